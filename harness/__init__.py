@@ -1,0 +1,1 @@
+"""The engine. It knows no data set, protocol or model by name."""

@@ -1,0 +1,1 @@
+"""The walk table, alignment and the packed store."""

@@ -1,0 +1,1 @@
+"""Running a submission: the worker, its hosts and the output cache."""

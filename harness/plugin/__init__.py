@@ -1,0 +1,1 @@
+"""The base classes that users subclass, and how their files are loaded and checked."""

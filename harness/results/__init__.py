@@ -1,0 +1,1 @@
+"""The record of scores: the database, its MLflow mirror and reports."""

@@ -1,0 +1,1 @@
+"""The Streamlit leaderboard. It only reads."""

@@ -1,0 +1,1 @@
+"""One reader for each data layout, and the built-in walkers."""

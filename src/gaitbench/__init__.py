@@ -1,0 +1,1 @@
+"""The benchmark and leaderboard harness for gait recognition."""

@@ -1,0 +1,1 @@
+"""Built-in submissions. Each imports only the public API, and is loaded by path."""
