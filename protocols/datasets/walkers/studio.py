@@ -1,0 +1,68 @@
+"""Put the stages together: a subject walks once, and any number of cameras film it."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.random import Generator
+
+from ....harness.arrays import Pixels
+from .body import dress
+from .camera import Camera
+from .chance import around, stream
+from .motion import walk
+from .noise import draw_contrasts, segment
+from .person import Gait, draw_build
+from .raster import SPILL, paint, paste
+from .solid import Material, Solid
+from .wardrobe import draw_outfit, put_on
+
+_STAGE = 2.2  # Metres of path that every camera sees whole.
+
+
+def film(
+    seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
+) -> Pixels:
+    """Return the silhouettes [frames, height, width] of one walk."""
+    solid, heading = _take(seed, subject, condition, run, frames)
+    rng = stream(seed, "film", subject, condition, run, view)
+    camera = Camera(view - heading, height)
+    shades = draw_contrasts(rng)[solid.materials]
+    painted = paint(camera.outlines(solid, SPILL), shades, margin=2 + height // 50)
+    return paste(segment(painted, height, rng), camera.shape)
+
+
+@lru_cache(maxsize=4)  # The views of a run come one after another.
+def _take(seed: int, subject: int, condition: str, run: int, frames: int) -> tuple[Solid, float]:
+    """Return one run on the stage, and how many degrees it strays from the marked path."""
+    rng = stream(seed, "run", subject, condition, run)
+    build = draw_build(stream(seed, "build", subject))
+    gait = Gait().varied(stream(seed, "gait", subject), "between").varied(rng, "within")
+    outfit = put_on(draw_outfit(stream(seed, "outfit", subject), condition), rng)
+    length = round(frames * rng.uniform(0.92, 1.08))
+    bones = walk(build, gait, length, rng.random(), outfit.busy_arm)
+    solid = _with_shadow(dress(bones, build, outfit))
+    return _on_stage(solid, rng), around(rng, 0, 2.0)
+
+
+def _on_stage(solid: Solid, rng: Generator) -> Solid:
+    """Keep a walk in sight: the cameras roll along with one that is longer than the stage."""
+    middle = solid.centres[..., 0].mean(axis=1)
+    excess = max(middle[-1] - middle[0] - _STAGE, 0)
+    shift = np.zeros((len(middle), 1, 3))
+    shift[:, 0, 0] = around(rng, 0, 0.08) - excess * np.linspace(-0.5, 0.5, len(middle))
+    shift[:, 0, 1] = around(rng, 0, 0.08)
+    return replace(solid, centres=solid.centres + shift)
+
+
+def _with_shadow(solid: Solid) -> Solid:
+    """Add a pool of shade on the floor, from the foot of one side to that of the other."""
+    shoes = np.unique(solid.links[solid.materials == Material.SHOES]).reshape(2, -1)
+    feet = solid.centres[:, shoes].mean(axis=2) * (1, 1, 0)
+    pools = np.broadcast_to(np.diag([0.2, 0.16, 0.012]), (*feet.shape, 3))
+    return Solid(
+        centres=np.concatenate([feet, solid.centres], axis=1),
+        radii=np.concatenate([pools, solid.radii], axis=1),
+        links=np.concatenate([[(0, 1)], solid.links + 2]),
+        materials=np.concatenate([[Material.SHADOW], solid.materials]),
+    )
