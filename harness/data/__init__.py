@@ -1,1 +1,1 @@
-"""The walk table, alignment and the packed store."""
+"""From files to aligned walks in a packed store. Knows no data set by name."""

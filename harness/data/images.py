@@ -1,0 +1,81 @@
+"""From an image file, however its mask was saved, to 8-bit grey."""
+
+import io
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Pixels
+from ..errors import GaitbenchError
+from . import limits, png
+
+Image = NDArray[Any]
+"""`[height, width]` or `[height, width, channels]`, at the file's own depth."""
+
+
+def decode(data: bytes, where: str) -> Image:
+    """Decode a file at its own depth, with alpha. `where` names it in messages."""
+    try:
+        if data.startswith(png.SIGNATURE):
+            file = png.Png(data)
+            _check_size(file.size)
+            if file.is_plain_grey:
+                return file.grey()
+        else:
+            _check_size(_declared_size(data))
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        if image is None:
+            raise ValueError("it is damaged")
+    except ValueError as error:
+        raise GaitbenchError(
+            f"Can't decode {where}: {error}. Replace or delete that file, and add the data again."
+        ) from None
+    return image
+
+
+def as_mask(image: Image) -> Pixels:
+    """Return `[height, width]` grey. A two-valued mask becomes 0/255; soft edges are kept."""
+    plane = _mask_plane(image) if image.ndim == 3 else image
+    low, high = plane.min(), plane.max()
+    if plane.dtype == np.uint8 and low == 0 and high == 255:
+        return plane
+    if low == high:
+        # With one value, only convention can tell the person from the background.
+        return np.full(plane.shape, 255 * (high == 1 or high >= 128), np.uint8)
+    person = plane == high
+    if (person | (plane == low)).all():
+        return person * np.uint8(255)
+    scale = 255 if high <= 1 else 1 if high <= 255 else 1 / 256
+    return np.clip(plane * float(scale), 0, 255).astype(np.uint8)
+
+
+def _mask_plane(image: Image) -> Image:
+    if image.shape[2] in (2, 4):
+        image, alpha = image[..., :-1], image[..., -1]
+        if not alpha.all():
+            return alpha
+    # The brightest channel, since luminance would round a 0/1 mask in one channel to nothing.
+    plane: Image = np.maximum.reduce(list(np.moveaxis(image, 2, 0)))
+    return plane
+
+
+def _declared_size(data: bytes) -> tuple[int, int]:
+    # OpenCV can't read a header alone, and a small file can declare a huge picture.
+    import PIL.Image
+
+    try:
+        with PIL.Image.open(io.BytesIO(data)) as image:
+            return image.size
+    except PIL.Image.DecompressionBombError:
+        raise ValueError(f"it is over {limits.IMAGE_SIDE} pixels a side") from None
+    except OSError:
+        raise ValueError("it is no image, or is cut short" if data else "it is empty") from None
+
+
+def _check_size(size: tuple[int, int]) -> None:
+    if min(size) < 1 or max(size) > limits.IMAGE_SIDE:
+        raise ValueError(
+            f"it is {size[0]} x {size[1]} pixels, and a side must be 1 to {limits.IMAGE_SIDE}"
+        )

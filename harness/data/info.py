@@ -1,0 +1,62 @@
+"""What is known about a data set as a whole."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+"""The store's version. Raise it when a change would mislead an older gaitbench."""
+
+
+class Origin(BaseModel):
+    """Where a data set came from.
+
+    Attributes:
+        layout: The name of the reader that found its walks.
+        source: The path that was added, or a name for what generated it.
+        synthetic: Whether it is generated, and shows no real people.
+        recipe: What a generator needs to make it again.
+        stray_images: How many image files fit no walk.
+        stray_folders: The first few folders that hold them.
+        unread: A sentence for each thing that could not be looked into.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    layout: str
+    source: str
+    synthetic: bool = False
+    recipe: dict[str, Any] = {}
+    stray_images: int = 0
+    stray_folders: list[str] = []
+    unread: list[str] = []
+
+
+class Info(Origin):
+    """A stored data set. `edition` names the folder of its files, which each add makes anew."""
+
+    format: int = FORMAT
+    edition: str
+    walks: int
+    frames: int
+    blank_frames: int
+    empty_walks: int
+
+    def notes(self) -> list[str]:
+        """Return a sentence for each kind of thing in the source that the store lacks."""
+        notes = []
+        if self.blank_frames or self.empty_walks:
+            notes.append(
+                f"Left out {_count(self.blank_frames, 'blank frame')} "
+                f"and {_count(self.empty_walks, 'empty walk')}."
+            )
+        if self.stray_images:
+            notes.append(
+                f"Left out {_count(self.stray_images, 'image')} outside the {self.layout} layout, "
+                f"such as in {', '.join(self.stray_folders)}."
+            )
+        return notes + self.unread
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

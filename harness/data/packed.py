@@ -1,0 +1,48 @@
+"""A walk as it is stored and sent to workers: compressed, and with no label."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from ..arrays import Pixels
+
+_CODEC = "lz4_raw"
+
+
+@dataclass(frozen=True, slots=True)
+class PackedWalk:
+    """Aligned square frames. `digest` is a hash of their pixels."""
+
+    frames: int
+    height: int
+    digest: str
+    data: bytes = field(repr=False)
+
+    def unpack(self, width: int) -> Pixels:
+        """Return a new array `[frames, height, width]`, cut about the centre."""
+        pixels = pa.decompress(self.data, self.frames * self.height**2, codec=_CODEC)
+        square = np.frombuffer(pixels, np.uint8).reshape(self.frames, self.height, self.height)
+        return np.ascontiguousarray(cut(square, width))
+
+
+def pack(frames: Pixels) -> PackedWalk:
+    """Compress aligned frames `[frames, height, width]`. Narrow ones are padded to a square."""
+    count, height, width = frames.shape
+    if frames.dtype != np.uint8:
+        raise TypeError(f"Frames must be uint8, not {frames.dtype}.")
+    square = np.zeros((count, height, height), np.uint8)
+    cut(square, width)[:] = frames
+    pixels = square.reshape(-1).data
+    digest = xxhash.xxh3_128_hexdigest(pixels, seed=height)
+    return PackedWalk(count, height, digest, pa.compress(pixels, codec=_CODEC, asbytes=True))
+
+
+def cut(square: Pixels, width: int) -> Pixels:
+    """Return a view of the middle `width` columns of square frames."""
+    height = square.shape[-1]
+    if not 0 < width <= height:
+        raise ValueError(f"Frames {height} high can be 1 to {height} wide, not {width}.")
+    left = (height - width) // 2
+    return square[..., left : left + width]

@@ -1,0 +1,37 @@
+"""What a reader finds: walks that are known by their labels, and not yet read."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..arrays import Pixels
+from .alignment import Alignment, align_walk
+from .folders import Folder
+
+LABELS = ("subject", "condition", "run", "view")
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """One walk at its source. It is sent to another process, so it holds no pixels.
+
+    Attributes:
+        labels: Text for each of `LABELS`, and for any more columns that the walk table should have.
+        source: Where it is, for messages.
+        length: About how many frames it has, to share out the work. 0 for an empty folder.
+        read: Returns its frames in order, as 8-bit grey, a white person on black.
+        folders: The folders that it accounts for. Images in any other are reported as left out.
+        align: How its frames are brought to the store's height.
+        screen: Whether to refuse photographs and inverted masks. Energy images are grey by nature.
+    """
+
+    labels: Mapping[str, str]
+    source: str
+    length: int
+    read: Callable[[], Iterable[Pixels]]
+    folders: Sequence[Folder] = ()
+    align: Alignment = align_walk
+    screen: bool = True
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(self.labels[label] for label in LABELS)

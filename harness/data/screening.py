@@ -1,0 +1,47 @@
+"""Refusing walks that are not white silhouettes on black, which would score as nonsense."""
+
+from collections.abc import Iterable, Iterator
+from statistics import median
+
+import numpy as np
+
+from ..arrays import Pixels
+from ..errors import GaitbenchError
+
+_DARK, _BRIGHT = 32, 224
+_TONES_EVERY = 8  # Tones cost a pass over the frame, and a walk's frames are all of one kind.
+
+
+def screened(frames: Iterable[Pixels], where: str) -> Iterator[Pixels]:
+    """Pass a walk's frames on, and raise at its end if they are photographs or inverted."""
+    borders, tones = [], []
+    for index, frame in enumerate(frames):
+        borders.append(_white_border(frame))
+        if (not tones or index % _TONES_EVERY == 0) and frame.any():
+            tones.append(_mid_tones(frame))
+        yield frame
+    if tones and median(tones) > 0.5:
+        raise GaitbenchError(
+            f"{where} holds photographs or other grey pictures, not silhouettes. "
+            "Segment them into masks, a white person on black, and add those."
+        )
+    if borders and median(borders) > 0.5:
+        raise GaitbenchError(
+            f"{where} is inverted: its frames show a black person on white. "
+            "Invert them, so that the person is white on black, and add the data again."
+        )
+
+
+def _white_border(frame: Pixels) -> float:
+    # The border, not the whole frame: a person fills over half of many a tight crop.
+    border = np.concatenate([frame[0], frame[-1], frame[1:-1, 0], frame[1:-1, -1]])
+    return int(np.count_nonzero(border > 127)) / border.size
+
+
+def _mid_tones(frame: Pixels) -> float:
+    """Return the share of the lit pixels that are not white. In a mask, only soft edges are."""
+    lit = int(np.count_nonzero(frame >= _DARK))
+    if not lit:
+        # A photograph taken at night is dim all over; a blank mask has only specks of noise.
+        return int(np.count_nonzero(frame)) / frame.size
+    return 1 - int(np.count_nonzero(frame >= _BRIGHT)) / lit
