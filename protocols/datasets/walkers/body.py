@@ -1,16 +1,7 @@
 """Flesh, clothes and bags on a skeleton. Lengths are fractions of stature."""
 
-import numpy as np
-
-from .bones import SIDES, Bone, Skeleton, Vector
-from .motion import (
-    ANKLE_HEIGHT,
-    HEEL,
-    TOES,
-    arm_lengths,
-    leg_lengths,
-    spine_length,
-)
+from .bones import SIDES, Bone, Skeleton, Vector, plumb
+from .motion import ANKLE_HEIGHT, HEEL, TOES, arm_lengths, leg_lengths, spine_length
 from .person import Build, Hair
 from .solid import Blob, Material, Solid, Tube, assemble
 from .wardrobe import Bag, BagStyle, Outfit
@@ -32,7 +23,8 @@ _HAIR: dict[Hair, list[tuple[Vector, Vector]]] = {
 
 
 def dress(bones: Skeleton, build: Build, outfit: Outfit) -> Solid:
-    tubes = [*_head(bones, build), *_trunk(bones, build, outfit)]
+    """Return the whole figure, with its shadow on the floor."""
+    tubes = [_shadow(bones), *_head(bones, build), *_trunk(bones, build, outfit)]
     for side in SIDES:
         tubes += _arm(bones, build, outfit, side)
         tubes += _leg(bones, build, outfit, side)
@@ -48,6 +40,11 @@ def _ball(bone: Bone, offset: Vector, radius: float) -> Blob:
 
 def _scaled(vector: Vector, factor: float) -> Vector:
     return vector[0] * factor, vector[1] * factor, vector[2] * factor
+
+
+def _shadow(bones: Skeleton) -> Tube:
+    floor = [plumb(bones[f"{side} foot"].point((0.04, 0, 0)) * (1, 1, 0)) for side in SIDES]
+    return Tube(Material.SHADOW, [Blob(spot, (0, 0, 0), (0.12, 0.095, 0.007)) for spot in floor])
 
 
 def _head(bones: Skeleton, build: Build) -> list[Tube]:
@@ -73,8 +70,8 @@ def _trunk(bones: Skeleton, build: Build, outfit: Outfit) -> list[Tube]:
         return Blob(bones[bone], offset, radii)
 
     top = spine_length(build) / 2
-    collar = ring("chest", (-0.008, 0, top - 0.008 + outfit.ease), 0.03, 0.036, 0.014)
-    yoke = ring("chest", (-0.008, 0, top - 0.045), 0.046, 0.104 * build.shoulders, 0.03)
+    collar = ring("chest", (-0.008, 0, top - 0.008 + outfit.ease), 0.034, 0.04, 0.014)
+    yoke = ring("chest", (-0.008, 0, top - 0.052), 0.05, 0.098 * build.shoulders, 0.03)
     chest = ring("chest", (0.002, 0, top - 0.12), 0.066 * build.chest, 0.088 * build.chest, 0.06)
     paunch = 0.002 + 0.04 * (build.waist - 1)
     waist = ring("belly", (paunch, 0, 0.09), 0.06 * build.waist, 0.081 * build.waist, 0.04)
@@ -113,7 +110,7 @@ def _arm(bones: Skeleton, build: Build, outfit: Outfit, side: str) -> list[Tube]
         _ball(forearm, (0, 0, 0), 0.023 * build.limbs + slack),
         Blob(forearm, (0, 0, 0.01 - arm_lengths(build)[1]), (cuff, cuff, 0.01)),
     ]
-    fist = [_ball(hand, (0, 0, 0), 0.014), Blob(hand, (0.003, 0, -0.048), (0.023, 0.015, 0.036))]
+    fist = [_ball(hand, (0, 0, 0), 0.014), Blob(hand, (0.003, 0, -0.048), (0.025, 0.018, 0.036))]
     return [Tube(Material.TOP, sleeve), Tube(Material.SKIN, fist)]
 
 
@@ -144,23 +141,21 @@ def _bag(bones: Skeleton, build: Build, bag: Bag) -> list[Tube]:
     sign, size = SIDES[bag.side], bag.size
     top = spine_length(build) / 2
     if bag.style is BagStyle.BACKPACK:
-        back = -0.062 * build.chest * build.depth - 0.034 * size
+        back = -0.062 * build.chest * build.depth - 0.042 * size
         level = top - 0.085 + bag.shift
-        upper = Blob(bones["chest"], (back + 0.012, 0, level), _scaled((0.036, 0.07, 0.04), size))
+        upper = Blob(bones["chest"], (back + 0.012, 0, level), _scaled((0.045, 0.075, 0.045), size))
         base = (back - 0.008, 0, level - 0.15 * size)
-        lower = Blob(bones["chest"], base, _scaled((0.05, 0.085, 0.035), size))
+        lower = Blob(bones["chest"], base, _scaled((0.056, 0.09, 0.045), size))
         return [Tube(Material.BAG, [upper, lower])]
     if bag.style is BagStyle.SHOULDER:
         bone = bones["belly"]
-        x, y, z = -0.04 + 1.5 * bag.shift, sign * (0.095 * build.hips + 0.03), 0.06
+        x, y, z = -0.055 + 1.5 * bag.shift, sign * (0.095 * build.hips + 0.03), 0.06
         anchor = _ball(bones["chest"], (0, sign * 0.08, top - 0.025), 0.006)
     else:
-        hand = bones[f"{bag.side} hand"]
-        # It hangs plumb, however the wrist is turned.
-        bone = Bone(hand.point((0, 0, -0.06)), np.broadcast_to(np.eye(3), hand.axes.shape))
+        bone = plumb(bones[f"{bag.side} hand"].point((0, 0, -0.06)))
         x, y, z = bag.shift / 2, sign * 0.012, -0.05
         anchor = _ball(bone, (0, 0, 0), 0.006)
-    lid = Blob(bone, (x, y, z), _scaled((0.088, 0.026, 0.012), size))
-    floor = Blob(bone, (x, y, z - 0.115 * size), _scaled((0.096, 0.036, 0.018), size))
+    lid = Blob(bone, (x, y, z), _scaled((0.095, 0.03, 0.016), size))
+    floor = Blob(bone, (x, y, z - 0.125 * size), _scaled((0.105, 0.042, 0.028), size))
     strap = [anchor, _ball(bone, (x, y, z), 0.012)]
     return [Tube(Material.BAG, [lid, floor]), Tube(Material.BAG, strap)]

@@ -42,7 +42,12 @@ class Bone:
 
     def point(self, offset: Vector) -> Floats:
         """Return the path [frames, 3] of a point that is fixed to the bone."""
-        return self.joint + self.axes @ np.array(offset)
+        return np.asarray(self.joint + self.axes @ np.array(offset))
+
+
+def plumb(joint: Floats) -> Bone:
+    """Return a bone that follows a path [frames, 3] and never turns."""
+    return Bone(joint, np.broadcast_to(np.eye(3), (len(joint), 3, 3)))
 
 
 Skeleton = dict[str, Bone]

@@ -18,10 +18,10 @@ class Camera:
 
     view: float  # At 0 the walker comes toward it, at 90 crosses leftward, and at 180 goes away.
     height: int  # of the picture, in pixels
-    distance: float = 6.5
+    distance: float = 7.0
     elevation: float = 6.0
-    aim: float = 0.88  # the height of that point
-    field: float = 2.6  # how much the picture's height takes in there
+    aim: float = 0.8  # the height of that point
+    field: float = 2.75  # how much the picture's height takes in there
 
     @property
     def shape(self) -> tuple[int, int]:

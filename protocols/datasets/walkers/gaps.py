@@ -23,8 +23,9 @@ _OU_MVLP_PRESENT = 133_780 / 144_312
 def casia_b_keys(spec: Walkers = CASIA_B, *, gaps: bool = True) -> list[Key]:
     """List the walks of a CASIA-B tree, without rendering them."""
     _check_fits(spec, CASIA_B, "CASIA-B")
-    missing = casia_b_missing() if gaps else frozenset()
-    return [key for key in spec.keys() if key not in missing]  # noqa: SIM118 (no dict)
+    missing = _casia_b_missing() if gaps else frozenset()
+    nominal = spec.keys()
+    return [key for key in nominal if key not in missing]
 
 
 def ou_mvlp_keys(spec: Walkers = OU_MVLP, *, gaps: bool = True) -> list[Key]:
@@ -44,7 +45,7 @@ def ou_mvlp_keys(spec: Walkers = OU_MVLP, *, gaps: bool = True) -> list[Key]:
 
 
 @cache
-def casia_b_missing() -> frozenset[Key]:
+def _casia_b_missing() -> frozenset[Key]:
     """Return CASIA-B's 15 missing test walks, and 33 training walks that stand for the others."""
     test = [(*run, view) for run, views in _CASIA_B_TEST_GAPS.items() for view in views]
     training = Walkers(subjects=_CASIA_B_TRAINING_SUBJECTS).keys()

@@ -14,10 +14,10 @@ HEEL, BALL, TOES = -0.028, 0.078, 0.036  # Along the foot: from the ankle, and o
 # Degrees at each twentieth of a cycle, from heel strike. The foot leaves the ground at 12 of 20.
 # The thigh is measured from the vertical and the foot from the ground, so that a planted foot is
 # flat whatever a subject's knee does. The ankle's angle is what is left between them.
-_THIGH = (23, 22, 20, 16, 10, 5, 0, -5, -10, -15, -18, -18, -13, -4, 6, 15, 22, 26, 26, 24)
+_THIGH = (23, 22, 20, 16, 10, 5, 0, -5, -10, -15, -18, -18, -13, -4, 7, 17, 24, 27, 26, 24)
 _STANCE_KNEE = (2, 9, 16, 18, 15, 11, 7, 4, 2, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
-_SWING_KNEE = (1, 1, 1, 1, 1, 1, 1, 2, 3, 6, 12, 22, 37, 53, 62, 62, 54, 39, 19, 4)
-_FOOT = (20, 9, 1, 0, 0, 0, 0, -2, -5, -11, -21, -38, -58, -69, -65, -49, -30, -10, 9, 21)
+_SWING_KNEE = (1, 1, 1, 1, 1, 1, 1, 2, 3, 6, 12, 22, 37, 53, 63, 66, 60, 45, 23, 5)
+_FOOT = (20, 9, 1, 0, 0, 0, 0, -2, -5, -11, -21, -38, -58, -67, -61, -45, -27, -9, 9, 21)
 _TOES = (0, 0, 0, 0, 0, 0, 0, 2, 5, 11, 21, 36, 40, 18, 4, 0, 0, 0, 0, 0)
 
 
@@ -31,7 +31,8 @@ def walk(
     cycles = np.arange(frames) * gait.cadence / FRAME_RATE
     bones = _pose(build, gait, start + cycles, busy_arm)
     shift = np.zeros((frames, 3))
-    shift[:, 0] = (cycles - cycles.mean()) * _stride_length(build, gait)
+    surge = 0.013 * _wave(2 * (start + cycles - 0.11))  # The body slows as it vaults over a leg.
+    shift[:, 0] = (cycles - cycles.mean()) * _stride_length(build, gait) + surge
     # The bob is no curve of its own: the body rides on whichever foot reaches lowest.
     shift[:, 2] = -np.min([soles(bones, build, side)[..., 2] for side in SIDES], axis=(0, 1))
     return {name: Bone(bone.joint + shift, bone.axes) for name, bone in bones.items()}
@@ -50,7 +51,7 @@ def spine_length(build: Build) -> float:
 
 
 def neck_length(build: Build) -> float:
-    return 0.032 * build.neck
+    return 0.024 * build.neck
 
 
 def leg_lengths(build: Build) -> tuple[float, float]:
@@ -104,7 +105,7 @@ def _leg(build: Build, gait: Gait, pelvis: Bone, phase: Floats, side: str) -> Sk
     knee = gait.crouch + stance + gait.swing_knee * _curve(_SWING_KNEE, phase)
     # A softer knee also brings the thigh forward, or the foot would land behind its place.
     give = (gait.crouch + stance - _curve(_STANCE_KNEE, phase)) / 2
-    hip = gait.stride * (1 + sign * gait.limp) * (_curve(_THIGH, phase) - 4) + 4 + give
+    hip = gait.stride * (1 + sign * gait.limp) * (_curve(_THIGH, phase) - 4) + 5 + give
     # The leg leans against the sway, so that the planted foot stays where it is.
     splay = sign * gait.leg_splay - np.degrees(pelvis.joint[:, 1] / build.leg)
     bow = sign * gait.bow_legs
@@ -129,7 +130,7 @@ def _arm(
     bend = gait.elbow - swing * gait.elbow_swing * _wave(phase - gait.arm_lag - 0.04)
     elbow = np.maximum(bend, 3.0) * (0.5 if busy else 1.0)
     splay = sign * gait.arm_splay * build.waist
-    joint = chest.point((0, sign * 0.096 * build.shoulders, spine_length(build) / 2 - 0.045))
+    joint = chest.point((0, sign * 0.093 * build.shoulders, spine_length(build) / 2 - 0.052))
     arm = Bone(joint, roll(splay) @ pitch(shoulder))
     forearm_axes = roll(splay / 2) @ yaw(-sign * 10) @ pitch(shoulder + elbow)
     forearm = Bone(arm.point((0, 0, -upper)), forearm_axes)
@@ -138,7 +139,7 @@ def _arm(
 
 
 def _wave(phase: Floats) -> Floats:
-    return np.cos(2 * np.pi * phase)
+    return np.asarray(np.cos(2 * np.pi * phase))
 
 
 def _curve(samples: tuple[int, ...], phase: Floats) -> Floats:

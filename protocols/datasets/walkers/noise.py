@@ -17,18 +17,18 @@ from .chance import around, stream
 from .raster import Windows
 from .solid import Material
 
-_THRESHOLD = 100
+_THRESHOLD = 72
 _CONTRAST = {  # The mean, and the spread between films.
-    Material.SHADOW: (75, 25),
-    Material.SKIN: (185, 35),
-    Material.TROUSERS: (220, 22),
-    Material.SHOES: (200, 30),
-    Material.TOP: (200, 30),
-    Material.HAIR: (220, 22),
+    Material.SHADOW: (46, 20),
+    Material.SKIN: (175, 40),
+    Material.TROUSERS: (215, 30),
+    Material.SHOES: (205, 35),
+    Material.TOP: (190, 42),
+    Material.HAIR: (215, 30),
     Material.BAG: (215, 20),
 }
-_PATTERN = 0.17  # The share of the contrast that the background's pattern adds or takes.
-_GRAIN = 20.0
+_PATTERN = 0.22  # The share of the contrast that the background's pattern adds or takes.
+_GRAIN = 17.0
 _SPECKS = 0.02  # per frame
 
 
@@ -42,15 +42,24 @@ def segment(painted: Windows, height: int, rng: Generator) -> Windows:
     count, *shape = painted.pixels.shape
     # The pattern stays with the background, so holes slide over a walker as they pass.
     behind = painted.corners + rng.integers(height, size=2)
-    pattern = _patches(_texture(height, 70), behind, shape)
+    pattern = _patches(_texture(height, 50), behind, shape)
     grain = _patches(_texture(height, 150), rng.integers(2 * height, size=(count, 2)), shape)
     # The windows' margins are empty, so one tall image can be blurred in place of many.
     tall = painted.pixels.reshape(-1, shape[1])
-    lens = cv2.GaussianBlur(tall, (0, 0), height / 220).reshape(count, *shape)
+    lens = cv2.GaussianBlur(tall, (0, 0), height / 170).reshape(count, *shape)
     difference = lens * (1 + _PATTERN * pattern) + _GRAIN * grain
-    masks = (difference > around(rng, _THRESHOLD, 5)).view(np.uint8) * np.uint8(255)
+    found = (difference > around(rng, _THRESHOLD, 5)).view(np.uint8) * np.uint8(255)
+    masks = _tidy(found.reshape(tall.shape), round(height / 75)).reshape(count, *shape)
     _add_specks(masks, height, rng)
     return Windows(masks, painted.corners)
+
+
+def _tidy(mask: Pixels, size: int) -> Pixels:
+    """Open the mask with a square, as real pipelines do: it drops crumbs and squares off holes."""
+    square = np.ones((size, size), np.uint8)
+    # Opposite anchors, or a square of even size would shift the picture.
+    core = cv2.erode(mask, square, anchor=(0, 0))
+    return np.asarray(cv2.dilate(core, square, anchor=(size - 1, size - 1)), np.uint8)
 
 
 def _add_specks(masks: Pixels, height: int, rng: Generator) -> None:
@@ -67,9 +76,10 @@ def _texture(height: int, fineness: int) -> Floats:
     Films cut their noise from it, since drawing it afresh would cost more than all the rest.
     """
     white = stream(0, "texture", fineness).standard_normal((2 * height, 2 * height), np.float32)
-    smooth = cv2.GaussianBlur(np.tile(white, (4, 4)), (0, 0), height / fineness)
-    middle = smooth[2 * height : 6 * height, 2 * height : 6 * height]
-    return np.asarray(middle / middle.std(), np.float32)
+    rim = height // 8  # Wider than the blur reaches, so that the tiles meet with no seam.
+    smooth = cv2.GaussianBlur(np.pad(white, rim, "wrap"), (0, 0), height / fineness)
+    tile = smooth[rim:-rim, rim:-rim]
+    return np.tile(np.asarray(tile / tile.std(), np.float32), (2, 2))
 
 
 def _patches(texture: Floats, corners: Ints, shape: list[int]) -> Floats:

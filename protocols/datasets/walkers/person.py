@@ -45,18 +45,18 @@ def draw_build(rng: Generator) -> Build:
     styles = [Hair.SHORT, Hair.BOB, Hair.PONYTAIL, Hair.LONG] if woman else [Hair.SHORT]
     return Build(
         stature=around(rng, 1.62 if woman else 1.74, 0.06),
-        leg=around(rng, 0.475, 0.014),
+        leg=around(rng, 0.462, 0.014),
         thigh_share=around(rng, 0.5, 0.012),
         arm=around(rng, 1.0, 0.035),
-        neck=around(rng, 1.0, 0.13),
-        head=around(rng, 1.03 if woman else 1.0, 0.04),
-        foot=around(rng, 0.96 if woman else 1.02, 0.04),
+        neck=around(rng, 1.0, 0.2),
+        head=around(rng, 1.1 if woman else 1.07, 0.04),
+        foot=around(rng, 1.0 if woman else 1.07, 0.04),
         shoulders=around(rng, 0.95 if woman else 1.03, 0.04) * weight**0.5,
         chest=around(rng, 1.0, 0.04) * weight,
         waist=around(rng, 0.92 if woman else 1.02, 0.04) * weight**1.3,
         hips=around(rng, 1.05 if woman else 0.98, 0.035) * weight**0.8,
-        depth=around(rng, 1.0, 0.04),
-        limbs=around(rng, 1.0, 0.04) * weight,
+        depth=around(rng, 1.07, 0.04),
+        limbs=around(rng, 1.07, 0.04) * weight,
         hair=styles[rng.integers(len(styles))],
         hair_volume=around(rng, 1.04, 0.04),
     )
@@ -71,14 +71,14 @@ def _trait(mean: float, between: float, within: float) -> Any:
 class Gait:
     """`Gait()` is the average walker."""
 
-    cadence: float = _trait(0.94, 0.055, 0.02)  # cycles a second; a cycle is two steps
-    stride: float = _trait(1.02, 0.085, 0.03)
+    cadence: float = _trait(0.97, 0.05, 0.02)  # cycles a second; a cycle is two steps
+    stride: float = _trait(1.1, 0.08, 0.03)
     stance_knee: float = _trait(0.9, 0.22, 0.05)
-    swing_knee: float = _trait(1.0, 0.06, 0.015)
+    swing_knee: float = _trait(0.98, 0.05, 0.015)
     crouch: float = _trait(1.0, 2.0, 0.5)  # knee flexion that never goes
     foot_roll: float = _trait(1.0, 0.1, 0.03)
     toe_out: float = _trait(7.0, 5.0, 1.0)
-    leg_splay: float = _trait(-1.2, 1.0, 0.3)
+    leg_splay: float = _trait(-0.9, 0.9, 0.3)
     bow_legs: float = _trait(0.0, 1.5, 0.0)
     limp: float = _trait(0.0, 0.03, 0.01)  # how much more the left leg swings
     pelvis_turn: float = _trait(5.0, 1.5, 0.5)
@@ -93,8 +93,8 @@ class Gait:
     head_turn: float = _trait(0.0, 2.0, 6.0)
     arm_swing: float = _trait(15.0, 5.0, 2.2)
     arm_bias: float = _trait(0.0, 0.2, 0.08)  # how much more the left arm swings
-    arm_carry: float = _trait(-4.0, 3.0, 1.2)  # the middle of the swing
-    arm_splay: float = _trait(7.0, 2.0, 0.8)
+    arm_carry: float = _trait(-5.0, 3.0, 1.2)  # the middle of the swing
+    arm_splay: float = _trait(8.0, 2.0, 0.8)
     arm_lag: float = _trait(0.02, 0.025, 0.008)  # cycles
     elbow: float = _trait(22.0, 5.5, 2.2)
     elbow_swing: float = _trait(0.75, 0.25, 0.08)  # for each degree at the shoulder

@@ -6,7 +6,7 @@ from ....harness.arrays import Pixels
 from ....harness.errors import GaitbenchError
 from .studio import film
 
-VERSION = 1  # Raise it with any change to the pixels, so that stores are made again.
+VERSION = 2  # Raise it with any change to the pixels, so that stores are made again.
 CONDITIONS = ("nm", "bg", "cl")
 
 Key = tuple[str, str, str, str]  # subject, condition, run, view
@@ -23,7 +23,7 @@ class Walkers:
     subjects: int = 50
     views: tuple[int, ...] = tuple(range(0, 181, 18))  # degrees
     runs: tuple[int, ...] = (6, 2, 2)  # of nm, bg and cl
-    frames: int = 32  # in a typical walk, at 25 a second
+    frames: int = 34  # in a typical walk, at 25 a second
     height: int = 120  # of a frame, in pixels; its width is 4/3 of that
 
     def __post_init__(self) -> None:

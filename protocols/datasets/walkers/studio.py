@@ -14,7 +14,7 @@ from .motion import walk
 from .noise import draw_contrasts, segment
 from .person import Gait, draw_build
 from .raster import SPILL, paint, paste
-from .solid import Material, Solid
+from .solid import Solid
 from .wardrobe import draw_outfit, put_on
 
 _STAGE = 2.2  # Metres of path that every camera sees whole.
@@ -26,7 +26,7 @@ def film(
     """Return the silhouettes [frames, height, width] of one walk."""
     solid, heading = _take(seed, subject, condition, run, frames)
     rng = stream(seed, "film", subject, condition, run, view)
-    camera = Camera(view - heading, height)
+    camera = Camera(view - heading, height, elevation=stream(seed, "tripod", view).uniform(3, 10))
     shades = draw_contrasts(rng)[solid.materials]
     painted = paint(camera.outlines(solid, SPILL), shades, margin=2 + height // 50)
     return paste(segment(painted, height, rng), camera.shape)
@@ -41,7 +41,7 @@ def _take(seed: int, subject: int, condition: str, run: int, frames: int) -> tup
     outfit = put_on(draw_outfit(stream(seed, "outfit", subject), condition), rng)
     length = round(frames * rng.uniform(0.92, 1.08))
     bones = walk(build, gait, length, rng.random(), outfit.busy_arm)
-    solid = _with_shadow(dress(bones, build, outfit))
+    solid = dress(bones, build, outfit)
     return _on_stage(solid, rng), around(rng, 0, 2.0)
 
 
@@ -53,16 +53,3 @@ def _on_stage(solid: Solid, rng: Generator) -> Solid:
     shift[:, 0, 0] = around(rng, 0, 0.08) - excess * np.linspace(-0.5, 0.5, len(middle))
     shift[:, 0, 1] = around(rng, 0, 0.08)
     return replace(solid, centres=solid.centres + shift)
-
-
-def _with_shadow(solid: Solid) -> Solid:
-    """Add a pool of shade on the floor, from the foot of one side to that of the other."""
-    shoes = np.unique(solid.links[solid.materials == Material.SHOES]).reshape(2, -1)
-    feet = solid.centres[:, shoes].mean(axis=2) * (1, 1, 0)
-    pools = np.broadcast_to(np.diag([0.2, 0.16, 0.012]), (*feet.shape, 3))
-    return Solid(
-        centres=np.concatenate([feet, solid.centres], axis=1),
-        radii=np.concatenate([pools, solid.radii], axis=1),
-        links=np.concatenate([[(0, 1)], solid.links + 2]),
-        materials=np.concatenate([[Material.SHADOW], solid.materials]),
-    )

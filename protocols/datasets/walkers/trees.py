@@ -74,7 +74,7 @@ def _start_tree(folder: Path | str, spec: Walkers) -> Path:
     root = Path(folder)
     marker = root / MARKER
     made_from = {"version": VERSION, "seed": spec.seed, "frames": spec.frames, "size": spec.height}
-    note = f"Synthetic walkers made by gaitbench. These are not real people.\n{json.dumps(made_from)}\n"
+    note = f"Synthetic walkers made by gaitbench, not real people.\n{json.dumps(made_from)}\n"
     same_tree = marker.is_file() and marker.read_text() == note
     if root.exists() and not same_tree and (root.is_file() or any(root.iterdir())):
         raise GaitbenchError(

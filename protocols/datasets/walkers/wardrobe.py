@@ -42,19 +42,19 @@ class Outfit:
 def draw_outfit(rng: Generator, condition: str) -> Outfit:
     """Return a subject's everyday clothes (`nm`), with their bag (`bg`) or their coat (`cl`)."""
     everyday = Outfit(
-        ease=rng.uniform(0.002, 0.009),
+        ease=rng.uniform(0.003, 0.012),
         hem=rng.uniform(-0.03, 0.025),
         hood=0.0,
-        trouser_ease=rng.uniform(0.001, 0.007),
-        cuff=rng.uniform(0.024, 0.035),
-        shoes=around(rng, 1.0, 0.07),
+        trouser_ease=rng.uniform(0.002, 0.009),
+        cuff=rng.uniform(0.027, 0.039),
+        shoes=around(rng, 1.1, 0.08),
     )
     if condition == "bg":
         return replace(everyday, bag=_draw_bag(rng))
     if condition == "cl":
         return replace(
             everyday,
-            ease=everyday.ease + rng.uniform(0.011, 0.022),
+            ease=everyday.ease + rng.uniform(0.015, 0.028),
             hem=rng.uniform(0.15, 0.23) if rng.random() < 0.3 else rng.uniform(0.04, 0.11),
             hood=rng.uniform(0.035, 0.05) if rng.random() < 0.45 else 0.0,
         )
