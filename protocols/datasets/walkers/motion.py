@@ -1,5 +1,7 @@
 """A walking skeleton, from the joint angles of human gait. Lengths are fractions of stature."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ....harness.arrays import Floats
@@ -18,6 +20,7 @@ _THIGH = (23, 22, 20, 16, 10, 5, 0, -5, -10, -15, -18, -18, -13, -4, 7, 17, 24, 
 _STANCE_KNEE = (2, 9, 16, 18, 15, 11, 7, 4, 2, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
 _SWING_KNEE = (1, 1, 1, 1, 1, 1, 1, 2, 3, 6, 12, 22, 37, 53, 63, 66, 60, 45, 23, 5)
 _FOOT = (20, 9, 1, 0, 0, 0, 0, -2, -5, -11, -21, -38, -58, -67, -61, -45, -27, -9, 9, 21)
+_LIFT = (0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 3, 4, 4, 4, 3, 1, 0)  # quarters of `knee_lift`
 _TOES = (0, 0, 0, 0, 0, 0, 0, 2, 5, 11, 21, 36, 40, 18, 4, 0, 0, 0, 0, 0)
 
 
@@ -28,6 +31,7 @@ def walk(
 
     The walker passes the origin halfway. A busy arm holds a bag, and hardly swings.
     """
+    gait = _clear_the_ground(build, gait)
     cycles = np.arange(frames) * gait.cadence / FRAME_RATE
     bones = _pose(build, gait, start + cycles, busy_arm)
     shift = np.zeros((frames, 3))
@@ -62,6 +66,26 @@ def arm_lengths(build: Build) -> tuple[float, float]:
     return 0.172 * build.arm, 0.148 * build.arm
 
 
+def _clear_the_ground(build: Build, gait: Gait) -> Gait:
+    """Lift the knees as far as it takes for the swinging foot to pass above the planted one."""
+    swing = np.linspace(0.66, 0.88, 8)
+    phase = np.concatenate([swing, swing + 0.5])  # The left leg's swing, then the right's.
+    pelvis = _pelvis(gait, phase)
+    for _ in range(10):
+        left, right = (
+            soles(_leg(build, gait, pelvis, own_phase, side), build, side)[..., 2].min(axis=0)
+            for side, own_phase in _phases(phase)
+        )
+        if np.min((left - right) * np.repeat([1, -1], len(swing))) > 0:
+            break
+        gait = replace(gait, knee_lift=gait.knee_lift + 1)
+    return gait
+
+
+def _phases(phase: Floats) -> list[tuple[str, Floats]]:
+    return [("left", phase), ("right", phase + 0.5)]
+
+
 def _stride_length(build: Build, gait: Gait) -> float:
     """Return the distance per cycle at which a planted foot doesn't slide."""
     planted = np.array([0.08, 0.48])
@@ -72,7 +96,7 @@ def _stride_length(build: Build, gait: Gait) -> float:
 def _pose(build: Build, gait: Gait, phase: Floats, busy_arm: str | None) -> Skeleton:
     pelvis = _pelvis(gait, phase)
     bones = _trunk(build, gait, pelvis, phase)
-    for side, own_phase in zip(SIDES, (phase, phase + 0.5), strict=True):
+    for side, own_phase in _phases(phase):
         bones |= _leg(build, gait, pelvis, own_phase, side)
         bones |= _arm(build, gait, bones["chest"], own_phase, side, busy=side == busy_arm)
     return bones
@@ -102,10 +126,11 @@ def _leg(build: Build, gait: Gait, pelvis: Bone, phase: Floats, side: str) -> Sk
     sign = SIDES[side]
     upper, lower = leg_lengths(build)
     stance = gait.stance_knee * _curve(_STANCE_KNEE, phase)
-    knee = gait.crouch + stance + gait.swing_knee * _curve(_SWING_KNEE, phase)
+    lift = gait.knee_lift * _curve(_LIFT, phase) / 4
+    knee = gait.crouch + stance + gait.swing_knee * _curve(_SWING_KNEE, phase) + 2 * lift
     # A softer knee also brings the thigh forward, or the foot would land behind its place.
     give = (gait.crouch + stance - _curve(_STANCE_KNEE, phase)) / 2
-    hip = gait.stride * (1 + sign * gait.limp) * (_curve(_THIGH, phase) - 4) + 5 + give
+    hip = gait.stride * (1 + sign * gait.limp) * (_curve(_THIGH, phase) - 4) + 5 + give + lift
     # The leg leans against the sway, so that the planted foot stays where it is.
     splay = sign * gait.leg_splay - np.degrees(pelvis.joint[:, 1] / build.leg)
     bow = sign * gait.bow_legs

@@ -75,6 +75,7 @@ class Gait:
     stride: float = _trait(1.1, 0.08, 0.03)
     stance_knee: float = _trait(0.9, 0.22, 0.05)
     swing_knee: float = _trait(0.98, 0.05, 0.015)
+    knee_lift: float = _trait(0.0, 1.0, 0.3)  # more flexion at the hip, in swing
     crouch: float = _trait(1.0, 2.0, 0.5)  # knee flexion that never goes
     foot_roll: float = _trait(1.0, 0.1, 0.03)
     toe_out: float = _trait(7.0, 5.0, 1.0)

@@ -6,7 +6,7 @@ from ....harness.arrays import Pixels
 from ....harness.errors import GaitbenchError
 from .studio import film
 
-VERSION = 2  # Raise it with any change to the pixels, so that stores are made again.
+VERSION = 3  # Raise it with any change to the pixels, so that stores are made again.
 CONDITIONS = ("nm", "bg", "cl")
 
 Key = tuple[str, str, str, str]  # subject, condition, run, view
