@@ -1,25 +1,50 @@
-"""Exact ranks of probes against a gallery."""
+"""Exact ranks of probes against a gallery, a block of probes at a time."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from . import credit
+from ..errors import GaitbenchError
+from . import counting, credit
+from .block import Block, Ruler, TooCoarseError
+from .distance import OUT_OF_RANGE, Distance, spans
+from .labels import Labels
+from .paths import Path, in_parallel
+from .tally import Entry, Share
+from .tiles import Estimates
+
+_BLOCK_PROBES = 256
+_BLOCK_VALUES = 2**24
+_BYTES_A_PAIR = 24  # Its estimate, a sorted or shifted copy, and masks.
 
 
 @dataclass(frozen=True)
 class Matches:
-    enrolled: Bools
-    cmc: Floats
-    nearest: Ints
-    ap: Floats
+    """What each probe earned. Ties get their expected credit, and a probe not enrolled gets 0."""
+
+    enrolled: Bools  # The gallery holds a true match.
+    cmc: Floats  # [probes, max_rank]
+    nearest: Ints  # The nearest walk's row: the lowest of a tie, and -1 if there is no walk.
+    ap: Floats  # NaN without `retrieval`, as is `inp`.
     inp: Floats
 
 
+Scored = tuple[Matches, list[Entry]]
+
+
 class Space:
+    """Embeddings, [walks, parts, channels], under "euclidean" or "cosine" distance.
+
+    They are read in place and never copied whole, so a memory map serves. `device` is "cpu" or a
+    CUDA device; by default a large match takes the GPU if there is one.
+    """
+
     def __init__(self, embeddings: Floats, metric: str, *, device: str | None = None) -> None:
-        self.embeddings, self.metric = embeddings, metric
+        self._distance = Distance(embeddings, metric)
+        self._device = device
 
     def match(
         self,
@@ -30,32 +55,103 @@ class Space:
         max_rank: int = 20,
         cameras: Ints | None = None,
         retrieval: bool = False,
+        tally: Share | None = None,
     ) -> Matches:
-        count = len(probe_rows)
-        ahead, tied, true = np.zeros((3, count), np.int64)
-        ap, inp = np.zeros((2, count))
-        nearest = np.full(count, -1)
-        gallery = np.asarray(self.embeddings[gallery_rows], np.float64)
-        for i, row in enumerate(probe_rows):
-            distance = self._distances(np.asarray(self.embeddings[row], np.float64), gallery)
-            same, rows = subjects[gallery_rows] == subjects[row], np.asarray(gallery_rows)
-            if cameras is not None:
-                keep = ~(same & (cameras[gallery_rows] == cameras[row]))
-                distance, same, rows = distance[keep], same[keep], rows[keep]
-            if len(rows):
-                nearest[i] = rows[distance == distance.min()].min()
-            if same.any():
-                best = distance[same].min()
-                ahead[i], tied[i] = (distance < best).sum(), (distance[~same] == best).sum()
-                true[i] = (distance[same] == best).sum()
-                ranks = np.flatnonzero(same[np.lexsort((same, distance))]) + 1
-                ap[i] = np.mean(np.arange(1, len(ranks) + 1) / ranks)
-                inp[i] = len(ranks) / ranks[-1]
-        cmc = credit.cmc(ahead, tied, true, max_rank) * (true > 0)[:, None]
-        return Matches(true > 0, cmc, nearest, ap, inp)
+        """Rank the gallery for each probe. `subjects` and `cameras` are codes for every row.
 
-    def _distances(self, probe: Floats, gallery: Floats) -> Floats:
-        if self.metric == "euclidean":
-            return np.asarray(np.linalg.norm(gallery - probe, axis=-1).mean(-1))
-        lengths = np.linalg.norm(gallery, axis=-1) * np.linalg.norm(probe, axis=-1)
-        return np.asarray(1 - ((gallery * probe).sum(-1) / np.where(lengths, lengths, 1)).mean(-1))
+        With `cameras`, walks that share the probe's subject and camera are dropped. `retrieval`
+        adds AP and INP. `tally`, from `Tally.of`, collects verification and open-set scores.
+        """
+        probes, gallery = np.asarray(probe_rows, np.int64), np.asarray(gallery_rows, np.int64)
+        if tally is not None:
+            tally.check(len(probes))
+        if not len(probes) or not len(gallery):
+            return _unmatched(len(probes), max_rank, retrieval)
+        labels = Labels(gallery, subjects, cameras)
+        path = Path(self._distance, gallery, len(probes), self._device, retrieval)
+
+        # Overflow is found where it matters, and answered by a finer product or an error.
+        @np.errstate(over="ignore", invalid="ignore", under="ignore")
+        def score(span: slice) -> Scored:
+            rows, same_subject = (probes[span], gallery), labels.same_subject(probes[span])
+            for product, finest in path.products():
+                if (estimates := product.estimate(probes[span])) is None:
+                    continue
+                budget = None if finest else path.undecided_share * estimates.values.size
+                with suppress(TooCoarseError):
+                    block = Block(estimates, rows, same_subject, path.rulers, budget)
+                    matches, listed = _score(block, max_rank, retrieval, tally, subjects)
+                    return matches, tally.collect(block, listed, span, subjects) if tally else []
+            raise GaitbenchError(OUT_OF_RANGE)
+
+        widest = max(len(gallery), self._distance.size)
+        size = int(np.clip(_BLOCK_VALUES // widest, 1, _BLOCK_PROBES))
+        blocks = in_parallel(score, spans(len(probes), size), size * widest * _BYTES_A_PAIR)
+        return _join(blocks, tally)
+
+
+def match_distances(
+    distances: Floats,
+    probe_subjects: Ints,
+    gallery_subjects: Ints,
+    *,
+    max_rank: int = 20,
+    cameras: tuple[Ints, Ints] | None = None,
+) -> Matches:
+    """Score a ready [probes, gallery] matrix as `Space.match` would, with retrieval.
+
+    `cameras` holds the probes' and the gallery's. `nearest` gives columns.
+    """
+    count, walks = distances.shape
+    if not count or not walks:
+        return _unmatched(count, max_rank, retrieval=True)
+    probes, gallery = np.arange(walks, walks + count), np.arange(walks)
+    subjects = np.concatenate([gallery_subjects, probe_subjects])
+    labels = Labels(gallery, subjects, None if cameras is None else np.concatenate(cameras[::-1]))
+    rulers = [Ruler(lambda probe, walk: distances[probe - walks, walk])]
+
+    def score(span: slice) -> Scored:
+        values = distances[span].astype(np.promote_types(distances.dtype, np.float32), order="C")
+        if not np.isfinite(values).all():
+            raise GaitbenchError("A distance is a NaN or an infinity. Give finite distances.")
+        estimates, rows = Estimates(values, np.zeros(len(values))), (probes[span], gallery)
+        block = Block(estimates, rows, labels.same_subject(probes[span]), rulers)
+        return _score(block, max_rank, True, None, subjects)[0], []
+
+    size = max(1, 2**21 // walks)
+    return _join(in_parallel(score, spans(count, size), size * walks * _BYTES_A_PAIR), None)
+
+
+def _score(
+    block: Block, max_rank: int, retrieval: bool, tally: Share | None, subjects: Ints
+) -> tuple[Matches, counting.Shortlist]:
+    present = tally.present(subjects[block.gallery_rows]) if tally else None
+    listed = counting.shortlist(block, 0 if retrieval else max_rank, present)
+    if retrieval:
+        ties = counting.all_matches(block)
+        ap = credit.average_precision(ties, block.size)
+        inp = credit.inverse_negative_penalty(ties, block.size)
+    else:
+        ties = counting.first_matches(block, listed)
+        ap = inp = np.full(block.size, np.nan)
+    leading = counting.nearest(block, listed)
+    rows = block.least(listed.pairs.probe[leading], block.gallery_rows[listed.pairs.walk[leading]])
+    nearest = np.where(np.isfinite(rows), rows, -1).astype(np.int64)
+    cmc = credit.cmc(ties, block.size, max_rank)
+    return Matches(block.count(block.true.probe) > 0, cmc, nearest, ap, inp), listed
+
+
+def _join(blocks: Iterable[Scored], tally: Share | None) -> Matches:
+    fields = []
+    for matches, entries in blocks:
+        fields.append(vars(matches).values())
+        if tally is not None:
+            tally.add(entries)
+    return Matches(*(np.concatenate(field) for field in zip(*fields, strict=True)))
+
+
+def _unmatched(probes: int, max_rank: int, retrieval: bool) -> Matches:
+    ap, inp = np.full((2, probes), 0.0 if retrieval else np.nan)
+    return Matches(
+        np.zeros(probes, bool), np.zeros((probes, max_rank)), np.full(probes, -1), ap, inp
+    )

@@ -1,0 +1,136 @@
+"""Ranks by counting the impostors ahead, measuring only the pairs that bounds can't order."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from .block import Block, Pairs, places
+from .credit import Ties
+from .distance import spans
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The true matches, and all the impostors that might change an answer."""
+
+    pairs: Pairs
+    true: Bools
+    ceiling: Floats  # Each probe has a walk at least this near.
+    ranked: Bools  # The probes whose first true match may be within the ranks asked for.
+
+
+def shortlist(block: Block, max_rank: int, present: Bools | None) -> Shortlist:
+    """List the pairs that decide the first `max_rank` ranks, and the nearest `present` walk."""
+    best_low = block.least(block.true.probe, block.true.low)
+    best_high = block.least(block.true.probe, block.true.high)
+    ceiling = _leader(block, present)
+    ranked = np.isfinite(best_high) & ~_outranked(block, best_low, ceiling, max_rank)
+    staying = slice(None) if present is None else present[block.true.walk]
+    ceiling = np.minimum(ceiling, block.least(block.true.probe[staying], block.true.high[staying]))
+    pairs = block.true + block.within(np.where(ranked, np.maximum(best_high, ceiling), ceiling))
+    return Shortlist(pairs, np.arange(len(pairs.probe)) < len(block.true.probe), ceiling, ranked)
+
+
+def _leader(block: Block, present: Bools | None) -> Floats:
+    """Return an upper bound on the distance to each probe's nearest `present` impostor."""
+    walk = block.impostors.argmin(axis=1)
+    if present is not None:
+        if not present.any():
+            return np.full(block.size, np.inf)
+        again, staying = np.flatnonzero(~present[walk]), np.flatnonzero(present)
+        walk[again] = staying[block.impostors[again].take(staying, axis=1).argmin(axis=1)]
+    leaders = block.pairs(np.arange(block.size), walk)
+    block.tighten(leaders)
+    return leaders.high
+
+
+def _outranked(block: Block, best_low: Floats, leader: Floats, max_rank: int) -> Bools:
+    """Find probes that surely have `max_rank` impostors ahead of every true match."""
+    beaten = leader < best_low
+    if max_rank <= 1:
+        return beaten | (max_rank == 0)
+    outranked = np.zeros(block.size, bool)
+    probe = np.flatnonzero(beaten & np.isfinite(best_low))
+    ahead = block.impostors[probe] < (best_low[probe, None] / block.estimates.unit).astype(
+        block.impostors.dtype
+    )
+    probe = probe[np.count_nonzero(ahead, axis=1) >= max_rank]
+    if len(probe):
+        walk = np.argpartition(block.impostors[probe], max_rank - 1, axis=1)[:, :max_rank]
+        leaders = block.pairs(probe.repeat(max_rank), walk.ravel())
+        block.refine(leaders, leaders.high >= best_low[leaders.probe], 0)
+        outranked[probe] = leaders.high.reshape(-1, max_rank).max(axis=1) < best_low[probe]
+    return outranked
+
+
+def nearest(block: Block, listed: Shortlist, present: Bools | None = None) -> Bools:
+    """Mark the listed pairs that are, or tie for, their probe's nearest `present` walk."""
+    pairs = listed.pairs
+    leading = np.ones(len(pairs.walk), bool) if present is None else present[pairs.walk]
+    leading &= pairs.low <= listed.ceiling[pairs.probe]
+    for ruler in range(len(block.rulers) + 1):
+        leading &= pairs.low <= block.least(pairs.probe[leading], pairs.high[leading])[pairs.probe]
+        if ruler < len(block.rulers):
+            rivalled = block.count(pairs.probe[leading]) > 1
+            block.refine(pairs, leading & rivalled[pairs.probe], ruler)
+    return leading
+
+
+def first_matches(block: Block, listed: Shortlist) -> Ties:
+    """Place the nearest true match of each ranked probe."""
+    pairs, true = listed.pairs, listed.true
+    for ruler in range(len(block.rulers) + 1):
+        low = block.least(pairs.probe[true], pairs.low[true])[pairs.probe]
+        high = block.least(pairs.probe[true], pairs.high[true])[pairs.probe]
+        close = (pairs.low <= high) & (pairs.high >= low) & listed.ranked[pairs.probe]
+        tied = block.count(pairs.probe[close & ~true])
+        if ruler < len(block.rulers):
+            block.refine(pairs, close & (tied > 0)[pairs.probe], ruler)
+    ahead = block.count(pairs.probe[pairs.high < low])
+    matches = block.count(pairs.probe[close & true])
+    probe = np.flatnonzero(listed.ranked)
+    return Ties(probe, ahead[probe], tied[probe], matches[probe])
+
+
+def all_matches(block: Block) -> Ties:
+    """Place every true match."""
+    true, slack = block.true, block.estimates.gallery_slack
+    least, greatest = block.window(true.probe, true.low, true.high)
+    if slack is not None:
+        least, greatest = least - slack.max(), greatest + slack.max()
+    # NumPy sorts bare values with vector instructions, faster than it could count them.
+    ordered = np.sort(block.impostors, axis=1)
+    ahead = _count_below(ordered, true.probe, least)
+    # Each row ends in its true matches' infinities, so there is always a next value.
+    unsure = np.flatnonzero(ordered[true.probe, ahead] <= greatest)
+    tied = np.zeros_like(ahead)
+    for span in spans(len(unsure), block.size):
+        match = unsure[span]
+        rows = block.impostors[true.probe[match]]
+        owner, walk = places((rows >= least[match, None]) & (rows <= greatest[match, None]))
+        nearer, tied[match] = _settle(block, match, owner, walk)
+        ahead[match] += nearer
+    return Ties.of_matches(true.probe, ahead, tied)
+
+
+def _count_below(ordered: Floats, row: Ints, limit: Floats) -> Ints:
+    """Search sorted rows that end in infinity, all at once."""
+    count, last = np.zeros(len(row), np.int64), ordered.shape[1] - 1
+    for power in reversed(range(last.bit_length())):
+        step = 1 << power
+        count += step * (ordered[row, np.minimum(count + step - 1, last)] < limit)
+    return count
+
+
+def _settle(block: Block, match: Ints, owner: Ints, walk: Ints) -> tuple[Ints, Ints]:
+    """Count the listed walks that are nearer than, and level with, their true `match[owner]`."""
+    true, rival = block.true, match[owner]
+    pairs = block.pairs(true.probe[rival], walk)
+    for ruler in range(len(block.rulers) + 1):
+        close = (pairs.low <= true.high[rival]) & (pairs.high >= true.low[rival])
+        if ruler < len(block.rulers):
+            block.refine(pairs, close, ruler)
+            block.refine(true, np.bincount(rival[close], minlength=len(true.probe)) > 0, ruler)
+    nearer = np.bincount(owner[pairs.high < true.low[rival]], minlength=len(match))
+    return nearer, np.bincount(owner[close], minlength=len(match))

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+import torch
+
+from gaitbench.harness.metrics import matching, paths, tiles
+
+
+@pytest.fixture(params=["numpy", "compiled", "int8", "float64", "torch"])
+def path(request, monkeypatch):
+    """Send small matches down each of the paths that size and hardware choose between."""
+    name = request.param
+    monkeypatch.setattr(paths, "_gpu", lambda: None)
+    if name in ("compiled", "int8"):
+        monkeypatch.setattr(paths, "LARGE", 0)
+        monkeypatch.setattr(paths, "fast_int8", lambda: name == "int8")
+        monkeypatch.setattr(paths, "_INT8_CHANNELS", range(2, 2**17))
+    if name == "float64":
+        monkeypatch.setattr(paths, "_FLOAT32_CHANNELS", range(0))
+    if name == "torch":
+
+        def by_torch(distance, gallery, dtype: type[np.floating], _):
+            return tiles.FloatProduct(distance, gallery, dtype, "cpu")
+
+        monkeypatch.setattr(paths, "FloatProduct", by_torch)
+    return name
+
+
+@pytest.fixture
+def small_tiles(monkeypatch):
+    """Give small matches several blocks and tiles, with ragged last ones."""
+    monkeypatch.setattr(matching, "_BLOCK_PROBES", 17)
+    monkeypatch.setattr(tiles, "TILE_WALKS", 37)
+
+
+@pytest.fixture
+def cuda_matmul():
+    """CUDA's settings for products, whose precision is put back afterwards."""
+    settings = torch.backends.cuda.matmul
+    before = settings.fp32_precision
+    yield settings
+    settings.fp32_precision = before
