@@ -11,7 +11,7 @@ from ..arrays import Pixels
 Alignment = Callable[[Iterable[Pixels], int], Iterator[Pixels | None]]
 """Takes a walk's frames and a height. Yields each frame at that height, or None to drop it."""
 
-_BLANK_SUM = 10_000
+BLANK_SUM = 10_000
 _ALIGNED_SHAPES = {(64, 64), (64, 44), (128, 128), (128, 88)}
 
 
@@ -29,7 +29,7 @@ def align_walk(frames: Iterable[Pixels], height: int) -> Iterator[Pixels | None]
 def align(frame: Pixels, height: int) -> Pixels | None:
     """Return the person, `height` tall, in the middle of a square; None for a blank frame."""
     row_sums = cv2.reduce(frame, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
-    if row_sums.sum() <= _BLANK_SUM:
+    if row_sums.sum() <= BLANK_SUM:
         return None
     (rows,) = row_sums.nonzero()
     # The full width is resized: cropping to the person would move the filter's sample points.

@@ -46,7 +46,7 @@ def as_mask(image: Image) -> Pixels:
         return np.full(plane.shape, 255 * (high == 1 or high >= 128), np.uint8)
     person = plane == high
     if (person | (plane == low)).all():
-        return person * np.uint8(255)
+        return np.asarray(person * np.uint8(255))
     scale = 255 if high <= 1 else 1 if high <= 255 else 1 / 256
     return np.clip(plane * float(scale), 0, 255).astype(np.uint8)
 

@@ -30,7 +30,8 @@ def write_dataset(
         check_name_is_free(name, origin.source)
         edition = draft / "edition"
         packings = pack_all(ordered, BASE_HEIGHT, pool, progress)
-        walks, blank_frames = [], 0
+        walks: list[dict[str, Any]] = []
+        blank_frames = 0
         with (
             closing(FrameIndex(draft / "hashes")) as hashes,
             _frame_writer(edition / str(BASE_HEIGHT)) as writer,

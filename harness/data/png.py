@@ -15,7 +15,7 @@ from ..arrays import Pixels
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PLAIN_GREY = bytes([8, 0, 0, 0, 0])  # depth, colour type, compression, filtering, interlacing
-_LAST_FILTER = 4
+_UP, _LAST_FILTER = 2, 4  # Filters from _UP on use the row above.
 
 
 class Png:
@@ -45,7 +45,7 @@ class Png:
         stream = zlib_ng.decompressobj()
         try:
             rows = stream.decompress(self._deflated, expected + 1)
-        except zlib_ng.error:
+        except zlib_ng.error:  # type: ignore[misc]  # its stub declares an instance, not a class
             raise ValueError("its pixel data is damaged") from None
         if len(rows) != expected or not stream.eof:
             raise ValueError("its pixel data does not match its size")
@@ -68,15 +68,19 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
 
 def _unfilter_person(filters: Pixels, residuals: Pixels) -> Pixels:
     # A filter predicts a pixel from those above it and to its left, and predicts zero from zeros.
-    # So all is black above and left of the residuals' box. Below and right of it, all is black if
-    # the next row and column are; if they are not, white runs on, and the whole frame is decoded.
-    left, top, width, height = cv2.boundingRect(residuals)
-    rows, columns = slice(top, top + height + 1), slice(left, left + width + 1)
-    box = _unfilter(filters[rows], residuals[rows, columns])
-    if np.count_nonzero(box[height:]) or np.count_nonzero(box[:, width:]):
-        return _unfilter(filters, residuals)
+    # So all is black above and left of the residuals' box.
     frame = np.zeros(residuals.shape, np.uint8)
-    frame[rows, columns] = box
+    left, top, width, height = cv2.boundingRect(residuals)
+    if not width:
+        return frame
+    # Below the box, white can run on only until a row that does not look at the one above.
+    (fresh,) = (filters[top + height :] < _UP).nonzero()
+    rows = slice(top, top + height + fresh[0] if fresh.size else None)
+    # To its right, all is black if the next column is. If not, white runs on, so decode further.
+    box = _unfilter(filters[rows], residuals[rows, left : left + width + 1])
+    if np.count_nonzero(box[:, width:]):
+        box = _unfilter(filters[rows], residuals[rows, left:])
+    frame[rows, left : left + box.shape[1]] = box
     return frame
 
 

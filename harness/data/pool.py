@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from typing import Self, TypeVar
 
-import loky
+import loky  # type: ignore[import-untyped, unused-ignore]
 
 from ..errors import GaitbenchError
 

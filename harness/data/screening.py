@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Pixels
 from ..errors import GaitbenchError
+from .alignment import BLANK_SUM
 
 _DARK, _BRIGHT = 32, 224
 _TONES_EVERY = 8  # Tones cost a pass over the frame, and a walk's frames are all of one kind.
@@ -14,7 +15,8 @@ _TONES_EVERY = 8  # Tones cost a pass over the frame, and a walk's frames are al
 
 def screened(frames: Iterable[Pixels], where: str) -> Iterator[Pixels]:
     """Pass a walk's frames on, and raise at its end if they are photographs or inverted."""
-    borders, tones = [], []
+    borders: list[float] = []
+    tones: list[float] = []
     for index, frame in enumerate(frames):
         borders.append(_white_border(frame))
         if (not tones or index % _TONES_EVERY == 0) and frame.any():
@@ -42,6 +44,6 @@ def _mid_tones(frame: Pixels) -> float:
     """Return the share of the lit pixels that are not white. In a mask, only soft edges are."""
     lit = int(np.count_nonzero(frame >= _DARK))
     if not lit:
-        # A photograph taken at night is dim all over; a blank mask has only specks of noise.
-        return int(np.count_nonzero(frame)) / frame.size
+        # A night photograph or a map of body parts is dim all over; a blank mask has only specks.
+        return float(frame.sum() > BLANK_SUM)
     return 1 - int(np.count_nonzero(frame >= _BRIGHT)) / lit

@@ -1,5 +1,6 @@
 """The data sets that gaitbench can read or generate, and the ways into the store."""
 
+from numbers import Integral
 from pathlib import Path
 
 from ...harness.data import limits, shelf
@@ -55,7 +56,7 @@ def add_walkers(
 
 def load(name: str, *, height: int = BASE_HEIGHT, progress: Progress = silent) -> Dataset:
     """Open a data set. The built-in one, and any new height, are made on first use."""
-    if height not in limits.HEIGHTS:
+    if not isinstance(height, Integral) or height not in limits.HEIGHTS:
         raise GaitbenchError(
             f"Walks can't be {height} pixels high. "
             f"Ask for a height from {limits.HEIGHTS[0]} to {limits.HEIGHTS[-1]}."
