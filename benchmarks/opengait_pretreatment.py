@@ -17,7 +17,7 @@ def pretreat(checkout: Path, source: Path, output: Path, *, workers: int, height
     """Run its script as its README says to, writing a pickle per folder of frames."""
     script = checkout.resolve() / "datasets" / "pretreatment.py"
     options = {"-i": source.resolve(), "-o": output.resolve(), "-n": workers, "-r": height}
-    command = [sys.executable, script, *(str(word) for pair in options.items() for word in pair)]
+    command = [sys.executable, str(script), *(f"{flag}={value}" for flag, value in options.items())]
     with tempfile.TemporaryDirectory() as folder:  # It writes a log where it runs.
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
 

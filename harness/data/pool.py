@@ -2,11 +2,14 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from typing import Self, TypeVar
 
 import loky  # type: ignore[import-untyped, unused-ignore]
@@ -50,7 +53,8 @@ class Pool:
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
-                pending.append(self._executor.submit(job, item))
+                with _ctrl_c_held():
+                    pending.append(self._executor.submit(job, item))
                 if len(pending) > 4 * self._workers:
                     yield pending.popleft().result()
             while pending:
@@ -62,10 +66,25 @@ class Pool:
             ) from None
 
 
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """Workers started in here inherit the hold, which covers them until `_serve` has run."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it, as the first worker would, lifts the hold.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _serve(parent: int) -> None:
     # Ctrl-C is the parent's to answer: it ends the workers, and they print nothing.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    if sys.platform != "win32":  # where a worker's parent may be a launcher, and never changes
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 
 def _end_with(parent: int) -> None:

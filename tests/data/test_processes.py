@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import loky
 import psutil
@@ -45,6 +46,13 @@ def test_workers_give_the_same_walks_and_name_a_bad_file(tmp_path, monkeypatch):
     assert content(add(write(tmp_path / "set", archives))) == alone
     with pytest.raises(GaitbenchError, match=r"003/nm-01/000/1\.png"):
         add(write(tmp_path / "set", {"003/nm-01/000/1.png": b""}))
+
+
+def test_every_worker_starts_with_ctrl_c_held_and_the_caller_does_not_keep_it():
+    with Pool() as pool:
+        held = partial(signal.pthread_sigmask, signal.SIG_BLOCK)
+        assert all(signal.SIGINT in mask for mask in pool.map(held, [[]] * 50, parallel=True))
+    assert signal.SIGINT not in held([])
 
 
 def test_a_worker_that_dies_gives_a_message():
