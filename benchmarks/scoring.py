@@ -17,6 +17,7 @@ import numpy as np
 
 from benchmarks import opengait_evaluator
 from gaitbench.harness.arrays import Floats, Ints
+from gaitbench.harness.metrics import paths
 from gaitbench.harness.metrics.matching import Space
 from gaitbench.harness.metrics.tally import Tally
 
@@ -120,8 +121,9 @@ def compare(data: Walks, options: argparse.Namespace) -> None:
 
 def alone(data: Walks, options: argparse.Namespace) -> None:
     job = partial(ours, data, options.metric, 20, True)
-    tracemalloc.start()
     seconds, _ = race({"all": job}, 1)["all"]
+    tracemalloc.start()  # Tracing is slow, so memory has a run of its own.
+    job()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     print(f"  CMC, verification, open set: {seconds:.1f} s, allocating at most {peak / 1e9:.2f} GB")
@@ -137,7 +139,10 @@ def main() -> None:
     parser.add_argument("--kind", choices=list(NOISE), default="learned")
     parser.add_argument("--rank1", type=int, nargs="+", choices=[90, 30], default=[90, 30])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--float32", action="store_true", help="as on a CPU without fast int8")
     options = parser.parse_args()
+    if options.float32:
+        paths.fast_int8 = lambda: False
     if options.checkout:
         print("OpenGait is written for CUDA. Here both sides run on the CPU.")
     for rank1 in options.rank1:

@@ -62,6 +62,7 @@ class Block:
         self.size = len(self.probe_rows)
         probe, walk, kept = same_subject
         self.true = self.pairs(probe[kept], walk[kept])
+        self._true_values = estimates.values[probe[kept], walk[kept]].astype(np.float64)
         self.impostors = estimates.values
         self.impostors[probe, walk] = np.inf
         self.tighten(self.true)
@@ -78,6 +79,12 @@ class Block:
         low = (value - slack) * (estimates.unit / (1 + estimates.relative))
         high = (value + slack) * (estimates.unit / (1 - estimates.relative))
         return Pairs(probe, walk, low, high, np.zeros(len(probe), np.int8))
+
+    def true_distances(self) -> Floats:
+        """Return the true matches' distances: from the quick ruler, or else as estimated."""
+        if len(self.rulers) > 1:
+            return self.measure(self.true.probe, self.true.walk)
+        return self._true_values * self.estimates.unit
 
     def window(self, probe: Ints, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Return the least and greatest estimate that a distance from `low` to `high` can have.

@@ -99,10 +99,13 @@ def all_matches(block: Block) -> Ties:
     least, greatest = block.window(true.probe, true.low, true.high)
     if slack is not None:
         least, greatest = least - slack.max(), greatest + slack.max()
-    # NumPy sorts bare values with vector instructions, faster than it could count them.
-    ordered = np.sort(block.impostors, axis=1)
+    # NumPy sorts bare values with vector instructions, faster than it could count them, and
+    # faster still once those beyond the last true match are all made equal.
+    last = -block.least(true.probe, -greatest).astype(greatest.dtype)
+    ordered = np.minimum(block.impostors, np.nextafter(last, np.inf)[:, None])
+    ordered.sort(axis=1)
     ahead = _count_below(ordered, true.probe, least)
-    # Each row ends in its true matches' infinities, so there is always a next value.
+    # A true match's own place holds a value beyond the last, so there is always a next value.
     unsure = np.flatnonzero(ordered[true.probe, ahead] <= greatest)
     tied = np.zeros_like(ahead)
     for span in spans(len(unsure), block.size):
@@ -115,7 +118,7 @@ def all_matches(block: Block) -> Ties:
 
 
 def _count_below(ordered: Floats, row: Ints, limit: Floats) -> Ints:
-    """Search sorted rows that end in infinity, all at once."""
+    """Search sorted rows, each of which ends above its limits, all at once."""
     count, last = np.zeros(len(row), np.int64), ordered.shape[1] - 1
     for power in reversed(range(last.bit_length())):
         step = 1 << power

@@ -11,7 +11,7 @@ OUT_OF_RANGE = (
     "An embedding holds a NaN, an infinity, or values whose squares float64 cannot hold. "
     "Keep the embeddings' sizes between 1e-100 and 1e100."
 )
-_CACHE_VALUES = 2**15
+_CACHE_VALUES = 2**16
 
 
 def spans(count: int, size: int) -> list[slice]:
@@ -39,7 +39,8 @@ class Distance:
         self.cosine = metric == "cosine"
         _, parts, channels = embeddings.shape
         self.size: int = parts * channels
-        self.parts, self.channels = (1, self.size) if self.cosine else (parts, channels)
+        self.parts: int = 1 if self.cosine else parts
+        self.channels: int = self.size // self.parts
         self.batch = max(1, _CACHE_VALUES // self.size)
 
     def points(self, rows: Ints) -> tuple[Floats, Floats]:

@@ -47,15 +47,26 @@ def trustworthy(block: Block, scores: Scores, pairs_in_match: int) -> bool:
     """
     if not len(scores):
         return True
-    audited = scores[np.unique(np.linspace(0, len(scores) - 1, _AUDITED).astype(np.int64))]
+    audited = scores[_worth_auditing(scores.distance)]
     below = np.append(0, np.cumsum(scores.weight))
 
-    def log_rank(distance: Floats) -> Floats:
+    def rank(distance: Floats) -> Floats:
         first, last = (np.searchsorted(scores.distance, distance, s) for s in ("left", "right"))
-        # Among the very nearest a move of one place is a large ratio, but a small error.
-        return np.asarray(np.log((below[first] + below[last]) / 2 + 100))
+        return np.asarray(below[first] + below[last]) / 2
 
-    moves = log_rank(block.measure(audited.left, audited.right)) - log_rank(audited.distance)
+    before, after = rank(audited.distance), rank(block.measure(audited.left, audited.right))
+    # A score that only steps past its own estimate has not moved. Among the very nearest, a move
+    # of a few places is a large ratio but a small error.
+    moves = np.maximum(np.abs(after - before) - audited.weight / 2, 0) / (before + 100)
     # Moves up and down cancel, the better the more pairs there are. These limits keep what
     # remains near 0.5% of a false accept rate of 1e-4.
     return bool(np.sqrt(np.mean(moves**2)) <= min(0.07, pairs_in_match / 2e8))
+
+
+def _worth_auditing(distances: Floats) -> Ints:
+    """Choose evenly among sorted scores, and from their largest ties, which rounding may split."""
+    even = np.linspace(0, len(distances) - 1, _AUDITED).astype(np.int64)
+    starts = np.flatnonzero(np.diff(distances, prepend=-1))
+    sizes = np.diff(starts, append=len(distances))
+    ties = np.flatnonzero(sizes > 2)
+    return np.union1d(even, starts[ties[np.argsort(-sizes[ties])[:_AUDITED]]])

@@ -46,7 +46,7 @@ def quantise(points: Floats, first: int, codes: Ints, measures: Floats) -> None:
                 square += point[k] * point[k]
                 code_square = np.int32(code_square + level * level)
             # Rounding noise would lengthen every distance. Keeping the length cancels that.
-            step = np.float32(np.sqrt(square / max(code_square, 1)))
+            step = np.float32(np.sqrt(square / code_square) if code_square else 0)
             left = np.float32(0)
             for k in range(len(point)):
                 gap = point[k] - step * np.float32(code[k])

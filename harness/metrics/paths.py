@@ -69,7 +69,8 @@ def fast_int8() -> bool:
     import torch
 
     vnni = torch.cpu.get_capabilities().get("avx512_vnni", False)
-    return bool(vnni and torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled)
+    onednn: Any = torch.backends.mkldnn
+    return bool(vnni and onednn.is_available() and onednn.enabled)
 
 
 def _gpu() -> str | None:

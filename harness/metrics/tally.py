@@ -147,8 +147,7 @@ class Share:
 def _comparisons(block: Block, member: Bools, pairs_in_match: int) -> tuple[Scores, Scores]:
     """Return the genuine and the impostor scores of some probes, with places for sides."""
     true, chosen = block.true, member[block.true.probe]
-    middle = (true.low + true.high) / 2
-    genuine = Scores(middle, np.ones(len(middle)), true.probe, true.walk)[chosen]
+    genuine = Scores(block.true_distances(), np.ones(len(chosen)), true.probe, true.walk)[chosen]
     impostor = impostors.sample(block, np.flatnonzero(member), pairs_in_match)
     if impostors.trustworthy(block, impostor, pairs_in_match):
         return genuine, impostor

@@ -66,7 +66,7 @@ class Product(ABC, Generic[Form]):
 
     def centred(self, rows: Ints) -> Iterator[tuple[slice, Floats, Floats]]:
         """Yield `Distance.points`, centred and scaled, in batches that stay in the cache."""
-        for span in spans(len(rows), 2 * self.distance.batch):
+        for span in spans(len(rows), self.distance.batch):
             points, extra = self.distance.points(rows[span])
             points = points.astype(self._centre.dtype, order="C", copy=False)
             points -= self._centre

@@ -42,6 +42,7 @@ class Tradeoff:
     def points(self) -> Floats:
         """Return [points, 2] of the curve, evenly spaced in the measurable log false accepts."""
         steps = int(_POINTS_A_DECADE * np.log10(max(self._impostors, 1) / _FEWEST_ERRORS))
+        steps = min(steps, _POINTS_A_DECADE * 6)
         rates = 10 ** (np.arange(-steps, 0) / _POINTS_A_DECADE)
         return np.column_stack([rates, [_misses_at(rate, self._curve) for rate in rates]])
 
@@ -64,7 +65,7 @@ class Tradeoff:
         above = np.cumsum(genuine.weight[::-1])[::-1] - genuine.weight
         missed = np.clip(misses * genuine.weight.sum() - above, 0, genuine.weight)
         subject = np.unique(genuine.left, return_inverse=True)[1]
-        sums, weights = np.bincount(subject, missed), np.bincount(subject, genuine.weight)
+        sums, weights = (np.bincount(subject, w).astype(float) for w in (missed, genuine.weight))
         if not widen and np.count_nonzero(sums > 1e-9) >= _FEWEST_SUBJECTS:
             return [misses]
         known = intervals.rate(
@@ -79,7 +80,7 @@ class Tradeoff:
             np.bincount(np.searchsorted(thresholds, side.distance), side.weight, len(thresholds))
             for side in (self._impostor, self._genuine)
         )
-        return _rates(false, true)
+        return _rates(false.astype(float), true.astype(float))
 
     @cached_property
     def _replicates(self) -> list[Curve]:

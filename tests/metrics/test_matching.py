@@ -113,7 +113,7 @@ def test_empty_probe_sets_and_galleries_score_nothing():
     space = Space(reference.embed(SUBJECTS, (2, 4)), "euclidean")
     assert space.match([], GALLERY, SUBJECTS).cmc.shape == (0, 20)
     got = space.match(PROBES, [], SUBJECTS, retrieval=True)
-    assert not (got.enrolled.any() or got.cmc.any() or got.ap.any())
+    assert not np.column_stack([got.enrolled, got.cmc, got.ap, got.inp]).any()
     assert (got.nearest == -1).all()
 
 
