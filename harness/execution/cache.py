@@ -1,0 +1,115 @@
+"""Outputs on disk, appended as they arrive."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .worker import Produced
+
+COMMIT_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the preflight learned of a model's outputs."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    noise: float
+    """How far an output moved when it was computed again."""
+    flops: int | None
+    hardware: str
+
+
+class Entry(NamedTuple):
+    start: int
+    length: int
+    seconds: float
+
+
+class OutputCache:
+    """One fitted model's outputs, by input. The caller holds the folder's lock.
+
+    `values` holds the arrays end to end, and `index` a line for each input. A line is written only
+    when its values are safely on disk, so a run that is killed leaves a smaller, sound cache.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._pending: list[str] = []
+        self._committed = time.monotonic()
+        self._end = 0
+        self.form: Form | None = None
+        self.entries: dict[str, Entry] = {}
+        try:
+            self._read()
+        except (OSError, ValueError, TypeError, KeyError):
+            self.discard()
+
+    def discard(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self.form, self.entries, self._pending, self._end = None, {}, [], 0
+
+    def begin(self, form: Form) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        (self._folder / "values").touch()
+        (self._folder / "index").touch()
+        (self._folder / "form.json").write_text(json.dumps(asdict(form)))
+        self.form = form
+
+    def add(self, keys: Sequence[str], produced: Produced) -> None:
+        assert self.form
+        with (self._folder / "values").open("r+b") as file:
+            file.seek(self._end * self._record_bytes())
+            file.write(np.ascontiguousarray(produced.values, self.form.dtype).data)
+        seconds = produced.seconds / len(keys)
+        for key, length in zip(keys, produced.counts, strict=True):
+            self.entries[key] = Entry(self._end, length, seconds)
+            self._pending.append(f"{key} {self._end} {length} {seconds:.3g}\n")
+            self._end += length
+        if time.monotonic() - self._committed > COMMIT_SECONDS:
+            self.commit()
+
+    def commit(self) -> None:
+        if self._pending:
+            with (self._folder / "values").open("r+b") as file:
+                os.fsync(file.fileno())
+            with (self._folder / "index").open("a") as file:
+                file.writelines(self._pending)
+        self._pending, self._committed = [], time.monotonic()
+
+    def values(self) -> Floats:
+        assert self.form
+        shape = (self._end, *self.form.shape)
+        return np.memmap(self._folder / "values", self.form.dtype, "r", shape=shape)
+
+    def positions(self, keys: Sequence[str]) -> Ints:
+        """Return where the outputs of these inputs lie in `values`, one input after another."""
+        starts, lengths = np.array([self.entries[key][:2] for key in keys]).T
+        positions: Ints = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+        return positions + np.arange(len(positions))
+
+    def _record_bytes(self) -> int:
+        assert self.form
+        return int(np.prod(self.form.shape)) * np.dtype(self.form.dtype).itemsize
+
+    def _read(self) -> None:
+        fields = json.loads((self._folder / "form.json").read_text())
+        self.form = Form(**{**fields, "shape": tuple(fields["shape"])})
+        index = (self._folder / "index").read_bytes()
+        whole = index[: index.rfind(b"\n") + 1]
+        os.truncate(self._folder / "index", len(whole))
+        for line in whole.decode().splitlines():
+            key, start, length, seconds = line.split()
+            self.entries[key] = Entry(int(start), int(length), float(seconds))
+            self._end = max(self._end, int(start) + int(length))
+        if (self._folder / "values").stat().st_size < self._end * self._record_bytes():
+            raise ValueError("The values were cut short.")

@@ -1,0 +1,48 @@
+"""Telling a user what went wrong in their code, without a traceback of ours."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..errors import GaitbenchError
+from ..plugin.dependencies import belongs, is_installed
+
+
+class ModelError(GaitbenchError):
+    """A submission failed. Workers know no labels, so `index` lets the driver name the walk."""
+
+    def __init__(self, problem: str, detail: str = "", index: int | None = None) -> None:
+        super().__init__(problem, detail, index)
+        self.problem, self.detail, self.index = problem, detail, index
+
+    def __str__(self) -> str:
+        return f"{self.problem}.\n{self.detail}".rstrip()
+
+    def naming(self, walk: str) -> "ModelError":
+        named = ModelError(f"{self.problem} for {walk}", self.detail)
+        named.__cause__ = self.__cause__
+        return named
+
+
+@contextmanager
+def blaming(script: Path, action: str) -> Iterator[None]:
+    """Turn what a submission raises into a ModelError that points at its own lines."""
+    try:
+        yield
+    except GaitbenchError:
+        raise
+    except (Exception, SystemExit) as error:
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if belongs(frame.filename, script.parent)
+            or (Path(frame.filename).is_absolute() and not is_installed(frame.filename))
+        ]
+        places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
+        lines = [f"    {place}: {frame.line}" for place, frame in zip(places, frames, strict=True)]
+        lines = [*lines[-8:], f"    {''.join(traceback.format_exception_only(error))[:4000]}"]
+        raise ModelError(
+            f"{places[-1] if places else script.name}: {action} raised {type(error).__name__}",
+            "\n".join(lines).rstrip(),
+        ) from error

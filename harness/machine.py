@@ -1,0 +1,33 @@
+"""What this machine has."""
+
+import os
+import platform
+import re
+import shutil
+from pathlib import Path
+
+
+def count_cores() -> int:
+    """Return how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def count_gpus() -> int:
+    """Return how many GPUs torch can use."""
+    # Importing torch takes seconds, so a machine with no GPU driver is spared it.
+    if not (shutil.which("nvidia-smi") or any(map(os.path.exists, ["/dev/nvidiactl", "/dev/kfd"]))):
+        return 0
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def hardware(device: str) -> str:
+    """Return the name of the GPU or processor."""
+    if device == "cuda":
+        import torch
+
+        return torch.cuda.get_device_name()
+    listing = Path("/proc/cpuinfo")
+    named = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
+    return named[1] if named else platform.processor() or platform.machine()

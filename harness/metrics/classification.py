@@ -1,0 +1,95 @@
+"""The figures that classification papers report."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from .intervals import FEWEST_SUBJECTS, TAIL, Estimate
+
+RESAMPLES = 1000
+_CURVE_POINTS = 101
+
+
+def votes(scores: Floats) -> Floats:
+    """Return `[samples, classes]` shares of each sample's prediction. A tie is shared out."""
+    best = scores == scores.max(axis=1, keepdims=True)
+    shares: Floats = best / best.sum(axis=1, keepdims=True)
+    return shares
+
+
+def confusion(shares: Floats, truth: Ints) -> Floats:
+    """Return counts, `[true class, predicted class]`."""
+    matrix = np.zeros((shares.shape[1], shares.shape[1]))
+    np.add.at(matrix, truth, shares)
+    return matrix
+
+
+def macro_figures(hits: Floats, actual: Floats, predicted: Floats) -> dict[str, Floats]:
+    """Return means over classes, from `[..., classes]` counts.
+
+    As in scikit-learn, a class counts if it occurs or is predicted, and 0/0 is 0.
+    """
+    total = actual.sum(axis=-1, keepdims=True)
+    counted = actual + predicted > 0
+    alarms, misses = predicted - hits, actual - hits
+
+    def mean(above: Floats, below: Floats) -> Floats:
+        ratios = np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+        means: Floats = (ratios * counted).sum(axis=-1) / counted.sum(axis=-1)
+        return np.clip(means, 0, 1)
+
+    precision, recall = mean(hits, predicted), mean(hits, actual)
+    return {
+        "precision": precision,
+        "recall": recall,
+        "f1": mean(2 * hits, actual + predicted),
+        "specificity": mean(total - actual - alarms, total - actual),
+        "false-discovery-rate": 1 - precision,
+        "false-negative-rate": 1 - recall,
+        "one-vs-rest-accuracy": mean(total - alarms - misses, np.broadcast_to(total, hits.shape)),
+    }
+
+
+def macro_estimates(shares: Floats, truth: Ints, subjects: Ints) -> dict[str, Estimate]:
+    """Return the macro figures, each with a seeded bootstrap interval over subjects."""
+    _, subjects = np.unique(subjects, return_inverse=True)
+    count = int(subjects.max()) + 1
+    tallies = np.zeros((3, count, shares.shape[1]))
+    np.add.at(tallies[0], (subjects, truth), shares[np.arange(len(truth)), truth])
+    np.add.at(tallies[1], (subjects, truth), 1)
+    np.add.at(tallies[2], subjects, shares)
+    values = macro_figures(*tallies.sum(axis=1))
+    if count < FEWEST_SUBJECTS:
+        return {name: Estimate(float(value)) for name, value in values.items()}
+
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    if ((tallies[1] > 0).sum(axis=0) <= 1).all() and ((tallies[1] > 0).sum(axis=1) == 1).all():
+        # The classes are the subjects. A resample that lacks a subject would score its class as
+        # never right, so resample the classes, each with the counts that it really has.
+        present = tallies[1].argmax(axis=1)
+        picks = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
+        resampled = macro_figures(*tallies.sum(axis=1)[:, present[picks]])
+    else:
+        resampled = macro_figures(*(draws @ tallies))
+    return {name: _estimate(float(values[name]), resampled[name]) for name in values}
+
+
+def _estimate(value: float, resampled: Floats) -> Estimate:
+    low, high = np.quantile(resampled, [TAIL, 1 - TAIL])
+    if high - low < 1e-12:
+        return Estimate(value)  # No resample differed, so the bootstrap can't say.
+    return Estimate(value, min(float(low), value), max(float(high), value))
+
+
+def precision_recall(scores: Floats, positive: Floats) -> tuple[Floats, Floats]:
+    """Return precision and recall at each distinct score, from the highest down."""
+    order = np.argsort(-scores, kind="stable")
+    last = np.flatnonzero(np.append(scores[order][1:] != scores[order][:-1], True))
+    hits = np.cumsum(positive[order])[last]
+    return hits / (last + 1), hits / hits[-1]
+
+
+def precision_at_recalls(scores: Floats, positive: Floats) -> Floats:
+    """Return `[points, 2]`: even steps of recall, and the precision where each is first reached."""
+    precision, recall = precision_recall(scores, positive)
+    steps = np.linspace(0, 1, _CURVE_POINTS)[1:]
+    return np.stack([steps, precision[np.searchsorted(recall, steps - 1e-12)]], axis=1)

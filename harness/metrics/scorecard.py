@@ -1,0 +1,101 @@
+"""Everything that one protocol measured, in a form that needs no knowledge of its kind."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Floats, Ints
+from .intervals import Estimate, rate
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table as papers print it. Each cell is the name of a metric."""
+
+    title: str
+    columns: list[str]
+    rows: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Rates by two labels, such as views or classes. None is a cell with no score."""
+
+    name: str
+    title: str
+    row_label: str
+    column_label: str
+    rows: list[str]
+    columns: list[str]
+    values: list[list[float | None]]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Named lines of `(x, y)` points."""
+
+    name: str
+    title: str
+    x_label: str
+    y_label: str
+    lines: dict[str, list[tuple[float, float]]]
+    log_x: bool = False
+
+
+@dataclass
+class Scorecard:
+    """`headline` lists the metrics that a board shows, and it ranks by the first.
+
+    `sums` holds `[2, subjects]` for each metric that is a mean of trials: each subject's weighted
+    credit, and its weight. `outcomes` holds arrays with an entry for each probe: at least `probe`
+    (its name), `set` and `credit`.
+    """
+
+    subjects: list[str]
+    headline: list[str] = field(default_factory=list)
+    metrics: dict[str, Estimate] = field(default_factory=dict)
+    sums: dict[str, Floats] = field(default_factory=dict)
+    outcomes: dict[str, NDArray[Any]] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    matrices: list[Matrix] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add_rate(self, name: str, credit: Floats, weights: Floats, subjects: Ints) -> None:
+        """Add the weighted mean of `[probes, ...]` trials, unless none has any weight."""
+        weights = np.broadcast_to(weights, credit.shape).reshape(len(subjects), -1)
+        if not weights.any():
+            return
+        earned = np.where(weights > 0, credit.reshape(weights.shape), 0) * weights
+        sums, totals, counts = (
+            np.bincount(subjects, trials.sum(axis=1), len(self.subjects))
+            for trials in (earned, weights, weights > 0)
+        )
+        self.metrics[name] = rate(sums, totals, counts.astype(np.int64))
+        self.sums[name] = np.stack([sums, totals]) / totals.sum()
+
+    def add_table(self, title: str, columns: list[str], rows: dict[str, list[str]]) -> None:
+        """Add a table, less the rows and columns in which nothing was measured."""
+        rows = {label: row for label, row in rows.items() if self.metrics.keys() & set(row)}
+        kept = [i for i in range(len(columns)) if any(r[i] in self.metrics for r in rows.values())]
+        if kept:
+            rows = {label: [row[index] for index in kept] for label, row in rows.items()}
+            self.tables.append(Table(title, [columns[index] for index in kept], rows))
+
+
+def metric_name(*pieces: str) -> str:
+    """Join the pieces that aren't empty into a name that MLflow accepts."""
+    kept = ("".join(map(_accepted, piece)) for piece in pieces if piece)
+    return "/".join(piece if piece.strip(".") else "_" * len(piece) for piece in kept)
+
+
+def _accepted(character: str) -> str:
+    # By its code, so that two labels never end up with one name.
+    return character if character.isalnum() or character in "-_." else f"_{ord(character):x}"
+
+
+def cells(values: Floats) -> list[list[float | None]]:
+    """Return a matrix's values, with None for NaN."""
+    return [[None if np.isnan(value) else value for value in row] for row in values.tolist()]

@@ -1,0 +1,174 @@
+"""A submission's file: finding it, importing it and building its classes."""
+
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from importlib.machinery import (
+    EXTENSION_SUFFIXES,
+    ExtensionFileLoader,
+    FileFinder,
+    SourceFileLoader,
+)
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from ..errors import GaitbenchError
+from .dependencies import belongs
+from .models import ROLES, Model
+
+
+@dataclass(frozen=True)
+class Source:
+    """A submission as it was when the run began, so that an edit during the run changes nothing."""
+
+    path: Path
+    code: bytes
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, path: Path, parameters: dict[str, Any]) -> "Source":
+        try:
+            source = cls(path.resolve(), path.read_bytes(), parameters)
+        except OSError as error:
+            raise GaitbenchError(
+                f"Can't read {path}: {error.strerror}. Give the path of a Python file."
+            ) from None
+        source.compile()
+        return source
+
+    def compile(self) -> CodeType:
+        try:
+            return compile(self.code, self.path, "exec", dont_inherit=True)
+        except (SyntaxError, ValueError) as error:
+            line = getattr(error, "lineno", None)
+            where = f"{self.path.name}:{line}" if line else self.path.name
+            text = (getattr(error, "text", None) or "").strip()[:200]
+            raise GaitbenchError(
+                f"{where}: syntax error: {getattr(error, 'msg', error)}.\n"
+                + (f"    {text}\n" if text else "")
+                + "Mend the file and run the command again."
+            ) from None
+
+
+class _FreshLoader(SourceFileLoader):
+    """Compiles from source each time: cached bytecode misses an edit within the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self.get_data(self.path), self.path)
+
+
+@contextmanager
+def importable(folder: Path) -> Iterator[None]:
+    """Let the modules in a folder be imported, as they are now, and forget them afterwards."""
+
+    def finder(path: str) -> FileFinder:
+        if not (belongs(path, folder) and Path(path).is_dir()):
+            raise ImportError(path)
+        return FileFinder(path, (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FreshLoader, [".py"]))
+
+    def take_modules() -> dict[str, ModuleType]:
+        for path in [path for path in sys.path_importer_cache if belongs(path, folder)]:
+            del sys.path_importer_cache[path]
+        files = {
+            name: inspect.getattr_static(module, "__file__", None)
+            for name, module in sys.modules.copy().items()
+            if name != "__main__"
+        }
+        prefix = str(folder)
+        return {
+            name: sys.modules.pop(name)
+            for name, file in files.items()
+            if isinstance(file, str) and file.startswith(prefix) and belongs(file, folder)
+        }
+
+    callers = take_modules()
+    sys.path.insert(0, str(folder))
+    sys.path_hooks.insert(0, finder)
+    try:
+        yield
+    finally:
+        sys.path_hooks.remove(finder)
+        sys.path.remove(str(folder))
+        take_modules()
+        sys.modules.update(callers)
+
+
+@contextmanager
+def imported(source: Source) -> Iterator[ModuleType]:
+    """Run a submission's file as a module."""
+    with importable(source.path.parent):
+        # Under its own name, so that a loader's subprocesses can import the classes in it.
+        name = source.path.stem
+        if name in sys.modules or name in sys.stdlib_module_names or "." in name:
+            name = "_submission"
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(source.path)
+        try:
+            exec(source.compile(), vars(module))
+            yield module
+        finally:
+            sys.modules.pop(name, None)
+
+
+def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
+    """Return the file's one class for each role that it fills."""
+    found: dict[str, type[Model]] = {}
+    for role, (base, method) in ROLES.items():
+        classes = {
+            value
+            for value in vars(module).values()
+            if isinstance(value, type) and issubclass(value, base) and value is not base
+        }
+        classes = {cls for cls in classes if cls.__module__ == module.__name__} or classes
+        leaves = [cls for cls in classes if not any(cls in other.__mro__[1:] for other in classes)]
+        if len(leaves) > 1:
+            names = " and ".join(sorted(cls.__name__ for cls in leaves))
+            raise GaitbenchError(f"{file} defines several {role}s: {names}. Keep one in a file.")
+        for cls in leaves:
+            if not overrides(cls, base, method) and not overrides(cls, base, f"{method}_batch"):
+                raise GaitbenchError(
+                    f"{file}: {cls.__name__} has no {method}(). Add `def {method}(self, walk)`."
+                )
+            found[role] = cls
+    if not found:
+        raise GaitbenchError(
+            f"{file} defines no recognizer: no class in it subclasses gaitbench.Recognizer or "
+            "gaitbench.Classifier. For a file to start from, run: gaitbench new my_model.py"
+        )
+    return found
+
+
+def overrides(cls: type, base: type, method: str) -> bool:
+    return getattr(cls, method) is not getattr(base, method)
+
+
+def share_parameters(classes: dict[str, type[Model]], source: Source) -> dict[str, dict[str, Any]]:
+    """Give each class the parameters that it takes, over its defaults."""
+    shares: dict[str, dict[str, Any]] = {}
+    known: set[str] = set()
+    for role, cls in classes.items():
+        own = [] if cls.__init__ is object.__init__ else _keywords(cls)
+        named = {p.name: p.default for p in own if p.kind is not p.VAR_KEYWORD}
+        takes = source.parameters.keys() if len(named) < len(own) else named.keys()
+        known |= takes | named.keys()
+        shares[role] = named | {k: v for k, v in source.parameters.items() if k in takes}
+    if unknown := sorted(source.parameters.keys() - known):
+        raise GaitbenchError(
+            f"{source.path.name} has no parameter {unknown[0]}. Parameters are the keyword "
+            f"arguments of __init__; here: {', '.join(sorted(known)) or 'none'}."
+        )
+    for share in shares.values():
+        for name, value in share.items():
+            if value is inspect.Parameter.empty:
+                raise GaitbenchError(
+                    f"{source.path.name} needs the parameter {name}. Add: --set {name}=VALUE"
+                )
+    return shares
+
+
+def _keywords(cls: type[Model]) -> list[inspect.Parameter]:
+    _, *parameters = inspect.signature(cls.__init__).parameters.values()
+    return [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.POSITIONAL_ONLY)]

@@ -1,0 +1,89 @@
+"""What the harness does for torch models. It never imports torch for a model that doesn't."""
+
+import random
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from .models import Model
+
+
+def loaded_torch() -> Any:
+    """Return torch if something has imported it, or None."""
+    return sys.modules.get("torch")
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 (users' code draws from the global generator)
+    if torch := loaded_torch():
+        torch.manual_seed(seed)
+
+
+def modules(model: Model) -> list[Any]:
+    """Return the torch modules that a model is or holds, in containers and plain objects too."""
+    torch = loaded_torch()
+
+    def search(value: Any, depth: int) -> Iterator[Any]:
+        if isinstance(value, torch.nn.Module):
+            yield value
+        elif depth and isinstance(value, list | tuple):
+            for item in value:
+                yield from search(item, depth - 1)
+        elif depth and isinstance(held := getattr(value, "__dict__", value), dict):
+            for item in held.values():
+                yield from search(item, depth - 1)
+
+    return list(search(model, 3)) if torch else []
+
+
+@contextmanager
+def inference(model: Model) -> Iterator[None]:
+    """Turn on evaluation mode and the model's precision, and turn gradients off."""
+    torch = loaded_torch()
+    if not torch:
+        yield
+        return
+    for module in modules(model):
+        module.eval()
+    reduced = model.precision != "float32"
+    dtype = getattr(torch, model.precision) if reduced else None
+    # On a GPU, convolutions would otherwise round "float32" to TF32's ten bits.
+    convolutions = torch.backends.cudnn.conv
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        with torch.no_grad(), torch.autocast(model.device, dtype, enabled=reduced):
+            yield
+    finally:
+        convolutions.fp32_precision = before
+
+
+def to_numpy(output: Any) -> Any:
+    """Return a tensor as an array, and anything else as it is."""
+    torch = loaded_torch()
+    if not (torch and isinstance(output, torch.Tensor)):
+        return output
+    output = output.detach().cpu()
+    return (output.float() if output.dtype == torch.bfloat16 else output).numpy()
+
+
+def count_parameters(model: Model) -> int | None:
+    sizes = {id(p): p.numel() for module in modules(model) for p in module.parameters()}
+    return sum(sizes.values()) or None
+
+
+def count_flops(model: Model, run: Callable[[], object]) -> int | None:
+    """Return the floating-point operations of a call, where torch can count them."""
+    if not modules(model):
+        return None
+    from torch.utils.flop_counter import FlopCounterMode
+
+    try:
+        with FlopCounterMode(display=False) as counter:
+            run()
+    except Exception:  # Scripted and compiled modules may refuse to be traced.
+        return None
+    return counter.get_total_flops() or None

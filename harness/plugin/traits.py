@@ -1,0 +1,104 @@
+"""What a submission says of itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import GaitbenchError
+from .models import ROLES, Model
+from .source import overrides
+
+TALLEST = 512
+
+
+@dataclass(frozen=True)
+class Traits:
+    """One class of a submission, with its attributes checked."""
+
+    name: str
+    paper: str | None
+    trained_on: tuple[str, ...] | None
+    size: tuple[int, int]
+    inputs: tuple[str, ...]
+    metric: str
+    precision: str
+    batch_size: int
+    fits: bool
+    batches: bool
+
+
+@dataclass(frozen=True)
+class Description:
+    """A submission, as a worker found it."""
+
+    roles: dict[str, Traits]
+    parameters: dict[str, Any]
+    files: dict[str, str]
+
+
+def traits(model: Model, role: str, file: str) -> Traits:
+    """Read a model's attributes, and report all that are wrong at once."""
+    base, method = ROLES[role]
+    cls = type(model)
+    metric = getattr(model, "metric", "euclidean") if role == "recognizer" else "euclidean"
+    rules = {
+        "name": (model.name is None or _text(model.name, 200), "text of 1 to 200 characters"),
+        "paper": (model.paper is None or isinstance(model.paper, str), "text"),
+        "trained_on": (
+            model.trained_on is None or _names(model.trained_on),
+            'a list of protocol names, such as ["casia-b/lt"]',
+        ),
+        "size": (_size(model.size), f"(height, width), with width <= height <= {TALLEST}"),
+        "inputs": (_names(model.inputs), 'a list such as ["silhouettes"]'),
+        "files": (_names(model.files), 'a list of paths, such as ["weights.pt"]'),
+        "metric": (metric in ("euclidean", "cosine"), '"euclidean" or "cosine"'),
+        "precision": (
+            model.precision in ("float32", "bfloat16", "float16"),
+            '"float32", "bfloat16" or "float16"',
+        ),
+        "batch_size": (
+            isinstance(model.batch_size, int) and model.batch_size > 0,
+            "a whole number above 0",
+        ),
+    }
+    problems = [
+        f"{file}: {cls.__name__}.{name} is {getattr(model, name)!r:.80}. Make it {wanted}."
+        for name, (sound, wanted) in rules.items()
+        if not sound
+    ]
+    fits = overrides(cls, base, "fit")
+    if role == "classifier" and not fits:
+        problems.append(f"{file}: {cls.__name__} has no fit(). Add one, to learn the classes.")
+    if problems:
+        raise GaitbenchError("\n".join(problems))
+    batches = overrides(cls, base, f"{method}_batch")
+    return Traits(
+        name=model.name or cls.__name__,
+        paper=model.paper,
+        trained_on=None if model.trained_on is None else tuple(map(str, model.trained_on)),
+        size=(model.size[0], model.size[1]),
+        inputs=tuple(model.inputs),
+        metric=metric,
+        precision=model.precision,
+        batch_size=model.batch_size if batches else 1,
+        fits=fits,
+        batches=batches,
+    )
+
+
+def _text(value: Any, longest: int) -> bool:
+    return isinstance(value, str) and 0 < len(value.strip()) <= longest
+
+
+def _names(value: Any) -> bool:
+    return isinstance(value, list | tuple | set) and all(isinstance(v, str | Path) for v in value)
+
+
+def _size(value: Any) -> bool:
+    return (
+        isinstance(value, Sequence)
+        and len(value) == 2
+        and all(isinstance(side, int) for side in value)
+        and 0 < value[1] <= value[0] <= TALLEST
+    )
