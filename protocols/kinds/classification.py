@@ -1,0 +1,232 @@
+"""Classification: naming the subject, view or condition of a walk or a frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from ...harness.arrays import Floats, Ints
+from ...harness.data.naming import walk_names
+from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.metrics import classification
+from ...harness.metrics.comparison import difference
+from ...harness.metrics.distance import Distance
+from ...harness.metrics.nearest_class import class_scores
+from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
+from ..selection import Clauses, Selection, select
+from ..split import InapplicableError, Split
+from .kind import MEAN, Kind, encode
+from .samples import Samples, draw_frames
+
+MOST_CLASSES_DRAWN = 200
+MOST_CURVES = 14
+_COLUMNS = {
+    "accuracy": "accuracy",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "specificity": "specificity",
+    "false-discovery-rate": "FDR",
+    "false-negative-rate": "FNR",
+    "one-vs-rest-accuracy": "one-vs-rest",
+}
+
+
+@dataclass(frozen=True)
+class _Tested:
+    """The test samples' subjects, true classes and scores, and which of them each set holds."""
+
+    subjects: Ints
+    truth: Ints
+    scores: Floats
+    sets: dict[str, Ints]
+
+    def credit(self) -> Floats:
+        return classification.votes(self.scores)[np.arange(len(self.truth)), self.truth]
+
+
+class Classification(Kind):
+    """With `unknown`, the same test walks are scored again after training on less."""
+
+    roles: ClassVar[tuple[str, ...]] = ("classifier", "recognizer")
+
+    label: str
+    unit: Literal["walk", "frame"] = "walk"
+    frames_per_class: int = Field(2500, ge=1)
+    frame_split: float | None = Field(None, gt=0, lt=1)
+    unknown: Selection | None = None
+
+    @model_validator(mode="after")
+    def _check_sides(self) -> Self:
+        if self.train is None:
+            raise ValueError("add `train`")
+        if self.frame_split and self.unit != "frame":
+            raise ValueError('`frame_split` needs unit = "frame"')
+        if self.unknown and self.unit != "walk":
+            raise ValueError('`unknown` needs unit = "walk"')
+        return self
+
+    @property
+    def closed_set(self) -> bool:
+        return self.label == "subject"
+
+    def selections(self) -> dict[str, Clauses]:
+        return super().selections() | ({"unknown": self.unknown} if self.unknown else {})
+
+    def columns(self) -> set[str]:
+        return {self.label}
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        if not len(split.probes):
+            raise InapplicableError("this data has none of its test walks")
+        trainings, test = self._samples(walks, split)
+        if any(walks[self.label].iloc[samples.rows].nunique() < 2 for samples in trainings):
+            raise InapplicableError(f"this data has fewer than two {self.label}s to train on")
+        if not len(test.rows):
+            raise InapplicableError("this data leaves no frames to test on")
+
+    def training(self, dataset: str, walks: pd.DataFrame, split: Split) -> Training:
+        return self._training(dataset, walks, self._samples(walks, split)[0][0])
+
+    def plan(
+        self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
+    ) -> list[Request]:
+        trainings, test = self._samples(walks, split)
+        requests = []
+        for samples in trainings:
+            own = training and not training.borrowed
+            fit = self._training(dataset, walks, samples) if own else training
+            # A recognizer is given the training samples too, as its nearest neighbours.
+            for asked in [test, samples] if role == "recognizer" else [test]:
+                requests.append(Request(role, fit, dataset, asked.rows, frames=asked.frames))
+        return requests
+
+    def score(
+        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
+    ) -> Scorecard:
+        trainings, test = self._samples(walks, split)
+        rows = test.each_row()
+        subjects, names = encode(walks["subject"].iloc[rows])
+        card = Scorecard(names)
+        classes = encode(walks[self.label].iloc[np.union1d(trainings[0].rows, test.rows)])[1]
+        truth = encode(walks[self.label].iloc[rows], classes)[0]
+        sets = {p.name: np.flatnonzero(np.isin(rows, p.probes)) for p in split.pairings}
+        for name in [name for name, members in sets.items() if not len(members)]:
+            card.notes.append(f"There is no accuracy/{name}: this data has no such walks.")
+            del sets[name]
+
+        each = len(outputs) // len(trainings)
+        tested = [
+            _Tested(subjects, truth, self._scores(walks, samples, classes, answers), sets)
+            for index, samples in enumerate(trainings)
+            for answers in [outputs[index * each : (index + 1) * each]]
+        ]
+        if untrained := int(np.isinf(tested[0].scores[np.arange(len(truth)), truth]).sum()):
+            card.notes.append(
+                f"{untrained:,} test samples are of a {self.label} with no training walk, "
+                "and count as wrong."
+            )
+        card.headline = self._add_accuracy(card, "accuracy", tested[0])
+        self._add_figures(card, tested[0], classes)
+        if self.unknown:
+            self._add_gaps(card, tested[1])
+        card.outcomes = _outcomes(tested[0], test.names(walk_names(walks.iloc[test.rows])), classes)
+        return card
+
+    def _samples(self, walks: pd.DataFrame, split: Split) -> tuple[list[Samples], Samples]:
+        """Return what is trained on (twice, with `unknown`) and what is tested."""
+        if self.unit == "frame":
+            classes = encode(walks[self.label])[0]
+            sides = (split.train, split.probes)
+            lengths = walks["frames"].to_numpy()
+            train, test = draw_frames(
+                sides, lengths, classes, self.frame_split, self.frames_per_class
+            )
+            return [train], test
+        trainings = [Samples(split.train)]
+        if self.unknown:
+            trainings.append(Samples(split.train[select(walks, self.unknown)[split.train]]))
+        return trainings, Samples(split.probes)
+
+    def _training(self, dataset: str, walks: pd.DataFrame, samples: Samples) -> Training:
+        targets, classes = encode(walks[self.label].iloc[samples.rows])
+        return Training(dataset, samples.rows, targets, classes, samples.frames)
+
+    def _scores(
+        self, walks: pd.DataFrame, trained: Samples, classes: list[str], outputs: Sequence[Outputs]
+    ) -> Floats:
+        """Return `[samples, classes]`, at minus infinity for a class that wasn't trained on."""
+        tested = outputs[0].read()
+        targets = encode(walks[self.label].iloc[trained.each_row()], classes)[0]
+        if len(outputs) == 1:
+            scores = np.full((len(tested), len(classes)), -np.inf)
+            scores[:, np.unique(targets)] = tested
+            return scores
+        distance = Distance(np.concatenate([tested, outputs[1].read()]), outputs[0].metric)
+        probes, references = np.split(np.arange(len(distance.embeddings)), [len(tested)])
+        return class_scores(distance, probes, references, targets, len(classes))
+
+    def _add_accuracy(self, card: Scorecard, metric: str, tested: _Tested) -> list[str]:
+        credit, sets = tested.credit(), dict(tested.sets)
+        weights = {name: np.full(len(members), 1 / len(members)) for name, members in sets.items()}
+        if len(sets) == len(self.probes) > 1 and not self.primary:
+            weights = {MEAN: np.concatenate(list(weights.values())), **weights}
+            sets = {MEAN: np.concatenate(list(sets.values())), **sets}
+        for name, members in sets.items():
+            subjects = tested.subjects[members]
+            card.add_rate(metric_name(metric, name), credit[members], weights[name], subjects)
+        return [metric_name(metric, name) for name in sorted(sets, key=lambda n: n != self.primary)]
+
+    def _add_figures(self, card: Scorecard, tested: _Tested, classes: list[str]) -> None:
+        shares, curves = classification.votes(tested.scores), {}
+        for name, members in tested.sets.items():
+            truth, scores = tested.truth[members], tested.scores[members]
+            macro = classification.macro_estimates(shares[members], truth, tested.subjects[members])
+            card.metrics |= {metric_name(metric, name): figure for metric, figure in macro.items()}
+            if len(classes) <= MOST_CLASSES_DRAWN:
+                counts = classification.confusion(shares[members], truth)
+                card.matrices.append(self._confusion(name, counts, classes))
+            each = {
+                classes[code]: classification.precision_at_recalls(scores[:, code], truth == code)
+                for code in np.unique(truth)
+            }
+            if len(tested.sets) > 1 or len(each) > MOST_CURVES:
+                each = {name or "mean of classes": np.mean(list(each.values()), axis=0)}
+            curves |= {label: [(x, y) for x, y in curve.tolist()] for label, curve in each.items()}
+        rows = {name or "all": [metric_name(m, name) for m in _COLUMNS] for name in tested.sets}
+        card.add_table(f"Naming the {self.label} of a {self.unit}", list(_COLUMNS.values()), rows)
+        card.charts.append(
+            Chart("precision-recall", "Precision and recall", "recall", "precision", curves)
+        )
+
+    def _confusion(self, name: str, counts: Floats, classes: list[str]) -> Matrix:
+        with np.errstate(invalid="ignore"):
+            rates = cells(counts / counts.sum(axis=1, keepdims=True))
+        labels = f"true {self.label}", f"predicted {self.label}"
+        title = f"Confusion, {name}" if name else "Confusion"
+        return Matrix(metric_name("confusion", name), title, *labels, classes, classes, rates)
+
+    def _add_gaps(self, card: Scorecard, unknown: _Tested) -> None:
+        rows = {}
+        for name in self._add_accuracy(card, "accuracy-unknown", unknown):
+            known, gap = (name.replace("accuracy-unknown", m, 1) for m in ("accuracy", "gap"))
+            card.metrics[gap] = difference(card.sums[known][None], card.sums[name][None]).estimate
+            rows[name.partition("/")[2] or "all"] = [known, name, gap]
+        title = "Accuracy on the same test walks, with and without the covariates in training"
+        card.add_table(title, ["known", "unknown", "gap"], rows)
+
+
+def _outcomes(tested: _Tested, names: list[str], classes: list[str]) -> dict[str, NDArray[Any]]:
+    members = np.concatenate(list(tested.sets.values()))
+    return {
+        "probe": np.array(names)[members],
+        "set": np.repeat(list(tested.sets), [len(held) for held in tested.sets.values()]),
+        "credit": tested.credit()[members],
+        "truth": tested.truth[members].astype(np.int32),
+        "predicted": tested.scores.argmax(axis=1)[members].astype(np.int32),
+        "classes": np.array(classes),
+    }

@@ -1,0 +1,253 @@
+"""Identification: a probe's match is its nearest gallery walk."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import model_validator
+
+from ...harness.arrays import Floats, Ints
+from ...harness.data.naming import walk_names
+from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.metrics.matching import Space
+from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
+from ...harness.metrics.tally import Tally
+from ..selection import Clauses, Selection, columns
+from ..split import InapplicableError, Pairing, Split
+from .kind import MEAN, Kind, encode
+from .search import Found, Grid, search
+from .verification import add_verification
+
+MAX_RANK = 20
+RANKS = (5, 10, 20)
+
+
+class Identification(Kind):
+    """With `per`, the gallery is limited to one label at a time, and like labels are set apart."""
+
+    gallery: Selection | None = None
+    galleries: dict[str, Selection] = {}  # noqa: RUF012 (pydantic copies it)
+    per: str | None = None
+    mean_over: str | None = None
+    exclude_same: str | None = None
+    unenrolled: Literal["miss", "skip"] = "miss"
+    retrieval: bool = True
+
+    @model_validator(mode="after")
+    def _check_sides(self) -> Self:
+        if self.probe is None and not self.probes:
+            raise ValueError("add `probe`, or `probes.NAME` for each of several sets")
+        if strangers := self.galleries.keys() - self.probes.keys():
+            raise ValueError(f"`galleries.{min(strangers)}` has no probe set of its name")
+        if any(self.gallery_of(name) is None for name in self.probe_sets()):
+            raise ValueError("add `gallery`")
+        if self.per and self.mean_over:
+            raise ValueError("give `per` or `mean_over`, not both")
+        return self
+
+    def selections(self) -> dict[str, Clauses]:
+        own = {f"galleries.{name}": selection for name, selection in self.galleries.items()}
+        return super().selections() | own | ({"gallery": self.gallery} if self.gallery else {})
+
+    def columns(self) -> set[str]:
+        return set(filter(None, (self.per, self.mean_over, self.exclude_same)))
+
+    def gallery_of(self, name: str) -> Clauses | None:
+        return self.galleries.get(name, self.gallery)
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        if not len(split.probes):
+            raise InapplicableError("this data has none of its probes")
+        if walks["subject"].iloc[split.gallery].nunique() < 2:
+            raise InapplicableError("its gallery has fewer than two subjects in this data")
+
+    def plan(
+        self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
+    ) -> list[Request]:
+        return [Request(role, training, dataset, split.test)]
+
+    def score(
+        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
+    ) -> Scorecard:
+        test = split.test
+        pairings = [
+            Pairing(p.name, np.searchsorted(test, p.gallery), np.searchsorted(test, p.probes))
+            for p in split.pairings
+        ]
+        walks = walks.iloc[test]
+        subjects, names = encode(walks["subject"])
+        grid = self.grid(walks, pairings)
+        tally = Tally(subjects[np.searchsorted(test, split.gallery)])
+        found = search(
+            Space(outputs[0].read(), outputs[0].metric),
+            pairings,
+            subjects,
+            grid,
+            cameras=self.cameras(walks),
+            max_rank=MAX_RANK,
+            retrieval=self.retrieval,
+            tally=tally,
+        )
+
+        card = Scorecard(names)
+        found = self.scorable(card, found, grid)
+        for name, result in found.items():
+            self._add_rates(card, name, result, grid, subjects[result.probes])
+        card.headline = self.add_headline(card, found, grid, subjects)
+        self._add_tables(card, found, grid)
+        add_verification(card, tally, list(found))
+        card.outcomes = self.outcomes(found, grid, np.array(walk_names(walks)))
+        return card
+
+    def cameras(self, walks: pd.DataFrame) -> Ints | None:
+        return encode(walks[self.exclude_same])[0] if self.exclude_same else None
+
+    def grid(self, walks: pd.DataFrame, pairings: Sequence[Pairing]) -> Grid:
+        one = np.zeros(len(walks), dtype=np.int64)
+        split = Split(one[:0], list(pairings))
+        if not self.per:
+            labels = walks[self.mean_over] if self.mean_over else pd.Series("", walks.index)
+            rows = encode(labels.iloc[split.probes])[1]
+            return Grid(rows, [""], encode(labels, rows)[0], one, np.ones((len(rows), 1), bool))
+        labels = walks[self.per]
+        rows = gallery = encode(labels)[1]
+        sides = [s for key, s in self.selections().items() if key.startswith(("gall", "probe"))]
+        if any(self.per in columns(selection) for selection in sides):
+            # The protocol chose each side's labels, so the other cells are not gaps.
+            rows, gallery = (encode(labels.iloc[side])[1] for side in (split.probes, split.gallery))
+        differ = np.array(rows)[:, None] != np.array(gallery)
+        counted = differ if differ.any() else ~differ
+        return Grid(rows, gallery, encode(labels, rows)[0], encode(labels, gallery)[0], counted)
+
+    def weights(self, found: Found, grid: Grid) -> Floats:
+        """Return the weights of the trials in a set's headline mean."""
+        return found.weights(grid.counted, self.unenrolled == "skip")
+
+    def scorable(self, card: Scorecard, found: dict[str, Found], grid: Grid) -> dict[str, Found]:
+        """Return the sets that have a score, and note each gap."""
+        kept = {}
+        for name in self.probe_sets():
+            metric = metric_name("rank1", name)
+            if name not in found:
+                card.notes.append(f"There is no {metric}: this data has no such probes.")
+                continue
+            covered = int((found[name].by_cell(self.weights(found[name], grid)) > 0).sum())
+            reason = "no probes, or a gallery of fewer than two subjects"
+            if not covered:
+                card.notes.append(f"There is no {metric}: each of its cells has {reason}.")
+                continue
+            kept[name] = found[name]
+            if covered < grid.counted.sum():
+                card.notes.append(
+                    f"{metric} and its like cover {covered} of {grid.counted.sum()} cells. "
+                    f"The others have {reason}."
+                )
+        if not kept:
+            raise InapplicableError(" ".join(card.notes))
+        return kept
+
+    def add_headline(
+        self, card: Scorecard, found: dict[str, Found], grid: Grid, subjects: Ints
+    ) -> list[str]:
+        names = list(found)
+        if self.primary in found:
+            names.sort(key=lambda name: name != self.primary)
+        elif len(found) == len(self.probes) > 1:
+            self.add_mean(card, metric_name("rank1", MEAN), list(found.values()), grid, subjects)
+            names.insert(0, MEAN)
+        return [metric_name("rank1", name) for name in names]
+
+    def add_mean(
+        self, card: Scorecard, name: str, sets: Sequence[Found], grid: Grid, subjects: Ints
+    ) -> None:
+        """Add the unweighted mean of several sets' rank-1."""
+        weights = [self.weights(found, grid) for found in sets]
+        card.add_rate(
+            name,
+            np.concatenate([found.cmc[..., 0] for found in sets]),
+            np.concatenate([weight / weight.sum() for weight in weights]),
+            np.concatenate([subjects[found.probes] for found in sets]),
+        )
+
+    def outcomes(
+        self, found: dict[str, Found], grid: Grid, names: NDArray[Any]
+    ) -> dict[str, NDArray[Any]]:
+        """Return each probe's mean credit, and its credit and nearest walk in each gallery."""
+        parts = []
+        for name, result in found.items():
+            counted = self.weights(result, grid) > 0
+            with np.errstate(invalid="ignore"):
+                credit = (result.cmc[..., 0] * counted).sum(axis=1) / counted.sum(axis=1)
+            parts.append(
+                {
+                    "probe": names[result.probes],
+                    "set": np.full(len(credit), name),
+                    "credit": credit,
+                    "gallery_credit": result.cmc[..., 0].astype(np.float32),
+                    "nearest": result.nearest,
+                }
+            )
+        joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+        return {**joined, "walks": names, "galleries": np.array(grid.columns)}
+
+    def _add_rates(
+        self, card: Scorecard, name: str, found: Found, grid: Grid, subjects: Ints
+    ) -> None:
+        def add(metric: str, credit: Floats, weights: Floats, label: str = "") -> None:
+            card.add_rate(metric_name(metric, name, label), credit, weights, subjects)
+
+        weights, first = self.weights(found, grid), found.cmc[..., 0]
+        enrolled = found.weights(grid.counted, enrolled_only=True)
+        add("rank1", first, weights)
+        add("rank1-enrolled", first, enrolled)
+        add(
+            f"rank1-same-{self.per}", first, found.weights(~grid.counted, self.unenrolled == "skip")
+        )
+        for rank in RANKS:
+            add(f"rank{rank}", found.cmc[..., rank - 1], weights)
+        if self.retrieval:
+            add("map", found.ap, enrolled)
+            add("minp", found.inp, enrolled)
+        if len(grid.rows) > 1:
+            for row, label in enumerate(grid.rows):
+                add("rank1", first, weights * (found.rows == row)[:, None], label)
+
+    def _add_tables(self, card: Scorecard, found: dict[str, Found], grid: Grid) -> None:
+        def rows(metrics: list[str], labels: list[str]) -> dict[str, list[str]]:
+            pieces = [(metric, label) for metric in metrics for label in labels]
+            return {n or "all": [metric_name(m, n, label) for m, label in pieces] for n in found}
+
+        if len(grid.rows) > 1:
+            title = f"Rank-1 by probe {self.per or self.mean_over}"
+            title += f", identical {self.per}s excluded" if self.per else ""
+            card.add_table(title, [*grid.rows, "mean"], rows(["rank1"], [*grid.rows, ""]))
+        shown = {"rank1": "rank-1", f"rank1-same-{self.per}": f"same {self.per}"}
+        if any(not r.enrolled[(r.defined & grid.counted)[r.rows]].all() for r in found.values()):
+            shown["rank1-enrolled"] = "enrolled only"
+        shown |= {"rank5": "rank-5", "rank10": "rank-10", "map": "mAP", "minp": "mINP"}
+        card.add_table("Identification", list(shown.values()), rows(list(shown), [""]))
+
+        lines = {}
+        for name, result in found.items():
+            weights = self.weights(result, grid)
+            curve = np.einsum("pg,pgr->r", weights / weights.sum(), result.cmc)
+            lines[name or "all"] = list(enumerate(curve.tolist(), start=1))
+            if self.per and grid.counted.size > 1:
+                card.matrices.append(self._matrix(name, result, grid))
+        card.charts.append(Chart("cmc", "CMC", "rank", "identification rate", dict(lines)))
+
+    def _matrix(self, name: str, found: Found, grid: Grid) -> Matrix:
+        weights = found.weights(np.ones_like(grid.counted), self.unenrolled == "skip")
+        with np.errstate(invalid="ignore"):
+            rates = found.by_cell(weights * found.cmc[..., 0]) / found.by_cell(weights)
+        return Matrix(
+            metric_name("rank1", name),
+            f"Rank-1, {name}" if name else "Rank-1",
+            f"probe {self.per}",
+            f"gallery {self.per}",
+            grid.rows,
+            grid.columns,
+            cells(rates),
+        )

@@ -1,0 +1,122 @@
+"""What every kind of protocol has: its keys in TOML, and its two steps, `plan` and `score`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ...harness.arrays import Ints
+from ...harness.data.naming import natural
+from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.metrics.scorecard import Scorecard
+from ..selection import EVERYTHING, Clauses, Selection, select
+from ..split import NO_ROWS, Pairing, Split
+
+MEAN = "mean"
+
+
+class Kind(BaseModel, ABC):
+    """A protocol as its TOML table gives it. The keys are described in docs/protocols.md."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    roles: ClassVar[tuple[str, ...]] = ("recognizer",)
+    """The classes that can take part, by preference."""
+    remarks: ClassVar[set[str]] = {"description", "core", "walks", "needs"}
+    """The keys that change no score, and that `like` doesn't copy."""
+
+    kind: str
+    version: int = Field(1, ge=1)
+    description: str = ""
+    core: bool = False
+    origin: Literal["published", "ours", "user"] = "user"
+    walks: int | None = None
+    needs: str = ""
+    shares: list[Literal["subjects", "walks", "duplicates"]] = []
+    primary: str | None = None
+    train: Selection | None = None
+    test: Selection = EVERYTHING
+    probe: Selection | None = None
+    probes: dict[str, Selection] = {}
+
+    @model_validator(mode="after")
+    def _check_probes(self) -> Self:
+        if self.probe is not None and self.probes:
+            raise ValueError("give `probe` for one set, or `probes.NAME` for several, not both")
+        if MEAN in self.probes or "" in self.probes:
+            raise ValueError(f'a probe set needs a name, other than "{MEAN}"')
+        if self.primary is not None and self.primary not in self.probes:
+            raise ValueError("`primary` must name one of the probe sets")
+        return self
+
+    @property
+    def closed_set(self) -> bool:
+        """Whether training and testing hold the same people by design."""
+        return False
+
+    def definition(self) -> dict[str, Any]:
+        """Return what decides the scores. Defaults are left out, so new keys change no board."""
+        keys = self.model_dump(exclude=self.remarks, exclude_defaults=True)
+        return {**keys, "version": self.version}
+
+    def probe_sets(self) -> dict[str, Clauses]:
+        return self.probes or {"": self.probe or EVERYTHING}
+
+    def selections(self) -> dict[str, Clauses]:
+        """Return every selection, by its key."""
+        own = {"train": self.train, "test": self.test, "probe": self.probe}
+        own |= {f"probes.{name}": selection for name, selection in self.probes.items()}
+        return {key: selection for key, selection in own.items() if selection is not None}
+
+    def columns(self) -> set[str]:
+        """Return the columns that it reads, besides those in its selections."""
+        return set()
+
+    def gallery_of(self, name: str) -> Clauses | None:
+        return None
+
+    def split(self, walks: pd.DataFrame) -> Split:
+        test = select(walks, self.test)
+
+        def rows(selection: Clauses | None, among: Any = True) -> Ints:
+            return (
+                NO_ROWS if selection is None else np.flatnonzero(select(walks, selection) & among)
+            )
+
+        pairings = [
+            Pairing(name, rows(self.gallery_of(name), test), rows(probes, test))
+            for name, probes in self.probe_sets().items()
+        ]
+        return Split(rows(self.train), pairings)
+
+    def training(self, dataset: str, walks: pd.DataFrame, split: Split) -> Training | None:
+        """Return what `fit` is given, or None if the protocol has no training walks."""
+        if not len(split.train):
+            return None
+        targets, classes = encode(walks["subject"].iloc[split.train])
+        return Training(dataset, split.train, targets, classes)
+
+    @abstractmethod
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        """Raise InapplicableError if no score is defined on these walks."""
+
+    @abstractmethod
+    def plan(
+        self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
+    ) -> list[Request]:
+        """List what the submission is asked for. `training` is None for one that has no `fit`."""
+
+    @abstractmethod
+    def score(
+        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
+    ) -> Scorecard:
+        """Score the outputs of `plan`'s requests."""
+
+
+def encode(labels: "pd.Series[str]", order: list[str] | None = None) -> tuple[Ints, list[str]]:
+    """Return each label's index in `order`, by default the labels' natural order, or -1."""
+    order = sorted(map(str, labels.unique()), key=natural) if order is None else order
+    return np.asarray(pd.Index(order).get_indexer(pd.Index(labels))), order

@@ -1,0 +1,95 @@
+"""Robustness: rank-1 as the probes are damaged, against a clean gallery."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ...harness.data.naming import walk_names
+from ...harness.execution.degrade import Degrade
+from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.metrics.matching import Space
+from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ..split import Pairing, Split
+from .identification import Identification
+from .kind import MEAN, encode
+from .search import Found, search
+
+LEVELS = {
+    "frames-lost": (50, 75, 90),
+    "occluded": (10, 25, 50),
+    "eroded": (2, 3, 5),  # of the height: 1, 2 and 3 pixels in 64
+    "dilated": (2, 3, 5),
+    "shrunk": (50, 75, 88),
+}
+DAMAGES = [Degrade(damage, level) for damage, levels in LEVELS.items() for level in levels]
+_GRADES = ["mild", "medium", "severe"]
+
+
+class Robustness(Identification):
+    """An identification protocol's split. Each figure is the mean of its probe sets."""
+
+    def plan(
+        self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
+    ) -> list[Request]:
+        probes = [Request(role, training, dataset, split.probes, d) for d in (None, *DAMAGES)]
+        return [Request(role, training, dataset, split.gallery), *probes]
+
+    def score(
+        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
+    ) -> Scorecard:
+        gallery, probes = split.gallery, split.probes
+        pairings = [
+            Pairing(
+                pairing.name,
+                np.searchsorted(gallery, pairing.gallery),
+                np.searchsorted(probes, pairing.probes) + len(gallery),
+            )
+            for pairing in split.pairings
+        ]
+        walks = walks.iloc[np.concatenate([gallery, probes])]
+        subjects, names = encode(walks["subject"])
+        grid, cameras = self.grid(walks, pairings), self.cameras(walks)
+        enrolled = outputs[0].read()
+
+        def match(damaged: Outputs) -> dict[str, Found]:
+            space = Space(np.concatenate([enrolled, damaged.read()]), damaged.metric)
+            return search(space, pairings, subjects, grid, cameras=cameras, max_rank=1)
+
+        card = Scorecard(names)
+        clean = self.scorable(card, match(outputs[1]), grid)
+        runs = {"clean": clean}
+        for damage, damaged in zip(DAMAGES, outputs[2:], strict=True):
+            found = match(damaged)
+            runs[f"{damage.damage}/{damage.level}"] = {name: found[name] for name in clean}
+
+        def add(name: str, prefix: str | tuple[str, ...]) -> None:
+            sets = [
+                f for run, found in runs.items() if run.startswith(prefix) for f in found.values()
+            ]
+            self.add_mean(card, f"rank1/{name}", sets, grid, subjects)
+            card.headline.append(f"rank1/{name}")
+
+        add(MEAN, tuple(LEVELS))
+        for name in ("clean", *LEVELS):
+            add(name, name)
+        for run, found in runs.items():
+            self.add_mean(card, f"rank1/{run}", list(found.values()), grid, subjects)
+        _add_views(card)
+        every = {f"{run} {n}".strip(): f for run, found in runs.items() for n, f in found.items()}
+        card.outcomes = self.outcomes(every, grid, np.array(walk_names(walks)))
+        return card
+
+
+def _add_views(card: Scorecard) -> None:
+    rows = {
+        damage: ["rank1/clean", *(metric_name("rank1", damage, str(level)) for level in levels)]
+        for damage, levels in LEVELS.items()
+    }
+    labelled = {f"{d} {'/'.join(map(str, LEVELS[d]))}%": row for d, row in rows.items()}
+    card.add_table("Rank-1 with damaged probes", ["clean", *_GRADES], labelled)
+    lines = {
+        damage: [(float(grade), card.metrics[metric].value) for grade, metric in enumerate(row)]
+        for damage, row in rows.items()
+    }
+    card.charts.append(Chart("robustness", "Robustness", "severity (0 is clean)", "rank-1", lines))

@@ -1,0 +1,108 @@
+"""Matching probes with galleries, cell by cell."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...harness.arrays import Bools, Floats, Ints
+from ...harness.metrics.matching import Space
+from ...harness.metrics.tally import Tally
+from ..split import Pairing
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Cells of a probe label by a gallery label, such as two views. Codes are for every walk."""
+
+    rows: list[str]
+    columns: list[str]
+    row_of: Ints
+    column_of: Ints
+    counted: Bools
+    """`[rows, columns]`: the cells in the headline mean."""
+
+
+@dataclass(frozen=True)
+class Found:
+    """What one probe set earned. Arrays are `[probes, gallery columns, ...]`."""
+
+    probes: Ints
+    rows: Ints
+    defined: Bools
+    """`[rows, columns]`: the cell has probes, and a gallery of two subjects or more."""
+    enrolled: Bools
+    cmc: Floats
+    nearest: Ints
+    ap: Floats
+    inp: Floats
+
+    def weights(self, cells: Bools, enrolled_only: bool) -> Floats:
+        """Weigh each trial in some cells so that every cell counts the same."""
+        trials = (cells & self.defined)[self.rows] & (self.enrolled | (not enrolled_only))
+        sizes = self.by_cell(trials.astype(float))
+        weights: Floats = trials / np.maximum(sizes, 1)[self.rows]
+        return weights
+
+    def by_cell(self, values: Floats) -> Floats:
+        """Return each cell's sum."""
+        sums = np.zeros(self.defined.shape)
+        np.add.at(sums, self.rows, values)
+        return sums
+
+
+def search(
+    space: Space,
+    pairings: Sequence[Pairing],
+    subjects: Ints,
+    grid: Grid,
+    *,
+    cameras: Ints | None,
+    max_rank: int,
+    retrieval: bool = False,
+    tally: Tally | None = None,
+) -> dict[str, Found]:
+    """Match each set that has probes. Sets with one gallery share a pass over it."""
+    sharing: dict[bytes, list[Pairing]] = {}
+    found = {}
+    for pairing in pairings:
+        if len(pairing.probes):
+            sharing.setdefault(pairing.gallery.tobytes(), []).append(pairing)
+            found[pairing.name] = _blank(pairing.probes, grid, max_rank)
+
+    for sets in sharing.values():
+        probes = np.unique(np.concatenate([pairing.probes for pairing in sets]))
+        members = {pairing.name: np.isin(probes, pairing.probes) for pairing in sets}
+        for column in range(len(grid.columns)):
+            gallery = sets[0].gallery[grid.column_of[sets[0].gallery] == column]
+            if len(np.unique(subjects[gallery])) < 2:
+                continue  # A gallery of one person would score 100%.
+            counted = grid.counted[grid.row_of[probes], column]
+            matches = space.match(
+                probes,
+                gallery,
+                subjects,
+                max_rank=max_rank,
+                cameras=cameras,
+                retrieval=retrieval,
+                tally=tally and tally.of({n: member & counted for n, member in members.items()}),
+            )
+            for name, member in members.items():
+                found[name].defined[found[name].rows, column] = True
+                for field in ("enrolled", "cmc", "nearest", "ap", "inp"):
+                    getattr(found[name], field)[:, column] = getattr(matches, field)[member]
+    return found
+
+
+def _blank(probes: Ints, grid: Grid, max_rank: int) -> Found:
+    shape = (len(probes), len(grid.columns))
+    return Found(
+        probes,
+        grid.row_of[probes],
+        defined=np.zeros(grid.counted.shape, dtype=bool),
+        enrolled=np.zeros(shape, dtype=bool),
+        cmc=np.zeros((*shape, max_rank)),
+        nearest=np.full(shape, -1, dtype=np.int32),
+        ap=np.zeros(shape),
+        inp=np.zeros(shape),
+    )

@@ -1,0 +1,29 @@
+"""The verification and open-set figures of an identification protocol."""
+
+from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ...harness.metrics.tally import FALSE_ACCEPT_RATES, FALSE_ALARM_RATES, Tally
+
+
+def add_verification(card: Scorecard, tally: Tally, sets: list[str]) -> None:
+    """Add the figures that there are enough impostors to measure."""
+    columns = {"eer": "EER"}
+    columns |= {f"tar-far-{rate:g}": f"TAR at {100 * rate:g}% FAR" for rate in FALSE_ACCEPT_RATES}
+    columns |= {
+        f"fnir-fpir-{rate:g}": f"FNIR at {100 * rate:g}% FPIR" for rate in FALSE_ALARM_RATES
+    }
+    rows, lines = {}, {}
+    for name in sets:
+        verification = tally.verification(name)
+        figures = [
+            verification.eer,
+            *verification.true_accepts.values(),
+            *tally.open_set(name).values(),
+        ]
+        row = rows[name or "all"] = [metric_name(metric, name) for metric in columns]
+        card.metrics |= {m: figure for m, figure in zip(row, figures, strict=True) if figure}
+        if len(verification.det):
+            lines[name or "all"] = [(x, y) for x, y in verification.det.tolist()]
+    card.add_table("Verification and open-set identification", list(columns.values()), rows)
+    if lines:
+        chart = Chart("det", "DET", "false accept rate", "false reject rate", lines, log_x=True)
+        card.charts.append(chart)

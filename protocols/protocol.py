@@ -1,0 +1,160 @@
+"""Protocols by name, and one laid over a table of walks."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pandas as pd
+
+from ..harness.data.store import dataset_info, dataset_names
+from ..harness.errors import GaitbenchError
+from .audit import Audit, audit
+from .catalog import MANIFEST, catalog, entry_for
+from .kinds import Kind
+from .reading import ProtocolFile, read_protocols, refusal
+from .selection import columns, unmatched
+from .split import InapplicableError, Split
+
+BUILT_IN_DATA = "walkers"
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """`dataset` is the name that the data was added under, and `entry` its catalog file."""
+
+    dataset: str
+    key: str
+    kind: Kind
+    entry: ProtocolFile
+    file: Path | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.dataset}/{self.key}"
+
+    @property
+    def population(self) -> str:
+        """Subjects with one id in one population are one person, whatever the copy is called."""
+        return self.dataset if self.entry.dataset == MANIFEST else self.entry.dataset
+
+    def over(self, walks: pd.DataFrame, duplicates: pd.DataFrame | None) -> "Applied":
+        """Split and audit some walks. Raise InapplicableError if nothing can be scored on them."""
+        self._check_labels(walks)
+        found = audit(self.kind, walks, self.kind.split(walks), duplicates)
+        self.kind.check(walks, found.split)
+        return Applied(self, walks, found)
+
+    def _check_labels(self, walks: pd.DataFrame) -> None:
+        selections = self.kind.selections()
+        needed = self.kind.columns().union(*map(columns, selections.values()))
+        missing = [f"this data has no column `{name}`" for name in sorted(needed - set(walks))]
+        if self.file is None and missing:
+            raise InapplicableError(self.kind.needs or missing[0])
+        if self.file is not None:
+            slips = [
+                f"protocols.{self.key}.{key}: {sentence}"
+                for key, selection in selections.items()
+                for sentence in unmatched(walks, selection)
+            ]
+            if missing or slips:
+                raise refusal(self.file, [f"protocols.{self.key}: {m}" for m in missing] + slips)
+
+
+@dataclass(frozen=True, eq=False)
+class Applied:
+    protocol: Protocol
+    walks: pd.DataFrame
+    audit: Audit
+
+    @property
+    def split(self) -> Split:
+        return self.audit.split
+
+    def refuse_leaks(self) -> None:
+        if self.audit.undeclared:
+            listed = "".join(f"\n  - {finding}" for finding in self.audit.undeclared)
+            raise GaitbenchError(
+                f"{self.protocol.file or self.protocol.name} leaks:{listed}\n"
+                "Mend the split. If it is meant, list what is shared under `shares` in a protocol "
+                "file, and its results are marked as leaky."
+            )
+
+    def complete(self, *, test_only: bool = False) -> bool:
+        """Tell whether this is a whole copy, or with `test_only`, whole where it is tested."""
+        whole, expected = self.protocol.entry.complete, self.protocol.kind.walks
+        if expected is not None and len(self.protocol.kind.split(self.walks).test) < expected:
+            return False
+        if whole is None or (test_only and expected is not None):
+            return True
+        return self.walks["subject"].nunique() >= whole.subjects and len(self.walks) >= whole.walks
+
+
+def protocols_of(dataset: str, entry: ProtocolFile) -> list[Protocol]:
+    return [Protocol(dataset, key, kind, entry) for key, kind in entry.protocols.items()]
+
+
+def entries() -> dict[str, ProtocolFile]:
+    """Return the catalog file for each name: the data that was added, then what could be."""
+    added = {name: entry_for(dataset_info(name).layout) for name in dataset_names()}
+    others = {n: e for n, e in catalog().items() if n not in added and n != MANIFEST}
+    return added | others
+
+
+def all_protocols() -> list[Protocol]:
+    return [protocol for name, entry in entries().items() for protocol in protocols_of(name, entry)]
+
+
+def available() -> set[str]:
+    """Return the names of the data sets that can be scored on now."""
+    return {*dataset_names(), BUILT_IN_DATA}
+
+
+def default_protocols() -> list[Protocol]:
+    """Return the core protocols of the data that was added, or of the built-in data if none was."""
+    names = set(dataset_names()) - {BUILT_IN_DATA} or {BUILT_IN_DATA}
+    return [p for p in all_protocols() if p.dataset in names and p.kind.core]
+
+
+def find_protocols(pattern: str, *, among: set[str] | None = None) -> list[Protocol]:
+    """Return the protocols in a TOML file, or those that fit a name, a data set or a pattern.
+
+    A pattern leaves out data sets that aren't `among` those given, unless it fits no others.
+    """
+    if pattern.lower().endswith(".toml"):
+        return _own_protocols(Path(pattern).expanduser())
+    known = all_protocols()
+    wanted = pattern.lower()
+    found = [p for p in known if fnmatchcase(p.name.lower(), wanted)]
+    found = found or [p for p in known if p.dataset.lower() == wanted and p.kind.core]
+    if not found:
+        near = difflib.get_close_matches(wanted, [p.name for p in known], 1)
+        hint = f" The nearest is {near[0]}." if near else ""
+        raise GaitbenchError(
+            f"No protocol fits {pattern}.{hint} List them with: gaitbench protocols"
+        )
+    return [p for p in found if among is None or p.dataset in among] or found
+
+
+def one_protocol(name: str) -> Protocol:
+    found = find_protocols(name)
+    if len(found) > 1:
+        raise GaitbenchError(f"{name} fits several protocols: {names_of(found)}. Name one.")
+    return found[0]
+
+
+def names_of(protocols: Sequence[Protocol]) -> str:
+    return ", ".join(protocol.name for protocol in protocols)
+
+
+def _own_protocols(path: Path) -> list[Protocol]:
+    file = read_protocols(path, own=True)
+    known = entries()
+    name = next((name for name in known if name.lower() == file.dataset.lower()), file.dataset)
+    entry = known.get(name, catalog()[MANIFEST])
+    if taken := sorted(file.protocols.keys() & entry.protocols.keys()):
+        raise refusal(
+            path, [f"protocols.{key}: a built-in one has that name. Pick another" for key in taken]
+        )
+    return [Protocol(name, key, kind, entry, path) for key, kind in file.protocols.items()]

@@ -1,0 +1,117 @@
+"""Reading a TOML file of protocols: a data set's catalog file, or a user's own."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from ..harness.errors import GaitbenchError
+from .kinds import KINDS, Kind
+
+LARGEST_FILE = 4 * 2**20
+_NAME = re.compile(r"[\w][\w.-]{0,63}")
+
+
+class Size(BaseModel):
+    """The least that a whole copy of a data set holds."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    subjects: int
+    walks: int = 0
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    dataset: str
+    title: str = ""
+    complete: Size | None = None
+    protocols: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class ProtocolFile:
+    dataset: str
+    title: str
+    complete: Size | None
+    protocols: dict[str, Kind]
+
+
+def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
+    """Read a file, and report all its problems at once. A user's `own` can claim no origin."""
+    document = _document(path)
+    problems: list[str] = []
+    try:
+        header = _Header.model_validate(document)
+    except ValidationError as error:
+        problems += _problems(error, "", _Header)
+    tables = document.get("protocols")
+    tables = (
+        {n: t for n, t in tables.items() if isinstance(t, dict)} if isinstance(tables, dict) else {}
+    )
+    if not tables:
+        problems.append("it has no protocol. Start each with a line such as [protocols.my-split]")
+    protocols, whole = {}, dict[str, dict[str, Any]]()
+    for name, table in tables.items():
+        place = f"protocols.{name}"
+        like = table.get("like")
+        if like is not None and (not isinstance(like, str) or like not in whole):
+            problems.append(f"{place}.like: name a protocol that stands above it in the file")
+            continue
+        copied = {k: v for k, v in whole.get(like or "", {}).items() if k not in Kind.remarks}
+        table = whole[name] = copied | {k: v for k, v in table.items() if k != "like"}
+        if not _NAME.fullmatch(name):
+            problems.append(f"{place}: name it with letters, digits, dots and hyphens")
+        if own and "origin" in table:
+            problems.append(f"{place}.origin: only built-in protocols have one. Use `shares`")
+        kind = KINDS.get(str(table.get("kind")).lower())
+        if kind is None:
+            problems.append(f"{place}.kind: give one of {', '.join(map(repr, KINDS))}")
+            continue
+        try:
+            protocols[name] = kind.model_validate({**table, "kind": table["kind"].lower()})
+        except ValidationError as error:
+            problems += _problems(error, f"{place}.", kind)
+    if problems:
+        raise refusal(path, problems)
+    return ProtocolFile(header.dataset, header.title or header.dataset, header.complete, protocols)
+
+
+def refusal(where: Path | str, problems: list[str]) -> GaitbenchError:
+    listed = "".join(f"\n  - {problem}." for problem in problems[:50])
+    count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+    return GaitbenchError(f"{where} has {count}:{listed}\nThe keys are in docs/protocols.md.")
+
+
+def _document(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise GaitbenchError(f"{path} is over 4 MiB. Select subjects by a range or a column.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise GaitbenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise GaitbenchError(
+            f"{path} is not valid TOML: {error}. Text goes in plain, straight quotes."
+        ) from None
+
+
+def _problems(error: ValidationError, prefix: str, model: type[BaseModel]) -> Iterator[str]:
+    for problem in error.errors():
+        place = (prefix + ".".join(map(str, problem["loc"]))).rstrip(".")
+        if problem["type"] == "extra_forbidden":
+            near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), model.model_fields, 1)
+            yield f"{place}: no such key" + (f"; the nearest is `{near[0]}`" if near else "")
+        elif problem["type"] == "missing":
+            if place != "protocols":
+                yield f"{place}: it is missing"
+        else:
+            yield f"{place}: {problem['msg'].removeprefix('Value error, ')}"
