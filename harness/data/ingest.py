@@ -69,14 +69,8 @@ def write_height(
     progress: Progress,
 ) -> None:
     """Pack a stored data set's walks at another height. The caller holds `shelf.changing`."""
-    base = height_folder(name, info, BASE_HEIGHT)
-    keys = pd.read_parquet(base.parent / WALKS, columns=list(LABELS)).itertuples(False, None)
-    fingerprints = pd.read_parquet(base / INDEX)["fingerprint"]
-    by_key = {recording.key: recording for recording in recordings}
-    try:
-        wanted = [by_key[key] for key in keys]
-    except KeyError as error:
-        raise _changed(name, info, f"the walk {'/'.join(error.args[0])} is gone") from None
+    fingerprints = pd.read_parquet(height_folder(name, info, BASE_HEIGHT) / INDEX)["fingerprint"]
+    wanted = in_row_order(name, info, recordings)
     with shelf.draft() as draft:
         packings = pack_all(wanted, height, pool, progress)
         with _frame_writer(draft / "height") as writer:
@@ -90,6 +84,17 @@ def write_height(
                     )
                 writer.add(packing)
         (draft / "height").rename(height_folder(name, info, height))
+
+
+def in_row_order(name: str, info: Info, recordings: Iterable[Recording]) -> list[Recording]:
+    """Return the recording of each row of a stored data set's table."""
+    table = height_folder(name, info, BASE_HEIGHT).parent / WALKS
+    keys = pd.read_parquet(table, columns=list(LABELS)).itertuples(False, None)
+    by_key = {recording.key: recording for recording in recordings}
+    try:
+        return [by_key[key] for key in keys]
+    except KeyError as error:
+        raise _changed(name, info, f"the walk {'/'.join(error.args[0])} is gone") from None
 
 
 def check_name_is_free(name: str, source: str) -> None:

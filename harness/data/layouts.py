@@ -18,6 +18,14 @@ class Layout:
     find: Callable[[Tree], Iterable[Recording]]
 
 
+def named(name: str, layouts: Sequence[Layout]) -> Layout:
+    for layout in layouts:
+        if layout.name == name.lower():
+            return layout
+    known = ", ".join(layout.name for layout in layouts)
+    raise GaitbenchError(f"There is no layout named {name}. Give one of: {known}.")
+
+
 def recognise(tree: Tree, layouts: Sequence[Layout]) -> tuple[Layout, list[Recording]]:
     """Return the one layout that finds walks in the tree, and those walks."""
     found = [(layout, list(layout.find(tree))) for layout in layouts]

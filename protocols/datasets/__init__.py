@@ -1,28 +1,43 @@
 """The data sets that gaitbench can read or generate, and the ways into the store."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 
 from ...harness.data import limits, shelf
-from ...harness.data.info import Info, Origin
-from ...harness.data.ingest import check_name_is_free, write_dataset, write_height
-from ...harness.data.layouts import left_out, recognise
+from ...harness.data.info import Origin
+from ...harness.data.ingest import check_name_is_free, in_row_order, write_dataset, write_height
+from ...harness.data.layouts import left_out, named, recognise
 from ...harness.data.pool import Pool
 from ...harness.data.progress import Progress, silent
+from ...harness.data.recordings import Recording
 from ...harness.data.store import BASE_HEIGHT, Dataset, dataset_info, height_folder, open_dataset
 from ...harness.data.tree import locate, scan
 from ...harness.errors import GaitbenchError
 from . import casia, generated
 from .walkers import MARKER, Walkers
 
-__all__ = ["LAYOUTS", "add", "add_walkers", "load"]
+__all__ = ["LAYOUTS", "add", "add_walkers", "load", "recordings_of"]
 
 LAYOUTS = (casia.CASIA_A, casia.CASIA_B, casia.CASIA_C)
 """Every layout that `add` recognises. A new reader is listed here."""
 
 
-def add(path: str | Path, *, name: str | None = None, progress: Progress = silent) -> Dataset:
-    """Pack the data set in a folder or an archive. Its name defaults to its layout's."""
+def add(
+    path: str | Path,
+    *,
+    name: str | None = None,
+    layout: str | None = None,
+    split: str | Path | None = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """Pack the data set in a folder, an archive or a manifest.
+
+    Its name defaults to its layout's. `layout` settles a tree that fits several, and `split` is
+    the file that lists the subjects and probes, for a data set that is published with one.
+    """
+    candidates = LAYOUTS if layout is None else [named(layout, LAYOUTS)]
     root = locate(path)
     if name == generated.NAME:
         raise GaitbenchError(f"{name} names the built-in data set. Pick another name with --name.")
@@ -30,17 +45,17 @@ def add(path: str | Path, *, name: str | None = None, progress: Progress = silen
         check_name_is_free(name, str(root))
     with shelf.draft() as scratch, Pool() as pool:
         tree = scan(root, scratch, pool, progress)
-        layout, recordings = recognise(tree, LAYOUTS)
+        found, recordings = recognise(tree, candidates)
         strays = left_out(tree, recordings)
         origin = Origin(
-            layout=layout.name,
+            layout=found.name,
             source=str(root),
             synthetic=tree.holds(MARKER),
             stray_images=sum(folder.images for folder in strays),
             stray_folders=[folder.where for folder in strays[:3]],
             unread=sorted(tree.unread),
         )
-        name = name or layout.name
+        name = name or found.name
         write_dataset(name, origin, recordings, pool, progress)
     return open_dataset(name)
 
@@ -67,26 +82,36 @@ def load(name: str, *, height: int = BASE_HEIGHT, progress: Progress = silent) -
             if spec := generated.due(name):
                 add_walkers(spec, name=name, progress=progress)
             if _lacks(name, height):
-                _pack_height(name, dataset_info(name), height, progress)
+                _pack_height(name, height, progress)
             return open_dataset(name, height)
     return open_dataset(name, height)
+
+
+@contextmanager
+def recordings_of(name: str, progress: Progress = silent) -> Iterator[list[Recording]]:
+    """Yield a stored data set's walks at their source, one for each row of its table.
+
+    They can be read until the block ends, since an archive is unpacked only for that long.
+    """
+    info = dataset_info(name)
+    if info.layout == generated.NAME:
+        yield in_row_order(name, info, generated.recordings(generated.spec_of(info)))
+        return
+    if not Path(info.source).exists():
+        raise GaitbenchError(
+            f"This needs the source of {name}, which is no longer at {info.source}. Put it back, "
+            f"or run `gaitbench data remove {name}` and add it from where it is now."
+        )
+    with shelf.draft() as scratch:
+        with Pool() as pool:
+            tree = scan(Path(info.source), scratch, pool, progress)
+        yield in_row_order(name, info, named(info.layout, LAYOUTS).find(tree))
 
 
 def _lacks(name: str, height: int) -> bool:
     return height != BASE_HEIGHT and not height_folder(name, dataset_info(name), height).exists()
 
 
-def _pack_height(name: str, info: Info, height: int, progress: Progress) -> None:
-    with shelf.draft() as scratch, Pool() as pool:
-        if info.layout == generated.NAME:
-            recordings = generated.recordings(generated.spec_of(info))
-        elif Path(info.source).exists():
-            layout = next(layout for layout in LAYOUTS if layout.name == info.layout)
-            recordings = layout.find(scan(Path(info.source), scratch, pool, progress))
-        else:
-            raise GaitbenchError(
-                f"Packing {name} {height} high needs its source, which is no longer at "
-                f"{info.source}. Put it back, or run `gaitbench data remove {name}` and add it "
-                "from where it is now."
-            )
-        write_height(name, info, height, recordings, pool, progress)
+def _pack_height(name: str, height: int, progress: Progress) -> None:
+    with recordings_of(name, progress) as recordings, Pool() as pool:
+        write_height(name, dataset_info(name), height, recordings, pool, progress)
