@@ -52,7 +52,7 @@ def trustworthy(block: Block, scores: Scores, pairs_in_match: int) -> bool:
 
     def rank(distance: Floats) -> Floats:
         first, last = (np.searchsorted(scores.distance, distance, s) for s in ("left", "right"))
-        return np.asarray(below[first] + below[last]) / 2
+        return np.asarray((below[first] + below[last]) / 2)
 
     before, after = rank(audited.distance), rank(block.measure(audited.left, audited.right))
     # A score that only steps past its own estimate has not moved. Among the very nearest, a move
