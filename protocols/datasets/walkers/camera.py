@@ -34,6 +34,10 @@ class Camera:
         middle = (np.array(self.shape[::-1]) - 1) / 2
         return middle + seen[..., :2] * scale[..., None], scale
 
+    def depths(self, points: Floats) -> Floats:
+        """Return how far points [..., 3] lie behind the origin, as it sees them."""
+        return np.asarray(points @ self._axes()[2])
+
     def outlines(self, solid: Solid, inset: float = 0.0) -> Floats:
         """Return each part's polygon [frames, parts, corners, 2], drawn in by `inset` pixels."""
         centres, scale = self.project(solid.centres)

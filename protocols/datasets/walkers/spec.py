@@ -1,10 +1,13 @@
 """The description of a set of walkers: which walks it has, and how they are filmed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....harness.arrays import Pixels
+from ....harness.data.masks import Patch
 from ....harness.errors import GaitbenchError
-from .studio import film
+from .parts import paint_parts
+from .studio import film, set_up
 
 VERSION = 3  # Raise it with any change to the pixels, so that stores are made again.
 CONDITIONS = ("nm", "bg", "cl")
@@ -53,8 +56,13 @@ class Walkers:
         """Return a walk's unaligned 0/255 silhouettes, [frames, height, width]."""
         return film(self.seed, *_parse(key), frames=self.frames, height=self.height)
 
+    def paint_parts(self, key: tuple[str, ...], silhouettes: Sequence[Patch]) -> list[Patch]:
+        """Return a walk's silhouettes with the true body part of each pixel, for colour scenes."""
+        solid, camera = set_up(self.seed, *_parse(key), frames=self.frames, height=self.height)
+        return paint_parts(solid, camera, silhouettes)
 
-def _parse(key: Key) -> tuple[int, str, int, int]:
+
+def _parse(key: tuple[str, ...]) -> tuple[int, str, int, int]:
     match key:
         case (str(subject), str(condition), str(run), str(view)) if condition in CONDITIONS and all(
             label.isdecimal() for label in (subject, run, view)

@@ -24,12 +24,20 @@ def film(
     seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
 ) -> Pixels:
     """Return the silhouettes [frames, height, width] of one walk."""
-    solid, heading = _take(seed, subject, condition, run, frames)
+    solid, camera = set_up(seed, subject, condition, run, view, frames=frames, height=height)
     rng = stream(seed, "film", subject, condition, run, view)
-    camera = Camera(view - heading, height, elevation=stream(seed, "tripod", view).uniform(3, 10))
     shades = draw_contrasts(rng)[solid.materials]
     painted = paint(camera.outlines(solid, SPILL), shades, margin=2 + height // 50)
     return paste(segment(painted, height, rng), camera.shape)
+
+
+def set_up(
+    seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
+) -> tuple[Solid, Camera]:
+    """Return the moving figure of one walk, and the camera that films it."""
+    solid, heading = _take(seed, subject, condition, run, frames)
+    elevation = stream(seed, "tripod", view).uniform(3, 10)
+    return solid, Camera(view - heading, height, elevation=elevation)
 
 
 @lru_cache(maxsize=4)  # The views of a run come one after another.

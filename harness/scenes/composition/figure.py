@@ -1,0 +1,86 @@
+"""What the composer needs to know of a walk: its size, and its path through its own frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...data.masks import PackedMasks, Patch
+from ...data.masks_parts import landmarks
+
+_SMOOTHING = 9  # frames, which is most of a step
+_ACROSS = 0.4  # Travel of this many statures is a walk across the picture.
+_LOOMING = 1.08  # Growth by this factor is a walk toward the camera.
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A walk's measurements, in pixels.
+
+    Attributes:
+        anchor: `[frames, (column, row)]`, the spot under the walker in each source frame.
+        path: `[frames, (column, row)]`, how that spot moves over the ground.
+        stature: The usual height.
+        breadth: The usual area over that height, which is about the trunk's width.
+        across: 1 for a walk to the right, -1 to the left, and 0 for one along the line of sight.
+        nearing: For those, 1 toward the camera, -1 away from it, and 0 if it can't be told.
+    """
+
+    anchor: Floats
+    path: Floats
+    stature: float
+    breadth: float
+    across: int
+    nearing: int
+
+    @property
+    def heading(self) -> tuple[int, int]:
+        return self.across, self.nearing
+
+
+def measure(masks: PackedMasks) -> Figure:
+    patches = masks.patches()
+    middle, crown, sole = landmarks(patches).T
+    heights = smooth(sole - crown + 1)
+    stature = float(np.median(heights))
+    breadth = float(np.median([np.count_nonzero(patch.pixels) for patch in patches])) / stature
+    anchor = path = np.stack([smooth(middle), smooth(sole)], axis=1)
+    if np.ptp(masks.frame_sizes, axis=0).any():
+        # Tight crops jump about, so each is pinned by its own silhouette.
+        anchor = np.stack([middle, masks.boxes[:, 1] + masks.boxes[:, 3]], axis=1)
+        path = np.zeros_like(path)
+    if not _across(path, stature) and (pace := _pace(patches, anchor, stature)):
+        path = np.stack([pace * np.arange(len(path)), path[:, 1]], axis=1)
+    across = _across(path, stature)
+    nearing = int(heights[-1] > _LOOMING * heights[0]) - int(heights[0] > _LOOMING * heights[-1])
+    return Figure(anchor, path, stature, breadth, across, 0 if across else nearing)
+
+
+def smooth(values: Floats) -> Floats:
+    """Return a running mean that leaves a straight line as it is, even at its ends."""
+    reach = min(_SMOOTHING // 2, len(values) - 1)
+    padded = np.pad(values, reach, "reflect", reflect_type="odd")
+    # Sums in a fixed order round alike on every processor, which a convolution's need not.
+    running = np.concatenate([[0], padded.cumsum()])
+    return np.asarray(running[2 * reach + 1 :] - running[: len(values)]) / (2 * reach + 1)
+
+
+def _across(path: Floats, stature: float) -> int:
+    travel = path[-1, 0] - path[0, 0]
+    return int(np.sign(travel)) if abs(travel) > _ACROSS * stature else 0
+
+
+def _pace(patches: Sequence[Patch], anchor: Floats, stature: float) -> float:
+    """Return the pixels a frame that keep a planted foot still, for a walker kept in the middle.
+
+    Aligned frames, tight crops and treadmills all do that. Seen head on, the answer is 0.
+    """
+    columns: Ints = np.rint(anchor[:, 0]).astype(int)
+    reach, ankle = int(stature) + 1, int(stature / 16) + 1
+    feet = np.zeros((len(patches), 2 * reach), np.int64)
+    for line, patch, column in zip(feet, patches, columns.tolist(), strict=True):
+        lit = np.nonzero(patch.pixels[-ankle:])[1] + patch.x - column + reach
+        line += np.bincount(lit.clip(0, 2 * reach - 1), minlength=2 * reach)
+    paces = sorted(range(-ankle, ankle + 1), key=abs)
+    return float(max(paces, key=lambda pace: (feet[:-1] * np.roll(feet[1:], pace, 1)).sum()))

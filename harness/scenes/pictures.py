@@ -1,0 +1,264 @@
+"""Pictures of scenes, with who is truly where and what a submission found drawn on them.
+
+Truth is a blue tint, named below. A prediction is an orange outline, named above. So they differ
+in form and place as well as in colour, and blue and orange stay apart for colour-blind readers.
+"""
+
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from ..arrays import Pixels
+from ..errors import GaitbenchError
+from . import masks
+from .scenes import PackedClip, Scenes
+
+_IMAGES = (".png", ".jpg", ".jpeg")
+_VIDEOS = {".mp4": "mp4v", ".avi": "MJPG"}
+_FRAME_RATE = 25
+
+# From Okabe and Ito's palette. Neighbours in the truth get different blues.
+_TRUE = [(86, 180, 233), (0, 114, 178), (200, 232, 255)]
+_PREDICTED = (230, 159, 0)
+_PAPER, _INK, _BLACK = (24, 24, 24), (240, 240, 240), (0, 0, 0)
+_TINT = 0.35
+
+_FONT, _FONT_SCALE, _LINE = cv2.FONT_HERSHEY_SIMPLEX, 0.42, 16
+_SMALLEST_WIDTH, _LARGEST_ZOOM = 560, 4  # Small scenes are enlarged, to leave room for names.
+_TILES, _COLUMNS, _TILE, _GUTTER = 6, 3, (300, 440), 4
+
+Colour = tuple[int, int, int]
+Instance = dict[Any, Any]
+"""A row of the annotation table."""
+
+
+def write_picture(
+    path: str | Path,
+    clip: PackedClip,
+    truth: pd.DataFrame,
+    predictions: pd.DataFrame | None = None,
+    *,
+    frame: int | None = None,
+    caption: str = "",
+) -> None:
+    """Write one item with its annotations, as an image or a video according to the suffix.
+
+    An image shows `frame`, or else a sheet of several. A video holds one frame at a time in memory.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    _check(path, clip, frame)
+    header = [caption, _key(predictions is not None)]
+    if frame is not None:
+        numbers: Sequence[int] = [frame]
+    else:
+        numbers = range(clip.frames) if suffix in _VIDEOS else evenly_spaced(clip.frames, _TILES)
+    if suffix in _VIDEOS or len(numbers) == 1:
+        zoom = min(-(-_SMALLEST_WIDTH // clip.width), _LARGEST_ZOOM)
+        drawn = _annotated(clip, numbers, truth, predictions, zoom)
+        pictures = (_titled(picture, header) for picture in drawn)
+    else:
+        tiles = _annotated(clip, numbers, truth, predictions, _zoom_to_tile(clip))
+        pictures = (_titled(sheet, header) for sheet in [_sheet(list(tiles))])
+    _write(path, pictures)
+
+
+def scene_sheet(scenes: Scenes, caption: str = "") -> Pixels:
+    """Return an RGB contact sheet of a few items with their truth."""
+    tiles = []
+    for row in evenly_spaced(len(scenes.items), _TILES):
+        clip = scenes.clip(row)
+        # A third of the way in, a composed scene still has all of its walkers.
+        moment = [clip.frames // 3]
+        (tile,) = _annotated(clip, moment, scenes.truth([row]), None, _zoom_to_tile(clip))
+        tiles.append(_titled(tile, [str(scenes.items["name"].iloc[row])]))
+    return _titled(_sheet(tiles), [caption, _key(False)])
+
+
+def evenly_spaced(total: int, count: int) -> list[int]:
+    """Return the middles of `count` equal parts of `range(total)`, or all of a shorter range."""
+    return sorted({(2 * part + 1) * total // (2 * count) for part in range(count)})
+
+
+def _check(path: Path, clip: PackedClip, frame: int | None) -> None:
+    if path.suffix.lower() not in (*_IMAGES, *_VIDEOS):
+        raise GaitbenchError(
+            f"Can't tell what to write to {path}. "
+            "End its name in .png or .jpg for an image, or in .mp4 or .avi for a video."
+        )
+    if frame is not None and not 0 <= frame < clip.frames:
+        raise GaitbenchError(f"There is no frame {frame}. Ask for one from 0 to {clip.frames - 1}.")
+
+
+def _key(predicted: bool) -> str:
+    key = "Truth: blue, named below."
+    return f"{key} Predicted: orange outline, named above." if predicted else key
+
+
+def _zoom_to_tile(clip: PackedClip) -> float:
+    return min(_TILE[0] / clip.height, _TILE[1] / clip.width, _LARGEST_ZOOM)
+
+
+def _annotated(
+    clip: PackedClip,
+    numbers: Sequence[int],
+    truth: pd.DataFrame,
+    predictions: pd.DataFrame | None,
+    zoom: float,
+) -> Iterator[Pixels]:
+    size = max(round(clip.width * zoom), 1), max(round(clip.height * zoom), 1)
+    filter_ = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    true = _by_frame(truth, numbers)
+    found = _by_frame(truth[:0] if predictions is None else predictions, numbers)
+    blues = {name: _TRUE[at % len(_TRUE)] for at, name in enumerate(truth["identity"].unique())}
+    for number, image, people, guesses in zip(
+        numbers, clip.decode(numbers), true, found, strict=True
+    ):
+        picture = np.asarray(cv2.resize(image, size, interpolation=filter_), np.uint8)
+        tags = []
+        for at, person in enumerate(people):
+            blue = blues[person["identity"]] if person["identity"] else _TRUE[at % len(_TRUE)]
+            _tint(picture, _region(person, clip, size), blue)
+            corner = person["x"] * zoom, (person["y"] + person["height"]) * zoom + 2
+            tags.append((_true_name(person), corner, blue))
+        for guess in guesses:
+            _trace(picture, _region(guess, clip, size), _PREDICTED, 2)
+            corner = guess["x"] * zoom, guess["y"] * zoom - _LINE - 2
+            tags.append((guess["identity"] or f"{guess['score']:.2f}", corner, _PREDICTED))
+        if clip.frames > 1:
+            tags.insert(0, (f"frame {number}", (0, 0), _INK))
+        _add_tags(picture, tags)
+        yield picture
+
+
+def _by_frame(table: pd.DataFrame, numbers: Iterable[int]) -> Iterator[list[Instance]]:
+    rows = table.groupby("frame").indices
+    for number in numbers:
+        yield table.iloc[rows[number]].to_dict("records") if number in rows else []
+
+
+def _true_name(person: Instance) -> str:
+    if person["crowd"]:
+        return "crowd"
+    identity, subject = person["identity"], person["subject"]
+    if identity and subject and identity != subject:
+        return f"{identity}: {subject}"
+    return str(identity or subject or person["label"])
+
+
+def _region(instance: Instance, clip: PackedClip, size: tuple[int, int]) -> Pixels:
+    """Return an instance's mask at the picture's size, or its box if it has no mask."""
+    region = np.zeros((clip.height, clip.width), np.uint8)
+    if instance["mask"] is None:
+        x, y = instance["x"], instance["y"]
+        edges = (x, y, x + instance["width"], y + instance["height"])
+        left, top, right, bottom = (max(round(edge), 0) for edge in edges)
+        region[top:bottom, left:right] = 1
+    else:
+        region[:] = masks.decode(instance["mask"], clip.height, clip.width)
+    return np.asarray(cv2.resize(region, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
+
+
+def _tint(picture: Pixels, region: Pixels, colour: Colour) -> None:
+    inside = region > 0
+    picture[inside] = (1 - _TINT) * picture[inside] + _TINT * np.array(colour)
+    _trace(picture, region, colour, 1)
+
+
+def _trace(picture: Pixels, region: Pixels, colour: Colour, thickness: int) -> None:
+    outlines, _ = cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(picture, outlines, -1, colour, thickness)
+
+
+def _add_tags(picture: Pixels, tags: Iterable[tuple[str, tuple[float, float], Colour]]) -> None:
+    """Write each name near its corner, moved along if another is there already."""
+    height, width = picture.shape[:2]
+    taken = np.zeros((height, width), bool)
+    for text, (x, y), colour in tags:
+        across = _text_width(text) + 6
+        left = max(min(int(x), width - across), 0)
+        top = max(min(int(y), height - _LINE), 0)
+        free = (
+            at
+            for at in chain(range(left, width - across + 1), range(left, -1, -1))
+            if not taken[top : top + _LINE, at : at + across].any()
+        )
+        left = next(free, left)
+        window = slice(top, top + _LINE), slice(left, left + across)
+        taken[window], picture[window] = True, colour
+        _write_text(picture, text, left + 3, top, _BLACK if sum(colour) > 350 else _INK)
+
+
+def _text_width(text: str) -> int:
+    return int(cv2.getTextSize(text, _FONT, _FONT_SCALE, 1)[0][0])
+
+
+def _write_text(picture: Pixels, text: str, left: int, top: int, colour: Colour) -> None:
+    cv2.putText(picture, text, (left, top + _LINE - 4), _FONT, _FONT_SCALE, colour, 1, cv2.LINE_AA)
+
+
+def _titled(picture: Pixels, lines: Sequence[str]) -> Pixels:
+    """Put lines of text above a picture. Its sides come out even, as video codecs need."""
+    lines = [line for line in lines if line]
+    top = _LINE * len(lines) + _GUTTER
+    height = top + len(picture)
+    width = max(picture.shape[1], *(_text_width(line) + 2 * _GUTTER for line in lines), 0)
+    page = np.full((height + height % 2, width + width % 2, 3), _PAPER, np.uint8)
+    page[top:height, : picture.shape[1]] = picture
+    for at, line in enumerate(lines):
+        _write_text(page, line, _GUTTER, at * _LINE + _GUTTER // 2, _INK)
+    return page
+
+
+def _sheet(tiles: Sequence[Pixels]) -> Pixels:
+    down, across = (max(tile.shape[axis] for tile in tiles) + _GUTTER for axis in (0, 1))
+    columns = min(len(tiles), _COLUMNS)
+    sheet = np.full((-(-len(tiles) // columns) * down, columns * across, 3), _PAPER, np.uint8)
+    for at, tile in enumerate(tiles):
+        row, column = divmod(at, columns)
+        sheet[row * down :, column * across :][: tile.shape[0], : tile.shape[1]] = tile
+    return sheet
+
+
+def _write(path: Path, pictures: Iterator[Pixels]) -> None:
+    """Write the whole file, or leave what was there."""
+    suffix = path.suffix.lower()
+    draft = path.with_name(f".{uuid.uuid4().hex}{suffix}")
+    frames = (np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.uint8) for rgb in pictures)
+    try:
+        draft.touch()  # OpenCV would not say why it can't write there.
+        try:
+            if suffix in _VIDEOS:
+                _write_video(draft, _VIDEOS[suffix], frames)
+            else:
+                draft.write_bytes(cv2.imencode(suffix, next(frames))[1].tobytes())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise GaitbenchError(
+            f"Can't write {path}: {error.strerror or error}. "
+            "Name a file in a folder that you can write to."
+        ) from None
+
+
+def _write_video(path: Path, codec: str, frames: Iterator[Pixels]) -> None:
+    first = next(frames)
+    size = first.shape[1], first.shape[0]
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), _FRAME_RATE, size)
+    if not video.isOpened():
+        raise GaitbenchError(
+            f"This OpenCV can't write {path.suffix} videos of {size[0]} x {size[1]} pixels. "
+            "Try the other of .mp4 and .avi, or a .png."
+        )
+    try:
+        for frame in chain([first], frames):
+            video.write(frame)
+    finally:
+        video.release()
