@@ -1,23 +1,29 @@
 """A picture of a data set, to see at a glance that it was read as meant."""
 
-import cv2
 import numpy as np
 
 from ..arrays import Pixels
+from .drawing import CAPTION_WIDTH, RULE, TITLE_HEIGHT, caption, ruled, stacked
+from .images import decode
 from .recordings import LABELS
 from .store import Dataset
 
 _WALKS, _FRAMES, _FRAME_STEP = 12, 12, 2
-_CAPTION_WIDTH, _TITLE_HEIGHT, _RULE = 150, 26, 60
 
 
 def contact_sheet(dataset: Dataset) -> Pixels:
-    """Return a grey picture with a row per sampled walk: labels, frames and energy image."""
+    """Return a grey picture with a row per sampled walk: labels, frames and energy image.
+
+    Below them, for walks that were found in video, are camera frames beside their masks.
+    """
     strips = np.vstack([_strip(dataset, row) for row in _sample(dataset)])
     title = f"{dataset.name}: frames, then the energy image"
     if dataset.info.synthetic:
         title = f"SYNTHETIC  {title}"
-    return np.vstack([_caption(title, _TITLE_HEIGHT, strips.shape[1]), strips])
+    parts = [caption(title, TITLE_HEIGHT, strips.shape[1]), strips]
+    if dataset.footage:
+        parts.append(decode(dataset.footage, f"the footage of {dataset.name}"))
+    return stacked(parts)
 
 
 def _sample(dataset: Dataset) -> list[int]:
@@ -41,13 +47,7 @@ def _strip(dataset: Dataset, row: int) -> Pixels:
     tiles = np.zeros((_FRAMES + 1, *frames.shape[1:]), np.uint8)
     tiles[: len(shown)] = shown
     tiles[-1] = frames.mean(axis=0)
-    tiles[-1, :, 0] = _RULE
+    tiles[-1, :, 0] = RULE
     label = " ".join(dataset.walks[label].iloc[row] for label in LABELS)
-    strip = np.hstack([_caption(label, height, _CAPTION_WIDTH), *tiles])
-    return np.pad(np.pad(strip, ((3, 3), (0, 0))), ((1, 0), (0, 0)), constant_values=_RULE)
-
-
-def _caption(text: str, height: int, width: int) -> Pixels:
-    canvas = np.zeros((height, width), np.uint8)
-    cv2.putText(canvas, text, (6, height // 2 + 5), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255, 1)
-    return canvas
+    strip = np.hstack([caption(label, height, CAPTION_WIDTH), *tiles])
+    return ruled(strip)

@@ -3,6 +3,7 @@
 A folder holds no list of its files, so that memory follows the walks and not the frames.
 """
 
+import io
 import os
 import struct
 from abc import ABC, abstractmethod
@@ -16,6 +17,7 @@ from ..errors import GaitbenchError
 from . import limits
 
 IMAGE_SUFFIXES = frozenset({"png", "jpg", "jpeg", "bmp", "tif", "tiff", "pgm", "pbm", "webp"})
+VIDEO_SUFFIXES = frozenset({"avi", "mp4", "m4v", "mov", "mkv", "webm", "mpg", "mpeg", "mts", "wmv"})
 
 # A spool is one file into which an archive's members are copied, each after its name.
 _RECORD = struct.Struct("<IQ")  # the lengths of the name and of the content
@@ -43,6 +45,19 @@ class File(NamedTuple):
                 return file.read(size)
         except OSError as error:
             raise unreadable(self.where, error) from None
+
+    def open(self) -> io.BufferedIOBase:
+        """Return it as a stream, so that a long video on disk is never held whole."""
+        if self.size is not None:
+            return io.BytesIO(self.read())
+        try:
+            return Path(self.path).open("rb")
+        except OSError as error:
+            raise unreadable(self.where, error) from None
+
+
+def file_at(path: Path) -> File:
+    return File(path.name, str(path), str(path))
 
 
 @dataclass

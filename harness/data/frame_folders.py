@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..arrays import Pixels
 from ..errors import GaitbenchError
 from .folders import IMAGE_SUFFIXES, File, Folder, suffix_of
 from .images import as_mask, decode
+from .labelling import labelled_folders
 from .recordings import Recording
 from .tree import Tree
 
@@ -18,38 +19,44 @@ from .tree import Tree
 _NUMBERED = re.compile(r"(?:.*[-_]|\D*)(\d+)\.\w+")
 
 
-def frame_folders(tree: Tree, pattern: str, **fixed: str) -> Iterator[Recording]:
+def frame_folders(
+    tree: Tree, pattern: str, *, prefer: str | None = None, **fixed: str
+) -> Iterator[Recording]:
     """Yield a walk for the folders whose path, in lower case, ends with `pattern`.
 
     The pattern's named groups and `fixed` are its labels. Folders with equal labels are one walk.
+    A walk that has files with the suffix `prefer` is read from those alone.
     """
-    ending = re.compile(rf"(?:^|/){pattern}$", re.ASCII)
-    walks: defaultdict[tuple[tuple[str, str], ...], list[Folder]] = defaultdict(list)
-    for folder in tree.folders:
-        if match := ending.search("/".join(folder.parts).lower()):
-            walks[tuple(match.groupdict().items())].append(folder)
-    for labels, folders in walks.items():
-        yield Recording(
-            labels=fixed | dict(labels),
-            source=" + ".join(folder.where for folder in folders),
-            length=sum(folder.images for folder in folders),
-            read=partial(read_frames, folders),
-            folders=folders,
-        )
+    for labels, folders in labelled_folders(tree.folders, pattern):
+        has_preferred = prefer and any(prefer in folder.suffixes for folder in folders)
+        suffixes = {prefer} if prefer and has_preferred else IMAGE_SUFFIXES
+        yield frame_walk(fixed | labels, folders, suffixes)
 
 
-def read_frames(folders: Sequence[Folder]) -> Iterator[Pixels]:
+def frame_walk(
+    labels: Mapping[str, str], folders: Sequence[Folder], suffixes: Set[str] = IMAGE_SUFFIXES
+) -> Recording:
+    return Recording(
+        labels=labels,
+        source=" + ".join(folder.where for folder in folders),
+        length=sum(n for f in folders for suffix, n in f.suffixes.items() if suffix in suffixes),
+        read=partial(read_frames, folders, suffixes),
+        folders=folders,
+    )
+
+
+def read_frames(folders: Sequence[Folder], suffixes: Set[str] = IMAGE_SUFFIXES) -> Iterator[Pixels]:
     """Yield the frames of one walk, in the order of their numbers."""
     numbered: defaultdict[int, list[File]] = defaultdict(list)
     for folder in folders:
         for file in folder.files():
-            if suffix_of(file.name) in IMAGE_SUFFIXES:
+            if suffix_of(file.name) in suffixes:
                 numbered[_frame_number(file)].append(file)
     for number in sorted(numbered):
         first, *copies = numbered[number]
-        frame = _read_mask(first)
+        frame = read_mask(first)
         for copy in copies:
-            if not np.array_equal(_read_mask(copy), frame):
+            if not np.array_equal(read_mask(copy), frame):
                 raise GaitbenchError(
                     f"{first.where} and {copy.where} are both frame {number} of one walk, but "
                     "they differ. Move one of them away, and add the data again."
@@ -67,5 +74,5 @@ def _frame_number(file: File) -> int:
     return int(match[1])
 
 
-def _read_mask(file: File) -> Pixels:
+def read_mask(file: File) -> Pixels:
     return as_mask(decode(file.read(), file.where))

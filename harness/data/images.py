@@ -48,7 +48,8 @@ def as_mask(image: Image) -> Pixels:
     if (person | (plane == low)).all():
         return np.asarray(person * np.uint8(255))
     scale = 255 if high <= 1 else 1 if high <= 255 else 1 / 256
-    return np.clip(plane * float(scale), 0, 255).astype(np.uint8)
+    # The half rounds floats, so that 8-bit frames that were divided by 255 come back as they were.
+    return np.clip(plane * float(scale) + (plane.dtype.kind == "f") / 2, 0, 255).astype(np.uint8)
 
 
 def _mask_plane(image: Image) -> Image:

@@ -19,6 +19,7 @@ class Origin(BaseModel):
         stray_images: How many image files fit no walk.
         stray_folders: The first few folders that hold them.
         unread: A sentence for each thing that could not be looked into.
+        remarks: Sentences on how it was read.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -30,6 +31,7 @@ class Origin(BaseModel):
     stray_images: int = 0
     stray_folders: list[str] = []
     unread: list[str] = []
+    remarks: list[str] = []
 
 
 class Info(Origin):
@@ -41,21 +43,23 @@ class Info(Origin):
     frames: int
     blank_frames: int
     empty_walks: int
+    empty_sources: list[str] = []
 
     def notes(self) -> list[str]:
         """Return a sentence for each kind of thing in the source that the store lacks."""
         notes = []
         if self.blank_frames or self.empty_walks:
+            such_as = f", such as {', '.join(self.empty_sources)}" if self.empty_sources else ""
             notes.append(
                 f"Left out {_count(self.blank_frames, 'blank frame')} "
-                f"and {_count(self.empty_walks, 'empty walk')}."
+                f"and {_count(self.empty_walks, 'empty walk')}{such_as}."
             )
         if self.stray_images:
             notes.append(
                 f"Left out {_count(self.stray_images, 'image')} outside the {self.layout} layout, "
                 f"such as in {', '.join(self.stray_folders)}."
             )
-        return notes + self.unread
+        return notes + self.unread + self.remarks
 
 
 def _count(number: int, noun: str) -> str:

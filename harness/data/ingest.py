@@ -13,12 +13,13 @@ import pandas as pd
 from ..errors import GaitbenchError
 from . import shelf
 from .duplicates import FrameIndex
+from .footage import write_footage
 from .info import Info, Origin
 from .packing import Packing, pack_all
 from .pool import Pool
 from .progress import Progress
 from .recordings import LABELS, Recording
-from .store import BASE_HEIGHT, DUPLICATES, FRAMES, INDEX, WALKS, height_folder
+from .store import BASE_HEIGHT, DUPLICATES, FOOTAGE, FRAMES, INDEX, WALKS, height_folder
 
 
 def write_dataset(
@@ -32,6 +33,7 @@ def write_dataset(
         packings = pack_all(ordered, BASE_HEIGHT, pool, progress)
         walks: list[dict[str, Any]] = []
         blank_frames = 0
+        empty: list[Recording] = []
         with (
             closing(FrameIndex(draft / "hashes")) as hashes,
             _frame_writer(edition / str(BASE_HEIGHT)) as writer,
@@ -42,20 +44,21 @@ def write_dataset(
                     hashes.add(len(walks), packing.frame_hashes)
                     writer.add(packing)
                     walks.append(_row(recording, packing))
+                else:
+                    empty.append(recording)
             if not walks:
-                raise GaitbenchError(
-                    f"All {blank_frames:,} frames in {origin.source} are blank. "
-                    "Check that they show a white person, of at least 40 pixels, on black."
-                )
+                raise _all_blank(origin, blank_frames, any(each.footage for each in empty))
             hashes.duplicates().to_parquet(edition / DUPLICATES)
         pd.DataFrame(walks).to_parquet(edition / WALKS)
+        write_footage(edition / FOOTAGE, ordered, empty, pool)
         info = Info(
             **origin.model_dump(),
             edition=uuid.uuid4().hex,
             walks=len(walks),
             frames=sum(walk["frames"] for walk in walks),
             blank_frames=blank_frames,
-            empty_walks=len(ordered) - len(walks),
+            empty_walks=len(empty),
+            empty_sources=[recording.source for recording in empty[:3]],
         )
         shelf.commit(name, edition, info)
 
@@ -150,6 +153,15 @@ def _frame_writer(folder: Path) -> Iterator[_FrameWriter]:
         os.fsync(file.fileno())
     columns = ["frames", "digest", "fingerprint", "start", "end"]
     pd.DataFrame(writer.index, columns=columns).to_parquet(folder / INDEX)
+
+
+def _all_blank(origin: Origin, frames: int, filmed: bool) -> GaitbenchError:
+    advice = (
+        "In video, a walker must move across the picture, or you must give a `background`."
+        if filmed
+        else "Check that they show a white person, of at least 40 pixels, on black."
+    )
+    return GaitbenchError(f"All {frames:,} frames in {origin.source} are blank. {advice}")
 
 
 def _changed(name: str, info: Info, how: str) -> GaitbenchError:

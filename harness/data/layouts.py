@@ -1,12 +1,16 @@
 """Telling which layout a download has."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import GaitbenchError
-from .folders import IMAGE_SUFFIXES, Folder, suffix_of
+from .folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Folder, suffix_of
 from .recordings import Recording
 from .tree import Tree
+
+Finder = Callable[[Tree], Iterable[Recording]]
+
+_READ = IMAGE_SUFFIXES | VIDEO_SUFFIXES | {"pkl", "npy"}
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,23 @@ class Layout:
 
     name: str
     example: str
-    find: Callable[[Tree], Iterable[Recording]]
+    find: Finder
+
+
+def any_form(*finders: Finder) -> Finder:
+    """Join the forms that one data set comes in. A walk is read from the first that has it."""
+
+    def find(tree: Tree) -> Iterable[Recording]:
+        walks: dict[tuple[str, ...], Recording] = {}
+        for walk in (walk for finder in finders for walk in finder(tree)):
+            held = walks.setdefault(walk.key, walk)
+            if not held.length:
+                walks[walk.key] = walk
+            elif walk.length:
+                walks[walk.key] = replace(held, folders=[*held.folders, *walk.folders])
+        return walks.values()
+
+    return find
 
 
 def named(name: str, layouts: Sequence[Layout]) -> Layout:
@@ -36,7 +56,7 @@ def recognise(tree: Tree, layouts: Sequence[Layout]) -> tuple[Layout, list[Recor
         each = "".join(f"\n  {layout.name}, such as {walks[0].source}" for layout, walks in found)
         raise GaitbenchError(
             f"{tree.root} holds more than one data set:{each}\n"
-            "Add each one's own folder or archive, one at a time."
+            "Add each one's own folder or archive, or pick one with --layout."
         )
     return found[0]
 
@@ -50,11 +70,13 @@ def left_out(tree: Tree, recordings: Iterable[Recording]) -> list[Folder]:
 def _nothing_found(tree: Tree, layouts: Sequence[Layout]) -> str:
     if tree.unread:
         return f"Found no walks: {tree.unread[0]}"
-    files = (file for folder in tree.folders if folder.images for file in folder.files())
-    image = next((file for file in files if suffix_of(file.name) in IMAGE_SUFFIXES), None)
-    seen = f"Its images have paths like {image.where}" if image else "It holds no images"
+    likely = (folder for folder in tree.folders if not _READ.isdisjoint(folder.suffixes))
+    files = (file for folder in likely for file in folder.files())
+    file = next((file for file in files if suffix_of(file.name) in _READ), None)
+    seen = f"Its files have paths like {file.where}" if file else "It holds no images"
     known = "".join(f"\n  {layout.name}: {layout.example}" for layout in layouts)
     return (
         f"Found no walks in {tree.root}. {seen}.\n"
-        f"Give the folder or archive of a data set in one of these layouts:{known}"
+        f"Give the folder or archive of a data set in one of these layouts:{known}\n"
+        "For any other, list the walks in a manifest: a CSV file with `path` and `subject`."
     )

@@ -8,7 +8,6 @@ import numpy as np
 import xxhash
 
 from ..arrays import Ints, Pixels
-from ..errors import GaitbenchError
 from . import limits
 from .packed import PackedWalk, pack
 from .pool import Pool
@@ -63,11 +62,11 @@ def _pack_batch(recordings: list[Recording], height: int) -> list[Packing]:
 
 def _pack_one(recording: Recording, height: int) -> Packing:
     fingerprint = xxhash.xxh3_64()
-    frames = _read(recording, fingerprint)
-    if recording.screen:
-        frames = screened(frames, recording.source)
+    frames = screened(_read(recording, fingerprint), recording.source, aligned=recording.aligned)
     aligned = list(recording.align(frames, height))
     kept = [frame for frame in aligned if frame is not None]
+    if not any(frame.any() for frame in kept):
+        kept = []  # Some alignments keep blank frames, but a walk of nothing else is empty.
     walk = pack(np.stack(kept) if kept else np.zeros((0, height, height), np.uint8))
     # Measured on the usual 64x44 cut, so that a copy that comes already cut measures the same.
     middle = walk.unpack(height * 44 // 64)
@@ -82,11 +81,7 @@ def _pack_one(recording: Recording, height: int) -> Packing:
 
 def _read(recording: Recording, fingerprint: xxhash.xxh3_64) -> Iterator[Pixels]:
     for count, frame in enumerate(recording.read(), 1):
-        if max(count, recording.length) > limits.FRAMES_A_WALK:
-            raise GaitbenchError(
-                f"{recording.source} is over the limit of {limits.FRAMES_A_WALK:,} frames a walk. "
-                "Split it into shorter walks, and add the data again."
-            )
+        limits.check_length(max(count, recording.length), recording.source)
         frame = np.ascontiguousarray(frame)
         fingerprint.update(frame.data)
         yield frame

@@ -9,6 +9,8 @@ from .folders import Folder
 
 LABELS = ("subject", "condition", "run", "view")
 
+Footage = Callable[[], Iterable[tuple[Pixels, Pixels]]]
+
 
 @dataclass(frozen=True, slots=True)
 class Recording:
@@ -21,7 +23,9 @@ class Recording:
         read: Returns its frames in order, as 8-bit grey, a white person on black.
         folders: The folders that it accounts for. Images in any other are reported as left out.
         align: How its frames are brought to the store's height.
-        screen: Whether to refuse photographs and inverted masks. Energy images are grey by nature.
+        aligned: Whether it comes aligned, as pickles and energy images do. Its frames are then grey
+            by nature, and its unaligned masks are lost.
+        footage: For a video, returns each camera frame with the mask that was found in it.
     """
 
     labels: Mapping[str, str]
@@ -30,7 +34,8 @@ class Recording:
     read: Callable[[], Iterable[Pixels]]
     folders: Sequence[Folder] = ()
     align: Alignment = align_walk
-    screen: bool = True
+    aligned: bool = False
+    footage: Footage | None = None
 
     @property
     def key(self) -> tuple[str, ...]:

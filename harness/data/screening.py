@@ -7,20 +7,20 @@ import numpy as np
 
 from ..arrays import Pixels
 from ..errors import GaitbenchError
-from .alignment import BLANK_SUM
+from .alignment import ALIGNED_SHAPES, BLANK_SUM
 
 _DARK, _BRIGHT = 32, 224
 _TONES_EVERY = 8  # Tones cost a pass over the frame, and a walk's frames are all of one kind.
 
 
-def screened(frames: Iterable[Pixels], where: str) -> Iterator[Pixels]:
+def screened(frames: Iterable[Pixels], where: str, *, aligned: bool = False) -> Iterator[Pixels]:
     """Pass a walk's frames on, and raise at its end if they are photographs or inverted."""
     borders: list[float] = []
     tones: list[float] = []
     for index, frame in enumerate(frames):
         borders.append(_white_border(frame))
         if (not tones or index % _TONES_EVERY == 0) and frame.any():
-            tones.append(_mid_tones(frame))
+            tones.append(_mid_tones(frame, aligned or frame.shape in ALIGNED_SHAPES))
         yield frame
     if tones and median(tones) > 0.5:
         raise GaitbenchError(
@@ -34,16 +34,24 @@ def screened(frames: Iterable[Pixels], where: str) -> Iterator[Pixels]:
         )
 
 
+def are_masks(frames: Iterable[Pixels]) -> bool:
+    """Say whether a video's frames are black and white, but for what compression does to edges."""
+    tones = sum(np.histogram(frame, (0, _DARK, _BRIGHT, 256))[0] for frame in frames)
+    dark, grey, bright = np.asarray(tones)
+    return bool(grey <= min(dark, bright, (dark + bright) / 10))
+
+
 def _white_border(frame: Pixels) -> float:
     # The border, not the whole frame: a person fills over half of many a tight crop.
     border = np.concatenate([frame[0], frame[-1], frame[1:-1, 0], frame[1:-1, -1]])
     return int(np.count_nonzero(border > 127)) / border.size
 
 
-def _mid_tones(frame: Pixels) -> float:
+def _mid_tones(frame: Pixels, aligned: bool) -> float:
     """Return the share of the lit pixels that are not white. In a mask, only soft edges are."""
     lit = int(np.count_nonzero(frame >= _DARK))
     if not lit:
         # A night photograph or a map of body parts is dim all over; a blank mask has only specks.
         return float(frame.sum() > BLANK_SUM)
-    return 1 - int(np.count_nonzero(frame >= _BRIGHT)) / lit
+    # An aligned person may be grey all over, so only grey around the person tells a photograph.
+    return (lit - int(np.count_nonzero(frame >= _BRIGHT))) / (frame.size if aligned else lit)

@@ -17,6 +17,7 @@ BASE_HEIGHT = 64
 """The height that is packed when data is added. Frame counts and intensities are measured at it."""
 
 WALKS, DUPLICATES = "walks.parquet", "duplicates.parquet"
+FOOTAGE = "footage.png"  # only for walks that were found in video
 INDEX, FRAMES = "index.parquet", "frames.lz4"  # in a folder for each height
 
 
@@ -29,6 +30,7 @@ class Dataset:
             a hash of its frames at this height; `source` where it came from.
         duplicates: Pairs of rows, `first` and `second`, where over half the frames of one are
             identical to frames of the other, and how many are `shared`.
+        footage: For walks found in video, a PNG of some camera frames beside their masks.
     """
 
     def __init__(self, name: str, info: Info, height: int) -> None:
@@ -37,6 +39,8 @@ class Dataset:
         index = pd.read_parquet(frames / INDEX)
         self.walks = pd.read_parquet(frames.parent / WALKS).assign(digest=index["digest"])
         self.duplicates = pd.read_parquet(frames.parent / DUPLICATES)
+        footage = frames.parent / FOOTAGE
+        self.footage = footage.read_bytes() if footage.exists() else None
         self._index = list(index[["frames", "digest", "start", "end"]].itertuples(False, None))
         with (frames / FRAMES).open("rb") as file:
             self._frames = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import GaitbenchError
 from .archives import Archive, archive_stem, on_disk, unpack
-from .folders import DiskFolder, Folder, entries, suffix_of, unreadable
+from .folders import DiskFolder, File, Folder, entries, suffix_of, unreadable
 from .pool import Pool
 from .progress import Progress
 
@@ -16,16 +16,28 @@ _PARALLEL_BYTES = 2 * 2**20
 
 @dataclass
 class Tree:
-    """All that lies under `root`. `unread` says what could not be looked into, and why."""
+    """All that lies under `root`. `unread` says what could not be looked into, and why.
+
+    A reader adds to `remarks` what the user should know of how it was read.
+    """
 
     root: Path
     folders: list[Folder] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     def holds(self, name: str) -> bool:
         """Say whether any folder has a file of this name."""
-        likely = (folder for folder in self.folders if suffix_of(name) in folder.suffixes)
-        return any(file.name == name for folder in likely for file in folder.files())
+        return self.file_named(name) is not None
+
+    def file_named(self, name: str) -> File | None:
+        """Return the first file of this name, in any case."""
+        files = (file for folder in self.having(suffix_of(name)) for file in folder.files())
+        return next((file for file in files if file.name.lower() == name.lower()), None)
+
+    def having(self, suffix: str) -> list[Folder]:
+        """Return the folders that hold a file with this suffix."""
+        return [folder for folder in self.folders if suffix in folder.suffixes]
 
 
 def locate(path: str | Path) -> Path:
@@ -37,7 +49,7 @@ def locate(path: str | Path) -> Path:
     if not found or not (found.is_dir() or found.is_file()):
         raise GaitbenchError(
             f"There is no folder or file at {path}. "
-            "Give the path of the data set's folder or archive, as you downloaded it."
+            "Give the path of a data set's folder or archive, or of a manifest."
         )
     return found
 

@@ -1,6 +1,6 @@
 """The data sets that gaitbench can read or generate, and the ways into the store."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
@@ -8,20 +8,35 @@ from pathlib import Path
 from ...harness.data import limits, shelf
 from ...harness.data.info import Origin
 from ...harness.data.ingest import check_name_is_free, in_row_order, write_dataset, write_height
-from ...harness.data.layouts import left_out, named, recognise
+from ...harness.data.layouts import Layout, left_out, named, recognise
+from ...harness.data.manifest import MANIFEST, default_name, manifest_at
 from ...harness.data.pool import Pool
 from ...harness.data.progress import Progress, silent
 from ...harness.data.recordings import Recording
 from ...harness.data.store import BASE_HEIGHT, Dataset, dataset_info, height_folder, open_dataset
-from ...harness.data.tree import locate, scan
+from ...harness.data.tree import Tree, locate, scan
 from ...harness.errors import GaitbenchError
-from . import casia, generated
+from . import casia, ccpg, gait3d, generated, osaka, sustech1k
+from .splits import split_recordings, with_split
 from .walkers import MARKER, Walkers
 
-__all__ = ["LAYOUTS", "add", "add_walkers", "load", "recordings_of"]
+__all__ = ["LAYOUTS", "add", "add_walkers", "load", "recordings_of", "with_split"]
 
-LAYOUTS = (casia.CASIA_A, casia.CASIA_B, casia.CASIA_C)
-"""Every layout that `add` recognises. A new reader is listed here."""
+LAYOUTS = (
+    casia.CASIA_A,
+    casia.CASIA_B,
+    casia.CASIA_B_GEI,
+    casia.CASIA_B_VIDEO,
+    casia.CASIA_C,
+    ccpg.CCPG,
+    gait3d.GAIT3D,
+    osaka.OU_ISIR_A,
+    osaka.OU_ISIR_B,
+    osaka.OU_MVLP,
+    osaka.OU_MVLP_GEI,
+    sustech1k.SUSTECH1K,
+)
+"""Every layout that `add` recognises in a folder or an archive. A new reader is listed here."""
 
 
 def add(
@@ -37,27 +52,47 @@ def add(
     Its name defaults to its layout's. `layout` settles a tree that fits several, and `split` is
     the file that lists the subjects and probes, for a data set that is published with one.
     """
-    candidates = LAYOUTS if layout is None else [named(layout, LAYOUTS)]
-    root = locate(path)
+    root, candidates = _source(locate(path), layout)
+    if name is None and MANIFEST in candidates:
+        name = default_name(root)
     if name == generated.NAME:
         raise GaitbenchError(f"{name} names the built-in data set. Pick another name with --name.")
     if name is not None:
         check_name_is_free(name, str(root))
     with shelf.draft() as scratch, Pool() as pool:
-        tree = scan(root, scratch, pool, progress)
+        tree = Tree(root) if MANIFEST in candidates else scan(root, scratch, pool, progress)
         found, recordings = recognise(tree, candidates)
-        strays = left_out(tree, recordings)
-        origin = Origin(
-            layout=found.name,
-            source=str(root),
-            synthetic=tree.holds(MARKER),
-            stray_images=sum(folder.images for folder in strays),
-            stray_folders=[folder.where for folder in strays[:3]],
-            unread=sorted(tree.unread),
-        )
+        recordings = split_recordings(found.name, recordings, tree, split)
         name = name or found.name
-        write_dataset(name, origin, recordings, pool, progress)
+        write_dataset(name, _origin(found, tree, recordings), recordings, pool, progress)
     return open_dataset(name)
+
+
+def _source(root: Path, layout: str | None) -> tuple[Path, Sequence[Layout]]:
+    """Return what is to be read, and the layouts that it may have."""
+    chosen = None if layout is None else _layout(layout)
+    if chosen in (None, MANIFEST) and (manifest := manifest_at(root)):
+        return manifest, [MANIFEST]
+    return root, LAYOUTS if chosen is None else [chosen]
+
+
+def _layout(name: str) -> Layout:
+    return named(name, (*LAYOUTS, MANIFEST))
+
+
+def _origin(layout: Layout, tree: Tree, recordings: list[Recording]) -> Origin:
+    strays = left_out(tree, recordings)
+    return Origin(
+        layout=layout.name,
+        source=str(tree.root),
+        synthetic=tree.root.with_name(MARKER).exists()
+        if layout is MANIFEST
+        else tree.holds(MARKER),
+        stray_images=sum(folder.images for folder in strays),
+        stray_folders=[folder.where for folder in strays[:3]],
+        unread=sorted(tree.unread),
+        remarks=tree.remarks,
+    )
 
 
 def add_walkers(
@@ -102,10 +137,11 @@ def recordings_of(name: str, progress: Progress = silent) -> Iterator[list[Recor
             f"This needs the source of {name}, which is no longer at {info.source}. Put it back, "
             f"or run `gaitbench data remove {name}` and add it from where it is now."
         )
+    root, layout = Path(info.source), _layout(info.layout)
     with shelf.draft() as scratch:
         with Pool() as pool:
-            tree = scan(Path(info.source), scratch, pool, progress)
-        yield in_row_order(name, info, named(info.layout, LAYOUTS).find(tree))
+            tree = Tree(root) if layout is MANIFEST else scan(root, scratch, pool, progress)
+        yield in_row_order(name, info, layout.find(tree))
 
 
 def _lacks(name: str, height: int) -> bool:

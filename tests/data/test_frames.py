@@ -117,7 +117,10 @@ def test_blank_frames_and_empty_walks_are_counted_in_one_summary(added, tmp_path
     (tmp_path / "set/001/nm-03/090").mkdir(parents=True)
     dataset = added(walk_files(WALK, [BLANK, figure(1)]) | walk_files("001/nm-02/090", [BLANK] * 2))
     assert dataset.walks["frames"].tolist() == [1]
-    assert dataset.info.notes() == ["Left out 3 blank frames and 2 empty walks."]
+    assert dataset.info.notes() == [
+        f"Left out 3 blank frames and 2 empty walks, such as {tmp_path}/set/001/nm-02/090, "
+        f"{tmp_path}/set/001/nm-03/090."
+    ]
 
 
 def test_a_set_of_only_blank_frames_is_refused(added):

@@ -1,0 +1,94 @@
+"""The rows of a manifest, as a spreadsheet or an editor saved them."""
+
+import csv
+import io
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import GaitbenchError
+from .folders import file_at
+
+REQUIRED = ("path", "subject")
+
+_SEPARATORS = ",;\t|"
+_MEASURED = ("frames", "intensity", "source", "digest")
+_HEADER_WITHIN = 50  # lines
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+
+
+class Problem(NamedTuple):
+    line: int
+    text: str
+
+
+def read_rows(path: Path, problems: list[Problem]) -> list[Row]:
+    """Return the rows below the header, by its names in lower case. Faults go into `problems`."""
+    lines = _lines(path)
+    start, separator = _find_header(path, lines)
+    records = _records(lines, start, separator, problems)
+    header_line, names = next(records)
+    header = [name.lower() for name in names]
+    problems += (Problem(header_line, text) for text in _header_faults(header))
+    rows = []
+    for line, cells in records:
+        if not any(cells) or [cell.lower() for cell in cells] == header:
+            continue
+        if any(cells[len(header) :]):
+            fault = f"it has more cells than the header. Put quotes around any with a {separator!r}"
+            problems.append(Problem(line, fault))
+            continue
+        cells += [""] * (len(header) - len(cells))
+        rows.append(Row(line, {name: c for name, c in zip(header, cells, strict=False) if name}))
+    return rows
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        return list(io.StringIO(file_at(path).read().decode("utf-8-sig"), newline=None))
+    except UnicodeDecodeError:
+        raise GaitbenchError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+    """Return the header's index, below any title, and the separator that makes it a header."""
+    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+        for separator in _SEPARATORS:
+            names = {name.strip().strip('"').strip() for name in line.lower().split(separator)}
+            if names.issuperset(REQUIRED):
+                return index, separator
+    first = next((line.strip() for line in lines if line.strip()), "")
+    raise GaitbenchError(
+        f"{path} has no header with the columns `path` and `subject`. It starts with "
+        f"{first[:80]!r}. Put a line such as path,subject,role above the walks."
+    )
+
+
+def _records(
+    lines: list[str], start: int, separator: str, problems: list[Problem]
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    line = start + 1
+    try:
+        for cells in reader:
+            if any("\n" in cell and cell.count(separator) > 1 for cell in cells[-1:]):
+                # An open quote takes all the rows below it into one cell.
+                problems.append(Problem(line, "a quote is never closed. Close or remove it"))
+            yield line, [unicodedata.normalize("NFC", cell).strip() for cell in cells]
+            line = start + reader.line_num + 1
+    except csv.Error as error:
+        problems.append(Problem(line, f"{error}. Look for a quote that is never closed"))
+
+
+def _header_faults(header: list[str]) -> Iterator[str]:
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1:
+            yield f"there are {count} columns named `{name}`. Rename or remove the others"
+        if name in _MEASURED:
+            yield f"gaitbench fills a column named `{name}` itself. Rename yours"

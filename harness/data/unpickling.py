@@ -1,0 +1,94 @@
+"""Loading a pickled NumPy array from a stranger, without running what the pickle names.
+
+Even NumPy's own classes are kept from it, since a forged dtype can make bytes into pointers. It
+gets stand-ins that only hold their arguments, and the array is built from those afterwards.
+"""
+
+import io
+import pickle
+from typing import Any
+
+import numpy as np
+
+from ..errors import GaitbenchError
+from .folders import File
+from .images import Image
+
+
+class _ForbiddenError(Exception):
+    """The pickle names something other than an array of numbers."""
+
+
+class _Dtype:
+    def __init__(self, code: str, *_: object) -> None:
+        self._code, self._byte_order = code, "="
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._byte_order = state[1]
+
+    def build(self) -> np.dtype[Any]:
+        dtype = np.dtype(self._byte_order + self._code)
+        if dtype.kind not in "buif":
+            raise _ForbiddenError(f"an array of {dtype.name}")
+        return dtype
+
+
+class _Array:
+    """Up to protocol 4, an array is made empty and then given its state."""
+
+    def __init__(self, *_: object) -> None:
+        self.array: Image | None = None
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        *_, shape, dtype, fortran, data = state
+        self.array = _from_buffer(data, dtype, shape, "F" if fortran else "C").array
+
+
+def _from_buffer(data: bytes, dtype: _Dtype, shape: Any, order: Any, axes: Any = None) -> _Array:
+    holder = _Array()
+    array = np.frombuffer(data, _Dtype.build(dtype)).reshape(shape, order="C" if axes else order)
+    holder.array = array.transpose(axes) if axes else array
+    return holder
+
+
+def _as_bytes(text: str = "", _encoding: str = "") -> bytes:
+    """Protocol 2 writes bytes as Latin-1 text."""
+    return text.encode("latin-1")
+
+
+_STAND_INS = {
+    "numpy.ndarray": _Array,
+    "numpy.dtype": _Dtype,
+    "numpy.core.multiarray._reconstruct": _Array,
+    "numpy.core.numeric._frombuffer": _from_buffer,
+    "_codecs.encode": _as_bytes,
+    "__builtin__.bytes": _as_bytes,
+}
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        wanted = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
+        if wanted not in _STAND_INS:
+            raise _ForbiddenError(ascii(wanted))
+        return _STAND_INS[wanted]
+
+
+def load_array(file: File) -> Image:
+    """Return the one array of numbers that a pickle holds."""
+    data = file.read()
+    try:
+        loaded = _ArrayUnpickler(io.BytesIO(data)).load()
+        if not isinstance(loaded, _Array) or not isinstance(loaded.array, np.ndarray):
+            raise _ForbiddenError(f"a {type(loaded).__name__}")
+    except _ForbiddenError as error:
+        raise GaitbenchError(
+            f"{file.where} holds {error}, and only a NumPy array of numbers is loaded from a "
+            "pickle. None of it was run. Save the walk as one uint8 array, and add the data again."
+        ) from None
+    except Exception:  # A damaged pickle can raise nearly anything.
+        raise GaitbenchError(
+            f"{file.where} is cut short, damaged, or no pickle. "
+            "Replace or delete that file, and add the data again."
+        ) from None
+    return loaded.array

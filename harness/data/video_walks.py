@@ -1,0 +1,86 @@
+"""Walks that are videos: of masks, or in colour from a fixed camera."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import cv2
+import numpy as np
+
+from ..arrays import Pixels
+from ..errors import GaitbenchError
+from .folders import IMAGE_SUFFIXES, File, suffix_of
+from .images import decode
+from .recordings import Recording
+from .screening import are_masks
+from .subtraction import SHAKY, Background
+from .video import spread, video_frames
+
+_COST_IN_FRAMES = 1000  # A video takes about as long as this many silhouette files.
+_SAMPLES = 40
+_LONGEST_SIDE = 960
+_LEAST_HEIGHT = 24
+_LEAST_SHARE = 0.25  # of the walker's greatest height: enough for a walk towards the camera
+
+
+def video_walk(labels: Mapping[str, str], video: File, empty: File | None = None) -> Recording:
+    """`empty` shows the scene with nobody in it. Without one, the video's own median serves."""
+    footage = partial(_footage, video, empty)
+    read = partial(_masks, video, empty)
+    return Recording(labels, video.where, _COST_IN_FRAMES, read, footage=footage)
+
+
+def _masks(video: File, empty: File | None) -> Iterator[Pixels]:
+    return (mask for _, mask in _footage(video, empty))
+
+
+def _footage(video: File, empty: File | None) -> Iterator[tuple[Pixels, Pixels]]:
+    samples = _sample(video)
+    if are_masks(frame[::2, ::2] for frame in samples):
+        for frame in video_frames(video):
+            yield frame, (cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) > 127) * np.uint8(255)
+        return
+    background = _background(video, samples, empty)
+    tallest = max(cv2.boundingRect(background.walker(frame))[3] for frame in samples)
+    del samples
+    for frame in map(_shrunk, video_frames(video)):
+        mask = background.walker(frame)
+        left, _, width, height = cv2.boundingRect(mask)
+        # Half a person at the picture's edge, or a stirring leaf, would be scaled to full height.
+        whole = left > 0 and left + width < mask.shape[1]
+        tall = height >= max(_LEAST_HEIGHT, _LEAST_SHARE * tallest)
+        yield frame, mask if whole and tall else np.zeros_like(mask)
+
+
+def _background(video: File, samples: list[Pixels], empty: File | None) -> Background:
+    scene = _sample(empty) if empty else samples
+    if empty and scene[0].shape != samples[0].shape:
+        raise GaitbenchError(
+            f"{video.where} and its background, {empty.where}, differ in size. "
+            "Give a background from the same camera."
+        )
+    background = Background(scene, samples)
+    if background.noise > SHAKY:
+        against = f" from {empty.where}" if empty else ""
+        raise GaitbenchError(
+            f"Most of the picture in {video.where} differs{against} from frame to frame: the "
+            "camera moves, or the light flickers. Film from a tripod, or segment it into masks "
+            "and add those."
+        )
+    return background
+
+
+def _sample(file: File) -> list[Pixels]:
+    if suffix_of(file.name) in IMAGE_SUFFIXES:
+        data = file.read()
+        decode(data, file.where)  # for its checks
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+        return [_shrunk(np.asarray(image, np.uint8))]
+    return spread(map(_shrunk, video_frames(file)), _SAMPLES)
+
+
+def _shrunk(frame: Pixels) -> Pixels:
+    scale = _LONGEST_SIDE / max(frame.shape)
+    if scale >= 1:
+        return frame
+    small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.uint8)
