@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -88,7 +89,18 @@ class Applied:
             return False
         if whole is None or (test_only and expected is not None):
             return True
-        return self.walks["subject"].nunique() >= whole.subjects and len(self.walks) >= whole.walks
+        return whole.held_by(self.walks)
+
+    def counts(self) -> list[dict[str, Any]]:
+        """Return each side's numbers of subjects and walks."""
+        sides = {"train": self.split.train, "gallery": self.split.gallery}
+        sides |= {f"probes {p.name}".strip(): p.probes for p in self.split.pairings}
+        subjects = self.walks["subject"]
+        return [
+            {"side": side, "subjects": subjects.iloc[rows].nunique(), "walks": len(rows)}
+            for side, rows in sides.items()
+            if len(rows) or side.startswith("probes")
+        ]
 
 
 def protocols_of(dataset: str, entry: ProtocolFile) -> list[Protocol]:

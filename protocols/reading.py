@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..harness.errors import GaitbenchError
@@ -25,12 +26,16 @@ class Size(BaseModel):
     subjects: int
     walks: int = 0
 
+    def held_by(self, walks: pd.DataFrame) -> bool:
+        return walks["subject"].nunique() >= self.subjects and len(walks) >= self.walks
+
 
 class _Header(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     dataset: str
     title: str = ""
+    synthetic: bool = False
     complete: Size | None = None
     protocols: dict[str, dict[str, Any]]
 
@@ -39,6 +44,7 @@ class _Header(BaseModel):
 class ProtocolFile:
     dataset: str
     title: str
+    synthetic: bool
     complete: Size | None
     protocols: dict[str, Kind]
 
@@ -80,7 +86,9 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
             problems += _problems(error, f"{place}.", kind)
     if problems:
         raise refusal(path, problems)
-    return ProtocolFile(header.dataset, header.title or header.dataset, header.complete, protocols)
+    return ProtocolFile(
+        header.dataset, header.title or header.dataset, header.synthetic, header.complete, protocols
+    )
 
 
 def refusal(where: Path | str, problems: list[str]) -> GaitbenchError:

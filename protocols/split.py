@@ -41,7 +41,7 @@ class Split:
         return np.union1d(self.gallery, self.probes)
 
     def without_test(self, rows: Ints, probes: Ints) -> "Split":
-        """Return the split with `rows` out of the galleries and probes, and `probes` out of those."""
+        """Take `rows` out of the galleries and the probes, and `probes` out of the probes."""
         return Split(
             self.train,
             [

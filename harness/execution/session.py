@@ -56,7 +56,8 @@ class Session:
 
     @property
     def form(self) -> Form:
-        assert self._cache and self._cache.form
+        assert self._cache
+        assert self._cache.form
         return self._cache.form
 
     def seconds(self, inputs: Inputs) -> float:

@@ -53,8 +53,8 @@ def rate(sums: Floats, weights: Floats, counts: Ints) -> Estimate:
     return Estimate(value, low, high)
 
 
-def over_seeds(estimates: Sequence[Estimate]) -> Estimate:
-    """Return the mean of a rate over seeds, its interval widened by the spread between them."""
+def over_seeds(estimates: Sequence[Estimate], ceiling: float = 1.0) -> Estimate:
+    """Return the mean of a figure over seeds, its interval widened by the spread between them."""
     if len(estimates) == 1:
         return estimates[0]
     values = np.array([estimate.value for estimate in estimates])
@@ -64,8 +64,9 @@ def over_seeds(estimates: Sequence[Estimate]) -> Estimate:
         return Estimate(mean)
     low, high = np.mean(bounds, axis=0)
     reach = t_quantile(len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+    floor = 0.0 if np.min(bounds) >= 0 else -np.inf  # A gap between two rates may be negative.
     return Estimate(
         mean,
-        max(0.0, mean - float(np.hypot(mean - low, reach))),
-        min(1.0, mean + float(np.hypot(high - mean, reach))),
+        max(floor, mean - float(np.hypot(mean - low, reach))),
+        min(ceiling, mean + float(np.hypot(high - mean, reach))),
     )

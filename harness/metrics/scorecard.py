@@ -85,6 +85,11 @@ class Scorecard:
             self.tables.append(Table(title, [columns[index] for index in kept], rows))
 
 
+def is_rate(metric: str) -> bool:
+    """Tell a fraction from a count or an error in a count."""
+    return not metric.endswith(("switches", "mae"))
+
+
 def metric_name(*pieces: str) -> str:
     """Join the pieces that aren't empty into a name that MLflow accepts."""
     kept = ("".join(map(_accepted, piece)) for piece in pieces if piece)

@@ -18,7 +18,7 @@ CAUSES = {
     "batch": (
         "with the other walks in its batch",
         "The usual causes are padding that reaches the pooling, cropping to the batch's shortest "
-        "walk, or statistics taken over the batch. Mask the padding, or define the one-walk method.",
+        "walk, or statistics over the batch. Mask the padding, or take one walk at a time.",
     ),
     "instance": (
         "on another instance of the model",

@@ -72,7 +72,7 @@ class TrainingSet:
     def report(
         self, *, step: int | None = None, total: int | None = None, **values: SupportsFloat
     ) -> None:
-        """Record figures such as `loss=0.3` as training curves. `total` steps give the time left."""
+        """Record figures such as `loss=0.3` as training curves. `total` gives the time left."""
         self._step = self._step + 1 if step is None else int(step)
         if self._listen and os.getpid() == self._process:
             figures = {name: _number(value) for name, value in values.items()}

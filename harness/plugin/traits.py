@@ -43,7 +43,7 @@ def traits(model: Model, role: str, file: str) -> Traits:
     cls = type(model)
     metric = getattr(model, "metric", "euclidean") if role == "recognizer" else "euclidean"
     rules = {
-        "name": (model.name is None or _text(model.name, 200), "text of 1 to 200 characters"),
+        "name": (model.name is None or _text(model.name, 200), "one line of 1 to 200 characters"),
         "paper": (model.paper is None or isinstance(model.paper, str), "text"),
         "trained_on": (
             model.trained_on is None or _names(model.trained_on),
@@ -88,7 +88,7 @@ def traits(model: Model, role: str, file: str) -> Traits:
 
 
 def _text(value: Any, longest: int) -> bool:
-    return isinstance(value, str) and 0 < len(value.strip()) <= longest
+    return isinstance(value, str) and value.isprintable() and 0 < len(value.strip()) <= longest
 
 
 def _names(value: Any) -> bool:

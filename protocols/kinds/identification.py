@@ -227,7 +227,8 @@ class Identification(Kind):
         if any(not r.enrolled[(r.defined & grid.counted)[r.rows]].all() for r in found.values()):
             shown["rank1-enrolled"] = "enrolled only"
         shown |= {"rank5": "rank-5", "rank10": "rank-10", "map": "mAP", "minp": "mINP"}
-        card.add_table("Identification", list(shown.values()), rows(list(shown), [""]))
+        summary = rows(list(shown), [""]) | {MEAN: [metric_name(m, MEAN) for m in shown]}
+        card.add_table("Identification", list(shown.values()), summary)
 
         lines = {}
         for name, result in found.items():

@@ -1,1 +1,72 @@
-"""The benchmark and leaderboard harness for gait recognition."""
+"""The benchmark and leaderboard harness for gait recognition.
+
+Names are imported when first used, so that a command or a worker loads only what it needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .api.catalog import list_protocols, show_protocol
+    from .api.checking import check
+    from .api.data import add_data, add_walkers, list_data, remove_data, show_data
+    from .api.reporting import compare, export, results
+    from .api.scoring import score
+    from .api.serving import serve_leaderboard, serve_mlflow
+    from .api.starting import new
+    from .api.submitting import submit
+    from .harness.errors import GaitbenchError
+    from .harness.plugin.models import Classifier, Recognizer
+    from .harness.plugin.training import TrainingSet
+    from .harness.plugin.walk import TrainingWalk, Walk
+
+_MODULES = {
+    ".api.catalog": ("list_protocols", "show_protocol"),
+    ".api.checking": ("check",),
+    ".api.data": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
+    ".api.reporting": ("compare", "export", "results"),
+    ".api.scoring": ("score",),
+    ".api.serving": ("serve_leaderboard", "serve_mlflow"),
+    ".api.starting": ("new",),
+    ".api.submitting": ("submit",),
+    ".harness.errors": ("GaitbenchError",),
+    ".harness.plugin.models": ("Classifier", "Recognizer"),
+    ".harness.plugin.training": ("TrainingSet",),
+    ".harness.plugin.walk": ("TrainingWalk", "Walk"),
+}
+
+__all__ = [
+    "Classifier",
+    "GaitbenchError",
+    "Recognizer",
+    "TrainingSet",
+    "TrainingWalk",
+    "Walk",
+    "add_data",
+    "add_walkers",
+    "check",
+    "compare",
+    "export",
+    "list_data",
+    "list_protocols",
+    "new",
+    "remove_data",
+    "results",
+    "score",
+    "serve_leaderboard",
+    "serve_mlflow",
+    "show_data",
+    "show_protocol",
+    "submit",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(module, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

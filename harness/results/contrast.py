@@ -1,0 +1,80 @@
+"""Two submissions side by side, on each board that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ..errors import GaitbenchError
+from ..metrics.comparison import Difference, difference
+from .entries import Entry, title
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Each difference is the first entry's rate less the second's."""
+
+    first: Entry
+    second: Entry
+    differences: dict[str, Difference]
+
+    def verdict(self) -> str:
+        metric = next((name for name in self.first.headline if name in self.differences), None)
+        found = self.differences[metric] if metric else None
+        if found is None or found.p is None:
+            return "There are too few paired scores here to compare them."
+        if not found.significant:
+            text = f"On {metric} they are tied: the paired interval includes zero"
+        else:
+            winner = self.first if found.estimate.value > 0 else self.second
+            text = f"On {metric}, {winner.submission.name} ({winner.id}) is better"
+        text += " (p < 0.001)." if found.p < 0.001 else f" (p = {found.p:.3f})."
+        if min(len(self.first.results), len(self.second.results)) == 1:
+            text += " With one seed, that is about these weights, not the method: see --seeds."
+        return text
+
+    def probes(self) -> pd.DataFrame:
+        """Return the probes that earn more from one than from the other, the widest gap first."""
+        keys = ["set", "probe", "copy"]
+        sides = []
+        for name, entry in (("first", self.first), ("second", self.second)):
+            held = entry.outcomes()
+            side = pd.DataFrame({key: held.get(key, []) for key in ("set", "probe", "credit")})
+            side["copy"] = side.groupby(keys[:2]).cumcount()  # A user's labels need not be unique.
+            sides.append(side.rename(columns={"credit": name}))
+        both = sides[0].merge(sides[1], on=keys).drop(columns="copy")
+        both["difference"] = both["first"] - both["second"]
+        both = both[both["difference"].abs() > 1e-9]
+        return both.sort_values(
+            "difference", key=abs, ascending=False, kind="stable", ignore_index=True
+        )
+
+
+def contrasts(entries: Sequence[Entry], first: str, second: str) -> list[Contrast]:
+    """Compare two submissions, each by its id, or by its name for its newest entry."""
+    ours, theirs = _named(entries, first), _named(entries, second)
+    if not ours.keys() & theirs.keys():
+        where = [", ".join(title(e.board) for e in side.values()) for side in (ours, theirs)]
+        raise GaitbenchError(
+            f"They share no board: {first} is on {where[0]}, and {second} on {where[1]}. "
+            "Score both on one protocol and one copy of the data."
+        )
+    return [_contrast(ours[board], theirs[board]) for board in ours if board in theirs]
+
+
+def _named(entries: Sequence[Entry], name: str) -> dict[str, Entry]:
+    found = [entry for entry in entries if entry.submission.name == name]
+    found = found or [entry for entry in entries if entry.submission.name.lower() == name.lower()]
+    found = found or [entry for entry in entries if len(name) > 3 and entry.id.startswith(name)]
+    if not found:
+        raise GaitbenchError(f"No result has the name or id {name}. List them: gaitbench results")
+    return {entry.board.id: entry for entry in found}
+
+
+def _contrast(first: Entry, second: Entry) -> Contrast:
+    differences = {}
+    for metric in first.names:
+        ours, theirs = first.sums(metric), second.sums(metric)
+        if ours is not None and theirs is not None:
+            differences[metric] = difference(ours, theirs)
+    return Contrast(first, second, differences)

@@ -1,0 +1,72 @@
+"""Results as JSON and as pandas tables. Rates are fractions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .entries import Entry
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FLAGS = ("complete", "synthetic", "composed", "leaky", "self_reported")
+
+
+def result_document(entry: Entry) -> dict[str, Any]:
+    return {
+        "protocol": entry.first.protocol,
+        **{flag: getattr(entry.board, flag) for flag in _FLAGS},
+        "id": entry.id,
+        "board": entry.board.id,
+        "seeds": [result.seed for result in entry.results],
+        "training": entry.first.training,
+        "metrics": {name: _figure(entry, name) for name in entry.names},
+        "matrices": {
+            matrix.name: {"rows": matrix.rows, "columns": matrix.columns, "values": matrix.values}
+            for matrix in entry.matrices
+        },
+        "notes": entry.first.notes,
+        "audit": entry.board.audit,
+        "cost": entry.first.cost,
+        "versions": entry.first.versions,
+        "command": entry.first.command,
+    }
+
+
+def submission_document(name: str, entries: Sequence[Entry]) -> dict[str, Any]:
+    return {
+        "submission": name,
+        "parameters": entries[0].submission.parameters if entries else {},
+        "results": [result_document(entry) for entry in entries],
+    }
+
+
+def documents(entries: Sequence[Entry]) -> list[dict[str, Any]]:
+    """Return an object for each submission."""
+    grouped: dict[str, list[Entry]] = {}
+    for entry in entries:
+        grouped.setdefault(entry.submission.id, []).append(entry)
+    return [submission_document(own[0].submission.name, own) for own in grouped.values()]
+
+
+def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":
+    """Return a row for each submission, protocol and metric."""
+    import pandas as pd
+
+    names = ["submission", "protocol", "metric", "value", "low", "high", "spread", "seeds"]
+    rows = [
+        [
+            *(entry.submission.name, entry.first.protocol, metric),
+            *(*vars(entry.estimate(metric)).values(), entry.spread(metric), len(entry.results)),
+            *(getattr(entry.board, flag) for flag in _FLAGS),
+            *(entry.first.training, entry.id, entry.board.id),
+        ]
+        for entry in entries
+        for metric in entry.names
+    ]
+    table = pd.DataFrame(rows, columns=[*names, *_FLAGS, "training", "id", "board"])
+    return table.astype(dict.fromkeys(["value", "low", "high", "spread"], float))
+
+
+def _figure(entry: Entry, metric: str) -> dict[str, float | None]:
+    spread = entry.spread(metric)
+    return vars(entry.estimate(metric)) | ({} if spread is None else {"spread": spread})

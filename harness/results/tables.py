@@ -1,0 +1,91 @@
+"""The database's tables. A change here needs a migration in `migrations/versions`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import JSON, DateTime, LargeBinary, Text, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Submission(SQLModel, table=True):
+    """Some code, files and parameters. `id` is a hash of them."""
+
+    id: str = Field(primary_key=True)
+    name: str = Field(sa_type=Text)
+    self_reported: bool = False
+    paper: str | None = Field(default=None, sa_type=Text)
+    parameters: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    sources: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """The text of its Python files, by name."""
+    files: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """The hash of every file that it depends on, by name."""
+
+
+class Board(SQLModel, table=True):
+    """One version of one protocol on one set of walks. Only results on one board are ranked."""
+
+    id: str = Field(primary_key=True)
+    key: str = Field(index=True)
+    """A hash of what must match exactly: the protocol, and the walks' labels and frame counts."""
+    intensities: bytes = Field(sa_type=LargeBinary)
+    """Each walk's mean intensity as float32, which must match within a tolerance."""
+    protocol: str = Field(sa_type=Text)
+    description: str = Field(sa_type=Text)
+    definition: dict[str, Any] = Field(sa_type=JSON)
+    counts: dict[str, Any] = Field(sa_type=JSON)
+    audit: list[str] = Field(sa_type=JSON)
+    complete: bool
+    synthetic: bool
+    composed: bool
+    leaky: bool
+    self_reported: bool
+
+
+class Result(SQLModel, table=True):
+    """One submission's scores on one board, with one seed."""
+
+    __table_args__ = (UniqueConstraint("submission_id", "board_id", "seed", name="one_result"),)
+
+    id: str = Field(primary_key=True)
+    submission_id: str = Field(foreign_key="submission.id")
+    board_id: str = Field(foreign_key="board.id", index=True)
+    seed: int
+    protocol: str = Field(sa_type=Text)
+    """As it was asked for; the data set may have been added under any name."""
+    training: str = Field(sa_type=Text)
+    command: str = Field(sa_type=Text)
+    created: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
+    headline: list[str] = Field(sa_type=JSON)
+    metrics: dict[str, list[float | None]] = Field(sa_type=JSON)
+    """Each metric's value, and the two ends of its interval."""
+    notes: list[str] = Field(sa_type=JSON)
+    cost: dict[str, Any] = Field(sa_type=JSON)
+    versions: dict[str, str] = Field(sa_type=JSON)
+    sums: bytes = Field(sa_type=LargeBinary)
+    """A compressed `.npz` of each rate's sums by subject."""
+
+
+class Detail(SQLModel, table=True):
+    """The bulky part of a result, which a ranking doesn't read."""
+
+    result_id: str = Field(primary_key=True, foreign_key="result.id", ondelete="CASCADE")
+    subjects: list[str] = Field(sa_type=JSON)
+    tables: list[dict[str, Any]] = Field(sa_type=JSON)
+    matrices: list[dict[str, Any]] = Field(sa_type=JSON)
+    charts: list[dict[str, Any]] = Field(sa_type=JSON)
+    curves: dict[str, Any] = Field(sa_type=JSON)
+    """What `fit` reported: each figure's `[step, value]` pairs."""
+    outcomes: bytes = Field(sa_type=LargeBinary)
+    """A compressed `.npz` of the per-probe outcomes."""
+
+
+class Mirrored(SQLModel, table=True):
+    """A result that has reached an MLflow store. `store` is a hash of the store's address."""
+
+    result_id: str = Field(primary_key=True, foreign_key="result.id", ondelete="CASCADE")
+    store: str = Field(primary_key=True)
+    run_id: str

@@ -1,0 +1,40 @@
+"""Starts Streamlit with nothing that reaches outside: `python -m ...server HOST PORT`."""
+
+import os
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+from streamlit import net_util
+from streamlit.web import bootstrap
+
+LOCAL_NAMES = ["localhost", "127.0.0.1"]
+
+
+def serve(host: str, port: int) -> None:
+    options = {
+        "server.address": host,
+        "server.port": port,
+        "server.headless": True,
+        "server.showEmailPrompt": False,
+        "server.fileWatcherType": "none",
+        # Against DNS rebinding. A team's server goes by names that we can't know.
+        "server.allowedHosts": LOCAL_NAMES if host in LOCAL_NAMES else ["*"],
+        "browser.gatherUsageStats": False,
+        "client.toolbarMode": "viewer",
+        "global.developmentMode": False,
+        "logger.hideWelcomeMessage": True,
+        "theme.primaryColor": "#0072B2",
+    }
+    script = Path(__file__).parent / "page" / "streamlit_app.py"
+    bootstrap.load_config_options(options)
+    # A request from an unknown origin would make Streamlit look up this machine's addresses.
+    with (
+        patch.object(net_util, "get_external_ip", return_value=None),
+        patch.object(net_util, "get_internal_ip", return_value=None),
+    ):
+        bootstrap.run(os.fspath(script), False, [], options)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1], int(sys.argv[2]))

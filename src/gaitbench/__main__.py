@@ -1,0 +1,5 @@
+"""`python -m gaitbench`."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The Python calls. Each command is one of them."""

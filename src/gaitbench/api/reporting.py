@@ -1,0 +1,101 @@
+"""Reading, comparing and exporting stored results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..harness.errors import GaitbenchError
+from ..harness.results.documents import tidy
+from ..harness.results.entries import Entry, load_entries
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..harness.results.contrast import Contrast
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Paired differences (first less second), the probes that differ, and each board's verdict."""
+
+    differences: "pd.DataFrame"
+    probes: "pd.DataFrame"
+    verdicts: list[str]
+
+
+def stored_entries(protocols: str | Sequence[str] = ()) -> list[Entry]:
+    """Return the entries whose protocol or data set fits a pattern, or all."""
+    patterns = [p.lower() for p in ([protocols] if isinstance(protocols, str) else protocols)]
+    entries = load_entries()
+
+    def fits(entry: Entry) -> bool:
+        names = (entry.board.protocol.lower(), entry.first.protocol.lower())
+        return any(fnmatchcase(n, p) or n.startswith(f"{p}/") for n in names for p in patterns)
+
+    boards = {entry.board.id for entry in entries if not patterns or fits(entry)}
+    return [entry for entry in entries if entry.board.id in boards]
+
+
+def results(protocols: str | Sequence[str] = ()) -> "pd.DataFrame":
+    """Return a row for each stored submission, protocol and metric."""
+    return tidy(stored_entries(protocols))
+
+
+def compare(first: str, second: str, protocols: str | Sequence[str] = ()) -> Comparison:
+    """Compare two submissions, by name or id, on each board that they share."""
+    return tabulate(find_contrasts(first, second, protocols))
+
+
+def find_contrasts(first: str, second: str, protocols: str | Sequence[str]) -> "list[Contrast]":
+    from ..harness.results.contrast import contrasts
+
+    return contrasts(stored_entries(protocols), first, second)
+
+
+def tabulate(contrasts: "Sequence[Contrast]") -> Comparison:
+    import pandas as pd
+
+    rows = [
+        [
+            *(contrast.first.board.protocol, metric),
+            *(entry.estimate(metric).value for entry in (contrast.first, contrast.second)),
+            *(*vars(found.estimate).values(), found.p, found.significant),
+        ]
+        for contrast in contrasts
+        for metric, found in contrast.differences.items()
+    ]
+    columns = [
+        "protocol",
+        "metric",
+        "first",
+        "second",
+        "difference",
+        "low",
+        "high",
+        "p",
+        "significant",
+    ]
+    probes = [c.probes().assign(protocol=c.first.board.protocol) for c in contrasts]
+    verdicts = [f"{c.first.board.protocol}: {c.verdict()}" for c in contrasts]
+    return Comparison(
+        pd.DataFrame(rows, columns=columns), pd.concat(probes, ignore_index=True), verdicts
+    )
+
+
+def export(folder: str | Path, protocols: str | Sequence[str] = ()) -> "pd.DataFrame":
+    """Write each board's tables and plots into a folder, and return a row for each file."""
+    import pandas as pd
+
+    from ..harness.results.export import export as write
+
+    entries = stored_entries(protocols)
+    if not entries:
+        raise GaitbenchError("There are no such results to export. List them: gaitbench results")
+    try:
+        return pd.DataFrame({"file": write(entries, Path(folder).expanduser())})
+    except OSError as error:
+        raise GaitbenchError(
+            f"Can't write {error.filename}: {error.strerror}. Pick another folder."
+        ) from None

@@ -1,0 +1,160 @@
+"""Scoring outputs that were made elsewhere. The results are marked as self-reported."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from ..harness.data.embedding_files import read_embeddings
+from ..harness.errors import GaitbenchError
+from ..harness.execution.requests import Outputs
+from ..harness.hashing import fingerprint
+from ..harness.observer import Observer
+from ..harness.plugin.dependencies import file_digest
+from ..harness.results.documents import tidy
+from ..harness.results.entries import load_entries
+from ..harness.results.mirror import Mirror
+from ..harness.results.recording import Run, record
+from ..harness.results.tables import Submission
+from ..protocols import datasets
+from ..protocols.catalog import MANIFEST, catalog
+from ..protocols.overlap import refuse_declared_overlap
+from ..protocols.protocol import Protocol, find_protocols, protocols_of
+from ..protocols.split import InapplicableError
+from . import provenance
+from .submitting import Report
+from .terminal import Terminal
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A file of embeddings, and what its maker says of it."""
+
+    file: Path
+    protocols: Sequence[str] = ()
+    name: str | None = None
+    metric: str = "euclidean"
+    parts_last: bool = False
+    trained_on: Sequence[str] = ()
+    split: Path | None = None
+
+    def command(self, protocol: Protocol) -> str:
+        words = ["gaitbench", "score", str(self.file), "--metric", self.metric]
+        words += ["-p", str(protocol.file or protocol.name)] if self.protocols else []
+        words += ["--parts-last"] * self.parts_last
+        words += ["--split", str(self.split)] if self.split else []
+        return shlex.join(words)
+
+
+def score(
+    file: str | Path,
+    protocols: str | Sequence[str] = (),
+    *,
+    name: str | None = None,
+    metric: str = "euclidean",
+    parts_last: bool = False,
+    trained_on: Sequence[str] = (),
+    split: str | Path | None = None,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Score an `.npz` of embeddings and labels, and return a row for each protocol and metric."""
+    patterns = [protocols] if isinstance(protocols, str) else protocols
+    seen = [trained_on] if isinstance(trained_on, str) else trained_on
+    claim = Claim(
+        Path(file), patterns, name, metric, parts_last, seen, Path(split) if split else None
+    )
+    report = Report(name or claim.file.stem)
+    with Terminal(quiet=quiet) as terminal:
+        score_embeddings(claim, report, terminal)
+    report.raise_failures()
+    return tidy(report.entries)
+
+
+def score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
+    protocols = [protocol for pattern in claim.protocols for protocol in find_protocols(pattern)]
+    embeddings, walks = read_embeddings(claim.file, parts_last=claim.parts_last)
+    _, parts, channels = embeddings.shape
+    observer.say(
+        f"{claim.file.name}: {len(walks):,} walks, {parts:,} x {channels:,} (parts x channels)."
+    )
+    if parts > channels and not claim.parts_last:
+        raise GaitbenchError(
+            f"{claim.file} would be {parts:,} parts of {channels:,} channels, but parts are "
+            "seldom the more numerous. If they are last, as in OpenGait, add --parts-last. "
+            "Otherwise swap the last two axes, and add it."
+        )
+    settings = {"metric": claim.metric, "parts_last": claim.parts_last}
+    digest = file_digest(claim.file.expanduser())
+    submission = Submission(
+        id=fingerprint(report.name, digest, settings, claim.trained_on),
+        name=report.name,
+        self_reported=True,
+        parameters={"metric": claim.metric},
+        files={claim.file.name: digest},
+    )
+    with Mirror(observer) as mirror:
+        for protocol in protocols or [_by_roles(claim.file, walks)]:
+            try:
+                labelled = walks
+                if claim.split:
+                    labelled = datasets.with_split(protocol.entry.dataset, walks, claim.split)
+                applied = protocol.over(labelled, None)
+                applied.refuse_leaks()
+                refuse_declared_overlap(claim.trained_on, applied)
+                _refuse_repeats(claim.file, labelled, protocol)
+                kind, sides = protocol.kind, applied.split
+                requests = kind.plan(protocol.dataset, labelled, sides, "recognizer", None)
+                if any(request.transform or request.frames for request in requests):
+                    raise InapplicableError("it works on frames, so it needs `gaitbench submit`")
+                outputs = [Outputs(embeddings, request.rows, claim.metric) for request in requests]
+                card = kind.score(labelled, sides, "recognizer", outputs)
+            except InapplicableError as error:
+                report.failed[protocol.name] = GaitbenchError(
+                    f"Can't score {claim.file} on {protocol.name}: {error}. {_held(walks)}"
+                )
+                continue
+            except GaitbenchError as error:
+                report.failed[protocol.name] = error
+                continue
+            run = Run(
+                protocol=protocol.name,
+                seed=0,
+                training=provenance.declared_text(tuple(claim.trained_on)),
+                command=claim.command(protocol),
+                cost={"embedding_shape": [parts, channels], "embedding_size": parts * channels},
+                versions=provenance.versions({}),
+                curves={},
+            )
+            board = provenance.board_row(
+                applied, synthetic=protocol.entry.synthetic, self_reported=True
+            )
+            report.entries += load_entries(results=[record(submission, board, run, card)])
+            mirror.nudge()
+
+
+def _by_roles(file: Path, walks: pd.DataFrame) -> Protocol:
+    if "role" not in walks:
+        raise GaitbenchError(f"{file} has no `role` array, so name a protocol: -p casia-b/lt")
+    protocol = protocols_of("embeddings", catalog()[MANIFEST])[0]
+    if "camera" not in walks:
+        return protocol
+    market = {"exclude_same": "camera", "unenrolled": "skip"}
+    return replace(protocol, kind=protocol.kind.model_copy(update=market))
+
+
+def _refuse_repeats(file: Path, walks: pd.DataFrame, protocol: Protocol) -> None:
+    labels = ["subject", "condition", "run", "view"]
+    if protocol.entry.dataset != MANIFEST and (repeats := walks.duplicated(labels)).any():
+        first = ", ".join(
+            f"{name} {value!r}" for name, value in walks[repeats].iloc[0][labels].items()
+        )
+        raise GaitbenchError(
+            f"{file} has several embeddings for {first}. Give each walk once, with all four labels."
+        )
+
+
+def _held(walks: pd.DataFrame) -> str:
+    labels = ", ".join(f"{name} {value!r}" for name, value in walks.iloc[0].items())
+    return f"Its first walk has {labels}."

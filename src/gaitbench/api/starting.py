@@ -1,0 +1,47 @@
+"""The submissions that ship with gaitbench, and files to start from."""
+
+import re
+from pathlib import Path
+
+from .. import submissions
+from ..harness.errors import GaitbenchError
+
+_SHIPPED = Path(submissions.__file__).parent
+
+
+def built_ins() -> dict[str, Path]:
+    files = sorted(_SHIPPED.glob("[!_]*.py"))
+    return {path.stem.replace("_", "-"): path for path in files}
+
+
+def locate(submission: str | Path) -> Path:
+    """Return the file that a path or a built-in's name stands for."""
+    path = Path(submission).expanduser()
+    if not path.is_file() and (shipped := built_ins().get(str(submission).replace("_", "-"))):
+        return shipped
+    if not path.exists():
+        raise GaitbenchError(
+            f"There is no file {submission}. Give the path of a Python file, or a built-in "
+            f"submission: {', '.join(built_ins())}."
+        )
+    return path
+
+
+def new(file: str | Path, *, kind: str = "recognizer") -> Path:
+    """Write a working submission to start from, and return its path. It overwrites nothing."""
+    templates = {path.stem: path for path in sorted(_SHIPPED.glob("templates/[!_]*.py"))}
+    if kind.lower() not in templates:
+        raise GaitbenchError(f"There is no kind {kind}. Pick one of: {', '.join(templates)}.")
+    path = Path(file).expanduser()
+    path = path if path.suffix == ".py" else Path(f"{path}.py")
+    name = "".join(word[0].upper() + word[1:] for word in re.findall(r"[^\W_]+", path.stem))
+    text = templates[kind.lower()].read_text(encoding="utf-8")
+    if name.isidentifier() and not re.search(rf"\b{name}\b", text):
+        text = text.replace("MyModel", name)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as written:
+            written.write(text.replace("my_model.py", re.sub(r'[\\"]', "_", path.name)))
+    except OSError as error:
+        raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another name.") from None
+    return path

@@ -1,0 +1,69 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from ..harness.errors import GaitbenchError
+from . import data, results, running
+
+app = typer.Typer(
+    help="Benchmark gait recognition under standard protocols. Start with: gaitbench submit gei",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (running.submit, running.new, running.check, running.score, data.protocols):
+    app.command()(command)
+for command in (
+    results.results,
+    results.compare,
+    results.export,
+    results.leaderboard,
+    results.mlflow,
+):
+    app.command()(command)
+app.add_typer(data.app, name="data")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"gaitbench {version('gaitbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _stop(number: int, frame: object) -> None:
+    # A second Ctrl-C must not cut the cleaning up short.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.write(2, b"\nInterrupted. Finished work is kept.\n")
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="gaitbench")
+    except GaitbenchError as error:
+        sys.exit(str(error))
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"{where}{error.strerror or error}. Mend that, and run the command again.")

@@ -1,0 +1,115 @@
+"""The commands about data and protocols."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Add, list, show and remove data sets.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The data set's name.")]
+MOST_GAPS = 12
+
+
+@app.command()
+def add(
+    path: Annotated[
+        Path, typer.Argument(help="A folder, an archive or a manifest, as downloaded.")
+    ],
+    name: Annotated[str | None, typer.Option(help="By default, its layout's name.")] = None,
+    layout: Annotated[str | None, typer.Option(help="Which data set it is, if in doubt.")] = None,
+    split: Annotated[Path | None, typer.Option(help="The data set's split file.")] = None,
+) -> None:
+    """Recognise a data set's layout, and pack it into the store."""
+    from ..api.data import add_data
+
+    _added(*add_data(path, name=name, layout=layout, split=split).iloc[0])
+
+
+@app.command()
+def generate(
+    name: Name = "walkers",
+    subjects: Annotated[int, typer.Option(help="Each has 110 walks.")] = 50,
+    frames: Annotated[int, typer.Option(help="In a typical walk.")] = 34,
+    seed: int = 0,
+) -> None:
+    """Make synthetic walkers of another size or seed."""
+    from ..api.data import add_walkers
+
+    _added(*add_walkers(name, subjects=subjects, frames=frames, seed=seed).iloc[0])
+
+
+def _added(name: str, layout: str, walks: int, frames: int, synthetic: bool, source: str) -> None:
+    kind = f"synthetic, {layout}" if synthetic else layout
+    print(f"Added {name} ({kind}): {walks:,} walks, {frames:,} frames.")
+    print(f"Look at it with: gaitbench data show {name}")
+
+
+@app.command("list")
+def list_() -> None:
+    """List the data sets in the store."""
+    from ..api.data import list_data
+    from .tables import Printer
+
+    listing = list_data()
+    if listing.empty:
+        print("No data yet. Add some with `gaitbench data add PATH`.")
+        print("The synthetic set, walkers, is made when it is first used.")
+    Printer().frame(listing)
+
+
+@app.command()
+def show(
+    name: Name,
+    sheet: Annotated[Path | None, typer.Option(help="Where to write the contact sheet.")] = None,
+) -> None:
+    """Give a data set's counts and gaps, and write a contact sheet."""
+    from ..api.data import show_data
+    from ..harness.data.naming import walk_names
+    from .tables import Printer
+
+    summary, printer = show_data(name, sheet=sheet), Printer()
+    printer.frame(summary.overview)
+    printer.frame(summary.counts)
+    gaps = len(summary.gaps)
+    named = ", ".join(walk_names(summary.gaps.head(MOST_GAPS))) + " and more" * (gaps > MOST_GAPS)
+    printer.line(
+        f"\nMissing walks, that other subjects have: {gaps:,}" + f" ({named})" * (gaps > 0)
+    )
+    for note in summary.notes:
+        printer.line(note)
+    printer.line(f"Contact sheet: {summary.sheet}")
+
+
+@app.command()
+def remove(name: Name) -> None:
+    """Delete a data set from the store. Its source and its results are kept."""
+    from ..api.data import remove_data
+
+    remove_data(name)
+    print(f"Removed {name}.")
+
+
+def protocols(
+    name: Annotated[
+        str | None, typer.Argument(help="A protocol, a pattern or a TOML file.")
+    ] = None,
+) -> None:
+    """List the protocols, or show one with its counts and leak audit."""
+    from ..api.catalog import list_protocols, summarise
+    from ..protocols.protocol import find_protocols
+    from .tables import Printer
+
+    printer = Printer()
+    found = find_protocols(name) if name else []
+    if not found or (len(found) > 1 and not found[0].file):
+        printer.frame(list_protocols(name).drop(columns=["description", "version"]))
+        return
+    for summary in map(summarise, found):
+        marks = f" ({', '.join(summary.marks)})" if summary.marks else ""
+        printer.heading(f"{summary.name}, version {summary.definition['version']}{marks}")
+        printer.line(summary.description, wrap=True)
+        printer.frame(summary.counts)
+        printer.heading("Audit")
+        for finding in summary.audit:
+            printer.line(finding)

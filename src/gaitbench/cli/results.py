@@ -1,0 +1,82 @@
+"""The commands that read results."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Filter, Json
+
+Entrant = Annotated[str, typer.Argument(help="A submission's name, or its id from `results`.")]
+Port = Annotated[int, typer.Option(min=1, max=65535)]
+
+
+def results(
+    protocol: Filter = None,
+    cost: Annotated[bool, typer.Option("--cost", help="Add size, FLOPs and times.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show each board, ranked."""
+    from ..api.reporting import stored_entries
+    from ..harness.results.documents import documents
+    from ..harness.results.entries import by_board
+    from .tables import Printer
+
+    entries = stored_entries(protocol or [])
+    if as_json:
+        print(json.dumps(documents(entries)))
+        return
+    if not entries:
+        print("No results here yet. For a first one, run: gaitbench submit gei")
+    for board in by_board(entries):
+        Printer().ranking(board, cost=cost)
+
+
+def compare(
+    first: Entrant, second: Entrant, protocol: Filter = None, as_json: Json = False
+) -> None:
+    """Give the paired difference between two submissions, and the probes that they differ on."""
+    from ..api.reporting import find_contrasts, tabulate
+    from .tables import Printer
+
+    contrasts = find_contrasts(first, second, protocol or [])
+    if as_json:
+        found = tabulate(contrasts)
+        tables = {"differences": found.differences, "probes": found.probes}
+        rows = {
+            name: json.loads(t.to_json(orient="records", double_precision=15))
+            for name, t in tables.items()
+        }
+        print(json.dumps({"first": first, "second": second, "verdicts": found.verdicts, **rows}))
+        return
+    for contrast in contrasts:
+        Printer().contrast(contrast)
+
+
+def export(
+    folder: Annotated[Path, typer.Argument(help="Where to write.")], protocol: Filter = None
+) -> None:
+    """Write the tables that papers print, as LaTeX, Markdown and CSV, and the plots."""
+    from ..api.reporting import export as write
+
+    print(f"Wrote {len(write(folder, protocol or [])):,} files under {folder}.")
+
+
+def leaderboard(
+    port: Port = 8501,
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. The page has no login.")
+    ] = "127.0.0.1",
+) -> None:
+    """Serve the leaderboard."""
+    from ..api.serving import serve_leaderboard
+
+    serve_leaderboard(port=port, host=host)
+
+
+def mlflow(port: Port = 5000) -> None:
+    """Bring MLflow up to date, and serve its pages unless it has a server of its own."""
+    from ..api.serving import serve_mlflow
+
+    serve_mlflow(port=port)

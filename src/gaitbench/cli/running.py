@@ -1,0 +1,133 @@
+"""The commands that run or score a model."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TextIO
+
+import typer
+
+from ..harness.errors import GaitbenchError
+from .options import Json, Protocols, Settings, Submission, parameters
+
+if TYPE_CHECKING:
+    from ..api.submitting import Report
+    from ..harness.observer import Observer
+    from ..harness.results.entries import Entry
+
+_WORKERS = "Ray workers. 0 runs the model in this process, where a debugger works."
+
+
+def submit(
+    submission: Submission,
+    protocol: Protocols = None,
+    settings: Settings = None,
+    seeds: Annotated[
+        int, typer.Option(min=1, help="Run this many seeds, for a mean and spread.")
+    ] = 1,
+    train_on: Annotated[
+        str | None, typer.Option(metavar="PROTOCOL", help="Fit on this one's training walks.")
+    ] = None,
+    workers: Annotated[int | None, typer.Option(min=0, help=_WORKERS)] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ignore cached fits and outputs.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Score a model: by default, on the core protocols of the data that was added."""
+    from ..api.submitting import Order, carry_out
+
+    with _reporting(Path(submission).stem, as_json) as (report, observer, show):
+        given = parameters(settings)
+        order = Order(submission, protocol or [], given, seeds, train_on, workers, fresh)
+        carry_out(order, report, observer, show)
+
+
+def score(
+    file: Annotated[Path, typer.Argument(help="An .npz of embeddings and labels.")],
+    protocol: Protocols = None,
+    name: Annotated[str | None, typer.Option(help="By default, the file's name.")] = None,
+    metric: Annotated[str, typer.Option(help="euclidean or cosine.")] = "euclidean",
+    parts_last: Annotated[
+        bool, typer.Option("--parts-last", help="Read [walks, channels, parts], as OpenGait gives.")
+    ] = False,
+    trained_on: Annotated[
+        list[str] | None, typer.Option(metavar="PROTOCOL", help="What the model was trained on.")
+    ] = None,
+    split: Annotated[Path | None, typer.Option(help="The data set's split file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Score outputs made elsewhere. The results are marked as self-reported."""
+    from ..api.scoring import Claim, score_embeddings
+
+    with _reporting(name or file.stem, as_json) as (report, observer, show):
+        claim = Claim(
+            file, protocol or [], name, metric.lower(), parts_last, trained_on or [], split
+        )
+        score_embeddings(claim, report, observer)
+        for entry in report.entries:
+            show(entry)
+
+
+def new(
+    file: Annotated[Path, typer.Argument(help="Such as my_model.py.")],
+    kind: Annotated[str, typer.Option(help="recognizer or classifier.")] = "recognizer",
+) -> None:
+    """Write a working submission to start from."""
+    from ..api.starting import new as write
+
+    path = write(file, kind=kind)
+    print(f"Wrote {path}. Score it with: gaitbench submit {path}")
+
+
+def check(
+    submission: Submission,
+    settings: Settings = None,
+    workers: Annotated[int, typer.Option(min=0, help=_WORKERS)] = 1,
+) -> None:
+    """Try a model on a few walks, and refuse it if its outputs can't be trusted."""
+    from ..api.checking import check as run
+
+    passed = run(submission, parameters=parameters(settings), workers=workers)
+    for name, role, data, shape in passed[["submission", "role", "data", "shape"]].to_numpy():
+        print(f"{name} passed as a {role}, on {data}. Its output is {list(shape)}.")
+
+
+@contextmanager
+def _reporting(
+    name: str, as_json: bool
+) -> "Iterator[tuple[Report, Observer, Callable[[Entry], None]]]":
+    """Give a report to fill in. It is printed, as tables or JSON, whether or not all went well."""
+    from ..api.submitting import Report
+    from ..api.terminal import Terminal
+    from ..harness.results.documents import submission_document
+    from .tables import Printer
+
+    report = Report(name)
+    with _own_stdout(as_json) as stdout:
+        printer = Printer(stdout, quiet=as_json)
+        try:
+            with Terminal() as terminal:
+                yield report, terminal, printer.entry
+        except GaitbenchError as error:
+            report.failed["*"] = error
+        if as_json:
+            document = submission_document(report.name, report.entries)
+            failed = {protocol: str(error) for protocol, error in report.failed.items()}
+            print(json.dumps(document | {"skipped": report.skipped, "failed": failed}), file=stdout)
+    report.raise_failures()
+    printer.line("\nSee it with: gaitbench leaderboard, or gaitbench mlflow")
+
+
+@contextmanager
+def _own_stdout(exclusive: bool) -> Iterator[TextIO]:
+    """Send whatever else is printed, by Python or by compiled code, to standard error."""
+    if not exclusive:
+        yield sys.stdout
+        return
+    sys.stdout.flush()
+    # It is never given back, since a model may still print as the process ends.
+    with os.fdopen(os.dup(1), "w") as kept, redirect_stdout(sys.stderr):
+        os.dup2(2, 1)
+        yield kept

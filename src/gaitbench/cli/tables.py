@@ -1,0 +1,137 @@
+"""Results in the terminal. Everything is printed as plain text, so a name is never markup."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+from rich.cells import cell_len
+from rich.console import Console
+
+from ..harness.metrics.intervals import Estimate
+from ..harness.metrics.scorecard import Table
+from ..harness.results.entries import Entry, title
+from ..harness.results.ranking import rank
+from ..harness.results.wording import cost_columns, number, with_interval
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..harness.results.contrast import Contrast
+
+GAP = 2
+MOST_PROBES = 5
+LOG_WIDTH = 120
+
+
+class Printer:
+    def __init__(self, file: TextIO | None = None, *, quiet: bool = False) -> None:
+        self._console = Console(file=file, quiet=quiet, markup=False, highlight=False, emoji=False)
+        if not self._console.is_terminal:
+            self._console.width = LOG_WIDTH
+
+    def line(self, text: str, style: str | None = None, *, wrap: bool = False) -> None:
+        self._console.print(text, style=style, soft_wrap=not wrap)
+
+    def heading(self, text: str) -> None:
+        self.line(f"\n{text}", "bold")
+
+    def frame(self, table: "pd.DataFrame") -> None:
+        if not table.empty:
+            self.line("")
+            self._grid(
+                [list(table.columns), *([_cell(v) for v in row] for row in table.to_numpy(object))]
+            )
+
+    def entry(self, entry: Entry) -> None:
+        seeds = f", mean of {len(entry.results)} seeds" if len(entry.results) > 1 else ""
+        self.heading(
+            f"{entry.submission.name} on {title(entry.board, entry.first.protocol)}{seeds}"
+        )
+        self.line("Rates are percentages, with 95% intervals.", "dim")
+        figures = {name: entry.estimate(name) for name in entry.names}
+        for table in entry.tables:
+            self._table(table, figures, entry.spread)
+        self.line("")
+        costs = [f"{name}: {text}" for name, text in cost_columns(entry.first.cost).items() if text]
+        self.line("; ".join([entry.first.training, *costs]), "dim", wrap=True)
+        for note in entry.first.notes:
+            self.line(note)
+
+    def ranking(self, entries: Sequence[Entry], *, cost: bool) -> None:
+        self.heading(f"{title(entries[0].board)}, board {entries[0].board.id[:6]}")
+        rows = rank(entries).rows(cost=cost)
+        self._grid([list(rows[0]), *(list(row.values()) for row in rows)], fixed=2)
+        for note in dict.fromkeys(note for entry in entries for note in entry.first.notes):
+            self.line(note)
+
+    def contrast(self, contrast: "Contrast") -> None:
+        first, second = (f"{e.submission.name} ({e.id})" for e in (contrast.first, contrast.second))
+        self.heading(f"{first} less {second}, on {title(contrast.first.board)}")
+        self.line("Differences are in points, paired by subject, with 95% intervals.", "dim")
+        figures = {name: found.estimate for name, found in contrast.differences.items()}
+        headline = {name: [name] for name in contrast.first.headline}
+        for table in [Table("Headline", ["difference"], headline), *contrast.first.tables]:
+            self._table(table, figures, lambda _: None)
+        probes = contrast.probes()
+        for name, won in ((first, probes["difference"] > 0), (second, probes["difference"] < 0)):
+            self.heading(f"{name} earns more on {won.sum():,} probes")
+            for row in probes[won].head(MOST_PROBES).itertuples():
+                self.line(f"  {row.probe}: {row.first:.0%} against {row.second:.0%}")
+        self.line(f"\n{contrast.verdict()}", wrap=True)
+
+    def _table(
+        self, table: Table, figures: dict[str, Estimate], spread: Callable[[str], float | None]
+    ) -> None:
+        kept = [
+            i
+            for i in range(len(table.columns))
+            if any(r[i] in figures for r in table.rows.values())
+        ]
+        if not kept:
+            return
+        header = ["", *(table.columns[index] for index in kept)]
+        inline, stacked = [header], [header]
+        for label, row in table.rows.items():
+            cells = [(row[index], figures.get(row[index])) for index in kept]
+            inline.append([label, *(with_interval(e, m) if e else "" for m, e in cells)])
+            for name, part in ((label, "value"), (" low", "low"), (" high", "high")):
+                stacked.append([name, *(number(getattr(e, part, None), m) for m, e in cells)])
+            spreads = [number(spread(metric) if known else None, metric) for metric, known in cells]
+            for grid in (inline, stacked) if any(spreads) else ():
+                grid.append([" sd", *spreads])
+        self.heading(table.title)
+        roomy = sum(_widths(inline)) + GAP * len(kept) <= self._console.width
+        self._grid(inline if roomy else stacked, gap=GAP if roomy else 1)
+
+    def _grid(self, rows: list[list[str]], *, fixed: int = 1, gap: int = GAP) -> None:
+        """Print rows under a header. Columns that don't fit follow below, after the fixed ones."""
+        rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+        widths = _widths(rows)
+        blocks = [list(range(fixed))]
+        for column in range(fixed, len(widths)):
+            used = sum(widths[index] + gap for index in blocks[-1]) + widths[column]
+            if used > self._console.width and len(blocks[-1]) > fixed:
+                blocks.append(list(range(fixed)))
+            blocks[-1].append(column)
+        numeric = [
+            index >= fixed and all(row[index][:1] in "-0123456789" for row in rows[1:])
+            for index in range(len(widths))
+        ]
+        for block in blocks:
+            for place, row in enumerate(rows):
+                spaces = [" " * (widths[index] - cell_len(row[index])) for index in block]
+                cells = [
+                    s + row[i] if numeric[i] else row[i] + s
+                    for i, s in zip(block, spaces, strict=True)
+                ]
+                style = "underline" if not place else "dim" if row[0].startswith(" ") else None
+                self.line((" " * gap).join(cells).rstrip(), style)
+
+
+def _widths(rows: list[list[str]]) -> list[int]:
+    return [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return f"{value:,}" if isinstance(value, int) else str(value)

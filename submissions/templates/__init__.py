@@ -1,0 +1,1 @@
+"""What `gaitbench new` copies."""
