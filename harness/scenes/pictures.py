@@ -125,12 +125,12 @@ def _annotated(
         for at, person in enumerate(people):
             blue = blues[person["identity"]] if person["identity"] else _TRUE[at % len(_TRUE)]
             _tint(picture, _region(person, clip, size), blue)
-            corner = person["x"] * zoom, (person["y"] + person["height"]) * zoom + 2
-            tags.append((_true_name(person), corner, blue))
+            below = _middle(person) * zoom, (person["y"] + person["height"]) * zoom + 2
+            tags.append((_true_name(person), below, blue))
         for guess in guesses:
             _trace(picture, _region(guess, clip, size), _PREDICTED, 2)
-            corner = guess["x"] * zoom, guess["y"] * zoom - _LINE - 2
-            tags.append((guess["identity"] or f"{guess['score']:.2f}", corner, _PREDICTED))
+            above = _middle(guess) * zoom, guess["y"] * zoom - _LINE - 2
+            tags.append((guess["identity"] or f"{guess['score']:.2f}", above, _PREDICTED))
         if clip.frames > 1:
             tags.insert(0, (f"frame {number}", (0, 0), _INK))
         _add_tags(picture, tags)
@@ -141,6 +141,10 @@ def _by_frame(table: pd.DataFrame, numbers: Iterable[int]) -> Iterator[list[Inst
     rows = table.groupby("frame").indices
     for number in numbers:
         yield table.iloc[rows[number]].to_dict("records") if number in rows else []
+
+
+def _middle(instance: Instance) -> float:
+    return float(instance["x"] + instance["width"] / 2)
 
 
 def _true_name(person: Instance) -> str:
@@ -177,16 +181,16 @@ def _trace(picture: Pixels, region: Pixels, colour: Colour, thickness: int) -> N
 
 
 def _add_tags(picture: Pixels, tags: Iterable[tuple[str, tuple[float, float], Colour]]) -> None:
-    """Write each name near its corner, moved along if another is there already."""
+    """Write each name with its top middle at a spot, or to one side if another is there already."""
     height, width = picture.shape[:2]
     taken = np.zeros((height, width), bool)
     for text, (x, y), colour in tags:
         across = _text_width(text) + 6
-        left = max(min(int(x), width - across), 0)
+        left = max(min(int(x) - across // 2, width - across), 0)
         top = max(min(int(y), height - _LINE), 0)
         free = (
             at
-            for at in chain(range(left, width - across + 1), range(left, -1, -1))
+            for at in np.argsort(abs(np.arange(width - across + 1) - left), kind="stable").tolist()
             if not taken[top : top + _LINE, at : at + across].any()
         )
         left = next(free, left)

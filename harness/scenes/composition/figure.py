@@ -11,7 +11,7 @@ from ...data.masks_parts import landmarks
 
 _SMOOTHING = 9  # frames, which is most of a step
 _ACROSS = 0.4  # Travel of this many statures is a walk across the picture.
-_LOOMING = 1.08  # Growth by this factor is a walk toward the camera.
+_LOOMING = 0.06  # Growth by this share, from the first third to the last, is an approach.
 
 
 @dataclass(frozen=True)
@@ -42,19 +42,21 @@ class Figure:
 def measure(masks: PackedMasks) -> Figure:
     patches = masks.patches()
     middle, crown, sole = landmarks(patches).T
-    heights = smooth(sole - crown + 1)
+    heights = sole - crown + 1
     stature = float(np.median(heights))
     breadth = float(np.median([np.count_nonzero(patch.pixels) for patch in patches])) / stature
     anchor = path = np.stack([smooth(middle), smooth(sole)], axis=1)
-    if np.ptp(masks.frame_sizes, axis=0).any():
+    across, nearing = _heading(path, heights, stature)
+    cropped = bool(np.ptp(masks.frame_sizes, axis=0).any())
+    if cropped:
         # Tight crops jump about, so each is pinned by its own silhouette.
         anchor = np.stack([middle, masks.boxes[:, 1] + masks.boxes[:, 3]], axis=1)
         path = np.zeros_like(path)
-    if not _across(path, stature) and (pace := _pace(patches, anchor, stature)):
-        path = np.stack([pace * np.arange(len(path)), path[:, 1]], axis=1)
-    across = _across(path, stature)
-    nearing = int(heights[-1] > _LOOMING * heights[0]) - int(heights[0] > _LOOMING * heights[-1])
-    return Figure(anchor, path, stature, breadth, across, 0 if across else nearing)
+    if cropped or not (across or nearing):
+        travel = _pace(patches, anchor, stature) * np.arange(len(path))
+        path = np.stack([travel, path[:, 1]], axis=1)
+        across, nearing = _heading(path, heights, stature)
+    return Figure(anchor, path, stature, breadth, across, nearing)
 
 
 def smooth(values: Floats) -> Floats:
@@ -63,12 +65,18 @@ def smooth(values: Floats) -> Floats:
     padded = np.pad(values, reach, "reflect", reflect_type="odd")
     # Sums in a fixed order round alike on every processor, which a convolution's need not.
     running = np.concatenate([[0], padded.cumsum()])
-    return np.asarray(running[2 * reach + 1 :] - running[: len(values)]) / (2 * reach + 1)
+    sums: Floats = running[2 * reach + 1 :] - running[: len(values)]
+    return sums / (2 * reach + 1)
 
 
-def _across(path: Floats, stature: float) -> int:
-    travel = path[-1, 0] - path[0, 0]
-    return int(np.sign(travel)) if abs(travel) > _ACROSS * stature else 0
+def _heading(path: Floats, heights: Floats, stature: float) -> tuple[int, int]:
+    travel = (path[-1, 0] - path[0, 0]) / stature
+    third = -(-len(heights) // 3)
+    early, late = float(np.median(heights[:third])), float(np.median(heights[-third:]))
+    growth = max(early, late) / min(early, late) - 1
+    if abs(travel) > max(_ACROSS, 2 * growth):
+        return int(np.sign(travel)), 0
+    return 0, int(np.sign(late - early)) if growth > _LOOMING else 0
 
 
 def _pace(patches: Sequence[Patch], anchor: Floats, stature: float) -> float:

@@ -107,7 +107,7 @@ def _closing(length: int, frames: int) -> Floats:
 
 def _eased(frames: int, span: int) -> Floats:
     """Go from 0 to 1 in `span` frames, and come to rest there."""
-    left = 1 - (np.arange(frames) / span).clip(max=1)
+    left: Floats = 1 - (np.arange(frames) / span).clip(max=1)
     return 1 - left * left * (2 - left)
 
 

@@ -23,7 +23,7 @@ _LEAD = {
     Material.HAIR: 0.125,
     Material.BAG: 0.2,
 }
-_OFF_CENTRE = 0.06  # metres in depth, past which a limb is the near one or the far one
+_OFF_CENTRE = 0.05  # metres in depth, past which a limb is the near one or the far one
 _FRINGE = np.ones((5, 5), np.uint8)
 
 
@@ -47,7 +47,8 @@ def _depths(solid: Solid, camera: Camera) -> Floats:
     """Return how far behind the body each part is. It is the walk's mean, so nothing flickers."""
     of_blobs = camera.depths(solid.centres.mean(axis=0))
     of_parts: Floats = of_blobs[solid.links].mean(axis=1)
-    return of_parts - np.median(of_parts)
+    # The shoes are on either side of the body's middle, whatever it wears or carries.
+    return of_parts - float(of_parts[solid.materials == Material.SHOES].mean())
 
 
 def _spread(codes: Pixels) -> Pixels:
