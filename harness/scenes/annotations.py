@@ -12,6 +12,7 @@ crowd      a region that need not be found, and where a prediction is no error
 score      a prediction's confidence, and 1 for truth
 """
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +23,9 @@ from ..arrays import Floats
 from . import masks
 
 PERSON = "person"
+IGNORED = "ignored"
+"""The label of truth that is not to be found or learnt from, and that excuses no prediction."""
+
 BOX = ["x", "y", "width", "height"]
 COLUMNS: dict[str, Any] = {
     "item": "int64",
@@ -75,3 +79,14 @@ def join(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def boxes(annotations: pd.DataFrame) -> Floats:
     """Return `[rows, 4]`."""
     return annotations[BOX].to_numpy(np.float64)
+
+
+def people(annotations: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that are one person each."""
+    return annotations[(annotations["label"] == PERSON) & ~annotations["crowd"]]
+
+
+def as_label(name: str) -> str:
+    """Return the label of a class that a file names, with one spelling for people."""
+    name = unicodedata.normalize("NFC", name.strip())
+    return PERSON if name.lower() in {PERSON, "pedestrian"} else name

@@ -31,6 +31,16 @@ def from_polygons(polygons: Sequence[ArrayLike], height: int, width: int) -> byt
     return union(filled, height, width)
 
 
+def from_runs(counts: str | list[int], height: int, width: int) -> bytes:
+    """Take either form of `counts` in a COCO file. Raise ValueError if it has another size."""
+    if isinstance(counts, list):
+        if sum(counts) != height * width:
+            raise ValueError("The run lengths don't add up to the mask's size.")
+        return rle.rle_to_string({"size": [height, width], "counts": counts}).encode()
+    area(counts.encode(), height, width)  # raises for runs that overflow the mask
+    return counts.encode()
+
+
 def union(parts: Sequence[bytes], height: int, width: int) -> bytes:
     if not parts:
         return encode(np.zeros((height, width), bool))

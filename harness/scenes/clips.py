@@ -1,0 +1,87 @@
+"""Stored images and videos, decoded a frame at a time. Workers import this."""
+
+import itertools
+import os
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..arrays import Pixels
+from ..data import images
+from ..errors import GaitbenchError
+
+# Still frames are stored in one file for each item: each image's length, and then its bytes.
+LENGTH = struct.Struct("<Q")
+
+
+@dataclass(frozen=True)
+class StoredClip:
+    """A `PackedClip` that refers to a file in the store, whose name is only its digest."""
+
+    digest: str
+    frames: int
+    height: int
+    width: int
+    path: str
+    is_video: bool
+
+    def decode(self, frames: Sequence[int] | None = None) -> Iterator[Pixels]:
+        """Yield uint8 RGB `[height, width, 3]`, one at a time: all, or those rising numbers."""
+        wanted = range(self.frames) if frames is None else frames
+        if any(a >= b for a, b in itertools.pairwise([-1, *wanted, self.frames])):
+            raise ValueError(f"Frame numbers must rise, from 0 to at most {self.frames - 1}.")
+        try:
+            yield from (self._video if self.is_video else self._stills)(wanted)
+        except (OSError, struct.error):
+            raise GaitbenchError(
+                f"The stored scene {self.path} is gone or damaged. Add its data set again. "
+                "A worker on another machine needs GAITBENCH_HOME at the same path."
+            ) from None
+
+    def _stills(self, wanted: Iterable[int]) -> Iterator[Pixels]:
+        with Path(self.path).open("rb") as file:
+            for skipped in _gaps(wanted):
+                for _ in range(skipped):
+                    file.seek(LENGTH.unpack(file.read(LENGTH.size))[0], os.SEEK_CUR)
+                data = file.read(LENGTH.unpack(file.read(LENGTH.size))[0])
+                yield as_rgb(images.decode(data, self.path))
+
+    def _video(self, wanted: Iterable[int]) -> Iterator[Pixels]:
+        with open_video(self.path) as video:
+            for skipped in _gaps(wanted):
+                # Seeking is by time, and lands on the wrong frame in some files.
+                for _ in range(skipped):
+                    video.grab()
+                decoded, frame = video.read()
+                if not decoded:
+                    raise OSError
+                yield as_rgb(frame)
+
+
+@contextmanager
+def open_video(path: str) -> Iterator[cv2.VideoCapture]:
+    """Open a video file. One that can't be decoded yields no frames."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # Our own message names the file.
+    video = cv2.VideoCapture(path, cv2.CAP_FFMPEG)
+    try:
+        yield video
+    finally:
+        video.release()
+
+
+def as_rgb(image: images.Image) -> Pixels:
+    """Return an image as OpenCV decoded it, in 8-bit RGB with no alpha."""
+    if image.dtype != np.uint8:
+        full = np.iinfo(image.dtype).max if image.dtype.kind in "iu" else 1
+        image = np.clip(image * (255 / full) + 0.5, 0, 255).astype(np.uint8)
+    order = cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB
+    return np.asarray(cv2.cvtColor(image, order), np.uint8)
+
+
+def _gaps(numbers: Iterable[int]) -> Iterator[int]:
+    return (b - a - 1 for a, b in itertools.pairwise(itertools.chain([-1], numbers)))

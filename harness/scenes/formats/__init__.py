@@ -1,0 +1,1 @@
+"""Annotation file formats, read into the annotation table."""

@@ -1,0 +1,184 @@
+"""COCO's instance annotations and results."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import pandas as pd
+from pydantic import BaseModel, BeforeValidator, Discriminator, Field, FiniteFloat, Tag, TypeAdapter
+
+from ...data.folders import File
+from ...data.naming import natural
+from ...errors import GaitbenchError
+from .. import annotations, masks
+from ..footage import Row
+from .documents import Coordinate, Side, as_file, check_polygon, read_json
+
+_Id = int | str
+_Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_Box = tuple[FiniteFloat, FiniteFloat, _Length, _Length]
+
+
+class _Runs(BaseModel):
+    size: tuple[int, int]
+    counts: str | list[Annotated[int, Field(ge=0)]]
+
+
+_Segmentation = Annotated[
+    Annotated[_Runs, Tag("rle")] | Annotated[list[list[Coordinate]], Tag("polygons")],
+    Discriminator(lambda value: "rle" if isinstance(value, dict) else "polygons"),
+]
+
+
+class _Instance(BaseModel):
+    image_id: _Id
+    category_id: _Id
+    bbox: Annotated[_Box | None, BeforeValidator(lambda box: box or None)] = None  # Some write [].
+    segmentation: _Segmentation | None = None
+
+
+class _Annotation(_Instance):
+    id: _Id | None = None
+    area: _Length | None = None
+    iscrowd: bool = False
+
+
+class _Result(_Instance):
+    score: FiniteFloat
+
+
+class _Image(BaseModel):
+    id: _Id
+    file_name: str = ""
+    height: Side
+    width: Side
+
+
+class _Category(BaseModel):
+    id: _Id
+    name: str = ""
+
+
+class _Document(BaseModel):
+    images: Annotated[list[_Image], Field(min_length=1)]
+    annotations: list[_Annotation]
+    categories: list[_Category]
+
+
+class _Canvas(NamedTuple):
+    item: int
+    height: int
+    width: int
+
+
+_TRUTH, _RESULTS = TypeAdapter(_Document), TypeAdapter(list[_Result])
+
+
+def read_coco_truth(path: str | Path | File) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the items and the truth of an annotation file, with no need of its images.
+
+    The items have `name`, `frames`, `height`, `width` and `image_id` (as text), and
+    `items.attrs["categories"]` gives the label of each category's id.
+    """
+    file = as_file(path)
+    document = read_json(file, _TRUTH, "COCO annotations")
+    for kind, listed in (("images", document.images), ("categories", document.categories)):
+        _check_ids((str(entry.id) for entry in listed), f"{file.where}, {kind}")
+    # In the order of their ids, which is how COCO breaks ties between scores.
+    images = sorted(document.images, key=lambda image: natural(str(image.id)))
+    items = pd.DataFrame(
+        [(i.file_name or str(i.id), 1, i.height, i.width, str(i.id)) for i in images],
+        columns=["name", "frames", "height", "width", "image_id"],
+    )
+    items.attrs["categories"] = _labels(document.categories)
+    return items, annotations.table(_truth(document.annotations, items, file.where))
+
+
+def read_coco_results(path: str | Path | File, items: pd.DataFrame) -> pd.DataFrame:
+    """Return the predictions in a result file, for the items that `read_coco_truth` gave."""
+    file = as_file(path)
+    results = read_json(file, _RESULTS, "COCO results, which is a list")
+    canvases, labels = _canvases(items), items.attrs["categories"]
+    rows = []
+    for number, result in enumerate(results):
+        row = _row(result, canvases, labels, f"{file.where}, result [{number}]")
+        if result.bbox:  # Given both, COCO sorts a result into its sizes by the box.
+            row["area"] = row["width"] * row["height"]
+        rows.append(row | {"score": result.score})
+    return annotations.table(rows)
+
+
+def _truth(listed: list[_Annotation], items: pd.DataFrame, where: str) -> Iterator[Row]:
+    canvases, labels = _canvases(items), items.attrs["categories"]
+    for number, annotation in enumerate(listed):
+        named = "" if annotation.id is None else f" (id {annotation.id})"
+        row = _row(annotation, canvases, labels, f"{where}, annotations[{number}]{named}")
+        if annotation.area is not None:
+            row["area"] = annotation.area
+        yield row | {"crowd": annotation.iscrowd}
+
+
+def _row(
+    instance: _Instance, canvases: Mapping[str, _Canvas], labels: Mapping[str, str], entry: str
+) -> dict[str, Any]:
+    if (canvas := canvases.get(str(instance.image_id))) is None:
+        raise GaitbenchError(
+            f"{entry} has the image id {instance.image_id}, which the annotations' images don't "
+            "list. Remove that entry, or use the annotation file that lists its image."
+        )
+    if (label := labels.get(str(instance.category_id))) is None:
+        known = ", ".join(f"{number} ({name})" for number, name in list(labels.items())[:5])
+        raise GaitbenchError(
+            f"{entry} has the category id {instance.category_id}, which the annotations' "
+            f"categories don't list. Use their ids, such as {known}."
+        )
+    row: dict[str, Any] = {"item": canvas.item, "label": label}
+    if instance.segmentation:
+        row |= _mask(instance.segmentation, canvas, entry)
+    elif not instance.bbox:
+        raise GaitbenchError(f"{entry} has no bbox and no segmentation. Give it one, or remove it.")
+    if instance.bbox:
+        row |= zip(annotations.BOX, instance.bbox, strict=True)
+    return row
+
+
+def _mask(segmentation: _Runs | list[list[float]], canvas: _Canvas, entry: str) -> dict[str, Any]:
+    size = canvas.height, canvas.width
+    if isinstance(segmentation, list):
+        for polygon in segmentation:
+            check_polygon(len(polygon), entry)
+        return annotations.from_mask(masks.from_polygons(segmentation, *size), *size)
+    if segmentation.size != size:
+        raise GaitbenchError(
+            f"{entry} has a mask of size {list(segmentation.size)}, but its image's height and "
+            f"width are {list(size)}. Encode masks at the size of their image."
+        )
+    try:
+        return annotations.from_mask(masks.from_runs(segmentation.counts, *size), *size)
+    except ValueError:
+        raise GaitbenchError(
+            f"{entry} has run lengths that make no mask of size {list(size)}. "
+            "Encode it again, at the size of its image."
+        ) from None
+
+
+def _canvases(items: pd.DataFrame) -> dict[str, _Canvas]:
+    described = items[["image_id", "height", "width"]].itertuples(True, None)
+    return {image: _Canvas(item, height, width) for item, image, height, width in described}
+
+
+def _labels(categories: list[_Category]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for category in categories:
+        name = annotations.as_label(category.name or str(category.id))
+        # Categories that share a name are still scored apart.
+        labels[str(category.id)] = f"{name} {category.id}" if name in labels.values() else name
+    return labels
+
+
+def _check_ids(ids: Iterable[str], entry: str) -> None:
+    listed = pd.Index(list(ids))
+    if listed.has_duplicates:
+        raise GaitbenchError(
+            f"{entry}: the id {listed[listed.duplicated()][0]} is there twice. Give each its own."
+        )

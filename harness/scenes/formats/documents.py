@@ -1,0 +1,72 @@
+"""From a file to text or to checked JSON, with messages that name the entry at fault."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from ...data import limits
+from ...data.folders import File
+from ...errors import GaitbenchError
+
+Parsed = TypeVar("Parsed")
+
+# A polygon is filled by walking its outline, so a wild coordinate would take all memory.
+REACH = 4 * limits.IMAGE_SIDE
+Coordinate = Annotated[float, Field(ge=-REACH, le=REACH, allow_inf_nan=False)]
+Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
+
+
+def as_file(path: str | Path | File) -> File:
+    if isinstance(path, File):
+        return path
+    return File(Path(path).name, str(path), str(Path(path).expanduser()))
+
+
+def read_text(file: File) -> str:
+    try:
+        return file.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise GaitbenchError(f"{file.where} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_json(file: File, form: TypeAdapter[Parsed], what: str) -> Parsed:
+    """Parse a file that should hold `what`, such as "COCO results"."""
+    try:
+        return form.validate_python(json.loads(file.read()))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise GaitbenchError(
+            f"{file.where}, {_entry(problem['loc'])}: {_cause(problem)}. "
+            f"Mend that entry, or give a file of {what}."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise GaitbenchError(
+            f"{file.where} is not JSON: {error}. Mend it, or export the {what} again."
+        ) from None
+
+
+def check_polygon(numbers: int, entry: str) -> None:
+    if numbers % 2:
+        raise GaitbenchError(
+            f"{entry} has a polygon of {numbers} numbers. Give an x and a y for each point."
+        )
+    if numbers < 6:
+        raise GaitbenchError(
+            f"{entry} has a polygon of {numbers // 2} point{'s' * (numbers != 2)}, which encloses "
+            "nothing. Give it three or more, or delete it."
+        )
+
+
+def _entry(path: tuple[int | str, ...]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+    return "".join(steps).lstrip(".") or "at its top level"
+
+
+def _cause(problem: Any) -> str:
+    if problem["type"] == "missing":
+        return "it is missing"
+    if problem["type"] == "model_type":  # Pydantic's own words name a class of ours.
+        return "it should be a JSON object"
+    return str(problem["msg"]).replace("Input", "it", 1)

@@ -1,0 +1,77 @@
+"""MOTChallenge's text files: frame, id, left, top, width, height, confidence, and more."""
+
+from array import array
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Bools, Floats
+from ...data.folders import File
+from ...errors import GaitbenchError
+from .. import annotations
+from .documents import as_file, read_text
+
+_FIELDS = "frame, id, left, top, width, height"
+_PEDESTRIAN, _LAST_CLASS = 1, 13
+_DISTRACTORS = [2, 7, 8, 12]  # a person on a vehicle, a static person, a distractor, a reflection
+_NON_MOTORISED_VEHICLE = 6  # a distractor in MOT20 alone
+
+
+def read_mot(path: str | Path | File, *, truth: bool) -> pd.DataFrame:
+    """Return one sequence's truth or tracks, as item 0, with frames and pixels counted from 0.
+
+    The seventh field is a track's score. In truth it is a flag, and as in TrackEval a box that is
+    flagged 0 or is no pedestrian is `IGNORED`, unless its class is a distractor's: that is a crowd.
+    """
+    file = as_file(path)
+    lines, fields, *columns = _parse(file).T
+    frame, identity, x, y, width, height, confidence, classes = columns
+
+    def refuse(faulty: Bools, cause: str) -> None:
+        if faulty.any():
+            raise GaitbenchError(f"{file.where}, line {int(lines[faulty][0])}: {cause}.")
+
+    sane = np.asarray((np.abs(columns) < 2**31).all(axis=0))
+    refuse(~sane, "a number is NaN or far too large. Mend it")
+    refuse((frame % 1 != 0) | (identity % 1 != 0), f"give a whole frame and id, as in {_FIELDS}")
+    refuse(frame < 1, "MOTChallenge counts frames from 1. Add 1 to every frame number")
+    refuse((width < 0) | (height < 0), f"the box has a negative size. Give {_FIELDS}")
+    repeated = pd.MultiIndex.from_arrays([frame, identity]).duplicated()
+    refuse(repeated, "this frame already has a box with this id. Give each track its own id")
+    given = pd.DataFrame({"x": x - 1, "y": y - 1, "width": width, "height": height})
+    given = given.assign(frame=frame - 1, identity=identity.astype(np.int64).astype(str))
+    if not truth:
+        return annotations.table(given.assign(score=confidence))
+    if not len(given):
+        raise GaitbenchError(f"{file.where} holds no boxes. Give the sequence's gt.txt.")
+    known = np.isin(classes, np.arange(_PEDESTRIAN, _LAST_CLASS + 1))
+    # MOT15 has ten fields and no classes: its eighth is a position in the world, or -1.
+    refuse(~known & (classes != -1) & (fields < 10), f"give a class from 1 to {_LAST_CLASS}")
+    if not known.all() and (fields >= 10).any():
+        classes = np.full_like(classes, -1)
+    extra = [_NON_MOTORISED_VEHICLE] if "MOT20" in file.where.upper() else []
+    crowd = np.isin(classes, _DISTRACTORS + extra)
+    wanted = np.isin(classes, [_PEDESTRIAN, -1]) & (np.trunc(confidence) != 0)
+    label = np.where(wanted | crowd, annotations.PERSON, annotations.IGNORED)
+    return annotations.table(given.assign(label=label, crowd=crowd))
+
+
+def _parse(file: File) -> Floats:
+    """Return `[boxes, 10]`: the line's number, how many fields it has, and the first eight."""
+    numbers = array("d")
+    for number, line in enumerate(read_text(file).splitlines(), 1):
+        if not (line := line.strip().rstrip(",")):
+            continue
+        fields = line.split(";" if ";" in line else "," if "," in line else None)
+        try:
+            values = [float(field) for field in fields[:8]]
+        except ValueError:
+            values = []
+        if len(values) < 6:
+            raise GaitbenchError(
+                f"{file.where}, line {number}: {line[:60]!r} is no MOTChallenge box. Give six or "
+                f"more numbers between commas ({_FIELDS}), and no header."
+            )
+        numbers.extend([number, len(fields), *values, *[1, -1][len(values) - 6 :]])
+    return np.array(numbers).reshape(-1, 10)

@@ -1,0 +1,91 @@
+"""Writing scene data sets into the store."""
+
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..data import shelf
+from ..data.info import Info, Origin
+from ..data.ingest import check_name_is_free
+from ..data.progress import Progress
+from ..errors import GaitbenchError
+from . import annotations
+from .copying import copy
+from .footage import Footage, Row
+from .store import ITEMS, MEDIA, TRUTH
+
+_ROWS_AT_ONCE = 50_000  # As dictionaries, rows take ten times the memory that a table does.
+
+
+def write_scenes(name: str, origin: Origin, found: Sequence[Footage], progress: Progress) -> None:
+    """Store footage as the data set `name`: all of it, or on any failure nothing."""
+    _check_names(found)
+    with shelf.changing(name, progress), shelf.draft() as draft:
+        check_name_is_free(name, origin.source)
+        edition = draft / "edition"
+        (edition / MEDIA).mkdir(parents=True)
+        listed: list[dict[str, Any]] = []
+        truth = _tabulate(_copy_all(found, edition / MEDIA, listed, progress))
+        items = _items(found, listed, truth)
+        truth.to_parquet(edition / TRUTH)
+        items.to_parquet(edition / ITEMS)
+        info = Info(
+            **origin.model_dump(),
+            edition=uuid.uuid4().hex,
+            walks=len(items),
+            frames=int(items["frames"].sum()),
+            blank_frames=0,
+            empty_walks=0,
+        )
+        shelf.commit(name, edition, info)
+
+
+def _copy_all(
+    found: Sequence[Footage], media: Path, listed: list[dict[str, Any]], progress: Progress
+) -> Iterator[Row]:
+    """Copy each item and describe it in `listed`, yielding its annotations."""
+    progress("Copying scenes", 0, len(found))
+    for item, footage in enumerate(found):
+        digest, extent = copy(footage, media)
+        yield from ({**row, "item": item} for row in footage.truth(extent))
+        listed.append(
+            {
+                # A path need not be valid UTF-8, and a table's text must be.
+                "name": footage.name.encode(errors="replace").decode(),
+                "frames": extent.frames,
+                "height": extent.height,
+                "width": extent.width,
+                "digest": digest,
+                "video": footage.video is not None,
+                "annotated": None if footage.annotated is None else list(footage.annotated),
+            }
+        )
+        progress("Copying scenes", item + 1, len(found))
+
+
+def _tabulate(rows: Iterable[Row]) -> pd.DataFrame:
+    remaining = iter(rows)
+    batches = iter(lambda: list(islice(remaining, _ROWS_AT_ONCE)), [])
+    return annotations.join(map(annotations.table, batches))
+
+
+def _items(
+    found: Sequence[Footage], listed: list[dict[str, Any]], truth: pd.DataFrame
+) -> pd.DataFrame:
+    items = pd.DataFrame(listed)
+    in_frame = annotations.people(truth).groupby(["item", "frame"]).size()
+    items["walkers"] = in_frame.groupby("item").max().reindex(items.index, fill_value=0)
+    labels = pd.DataFrame([footage.labels for footage in found], index=items.index).fillna("")
+    return items.join(labels.loc[:, (labels != "").any()].astype("str"))
+
+
+def _check_names(found: Sequence[Footage]) -> None:
+    for name, count in Counter(footage.name for footage in found).most_common(1):
+        if count > 1:
+            first, second, *_ = (footage.entry for footage in found if footage.name == name)
+            raise GaitbenchError(f"{first} and {second} are both the scene {name}. Remove one.")

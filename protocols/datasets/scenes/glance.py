@@ -1,0 +1,59 @@
+"""A quick look at a download, to tell scenes from walks without unpacking or listing it all."""
+
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from ....harness.data.archives import archive_stem
+from ....harness.scenes.formats.documents import as_file
+from .layout import HEAD_BYTES, head_of
+from .places import OnDisk
+
+_FOLDERS, _FILES, _TAR_MEMBERS = 1000, 30_000, 5000
+
+Glimpse = tuple[str, Callable[[], bytes]]
+"""A file's path, and a way to read its first bytes."""
+
+
+def glance(root: Path) -> Iterator[Glimpse]:
+    """Yield the files nearest the top of a folder, those in an archive, or the one file."""
+    if root.is_dir():
+        return _folder(root)
+    if archive_stem(root.name) is None:
+        return iter([(f"{root.parent.name}/{root.name}", partial(head_of, as_file(root)))])
+    return _zip(root) if zipfile.is_zipfile(root) else _tar(root)
+
+
+def _folder(root: Path) -> Iterator[Glimpse]:
+    seen = 0
+    for _, place in islice(OnDisk(root).below(), _FOLDERS):
+        for file in place.files.values():
+            yield f"{place.name}/{file.name}", partial(head_of, file)
+        if (seen := seen + len(place.files)) > _FILES:
+            return
+
+
+def _zip(root: Path) -> Iterator[Glimpse]:
+    with zipfile.ZipFile(root) as archive:
+
+        def head(name: str) -> bytes:
+            with archive.open(name) as member:
+                return member.read(HEAD_BYTES)
+
+        yield from ((name, partial(head, name)) for name in archive.namelist())
+
+
+def _tar(root: Path) -> Iterator[Glimpse]:
+    with tarfile.open(root) as archive:
+
+        def head(member: tarfile.TarInfo) -> bytes:
+            content = archive.extractfile(member)
+            return content.read(HEAD_BYTES) if content else b""
+
+        members = islice(
+            archive, _TAR_MEMBERS
+        )  # A tar has no index, so a full list is a full read.
+        yield from ((member.name, partial(head, member)) for member in members if member.isfile())

@@ -1,0 +1,106 @@
+"""LabelMe files: each with its image, or a folder of them for the frames of one clip."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+
+from ....harness.data.folders import File
+from ....harness.errors import GaitbenchError
+from ....harness.scenes.footage import Extent, Footage, Row, Still
+from ....harness.scenes.formats.labelme import Embedded, Upright, instances, read_drawing
+from .layout import Clue, Layout
+from .places import Place, stem
+
+_NUMBER = re.compile(r"(\d+)\D*$", re.ASCII)
+
+
+def video_clip(
+    video: File, drawings: list[File], first_frame: int | None, *, labels_are_subjects: bool
+) -> Footage:
+    """Join a video to files whose names end in a frame's number, from `first_frame` or 0."""
+    by_frame: dict[int, File] = {}
+    for file in drawings:
+        if (number := _NUMBER.search(stem(file))) is None:
+            raise GaitbenchError(
+                f"{file.where} annotates {video.where}, but its name has no frame number. "
+                "Name it like 000042.json, or move it away."
+            )
+        if (other := by_frame.setdefault(int(number[1]) - (first_frame or 0), file)) != file:
+            raise GaitbenchError(f"{other.where} and {file.where} annotate one frame. Remove one.")
+    if first_frame is None and min(by_frame) == 1:
+        # FFmpeg numbers the frames that it extracts from 1, and most other tools from 0.
+        raise GaitbenchError(
+            f"{by_frame[1].where} may annotate the first frame of {video.where} or the second. "
+            "List the clip in a manifest, with first_frame 1 for the first or 0 for the second."
+        )
+    return replace(_clip(video.where, by_frame, labels_are_subjects), video=video)
+
+
+def frame_clip(frames: Place, drawings: list[File]) -> Footage:
+    """Join a folder of frames to the files that have their names."""
+    images = frames.images()
+    numbers = {stem(image): number for number, image in enumerate(images)}
+    for file in drawings:
+        if stem(file) not in numbers:
+            raise GaitbenchError(
+                f"{file.where} annotates no frame: {frames.where} has no image named "
+                f"{stem(file)}. Give each LabelMe file the name of its frame."
+            )
+    by_frame = {numbers[stem(file)]: file for file in drawings}
+    return replace(_clip(frames.where, by_frame, True), stills=[Upright(i) for i in images])
+
+
+def _clip(where: str, by_frame: Mapping[int, File], labels_are_subjects: bool) -> Footage:
+    def truth(extent: Extent) -> Iterator[Row]:
+        for frame, file in sorted(by_frame.items()):
+            hint = " If its frames aren't counted from 0, say so in a manifest's first_frame."
+            extent.check_frame(frame, file.where, hint)
+            for row in instances(file, extent, labels_are_subjects=labels_are_subjects):
+                yield {**row, "frame": frame}
+
+    return Footage(where, where, truth, annotated=sorted(by_frame))
+
+
+def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+    for (prefix, place), group in groupby(clues, lambda clue: (clue.prefix, clue.place)):
+        drawings = [clue.file for clue in group]
+        if video := _video_of(place):
+            clip = video_clip(video, drawings, None, labels_are_subjects=False)
+            yield replace(clip, name=prefix.rstrip("/") or stem(video), entry=place.where)
+            continue
+        images = {stem(image): image for image in place.images()}
+        for file in drawings:
+            still = Upright(_image(file, place, images))
+            yield Footage(prefix + stem(file), file.where, partial(instances, file), [still])
+        if undrawn := images.keys() - map(stem, drawings):
+            notes.append(f"Images in {place.where} with no LabelMe file: {len(undrawn):,}.")
+
+
+def _video_of(place: Place) -> File | None:
+    """Return the video beside the folder that has its name, or else the only one inside it."""
+    beside = [v for v in place.parent.videos() if stem(v) == place.name] if place.parent else []
+    videos = beside or place.videos()
+    return videos[0] if len(videos) == 1 else None
+
+
+def _image(file: File, place: Place, images: Mapping[str, File]) -> Still:
+    drawing = read_drawing(file)
+    if drawing.image_data:
+        return Embedded(file)
+    if image := place.file(drawing.image_path) or images.get(stem(file)):
+        return image
+    raise GaitbenchError(
+        f"{file.where}, imagePath: there is no image {drawing.image_path!r}. "
+        f"Put it beside that file, under the name {stem(file)}."
+    )
+
+
+LAYOUT = Layout(
+    "labelme",
+    "a folder of LabelMe files, with their images or their video",
+    re.compile(r"\.json$"),
+    _read,
+    head=re.compile(rb'"(shapes|imagePath|imageData)"\s*:'),
+)

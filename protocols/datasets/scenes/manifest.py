@@ -1,0 +1,94 @@
+"""A CSV with a row for each clip: its footage, and its folder of LabelMe files."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ....harness.data.folders import File
+from ....harness.errors import GaitbenchError
+from ....harness.scenes.footage import Footage
+from ....harness.scenes.formats.documents import read_text
+from .labelme import frame_clip, video_clip
+from .layout import Clue, Layout
+from .places import Place
+
+_LABELS = ("role", "view", "camera", "condition")
+_ROLES = ("train", "gallery", "probe")
+# The header is the line that names both columns, and what follows a name is the separator.
+_HEADER = r"(?im)^(?=[^\r\n]*\bpath\b)(?=[^\r\n]*\bannotations\b)[^\r\n,;\t]*([,;\t])"
+
+
+def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+    if len(clues) > 1:
+        raise GaitbenchError(
+            f"{clues[0].file.where} and {clues[1].file.where} are both manifests. "
+            "Give the path of the one to add."
+        )
+    for entry, row in _rows(clues[0].file):
+        labels = {label: row.get(label, "") for label in _LABELS}
+        labels["role"] = labels["role"].lower()
+        if labels["role"] not in ("", *_ROLES):
+            raise GaitbenchError(
+                f"{entry}: there is no role {row['role']!r}. Give one of {', '.join(_ROLES)}."
+            )
+        clip = _clip(row, clues[0].place, entry)
+        yield replace(clip, name=row.get("name") or row["path"], entry=entry, labels=labels)
+
+
+def _clip(row: dict[str, str], place: Place, entry: str) -> Footage:
+    for column in ("path", "annotations"):
+        if not row.get(column):
+            raise GaitbenchError(
+                f"{entry}: its {column} cell is empty. Fill it, or remove the row."
+            )
+    folder = place.folder(row["annotations"])
+    if not (drawings := folder.with_suffix({"json"}) if folder else []):
+        raise GaitbenchError(
+            f"{entry}: {row['annotations']} is no folder of LabelMe files. "
+            "Give that folder's path, relative to the manifest."
+        )
+    if video := place.file(row["path"]):
+        first = row.get("first_frame")
+        if first and not re.fullmatch(r"-?[0-9]{1,9}(\.0*)?", first):
+            raise GaitbenchError(f"{entry}: first_frame is {first!r}. Give a whole number.")
+        first_frame = int(float(first)) if first else None
+        return video_clip(video, drawings, first_frame, labels_are_subjects=True)
+    if frames := place.folder(row["path"]):
+        return frame_clip(frames, drawings)
+    raise GaitbenchError(
+        f"{entry}: there is no video or folder {row['path']}. "
+        "Give its path, relative to the manifest."
+    )
+
+
+def _rows(file: File) -> Iterator[tuple[str, dict[str, str]]]:
+    text = re.sub(r"\r\n?", "\n", read_text(file))
+    if (header := re.search(_HEADER, text)) is None:
+        raise GaitbenchError(f"{file.where} has no header. Name the columns path and annotations.")
+    above = text.count("\n", 0, header.start())
+    lines = csv.reader(
+        io.StringIO(text[header.start() :]), delimiter=header[1], skipinitialspace=True
+    )
+    try:
+        columns = [re.sub(r"[ -]", "_", name.strip().lower()) for name in next(lines)]
+        for cells in lines:
+            entry = f"{file.where}, line {above + lines.line_num}"
+            if any(cell.strip() for cell in cells[len(columns) :]):
+                raise GaitbenchError(f"{entry} has more cells than the header. Quote its paths.")
+            if any(cell.strip() for cell in cells):
+                yield entry, dict(zip(columns, map(str.strip, cells), strict=False))
+    except csv.Error as error:
+        raise GaitbenchError(
+            f"{file.where}, line {above + lines.line_num}: {error}. Save it again as CSV."
+        ) from None
+
+
+LAYOUT = Layout(
+    "scene-manifest",
+    "a CSV with the columns path and annotations, and a row for each clip",
+    re.compile(r"\.[ct]sv$"),
+    _read,
+    head=re.compile(_HEADER.encode()),
+)

@@ -1,0 +1,63 @@
+"""MOTChallenge sequences: `NAME/gt/gt.txt`, with frames in `NAME/img1` or a video in `NAME`."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from ....harness.data.folders import File
+from ....harness.errors import GaitbenchError
+from ....harness.scenes.footage import Extent, Footage, Row
+from ....harness.scenes.formats.mot import read_mot
+from .layout import Clue, Layout
+from .places import Place, stem
+
+_DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
+
+
+def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+    seen: dict[str, str] = {}
+    for file, place, _ in clues:
+        sequence = place.parent if place.name.lower() == "gt" and place.parent else place
+        # MOT17 holds each sequence three times, once with each public detector's boxes.
+        name = _DETECTOR.sub("", sequence.name)
+        if seen.setdefault(name, sequence.name) != sequence.name:
+            notes.append(f"Left out {sequence.name}, which has the frames of {seen[name]}.")
+            continue
+        frames, videos = _frames(sequence), sequence.videos()
+        if not frames and len(videos) != 1:
+            raise GaitbenchError(
+                f"{file.where} has no footage. Put its frames in {sequence.where}/img1, "
+                f"or one video in {sequence.where}."
+            )
+        video = None if frames else videos[0]
+        yield Footage(name, file.where, partial(_boxes, file), frames, video)
+
+
+def _frames(sequence: Place) -> list[File]:
+    folder = sequence.folder("img1")
+    frames = folder.images() if folder else []
+    numbered = [(int(stem(frame)), frame) for frame in frames if stem(frame).isdecimal()]
+    for expected, (number, frame) in enumerate(numbered, 1):
+        # A gap would put every later box on the wrong frame. Some exporters start at 0.
+        if number != expected - (numbered[0][0] == 0):
+            raise GaitbenchError(
+                f"{frame.where} is image {expected} of its sequence, so a frame before it is "
+                "missing or repeated. Restore the sequence, and add the data again."
+            )
+    return frames
+
+
+def _boxes(file: File, extent: Extent) -> Iterator[Row]:
+    truth = read_mot(file, truth=True)
+    last = int(truth["frame"].max())
+    extent.check_frame(last, f"{file.where}, frame {last + 1}")
+    columns = list(truth.columns)
+    return (dict(zip(columns, row, strict=True)) for row in truth.itertuples(False, None))
+
+
+LAYOUT = Layout(
+    "mot",
+    "MOT17-02/gt/gt.txt, with MOT17-02/img1/000001.jpg or a video",
+    re.compile(r"/gt\.txt$"),
+    _read,
+)

@@ -1,0 +1,54 @@
+"""Penn-Fudan: `PNGImages/NAME.png`, and `PedMasks/NAME_mask.png` with a number for each person."""
+
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from ....harness.data import images
+from ....harness.data.folders import File
+from ....harness.errors import GaitbenchError
+from ....harness.scenes import annotations, masks
+from ....harness.scenes.footage import Extent, Footage, Row
+from .layout import Clue, Layout
+
+
+def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+    for file, place, _ in clues:
+        name = file.name[: -len("_mask.png")]
+        if (image := place.file(f"../PNGImages/{name}.png")) is None:
+            raise GaitbenchError(
+                f"{file.where} has no image PNGImages/{name}.png. Put it back, or remove the mask."
+            )
+        yield Footage(name, file.where, partial(_people, file), [image])
+    folder = clues[0].place.folder("../PNGImages")
+    if folder and (unmasked := len(folder.images()) - len(clues)) > 0:
+        notes.append(f"Images in {folder.where} with no mask: {unmasked:,}.")
+
+
+def _people(file: File, extent: Extent) -> Iterator[Row]:
+    import PIL.Image
+
+    data = file.read()
+    height, width = images.decode(data, file.where).shape[:2]
+    extent.check_size(height, width, f"The mask {file.where}")
+    # Through Pillow, because OpenCV would turn a palette's numbers into its colours.
+    with PIL.Image.open(io.BytesIO(data)) as image:
+        numbers = np.asarray(image)
+    if numbers.ndim != 2:
+        raise GaitbenchError(
+            f"The mask {file.where} is in colour. Save it in grey, with 0 for the background "
+            "and a number for each person."
+        )
+    for number in np.unique(numbers[numbers > 0]):
+        yield annotations.from_mask(masks.encode(numbers == number), height, width)
+
+
+LAYOUT = Layout(
+    "penn-fudan",
+    "PNGImages/FudanPed00001.png with PedMasks/FudanPed00001_mask.png",
+    re.compile(r"/pedmasks/[^/]*_mask\.png$"),
+    _read,
+)

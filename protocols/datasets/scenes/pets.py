@@ -1,0 +1,100 @@
+"""PETS's tracks, in CVML: boxes by their centres, in frames counted from 0."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from xml.etree import ElementTree
+
+from ....harness.data.folders import File
+from ....harness.errors import GaitbenchError
+from ....harness.scenes.footage import Extent, Footage, Row
+from .layout import Clue, Layout
+from .places import stem
+
+_Frames = list[tuple[int, ElementTree.Element]]
+
+
+def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+    # The tracks are published twice: whole, and cropped to a tracking area on the ground.
+    whole = {clue.prefix + stem(clue.file) for clue in clues}
+    kept = []
+    for clue in clues:
+        name = clue.prefix + stem(clue.file)
+        if name.endswith("-cropped") and name.removesuffix("-cropped") in whole:
+            notes.append(f"Left out {clue.file.where}, in favour of the whole tracks.")
+        else:
+            kept.append(clue)
+    for clue in kept:
+        yield _footage(clue, alone=sum(other.place is clue.place for other in kept) == 1)
+
+
+def _footage(clue: Clue, *, alone: bool) -> Footage:
+    file, place, prefix = clue
+    frames = _frames(file)
+    truth, annotated = partial(_boxes, file, frames), sorted({number for number, _ in frames})
+    footage = Footage(prefix + stem(file), file.where, truth, annotated=annotated)
+    videos = [video for video in place.videos() if stem(video) == stem(file)]
+    if len(videos := videos or (place.videos() if alone else [])) == 1:
+        return replace(footage, video=videos[0])
+    folder = place.folder(stem(file)) or (place.folder("View_001") if alone else None)
+    if folder and (stills := folder.images()):
+        return replace(footage, stills=stills)
+    raise GaitbenchError(
+        f"Can't tell which footage {file.where} annotates. Put it beside that file, "
+        f"as the video {stem(file)}.avi or a folder of frames named {stem(file)}."
+    )
+
+
+def _frames(file: File) -> _Frames:
+    try:
+        document = ElementTree.fromstring(file.read())
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise GaitbenchError(f"{file.where} is not XML: {error}. Download it again.") from None
+    listed = document.iter("frame")
+    return [(int(_number(frame, "number", f"{file.where}, a frame")), frame) for frame in listed]
+
+
+def _boxes(file: File, frames: _Frames, extent: Extent) -> Iterator[Row]:
+    seen = set()
+    for number, frame in frames:
+        entry = f"{file.where}, frame {number}"
+        extent.check_frame(number, entry)
+        for person in frame.iter("object"):
+            identity = person.get("id", "").strip()
+            if not identity or (number, identity) in seen:
+                raise GaitbenchError(
+                    f"{entry}: an object's id ({identity!r}) is missing or repeated. "
+                    "Give each object in a frame its own."
+                )
+            seen.add((number, identity))
+            box = _box(person.find("box"), f"{entry}, object {identity}")
+            yield {"frame": number, "identity": identity, **box}
+
+
+def _box(box: ElementTree.Element | None, entry: str) -> Row:
+    if box is None:
+        raise GaitbenchError(f"{entry} has no box. Give it one, or remove it.")
+    x, y, width, height = (_number(box, name, entry) for name in ("xc", "yc", "w", "h"))
+    if min(width, height) < 0:
+        raise GaitbenchError(f"{entry}: the box has a negative size. Mend its w and h.")
+    return {"x": x - width / 2, "y": y - height / 2, "width": width, "height": height}
+
+
+def _number(element: ElementTree.Element, name: str, entry: str) -> float:
+    try:
+        if math.isfinite(number := float(element.get(name, ""))):
+            return number
+    except ValueError:
+        pass
+    raise GaitbenchError(f"{entry}: {name} is {element.get(name)!r}. Give a number.")
+
+
+LAYOUT = Layout(
+    "pets",
+    "PETS2009-S2L1.xml beside its video",
+    re.compile(r"\.xml$"),
+    _read,
+    head=re.compile(rb"<objectlist\b"),
+)
