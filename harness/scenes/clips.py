@@ -4,7 +4,6 @@ import itertools
 import os
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +12,8 @@ import numpy as np
 
 from ..arrays import Pixels
 from ..data import images
+from ..data.folders import file_at
+from ..data.video import video_frames
 from ..errors import GaitbenchError
 
 # Still frames are stored in one file for each item: each image's length, and then its bytes.
@@ -37,7 +38,7 @@ class StoredClip:
             raise ValueError(f"Frame numbers must rise, from 0 to at most {self.frames - 1}.")
         try:
             yield from (self._video if self.is_video else self._stills)(wanted)
-        except (OSError, struct.error):
+        except (OSError, struct.error, GaitbenchError):
             raise GaitbenchError(
                 f"The stored scene {self.path} is gone or damaged. Add its data set again. "
                 "A worker on another machine needs GAITBENCH_HOME at the same path."
@@ -52,26 +53,12 @@ class StoredClip:
                 yield as_rgb(images.decode(data, self.path))
 
     def _video(self, wanted: Iterable[int]) -> Iterator[Pixels]:
-        with open_video(self.path) as video:
-            for skipped in _gaps(wanted):
-                # Seeking is by time, and lands on the wrong frame in some files.
-                for _ in range(skipped):
-                    video.grab()
-                decoded, frame = video.read()
-                if not decoded:
-                    raise OSError
-                yield as_rgb(frame)
-
-
-@contextmanager
-def open_video(path: str) -> Iterator[cv2.VideoCapture]:
-    """Open a video file. One that can't be decoded yields no frames."""
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # Our own message names the file.
-    video = cv2.VideoCapture(path, cv2.CAP_FFMPEG)
-    try:
-        yield video
-    finally:
-        video.release()
+        # From the start, since seeking is by time and lands on the wrong frame in some files.
+        frames = video_frames(file_at(Path(self.path)))
+        for skipped in _gaps(wanted):
+            if (frame := next(itertools.islice(frames, skipped, None), None)) is None:
+                raise OSError
+            yield as_rgb(frame)
 
 
 def as_rgb(image: images.Image) -> Pixels:

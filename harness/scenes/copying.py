@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-import cv2
 import xxhash
 
-from ..data import images, limits
+from ..data import images
 from ..data.folders import File, unreadable
+from ..data.video import video_frames
 from ..errors import GaitbenchError
-from .clips import LENGTH, open_video
+from .clips import LENGTH
 from .footage import Extent, Footage, Still
 
 _CHUNK = 2**20
@@ -19,7 +19,7 @@ def copy(footage: Footage, folder: Path) -> tuple[str, Extent]:
     """Write an item to the file in `folder` that its digest names. Return that, and its extent."""
     if footage.video is not None:
         digest = _write(_chunks(footage.video), folder)
-        return digest, _measure_video(folder / digest, footage.video.where, footage.entry)
+        return digest, _measure_video(folder / digest, footage.video, footage.entry)
     first = footage.stills[0]
     sizes: list[tuple[int, ...]] = []
     digest = _write(_records(footage.stills, sizes), folder)
@@ -60,20 +60,7 @@ def _chunks(video: File) -> Iterator[bytes]:
         raise unreadable(video.where, error) from None
 
 
-def _measure_video(path: Path, where: str, entry: str) -> Extent:
-    with open_video(str(path)) as video:
-        side = max(video.get(cv2.CAP_PROP_FRAME_HEIGHT), video.get(cv2.CAP_PROP_FRAME_WIDTH))
-        if side > limits.IMAGE_SIDE:
-            raise GaitbenchError(
-                f"{where}, the video of {entry}, is over {limits.IMAGE_SIDE} pixels a side. "
-                "Scale it down, with its annotations."
-            )
-        decoded, first = video.read()
-        if not decoded:
-            raise GaitbenchError(
-                f"Can't decode {where}, the video of {entry}: it is damaged, or its codec is not "
-                "in OpenCV. Convert it to H.264 or to a folder of frames, and add the data again."
-            )
-        # The header's count is an estimate in many containers, and is wrong in a cut file.
-        frames = 1 + sum(1 for _ in iter(video.grab, False))
-    return Extent(frames, first.shape[0], first.shape[1], where)
+def _measure_video(copied: Path, video: File, entry: str) -> Extent:
+    frames = video_frames(File(video.name, f"{video.where}, the video of {entry}", str(copied)))
+    height, width = next(frames).shape[:2]
+    return Extent(1 + sum(1 for _ in frames), height, width, video.where)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ...data import limits
-from ...data.folders import File
+from ...data.folders import File, file_at
 from ...errors import GaitbenchError
 
 Parsed = TypeVar("Parsed")
@@ -19,9 +19,7 @@ Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
 
 
 def as_file(path: str | Path | File) -> File:
-    if isinstance(path, File):
-        return path
-    return File(Path(path).name, str(path), str(Path(path).expanduser()))
+    return path if isinstance(path, File) else file_at(Path(path).expanduser())
 
 
 def read_text(file: File) -> str:

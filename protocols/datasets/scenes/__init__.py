@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ....harness.data import shelf
 from ....harness.data.archives import archive_stem
+from ....harness.data.folders import file_at
 from ....harness.data.info import Origin
 from ....harness.data.ingest import check_name_is_free
 from ....harness.data.pool import Pool
 from ....harness.data.progress import Progress, silent
 from ....harness.data.tree import locate, scan
 from ....harness.errors import GaitbenchError
-from ....harness.scenes.formats.documents import as_file
 from ....harness.scenes.ingest import write_scenes
 from ....harness.scenes.store import SceneSet, open_scenes
 from ..generated import NAME as BUILT_IN
@@ -65,7 +65,7 @@ def _candidates(root: Path, scratch: Path, notes: list[str], progress: Progress)
     top: Place = OnDisk(root)
     if root.is_file():
         if archive_stem(root.name) is None:
-            return [Clue(as_file(root), OnDisk(root.parent), "")]
+            return [Clue(file_at(root), OnDisk(root.parent), "")]
         with Pool() as pool:
             tree = scan(root, scratch, pool, progress)
         notes += tree.unread

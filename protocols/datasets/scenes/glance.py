@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from ....harness.data.archives import archive_stem
-from ....harness.scenes.formats.documents import as_file
+from ....harness.data.folders import file_at
 from .layout import HEAD_BYTES, head_of
 from .places import OnDisk
 
@@ -23,7 +23,7 @@ def glance(root: Path) -> Iterator[Glimpse]:
     if root.is_dir():
         return _folder(root)
     if archive_stem(root.name) is None:
-        return iter([(f"{root.parent.name}/{root.name}", partial(head_of, as_file(root)))])
+        return iter([(f"{root.parent.name}/{root.name}", partial(head_of, file_at(root)))])
     return _zip(root) if zipfile.is_zipfile(root) else _tar(root)
 
 

@@ -7,11 +7,18 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ....harness.data.folders import IMAGE_SUFFIXES, DiskFolder, File, Folder, entries, suffix_of
+from ....harness.data.folders import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    DiskFolder,
+    File,
+    Folder,
+    entries,
+    suffix_of,
+)
 from ....harness.data.naming import natural
 from ....harness.data.tree import Tree
 
-VIDEO_SUFFIXES = frozenset({"avi", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "webm", "wmv"})
 _DEEPEST = 8
 
 
