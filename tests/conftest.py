@@ -1,4 +1,7 @@
 import os
+import shutil
+import socket
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -43,3 +46,45 @@ def opengait():
 def torchreid():
     """A checkout of torchreid."""
     return outside("deep-person-reid")
+
+
+@pytest.fixture(scope="session")
+def small_walkers(tmp_path_factory):
+    """A home that holds fifteen walkers from three views."""
+    from gaitbench.protocols.datasets import add_walkers
+    from gaitbench.protocols.datasets.walkers import Walkers
+
+    folder = tmp_path_factory.mktemp("small-walkers")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GAITBENCH_HOME", str(folder))
+        add_walkers(Walkers(subjects=15, views=(0, 54, 90), frames=20))
+    return folder
+
+
+@pytest.fixture
+def no_mlflow(monkeypatch):
+    """MLflow's address is a port of ours that refuses connections, which keeps a run quick."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{unused.getsockname()[1]}")
+        yield
+
+
+@pytest.fixture
+def walkers(home, small_walkers, no_mlflow):
+    """The test's home holds 450 walks: nine subjects to train on, and six to test."""
+    shutil.copytree(small_walkers, home, dirs_exist_ok=True)
+
+
+@pytest.fixture
+def model(tmp_path):
+    """Writes a submission, below a line of imports."""
+
+    def write(body, name="my_model.py"):
+        path = tmp_path / "project" / name
+        path.parent.mkdir(exist_ok=True)
+        imports = "import os, time, pathlib, numpy as np; from gaitbench import *"
+        path.write_text(imports + textwrap.dedent(body))
+        return path
+
+    return write

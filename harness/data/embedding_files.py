@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from ..arrays import Floats
@@ -58,7 +59,7 @@ def read_embeddings(path: Path, *, parts_last: bool) -> tuple[Floats, pd.DataFra
 def _arrays(path: Path) -> dict[str, NDArray[Any]]:
     arrays, name = {}, None
     try:
-        with np.lib.npyio.NpzFile(path.expanduser(), allow_pickle=False) as archive:
+        with path.expanduser().open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
             for name in archive.files:
                 if name.lower() in ("embeddings", *LABELS, *OPTIONAL):
                     arrays[name.lower()] = np.asarray(archive[name])

@@ -18,7 +18,7 @@ import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import RayError, RayTaskError
 
 from ..errors import GaitbenchError
@@ -47,7 +47,6 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_enable_metrics_collection": "false",
-        "PYTHONDONTWRITEBYTECODE": "1",
     }
     # A socket's path holds about 100 characters, of which Ray takes 70.
     short = None if len(tempfile.gettempdir()) < 20 or os.name != "posix" else "/tmp"

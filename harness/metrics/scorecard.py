@@ -73,7 +73,7 @@ class Scorecard:
             np.bincount(subjects, trials.sum(axis=1), len(self.subjects))
             for trials in (earned, weights, weights > 0)
         )
-        self.metrics[name] = rate(sums, totals, counts.astype(np.int64))
+        self.metrics[name] = rate(sums.astype(float), totals.astype(float), counts.astype(int))
         self.sums[name] = np.stack([sums, totals]) / totals.sum()
 
     def add_table(self, title: str, columns: list[str], rows: dict[str, list[str]]) -> None:

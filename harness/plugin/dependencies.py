@@ -22,21 +22,14 @@ WEIGHTS = {
 }
 
 _HARNESS = Path(__file__).parents[1]
-_INSTALLED = tuple(
-    os.path.join(folder, "")  # noqa: PTH118 (a string prefix: this runs at each file opened)
-    for path in (
-        Path(os.__file__).parent,
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        *(_HARNESS.parent, _HARNESS.resolve()),
-    )
-    for folder in (Path(path), Path(path).resolve())
-)
+_FOLDERS = [Path(os.__file__).parent, _HARNESS.parent, _HARNESS.resolve()]
+_FOLDERS += map(Path, [*site.getsitepackages(), site.getusersitepackages()])
+_INSTALLED = tuple(f"{form}{os.sep}" for path in _FOLDERS for form in (path, path.resolve()))
 
 
 def is_installed(path: str | Path) -> bool:
     """Tell whether a file is part of Python, of a library or of gaitbench."""
-    return os.path.join(path, "").startswith(_INSTALLED)  # noqa: PTH118
+    return f"{path}{os.sep}".startswith(_INSTALLED)
 
 
 def belongs(path: str | Path, folder: Path) -> bool:
@@ -48,7 +41,7 @@ def file_digest(path: Path) -> str | None:
     """Return a hash of a file's content, or None if it can't be read."""
     try:
         with path.open("rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     except OSError:
         return None
 

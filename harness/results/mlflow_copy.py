@@ -111,8 +111,8 @@ def _copy(client: "MlflowClient", entry: "Entry", served: bool) -> str:
         settings = {"seed": result.seed, **submission.parameters}
         client.log_batch(
             run.run_id,
-            metrics=[Metric(n, value, run.start_time, step) for n, value, step in _figures(entry)],  # type: ignore[no-untyped-call]
-            params=[Param(_valid(name), str(value)[:6000]) for name, value in settings.items()],  # type: ignore[no-untyped-call]
+            metrics=[Metric(n, value, run.start_time, step) for n, value, step in _figures(entry)],
+            params=[Param(_valid(name), str(value)[:6000]) for name, value in settings.items()],
         )
         with tempfile.TemporaryDirectory() as folder:
             _write_artifacts(entry, Path(folder))

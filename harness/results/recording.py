@@ -48,14 +48,18 @@ def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> s
         board = _matching(session, board)
         session.merge(submission)
         session.flush()
-        keys = {"submission_id": submission.id, "board_id": board.id, "seed": run.seed}
+        keys: dict[str, Any] = {
+            "submission_id": submission.id,
+            "board_id": board.id,
+            "seed": run.seed,
+        }
         if earlier := session.exec(select(Result).filter_by(**keys)).first():
             if earlier.metrics == metrics:
                 earlier.protocol = run.protocol
                 return earlier.id
             session.delete(earlier)
             session.flush()
-        shown = {"headline": card.headline, "metrics": metrics, "notes": card.notes}
+        shown: dict[str, Any] = {"headline": card.headline, "metrics": metrics, "notes": card.notes}
         result = Result(**keys | facts | shown, id=uuid.uuid4().hex, sums=sums)
         session.add(result)
         session.flush()

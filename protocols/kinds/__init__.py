@@ -5,6 +5,8 @@ from .identification import Identification
 from .kind import Kind
 from .robustness import Robustness
 
+__all__ = ["KINDS", "Classification", "Identification", "Kind", "Robustness"]
+
 KINDS: dict[str, type[Kind]] = {
     "identification": Identification,
     "classification": Classification,

@@ -114,7 +114,9 @@ class Classification(Kind):
         card = Scorecard(names)
         classes = encode(walks[self.label].iloc[np.union1d(trainings[0].rows, test.rows)])[1]
         truth = encode(walks[self.label].iloc[rows], classes)[0]
-        sets = {p.name: np.flatnonzero(np.isin(rows, p.probes)) for p in split.pairings}
+        sets: dict[str, Ints] = {
+            p.name: np.flatnonzero(np.isin(rows, p.probes)) for p in split.pairings
+        }
         for name in [name for name, members in sets.items() if not len(members)]:
             card.notes.append(f"There is no accuracy/{name}: this data has no such walks.")
             del sets[name]
@@ -182,7 +184,8 @@ class Classification(Kind):
         return [metric_name(metric, name) for name in sorted(sets, key=lambda n: n != self.primary)]
 
     def _add_figures(self, card: Scorecard, tested: _Tested, classes: list[str]) -> None:
-        shares, curves = classification.votes(tested.scores), {}
+        shares = classification.votes(tested.scores)
+        curves: dict[str, list[tuple[float, float]]] = {}
         for name, members in tested.sets.items():
             truth, scores = tested.truth[members], tested.scores[members]
             macro = classification.macro_estimates(shares[members], truth, tested.subjects[members])

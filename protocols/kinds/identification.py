@@ -230,14 +230,14 @@ class Identification(Kind):
         summary = rows(list(shown), [""]) | {MEAN: [metric_name(m, MEAN) for m in shown]}
         card.add_table("Identification", list(shown.values()), summary)
 
-        lines = {}
+        lines: dict[str, list[tuple[float, float]]] = {}
         for name, result in found.items():
             weights = self.weights(result, grid)
             curve = np.einsum("pg,pgr->r", weights / weights.sum(), result.cmc)
             lines[name or "all"] = list(enumerate(curve.tolist(), start=1))
             if self.per and grid.counted.size > 1:
                 card.matrices.append(self._matrix(name, result, grid))
-        card.charts.append(Chart("cmc", "CMC", "rank", "identification rate", dict(lines)))
+        card.charts.append(Chart("cmc", "CMC", "rank", "identification rate", lines))
 
     def _matrix(self, name: str, found: Found, grid: Grid) -> Matrix:
         weights = found.weights(np.ones_like(grid.counted), self.unenrolled == "skip")

@@ -78,6 +78,7 @@ def search(
             if len(np.unique(subjects[gallery])) < 2:
                 continue  # A gallery of one person would score 100%.
             counted = grid.counted[grid.row_of[probes], column]
+            shares = {name: member & counted for name, member in members.items()}
             matches = space.match(
                 probes,
                 gallery,
@@ -85,7 +86,7 @@ def search(
                 max_rank=max_rank,
                 cameras=cameras,
                 retrieval=retrieval,
-                tally=tally and tally.of({n: member & counted for n, member in members.items()}),
+                tally=tally.of(shares) if tally else None,
             )
             for name, member in members.items():
                 found[name].defined[found[name].rows, column] = True

@@ -86,7 +86,7 @@ def score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
             "Otherwise swap the last two axes, and add it."
         )
     settings = {"metric": claim.metric, "parts_last": claim.parts_last}
-    digest = file_digest(claim.file.expanduser())
+    digest = str(file_digest(claim.file.expanduser()))
     submission = Submission(
         id=fingerprint(report.name, digest, settings, claim.trained_on),
         name=report.name,

@@ -15,7 +15,7 @@ from rich.progress import (
 
 from ..harness.observer import Observer
 
-LOG_SECONDS = 10
+LOG_SECONDS = 5
 
 
 class Terminal(Observer):
@@ -39,6 +39,7 @@ class Terminal(Observer):
         )
         self._task: tuple[str, TaskID] | None = None
         self._started = self._logged = 0.0
+        self._first = 0.0, 0
 
     def __enter__(self) -> Self:
         return self
@@ -56,19 +57,21 @@ class Terminal(Observer):
             if finished:
                 return
             self._task = label, self._bars.add_task(label, total=total, detail="")
-            self._started, self._logged = now, -LOG_SECONDS
+            self._started, self._logged, self._first = now, now, (now, 0)
             if not self._bars.disable:
                 self._bars.start()
         self._bars.update(self._task[1], completed=done, total=total, detail=detail)
-        spent = now - self._started
+        if not self._first[1]:
+            self._first = now, done  # The rate is taken from here, since starting up is slow.
         if finished:
             self._end()
-            self.say(f"{label}: done in {spent:.1f} s.")
-        elif self._bars.disable and spent > 3 and now - self._logged >= LOG_SECONDS:
-            self._logged = now
-            left = (
-                f" of {total:,}, {spent * (total / done - 1):.0f} s left" if total and done else ""
-            )
+            self.say(f"{label}: done in {now - self._started:.1f} s.")
+        elif self._bars.disable and now - self._logged >= LOG_SECONDS:
+            self._logged, steps, left = now, done - self._first[1], ""
+            if total and steps > 0:
+                left = (
+                    f" of {total:,}, {(now - self._first[0]) * (total - done) / steps:.0f} s left"
+                )
             self.say(f"{label}: {done:,}{left}. {detail}".rstrip())
 
     def _end(self) -> None:

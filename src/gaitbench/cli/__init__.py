@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -18,15 +19,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (running.submit, running.new, running.check, running.score, data.protocols):
-    app.command()(command)
-for command in (
-    results.results,
-    results.compare,
-    results.export,
-    results.leaderboard,
-    results.mlflow,
-):
+_COMMANDS: list[Callable[..., None]] = [
+    *(running.submit, running.new, running.check, running.score, data.protocols),
+    *(results.results, results.compare, results.export, results.leaderboard, results.mlflow),
+]
+for command in _COMMANDS:
     app.command()(command)
 app.add_typer(data.app, name="data")
 

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from gaitbench import GaitbenchError
+from gaitbench.api.reporting import stored_entries
+from gaitbench.harness.data.store import open_dataset
+from gaitbench.protocols.kinds.samples import draw_frames
+from gaitbench.protocols.protocol import one_protocol
+from tests.driving import submit
+
+NEIGHBOUR = """
+    class Neighbour(Classifier):
+        def fit(self, train):
+            self.images = np.stack([walk.gei.ravel() for walk in train]).astype(float)
+            self.targets = train.targets
+        def classify(self, walk):
+            distances = np.linalg.norm(self.images - walk.gei.ravel(), axis=1)
+            return [-distances[self.targets == c].min() for c in np.unique(self.targets)]
+    """
+
+
+def test_a_recognizer_classifies_as_a_nearest_neighbour_classifier_does(walkers, model):
+    protocol = "walkers/known-covariates"
+    by_hand, by_harness = submit(model(NEIGHBOUR), protocol), submit("gei", protocol)
+    np.testing.assert_allclose(by_hand["value"], by_harness["value"])
+
+
+def test_the_gap_is_between_known_and_unknown_on_the_same_walks(walkers):
+    known = submit("gei", "walkers/known-covariates")["value"]
+    unknown = submit("gei", "walkers/unknown-covariates")["value"]
+    assert known["accuracy-unknown/nm"] == unknown["accuracy/nm"]
+    assert known["gap/cl"] == pytest.approx(known["accuracy/cl"] - known["accuracy-unknown/cl"])
+    assert known["gap/cl"] > 0.1
+
+
+def test_the_leaky_split_flatters_and_has_a_board_of_its_own(walkers):
+    sound, leaky = (submit("gei", f"walkers/{n}") for n in ("condition", "condition-paper"))
+    assert leaky.loc["accuracy", "value"] > sound.loc["accuracy", "value"] + 0.1
+    assert (sound["leaky"].any(), leaky["leaky"].all()) == (False, True)
+    (confusion,) = stored_entries()[0].matrices
+    assert confusion.rows == ["bg", "cl", "nm"]
+    assert np.trace(confusion.values) / 3 == pytest.approx(sound.loc["recall", "value"])
+
+
+def test_a_frame_split_masks_the_training_frames_and_tests_the_others(walkers, model):
+    file = model("""
+        class Remembering(Classifier):
+            def fit(self, train):
+                self.seen = {f.tobytes(): w.target for w in train for f in w.pixels[w.train_frames]}
+                assert 0 < len(self.seen) < sum(map(len, train))
+            def classify(self, walk):
+                return np.eye(4)[[self.seen.get(frame.tobytes(), 3) for frame in walk.pixels], :3]
+        """)
+    assert submit(file, "walkers/view-paper").loc["accuracy", "value"] == pytest.approx(1 / 3)
+
+
+def test_frames_are_drawn_apart_and_capped_by_class():
+    rows, lengths, classes = np.arange(4), np.array([50, 1, 30, 40]), np.array([0, 1, 1, 0])
+    train, test = draw_frames((rows, rows), lengths, classes, 0.5, 25)
+    assert not set(train.names([str(r) for r in train.rows])) & set(
+        test.names([str(r) for r in test.rows])
+    )
+    counts = [np.bincount(classes[side.each_row()]) for side in (train, test)]
+    assert [counts[0][0], counts[1][0], counts[0][1] + counts[1][1]] == [25, 25, 31]
+
+
+def test_scores_of_the_wrong_shape_say_what_is_wanted(walkers, model):
+    with pytest.raises(GaitbenchError, match=r"(?s)shape \[14\].*train\.classes has 15"):
+        submit(model(NEIGHBOUR.replace("targets)]", "targets)][1:]")), "walkers/unknown-covariates")
+
+
+def test_robustness_starts_from_the_clean_score_and_falls(walkers):
+    scores = submit("gei", "walkers/robustness")["value"]
+    assert scores["rank1/clean"] == pytest.approx(submit("gei").loc["rank1/mean", "value"])
+    assert scores["rank1/occluded/50"] < scores["rank1/clean"]
+    levels = scores[scores.index.str.count("/") == 2]
+    assert len(levels) == 15
+    assert scores["rank1/mean"] == pytest.approx(levels.mean())
+
+
+def test_each_damage_grows_with_its_level(walkers):
+    protocol, dataset = one_protocol("walkers/robustness"), open_dataset("walkers")
+    split = protocol.kind.split(dataset.walks)
+    pixels = dataset.packed([2])[0].unpack(44)
+    changes = {}
+    for request in protocol.kind.plan("walkers", dataset.walks, split, "recognizer", None)[2:]:
+        damaged, again = (request.transform(pixels, np.random.default_rng(1)) for _ in range(2))
+        np.testing.assert_array_equal(damaged, again)
+        lost = len(pixels) - len(damaged) or np.abs(damaged.astype(int) - pixels).sum()
+        changes.setdefault(request.transform.damage, []).append(lost)
+    assert len(changes) == 5
+    assert all(0 < mild < medium < severe for mild, medium, severe in changes.values())
