@@ -13,7 +13,7 @@ from .energy_images import energy_walk
 from .folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, DiskFolder, entries, file_at, suffix_of
 from .frame_folders import frame_walk
 from .layouts import Layout
-from .manifest_rows import REQUIRED, Problem, Row, read_rows
+from .manifest_rows import FILES, REQUIRED, Problem, Row, read_rows
 from .naming import natural
 from .recordings import LABELS, Recording
 from .tree import Tree
@@ -24,7 +24,6 @@ ROLES = ("train", "gallery", "probe")
 _USUAL_NAME = "manifest.csv"
 _TEXT = {"csv", "tsv", "txt"}
 _WORKBOOKS = {"xlsx", "xls", "ods", "numbers"}
-_FILES = ("path", "background")  # The columns that are no labels.
 _MOST_LISTED = 50
 
 
@@ -53,7 +52,7 @@ def _find(tree: Tree) -> list[Recording]:
         if "role" in row.cells:
             row.cells["role"] = row.cells["role"].lower()
         problems += (Problem(row.line, text) for text in _cell_faults(row.cells))
-    problems += _case_clashes(rows)
+    tree.remarks += dict.fromkeys(_unify_spellings(rows, problems))
     tree.remarks += _tell_apart(rows, problems)
     walks = []
     for row in filter(lambda row: row.cells["path"], rows):
@@ -79,19 +78,25 @@ def _cell_faults(cells: dict[str, str]) -> Iterator[str]:
         yield f"its role is {cells['role']!r}. Give train, gallery or probe, or leave it empty"
 
 
-def _case_clashes(rows: list[Row]) -> Iterator[Problem]:
-    """Ann and ann are more likely a slip than two people, and either guess could spoil a score."""
-    for label in LABELS:
-        first: dict[str, Row] = {}
-        for row in rows:
-            ours = row.cells[label]
-            other = first.setdefault(ours.casefold(), row)
-            if other.cells[label] != ours:
-                yield Problem(
-                    row.line,
-                    f"its {label} is {ours!r}, and on line {other.line} it is "
-                    f"{other.cells[label]!r}. Spell them alike, or make them differ by more",
-                )
+def _unify_spellings(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
+    """Spell NM as nm, if most rows do, and yield a remark. Ann and ann might be two people."""
+    for column in (*LABELS, "camera"):
+        spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        held = [(row, row.cells[column]) for row in rows if row.cells.get(column)]
+        for _, cell in held:
+            spellings[_gist(cell)][cell] += 1
+        for row, cell in held:
+            ((usual, _),) = spellings[_gist(cell)].most_common(1)
+            if cell != usual and column == "subject":
+                fault = f"its subject is {cell!r}, and elsewhere {usual!r}. Spell them alike"
+                problems.append(Problem(row.line, f"{fault}, or make them differ by more"))
+            elif cell != usual:
+                row.cells[column] = usual
+                yield f"The {column} {cell!r} was read as {usual!r}."
+
+
+def _gist(label: str) -> str:
+    return label.casefold().rstrip(".")
 
 
 def _tell_apart(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
@@ -103,7 +108,7 @@ def _tell_apart(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
         yield "Walks without a run were numbered from 1, in the order of their paths."
     if clashes := _clashes(rows):
         for group in clashes:
-            others = (name for name in group[0].cells if name not in _FILES)
+            others = (name for name in group[0].cells if name not in FILES)
             differing = [name for name in others if len({row.cells[name] for row in group}) > 1]
             for row in group:
                 pieces = (row.cells[name] for name in ("run", *differing))
@@ -134,7 +139,7 @@ def _row_order(row: Row) -> tuple[object, ...]:
 
 
 def _walk(folder: Path, cells: dict[str, str]) -> Recording:
-    labels = {name: cell for name, cell in cells.items() if name not in _FILES}
+    labels = {name: cell for name, cell in cells.items() if name not in FILES}
     path = _existing(folder, cells["path"])
     suffix = "" if path.is_dir() else suffix_of(path.name)
     empty = _existing(folder, cells["background"]) if cells.get("background") else None
@@ -161,7 +166,7 @@ def _walk(folder: Path, cells: dict[str, str]) -> Recording:
 def _existing(folder: Path, cell: str) -> Path:
     # Windows writes backslashes, and macOS may store an accent apart from its letter.
     forward = cell.replace("\\", "/")
-    for spelling in (cell, forward, unicodedata.normalize("NFD", forward)):
+    for spelling in (cell, forward, *(unicodedata.normalize(f, forward) for f in ("NFC", "NFD"))):
         path = folder / spelling
         # Unlike Path's methods, these never raise, whatever the cell holds.
         if os.path.isdir(path) or os.path.isfile(path):  # noqa: PTH112, PTH113

@@ -12,6 +12,8 @@ from ..errors import GaitbenchError
 from .folders import file_at
 
 REQUIRED = ("path", "subject")
+FILES = ("path", "background")
+"""The columns that are no labels."""
 
 _SEPARATORS = ",;\t|"
 _MEASURED = ("frames", "intensity", "source", "digest")
@@ -34,19 +36,26 @@ def read_rows(path: Path, problems: list[Problem]) -> list[Row]:
     start, separator = _find_header(path, lines)
     records = _records(lines, start, separator, problems)
     header_line, names = next(records)
-    header = [name.lower() for name in names]
+    header = [_label(name).lower() for name in names]
     problems += (Problem(header_line, text) for text in _header_faults(header))
     rows = []
     for line, cells in records:
-        if not any(cells) or [cell.lower() for cell in cells] == header:
+        if not any(cells) or [_label(cell).lower() for cell in cells] == header:
             continue
         if any(cells[len(header) :]):
             fault = f"it has more cells than the header. Put quotes around any with a {separator!r}"
             problems.append(Problem(line, fault))
             continue
         cells += [""] * (len(header) - len(cells))
-        rows.append(Row(line, {name: c for name, c in zip(header, cells, strict=False) if name}))
+        named = filter(lambda pair: pair[0], zip(header, cells, strict=False))
+        rows.append(Row(line, {name: c if name in FILES else _label(c) for name, c in named}))
     return rows
+
+
+def _label(cell: str) -> str:
+    """Make labels that look alike equal, whatever spaces and unseen marks were pasted into them."""
+    spaced = " ".join(unicodedata.normalize("NFKC", cell).split())
+    return "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cf")).strip()
 
 
 def _lines(path: Path) -> list[str]:
@@ -60,7 +69,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
     """Return the header's index, below any title, and the separator that makes it a header."""
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
-            names = {name.strip().strip('"').strip() for name in line.lower().split(separator)}
+            names = {_label(name.replace('"', "")) for name in line.lower().split(separator)}
             if names.issuperset(REQUIRED):
                 return index, separator
     first = next((line.strip() for line in lines if line.strip()), "")
@@ -77,10 +86,11 @@ def _records(
     line = start + 1
     try:
         for cells in reader:
-            if any("\n" in cell and cell.count(separator) > 1 for cell in cells[-1:]):
-                # An open quote takes all the rows below it into one cell.
-                problems.append(Problem(line, "a quote is never closed. Close or remove it"))
-            yield line, [unicodedata.normalize("NFC", cell).strip() for cell in cells]
+            if any(separator in cell.partition("\n")[2] for cell in cells):
+                # An open quote takes the rows below it into one cell.
+                fault = "a quote is never closed on its line. Close or remove it"
+                problems.append(Problem(line, fault))
+            yield line, [cell.strip() for cell in cells]
             line = start + reader.line_num + 1
     except csv.Error as error:
         problems.append(Problem(line, f"{error}. Look for a quote that is never closed"))

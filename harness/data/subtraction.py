@@ -1,6 +1,7 @@
 """Finding the one walker in a fixed camera's frames, with OpenCV's background subtraction."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -15,27 +16,43 @@ _DEVIATIONS = 6  # How far a colour must be from the background's, over its thre
 _DARKEST_SHADOW = 0.6
 _FLOOR = 0.2  # The lowest share of a walker's height, where shadows are looked for.
 _SHADOW = 127
+# How many times their own area a walker must cover. In rendered walks whose median showed the
+# walker, what was found covered up to 3.1 times; in the others, 4 times or more.
+_LEAST_SWEEP = 3.5
 _SPARSE = np.s_[::4, ::4]
 
 
 class Background:
-    """The empty scene: the median of some frames. It is never updated, so it learns no walker."""
+    """The empty scene. It is fixed before any mask is made, so a mask depends on its frame alone.
+
+    Attributes:
+        image: The median of the frames of `scene`.
+        noise: How far the walk's own `frames` typically stray from that, in grey levels.
+        tallest: The walker's greatest height in them.
+        crossed: Whether the walker moves on enough for their median to show nobody.
+    """
 
     def __init__(self, scene: Sequence[Pixels], frames: Sequence[Pixels]) -> None:
-        """`scene` shows it mostly empty. The noise is measured on the walk's own `frames`."""
-        self.image = _median(scene)
-        changes = (cv2.absdiff(self._exposed(f), self.image)[_SPARSE] for f in frames)
+        self.image = _median([_exposed(frame, scene[len(scene) // 2]) for frame in scene])
+        changes = (cv2.absdiff(_exposed(f, self.image), self.image)[_SPARSE] for f in frames)
         # For normal noise, two thirds of the changes are within one standard deviation.
         self.noise = float(np.median([np.quantile(change, 0.68) for change in changes]))
         self._model = cv2.createBackgroundSubtractorMOG2(varThreshold=_DEVIATIONS**2)
         self._model.setVarInit(max(self.noise, _LEAST_NOISE) ** 2)
+        self._model.setVarMin(self._model.getVarInit())
         self._model.setVarMax(255**2)
         self._model.setShadowThreshold(_DARKEST_SHADOW)
         self._model.apply(self.image, learningRate=1)
+        masks = [self.walker(frame) for frame in frames]
+        self.tallest = max(cv2.boundingRect(mask)[3] for mask in masks)
+        self.crossed = _cross(masks)
+        self._learn_flutter(frames, masks)
 
     def walker(self, frame: Pixels) -> Pixels:
         """Return a 0/255 mask of the largest thing that is not background."""
-        found = np.asarray(self._model.apply(self._exposed(frame), learningRate=0), np.uint8)
+        frame = _exposed(frame, self.image)
+        found = np.asarray(self._model.apply(frame, learningRate=0), np.uint8)
+        found[self._halo(frame)] = 0
         mask = _largest(found > 0)
         _, top, _, height = cv2.boundingRect(mask)
         if not height:
@@ -45,17 +62,44 @@ class Background:
         mask[floor:][found[floor:] == _SHADOW] = 0
         return _largest(mask > 0)
 
-    def _exposed(self, frame: Pixels) -> Pixels:
-        """Undo a change in the whole picture's brightness, as automatic exposure makes."""
-        ratios = (self.image[_SPARSE] + np.float32(1)) / (frame[_SPARSE] + np.float32(1))
-        return np.asarray(cv2.convertScaleAbs(frame, alpha=float(np.median(ratios))), np.uint8)
+    def _halo(self, frame: Pixels) -> Bools:
+        """Return where a change is only the blur or ringing of a far stronger one beside it."""
+        change = np.maximum.reduce(cv2.split(cv2.absdiff(frame, self.image)))
+        return np.asarray(change < cv2.dilate(change, np.ones((5, 5), np.uint8)) // 3)
+
+    def _learn_flutter(self, frames: Sequence[Pixels], masks: Sequence[Pixels]) -> None:
+        """Learn the other colours that a pixel takes, as of leaves, wherever the walker is not."""
+        self._model.setBackgroundRatio(0.98)
+        for count, (frame, mask) in enumerate(zip(frames, masks, strict=True), 2):
+            scene, around = _exposed(frame, self.image), _within_reach(mask)
+            scene[around] = self.image[around]
+            self._model.apply(scene, learningRate=1 / count)
+
+
+def _exposed(frame: Pixels, like: Pixels) -> Pixels:
+    """Undo a change in the whole picture's brightness, as automatic exposure makes."""
+    ratios = (like[_SPARSE] + np.float32(1)) / (frame[_SPARSE] + np.float32(1))
+    return np.asarray(cv2.convertScaleAbs(frame, alpha=float(np.median(ratios))), np.uint8)
 
 
 def _median(frames: Sequence[Pixels]) -> Pixels:
-    # A row at a time, so that the frames are not held twice.
+    # A row at a time, to spare another copy of the frames.
     middle = len(frames) // 2
     rows = zip(*frames, strict=True)
     return np.stack([np.sort(np.stack(row, -1), kind="stable")[..., middle] for row in rows])
+
+
+def _cross(masks: Sequence[Pixels]) -> bool:
+    swept = np.count_nonzero(reduce(np.maximum, masks))
+    return bool(swept >= _LEAST_SWEEP * max(map(np.count_nonzero, masks)))
+
+
+def _within_reach(mask: Pixels) -> tuple[slice, slice]:
+    """Return a box that holds a walker at full stride, even if the mask has lost a limb."""
+    _, top, _, height = cv2.boundingRect(mask)
+    trunk = int(mask.sum(axis=0).argmax())
+    rows = slice(max(top - height // 4, 0), top + height + height // 2)
+    return rows, slice(max(trunk - height // 2, 0), trunk + height // 2)
 
 
 def _largest(found: Bools) -> Pixels:

@@ -40,14 +40,13 @@ def _footage(video: File, empty: File | None) -> Iterator[tuple[Pixels, Pixels]]
             yield frame, (cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) > 127) * np.uint8(255)
         return
     background = _background(video, samples, empty)
-    tallest = max(cv2.boundingRect(background.walker(frame))[3] for frame in samples)
     del samples
     for frame in map(_shrunk, video_frames(video)):
         mask = background.walker(frame)
         left, _, width, height = cv2.boundingRect(mask)
         # Half a person at the picture's edge, or a stirring leaf, would be scaled to full height.
         whole = left > 0 and left + width < mask.shape[1]
-        tall = height >= max(_LEAST_HEIGHT, _LEAST_SHARE * tallest)
+        tall = height >= max(_LEAST_HEIGHT, _LEAST_SHARE * background.tallest)
         yield frame, mask if whole and tall else np.zeros_like(mask)
 
 
@@ -65,6 +64,12 @@ def _background(video: File, samples: list[Pixels], empty: File | None) -> Backg
             f"Most of the picture in {video.where} differs{against} from frame to frame: the "
             "camera moves, or the light flickers. Film from a tripod, or segment it into masks "
             "and add those."
+        )
+    if not empty and not background.crossed and background.tallest >= _LEAST_HEIGHT:
+        raise GaitbenchError(
+            f"The walker in {video.where} stays in one part of the picture, as on a treadmill or "
+            "towards the camera, so the scene behind them is never seen. Give a picture or a video "
+            "of the empty scene as its `background`, or cut out the time spent standing."
         )
     return background
 

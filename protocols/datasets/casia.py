@@ -31,7 +31,7 @@ def _videos(tree: Tree) -> Iterator[Recording]:
     if without:
         tree.remarks.append(
             f"{len(without):,} of the videos have no background video, such as {without[0]}. "
-            "Their own median stood in for it, which is poor for a walk towards the camera."
+            "Their own median stood in for it."
         )
 
 
