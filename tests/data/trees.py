@@ -93,3 +93,30 @@ def slow_align(frame, height=64):
         return None
     padded = np.pad(person, ((0, 0), (height // 2, height)))
     return padded[:, centre : centre + height]
+
+
+def film(path, frames, codec="FFV1"):
+    """Write colour or grey frames as a video. The default codec loses nothing."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    writer = None
+    for frame in frames:
+        size = frame.shape[1::-1]
+        writer = writer or cv2.VideoWriter(path, cv2.VideoWriter_fourcc(*codec), 25, size)
+        writer.write(frame if frame.ndim == 3 else cv2.cvtColor(frame, cv2.COLOR_GRAY2BGR))
+    writer.release()
+    return path
+
+
+def filmed(masks, *, noise=4, clothes=(120, 50, 40), seed=0):
+    """Return masks as a person in front of a mottled wall, with a camera's noise."""
+    rng = np.random.default_rng(0)
+    wall = cv2.resize(rng.uniform(110, 190, (9, 12, 3)), masks[0].shape[::-1])
+    rng = np.random.default_rng(seed)
+    frames = (np.where(mask[..., None], clothes, wall) for mask in masks)
+    return [np.uint8(np.clip(f + rng.normal(0, noise, f.shape), 0, 255)) for f in frames]
+
+
+def overlap(found, truth):
+    """Return the intersection over union of two stacks of masks."""
+    found, truth = np.asarray(found) > 0, np.asarray(truth) > 0
+    return (found & truth).sum() / (found | truth).sum()
