@@ -16,12 +16,18 @@ _NAMED = 10
 
 @dataclass
 class Audit:
-    """`findings` are sentences. `undeclared` are those that stop a user's protocol."""
+    """`findings` are sentences. `warnings` bear on the score, and `undeclared` stop the run."""
 
     split: Split
     leaky: bool = False
     findings: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     undeclared: list[str] = field(default_factory=list)
+
+
+def row_noun(walks: pd.DataFrame) -> str:
+    """Return what a table's rows are: only a table of scenes has folds and no identities."""
+    return "scene" if {"fold", "annotated"} <= set(walks) and "identity" not in walks else "walk"
 
 
 def audit(kind: Kind, walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame | None) -> Audit:
@@ -29,36 +35,37 @@ def audit(kind: Kind, walks: pd.DataFrame, split: Split, duplicates: pd.DataFram
 
     A published split is scored as published, and ours lose the test copy of a duplicate.
     """
-    result = Audit(split)
-    shared = {"subjects": _shared_subjects(walks, split), "walks": _shared_walks(walks, split)}
+    result, noun = Audit(split), row_noun(walks)
+    shared = {"walks": _shared_walks(walks, split, noun)}
+    if not kind.closed_set:
+        shared = {"subjects": _shared_subjects(walks, split), **shared}
     copies = [] if duplicates is None else list(_copies(walks, split, duplicates))
-    if crossing := [copy for copy in copies if copy.sides]:
-        if kind.origin == "ours" and "duplicates" not in kind.shares:
-            result.split = split.without_test(
-                np.array([copy.later for copy in crossing if "training" in copy.sides], np.int64),
-                np.array([copy.later for copy in crossing], np.int64),
-            )
-            dropped = [f"{copy.text}, so the test copy is dropped" for copy in crossing]
-            result.findings += _some(dropped)
-        else:
-            shared["duplicates"] = _some([copy.text for copy in crossing])
+    crossing = [copy for copy in copies if copy.sides]
+    if crossing and kind.origin == "ours" and "duplicates" not in kind.shares:
+        result.split = split.without_test(
+            np.array([copy.later for copy in crossing if "training" in copy.sides], np.int64),
+            np.array([copy.later for copy in crossing], np.int64),
+        )
+        result.warnings += _some([f"{copy.text}, so the test copy is dropped" for copy in crossing])
+    elif duplicates is not None:
+        shared["duplicates"] = _some([copy.text for copy in crossing])
 
     for what, sentences in shared.items():
-        if what == "subjects" and kind.closed_set:
-            result.findings.append("The classes are people, so both sides hold the same subjects.")
-            continue
-        result.findings += sentences
+        result.warnings += sentences
         if sentences and what in kind.shares:
             result.leaky = True
-        elif sentences and kind.origin != "published":
+        elif kind.origin != "published":
             result.undeclared += sentences
-    if not result.findings or (kind.closed_set and len(result.findings) == 1):
-        nothing = ["subjects"] * (not kind.closed_set) + ["walks"]
-        nothing += ["duplicates"] * (duplicates is not None)
-        result.findings.append(f"The sides share no {', no '.join(nothing)}.")
-    result.findings += _some([copy.text for copy in copies if not copy.sides])
-    if duplicates is None:
-        result.findings.append("There are no frames here, so duplicates were not looked for.")
+    if (walks["subject"] == "").any():
+        shared.pop("subjects", None)  # Nothing is known of them.
+    clean = [what.replace("walk", noun) for what, sentences in shared.items() if not sentences]
+    result.findings = [
+        *result.warnings,
+        *[f"The sides share no {', no '.join(clean)}."] * bool(clean),
+        *["The classes are people, so both sides hold the same subjects."] * kind.closed_set,
+        *_some([copy.text for copy in copies if not copy.sides]),
+        *["There are no frames here, so duplicates were not looked for."] * (duplicates is None),
+    ]
     return result
 
 
@@ -77,16 +84,16 @@ def _facing(split: Split) -> Iterator[tuple[str, Ints, Ints]]:
 
 def _shared_subjects(walks: pd.DataFrame, split: Split) -> list[str]:
     subjects = walks["subject"]
-    shared = sorted(set(subjects.iloc[split.train]) & set(subjects.iloc[split.test]))
+    shared = sorted(set(subjects.iloc[split.train]) & set(subjects.iloc[split.test]) - {""})
     return [f"Training and testing share {_listed(shared, 'subject')}."] if shared else []
 
 
-def _shared_walks(walks: pd.DataFrame, split: Split) -> list[str]:
+def _shared_walks(walks: pd.DataFrame, split: Split, noun: str) -> list[str]:
     shared: dict[str, set[int]] = {}
     for sides, left, right in _facing(split):
         shared.setdefault(sides, set()).update(np.intersect1d(left, right).tolist())
     return [
-        f"{sides.capitalize()} share {_listed(walk_names(walks.iloc[sorted(rows)]), 'walk')}."
+        f"{sides.capitalize()} share {_listed(walk_names(walks.iloc[sorted(rows)]), noun)}."
         for sides, rows in shared.items()
         if rows
     ]

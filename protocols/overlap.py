@@ -4,8 +4,12 @@ import difflib
 import re
 from collections.abc import Sequence
 
-from ..harness.data.store import dataset_names, open_dataset
+import pandas as pd
+
+from ..harness.data.progress import silent
+from ..harness.data.store import dataset_names
 from ..harness.errors import GaitbenchError
+from .material import open_material
 from .protocol import Applied, Protocol, all_protocols, find_protocols
 from .selection import EVERYTHING, select
 
@@ -40,33 +44,40 @@ def refuse_declared_overlap(trained_on: Sequence[str], tested: Applied) -> None:
         if protocol.population != tested.protocol.population:
             continue
         added = protocol.dataset in dataset_names() and protocol.dataset != tested.protocol.dataset
-        tables = [tested.walks, *([open_dataset(protocol.dataset).walks] if added else [])]
+        tables = [tested.walks]
+        if added:
+            tables.append(open_material(protocol.dataset, silent).table(protocol.kind.unit))
         selection = EVERYTHING if everyone else protocol.kind.train or EVERYTHING
         seen: set[str] = set()
         for walks in tables:
             # Without the columns of a listed split, any subject may have been trained on.
             fits = all(column in walks for clause in selection for column in clause)
-            seen.update(walks["subject"][select(walks, selection if fits else EVERYTHING)])
+            seen.update(_who(walks)[select(walks, selection if fits else EVERYTHING)])
         _refuse_subjects(f"The weights were trained on the subjects of {name}", seen, tested)
 
 
 def refuse_borrowed_overlap(trained: Applied, tested: Applied) -> None:
     """Check a training set from another protocol, by its subjects and by its walks' content."""
-    lead = f"--train-on {trained.protocol.name} fits on its training walks"
+    lead = f"--train-on {trained.protocol.name} fits on its training data"
     walks = trained.walks.iloc[trained.split.train]
     if trained.protocol.population == tested.protocol.population:
-        _refuse_subjects(lead, set(walks["subject"]), tested)
+        _refuse_subjects(lead, set(_who(walks)), tested)
     test = tested.walks.iloc[tested.split.test]
-    _refuse_subjects(lead, set(test["subject"][test["digest"].isin(walks["digest"])]), tested)
+    _refuse_subjects(lead, set(_who(test)[test["digest"].isin(walks["digest"])]), tested)
 
 
 def _refuse_subjects(lead: str, seen: set[str], tested: Applied) -> None:
-    if shared := sorted(seen & set(tested.walks["subject"].iloc[tested.split.test])):
+    if shared := sorted(seen & set(_who(tested.walks).iloc[tested.split.test])):
         raise GaitbenchError(
             f"{lead}, which overlap the test subjects of {tested.protocol.name}: "
             f"{len(shared):,} of them, from {shared[0]} to {shared[-1]}. "
             "Score it on a protocol whose test subjects it has not seen."
         )
+
+
+def _who(walks: pd.DataFrame) -> "pd.Series[str]":
+    """Return each row's subject. A scene whose people aren't named stands for them."""
+    return walks["subject"].where(walks["subject"] != "", walks["run"])
 
 
 def _plain(name: str) -> str:

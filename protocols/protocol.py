@@ -11,9 +11,10 @@ import pandas as pd
 
 from ..harness.data.store import dataset_info, dataset_names
 from ..harness.errors import GaitbenchError
-from .audit import Audit, audit
+from .audit import Audit, audit, row_noun
 from .catalog import MANIFEST, catalog, entry_for
 from .kinds import Kind
+from .material import Material
 from .reading import ProtocolFile, read_protocols, refusal
 from .selection import columns, unmatched
 from .split import InapplicableError, Split
@@ -38,7 +39,7 @@ class Protocol:
     @property
     def population(self) -> str:
         """Subjects with one id in one population are one person, whatever the copy is called."""
-        return self.dataset if self.entry.dataset == MANIFEST else self.entry.dataset
+        return self.dataset if self.entry.general else self.entry.dataset
 
     def over(self, walks: pd.DataFrame, duplicates: pd.DataFrame | None) -> "Applied":
         """Split and audit some walks. Raise InapplicableError if nothing can be scored on them."""
@@ -46,6 +47,10 @@ class Protocol:
         found = audit(self.kind, walks, self.kind.split(walks), duplicates)
         self.kind.check(walks, found.split)
         return Applied(self, walks, found)
+
+    def on(self, material: Material) -> "Applied":
+        unit = self.kind.unit
+        return self.over(material.table(unit), material.duplicates(unit))
 
     def _check_labels(self, walks: pd.DataFrame) -> None:
         selections = self.kind.selections()
@@ -95,9 +100,9 @@ class Applied:
         """Return each side's numbers of subjects and walks."""
         sides = {"train": self.split.train, "gallery": self.split.gallery}
         sides |= {f"probes {p.name}".strip(): p.probes for p in self.split.pairings}
-        subjects = self.walks["subject"]
+        subjects, noun = self.walks["subject"].replace("", None), f"{row_noun(self.walks)}s"
         return [
-            {"side": side, "subjects": subjects.iloc[rows].nunique(), "walks": len(rows)}
+            {"side": side, "subjects": subjects.iloc[rows].nunique(), noun: len(rows)}
             for side, rows in sides.items()
             if len(rows) or side.startswith("probes")
         ]
@@ -110,7 +115,7 @@ def protocols_of(dataset: str, entry: ProtocolFile) -> list[Protocol]:
 def entries() -> dict[str, ProtocolFile]:
     """Return the catalog file for each name: the data that was added, then what could be."""
     added = {name: entry_for(dataset_info(name).layout) for name in dataset_names()}
-    others = {n: e for n, e in catalog().items() if n not in added and n != MANIFEST}
+    others = {n: e for n, e in catalog().items() if n not in added and not e.general}
     return added | others
 
 

@@ -36,6 +36,7 @@ class _Header(BaseModel):
     dataset: str
     title: str = ""
     synthetic: bool = False
+    general: bool = False
     complete: Size | None = None
     protocols: dict[str, dict[str, Any]]
 
@@ -45,6 +46,8 @@ class ProtocolFile:
     dataset: str
     title: str
     synthetic: bool
+    general: bool
+    """It is a format, so each data set in it is a population of its own."""
     complete: Size | None
     protocols: dict[str, Kind]
 
@@ -87,7 +90,12 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
     if problems:
         raise refusal(path, problems)
     return ProtocolFile(
-        header.dataset, header.title or header.dataset, header.synthetic, header.complete, protocols
+        header.dataset,
+        header.title or header.dataset,
+        header.synthetic,
+        header.general,
+        header.complete,
+        protocols,
     )
 
 

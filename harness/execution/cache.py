@@ -97,6 +97,14 @@ class OutputCache:
         positions: Ints = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
         return positions + np.arange(len(positions))
 
+    def outputs(self, keys: Sequence[str]) -> list[Floats]:
+        """Return each input's outputs."""
+        values = self.values()
+        return [
+            values[start : start + length]
+            for start, length, _ in map(self.entries.__getitem__, keys)
+        ]
+
     def _record_bytes(self) -> int:
         assert self.form
         return int(np.prod(self.form.shape)) * np.dtype(self.form.dtype).itemsize

@@ -2,67 +2,78 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from ..data.store import Dataset
 from ..errors import GaitbenchError
 from ..hashing import fingerprint
 from ..home import home
 from ..observer import Observer
 from ..plugin.source import Source
-from ..plugin.training import Examples
+from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description
-from .cache import Form
-from .fitting import Curves, Fit, locked, run_fit, stored_fit
-from .inputs import Inputs
+from .cache import Form, OutputCache
+from .fitting import Fit, locked, run_fit, stored_fit
+from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs, instances_digest
 from .pool import Pool
-from .requests import Outputs, Request, Training
+from .recipes import Setup
+from .requests import AnyTraining, ClipRequest, Request, Training, Walks
 from .session import Session
 from .worker import Status
 
 CACHE_VERSION = 1
 """Part of every key. Raise it when a walk, a transform or a stored output changes its meaning."""
 
+Trainings = Mapping[str, AnyTraining]
+"""What each role that has a `fit` is fitted on."""
+
 
 @dataclass(frozen=True)
-class Answers:
-    """The outputs of some requests, and what it took to make them."""
+class Answer:
+    """Where a request's outputs are, and what it took to make them."""
 
-    outputs: list[Outputs]
+    cache: OutputCache
+    inputs: Inputs
     status: Status
     files: dict[str, str]
-    form: Form
-    seconds_a_walk: float
-    fit_seconds: float | None
-    curves: Curves
+    fits: dict[str, Fit]
+
+    @property
+    def form(self) -> Form:
+        assert self.cache.form
+        return self.cache.form
+
+    def seconds(self) -> float:
+        """Return the time that workers took for these inputs, whenever that was."""
+        return sum(self.cache.entries[key].seconds for key in self.inputs.keys)
 
 
 class Engine:
     """Each fit and each output is made once, and comes from the cache after that.
 
-    A fit's key covers the submission's files, parameters and seed, and the training walks' content
-    and targets. The outputs' key covers the files, parameters and seed, the fitted state, the kind
-    of device, the precision and the libraries' versions; each output is filed by its input's hash.
+    A fit's key covers the submission's files, parameters and seed, the training examples' content
+    and targets, and the fits that it uses. The outputs' key covers the files, parameters and seed,
+    the fitted states, the kind of device, the precision and the libraries' versions; each output
+    is filed by its input's hash.
     """
 
     def __init__(
         self,
         source: Source,
         pool: Pool,
-        datasets: Callable[[str, int], Dataset],
+        datasets: Callable[[str, int], Walks],
         observer: Observer,
         *,
         fresh: bool = False,
     ) -> None:
-        self._source, self._pool, self._datasets = source, pool, datasets
+        self.source, self.pool, self._datasets = source, pool, datasets
         self._observer, self._fresh = observer, fresh
         self._renewed: set[str] = set()
-        self._current: tuple[str, Session, Fit | None] | None = None
+        self._current: tuple[str, Session, dict[str, Fit]] | None = None
         self.description: Description = pool.each("describe")[0]
 
     def close(self) -> None:
@@ -70,85 +81,103 @@ class Engine:
             session, self._current = self._current[1], None
             session.close()
 
-    def answer(self, requests: Sequence[Request], seed: int, label: str) -> Answers:
-        """Answer some requests. The costs given are those of the first."""
+    def answer(
+        self, request: Request | ClipRequest, trainings: Trainings, seed: int, label: str
+    ) -> Answer:
         try:
-            first, *rest = (self._answer(request, seed, label) for request in requests)
+            inputs = self._inputs(request)
+            session, fits = self._session(request.role, type(inputs).__name__, trainings, seed)
+            cache = session.produce(inputs, label)
+            status = self._status()
         except BaseException:
             self.close()  # A worker may have died, and its stand-in holds no model.
             raise
-        return replace(first, outputs=[answers.outputs[0] for answers in (first, *rest)])
+        return Answer(cache, inputs, status, _files(status, fits), fits)
 
-    def _answer(self, request: Request, seed: int, label: str) -> Answers:
-        session, fit = self._session(request.role, request.training, seed)
-        inputs = self._inputs(request)
-        changed = f", {request.transform}" if request.transform else ""
-        family = f"{request.dataset} {request.frames is None}"
-        outputs = session.produce(inputs, label + changed, family)
-        status = self._status()
-        spent, curves = (fit.seconds, fit.curves) if fit else (None, {})
-        files, seconds = self._files(status, fit), session.seconds(inputs)
-        return Answers([outputs], status, files, session.form, seconds, spent, curves)
+    def check(self, request: Request | ClipRequest, trainings: Trainings) -> Form:
+        """Run the preflight alone, after fits that are not kept."""
+        fits: dict[str, Fit] = {}
+        for role in self.description.needed(request.role):
+            if role in trainings:
+                with tempfile.TemporaryDirectory(prefix=".check-", dir=home()) as folder:
+                    fits[role] = self._fit(role, trainings[role], fits, 0, Path(folder))
+        session = self._start(request.role, "", trainings, fits, 0)
+        return session.preflight(self._inputs(request).trial())
 
-    def check(self, request: Request) -> Form:
-        """Run the preflight alone, after a fit that is not kept."""
-        role, training, fit = request.role, request.training, None
-        if training is not None:
-            with tempfile.TemporaryDirectory(prefix=".check-", dir=home()) as folder:
-                fit = self._fit(role, training, 0, Path(folder))
-        return self._start(role, training, 0, fit).preflight(self._inputs(request))
+    def _inputs(self, request: Request | ClipRequest) -> Inputs:
+        if isinstance(request, ClipRequest):
+            return (ClipInputs if request.clips[0].crops else DetectionInputs)(request)
+        return WalkInputs(request, self._walks(request.dataset, request.role))
 
-    def _inputs(self, request: Request) -> Inputs:
-        return Inputs(request, self._dataset(request.dataset, request.role))
-
-    def _dataset(self, name: str, role: str) -> Dataset:
-        return self._datasets(name, self.description.roles[role].size[0])
+    def _walks(self, dataset: str | Walks, role: str) -> Walks:
+        height = self.description.roles[role].size[0]
+        return self._datasets(dataset, height) if isinstance(dataset, str) else dataset
 
     def _session(
-        self, role: str, training: Training | None, seed: int
-    ) -> tuple[Session, Fit | None]:
-        key = fingerprint(
-            self._identity(role, seed, self.description.files),
-            training and self._content(training, role),
-        )
+        self, role: str, sort: str, trainings: Trainings, seed: int
+    ) -> tuple[Session, dict[str, Fit]]:
+        contents = {
+            needed: self._content(trainings[needed], needed)
+            for needed in self.description.needed(role)
+            if needed in trainings
+        }
+        key = fingerprint(role, sort, seed, contents)
         if self._current is None or self._current[0] != key:
             self.close()
-            fit = None
-            if training is not None:
-                folder = home() / "cache" / "fits" / key
-                with locked(folder, self._observer):
-                    if self._renew(key):
-                        shutil.rmtree(folder, ignore_errors=True)
-                    if fit := stored_fit(folder):
-                        self._observer.say("The fitted model is in the cache.")
-                    fit = fit or self._fit(role, training, seed, folder)
-            self._current = key, self._start(role, training, seed, fit), fit
+            fits: dict[str, Fit] = {}
+            for needed, content in contents.items():
+                fits[needed] = self._fit_once(needed, trainings[needed], content, fits, seed)
+            self._current = key, self._start(role, sort, trainings, fits, seed), fits
         return self._current[1:]
 
-    def _fit(self, role: str, training: Training, seed: int, folder: Path) -> Fit:
-        walks = self._dataset(training.dataset, role).packed(training.rows)
-        examples = Examples(walks, training.targets, training.classes, training.frames)
-        known = self.description.files
-        return run_fit(self._pool, role, seed, examples, folder, known, self._observer)
+    def _fit_once(
+        self, role: str, training: AnyTraining, content: str, fits: dict[str, Fit], seed: int
+    ) -> Fit:
+        used = {n: fits[n].digest() for n in self.description.needed(role) if n in fits}
+        key = fingerprint(self._identity(role, seed, self.description.files), content, used)
+        folder = home() / "cache" / "fits" / key
+        with locked(folder, self._observer):
+            if self._renew(key):
+                shutil.rmtree(folder, ignore_errors=True)
+            if fit := stored_fit(folder):
+                self._observer.say(f"The fitted {role} is in the cache.")
+            return fit or self._fit(role, training, fits, seed, folder)
 
-    def _start(self, role: str, training: Training | None, seed: int, fit: Fit | None) -> Session:
+    def _fit(
+        self, role: str, training: AnyTraining, fits: dict[str, Fit], seed: int, folder: Path
+    ) -> Fit:
+        examples: Examples | FrameExamples
+        if isinstance(training, Training):
+            walks = self._walks(training.dataset, role).packed(training.rows)
+            examples = Examples(walks, training.targets, training.classes, training.frames)
+        else:
+            examples = training
+        setup, known = self._setup(role, fits), self.description.files
+        return run_fit(self.pool, setup, seed, examples, folder, known, self._observer)
+
+    def _setup(self, role: str, fits: dict[str, Fit]) -> Setup:
+        uses = tuple(self._setup(used, fits) for used in self.description.roles[role].uses)
+        return Setup(role, fits[role].state if role in fits else None, uses)
+
+    def _start(
+        self, role: str, sort: str, trainings: Trainings, fits: dict[str, Fit], seed: int
+    ) -> Session:
         def locate(status: Status) -> tuple[str, bool]:
             key = fingerprint(
-                self._identity(role, seed, self._files(status, fit)),
-                fit and fit.digest(),
-                [status.device, status.libraries, version("gaitbench")],
+                self._identity(role, seed, _files(status, fits)),
+                {name: fit.digest() for name, fit in fits.items()},
+                [sort, status.device, status.libraries, version("gaitbench")],
             )
             return key, self._renew(key)
 
         return Session(
-            self._pool,
+            self.pool,
             self._observer,
-            file=self._source.path.name,
-            role=role,
+            file=self.source.path.name,
+            setup=self._setup(role, fits),
             traits=self.description.roles[role],
             seed=seed,
-            state=fit.state if fit else None,
-            classes=len(training.classes) if training and role == "classifier" else None,
+            classes=len(trainings[role].classes) if role == "classifier" else None,
             locate=locate,
         )
 
@@ -156,21 +185,21 @@ class Engine:
         traits = self.description.roles[role]
         return [
             *(CACHE_VERSION, role, seed, traits.size, traits.precision),
-            *(self.description.parameters, portable(files, self._source.path.parent)),
+            *(self.description.parameters, portable(files, self.source.path.parent)),
         ]
 
-    def _content(self, training: Training, role: str) -> list[object]:
-        digests = self._dataset(training.dataset, role).walks["digest"].iloc[training.rows]
-        frames = training.frames and [chosen.tolist() for chosen in training.frames]
+    def _content(self, training: AnyTraining, role: str) -> str:
+        if isinstance(training, FrameExamples):
+            frames = [(clip.digest, instances_digest(truth)) for clip, truth in training.frames]
+            return fingerprint(frames, list(training.classes))
+        digests = self._walks(training.dataset, role).walks["digest"].iloc[training.rows]
+        chosen = training.frames and [each.tolist() for each in training.frames]
         targets = np.asarray(training.targets).tolist()
-        return [digests.tolist(), targets, list(training.classes), frames]
-
-    def _files(self, status: Status, fit: Fit | None) -> dict[str, str]:
-        return {**(fit.files if fit else {}), **status.files}
+        return fingerprint(digests.tolist(), targets, list(training.classes), chosen)
 
     def _status(self) -> Status:
         """Return the first worker's status, if all of them read the same files."""
-        statuses: list[Status] = self._pool.each("status")
+        statuses: list[Status] = self.pool.each("status")
         seen = dict(self.description.files)
         for path, digest in (item for status in statuses for item in status.files.items()):
             if seen.setdefault(path, digest) != digest:
@@ -185,6 +214,12 @@ class Engine:
         due = self._fresh and key not in self._renewed
         self._renewed.add(key)
         return due
+
+
+def _files(status: Status, fits: dict[str, Fit]) -> dict[str, str]:
+    return {
+        path: digest for fit in fits.values() for path, digest in fit.files.items()
+    } | status.files
 
 
 def portable(files: dict[str, str], folder: Path) -> list[tuple[str, str]]:

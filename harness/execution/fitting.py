@@ -13,9 +13,9 @@ from filelock import FileLock, Timeout
 
 from ..observer import Observer
 from ..plugin.dependencies import file_digest
-from ..plugin.training import Examples, TrainingStep
+from ..plugin.training import Examples, FrameExamples, TrainingStep
 from .pool import Pool
-from .worker import State
+from .recipes import Setup, State
 
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -68,15 +68,18 @@ def stored_fit(folder: Path) -> Fit | None:
 
 def run_fit(
     pool: Pool,
-    role: str,
+    setup: Setup,
     seed: int,
-    examples: Examples,
+    examples: Examples | FrameExamples,
     folder: Path,
     known: dict[str, str],
     observer: Observer,
 ) -> Fit:
     """Fit, and store the result. The `known` files are already part of the folder's name."""
-    label = f"Fitting on {len(examples.walks):,} walks"
+    if isinstance(examples, Examples):
+        label = f"Fitting on {len(examples.walks):,} walks"
+    else:
+        label = f"Fitting the {setup.role} on {len(examples.frames):,} frames"
     curves: Curves = {}
 
     def listen(report: TrainingStep) -> None:
@@ -87,7 +90,7 @@ def run_fit(
 
     observer.progress(label, 0, None)
     checkpoints = folder / "checkpoints"
-    state, seconds = pool.fit(role, seed, pool.cores, examples, checkpoints, listen=listen)
+    state, seconds = pool.fit(setup, seed, pool.cores, examples, checkpoints, listen=listen)
     observer.progress(label, 1, 1)
     files = {path: d for path, d in pool.first("status").files.items() if path not in known}
     fit = Fit(state, files, curves, seconds)

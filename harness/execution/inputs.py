@@ -1,64 +1,163 @@
-"""A request's inputs, on the driver, which alone can say whose walks they are."""
+"""A request's inputs, on the driver, which alone can say whose they are."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from ..data.naming import walk_names
-from ..data.store import Dataset
 from ..hashing import fingerprint
+from ..plugin import preflight
+from ..plugin.training import Instances
 from .failures import ModelError
 from .pool import WorkerDiedError
-from .requests import Request
-from .worker import Input
+from .recipes import ClipInput, WalkInput
+from .requests import ClipRequest, Request, Walks
+
+TRIAL_FRAMES = 6
 
 
-class Inputs:
-    """Inputs are picked by their place in the request."""
+class Inputs(ABC):
+    """Inputs are picked by their place in the request.
 
-    def __init__(self, request: Request, dataset: Dataset) -> None:
-        self._request, self._dataset = request, dataset
-        self.lengths: Ints = dataset.walks["frames"].to_numpy()[request.rows]
-        self.keys: list[str] = dataset.walks["digest"].iloc[request.rows].tolist()
-        """What each is called in the cache: a hash of its content and of what is done to it."""
-        if request.transform or request.frames is not None:
-            frames = [None] * len(self.keys) if request.frames is None else request.frames
-            self.keys = [
-                fingerprint(digest, request.transform, None if chosen is None else chosen.tolist())
-                for digest, chosen in zip(self.keys, frames, strict=True)
-            ]
+    `keys` name them in the cache: each is a hash of an input's content and of what is done to it.
+    Inputs of one `family` share a preflight and a check of the cache.
+    """
+
+    noun: str
+    sampled: int
+
+    def __init__(self, family: str, keys: list[str], lengths: Ints) -> None:
+        self.family, self.keys, self.lengths = family, keys, lengths
         # Each distinct input once, in the order of its hash, which says nothing of its labels.
-        self.order: Ints = np.unique(np.array(self.keys), return_index=True)[1]
+        self.order: Ints = np.unique(np.array(keys), return_index=True)[1]
+
+    @abstractmethod
+    def build(self, places: Ints) -> list[Any]:
+        """Return what a worker is sent."""
+
+    @abstractmethod
+    def name(self, place: int) -> str: ...
+
+    def trial(self) -> "Inputs":
+        """Return the inputs that the preflight draws from."""
+        return self
+
+    def sample(self) -> Ints:
+        return self.order[preflight.choose(self.lengths[self.order], self.sampled)]
+
+    def spacing(self, outputs: Floats, metric: str) -> float:
+        return preflight.spacing(outputs, metric)
+
+    def change(self, before: Floats, after: Floats, metric: str) -> float:
+        return preflight.change(before, after, metric)
 
     def keys_at(self, places: Ints) -> list[str]:
         return [self.keys[place] for place in places]
 
-    def build(self, places: Ints) -> list[Input]:
-        request = self._request
-        walks = self._dataset.packed(request.rows[places])
-        return [
-            Input(
-                walk, request.transform, None if request.frames is None else request.frames[place]
-            )
-            for walk, place in zip(walks, places, strict=True)
-        ]
-
     def blame(self, error: ModelError, places: Ints) -> ModelError:
-        """Return a worker's error with the name of the walk that caused it."""
+        """Return a worker's error with the name of the input that caused it."""
         if error.index is not None:
             return error.naming(self.name(places[error.index]))
         if not isinstance(error, WorkerDiedError):
             return error
-        if len(places) == 1:
-            return error.naming(self.name(places[0]))
-        return error.naming(f"one of {len(places)} walks ({self._names(places[:3])}, ...)")
+        others = f", or one of the {len(places) - 1} sent with it" if len(places) > 1 else ""
+        return error.naming(self.name(places[0]) + others)
+
+
+class WalkInputs(Inputs):
+    noun, sampled = "walk", preflight.WALKS
+
+    def __init__(self, request: Request, dataset: Walks) -> None:
+        self._request, self._dataset = request, dataset
+        keys: list[str] = dataset.walks["digest"].iloc[request.rows].tolist()
+        if request.transform or request.frames is not None:
+            frames = [None] * len(keys) if request.frames is None else request.frames
+            keys = [
+                fingerprint(digest, request.transform, None if chosen is None else chosen.tolist())
+                for digest, chosen in zip(keys, frames, strict=True)
+            ]
+        lengths = dataset.walks["frames"].to_numpy()[request.rows]
+        super().__init__(f"{dataset.name} {request.frames is None}", keys, lengths)
+
+    def build(self, places: Ints) -> list[WalkInput]:
+        request = self._request
+        walks = self._dataset.packed(request.rows[places])
+        return [
+            WalkInput(walk, request.transform, request.frames[place] if request.frames else None)
+            for walk, place in zip(walks, places, strict=True)
+        ]
 
     def name(self, place: int) -> str:
         frames = f"{self.lengths[place]} frame{'s' * int(self.lengths[place] != 1)}"
         changed = f", then {self._request.transform}" if self._request.transform else ""
-        return f"a walk of {frames}{changed} ({self._names([place])})"
+        (name,) = walk_names(self._dataset.walks.iloc[self._request.rows[[place]]])
+        return f"a walk of {frames}{changed} ({self._dataset.name} {name})"
 
-    def _names(self, places: Ints | Sequence[int]) -> str:
-        walks = self._dataset.walks.iloc[self._request.rows[places]]
-        return f"{self._dataset.name} {', '.join(walk_names(walks))}"
+
+class ClipInputs(Inputs):
+    """Clips whose crops are to be described."""
+
+    noun, sampled = "scene", 3
+
+    def __init__(self, request: ClipRequest) -> None:
+        self._request = request
+        keys = [
+            fingerprint(
+                *(item.clip.digest, item.length, item.frames and list(item.frames)),
+                item.crops and [instances_digest(truth) for truth in item.crops],
+            )
+            for item in request.clips
+        ]
+        self.frames = sum(len(c.frames or c.crops or range(c.length)) for c in request.clips)
+        super().__init__(request.dataset, keys, np.array([item.length for item in request.clips]))
+
+    def build(self, places: Ints) -> list[ClipInput]:
+        return [self._request.clips[place] for place in places]
+
+    def name(self, place: int) -> str:
+        return f"the scene {self._request.names[place]} of {self._request.dataset}"
+
+    def trial(self) -> Inputs:
+        """Return a few frames of a few clips, since a whole video is too long to run thrice."""
+        places = self.sample()
+        clips = [
+            replace(item, frames=item.frames[:2])
+            if item.frames
+            else replace(item, crops=item.crops[:TRIAL_FRAMES])
+            if item.crops
+            else replace(item, length=min(item.length, TRIAL_FRAMES))
+            for item in self.build(places)
+        ]
+        names = [self._request.names[place] for place in places]
+        return type(self)(replace(self._request, clips=clips, names=names))
+
+
+class DetectionInputs(ClipInputs):
+    """Clips to segment or track. A change is the share of detections that are no longer there."""
+
+    def spacing(self, outputs: Floats, metric: str) -> float:
+        return 1.0
+
+    def change(self, before: Floats, after: Floats, metric: str) -> float:
+        from .clip_work import parsed
+
+        sides = parsed(before), parsed(after)
+        if not all(sides):
+            return float(any(sides))
+        names = pd.factorize(np.array([str(row[:3]) for side in sides for row in side]))[0]
+        figures = np.array([[*row[3:8], row[8] ** 0.5] for side in sides for row in side])
+        first, second = np.split(np.column_stack([names, figures]), [len(sides[0])])
+        # The same frame, id and label; within a pixel; and within a point of confidence.
+        reach = np.array([0, 1, 1, 1, 1, 0.01, 1])
+        found = sum(bool((np.abs(second - row) <= reach).all(axis=1).any()) for row in first)
+        return 1 - found / max(map(len, sides))
+
+
+def instances_digest(truth: Instances) -> str:
+    arrays: Sequence[Any] = (truth.boxes, truth.labels, truth.ids)
+    return fingerprint(truth.frame, truth.masks, [array.tolist() for array in arrays])

@@ -32,6 +32,16 @@ def as_scores(output: object, classes: int, length: int, frames: Ints | None, pl
     return np.broadcast_to(array, (length, classes))[frames]
 
 
+def as_similarities(output: object, shape: tuple[int, int], place: str) -> Floats:
+    array = _finite(output, place)
+    if array.shape != shape:
+        raise ModelError(
+            f"{place} returned the shape {list(array.shape)}",
+            f"Return a figure for every pair: here, {list(shape)}.",
+        )
+    return array
+
+
 def check_alike(
     shape: tuple[int, ...], expected: tuple[int, ...], place: str, index: int | None = None
 ) -> None:

@@ -10,7 +10,8 @@ from ..machine import count_gpus
 from ..plugin.source import Source
 from ..plugin.training import TrainingStep
 from .failures import ModelError
-from .worker import State, Worker
+from .recipes import State
+from .worker import Worker
 
 Tag = TypeVar("Tag")
 

@@ -28,7 +28,8 @@ from ..plugin.source import Source
 from ..plugin.training import TrainingStep
 from .failures import ModelError
 from .pool import Pool, Tag, WorkerDiedError
-from .worker import State, Worker
+from .recipes import State
+from .worker import Worker
 
 MOST_CPU_WORKERS = 8
 CALLS_IN_FLIGHT = 2  # For each worker, so that the next batch is there when one ends.

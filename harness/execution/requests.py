@@ -1,18 +1,29 @@
 """What a protocol asks of a submission, and what comes back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, SupportsIndex
 
 import numpy as np
+import pandas as pd
 
-from ..arrays import Floats, Ints, Pixels
+from ..arrays import Floats, Ints
+from ..data.packed import PackedWalk
+from ..plugin.training import FrameExamples
+from .recipes import ClipInput, Transform
 
 
-class Transform(Protocol):
-    """A seeded change to a walk. Its `repr` names it in the cache."""
+class Walks(Protocol):
+    """A stored data set, or walks that were taken from scenes."""
 
-    def __call__(self, pixels: Pixels, rng: np.random.Generator) -> Pixels: ...
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def walks(self) -> pd.DataFrame:
+        """A row for each: its labels, `frames` and `digest`."""
+
+    def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +33,7 @@ class Training:
     It is `borrowed` if it comes from another protocol than the one being scored.
     """
 
-    dataset: str
+    dataset: str | Walks
     rows: Ints
     targets: Ints
     classes: Sequence[str]
@@ -39,19 +50,34 @@ class Request:
 
     role: str
     training: Training | None
-    dataset: str
+    dataset: str | Walks
     rows: Ints
     transform: Transform | None = None
     frames: Sequence[Ints] | None = None
 
 
 @dataclass(frozen=True, eq=False)
+class ClipRequest:
+    """Clips for the segmenter or the tracker. Their `names` stay on the driver, for messages."""
+
+    role: str
+    dataset: str
+    clips: Sequence[ClipInput]
+    names: Sequence[str]
+
+
+AnyTraining = Training | FrameExamples
+
+
+@dataclass(frozen=True, eq=False)
 class Outputs:
-    """The answer to a request. It stays on disk until it is read."""
+    """Arrays that answer a request. They stay on disk until they are read."""
 
     stored: Floats
     positions: Ints
     metric: str
+    similarity: Callable[[Floats, Floats], Floats] | None = None
+    """A tracker's way to compare these outputs. It holds until the next request."""
 
     def read(self) -> Floats:
         """Return `[outputs, parts, channels]` or `[outputs, classes]`, in the request's order."""

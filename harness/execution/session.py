@@ -1,4 +1,4 @@
-"""One class of a submission, in one fitted state: its preflight, its long run and its cache."""
+"""One method of a submission, in one fitted state: its preflight, its long run and its cache."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -17,17 +17,17 @@ from .failures import ModelError
 from .fitting import locked
 from .inputs import Inputs
 from .pool import Pool
-from .requests import Outputs
-from .worker import Produced, State, Status
+from .recipes import Setup
+from .worker import Produced, Status
 
 CALL_SECONDS = 0.25
 """Long enough to hide a call's overhead; short enough to show progress and to end together."""
 MOST_WALKS_A_CALL = 512
-RECHECKED_WALKS = 6
+RECHECKED = 6
 
 
 class Session:
-    """Produces outputs. `locate` names the cache's folder, once the files in use are known."""
+    """Fills a cache. `locate` names its folder, once the files that the model uses are known."""
 
     def __init__(
         self,
@@ -35,16 +35,15 @@ class Session:
         observer: Observer,
         *,
         file: str,
-        role: str,
+        setup: Setup,
         traits: Traits,
         seed: int,
-        state: State | None,
         classes: int | None,
         locate: Callable[[Status], tuple[str, bool]],
     ) -> None:
         self._pool, self._observer, self._locate = pool, observer, locate
         self._file, self._traits, self._classes = file, traits, classes
-        self._load = (role, seed, state, pool.threads)
+        self._load = (setup, seed, pool.threads)
         self._open = ExitStack()
         self._cache: OutputCache | None = None
         self._checked: set[str] = set()
@@ -54,68 +53,59 @@ class Session:
     def close(self) -> None:
         self._open.close()
 
-    @property
-    def form(self) -> Form:
-        assert self._cache
-        assert self._cache.form
-        return self._cache.form
-
-    def seconds(self, inputs: Inputs) -> float:
-        """Return the mean time that a worker took for these inputs, whenever that was."""
-        assert self._cache
-        return float(np.mean([self._cache.entries[key].seconds for key in inputs.keys]))
-
-    def produce(self, inputs: Inputs, label: str, family: str) -> Outputs:
-        """Return every input's output. Inputs of one `family` share a preflight and a recheck."""
-        sample = inputs.order[preflight.choose(inputs.lengths[inputs.order])]
-        alone = None
+    def produce(self, inputs: Inputs, label: str) -> OutputCache:
+        """Return a cache that holds every input's output."""
+        trial, alone = inputs.trial(), None
         if self._cache is None:
-            alone = self._run(inputs, sample)  # A model may open its weights at the first call.
+            alone = self._run(trial, trial.sample())  # A model may open files at its first call.
             self._cache = self._open_cache()
         cache = self._cache
-        if family not in self._checked:
-            self._recheck(cache, inputs)
-            self._checked.add(family)
-        missing = inputs.order[[key not in cache.entries for key in inputs.keys_at(inputs.order)]]
-        if len(missing) and family not in self._passed:
-            form = self.preflight(inputs, alone)
-            self._passed.add(family)
+        if inputs.family not in self._checked:
+            self._checked.add(inputs.family)
+            if not self._recheck(cache, trial, RECHECKED):
+                self._recheck(cache, inputs, 1)
+        missing = inputs.order[~_held(cache, inputs)]
+        if len(missing) and inputs.family not in self._passed:
+            alone = alone or self._run(trial, trial.sample())
+            form = self.preflight(trial, alone)
+            self._passed.add(inputs.family)
             if cache.form is None:
                 cache.begin(form)
-        if len(missing) < len(inputs.order):
+            if trial is not inputs:
+                cache.add(trial.keys_at(trial.sample()), alone)  # For the next run to recheck.
+        if cached := len(inputs.order) - len(missing):
             self._observer.say(
-                f"{label}: {len(inputs.order) - len(missing):,} of {len(inputs.order):,} walks "
-                "are in the cache."
+                f"{label}: {cached:,} of {len(inputs.order):,} {inputs.noun}s are in the cache."
             )
         if len(missing):
             self._long_run(cache, inputs, missing, label)
-        return Outputs(cache.values(), cache.positions(inputs.keys), self._traits.metric)
+        return cache
 
-    def preflight(self, inputs: Inputs, alone: Floats | None = None) -> Form:
-        """Refuse a model whose output for a walk depends on anything but the walk."""
-        sample = inputs.order[preflight.choose(inputs.lengths[inputs.order])]
-        alone = self._run(inputs, sample) if alone is None else alone
-        metric = self._traits.metric
-        spacing, noise = preflight.spacing(alone, metric), 0.0
-        for cause, again in self._reruns(inputs, sample):
-            moved = preflight.change(alone, again, metric)
+    def preflight(self, trial: Inputs, alone: Produced | None = None) -> Form:
+        """Refuse a model whose output for an input depends on anything but the input."""
+        sample, metric = trial.sample(), self._traits.metric
+        first = (alone or self._run(trial, sample)).values
+        spacing, noise = trial.spacing(first, metric), 0.0
+        for cause, again in self._reruns(trial, sample):
+            moved = trial.change(first, again, metric)
             if moved > preflight.TOLERATED * spacing:
                 when, advice = preflight.CAUSES[cause]
+                scale = "its detections" if first.ndim == 1 else "the distance between outputs"
                 raise ModelError(
-                    f"{self._file} failed the preflight: a walk's output changed {when}, by "
-                    f"{min(moved / spacing, 99):.0%} of the distance between walks",
+                    f"{self._file} failed the preflight: a {trial.noun}'s output changed {when}, "
+                    f"by {min(moved / spacing, 99):.0%} of {scale}",
                     advice,
                 )
             noise = max(noise, moved)
-        (typical,) = inputs.build(sample[[len(sample) // 2]])
-        flops = self._pool.first("flops", typical, self._classes)
+        (typical,) = trial.build(sample[[len(sample) // 2]])
+        flops = self._pool.first("flops", typical, self._classes) if trial.noun == "walk" else None
         hardware = self._pool.first("status").hardware
-        form = Form(alone.shape[1:], alone.dtype.name, noise + 1e-5 * spacing, flops, hardware)
+        form = Form(first.shape[1:], first.dtype.name, noise + 1e-5 * spacing, flops, hardware)
         self._observer.say(f"Preflight passed: {self._understood(form)}")
         return form
 
     def _reruns(self, inputs: Inputs, sample: Ints) -> Iterator[tuple[str, Floats]]:
-        yield "repeat", self._run(inputs, sample)
+        yield "repeat", self._run(inputs, sample).values
         if (size := self._traits.batch_size) > 1:
             # First the shortest beside the longest, then neighbours in reverse.
             places = np.arange(len(sample))
@@ -131,9 +121,12 @@ class Session:
     def _understood(self, form: Form) -> str:
         if self._classes is not None:
             return f"scores for {self._classes:,} classes."
+        if not form.shape:
+            return "the same detections each time."
         parts, channels = form.shape
         text = f"{parts:,} part{'s' * (parts > 1)} x {channels:,} channels, "
-        text += f"{self._traits.metric}, {self._traits.precision}."
+        text += f"{self._traits.metric}, " * (self._load[0].role == "recognizer")
+        text += f"{self._traits.precision}."
         if parts > channels:
             text += " If the parts are on the last axis, as in OpenGait, transpose the embedding."
         return text
@@ -148,15 +141,18 @@ class Session:
             cache.discard()
         return cache
 
-    def _recheck(self, cache: OutputCache, inputs: Inputs) -> None:
-        """Compute a few cached outputs again, old and new, and discard all if one differs."""
-        held = inputs.order[[key in cache.entries for key in inputs.keys_at(inputs.order)]]
+    def _recheck(self, cache: OutputCache, inputs: Inputs, count: int) -> bool:
+        """Compute a few cached outputs again, old and new, and discard all if one differs.
+
+        Return whether there were any to check.
+        """
+        held = inputs.order[_held(cache, inputs)]
         if cache.form is None or not len(held):
-            return
+            return False
         ages = np.array([cache.entries[key].start for key in inputs.keys_at(held)])
-        sample = held[preflight.choose(ages, RECHECKED_WALKS)]
-        before = cache.values()[cache.positions(inputs.keys_at(sample))]
-        moved = preflight.change(before, self._run(inputs, sample), self._traits.metric)
+        sample = held[preflight.choose(ages, count)]
+        before = np.concatenate(cache.outputs(inputs.keys_at(sample)))
+        moved = inputs.change(before, self._run(inputs, sample).values, self._traits.metric)
         if moved > 3 * cache.form.noise:
             self._observer.say(
                 "The model no longer gives its cached outputs, so they are discarded. "
@@ -164,9 +160,11 @@ class Session:
             )
             cache.discard()
             self._passed.clear()
+        return True
 
     def _long_run(self, cache: OutputCache, inputs: Inputs, missing: Ints, label: str) -> None:
-        batch_size, done, seconds = self._traits.batch_size, 0, 0.0
+        assert cache.form
+        shape, batch_size, done, seconds = cache.form.shape, self._traits.batch_size, 0, 0.0
         failures: list[ModelError] = []
 
         def calls() -> Iterator[tuple[Ints, tuple[Any, ...]]]:
@@ -176,7 +174,7 @@ class Session:
                 walks = min(CALL_SECONDS * done / seconds, MOST_WALKS_A_CALL) if seconds else 1
                 places = missing[sent : sent + math.ceil(walks / batch_size) * batch_size]
                 sent += len(places)
-                yield places, (inputs.build(places), batch_size, self._classes, self.form.shape)
+                yield places, (inputs.build(places), batch_size, self._classes, shape)
 
         self._observer.progress(label, 0, len(missing))
         for places, produced in self._pool.spread("run", calls()):
@@ -190,12 +188,16 @@ class Session:
         if failures:
             raise failures[0]
 
-    def _run(self, inputs: Inputs, places: Ints) -> Floats:
-        produced: Produced = self._call(self._pool.first, inputs, places, 1)
-        return produced.values
+    def _run(self, inputs: Inputs, places: Ints) -> Produced:
+        return self._call(self._pool.first, inputs, places, 1)
 
     def _call(self, host: Callable[..., Any], inputs: Inputs, places: Ints, batch_size: int) -> Any:
         try:
             return host("run", inputs.build(places), batch_size, self._classes)
         except ModelError as error:
             raise inputs.blame(error, places) from error.__cause__
+
+
+def _held(cache: OutputCache, inputs: Inputs) -> Any:
+    """Mark which of `inputs.order` the cache has."""
+    return np.array([key in cache.entries for key in inputs.keys_at(inputs.order)])

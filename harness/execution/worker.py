@@ -1,41 +1,40 @@
-"""The worker, which does all the model work. It is never told a test walk's labels."""
+"""The worker, which does all the model work. It is never told a test input's labels."""
 
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..arrays import Floats, Ints
-from ..data.packed import PackedWalk
+from ..arrays import Floats
 from ..machine import hardware
 from ..plugin import torch_support
 from ..plugin.dependencies import Dependencies
-from ..plugin.models import ROLES, Model
+from ..plugin.models import Model, Segmenter
 from ..plugin.source import Source, imported, model_classes, share_parameters
-from ..plugin.training import Examples, TrainingSet, TrainingStep
+from ..plugin.training import Examples, FrameExamples, Listener, TrainingFrames, TrainingSet
 from ..plugin.traits import Description, traits
-from ..plugin.walk import Walk
 from .failures import ModelError, blaming
-from .outputs import as_embedding, as_scores, check_alike
-from .requests import Transform
+from .loaded import Loaded
+from .outputs import as_similarities, check_alike
+from .recipes import ClipInput, Setup, State, WalkInput
+from .walk_work import WalkWork
 
-State = dict[str, bytes]
-"""The files that a model's `save` wrote, by their relative paths."""
 
+class Work(Protocol):
+    """A model's way with one sort of input."""
 
-@dataclass(frozen=True)
-class Input:
-    """A recipe for one walk. With `frames`, there is an output for each of those."""
+    @property
+    def method(self) -> str: ...
 
-    walk: PackedWalk
-    transform: Transform | None = None
-    frames: Ints | None = None
+    def answer(self, batch: Sequence[Any], batch_size: int) -> list[Floats]:
+        """Return `[outputs, ...]` for each input."""
 
 
 @dataclass(frozen=True)
@@ -68,96 +67,83 @@ class Worker:
         self._dependencies = Dependencies(source.path, source.code, ignore=home)
         self._open = ExitStack()
         self._classes: dict[str, type[Model]] = {}
-        self._model = Model()
+        self._held: Loaded | None = None
 
     def close(self) -> None:
-        self._model = Model()
+        self._held = None
         self._open.close()
 
     def describe(self) -> Description:
         """Import the submission, and build each of its classes to read its attributes."""
         self._import()
-        roles = {}
-        for role in self._classes:
-            self.load(role, 0, None, None)
-            roles[role] = self._traits
+        roles = {role: self._instance(Setup(role), 0).traits for role in self._classes}
         parameters = {k: v for share in self._parameters.values() for k, v in share.items()}
         self._dependencies.add_named(parameters)
         shown = {name: _plain(value) for name, value in sorted(parameters.items())}
         return Description(roles, shown, self._dependencies.files())
 
-    def load(self, role: str, seed: int, state: State | None, threads: int | None) -> None:
-        """Replace the model with a new instance, in a fitted state if one is given."""
+    def load(self, setup: Setup, seed: int, threads: int | None) -> None:
+        """Replace the model with a new instance."""
         self._import()
-        self._role, self._seed = role, seed
-        had_torch = torch_support.loaded_torch()
-        self._build()
-        if torch_support.loaded_torch() is not had_torch:
-            self._build()  # __init__ imported torch, so its weights were drawn unseeded.
-        self._traits = traits(self._model, role, self._source.path.name)
-        self._place = self._locate()
-        self._dependencies.declare(self._model.files)
-        if state is not None:
-            folder = Path(self._open.enter_context(self._scratch()))
-            for name, content in state.items():
-                (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(content)
-            with self._running("load()"):
-                self._model.load(folder)
+        self._held = None  # The old one's GPU memory is freed first.
+        self._held = self._instance(setup, seed)
         if threads:
             _limit_threads(threads)
 
     def fit(
         self,
-        role: str,
+        setup: Setup,
         seed: int,
         threads: int | None,
-        examples: Examples,
+        examples: Examples | FrameExamples,
         folder: Path,
-        listen: Callable[[TrainingStep], None],
+        listen: Listener,
     ) -> tuple[State, float]:
         """Fit a new instance. Return its saved state, and the seconds that fitting took."""
-        self.load(role, seed, None, threads)
+        self.load(setup, seed, threads)
+        model = self._loaded.model
         folder.mkdir(parents=True, exist_ok=True)
+        if isinstance(model, Segmenter):
+            model.classes = list(examples.classes)
         start = time.perf_counter()
         with self._running("fit()"):
-            self._model.fit(TrainingSet(examples, self._traits.size[1], folder, listen))
-        seconds = time.perf_counter() - start
-        with self._scratch() as name:
-            try:
-                with self._running("save()"):
-                    self._model.save(Path(name))
-            except ModelError as error:
-                advice = "The fitted model goes to every worker. Drop what can't be pickled, or "
-                advice += "define save(folder) and load(folder)."
-                raise ModelError(error.problem, f"{error.detail}\n{advice}") from error
-            files = sorted(path for path in Path(name).rglob("*") if path.is_file())
-            return {path.relative_to(name).as_posix(): path.read_bytes() for path in files}, seconds
+            if isinstance(examples, Examples):
+                model.fit(TrainingSet(examples, self._loaded.traits.size[1], folder, listen))
+            else:
+                model.fit(TrainingFrames(examples, folder, listen))
+        return self._saved(model), time.perf_counter() - start
 
     def run(
         self,
-        inputs: Sequence[Input],
+        inputs: Sequence[WalkInput | ClipInput],
         batch_size: int,
         classes: int | None,
         shape: tuple[int, ...] | None = None,
     ) -> Produced:
         """Return the outputs for some inputs, taken `batch_size` at a time, all of one shape."""
-        start = time.perf_counter()
+        start, work = time.perf_counter(), self._work(inputs[0], classes)
         outputs: list[Floats] = []
-        with self._dependencies.watch(), torch_support.inference(self._model):
+        with self._dependencies.watch(), torch_support.inference(self._loaded.model):
             for first in range(0, len(inputs), batch_size):
                 batch = inputs[first : first + batch_size]
                 try:
-                    outputs += self._answer(batch, batch_size, classes)
+                    outputs += work.answer(batch, batch_size)
                 except ModelError as error:
-                    raise self._culprit(error, batch, first, classes) from error.__cause__
+                    raise _culprit(work, error, batch, first) from error.__cause__
+        place = self._loaded.place(work.method)
         for index, output in enumerate(outputs):
-            check_alike(output.shape[1:], shape or outputs[0].shape[1:], self._place, index)
+            check_alike(output.shape[1:], shape or outputs[0].shape[1:], place, index)
         counts = [len(output) for output in outputs]
         return Produced(np.concatenate(outputs), counts, time.perf_counter() - start)
 
-    def flops(self, item: Input, classes: int | None) -> int | None:
-        return torch_support.count_flops(self._model, lambda: self.run([item], 1, classes))
+    def similarity(self, first: Floats, second: Floats) -> Floats:
+        model: Any = self._loaded.model
+        with self._running("similarity()"), torch_support.inference(model):
+            output = torch_support.to_numpy(model.similarity(np.array(first), np.array(second)))
+        return as_similarities(output, (len(first), len(second)), self._loaded.place("similarity"))
+
+    def flops(self, item: WalkInput | ClipInput, classes: int | None) -> int | None:
+        return torch_support.count_flops(self._loaded.model, lambda: self.run([item], 1, classes))
 
     def status(self) -> Status:
         return Status(
@@ -165,8 +151,22 @@ class Worker:
             self._dependencies.libraries(),
             self._device,
             hardware(self._device),
-            torch_support.count_parameters(self._model),
+            torch_support.count_parameters(self._held.model) if self._held else None,
         )
+
+    @property
+    def _loaded(self) -> Loaded:
+        assert self._held
+        return self._held
+
+    def _work(self, item: WalkInput | ClipInput, classes: int | None) -> Work:
+        if isinstance(item, WalkInput):
+            return WalkWork(self._loaded, classes)
+        from .clip_work import ClipWork
+
+        if item.frames is not None:
+            return ClipWork(self._loaded, max(self._loaded.traits.methods, key=len))
+        return ClipWork(self._loaded, "describe" if item.crops else "track")
 
     def _import(self) -> None:
         if not self._classes:
@@ -176,90 +176,46 @@ class Worker:
             self._parameters = share_parameters(classes, self._source)
             self._classes = classes
 
-    def _build(self) -> None:
-        self._model = Model()  # The old one's GPU memory is freed first.
-        cls = self._classes[self._role]
-        torch_support.seed_everything(self._seed)
+    def _instance(self, setup: Setup, seed: int) -> Loaded:
+        used = {other.role: self._instance(other, seed).model for other in setup.uses}
+        had_torch = torch_support.loaded_torch()
+        model = self._build(setup.role, seed)
+        if torch_support.loaded_torch() is not had_torch:
+            model = self._build(setup.role, seed)  # It imported torch, which wasn't seeded.
+        read = traits(model, setup.role, list(self._classes), self._source.path.name)
+        self._dependencies.declare(model.files)
+        for role, other in used.items():
+            torch_support.evaluate(other)
+            setattr(model, role, other)
+        if setup.state is not None:
+            folder = Path(self._open.enter_context(self._scratch()))
+            for name, content in setup.state.items():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (folder / name).write_bytes(content)
+            with self._running("load()"):
+                model.load(folder)
+        return Loaded(model, setup.role, read, seed, self._source.path)
+
+    def _build(self, role: str, seed: int) -> Model:
+        cls = self._classes[role]
+        torch_support.seed_everything(seed)
         with self._running("__init__()"):
             model = cls.__new__(cls)
             model.device = self._device
-            cls.__init__(model, **self._parameters[self._role])
-        self._model = model
+            cls.__init__(model, **self._parameters[role])
+        return model
 
-    def _answer(self, batch: Sequence[Input], batch_size: int, classes: int | None) -> list[Floats]:
-        """Return `[outputs, ...]` for each input."""
-        walks = [self._walk(item) for item in batch]
-        if classes is not None:
-            scores = zip(self._call(walks), walks, batch, strict=True)
-            return [
-                as_scores(output, classes, len(walk), item.frames, self._place)
-                for output, walk, item in scores
-            ]
-        groups = [
-            [walk] if item.frames is None else [self._frame(walk, item, k) for k in item.frames]
-            for walk, item in zip(walks, batch, strict=True)
-        ]
-        flat = [walk for group in groups for walk in group]
-        embeddings = [
-            as_embedding(output, self._place)
-            for first in range(0, len(flat), batch_size)
-            for output in self._call(flat[first : first + batch_size])
-        ]
-        for embedding in embeddings:
-            check_alike(embedding.shape, embeddings[0].shape, self._place)
-        ends = np.cumsum([len(group) for group in groups])
-        return np.split(np.stack(embeddings), ends[:-1])
-
-    def _call(self, walks: list[Walk]) -> list[object]:
-        with blaming(self._source.path, f"{self._method()}()"):
-            method = getattr(self._model, f"{ROLES[self._role][1]}_batch")
-            outputs = torch_support.to_numpy(method(walks))
-            outputs = [torch_support.to_numpy(output) for output in outputs]
-        if len(outputs) != len(walks):
-            raise ModelError(
-                f"{self._place} returned {len(outputs)} outputs from a batch of {len(walks)}",
-                "Return one for each walk, with the walks along the first axis.",
-            )
-        return list(outputs)
-
-    def _culprit(
-        self, error: ModelError, batch: Sequence[Input], first: int, classes: int | None
-    ) -> ModelError:
-        """Return the error of the first walk in a batch that also fails alone."""
-        if len(batch) == 1:
-            return ModelError(error.problem, error.detail, first)
-        for offset, item in enumerate(batch):
+    def _saved(self, model: Model) -> State:
+        with self._scratch() as name:
             try:
-                self._answer([item], 1, classes)
-            except ModelError as alone:
-                return ModelError(alone.problem, alone.detail, first + offset)
-        lengths = [item.walk.frames for item in batch]
-        return ModelError(
-            f"{error.problem} for a batch of walks of {min(lengths)} to {max(lengths)} frames, "
-            "though each passes alone",
-            error.detail,
-        )
-
-    def _walk(self, item: Input) -> Walk:
-        pixels, content = item.walk.unpack(self._traits.size[1]), int(item.walk.digest, 16)
-        if item.transform:
-            # Not seeded by the run, so that every submission meets the same changes.
-            pixels = item.transform(pixels, np.random.default_rng(content))
-        return Walk(pixels, [content, self._seed])
-
-    def _frame(self, walk: Walk, item: Input, frame: int) -> Walk:
-        entropy = [int(item.walk.digest, 16), self._seed, int(frame)]
-        return Walk(walk.pixels[frame : frame + 1].copy(), entropy)
-
-    def _method(self) -> str:
-        return ROLES[self._role][1] + ("_batch" if self._traits.batches else "")
-
-    def _locate(self) -> str:
-        """Return `file:line: method()`."""
-        code = getattr(getattr(self._model, self._method()), "__code__", None)
-        own = code is not None and code.co_filename == str(self._source.path)
-        line = f":{code.co_firstlineno}" if code and own else ""
-        return f"{self._source.path.name}{line}: {self._method()}()"
+                with self._running("save()"):
+                    model.save(Path(name))
+            except ModelError as error:
+                advice = "The fitted model goes to every worker. Drop what can't be pickled, or "
+                advice += "define save(folder) and load(folder)."
+                raise ModelError(error.problem, f"{error.detail}\n{advice}") from error
+            files = sorted(path for path in Path(name).rglob("*") if path.is_file())
+            return {path.relative_to(name).as_posix(): path.read_bytes() for path in files}
 
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix=".state-", dir=self._home)
@@ -268,6 +224,23 @@ class Worker:
     def _running(self, action: str) -> Iterator[None]:
         with self._dependencies.watch(), blaming(self._source.path, action):
             yield
+
+
+def _culprit(work: Work, error: ModelError, batch: Sequence[Any], first: int) -> ModelError:
+    """Return the error of the first input in a batch that also fails alone."""
+    if len(batch) == 1:
+        return ModelError(error.problem, error.detail, first)
+    for offset, item in enumerate(batch):
+        try:
+            work.answer([item], 1)
+        except ModelError as alone:
+            return ModelError(alone.problem, alone.detail, first + offset)
+    lengths = [item.walk.frames for item in batch]
+    return ModelError(
+        f"{error.problem} for a batch of walks of {min(lengths)} to {max(lengths)} frames, "
+        "though each passes alone",
+        error.detail,
+    )
 
 
 def _limit_threads(threads: int) -> None:

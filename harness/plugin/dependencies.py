@@ -25,11 +25,14 @@ _HARNESS = Path(__file__).parents[1]
 _FOLDERS = [Path(os.__file__).parent, _HARNESS.parent, _HARNESS.resolve()]
 _FOLDERS += map(Path, [*site.getsitepackages(), site.getusersitepackages()])
 _INSTALLED = tuple(f"{form}{os.sep}" for path in _FOLDERS for form in (path, path.resolve()))
+_SHIPPED = f"{_HARNESS.parent / 'submissions'}{os.sep}"
+_PACKAGE_MARK = Path(_SHIPPED, "__init__.py").resolve()  # Opened or not, by what ran before.
 
 
 def is_installed(path: str | Path) -> bool:
-    """Tell whether a file is part of Python, of a library or of gaitbench."""
-    return f"{path}{os.sep}".startswith(_INSTALLED)
+    """Tell whether a file is part of Python, of a library or of gaitbench's engine."""
+    text = f"{path}{os.sep}"
+    return text.startswith(_INSTALLED) and not text.startswith(_SHIPPED)
 
 
 def belongs(path: str | Path, folder: Path) -> bool:
@@ -73,6 +76,14 @@ class Dependencies:
 
     def files(self) -> dict[str, str]:
         """Return each file's hash, by its path. A file that the model writes is no input."""
+        # A module that this process had imported already is never opened again.
+        looked_up: set[str] = set()
+        while names := self._imports - looked_up:
+            looked_up |= names
+            for name in names:
+                file = getattr(sys.modules.get(name), "__file__", None)
+                if isinstance(file, str) and not is_installed(file):
+                    self._add(Path(file))
         return {
             str(path): digest
             for path, digest in self._digests.items()
@@ -81,9 +92,8 @@ class Dependencies:
 
     def libraries(self) -> dict[str, str]:
         """Return the versions of Python and of the libraries that the submission imports."""
-        versions = {
-            name: getattr(sys.modules.get(name), "__version__", "") for name in self._imports
-        }
+        names = {name.partition(".")[0] for name in self._imports} - sys.stdlib_module_names
+        versions = {name: getattr(sys.modules.get(name), "__version__", "") for name in names}
         found = {name: str(version) for name, version in sorted(versions.items()) if version}
         return {"python": platform.python_version(), **found}
 
@@ -138,7 +148,7 @@ class Dependencies:
 
     def _add(self, path: Path) -> None:
         path = path.resolve()
-        if path not in self._digests and path.is_file():
+        if path not in self._digests and path.is_file() and path != _PACKAGE_MARK:
             self._digests[path] = file_digest(path)
             if path.suffix == ".py":
                 with suppress(OSError, SyntaxError, ValueError):
@@ -147,10 +157,11 @@ class Dependencies:
     def _scan(self, path: Path, code: bytes) -> None:
         for node in ast.walk(ast.parse(code)):
             if isinstance(node, ast.Import):
-                self._imports.update(alias.name.partition(".")[0] for alias in node.names)
+                self._imports.update(alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                self._imports.add(node.module.partition(".")[0])
+                self._imports.update(
+                    [node.module, *(f"{node.module}.{a.name}" for a in node.names)]
+                )
             elif isinstance(node, ast.Constant) and Path(str(node.value)).suffix in WEIGHTS:
                 # Compiled readers such as safetensors open weights without Python seeing it.
                 self.add_named([node.value, path.parent / str(node.value)])
-        self._imports -= sys.stdlib_module_names

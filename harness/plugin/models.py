@@ -1,17 +1,21 @@
 """The classes that a submission subclasses."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
-from .training import TrainingSet
+from ..arrays import Floats, Pixels
+from .detections import Detections, tidied
+from .footage import Clip, Crop
 from .walk import Walk
 
 
 class Model:
-    """What recognizers and classifiers share.
+    """What every class of a submission shares.
 
     Keyword arguments of `__init__` are parameters, set with `--set name=value`. `__init__` runs on
     each worker, after `random`, NumPy and torch are seeded. The attributes below may be set on the
@@ -38,12 +42,22 @@ class Model:
     batch_size: int = 16
     """The most walks that a batch method is given at once."""
 
-    def fit(self, train: TrainingSet) -> None:
-        """Learn from the training walks. Optional; it runs once for each training set and seed."""
+    uses: Sequence[str] = ()
+    """Other classes in the file that this one needs, such as `["recognizer"]`. Each is fitted
+    first, and is then the attribute of that name in every method but `__init__`."""
+    trainable: bool = True
+    """False passes over `fit`, for an instance that was given its weights."""
+
+    def fit(self, train: Any) -> None:
+        """Learn from a `TrainingSet` of walks, or for scenes from `TrainingFrames`.
+
+        Optional. It runs once for each training set and seed.
+        """
 
     def save(self, folder: Path) -> None:
         """Write the fitted state into `folder`. By default, pickle the attributes."""
-        state = {name: value for name, value in vars(self).items() if name != "device"}
+        given = {"device", *self.uses}
+        state = {name: value for name, value in vars(self).items() if name not in given}
         (folder / "state.pickle").write_bytes(cloudpickle.dumps(state))
 
     def load(self, folder: Path) -> None:
@@ -84,8 +98,64 @@ class Classifier(Model):
         return [self.classify(walk) for walk in walks]
 
 
-ROLES: dict[str, tuple[type[Model], str]] = {
-    "recognizer": (Recognizer, "embed"),
-    "classifier": (Classifier, "classify"),
+class Segmenter(Model):
+    """Finds the people, or other things, in an image. Define `segment` or `segment_clip`."""
+
+    classes: Sequence[str] = ("background", "person")
+    """What numbers in `labels` stand for. Before `fit`, it is set to `train.classes`."""
+
+    def segment(self, image: Pixels) -> Any:
+        """Return `Detections` for a uint8 RGB image, `[height, width, 3]`."""
+        raise NotImplementedError
+
+    def segment_clip(self, clip: Clip, frames: Sequence[int]) -> Iterable[Any]:
+        """Yield `Detections` for each of some frames. It may look at all of the clip."""
+        return map(self.segment, clip.frames(frames))
+
+    def find(self, clip: Clip, frames: Sequence[int] | None = None) -> Iterator[Detections]:
+        """Yield what `segment_clip` does, checked, as NumPy arrays, and with names for labels."""
+        names = dict(enumerate(self.classes))
+        for output in self.segment_clip(clip, range(len(clip)) if frames is None else frames):
+            found = tidied(output, clip.height, clip.width)
+            labels = [str(names.get(label, label)) for label in found.labels.tolist()]
+            yield replace(found, labels=np.array(labels, dtype=str))
+
+
+class Tracker(Model):
+    """Follows each person through a clip, and rates how alike two crops are.
+
+    Define `track` to be scored on tracks, `describe` to be scored on re-identification, or both.
+    """
+
+    uses: Sequence[str] = ("segmenter",)
+    segmenter: Segmenter
+    """The file's segmenter, fitted, if it defines one."""
+
+    def track(self, clip: Clip) -> Iterable[Any]:
+        """Yield `Detections` with `ids` for every frame. Recognizers need their `masks`."""
+        raise NotImplementedError
+
+    def describe(self, crop: Crop) -> Any:
+        """Return `[channels]`: what `similarity` needs to know of a person's looks."""
+        raise NotImplementedError
+
+    def similarity(self, first: Floats, second: Floats) -> Any:
+        """Return `[first, second]` from two stacks of descriptions. By default, their cosines."""
+        lengths = np.linalg.norm(first, axis=1)[:, None] * np.linalg.norm(second, axis=1)
+        return np.divide(first @ second.T, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+
+
+class Role(NamedTuple):
+    base: type[Model]
+    methods: tuple[str, str]
+    """A class must define one of these."""
+    argument: str
+
+
+ROLES = {
+    "segmenter": Role(Segmenter, ("segment", "segment_clip"), "image"),
+    "tracker": Role(Tracker, ("track", "describe"), "clip"),
+    "recognizer": Role(Recognizer, ("embed", "embed_batch"), "walk"),
+    "classifier": Role(Classifier, ("classify", "classify_batch"), "walk"),
 }
-"""Each role's base class and method. `METHOD_batch` may stand in for the method."""
+"""A class may use those above it."""

@@ -13,7 +13,7 @@ CAUSES = {
     "repeat": (
         "when it was computed again",
         "It depends on chance or on earlier calls. Draw random numbers from walk.rng, keep no "
-        "state between walks, and hold networks as attributes so that dropout is turned off.",
+        "state between inputs, and hold networks as attributes so that dropout is turned off.",
     ),
     "batch": (
         "with the other walks in its batch",

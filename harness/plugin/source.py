@@ -116,7 +116,7 @@ def imported(source: Source) -> Iterator[ModuleType]:
 def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
     """Return the file's one class for each role that it fills."""
     found: dict[str, type[Model]] = {}
-    for role, (base, method) in ROLES.items():
+    for role, (base, methods, argument) in ROLES.items():
         classes = {
             value
             for value in vars(module).values()
@@ -128,15 +128,16 @@ def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
             names = " and ".join(sorted(cls.__name__ for cls in leaves))
             raise GaitbenchError(f"{file} defines several {role}s: {names}. Keep one in a file.")
         for cls in leaves:
-            if not overrides(cls, base, method) and not overrides(cls, base, f"{method}_batch"):
+            if not any(overrides(cls, base, method) for method in methods):
                 raise GaitbenchError(
-                    f"{file}: {cls.__name__} has no {method}(). Add `def {method}(self, walk)`."
+                    f"{file}: {cls.__name__} has no {methods[0]}(). "
+                    f"Add `def {methods[0]}(self, {argument})`."
                 )
             found[role] = cls
     if not found:
         raise GaitbenchError(
-            f"{file} defines no recognizer: no class in it subclasses gaitbench.Recognizer or "
-            "gaitbench.Classifier. For a file to start from, run: gaitbench new my_model.py"
+            f"{file} defines no recognizer: no class in it subclasses gaitbench.Recognizer, "
+            "Classifier, Segmenter or Tracker. For one to start from: gaitbench new my_model.py"
         )
     return found
 

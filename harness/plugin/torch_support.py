@@ -4,11 +4,12 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .models import Model
+if TYPE_CHECKING:
+    from .models import Model
 
 
 def loaded_torch() -> Any:
@@ -23,7 +24,7 @@ def seed_everything(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def modules(model: Model) -> list[Any]:
+def modules(model: "Model") -> list[Any]:
     """Return the torch modules that a model is or holds, in containers and plain objects too."""
     torch = loaded_torch()
 
@@ -40,15 +41,19 @@ def modules(model: Model) -> list[Any]:
     return list(search(model, 3)) if torch else []
 
 
+def evaluate(model: "Model") -> None:
+    for module in modules(model):
+        module.eval()
+
+
 @contextmanager
-def inference(model: Model) -> Iterator[None]:
+def inference(model: "Model") -> Iterator[None]:
     """Turn on evaluation mode and the model's precision, and turn gradients off."""
     torch = loaded_torch()
     if not torch:
         yield
         return
-    for module in modules(model):
-        module.eval()
+    evaluate(model)
     reduced = model.precision != "float32"
     dtype = getattr(torch, model.precision) if reduced else None
     # On a GPU, convolutions would otherwise round "float32" to TF32's ten bits.
@@ -70,12 +75,12 @@ def to_numpy(output: Any) -> Any:
     return (output.float() if output.dtype == torch.bfloat16 else output).numpy()
 
 
-def count_parameters(model: Model) -> int | None:
+def count_parameters(model: "Model") -> int | None:
     sizes = {id(p): p.numel() for module in modules(model) for p in module.parameters()}
     return sum(sizes.values()) or None
 
 
-def count_flops(model: Model, run: Callable[[], object]) -> int | None:
+def count_flops(model: "Model", run: Callable[[], object]) -> int | None:
     """Return the floating-point operations of a call, where torch can count them."""
     if not modules(model):
         return None

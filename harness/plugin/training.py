@@ -1,16 +1,23 @@
 """What `fit` is given."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, SupportsFloat, SupportsIndex
+from typing import Any, Generic, SupportsFloat, SupportsIndex, TypeVar
 
 import numpy as np
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from ..data.packed import PackedWalk
+from ..scenes.scenes import PackedClip
+from .detections import Detections
+from .footage import TrainingFrame
+from .torch_support import to_numpy
 from .walk import TrainingWalk
+
+Example = TypeVar("Example")
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,9 @@ class TrainingStep:
     step: int
     total: int | None
     values: dict[str, float]
+
+
+Listener = Callable[[TrainingStep], None]
 
 
 @dataclass(frozen=True)
@@ -32,41 +42,59 @@ class Examples:
     frames: Sequence[Ints] | None = None
 
 
-class TrainingSet:
-    """The training walks, decoded as they are indexed. It works in a torch `DataLoader`."""
+@dataclass(frozen=True)
+class Instances:
+    """The truth of one frame as it travels, with masks as run lengths."""
 
-    def __init__(
-        self, examples: Examples, width: int, folder: Path, listen: Callable[[TrainingStep], None]
-    ) -> None:
-        self.targets = np.array(examples.targets, dtype=np.int64)
-        """Each walk's index into `classes`."""
-        self.classes = list(examples.classes)
-        """The names of the classes: training subjects, or a classification protocol's labels."""
+    frame: int
+    boxes: Floats
+    masks: list[bytes] | None
+    labels: Ints
+    ids: Ints
+
+    def decoded(self, height: int, width: int) -> Detections:
+        from ..scenes import masks
+
+        planes = None
+        if self.masks is not None:
+            planes = np.zeros((len(self.masks), height, width), bool)
+            for plane, counts in zip(planes, self.masks, strict=True):
+                plane[:] = masks.decode(counts, height, width)
+        boxes, labels, ids = self.boxes.copy(), self.labels.copy(), self.ids.copy()
+        return Detections(boxes, planes, np.ones(len(boxes)), labels, ids)
+
+
+@dataclass(frozen=True)
+class FrameExamples:
+    """Annotated frames as they travel."""
+
+    frames: Sequence[tuple[PackedClip, Instances]]
+    classes: Sequence[str]
+
+
+class Training(ABC, Generic[Example]):
+    """Examples, decoded as they are indexed. It works in a torch `DataLoader`."""
+
+    def __init__(self, classes: Sequence[str], folder: Path, listen: Listener) -> None:
+        self.classes = list(classes)
+        """The names of the classes: training subjects, or the protocol's labels."""
         self.folder = folder
         """For checkpoints. It is still there when an interrupted fit starts again."""
-        self._examples = examples
-        self._width = width
-        self._listen: Callable[[TrainingStep], None] | None = listen
+        self._listen: Listener | None = listen
         self._process = os.getpid()
         self._step = 0
 
-    def __len__(self) -> int:
-        return len(self._examples.walks)
+    @abstractmethod
+    def __len__(self) -> int: ...
 
-    def __getitem__(self, index: SupportsIndex) -> TrainingWalk:
-        index = index.__index__()
-        pixels = self._examples.walks[index].unpack(self._width)
-        chosen = np.zeros(len(pixels), dtype=bool)
-        chosen[slice(None) if self._examples.frames is None else self._examples.frames[index]] = (
-            True
-        )
-        return TrainingWalk(pixels, int(self._examples.targets[index]), chosen)
+    @abstractmethod
+    def __getitem__(self, index: SupportsIndex) -> Example: ...
 
-    def __iter__(self) -> Iterator[TrainingWalk]:
+    def __iter__(self) -> Iterator[Example]:
         return (self[index] for index in range(len(self)))
 
     def __getstate__(self) -> dict[str, Any]:
-        # A loader's subprocess gets the walks, but not the line to the terminal.
+        # A loader's subprocess gets the examples, but not the line to the terminal.
         return {**vars(self), "_listen": None}
 
     def report(
@@ -75,9 +103,43 @@ class TrainingSet:
         """Record figures such as `loss=0.3` as training curves. `total` gives the time left."""
         self._step = self._step + 1 if step is None else int(step)
         if self._listen and os.getpid() == self._process:
-            figures = {name: _number(value) for name, value in values.items()}
+            figures = {name: float(to_numpy(value)) for name, value in values.items()}
             self._listen(TrainingStep(self._step, total, figures))
 
 
-def _number(value: Any) -> float:
-    return float(value.detach() if hasattr(value, "detach") else value)
+class TrainingSet(Training[TrainingWalk]):
+    """The walks that a recognizer or a classifier is fitted on."""
+
+    def __init__(self, examples: Examples, width: int, folder: Path, listen: Listener) -> None:
+        super().__init__(examples.classes, folder, listen)
+        self.targets = np.array(examples.targets, dtype=np.int64)
+        """Each walk's index into `classes`."""
+        self._examples, self._width = examples, width
+
+    def __len__(self) -> int:
+        return len(self._examples.walks)
+
+    def __getitem__(self, index: SupportsIndex) -> TrainingWalk:
+        index, frames = index.__index__(), self._examples.frames
+        pixels = self._examples.walks[index].unpack(self._width)
+        chosen = np.zeros(len(pixels), dtype=bool)
+        chosen[slice(None) if frames is None else frames[index]] = True
+        return TrainingWalk(pixels, int(self._examples.targets[index]), chosen)
+
+
+class TrainingFrames(Training[TrainingFrame]):
+    """The annotated frames that a segmenter or a tracker is fitted on. Class 0 is background."""
+
+    def __init__(self, examples: FrameExamples, folder: Path, listen: Listener) -> None:
+        super().__init__(examples.classes, folder, listen)
+        self.ids = [truth.ids.copy() for _, truth in examples.frames]
+        """Each frame's `truth.ids`, which need no decoding."""
+        self._frames = examples.frames
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __getitem__(self, index: SupportsIndex) -> TrainingFrame:
+        clip, truth = self._frames[index.__index__()]
+        (image,) = clip.decode([truth.frame])
+        return TrainingFrame(image, truth.decoded(clip.height, clip.width))

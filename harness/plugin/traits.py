@@ -25,7 +25,9 @@ class Traits:
     precision: str
     batch_size: int
     fits: bool
-    batches: bool
+    methods: frozenset[str]
+    """Those of its role's methods that it defines."""
+    uses: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,17 @@ class Description:
     parameters: dict[str, Any]
     files: dict[str, str]
 
+    def needed(self, role: str) -> list[str]:
+        """Return the roles that a role uses, however indirectly, and then the role itself."""
+        used = [other for each in self.roles[role].uses for other in self.needed(each)]
+        return list(dict.fromkeys([*used, role]))
 
-def traits(model: Model, role: str, file: str) -> Traits:
+
+def traits(model: Model, role: str, defined: Sequence[str], file: str) -> Traits:
     """Read a model's attributes, and report all that are wrong at once."""
-    base, method = ROLES[role]
+    base, methods, _ = ROLES[role]
+    earlier = [other for other in list(ROLES)[: list(ROLES).index(role)] if other in defined]
+    uses = model.uses if model.uses is not base.uses else [u for u in base.uses if u in earlier]
     cls = type(model)
     metric = getattr(model, "metric", "euclidean") if role == "recognizer" else "euclidean"
     rules = {
@@ -52,6 +61,10 @@ def traits(model: Model, role: str, file: str) -> Traits:
         "size": (_size(model.size), f"(height, width), with width <= height <= {TALLEST}"),
         "inputs": (_names(model.inputs), 'a list such as ["silhouettes"]'),
         "files": (_names(model.files), 'a list of paths, such as ["weights.pt"]'),
+        "uses": (
+            _names(uses) and set(uses) <= set(earlier),
+            f"a list of the file's earlier roles, which are: {', '.join(earlier) or 'none'}",
+        ),
         "metric": (metric in ("euclidean", "cosine"), '"euclidean" or "cosine"'),
         "precision": (
             model.precision in ("float32", "bfloat16", "float16"),
@@ -67,12 +80,12 @@ def traits(model: Model, role: str, file: str) -> Traits:
         for name, (sound, wanted) in rules.items()
         if not sound
     ]
-    fits = overrides(cls, base, "fit")
+    fits = overrides(cls, base, "fit") and bool(model.trainable)
     if role == "classifier" and not fits:
         problems.append(f"{file}: {cls.__name__} has no fit(). Add one, to learn the classes.")
     if problems:
         raise GaitbenchError("\n".join(problems))
-    batches = overrides(cls, base, f"{method}_batch")
+    own = frozenset(method for method in methods if overrides(cls, base, method))
     return Traits(
         name=model.name or cls.__name__,
         paper=model.paper,
@@ -81,9 +94,10 @@ def traits(model: Model, role: str, file: str) -> Traits:
         inputs=tuple(model.inputs),
         metric=metric,
         precision=model.precision,
-        batch_size=model.batch_size if batches else 1,
+        batch_size=model.batch_size if any(method.endswith("_batch") for method in own) else 1,
         fits=fits,
-        batches=batches,
+        methods=own,
+        uses=tuple(uses),
     )
 
 

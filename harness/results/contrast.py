@@ -8,6 +8,7 @@ import pandas as pd
 from ..errors import GaitbenchError
 from ..metrics.comparison import Difference, difference
 from .entries import Entry, title
+from .wording import figure
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,12 @@ class Contrast:
     differences: dict[str, Difference]
 
     def verdict(self) -> str:
-        metric = next((name for name in self.first.headline if name in self.differences), None)
-        found = self.differences[metric] if metric else None
-        if found is None or found.p is None:
-            return "There are too few paired scores here to compare them."
+        metric = self.first.headline[0]
+        if (found := self.differences.get(metric)) is None:
+            shown = " against ".join(figure(entry, metric) for entry in (self.first, self.second))
+            return f"{metric} is no mean over subjects, so it has no paired test. It is {shown}."
+        if found.p is None:
+            return "There are too few subjects here to compare them."
         if not found.significant:
             text = f"On {metric} they are tied: the paired interval includes zero"
         else:

@@ -103,6 +103,7 @@ def marks(board: Board) -> list[str]:
     flags = {
         "synthetic data": board.synthetic,
         "composed scenes": board.composed,
+        "end to end": board.definition.get("end_to_end"),
         "partial copy": not board.complete,
         "leaky split": board.leaky,
         "self-reported": board.self_reported,

@@ -1,11 +1,12 @@
 """What stored and composed scenes have in common."""
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
-
-import pandas as pd
+from typing import TYPE_CHECKING, Protocol
 
 from ..arrays import Pixels
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class PackedClip(Protocol):
@@ -32,10 +33,10 @@ class Scenes(Protocol):
     """Some images or clips, with their truth."""
 
     @property
-    def items(self) -> pd.DataFrame:
+    def items(self) -> "pd.DataFrame":
         """A row for each: `name`, `frames`, `height`, `width`, `digest`, and any text labels."""
 
     def clip(self, row: int) -> PackedClip: ...
 
-    def truth(self, rows: Sequence[int]) -> pd.DataFrame:
+    def truth(self, rows: Sequence[int]) -> "pd.DataFrame":
         """Return their annotations, as the `annotations` module defines the table."""

@@ -3,13 +3,22 @@
 from .classification import Classification
 from .identification import Identification
 from .kind import Kind
+from .reid import Reid
 from .robustness import Robustness
+from .segmentation import Segmentation
+from .several import MultiToMulti, SingleToMulti
+from .tracking import Tracking
 
-__all__ = ["KINDS", "Classification", "Identification", "Kind", "Robustness"]
+__all__ = ["KINDS", "Identification", "Kind"]
 
 KINDS: dict[str, type[Kind]] = {
     "identification": Identification,
     "classification": Classification,
     "robustness": Robustness,
+    "single-to-multi": SingleToMulti,
+    "multi-to-multi": MultiToMulti,
+    "segmentation": Segmentation,
+    "tracking": Tracking,
+    "reid": Reid,
 }
 """By the `kind` key of a protocol's table. A new kind is listed here."""

@@ -17,10 +17,13 @@ from ...harness.metrics.comparison import difference
 from ...harness.metrics.distance import Distance
 from ...harness.metrics.nearest_class import class_scores
 from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
+from ...harness.plugin.traits import Traits
+from ..material import Material
 from ..selection import Clauses, Selection, select
 from ..split import InapplicableError, Split
-from .kind import MEAN, Kind, encode
+from .kind import MEAN, encode
 from .samples import Samples, draw_frames
+from .walk_kind import WalkKind
 
 MOST_CLASSES_DRAWN = 200
 MOST_CURVES = 14
@@ -49,13 +52,13 @@ class _Tested:
         return classification.votes(self.scores)[np.arange(len(self.truth)), self.truth]
 
 
-class Classification(Kind):
+class Classification(WalkKind):
     """With `unknown`, the same test walks are scored again after training on less."""
 
     roles: ClassVar[tuple[str, ...]] = ("classifier", "recognizer")
 
     label: str
-    unit: Literal["walk", "frame"] = "walk"
+    each: Literal["walk", "frame"] = "walk"
     frames_per_class: int = Field(2500, ge=1)
     frame_split: float | None = Field(None, gt=0, lt=1)
     unknown: Selection | None = None
@@ -64,15 +67,19 @@ class Classification(Kind):
     def _check_sides(self) -> Self:
         if self.train is None:
             raise ValueError("add `train`")
-        if self.frame_split and self.unit != "frame":
-            raise ValueError('`frame_split` needs unit = "frame"')
-        if self.unknown and self.unit != "walk":
-            raise ValueError('`unknown` needs unit = "walk"')
+        if self.frame_split and self.each != "frame":
+            raise ValueError('`frame_split` needs each = "frame"')
+        if self.unknown and self.each != "walk":
+            raise ValueError('`unknown` needs each = "walk"')
         return self
 
     @property
     def closed_set(self) -> bool:
         return self.label == "subject"
+
+    @property
+    def reads_frames(self) -> bool:
+        return self.each == "frame"
 
     def selections(self) -> dict[str, Clauses]:
         return super().selections() | ({"unknown": self.unknown} if self.unknown else {})
@@ -89,8 +96,12 @@ class Classification(Kind):
         if not len(test.rows):
             raise InapplicableError("this data leaves no frames to test on")
 
-    def training(self, dataset: str, walks: pd.DataFrame, split: Split) -> Training:
-        return self._training(dataset, walks, self._samples(walks, split)[0][0])
+    def training(
+        self, material: Material, split: Split, role: str, traits: Traits
+    ) -> Training | None:
+        walks = material.table("walk")
+        samples = self._samples(walks, split)[0][0]
+        return self._training(material.name, walks, samples) if role in self.roles else None
 
     def plan(
         self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
@@ -141,7 +152,7 @@ class Classification(Kind):
 
     def _samples(self, walks: pd.DataFrame, split: Split) -> tuple[list[Samples], Samples]:
         """Return what is trained on (twice, with `unknown`) and what is tested."""
-        if self.unit == "frame":
+        if self.each == "frame":
             classes = encode(walks[self.label])[0]
             sides = (split.train, split.probes)
             lengths = walks["frames"].to_numpy()
@@ -201,7 +212,7 @@ class Classification(Kind):
                 each = {name or "mean of classes": np.mean(list(each.values()), axis=0)}
             curves |= {label: [(x, y) for x, y in curve.tolist()] for label, curve in each.items()}
         rows = {name or "all": [metric_name(m, name) for m in _COLUMNS] for name in tested.sets}
-        card.add_table(f"Naming the {self.label} of a {self.unit}", list(_COLUMNS.values()), rows)
+        card.add_table(f"Naming the {self.label} of a {self.each}", list(_COLUMNS.values()), rows)
         card.charts.append(
             Chart("precision-recall", "Precision and recall", "recall", "precision", curves)
         )

@@ -16,15 +16,16 @@ from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric
 from ...harness.metrics.tally import Tally
 from ..selection import Clauses, Selection, columns
 from ..split import InapplicableError, Pairing, Split
-from .kind import MEAN, Kind, encode
+from .kind import MEAN, encode
 from .search import Found, Grid, search
 from .verification import add_verification
+from .walk_kind import WalkKind
 
 MAX_RANK = 20
 RANKS = (5, 10, 20)
 
 
-class Identification(Kind):
+class Identification(WalkKind):
     """With `per`, the gallery is limited to one label at a time, and like labels are set apart."""
 
     gallery: Selection | None = None

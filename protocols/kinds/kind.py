@@ -1,7 +1,7 @@
-"""What every kind of protocol has: its keys in TOML, and its two steps, `plan` and `score`."""
+"""What every kind of protocol has: its keys in TOML, its split, and what it trains and asks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -10,10 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ...harness.arrays import Ints
 from ...harness.data.naming import natural
-from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.execution.entrant import Entrant
+from ...harness.execution.requests import AnyTraining, Training
 from ...harness.metrics.scorecard import Scorecard
+from ...harness.plugin.traits import Traits
+from ..material import Material, Unit
 from ..selection import EVERYTHING, Clauses, Selection, select
-from ..split import NO_ROWS, Pairing, Split
+from ..split import NO_ROWS, InapplicableError, Pairing, Split
 
 MEAN = "mean"
 
@@ -25,6 +28,10 @@ class Kind(BaseModel, ABC):
 
     roles: ClassVar[tuple[str, ...]] = ("recognizer",)
     """The classes that can take part, by preference."""
+    trains: ClassVar[tuple[str, ...]] = ("recognizer",)
+    """The classes that its training data can be lent to, with `--train-on`."""
+    unit: ClassVar[Unit] = "walk"
+    in_scenes: ClassVar[bool] = False
     remarks: ClassVar[set[str]] = {"description", "core", "walks", "needs"}
     """The keys that change no score, and that `like` doesn't copy."""
 
@@ -92,28 +99,35 @@ class Kind(BaseModel, ABC):
         ]
         return Split(rows(self.train), pairings)
 
-    def training(self, dataset: str, walks: pd.DataFrame, split: Split) -> Training | None:
-        """Return what `fit` is given, or None if the protocol has no training walks."""
-        if not len(split.train):
+    def cast(self, roles: Mapping[str, Traits]) -> list[str]:
+        """Return the classes of a submission that take part, the main one first."""
+        for role in self.roles:
+            if role in roles:
+                return [role]
+        raise InapplicableError(f"it needs a {self.roles[0]}, and the file defines none")
+
+    def training(
+        self, material: Material, split: Split, role: str, traits: Traits
+    ) -> AnyTraining | None:
+        """Return what a class's `fit` is given, or None if the protocol has nothing for it."""
+        if role not in self.roles or self.unit != "walk" or not len(split.train):
             return None
-        targets, classes = encode(walks["subject"].iloc[split.train])
-        return Training(dataset, split.train, targets, classes)
+        subjects = material.table("walk")["subject"].iloc[split.train]
+        return Training(material.name, split.train, *encode(subjects))
+
+    def variant(
+        self, material: Material, split: Split, roles: Mapping[str, Traits]
+    ) -> dict[str, Any]:
+        """Return whatever else must match for two results to share a board."""
+        return {}
 
     @abstractmethod
     def check(self, walks: pd.DataFrame, split: Split) -> None:
         """Raise InapplicableError if no score is defined on these walks."""
 
     @abstractmethod
-    def plan(
-        self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
-    ) -> list[Request]:
-        """List what the submission is asked for. `training` is None for one that has no `fit`."""
-
-    @abstractmethod
-    def score(
-        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
-    ) -> Scorecard:
-        """Score the outputs of `plan`'s requests."""
+    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+        """Ask a submission for its outputs, and score them."""
 
 
 def encode(labels: "pd.Series[str]", order: list[str] | None = None) -> tuple[Ints, list[str]]:

@@ -29,6 +29,10 @@ _GRADES = ["mild", "medium", "severe"]
 class Robustness(Identification):
     """An identification protocol's split. Each figure is the mean of its probe sets."""
 
+    @property
+    def reads_frames(self) -> bool:
+        return True
+
     def plan(
         self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
     ) -> list[Request]:

@@ -10,35 +10,48 @@ if TYPE_CHECKING:
     from .api.catalog import list_protocols, show_protocol
     from .api.checking import check
     from .api.data import add_data, add_walkers, list_data, remove_data, show_data
+    from .api.picturing import picture
     from .api.reporting import compare, export, results
     from .api.scoring import score
     from .api.serving import serve_leaderboard, serve_mlflow
     from .api.starting import new
     from .api.submitting import submit
     from .harness.errors import GaitbenchError
-    from .harness.plugin.models import Classifier, Recognizer
-    from .harness.plugin.training import TrainingSet
+    from .harness.plugin.detections import Detections
+    from .harness.plugin.footage import Clip, Crop, TrainingFrame, crops
+    from .harness.plugin.models import Classifier, Recognizer, Segmenter, Tracker
+    from .harness.plugin.training import TrainingFrames, TrainingSet
     from .harness.plugin.walk import TrainingWalk, Walk
 
 _MODULES = {
     ".api.catalog": ("list_protocols", "show_protocol"),
     ".api.checking": ("check",),
     ".api.data": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
+    ".api.picturing": ("picture",),
     ".api.reporting": ("compare", "export", "results"),
     ".api.scoring": ("score",),
     ".api.serving": ("serve_leaderboard", "serve_mlflow"),
     ".api.starting": ("new",),
     ".api.submitting": ("submit",),
     ".harness.errors": ("GaitbenchError",),
-    ".harness.plugin.models": ("Classifier", "Recognizer"),
-    ".harness.plugin.training": ("TrainingSet",),
+    ".harness.plugin.detections": ("Detections",),
+    ".harness.plugin.footage": ("Clip", "Crop", "TrainingFrame", "crops"),
+    ".harness.plugin.models": ("Classifier", "Recognizer", "Segmenter", "Tracker"),
+    ".harness.plugin.training": ("TrainingFrames", "TrainingSet"),
     ".harness.plugin.walk": ("TrainingWalk", "Walk"),
 }
 
 __all__ = [
     "Classifier",
+    "Clip",
+    "Crop",
+    "Detections",
     "GaitbenchError",
     "Recognizer",
+    "Segmenter",
+    "Tracker",
+    "TrainingFrame",
+    "TrainingFrames",
     "TrainingSet",
     "TrainingWalk",
     "Walk",
@@ -46,10 +59,12 @@ __all__ = [
     "add_walkers",
     "check",
     "compare",
+    "crops",
     "export",
     "list_data",
     "list_protocols",
     "new",
+    "picture",
     "remove_data",
     "results",
     "score",

@@ -64,7 +64,7 @@ def test_a_fault_in_one_protocol_keeps_the_others_and_leaves_no_process(model, f
     assert done.returncode == 1
     assert message in done.stderr
     assert "--workers 0" in done.stderr
-    assert "gaitbench/harness" not in done.stderr
+    assert "Traceback" not in done.stderr
     assert set(gaitbench.results()["protocol"]) == {"walkers/per-view"}
     assert not strays()
 

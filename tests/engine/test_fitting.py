@@ -136,6 +136,6 @@ def test_train_on_fits_elsewhere_unless_the_subjects_overlap(model):
     assert scores["training"].iloc[0] == "fitted on few/per-view"
     with pytest.raises(GaitbenchError, match=r"--train-on walkers/per-view .* overlap"):
         submit(file, "few/per-view", train_on="walkers/per-view")
-    with pytest.raises(GaitbenchError, match="has no fit"):
+    with pytest.raises(GaitbenchError, match="no fit"):
         submit("gei", train_on="few/per-view")
     assert gaitbench.results()["id"].nunique() == 1

@@ -207,18 +207,6 @@ def test_subtracting_the_background_finds_the_walkers_well_but_not_perfectly(sce
     assert 0.6 < np.median(scores) < 0.97
 
 
-def test_stills_are_frames_of_the_scenes_with_their_truth(scenes):
-    stills = scenes.stills(2)
-    assert len(stills.items) == 2 * len(scenes) == stills.items["digest"].nunique()
-    assert set(stills.items["frames"]) == {1}
-    frame = 3 * scenes.clip(1).frames // 4
-    assert stills.items["name"][3] == f"scene-00001-{frame:04d}"
-    assert np.array_equal(*stills.clip(3).decode(), *scenes.clip(1).decode([frame]))
-    expected = scenes.truth([1]).query("frame == @frame").assign(item=3, frame=0)
-    found = stills.truth([0, 2, 3]).query("item == 3")
-    pd.testing.assert_frame_equal(found.reset_index(drop=True), expected.reset_index(drop=True))
-
-
 @pytest.mark.parametrize("height", [64, 96])
 def test_walks_are_aligned_as_in_their_source_frames(walkers, scenes, height):
     dataset = walkers[0]
@@ -286,7 +274,6 @@ def test_an_annotated_track_is_aligned_like_its_frames_even_in_pieces():
         (lambda compose, _: compose(rows=[0, 48]), "no row 48"),
         (lambda _, scenes: scenes.clip(99), "no scene 99"),
         (lambda _, scenes: list(scenes.clip(0).decode([99])), "no frame 99"),
-        (lambda _, scenes: scenes.stills(0), "1 or more"),
         (lambda _, scenes: scenes.walk(0, "9", "whole", 64), "no walker '9'"),
         (lambda _, scenes: scenes.walk(0, "1", "amodal", 64), "'whole' or 'visible'"),
         (

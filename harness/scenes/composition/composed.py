@@ -23,7 +23,6 @@ from .chance import Chance
 from .clip import ComposedClip
 from .figure import Figure, measure
 from .staging import Staging, stage
-from .stills import Stills
 from .tracks import restored_walk, track_patches
 
 _MOST_WALKERS = 8
@@ -137,10 +136,6 @@ class ComposedScenes:
                 if frame < len(walk) and (patch := walk[frame].trimmed()).pixels.size:
                     who = {"item": item, "frame": frame, "identity": identity, "subject": subject}
                     yield who | _outline(patch, clip.height, clip.width)
-
-    def stills(self, per_scene: int) -> Stills:
-        """Return evenly spaced frames of each scene, as a set of images."""
-        return Stills(self, per_scene)
 
     def walk(
         self, item: int, identity: str, masks: Literal["whole", "visible"], height: int

@@ -5,9 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..harness.data.store import dataset_info
 from ..harness.errors import GaitbenchError
-from ..protocols import datasets
+from ..protocols.material import open_material
 from ..protocols.protocol import Protocol, all_protocols, available, find_protocols, one_protocol
 from ..protocols.split import InapplicableError
 from .terminal import Terminal
@@ -54,14 +53,15 @@ def summarise(protocol: Protocol, *, quiet: bool = False) -> ProtocolSummary:
     if protocol.dataset not in available():
         advice = f"For counts and the audit, add {protocol.dataset}: gaitbench data add PATH"
         return ProtocolSummary(*known, pd.DataFrame(), [advice], [])
-    with Terminal(quiet=quiet) as terminal:
-        dataset = datasets.load(protocol.dataset, progress=terminal.progress)
     try:
-        applied = protocol.over(dataset.walks, dataset.duplicates)
+        with Terminal(quiet=quiet) as terminal:
+            material = open_material(protocol.dataset, terminal.progress)
+            applied = protocol.on(material)
     except InapplicableError as error:
         raise GaitbenchError(f"{protocol.name} can't be scored: {error}.") from None
     marks = {
-        "synthetic data": dataset_info(protocol.dataset).synthetic,
+        "synthetic data": material.synthetic,
+        "composed scenes": material.composed and protocol.kind.in_scenes,
         "partial copy": not applied.complete(),
         "leaky split": applied.audit.leaky or bool(applied.audit.undeclared),
     }

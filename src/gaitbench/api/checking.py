@@ -1,25 +1,30 @@
 """The preflight alone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..harness.data.store import BASE_HEIGHT
 from ..harness.execution.engine import Engine
 from ..harness.execution.pool import start_pool
-from ..harness.execution.requests import Request, Training
+from ..harness.execution.requests import AnyTraining, ClipRequest, Request, Training
 from ..harness.plugin.source import Source
+from ..harness.plugin.traits import Traits
 from ..protocols.kinds.kind import encode
+from ..protocols.kinds.scene_kind import clip_request, frame_examples, segmenting
+from ..protocols.kinds.segmentation import Segmentation
+from ..protocols.material import Material
 from ..protocols.protocol import BUILT_IN_DATA
 from .planning import Planner
 from .starting import locate
 from .terminal import Terminal
 
-FIT_SUBJECTS, FIT_WALKS_EACH = 8, 8
+SUBJECTS, WALKS_EACH, SCENES, FRAMES = 8, 8, 6, 4
+_SCENE_ROLES = ("segmenter", "tracker")
 
 
 def check(
@@ -29,28 +34,52 @@ def check(
     workers: int = 1,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """Try a submission on a few walks, after fitting it on a few more. Nothing is stored.
+    """Try a submission on a few inputs, after fitting it on a few more. Nothing is stored.
 
-    Return a row for each of its classes, or raise GaitbenchError with what is wrong.
+    Return a row for each check that it passed, or raise GaitbenchError with what is wrong.
     """
     source = Source.read(locate(submission), dict(parameters or {}))
-    with Terminal(quiet=quiet) as terminal:
+    rows = []
+    with Terminal(quiet=quiet) as terminal, closing(start_pool(source, workers)) as pool:
         planner = Planner(terminal)
-        name = next((protocol.dataset for protocol in planner.choose([])), BUILT_IN_DATA)
-        walks = planner.dataset(name, BASE_HEIGHT).walks
-        rows = []
-        with closing(start_pool(source, workers)) as pool:
-            engine = Engine(source, pool, planner.dataset, terminal)
-            for role, traits in engine.description.roles.items():
-                training = _tiny_training(name, walks) if traits.fits else None
-                form = engine.check(Request(role, training, name, np.arange(len(walks))))
-                rows.append([traits.name, role, name, form.shape, traits.metric, traits.precision])
-    return pd.DataFrame(
-        rows, columns=["submission", "role", "data", "shape", "metric", "precision"]
-    )
+        engine = Engine(source, pool, planner.walks, terminal)
+        trainings: dict[str, AnyTraining] = {}
+        for role, traits in engine.description.roles.items():
+            added = (planner.material(protocol.dataset) for protocol in planner.choose([]))
+            suitable = (material for material in added if material.composed or role in _SCENE_ROLES)
+            material = next(suitable, None) or planner.material(BUILT_IN_DATA)
+            trial = _in_scenes if role in _SCENE_ROLES else _on_walks
+            for request, training in trial(material, role, traits):
+                trainings |= {role: training} if traits.fits else {}
+                shape = engine.check(request, trainings).shape
+                rows.append([traits.name, role, material.name, shape, traits.precision])
+    return pd.DataFrame(rows, columns=["submission", "role", "data", "shape", "precision"])
 
 
-def _tiny_training(dataset: str, walks: pd.DataFrame) -> Training:
-    few = walks[walks["subject"].isin(walks["subject"].unique()[:FIT_SUBJECTS])]
-    few = few.sample(frac=1, random_state=0).groupby("subject").head(FIT_WALKS_EACH).sort_index()
-    return Training(dataset, few.index.to_numpy(), *encode(few["subject"]))
+def _on_walks(material: Material, role: str, traits: Traits) -> Iterator[tuple[Request, Training]]:
+    walks = material.table("walk")
+    few = walks[walks["subject"].isin(walks["subject"].unique()[:SUBJECTS])]
+    few = few.sample(frac=1, random_state=0).groupby("subject").head(WALKS_EACH).sort_index()
+    training = Training(material.name, few.index.to_numpy(), *encode(few["subject"]))
+    yield Request(role, None, material.name, np.arange(len(walks))), training
+
+
+def _in_scenes(
+    material: Material, role: str, traits: Traits
+) -> Iterator[tuple[ClipRequest, AnyTraining]]:
+    table, kind = material.table("scene"), Segmentation(kind="segmentation", frames_per_scene=2)
+    if material.composed:
+        table = table[table["view"] == table["view"].mode()[0]].drop_duplicates("subject")
+    staged = kind.stage(material, table.index.to_numpy()[:SCENES])
+    items = kind.stills(material, staged)
+    examples = frame_examples(staged, items)
+    peopled = [example for example in examples.frames if len(example[1].boxes)]
+    training = replace(examples, frames=peopled[:FRAMES])
+    if role == "segmenter":
+        yield segmenting(staged, items), training
+    if "track" in traits.methods:
+        yield clip_request(role, staged, items), training
+    if "describe" in traits.methods:
+        from ..protocols.kinds.reid import crops_of, describing
+
+        yield describing(staged, crops_of(staged.truth, 1)), training

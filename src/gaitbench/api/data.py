@@ -9,18 +9,20 @@ from ..harness.data import survey
 from ..harness.data.store import dataset_info, dataset_names, remove_dataset
 from ..harness.errors import GaitbenchError
 from ..harness.home import home
+from ..harness.scenes.store import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
 from ..protocols.catalog import entry_for
+from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from .terminal import Terminal
 
 
 @dataclass(frozen=True)
 class DataSummary:
-    """A data set's walks, counts by condition, missing walks, and the path of its contact sheet."""
+    """A data set's walks or scenes, their counts and gaps, and the path of its contact sheet."""
 
     overview: pd.DataFrame
-    walks: pd.DataFrame
+    table: pd.DataFrame
     counts: pd.DataFrame
     gaps: pd.DataFrame
     notes: list[str]
@@ -37,12 +39,16 @@ def add_data(
 ) -> pd.DataFrame:
     """Pack a folder, an archive or a manifest into the store, and return its row of `list_data`."""
     with Terminal(quiet=quiet) as terminal:
-        added = datasets.add(
-            path, name=name, layout=layout, split=split, progress=terminal.progress
-        )
-        for note in _notes(added.name):
+        if not (layout or split) and scenes.recognises(path):
+            name = scenes.add(path, name=name, progress=terminal.progress).name
+        else:
+            added = datasets.add(
+                path, name=name, layout=layout, split=split, progress=terminal.progress
+            )
+            name = added.name
+        for note in _notes(name):
             terminal.say(note)
-    return _listing([added.name])
+    return _listing([name])
 
 
 def add_walkers(
@@ -70,18 +76,38 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
     from PIL import Image
 
     from ..harness.data.contact_sheet import contact_sheet
+    from ..harness.scenes.pictures import scene_sheet
 
-    with Terminal(quiet=quiet) as terminal:
-        dataset = datasets.load(name, progress=terminal.progress)
+    if is_scene_set(name):
+        stored = open_scenes(name)
+        table, picture = stored.items, scene_sheet(stored, name)
+        counts, gaps = _scene_counts(stored), pd.DataFrame()
+    else:
+        with Terminal(quiet=quiet) as terminal:
+            dataset = datasets.load(name, progress=terminal.progress)
+        table, picture = dataset.walks, contact_sheet(dataset)
+        counts, gaps = survey.counts(table), survey.gaps(table)
     path = Path(sheet).expanduser() if sheet else _sheet_path(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(contact_sheet(dataset)).save(path)
+        Image.fromarray(picture).save(path)
     except (OSError, ValueError) as error:
         raise GaitbenchError(f"Can't write {path}: {error}. Give the path of a .png.") from None
-    walks = dataset.walks
-    return DataSummary(
-        _listing([name]), walks, survey.counts(walks), survey.gaps(walks), _notes(name), path
+    return DataSummary(_listing([name]), table, counts, gaps, _notes(name), path)
+
+
+def _scene_counts(stored: SceneSet) -> pd.DataFrame:
+    truth = stored.truth(stored.items.index.tolist())
+    tracks = (truth["item"].astype("str") + "/" + truth["identity"]).where(truth["identity"] != "")
+    return (
+        truth.assign(track=tracks)
+        .groupby("label", as_index=False)
+        .agg(
+            scenes=("item", "nunique"),
+            instances=("item", "size"),
+            masks=("mask", "count"),
+            tracks=("track", "nunique"),
+        )
     )
 
 
@@ -96,12 +122,17 @@ def _sheet_path(name: str) -> Path:
 
 
 def _listing(names: list[str]) -> pd.DataFrame:
-    columns = ["layout", "walks", "frames", "synthetic", "source"]
-    rows = [[name, *(getattr(dataset_info(name), c) for c in columns)] for name in names]
-    return pd.DataFrame(rows, columns=["name", *columns])
+    rows = []
+    for name in names:
+        info, unit = dataset_info(name), "scenes" if is_scene_set(name) else "walks"
+        rows.append([name, info.layout, info.walks, unit, info.frames, info.synthetic, info.source])
+    columns = ["name", "layout", "count", "of", "frames", "synthetic", "source"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _notes(name: str) -> list[str]:
+    if is_scene_set(name):
+        return dataset_info(name).notes()
     dataset = datasets.load(name)
     notes, entry = dataset.info.notes(), entry_for(dataset.info.layout)
     if entry.complete and not entry.complete.held_by(dataset.walks):

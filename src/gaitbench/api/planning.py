@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from ..harness.data.store import BASE_HEIGHT, Dataset
 from ..harness.errors import GaitbenchError
-from ..harness.execution.requests import Request, Training
+from ..harness.execution.requests import AnyTraining, Training, Walks
 from ..harness.observer import Observer
-from ..harness.plugin.traits import Description
-from ..protocols import datasets
+from ..harness.plugin.traits import Description, Traits
+from ..protocols.material import Material, open_material
 from ..protocols.overlap import refuse_borrowed_overlap, refuse_declared_overlap
 from ..protocols.protocol import (
+    BUILT_IN_DATA,
     Applied,
     Protocol,
     available,
@@ -27,13 +27,14 @@ PROVIDED_INPUTS = {"silhouettes"}
 
 @dataclass(frozen=True)
 class Job:
-    """One protocol, and what it asks of one class of the submission."""
+    """One protocol, the classes of the submission that it needs, and what each is fitted on."""
 
     applied: Applied
-    dataset: Dataset
-    role: str
-    requests: list[Request]
-    fitted_on: str | None
+    material: Material
+    roles: list[str]
+    """The main one first."""
+    trainings: dict[str, AnyTraining]
+    fitted_on: dict[str, str]
 
     @property
     def name(self) -> str:
@@ -43,90 +44,96 @@ class Job:
 class Planner:
     """Opens each data set and audits each protocol once."""
 
-    def __init__(self, observer: Observer, train_on: str | None = None) -> None:
-        self._observer = observer
-        self.dataset = cache(self._load)
+    def __init__(self, observer: Observer, train_on: Sequence[str] = ()) -> None:
+        self.material = cache(lambda name: open_material(name, observer.progress))
         self._applied: dict[str, Applied] = {}
-        self._lender = self._lending(train_on) if train_on else None
+        self._lenders = [self._lending(name) for name in train_on]
+        self.named: set[str] = set()
+        """The protocols that were asked for one by one. Others may be skipped."""
+
+    def walks(self, name: str, height: int) -> Walks:
+        return self.material(name).walks(height)
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
         """Return the protocols asked for, each once, or else the default ones."""
-        found = [p for pattern in patterns for p in find_protocols(pattern, among=available())]
-        return list({p.name: p for p in found or default_protocols()}.values())
+        chosen = {}
+        for pattern in patterns:
+            found = {p.name: p for p in find_protocols(pattern, among=available())}
+            chosen |= found
+            if (
+                not set(pattern) & set("*?[")
+                or not {p.dataset for p in found.values()} & available()
+            ):
+                self.named |= found.keys()
+        return list(chosen.values()) or default_protocols()
+
+    def suit(self, defaults: list[Protocol], description: Description) -> list[Protocol]:
+        """Return the default protocols, with a stand-in where a data set has none to enter."""
+
+        def entered(protocols: list[Protocol]) -> list[Protocol]:
+            return [p for p in protocols if description.roles.keys() & set(p.kind.roles)]
+
+        suited = []
+        for dataset, entry in {p.dataset: p.entry for p in defaults}.items():
+            core = [protocol for protocol in defaults if protocol.dataset == dataset]
+            suited += core if entered(core) else entered(protocols_of(dataset, entry))[:1] or core
+        return suited if entered(suited) else entered(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
 
     def apply(self, protocol: Protocol) -> Applied:
         if protocol.name not in self._applied:
-            dataset = self.dataset(protocol.dataset, BASE_HEIGHT)
-            applied = protocol.over(dataset.walks, dataset.duplicates)
+            applied = protocol.on(self.material(protocol.dataset))
             applied.refuse_leaks()
             self._applied[protocol.name] = applied
         return self._applied[protocol.name]
 
-    def suit(self, protocol: Protocol, description: Description) -> Protocol:
-        """Return a default protocol, or its data set's first that this submission can enter."""
-        others = protocols_of(protocol.dataset, protocol.entry)
-        fitting = (p for p in [protocol, *others] if description.roles.keys() & set(p.kind.roles))
-        return next(fitting, protocol)
-
     def job(self, protocol: Protocol, description: Description) -> Job:
-        applied = self.apply(protocol)
-        role = role_in(protocol, description)
-        traits = description.roles[role]
-        refuse_declared_overlap(traits.trained_on or (), applied)
-        trained = self._lender or applied
-        training = self._training(applied, role) if traits.fits else None
-        if self._lender and not traits.fits:
-            raise GaitbenchError(f"{traits.name} has no fit(), so leave out --train-on.")
-        requests = protocol.kind.plan(
-            protocol.dataset, applied.walks, applied.split, role, training
-        )
-        dataset = self.dataset(protocol.dataset, BASE_HEIGHT)
-        return Job(applied, dataset, role, requests, trained.protocol.name if training else None)
-
-    def _training(self, applied: Applied, role: str) -> Training:
-        if self._lender is None:
-            training = _training_of(applied)
-            if training is None:
+        applied, cast = self.apply(protocol), protocol.kind.cast(description.roles)
+        roles = list(dict.fromkeys(cast + [r for role in cast for r in description.needed(role)]))
+        job = Job(applied, self.material(protocol.dataset), roles, {}, {})
+        for role in roles:
+            traits = description.roles[role]
+            if lacking := sorted(set(traits.inputs) - PROVIDED_INPUTS):
                 raise InapplicableError(
-                    "it has no training subjects, and this model has a fit(). "
-                    "Add, for example: --train-on walkers/per-view"
+                    f"the model's `inputs` has {lacking[0]}, and a walk holds only silhouettes"
                 )
-            return training
-        if role == "classifier":
-            raise InapplicableError("a classifier learns this protocol's classes: drop --train-on")
-        training = _training_of(self._lender)
-        assert training
-        if self._lender.protocol.name == applied.protocol.name:
-            return training
-        refuse_borrowed_overlap(self._lender, applied)
-        return replace(training, borrowed=True)
+            refuse_declared_overlap(traits.trained_on or (), applied)
+            if traits.fits:
+                job.fitted_on[role], job.trainings[role] = self._training(applied, role, traits)
+        for lender in self._lenders:
+            if not any(
+                t.fits for r, t in description.roles.items() if r in lender.protocol.kind.trains
+            ):
+                trains = " or ".join(lender.protocol.kind.trains)
+                raise GaitbenchError(
+                    f"--train-on {lender.protocol.name} would fit a {trains}, and this file has "
+                    "no fit() for one. Leave it out."
+                )
+        return job
+
+    def _training(self, applied: Applied, role: str, traits: Traits) -> tuple[str, AnyTraining]:
+        source = next((one for one in self._lenders if role in one.protocol.kind.trains), applied)
+        protocol = source.protocol
+        training = protocol.kind.training(
+            self.material(protocol.dataset), source.split, role, traits
+        )
+        if training is None:
+            example = "per-view" if role == "recognizer" else "tracking"
+            raise InapplicableError(
+                f"it has no training subjects, and the {role} has a fit(). "
+                f"Add, for example: --train-on {BUILT_IN_DATA}/{example}"
+            )
+        if protocol.name != applied.protocol.name:
+            refuse_borrowed_overlap(source, applied)
+            if isinstance(training, Training):
+                training = replace(training, borrowed=True)
+        return protocol.name, training
 
     def _lending(self, name: str) -> Applied:
         protocol = one_protocol(name)
-        dataset = self.dataset(protocol.dataset, BASE_HEIGHT)
         try:
-            lender = protocol.over(dataset.walks, dataset.duplicates)
+            lender = protocol.on(self.material(protocol.dataset))
         except InapplicableError as error:
             raise GaitbenchError(f"Can't train on {protocol.name}: {error}.") from None
         if not len(lender.split.train):
-            raise GaitbenchError(f"{protocol.name} has no training walks. Pick another --train-on.")
+            raise GaitbenchError(f"{protocol.name} has no training data. Pick another --train-on.")
         return lender
-
-    def _load(self, name: str, height: int) -> Dataset:
-        return datasets.load(name, height=height, progress=self._observer.progress)
-
-
-def role_in(protocol: Protocol, description: Description) -> str:
-    """Return the class of a submission that takes part in a protocol."""
-    role = next((role for role in protocol.kind.roles if role in description.roles), None)
-    if role is None:
-        raise InapplicableError(f"it needs a {protocol.kind.roles[0]}, and the file defines none")
-    if lacking := sorted(set(description.roles[role].inputs) - PROVIDED_INPUTS):
-        raise InapplicableError(
-            f"the model's `inputs` has {lacking[0]}, and {protocol.dataset} gives only silhouettes"
-        )
-    return role
-
-
-def _training_of(applied: Applied) -> Training | None:
-    return applied.protocol.kind.training(applied.protocol.dataset, applied.walks, applied.split)

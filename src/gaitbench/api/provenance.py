@@ -8,21 +8,29 @@ from typing import Any
 import numpy as np
 
 from ..harness.data.naming import walk_names
-from ..harness.execution.engine import Answers, portable
+from ..harness.execution.engine import Answer, Engine, portable
+from ..harness.execution.fitting import Curves, Fit
+from ..harness.execution.inputs import ClipInputs
 from ..harness.hashing import fingerprint
 from ..harness.plugin.dependencies import WEIGHTS, file_digest
-from ..harness.plugin.source import Source
-from ..harness.plugin.traits import Description, Traits
+from ..harness.plugin.traits import Description
 from ..harness.results.tables import Board, Submission
 from ..protocols.protocol import Applied
+from .planning import Job
 
 LARGEST_SOURCE = 2**20
 
+Answers = dict[str, Answer]
+"""Each role's first answer."""
 
-def submission_row(
-    source: Source, description: Description, role: str, files: dict[str, str], train_on: str | None
-) -> Submission:
-    folder, traits = source.path.parent, description.roles[role]
+
+def submission_row(engine: Engine, job: Job, answers: Answers) -> Submission:
+    source, description = engine.source, engine.description
+    files = description.files | {
+        p: d for answer in answers.values() for p, d in answer.files.items()
+    }
+    folder, traits = source.path.parent, description.roles[job.roles[0]]
+    train_on = sorted({name for name in job.fitted_on.values() if name != job.name})
     named = portable(files, folder)
     sources = {source.path.name: source.code.decode(errors="replace")}
     for path in map(Path, files):
@@ -43,7 +51,24 @@ def submission_row(
     )
 
 
-def board_row(applied: Applied, *, synthetic: bool, self_reported: bool = False) -> Board:
+def job_board(job: Job, description: Description) -> Board:
+    kind, material = job.applied.protocol.kind, job.material
+    return board_row(
+        job.applied,
+        synthetic=material.synthetic,
+        composed=material.composed and kind.in_scenes,
+        variant=kind.variant(material, job.applied.split, description.roles),
+    )
+
+
+def board_row(
+    applied: Applied,
+    *,
+    synthetic: bool,
+    composed: bool = False,
+    self_reported: bool = False,
+    variant: dict[str, Any] | None = None,
+) -> Board:
     """Describe the protocol and the walks that it uses, whatever their order or the copy's name."""
     protocol, split = applied.protocol, applied.split
     sides = [split.train, *(side for p in split.pairings for side in (p.gallery, p.probes))]
@@ -56,12 +81,12 @@ def board_row(applied: Applied, *, synthetic: bool, self_reported: bool = False)
     intensities = [0.0] * len(rows) if self_reported else walks["intensity"].tolist()
     labels = walks[sorted(protocol.kind.columns())].to_numpy().tolist()
     listed = sorted(zip(walk_names(walks), frames, labels, marked, intensities, strict=True))
-    key = fingerprint(
-        [protocol.entry.dataset, protocol.key, protocol.kind.definition()],
-        [synthetic, self_reported, [walk[:-1] for walk in listed]],
-    )
+    definition = protocol.kind.definition() | (variant or {})
     complete = applied.complete(test_only=self_reported)
-    key = fingerprint(key, complete)
+    key = fingerprint(
+        [protocol.entry.dataset, protocol.key, definition],
+        [synthetic, self_reported, complete, [walk[:-1] for walk in listed]],
+    )
     levels = np.array([walk[-1] for walk in listed], "<f4")
     return Board(
         id=fingerprint(key, levels.tolist())[:12],
@@ -69,26 +94,29 @@ def board_row(applied: Applied, *, synthetic: bool, self_reported: bool = False)
         intensities=levels.tobytes(),
         protocol=f"{protocol.population}/{protocol.key}",
         description=protocol.kind.description,
-        definition=protocol.kind.definition(),
+        definition=definition,
         counts={row.pop("side"): row for row in applied.counts()},
         audit=applied.audit.findings,
         complete=complete,
         synthetic=synthetic,
-        composed=False,
+        composed=composed,
         leaky=applied.audit.leaky,
         self_reported=self_reported,
     )
 
 
-def training_text(traits: Traits, fitted_on: str | None, answers: Answers) -> str:
+def training_text(job: Job, description: Description, answers: Answers) -> str:
     """Say what the model has seen, as far as is known."""
-    parts = [f"fitted on {fitted_on}"] if fitted_on else []
-    loaded = any(Path(path).suffix in WEIGHTS for path in answers.files)
-    loaded |= bool({"timm", "transformers", "huggingface_hub"} & answers.status.libraries.keys())
-    if traits.trained_on:
-        parts.append(declared_text(traits.trained_on))
-    elif traits.trained_on is None and (loaded or (answers.status.parameters and not fitted_on)):
-        parts.append(declared_text(()))
+    parts = [f"fitted on {name}" for name in dict.fromkeys(job.fitted_on.values())]
+    roles = [description.roles[role] for role in job.roles]
+    if declared := [name for traits in roles for name in traits.trained_on or ()]:
+        parts.append(declared_text(tuple(dict.fromkeys(declared))))
+    for role, answer in answers.items():
+        if all(description.roles[used].trained_on is None for used in description.needed(role)):
+            loaded = any(Path(path).suffix in WEIGHTS for path in answer.files)
+            hub = answer.status.libraries.keys() & {"timm", "transformers", "huggingface_hub"}
+            if ((loaded or hub) and not declared) or (answer.status.parameters and not answer.fits):
+                return "; ".join([*parts, declared_text(())])
     return "; ".join(parts) or "no training"
 
 
@@ -96,21 +124,44 @@ def declared_text(trained_on: tuple[str, ...]) -> str:
     return f"trained on {', '.join(trained_on)}" if trained_on else "training data undeclared"
 
 
-def cost(traits: Traits, role: str, answers: Answers, threads: int | None) -> dict[str, Any]:
-    form, status = answers.form, answers.status
-    share = f", {threads} thread{'s' * (threads > 1)}" if threads and status.device == "cpu" else ""
-    figures = {
-        "parameters": status.parameters,
-        "flops_a_walk": form.flops,
-        "seconds_a_walk": answers.seconds_a_walk,
-        "training_seconds": answers.fit_seconds,
-        "embedding_shape": list(form.shape) if role == "recognizer" else None,
-        "embedding_size": math.prod(form.shape) if role == "recognizer" else None,
-        "hardware": form.hardware + share,
-        "precision": traits.precision,
+def cost(description: Description, answers: Answers, threads: int | None) -> dict[str, Any]:
+    fits = _fits(answers)
+    figures: dict[str, Any] = {
+        "parameters": sum(answer.status.parameters or 0 for answer in answers.values()) or None,
+        "training_seconds": sum(fit.seconds for fit in fits.values()) if fits else None,
     }
+    for role, answer in answers.items():
+        form, inputs = answer.form, answer.inputs
+        if isinstance(inputs, ClipInputs):
+            figures["seconds_a_frame"] = answer.seconds() / inputs.frames
+        else:
+            figures["flops_a_walk"] = form.flops
+            figures["seconds_a_walk"] = answer.seconds() / len(inputs.keys)
+        if role == "recognizer":
+            figures |= {
+                "embedding_shape": list(form.shape),
+                "embedding_size": math.prod(form.shape),
+            }
+        figures["hardware"], figures["precision"] = form.hardware, description.roles[role].precision
+        if threads and answer.status.device == "cpu":
+            figures["hardware"] += f", {threads} thread{'s' * (threads > 1)}"
     return {name: figure for name, figure in figures.items() if figure is not None}
 
 
-def versions(libraries: dict[str, str]) -> dict[str, str]:
-    return {"gaitbench": version("gaitbench"), **libraries}
+def curves(answers: Answers) -> Curves:
+    fits = _fits(answers)
+    return {
+        f"{role} {name}" if len(fits) > 1 else name: points
+        for role, fit in fits.items()
+        for name, points in fit.curves.items()
+    }
+
+
+def versions(*libraries: dict[str, str]) -> dict[str, str]:
+    return {"gaitbench": version("gaitbench")} | {
+        k: v for each in libraries for k, v in each.items()
+    }
+
+
+def _fits(answers: Answers) -> dict[str, Fit]:
+    return {role: fit for answer in answers.values() for role, fit in answer.fits.items()}

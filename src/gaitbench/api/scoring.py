@@ -7,38 +7,41 @@ from pathlib import Path
 
 import pandas as pd
 
+from ..harness.arrays import Floats
 from ..harness.data.embedding_files import read_embeddings
 from ..harness.errors import GaitbenchError
 from ..harness.execution.requests import Outputs
 from ..harness.hashing import fingerprint
+from ..harness.metrics.scorecard import Scorecard
 from ..harness.observer import Observer
 from ..harness.plugin.dependencies import file_digest
 from ..harness.results.documents import tidy
 from ..harness.results.entries import load_entries
 from ..harness.results.mirror import Mirror
 from ..harness.results.recording import Run, record
-from ..harness.results.tables import Submission
+from ..harness.results.tables import Board, Submission
 from ..protocols import datasets
 from ..protocols.catalog import MANIFEST, catalog
+from ..protocols.kinds.walk_kind import WalkKind
 from ..protocols.overlap import refuse_declared_overlap
 from ..protocols.protocol import Protocol, find_protocols, protocols_of
 from ..protocols.split import InapplicableError
 from . import provenance
-from .submitting import Report
+from .submitting import Report, listed
 from .terminal import Terminal
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A file of embeddings, and what its maker says of it."""
+    """A file of outputs, and what its maker says of it."""
 
     file: Path
     protocols: Sequence[str] = ()
-    name: str | None = None
     metric: str = "euclidean"
     parts_last: bool = False
     trained_on: Sequence[str] = ()
     split: Path | None = None
+    truth: Path | None = None
 
     def command(self, protocol: Protocol) -> str:
         words = ["gaitbench", "score", str(self.file), "--metric", self.metric]
@@ -57,27 +60,44 @@ def score(
     parts_last: bool = False,
     trained_on: Sequence[str] = (),
     split: str | Path | None = None,
+    truth: str | Path | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """Score an `.npz` of embeddings and labels, and return a row for each protocol and metric."""
-    patterns = [protocols] if isinstance(protocols, str) else protocols
-    seen = [trained_on] if isinstance(trained_on, str) else trained_on
-    claim = Claim(
-        Path(file), patterns, name, metric, parts_last, seen, Path(split) if split else None
-    )
+    """Score an `.npz` of embeddings and labels, or with `truth`, COCO results or MOT tracks.
+
+    Return a row for each protocol and metric.
+    """
+    files = [None if given is None else Path(given) for given in (split, truth)]
+    claim = Claim(Path(file), listed(protocols), metric, parts_last, listed(trained_on), *files)
     report = Report(name or claim.file.stem)
     with Terminal(quiet=quiet) as terminal:
-        score_embeddings(claim, report, terminal)
+        score_claim(claim, report, terminal)
     report.raise_failures()
     return tidy(report.entries)
 
 
-def score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
+def score_claim(claim: Claim, report: Report, observer: Observer) -> None:
+    if not report.name.isprintable():
+        raise GaitbenchError(f"{report.name!r} is not one line of text. Pick another with --name.")
+    if claim.truth:
+        from .scoring_scenes import score_detections
+
+        if claim.protocols:
+            raise GaitbenchError("Give -p for embeddings, or --truth for detections, not both.")
+        files = claim.file.expanduser(), claim.truth.expanduser()
+        score_detections(*files, tuple(claim.trained_on), report, observer)
+    elif claim.file.suffix.lower() in (".json", ".txt"):
+        raise GaitbenchError(f"To score {claim.file}, give its annotations too: --truth FILE")
+    else:
+        _score_embeddings(claim, report, observer)
+
+
+def _score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
     protocols = [protocol for pattern in claim.protocols for protocol in find_protocols(pattern)]
     embeddings, walks = read_embeddings(claim.file, parts_last=claim.parts_last)
     _, parts, channels = embeddings.shape
     observer.say(
-        f"{claim.file.name}: {len(walks):,} walks, {parts:,} x {channels:,} (parts x channels)."
+        f"{claim.file.name}: {len(walks):,} walks, {parts:,} parts x {channels:,} channels."
     )
     if parts > channels and not claim.parts_last:
         raise GaitbenchError(
@@ -85,53 +105,47 @@ def score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
             "seldom the more numerous. If they are last, as in OpenGait, add --parts-last. "
             "Otherwise swap the last two axes, and add it."
         )
-    settings = {"metric": claim.metric, "parts_last": claim.parts_last}
     digest = str(file_digest(claim.file.expanduser()))
     submission = Submission(
-        id=fingerprint(report.name, digest, settings, claim.trained_on),
+        id=fingerprint(report.name, digest, claim.metric, claim.parts_last, claim.trained_on),
         name=report.name,
         self_reported=True,
         parameters={"metric": claim.metric},
         files={claim.file.name: digest},
     )
+    cost = {"embedding_shape": [parts, channels], "embedding_size": parts * channels}
+    training, versions = provenance.declared_text(tuple(claim.trained_on)), provenance.versions()
     with Mirror(observer) as mirror:
         for protocol in protocols or [_by_roles(claim.file, walks)]:
             try:
-                labelled = walks
-                if claim.split:
-                    labelled = datasets.with_split(protocol.entry.dataset, walks, claim.split)
-                applied = protocol.over(labelled, None)
-                applied.refuse_leaks()
-                refuse_declared_overlap(claim.trained_on, applied)
-                _refuse_repeats(claim.file, labelled, protocol)
-                kind, sides = protocol.kind, applied.split
-                requests = kind.plan(protocol.dataset, labelled, sides, "recognizer", None)
-                if any(request.transform or request.frames for request in requests):
-                    raise InapplicableError("it works on frames, so it needs `gaitbench submit`")
-                outputs = [Outputs(embeddings, request.rows, claim.metric) for request in requests]
-                card = kind.score(labelled, sides, "recognizer", outputs)
+                board, card = _scored(claim, protocol, embeddings, walks)
             except InapplicableError as error:
-                report.failed[protocol.name] = GaitbenchError(
-                    f"Can't score {claim.file} on {protocol.name}: {error}. {_held(walks)}"
-                )
-                continue
+                text = f"Can't score {claim.file} on {protocol.name}: {error}. {_held(walks)}"
+                report.failed[protocol.name] = GaitbenchError(text)
             except GaitbenchError as error:
                 report.failed[protocol.name] = error
-                continue
-            run = Run(
-                protocol=protocol.name,
-                seed=0,
-                training=provenance.declared_text(tuple(claim.trained_on)),
-                command=claim.command(protocol),
-                cost={"embedding_shape": [parts, channels], "embedding_size": parts * channels},
-                versions=provenance.versions({}),
-                curves={},
-            )
-            board = provenance.board_row(
-                applied, synthetic=protocol.entry.synthetic, self_reported=True
-            )
-            report.entries += load_entries(results=[record(submission, board, run, card)])
-            mirror.nudge()
+            else:
+                run = Run(protocol.name, 0, training, claim.command(protocol), cost, versions, {})
+                report.entries += load_entries(results=[record(submission, board, run, card)])
+                mirror.nudge()
+
+
+def _scored(
+    claim: Claim, protocol: Protocol, embeddings: Floats, walks: pd.DataFrame
+) -> tuple[Board, Scorecard]:
+    kind = protocol.kind
+    if not isinstance(kind, WalkKind) or kind.reads_frames:
+        raise GaitbenchError(f"{protocol.name} works on frames, so it needs `gaitbench submit`.")
+    if claim.split:
+        walks = datasets.with_split(protocol.entry.dataset, walks, claim.split)
+    applied = protocol.over(walks, None)
+    applied.refuse_leaks()
+    refuse_declared_overlap(claim.trained_on, applied)
+    _refuse_repeats(claim.file, walks, protocol)
+    requests = kind.plan(protocol.dataset, walks, applied.split, "recognizer", None)
+    outputs = [Outputs(embeddings, request.rows, claim.metric) for request in requests]
+    board = provenance.board_row(applied, synthetic=protocol.entry.synthetic, self_reported=True)
+    return board, kind.score(walks, applied.split, "recognizer", outputs)
 
 
 def _by_roles(file: Path, walks: pd.DataFrame) -> Protocol:
@@ -146,7 +160,7 @@ def _by_roles(file: Path, walks: pd.DataFrame) -> Protocol:
 
 def _refuse_repeats(file: Path, walks: pd.DataFrame, protocol: Protocol) -> None:
     labels = ["subject", "condition", "run", "view"]
-    if protocol.entry.dataset != MANIFEST and (repeats := walks.duplicated(labels)).any():
+    if not protocol.entry.general and (repeats := walks.duplicated(labels)).any():
         first = ", ".join(
             f"{name} {value!r}" for name, value in walks[repeats].iloc[0][labels].items()
         )

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..harness.errors import GaitbenchError
 from ..harness.execution.engine import Engine
+from ..harness.execution.entrant import Entrant
 from ..harness.execution.failures import ModelError
 from ..harness.execution.pool import start_pool
+from ..harness.execution.requests import Training
 from ..harness.observer import Observer
 from ..harness.plugin.source import Source
 from ..harness.results.database import transaction
@@ -22,6 +23,7 @@ from ..harness.results.entries import Entry, load_entries, title
 from ..harness.results.mirror import Mirror
 from ..harness.results.recording import Run, record
 from ..harness.results.tables import Board
+from ..protocols.kinds.scene_kind import SceneKind
 from ..protocols.protocol import Protocol
 from ..protocols.split import InapplicableError
 from . import provenance
@@ -38,7 +40,7 @@ class Order:
     protocols: Sequence[str] = ()
     parameters: Mapping[str, Any] = field(default_factory=dict)
     seeds: int = 1
-    train_on: str | None = None
+    train_on: Sequence[str] = ()
     workers: int | None = None
     fresh: bool = False
 
@@ -53,7 +55,7 @@ class Order:
         ]
         for name, value in sorted(self.parameters.items()):
             words += ["--set", f"{name}={value!r}"]
-        words += ["--train-on", self.train_on] if self.train_on else []
+        words += [word for name in self.train_on for word in ("--train-on", name)]
         words += ["--seeds", str(self.seeds)] if self.seeds > 1 else []
         return shlex.join(words)
 
@@ -77,13 +79,17 @@ class Report:
             raise GaitbenchError(f"Nothing was scored.{reasons}\nPick a protocol with -p.")
 
 
+def listed(names: str | Path | Sequence[str]) -> list[str]:
+    return [str(names)] if isinstance(names, str | Path) else list(map(str, names))
+
+
 def submit(
     submission: str | Path,
     protocols: str | Sequence[str] = (),
     *,
     parameters: Mapping[str, Any] | None = None,
     seeds: int = 1,
-    train_on: str | None = None,
+    train_on: str | Sequence[str] = (),
     workers: int | None = None,
     fresh: bool = False,
     quiet: bool = False,
@@ -92,10 +98,8 @@ def submit(
 
     If a protocol fails, the others are scored and stored, and then GaitbenchError is raised.
     """
-    patterns = [protocols] if isinstance(protocols, str | Path) else protocols
-    order = Order(
-        submission, list(map(str, patterns)), parameters or {}, seeds, train_on, workers, fresh
-    )
+    given = parameters or {}
+    order = Order(submission, listed(protocols), given, seeds, listed(train_on), workers, fresh)
     report = Report(str(submission))
     with Terminal(quiet=quiet) as terminal:
         carry_out(order, report, terminal)
@@ -113,9 +117,22 @@ def carry_out(
     with transaction():
         pass  # A database that can't be used should stop the run before it starts.
     planner = Planner(observer, order.train_on)
-    chosen = []
+    chosen, jobs = [], []
+
+    @contextmanager
+    def noting(protocol: Protocol) -> Iterator[None]:
+        """Put a protocol's failure in the report, so that the others go on."""
+        try:
+            yield
+        except GaitbenchError as error:
+            if isinstance(error, InapplicableError) and protocol.name not in planner.named:
+                report.skipped[protocol.name] = str(error)
+                observer.say(f"  Skipping {protocol.name}: {error}.")
+            else:
+                report.failed[protocol.name] = _explained(error, protocol, order)
+
     for protocol in planner.choose(order.protocols):
-        with _noting(protocol, order, report, observer):
+        with noting(protocol):
             planner.apply(protocol)
             chosen.append(protocol)
     if not chosen:
@@ -123,25 +140,22 @@ def carry_out(
     with (
         Mirror(observer) as mirror,
         closing(start_pool(source, order.workers)) as pool,
-        closing(Engine(source, pool, planner.dataset, observer, fresh=order.fresh)) as engine,
+        closing(Engine(source, pool, planner.walks, observer, fresh=order.fresh)) as engine,
     ):
-        report.name = next(iter(engine.description.roles.values())).name
+        description = engine.description
+        report.name = list(description.roles.values())[-1].name
         observer.say(f"Plan: {report.name}, in {pool.summary}.")
-        if not order.protocols:
-            suited = (planner.suit(protocol, engine.description) for protocol in chosen)
-            chosen = list({protocol.name: protocol for protocol in suited}.values())
-        jobs = []
-        for protocol in chosen:
-            with _noting(protocol, order, report, observer):
-                job = planner.job(protocol, engine.description)
-                board = provenance.board_row(job.applied, synthetic=job.dataset.info.synthetic)
+        for protocol in chosen if order.protocols else planner.suit(chosen, description):
+            with noting(protocol):
+                job = planner.job(protocol, description)
+                board = provenance.job_board(job, description)
                 observer.say(_planned(job, board, order.seeds))
                 jobs.append((job, board))
         for job, board in jobs:
-            with _noting(job.applied.protocol, order, report, observer):
+            with noting(job.applied.protocol):
                 results = []
                 for seed in range(order.seeds):
-                    results.append(_score(order, source, engine, job, board, seed, pool.threads))
+                    results.append(_score(order, engine, job, board, seed))
                     mirror.nudge()
                 for entry in load_entries(results=results):
                     report.entries.append(entry)
@@ -149,66 +163,49 @@ def carry_out(
                         show(entry)
 
 
-def _score(
-    order: Order,
-    source: Source,
-    engine: Engine,
-    job: Job,
-    board: Board,
-    seed: int,
-    threads: int | None,
-) -> str:
-    applied, traits = job.applied, engine.description.roles[job.role]
+def _score(order: Order, engine: Engine, job: Job, board: Board, seed: int) -> str:
+    protocol = job.applied.protocol
     label = job.name + (f", seed {seed}" if order.seeds > 1 else "")
-    answers = engine.answer(job.requests, seed, label)
-    card = applied.protocol.kind.score(applied.walks, applied.split, job.role, answers.outputs)
-    borrowed = job.fitted_on if job.fitted_on != job.name else None
-    submission = provenance.submission_row(
-        source, engine.description, job.role, answers.files, borrowed
-    )
+    entrant = Entrant(engine, job.trainings, seed, label)
+    card = protocol.kind.evaluate(job.material, job.applied.split, entrant)
+    answers = entrant.answers
     run = Run(
         protocol=job.name,
         seed=seed,
-        training=provenance.training_text(traits, job.fitted_on, answers),
-        command=order.command(applied.protocol),
-        cost=provenance.cost(traits, job.role, answers, threads),
-        versions=provenance.versions(answers.status.libraries),
-        curves=answers.curves,
+        training=provenance.training_text(job, engine.description, answers),
+        command=order.command(protocol),
+        cost=provenance.cost(engine.description, answers, engine.pool.threads),
+        versions=provenance.versions(*(answer.status.libraries for answer in answers.values())),
+        curves=provenance.curves(answers),
     )
-    return record(submission, board, run, card)
+    return record(provenance.submission_row(engine, job, answers), board, run, card)
 
 
 def _planned(job: Job, board: Board, seeds: int) -> str:
     steps = []
-    if training := job.requests[0].training:
-        lender = f" of {job.fitted_on}" if job.fitted_on != job.name else ""
-        steps.append(f"fit on {len(training.rows):,} walks{lender}")
-    split = job.applied.split
-    subjects = job.applied.walks["subject"].iloc[split.test].nunique()
-    steps.append(f"test {len(np.unique(split.test)):,} walks of {subjects:,} subjects")
+    for role, training in job.trainings.items():
+        lender = f" of {job.fitted_on[role]}" if job.fitted_on[role] != job.name else ""
+        if isinstance(training, Training):
+            steps.append(f"fit on {len(training.rows):,} walks{lender}")
+        else:
+            steps.append(f"fit the {role} on {len(training.frames):,} frames{lender}")
+    kind, split = job.applied.protocol.kind, job.applied.split
+    if isinstance(kind, SceneKind):
+        steps.append(f"test {len(kind.tested(job.material, split).items):,} scenes")
+    else:
+        subjects = job.applied.walks["subject"].iloc[split.test].nunique()
+        steps.append(f"test {len(split.test):,} walks of {subjects:,} subjects")
     steps += [f"{seeds} seeds"] * (seeds > 1)
-    found = [
-        f"\n    Audit: {text}" for text in board.audit if "duplicates, with" in text or board.leaky
-    ]
+    found = [f"\n    Audit: {text}" for text in job.applied.audit.warnings]
     return f"  {title(board, job.name)}: {', '.join(steps)}." + "".join(found)
 
 
-@contextmanager
-def _noting(protocol: Protocol, order: Order, report: Report, observer: Observer) -> Iterator[None]:
-    """Put a protocol's failure in the report, so that the others go on."""
-    try:
-        yield
-    except InapplicableError as error:
-        if order.protocols:
-            report.failed[protocol.name] = GaitbenchError(f"Can't score {protocol.name}: {error}.")
-        else:
-            report.skipped[protocol.name] = str(error)
-            observer.say(f"  Skipping {protocol.name}: {error}.")
-    except ModelError as error:
-        debug = "" if order.workers == 0 else f" To debug it: {order.command(protocol)} --workers 0"
-        failure = report.failed[protocol.name] = GaitbenchError(
-            f"{error}\nFinished walks are kept.{debug}"
-        )
-        failure.__cause__ = error.__cause__
-    except GaitbenchError as error:
-        report.failed[protocol.name] = error
+def _explained(error: GaitbenchError, protocol: Protocol, order: Order) -> GaitbenchError:
+    if isinstance(error, InapplicableError):
+        return GaitbenchError(f"Can't score {protocol.name}: {error}.")
+    if not isinstance(error, ModelError):
+        return error
+    debug = "" if order.workers == 0 else f" To debug it: {order.command(protocol)} --workers 0"
+    failure = GaitbenchError(f"{error}\nFinished walks are kept.{debug}")
+    failure.__cause__ = error.__cause__
+    return failure

@@ -20,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: list[Callable[..., None]] = [
-    *(running.submit, running.new, running.check, running.score, data.protocols),
+    *(running.submit, running.new, running.check, running.score, running.picture, data.protocols),
     *(results.results, results.compare, results.export, results.leaderboard, results.mlflow),
 ]
 for command in _COMMANDS:

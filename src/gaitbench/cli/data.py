@@ -39,9 +39,11 @@ def generate(
     _added(*add_walkers(name, subjects=subjects, frames=frames, seed=seed).iloc[0])
 
 
-def _added(name: str, layout: str, walks: int, frames: int, synthetic: bool, source: str) -> None:
+def _added(
+    name: str, layout: str, count: int, of: str, frames: int, synthetic: bool, _: str
+) -> None:
     kind = f"synthetic, {layout}" if synthetic else layout
-    print(f"Added {name} ({kind}): {walks:,} walks, {frames:,} frames.")
+    print(f"Added {name} ({kind}): {count:,} {of}, {frames:,} frames.")
     print(f"Look at it with: gaitbench data show {name}")
 
 
@@ -71,11 +73,14 @@ def show(
     summary, printer = show_data(name, sheet=sheet), Printer()
     printer.frame(summary.overview)
     printer.frame(summary.counts)
-    gaps = len(summary.gaps)
-    named = ", ".join(walk_names(summary.gaps.head(MOST_GAPS))) + " and more" * (gaps > MOST_GAPS)
-    printer.line(
-        f"\nMissing walks, that other subjects have: {gaps:,}" + f" ({named})" * (gaps > 0)
-    )
+    printer.line("")
+    if gaps := len(summary.gaps):
+        named = ", ".join(walk_names(summary.gaps.head(MOST_GAPS))) + " and more" * (
+            gaps > MOST_GAPS
+        )
+        printer.line(f"{gaps:,} walks are missing that other subjects have: {named}.", wrap=True)
+    elif len(summary.gaps.columns):
+        printer.line("No subject lacks a walk that another has.")
     for note in summary.notes:
         printer.line(note)
     printer.line(f"Contact sheet: {summary.sheet}")

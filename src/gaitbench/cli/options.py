@@ -21,6 +21,10 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="An argument of __init__. May be repeated."),
 ]
+TrainOn = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PROTOCOL", help="Fit on this one's training data. May be repeated."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from ..harness.errors import GaitbenchError
-from .options import Json, Protocols, Settings, Submission, parameters
+from .options import Json, Protocols, Settings, Submission, TrainOn, parameters
 
 if TYPE_CHECKING:
     from ..api.submitting import Report
@@ -28,9 +28,7 @@ def submit(
     seeds: Annotated[
         int, typer.Option(min=1, help="Run this many seeds, for a mean and spread.")
     ] = 1,
-    train_on: Annotated[
-        str | None, typer.Option(metavar="PROTOCOL", help="Fit on this one's training walks.")
-    ] = None,
+    train_on: TrainOn = None,
     workers: Annotated[int | None, typer.Option(min=0, help=_WORKERS)] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Ignore cached fits and outputs.")] = False,
     as_json: Json = False,
@@ -40,13 +38,16 @@ def submit(
 
     with _reporting(Path(submission).stem, as_json) as (report, observer, show):
         given = parameters(settings)
-        order = Order(submission, protocol or [], given, seeds, train_on, workers, fresh)
+        order = Order(submission, protocol or [], given, seeds, train_on or [], workers, fresh)
         carry_out(order, report, observer, show)
 
 
 def score(
-    file: Annotated[Path, typer.Argument(help="An .npz of embeddings and labels.")],
+    file: Annotated[
+        Path, typer.Argument(help="An .npz of embeddings, COCO results or MOT tracks.")
+    ],
     protocol: Protocols = None,
+    truth: Annotated[Path | None, typer.Option(help="COCO annotations, or a MOT gt.txt.")] = None,
     name: Annotated[str | None, typer.Option(help="By default, the file's name.")] = None,
     metric: Annotated[str, typer.Option(help="euclidean or cosine.")] = "euclidean",
     parts_last: Annotated[
@@ -59,20 +60,22 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score outputs made elsewhere. The results are marked as self-reported."""
-    from ..api.scoring import Claim, score_embeddings
+    from ..api.scoring import Claim, score_claim
 
     with _reporting(name or file.stem, as_json) as (report, observer, show):
         claim = Claim(
-            file, protocol or [], name, metric.lower(), parts_last, trained_on or [], split
+            file, protocol or [], metric.lower(), parts_last, trained_on or [], split, truth
         )
-        score_embeddings(claim, report, observer)
+        score_claim(claim, report, observer)
         for entry in report.entries:
             show(entry)
 
 
 def new(
     file: Annotated[Path, typer.Argument(help="Such as my_model.py.")],
-    kind: Annotated[str, typer.Option(help="recognizer or classifier.")] = "recognizer",
+    kind: Annotated[
+        str, typer.Option(help="recognizer, classifier, segmenter or tracker.")
+    ] = "recognizer",
 ) -> None:
     """Write a working submission to start from."""
     from ..api.starting import new as write
@@ -91,7 +94,36 @@ def check(
 
     passed = run(submission, parameters=parameters(settings), workers=workers)
     for name, role, data, shape in passed[["submission", "role", "data", "shape"]].to_numpy():
-        print(f"{name} passed as a {role}, on {data}. Its output is {list(shape)}.")
+        print(
+            f"{name} passed as a {role}, on {data}."
+            + f" Its output is {list(shape)}." * bool(shape)
+        )
+
+
+def picture(
+    protocol: Annotated[str, typer.Argument(help="One with scenes, such as walkers/tracking.")],
+    file: Annotated[Path, typer.Argument(help="A .png, .jpg, .mp4 or .avi to write.")],
+    scene: Annotated[int, typer.Option(help="Which of its test scenes.")] = 0,
+    frame: Annotated[int | None, typer.Option(help="One frame, not a sheet of several.")] = None,
+    submission: Annotated[str | None, typer.Option(help="Draw what this one finds, too.")] = None,
+    settings: Settings = None,
+    train_on: TrainOn = None,
+    workers: Annotated[int, typer.Option(min=0, help=_WORKERS)] = 0,
+) -> None:
+    """Draw a scene with its true and predicted masks and identities."""
+    from ..api.picturing import picture as draw
+
+    path = draw(
+        protocol,
+        file,
+        scene=scene,
+        frame=frame,
+        submission=submission,
+        parameters=parameters(settings),
+        train_on=train_on or [],
+        workers=workers,
+    )
+    print(f"Wrote {path}.")
 
 
 @contextmanager

@@ -1,0 +1,58 @@
+"""A submission as a protocol sees it: something to ask, with one seed and its fits arranged."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import pandas as pd
+
+from ..plugin.traits import Traits
+from .engine import Answer, Engine, Trainings
+from .requests import ClipRequest, Outputs, Request, Training
+
+
+class Entrant:
+    """`answers` keeps the first answer of each role, from which costs are read."""
+
+    def __init__(self, engine: Engine, trainings: Trainings, seed: int, label: str) -> None:
+        self._engine, self._seed, self._label = engine, seed, label
+        self.trainings = trainings
+        self.roles: dict[str, Traits] = engine.description.roles
+        self.answers: dict[str, Answer] = {}
+
+    def outputs(self, request: Request | ClipRequest, what: str = "") -> Outputs:
+        """Return embeddings, class scores, or a tracker's descriptions of crops."""
+        answer, pool = self._ask(request, what), self._engine.pool
+        positions = answer.cache.positions(answer.inputs.keys)
+        compare = partial(pool.first, "similarity") if request.role == "tracker" else None
+        return Outputs(answer.cache.values(), positions, self.roles[request.role].metric, compare)
+
+    def detections(
+        self, request: ClipRequest, items: Sequence[int], what: str = ""
+    ) -> pd.DataFrame:
+        """Return what was found in each clip, as annotations of these items."""
+        from ..scenes import annotations
+        from .clip_work import FIELDS, parsed
+
+        answer = self._ask(request, what)
+        contents = zip(items, answer.cache.outputs(answer.inputs.keys), strict=True)
+        rows = [[item, *row] for item, content in contents for row in parsed(content)]
+        for row in rows:
+            row[-1] = row[-1] and row[-1].encode()
+        table = annotations.table(pd.DataFrame(rows, columns=["item", *FIELDS]))
+        names = {label: annotations.as_label(label) for label in table["label"].unique()}
+        return table.assign(label=table["label"].map(names).astype("str"))
+
+    def _ask(self, request: Request | ClipRequest, what: str) -> Answer:
+        trainings = dict(self.trainings)
+        if isinstance(request, Request):
+            what = what or str(request.transform or "")
+            if request.training and not request.training.borrowed:
+                # The classes that it uses must not have seen more than it has.
+                own = [
+                    r for r, t in trainings.items() if isinstance(t, Training) and not t.borrowed
+                ]
+                trainings |= dict.fromkeys(own, request.training)
+        label = f"{self._label}, {what}" if what else self._label
+        answer = self._engine.answer(request, trainings, self._seed, label)
+        self.answers.setdefault(request.role, answer)
+        return answer

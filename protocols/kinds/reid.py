@@ -1,0 +1,167 @@
+"""Re-identification: telling people apart by their looks, from true crops."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from ...harness.arrays import Floats, Ints
+from ...harness.execution.entrant import Entrant
+from ...harness.execution.requests import ClipRequest
+from ...harness.metrics import reid
+from ...harness.metrics.distance import spans
+from ...harness.metrics.matching import Matches
+from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ...harness.plugin.traits import Traits
+from ...harness.scenes import annotations
+from ..material import Material
+from ..selection import Clauses, Selection
+from ..split import InapplicableError, Split
+from .kind import encode
+from .scene_kind import SceneKind, clip_request, instances, require
+
+if TYPE_CHECKING:
+    from ..staged import Staged
+
+RANKS = (1, 2, 3, 4, 5, 10, 20)
+_PAIRS_A_CALL = 2**22
+
+Distances = Callable[[Ints, Ints], Floats]
+Scored = tuple[str, Ints, Matches]
+"""A form, its queries as rows of the crops, and how they fared."""
+
+
+class Reid(SceneKind):
+    """With a `gallery`, each item is one crop. Otherwise people are matched within each clip."""
+
+    roles: ClassVar[tuple[str, ...]] = ("tracker",)
+    trains: ClassVar[tuple[str, ...]] = ("segmenter", "tracker")
+
+    gallery: Selection | None = None
+    every: int = Field(5, ge=1)
+
+    def selections(self) -> dict[str, Clauses]:
+        return super().selections() | ({"gallery": self.gallery} if self.gallery else {})
+
+    def gallery_of(self, name: str) -> Clauses | None:
+        return self.gallery
+
+    def cast(self, roles: Mapping[str, Traits]) -> list[str]:
+        cast = super().cast(roles)
+        require(roles, "describe")
+        return cast
+
+    def tested(self, material: Material, split: Split) -> "Staged":
+        if self.gallery and material.composed:
+            raise InapplicableError("a `gallery` is for a data set of crops, so leave it out")
+        return self.stage(material, split.test)
+
+    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+        staged = self.tested(material, split)
+        crops = crops_of(staged.truth[staged.truth["identity"] != ""], self.every)
+        if crops.empty:
+            raise InapplicableError("its annotations don't say who is who")
+        crops["person"] = staged.appearances(crops)
+        distances = _described(entrant, staged, crops)
+        if self.gallery:
+            scored = list(_across_cameras(material.table("scene"), split, crops, distances))
+        else:
+            scored = list(_within_clips(crops, distances))
+        people, names = encode(crops["person"])
+        card = Scorecard(names)
+        lines, outcomes = {}, []
+        for form in dict.fromkeys(form for form, _, _ in scored):
+            queries = np.concatenate([rows for own, rows, _ in scored if own == form])
+            matches = [each for own, _, each in scored if own == form]
+            ranks = [rank for rank in RANKS if rank <= matches[0].cmc.shape[1]]
+            if line := reid.add_reid(card, form, matches, people[queries], ranks):
+                lines[form] = [(float(rank), rate) for rank, rate in line]
+                credit = [np.where(each.enrolled, each.cmc[:, 0], np.nan) for each in matches]
+                outcomes.append(crops.iloc[queries].assign(set=form, credit=np.concatenate(credit)))
+        if not lines:
+            raise InapplicableError("nobody in this data is seen twice beside someone else")
+        _present(card, lines, pd.concat(outcomes))
+        return card
+
+
+def crops_of(truth: pd.DataFrame, every: int) -> pd.DataFrame:
+    """Return the people in each clip's first annotated frame, and in every `every`th after it."""
+    people = annotations.people(truth)
+    steps = people.groupby("item")["frame"].rank(method="dense") - 1
+    # From left to right, so that a crop's place says nothing of who it is.
+    return people[steps % every == 0].sort_values(["item", "frame", "x", "y"], ignore_index=True)
+
+
+def describing(staged: "Staged", crops: pd.DataFrame) -> ClipRequest:
+    """Ask for a description of each row of `crops_of`, in its order."""
+    blank = np.zeros(len(crops), np.int64)
+    wanted: dict[int, list[Any]] = {}
+    for (item, _), truth in sorted(instances(crops, blank, blank), key=lambda pair: pair[0]):
+        wanted.setdefault(int(item), []).append(truth)
+    return clip_request("tracker", staged, staged.items.loc[list(wanted)], crops=wanted)
+
+
+def _described(entrant: Entrant, staged: "Staged", crops: pd.DataFrame) -> Distances:
+    outputs = entrant.outputs(describing(staged, crops))
+    described, similarity = outputs.read()[:, 0], outputs.similarity
+    assert similarity
+
+    def distances(queries: Ints, gallery: Ints) -> Floats:
+        blocks = spans(len(queries), max(1, _PAIRS_A_CALL // len(gallery)))
+        return -np.concatenate(
+            [similarity(described[queries[b]], described[gallery]) for b in blocks]
+        )
+
+    return distances
+
+
+def _across_cameras(
+    items: pd.DataFrame, split: Split, crops: pd.DataFrame, distances: Distances
+) -> Iterator[Scored]:
+    queries, gallery = (
+        np.flatnonzero(crops["item"].isin(side)) for side in (split.probes, split.gallery)
+    )
+    cameras = crops["item"].map(items["camera"]).to_numpy()
+    sides = (cameras[queries], cameras[gallery]) if (cameras != "").all() else None
+    yield from _both_forms(crops, queries, gallery, distances, sides)
+
+
+def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[Scored]:
+    people = crops["person"].to_numpy()
+    tracks = crops.groupby(["item", "identity"])["frame"]
+    # A clip has one camera, so the two halves of each track stand in for two.
+    later = (tracks.rank() > (tracks.transform("size") + 1) // 2).to_numpy()
+    for rows in crops.groupby("item").indices.values():
+        queries, gallery = rows[later[rows]], rows[~later[rows]]
+        if len(queries):
+            yield from _both_forms(crops, queries, gallery, distances, None)
+    for queries, gallery in reid.first_frame_splits(crops):
+        matches = reid.first_frame(distances(queries, gallery), people[queries], people[gallery])
+        yield "first-frame", queries, matches
+
+
+def _both_forms(
+    crops: pd.DataFrame, queries: Ints, gallery: Ints, distances: Distances, cameras: Any
+) -> Iterator[Scored]:
+    people = crops["person"].to_numpy()
+    if len(queries) and len(set(people[gallery])) > 1:  # A gallery of one can't be got wrong.
+        known = distances(queries, gallery), people[queries], people[gallery]
+        yield "market", queries, reid.market(*known, cameras=cameras)
+        yield "single-shot", queries, reid.single_shot(*known, cameras=cameras)
+
+
+def _present(
+    card: Scorecard, lines: dict[str, list[tuple[float, float]]], outcomes: pd.DataFrame
+) -> None:
+    metrics = {f"rank{rank}": f"rank-{rank}" for rank in RANKS} | {"map": "mAP"}
+    rows = {form: [metric_name(metric, form) for metric in metrics] for form in lines}
+    card.add_table("Re-identification", list(metrics.values()), rows)
+    card.charts.append(Chart("cmc", "CMC", "rank", "identification rate", lines))
+    card.headline = [*(f"rank1/{form}" for form in lines), f"map/{next(iter(lines))}"]
+    card.outcomes = {
+        "probe": (outcomes["person"] + "#" + outcomes["frame"].astype("str")).to_numpy(str),
+        "set": outcomes["set"].to_numpy(str),
+        "credit": outcomes["credit"].to_numpy(),
+    }

@@ -1,0 +1,138 @@
+"""What the kinds with several people in view share."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from ...harness.arrays import Ints
+from ...harness.execution.entrant import Entrant
+from ...harness.execution.recipes import ClipInput
+from ...harness.execution.requests import AnyTraining, ClipRequest
+from ...harness.plugin.training import FrameExamples, Instances
+from ...harness.plugin.traits import Traits
+from ...harness.scenes import annotations
+from ...harness.scenes.frames import AnnotatedFrames
+from ..material import Composition, Material, Unit
+from ..split import InapplicableError, Split
+from .kind import Kind
+
+if TYPE_CHECKING:
+    from ..staged import Staged
+
+Arrangement = Literal["side-by-side", "crossing", "following", "apart"]
+
+
+class SceneKind(Kind):
+    """Its keys say how single walks are composed. Annotated scenes are used as they are."""
+
+    unit: ClassVar[Unit] = "scene"
+    in_scenes: ClassVar[bool] = True
+
+    seed: int = Field(0, ge=0)
+    walkers: tuple[Annotated[int, Field(ge=1, le=8)], ...] = Field((2, 3), min_length=1)
+    arrangements: tuple[Arrangement, ...] = Field(
+        ("side-by-side", "crossing", "following"), min_length=1
+    )
+    most_walks: int = Field(500, ge=2)
+    frames_per_scene: int = Field(4, ge=1)
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        if not len(split.probes):
+            raise InapplicableError("this data has none of its test scenes")
+
+    def stage(self, material: Material, rows: Ints, *, limited: bool = True) -> "Staged":
+        """Return the scenes of some rows: if they are composed, of a seeded `most_walks`."""
+        if material.composed and limited:
+            luck = np.random.default_rng(self.seed).random(len(rows))
+            rows = np.sort(rows[np.argsort(luck)[: self.most_walks]])
+        composition = Composition(self.seed, self.walkers, self.arrangements)
+        return material.staged(self.unit, rows, composition)
+
+    def tested(self, material: Material, split: Split) -> "Staged":
+        return self.stage(material, split.probes)
+
+    def variant(
+        self, material: Material, split: Split, roles: Mapping[str, Traits]
+    ) -> dict[str, Any]:
+        return {"scenes": self.tested(material, split).signature()}
+
+    def stills(self, material: Material, staged: "Staged") -> pd.DataFrame:
+        """Return the items, with only a few frames of a composed one counted as annotated."""
+        from ...harness.scenes.pictures import evenly_spaced
+
+        if not material.composed:
+            return staged.items
+        some = [evenly_spaced(frames, self.frames_per_scene) for frames in staged.items["frames"]]
+        return staged.items.assign(annotated=pd.Series(some, staged.items.index))
+
+    def training(
+        self, material: Material, split: Split, role: str, traits: Traits
+    ) -> AnyTraining | None:
+        if role not in ("segmenter", "tracker"):
+            return super().training(material, split, role, traits)
+        if not len(split.train):
+            return None
+        staged = self.stage(material, split.train)
+        return frame_examples(staged, self.stills(material, staged))
+
+
+def frame_examples(staged: "Staged", items: pd.DataFrame) -> FrameExamples:
+    frames, truth = AnnotatedFrames(items), staged.truth
+    truth = frames.keep(truth[(truth["label"] != annotations.IGNORED) & ~truth["crowd"]])
+    truth = truth[(truth["width"] > 0) & (truth["height"] > 0)]
+    names = sorted(truth["label"].unique(), key=lambda name: (name != annotations.PERSON, name))
+    labels = pd.Index(names).get_indexer(pd.Index(truth["label"])) + 1
+    looks = staged.appearances(truth)
+    ids = pd.factorize(looks.where(looks != ""))[0]
+    found = dict(instances(truth, labels, ids))
+    masked = truth["mask"].notna().all()
+    clips = {item: staged.scenes.clip(item) for item in items.index}
+
+    def nobody(frame: int) -> Instances:
+        return Instances(frame, np.zeros((0, 4)), [] if masked else None, ids[:0], ids[:0])
+
+    places = zip(frames.item.tolist(), frames.frame.tolist(), strict=True)
+    examples = [(clips[item], found.get((item, frame)) or nobody(frame)) for item, frame in places]
+    return FrameExamples(examples, ["background", *names])
+
+
+def instances(truth: pd.DataFrame, labels: Ints, ids: Ints) -> Iterator[tuple[Any, Instances]]:
+    """Yield each `(item, frame)` that has rows, with those rows as they go to a worker."""
+    corners = annotations.boxes(truth).copy()
+    corners[:, 2:] += corners[:, :2]
+    masks = truth["mask"].to_numpy()
+    key: Any
+    for key, rows in truth.groupby(["item", "frame"]).indices.items():
+        held = None if any(mask is None for mask in masks[rows]) else masks[rows].tolist()
+        yield key, Instances(int(key[1]), corners[rows], held, labels[rows], ids[rows])
+
+
+def clip_request(
+    role: str, staged: "Staged", items: pd.DataFrame, **parts: Mapping[int, Any]
+) -> ClipRequest:
+    """Ask for the items' whole clips, or for the `frames` or `crops` of each."""
+    clips = [
+        ClipInput(clip, clip.frames, **{name: part[item] for name, part in parts.items()})
+        for item in items.index
+        for clip in [staged.scenes.clip(item)]
+    ]
+    return ClipRequest(role, staged.name, clips, items["name"].tolist())
+
+
+def segmenting(staged: "Staged", items: pd.DataFrame) -> ClipRequest:
+    frames = AnnotatedFrames(items)
+    wanted = pd.Series(frames.frame).groupby(frames.item).agg(list).to_dict()
+    return clip_request("segmenter", staged, items, frames=wanted)
+
+
+def tracks_of(entrant: Entrant, staged: "Staged", items: pd.DataFrame) -> pd.DataFrame:
+    request = clip_request("tracker", staged, items)
+    return entrant.detections(request, items.index.tolist(), "tracking")
+
+
+def require(roles: Mapping[str, Traits], method: str) -> None:
+    if method not in roles["tracker"].methods:
+        raise InapplicableError(f"it needs the tracker's {method}(), which the file doesn't define")

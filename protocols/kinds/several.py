@@ -1,0 +1,224 @@
+"""Recognising people who walk together, with an account of what each stage costs.
+
+The same people are scored from better masks to worse, so each step down has one cause:
+
+    whole      their true masks, as if they walked alone
+    visible    less what the others hide                         occlusion
+    segmented  the submission's masks, given to the right people   segmentation
+    tracked    the submission's own tracks                         identity switches
+"""
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ...harness.arrays import Bools, Floats
+from ...harness.data.naming import natural, walk_names
+from ...harness.errors import GaitbenchError
+from ...harness.execution.entrant import Entrant
+from ...harness.execution.requests import AnyTraining, Request, Training, Walks
+from ...harness.metrics.classification import votes
+from ...harness.metrics.comparison import difference
+from ...harness.metrics.matching import Space
+from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ...harness.plugin.traits import Traits
+from ..material import Material, Unit
+from ..selection import Clauses, Selection
+from ..split import InapplicableError, Split
+from .kind import encode
+from .scene_kind import SceneKind, tracks_of
+
+if TYPE_CHECKING:
+    from ..staged import Staged, TakenWalks
+
+CAUSES = {"visible": "occlusion", "segmented": "segmentation", "tracked": "identity-errors"}
+OCCLUSION_BANDS = (0, 5, 20, 40, 100)
+
+
+class SingleToMulti(SceneKind):
+    """The gallery is single walks, of all views together. The probes are people in scenes."""
+
+    unit: ClassVar[Unit] = "walk"
+    roles: ClassVar[tuple[str, ...]] = ("recognizer", "classifier")
+    trains: ClassVar[tuple[str, ...]] = ("segmenter", "tracker", "recognizer")
+
+    gallery: Selection
+
+    def selections(self) -> dict[str, Clauses]:
+        return super().selections() | {"gallery": self.gallery}
+
+    def gallery_of(self, name: str) -> Clauses | None:
+        return self.gallery
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        super().check(walks, split)
+        if walks["subject"].iloc[split.gallery].nunique() < 2:
+            raise InapplicableError("its gallery has fewer than two subjects in this data")
+
+    def cast(self, roles: Mapping[str, Traits]) -> list[str]:
+        tracks = "tracker" in roles and "track" in roles["tracker"].methods
+        return super().cast(roles) + ["tracker"] * tracks
+
+    def tested(self, material: Material, split: Split) -> "Staged":
+        return self.stage(material, split.probes, limited=False)
+
+    def enrolled(self, material: Material, split: Split) -> "Staged | None":
+        """Return the gallery's scenes, if it is made of scenes."""
+        return None
+
+    def variant(
+        self, material: Material, split: Split, roles: Mapping[str, Traits]
+    ) -> dict[str, Any]:
+        end_to_end = {"end_to_end": True} if "tracker" in self.cast(roles) else {}
+        return super().variant(material, split, roles) | end_to_end
+
+    def training(
+        self, material: Material, split: Split, role: str, traits: Traits
+    ) -> AnyTraining | None:
+        if role != "classifier":
+            return super().training(material, split, role, traits)
+        # A classifier enrols people by being trained on them.
+        walks, rows = material.walks(traits.size[0]), split.gallery
+        if enrolled := self.enrolled(material, split):
+            walks = enrolled.true_walks("visible", traits.size[0])
+            rows = np.arange(len(walks.walks))
+        return Training(walks, rows, *encode(walks.walks["subject"].iloc[rows]))
+
+    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+        role, *tracker = self.cast(entrant.roles)
+        height = entrant.roles[role].size[0]
+        tested, enrolled = self.tested(material, split), self.enrolled(material, split)
+        probes = _stages(entrant, tested, height, bool(tracker))
+        galleries = {}
+        if enrolled and role == "recognizer":
+            galleries = _stages(entrant, enrolled, height, bool(tracker))
+        credits = {}
+        for stage, taken in probes.items():
+            # Someone who gives no walk, for being hidden or missed, is an error.
+            credits[stage] = np.zeros(len(tested.people))
+            if not taken.held:
+                continue
+            if role == "classifier":
+                earned = _classified(entrant, taken, stage)
+            elif gallery := galleries.get(stage):
+                earned = _matched(entrant, taken, gallery, np.arange(len(gallery.held)), stage)
+            else:
+                earned = _matched(entrant, taken, material.walks(height), split.gallery, stage)
+            credits[stage][taken.present] = earned
+        card = _account(tested.people, credits)
+        if tracker:
+            missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
+            subjects = encode(tested.people["subject"])[0]
+            card.add_rate("missed", missed * 1.0, np.ones(len(missed)), subjects)
+            card.add_table("People with no track", ["share"], {"missed": ["missed"]})
+        if left_out := len(split.probes) - len(tested.people):
+            card.notes.append(f"{left_out:,} probes are left out: nobody else shares their view.")
+        return card
+
+
+class MultiToMulti(SingleToMulti):
+    """The gallery's people are taken from scenes too, never from a probe's walk."""
+
+    def enrolled(self, material: Material, split: Split) -> "Staged":
+        return self.stage(material, split.gallery, limited=False)
+
+
+def _stages(
+    entrant: Entrant, staged: "Staged", height: int, tracks: bool
+) -> dict[str, "TakenWalks"]:
+    stages: dict[str, TakenWalks] = {m: staged.true_walks(m, height) for m in staged.true_masks}
+    if tracks:
+        from ...harness.metrics import relabelling
+
+        found = tracks_of(entrant, staged, staged.items)
+        if found["mask"].isna().any():
+            raise GaitbenchError("The tracker gave boxes alone, and recognition needs its `masks`.")
+        relabelled = relabelling.by_frame(staged.items, staged.truth, found)
+        stages["segmented"] = staged.walks_from(relabelled, height)
+        stages["tracked"] = staged.walks_from(relabelling.by_track(staged.truth, found), height)
+    return stages
+
+
+def _matched(
+    entrant: Entrant, probes: "TakenWalks", gallery: Walks, rows: Any, stage: str
+) -> Floats:
+    count = len(probes.held)
+    names = pd.concat([probes.walks["subject"], gallery.walks["subject"].iloc[rows]])
+    if names[count:].nunique() < 2:
+        return np.zeros(count)  # So few were tracked that a match would mean nothing.
+    enrolled = entrant.outputs(Request("recognizer", None, gallery, rows), "gallery").read()
+    asked = entrant.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
+    space = Space(np.concatenate([asked.read(), enrolled]), asked.metric)
+    sides = np.split(np.arange(len(names)), [count])
+    return space.match(sides[0], sides[1], encode(names)[0], max_rank=1).cmc[:, 0]
+
+
+def _classified(entrant: Entrant, probes: "TakenWalks", stage: str) -> Floats:
+    rows = np.arange(len(probes.held))
+    scores = entrant.outputs(Request("classifier", None, probes, rows), f"{stage} masks").read()
+    truth = encode(probes.walks["subject"], list(entrant.trainings["classifier"].classes))[0]
+    return np.where(truth >= 0, votes(scores)[rows, truth], 0)
+
+
+def _account(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
+    subjects, names = encode(people["subject"])
+    card, everyone = Scorecard(names), np.ones(len(people))
+    *earlier, last = credits
+    card.add_rate("rank1", credits[last], everyone, subjects)
+    for stage, credit in credits.items():
+        card.add_rate(f"rank1-{stage}", credit, everyone, subjects)
+    card.headline = ["rank1", *(f"rank1-{stage}" for stage in reversed(earlier))]
+    columns = [f"{stage} masks" for stage in credits]
+    card.add_table("Rank-1", columns, {f"all ({len(people):,})": [f"rank1-{s}" for s in credits]})
+
+    losses = {}
+    for before, after in pairwise(credits):
+        sums = (card.sums[f"rank1-{stage}"][None] for stage in (before, after))
+        card.metrics[f"loss/{CAUSES[after]}"] = difference(*sums).estimate
+        losses[CAUSES[after]] = [f"loss/{CAUSES[after]}"]
+    card.add_table("What each stage costs", ["points of rank-1"], losses)
+
+    for trait, title, groups in _groupings(people):
+        rows = {}
+        for label, members in groups.items():
+            metrics = [metric_name(f"rank1-{stage}", trait, label) for stage in credits]
+            for metric, credit in zip(metrics, credits.values(), strict=True):
+                card.add_rate(metric, credit, members * 1.0, subjects)
+            rows[f"{label} ({members.sum():,})"] = metrics
+        card.add_table(f"Rank-1 by {title} (and people)", columns, rows)
+        if trait == "occlusion":
+            shares = [
+                100 * float(people["occlusion"][members].mean()) for members in groups.values()
+            ]
+            lines = {
+                column: [
+                    (x, float(credit[m].mean()))
+                    for x, m in zip(shares, groups.values(), strict=True)
+                ]
+                for column, credit in zip(columns, credits.values(), strict=True)
+            }
+            card.charts.append(
+                Chart("occlusion", "Occlusion", "% of pixels hidden", "rank-1", lines)
+            )
+    card.outcomes = {
+        "probe": np.array(walk_names(people)),
+        "set": np.full(len(people), last),
+        "credit": credits[last],
+        **{f"{stage}_credit": credit for stage, credit in credits.items()},
+    }
+    return card
+
+
+def _groupings(people: pd.DataFrame) -> Iterator[tuple[str, str, dict[str, Bools]]]:
+    labels = {name: people[name].astype("str") for name in ("walkers", "view")}
+    if "occlusion" in people:
+        bands = np.array([f"{low}-{high}" for low, high in pairwise(OCCLUSION_BANDS)])
+        band = np.digitize(100 * people["occlusion"], OCCLUSION_BANDS[1:-1])
+        labels = {"occlusion": pd.Series(bands[band]), **labels}
+    titles = {"occlusion": "% of pixels hidden", "walkers": "walkers in the scene", "view": "view"}
+    for trait, column in labels.items():
+        values = sorted(set(column) - {""}, key=natural)
+        yield trait, titles[trait], {value: (column == value).to_numpy() for value in values}

@@ -1,0 +1,39 @@
+"""Kinds that need only single walks. They have two steps, `plan` and the pure `score`."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ...harness.execution.entrant import Entrant
+from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.metrics.scorecard import Scorecard
+from ..material import Material
+from ..split import Split
+from .kind import Kind
+
+
+class WalkKind(Kind):
+    @property
+    def reads_frames(self) -> bool:
+        """Whether it asks for more than one output for each stored walk."""
+        return False
+
+    @abstractmethod
+    def plan(
+        self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
+    ) -> list[Request]:
+        """List what the submission is asked for. `training` is None for one that has no `fit`."""
+
+    @abstractmethod
+    def score(
+        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
+    ) -> Scorecard:
+        """Score the outputs of `plan`'s requests."""
+
+    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+        (role,), walks = self.cast(entrant.roles), material.table("walk")
+        training = entrant.trainings.get(role)
+        assert training is None or isinstance(training, Training)
+        requests = self.plan(material.name, walks, split, role, training)
+        return self.score(walks, split, role, [entrant.outputs(request) for request in requests])

@@ -1,0 +1,162 @@
+"""A data set as protocols use it: as single walks, and as scenes.
+
+Single walks are composed into scenes, and annotated scenes give single walks, so each kind of
+protocol runs on both.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from ..harness.arrays import Ints
+from ..harness.data.progress import Progress
+from ..harness.data.store import BASE_HEIGHT, dataset_info, dataset_names
+from ..harness.execution.requests import Walks
+from ..harness.hashing import fingerprint
+from . import datasets
+from .split import InapplicableError
+
+if TYPE_CHECKING:
+    from .staged import Staged
+
+Unit = Literal["walk", "scene"]
+"""What a protocol's selections choose among."""
+
+FOLDS = 10
+
+
+@dataclass(frozen=True)
+class Composition:
+    """How single walks are put into scenes."""
+
+    seed: int
+    walkers: tuple[int, ...]
+    arrangements: tuple[str, ...]
+
+
+class Material(ABC):
+    composed: bool
+
+    def __init__(self, name: str, progress: Progress) -> None:
+        self.name, self._progress = name, progress
+        self.walks = cache(self._walks)
+        self._staged = cache(self._stage)
+
+    @property
+    def synthetic(self) -> bool:
+        return dataset_info(self.name).synthetic
+
+    @abstractmethod
+    def table(self, unit: Unit) -> pd.DataFrame:
+        """Return the table that selections are made from."""
+
+    @abstractmethod
+    def duplicates(self, unit: Unit) -> pd.DataFrame: ...
+
+    def staged(self, unit: Unit, rows: Ints, composition: Composition) -> "Staged":
+        """Return the scenes that show some rows of `table(unit)`."""
+        return self._staged(unit, tuple(rows.tolist()), composition)
+
+    @abstractmethod
+    def _walks(self, height: int) -> Walks: ...
+
+    @abstractmethod
+    def _stage(self, unit: Unit, rows: tuple[int, ...], composition: Composition) -> "Staged": ...
+
+
+class SingleWalks(Material):
+    composed = True
+
+    def __init__(self, name: str, progress: Progress) -> None:
+        super().__init__(name, progress)
+        self._dataset = datasets.load(name, progress=progress)
+
+    def table(self, unit: Unit) -> pd.DataFrame:
+        return self._dataset.walks
+
+    def duplicates(self, unit: Unit) -> pd.DataFrame:
+        return self._dataset.duplicates
+
+    def _walks(self, height: int) -> Walks:
+        if height == BASE_HEIGHT:
+            return self._dataset
+        return datasets.load(self.name, height=height, progress=self._progress)
+
+    def _stage(self, unit: Unit, rows: tuple[int, ...], composition: Composition) -> "Staged":
+        from ..harness.scenes.composition.composed import ComposedScenes
+        from .datasets.unaligned import load_masks
+        from .staged import ComposedStage
+
+        masks = load_masks(self.name, self._progress)
+        settings = vars(composition) | {"progress": self._progress}
+        scenes = ComposedScenes(self._dataset.walks, masks, rows, **settings)
+        return ComposedStage(self.name, scenes, self._progress)
+
+
+class AnnotatedScenes(Material):
+    """Its walks are its named people, one for each clip that they are outlined in."""
+
+    composed = False
+
+    def __init__(self, name: str, progress: Progress) -> None:
+        from ..harness.scenes.store import open_scenes
+
+        super().__init__(name, progress)
+        self._scenes = open_scenes(name)
+
+    def table(self, unit: Unit) -> pd.DataFrame:
+        return self._items if unit == "scene" else self.walks(BASE_HEIGHT).walks
+
+    def duplicates(self, unit: Unit) -> pd.DataFrame:
+        table = self.table(unit)
+        rows = pd.Series(np.arange(len(table)))
+        first = rows.groupby(table["digest"].to_numpy()).transform("first")
+        pairs = pd.DataFrame({"first": first, "second": rows, "shared": table["frames"]})
+        return pairs[first != rows]
+
+    @cached_property
+    def _items(self) -> pd.DataFrame:
+        items = self._scenes.items
+        labels = ("subject", "condition", "view", "role", "camera")
+        # Folds follow the names' hashes, so that they mix places that the names would keep apart.
+        order = np.argsort([fingerprint(name) for name in items["name"]]).argsort()
+        return items.assign(
+            **{label: "" for label in labels if label not in items},
+            run=items["name"],
+            source=items["name"],
+            walkers=items["walkers"].astype("str"),
+            fold=(order % FOLDS + 1).astype(str),
+            intensity=0.0,
+        )
+
+    def _walks(self, height: int) -> Walks:
+        from ..harness.scenes import annotations
+        from .staged import RealStage
+
+        truth = annotations.people(self._scenes.truth(self._items.index.tolist()))
+        named = truth[(truth["subject"] != "") & truth["mask"].notna()]
+        people = named[["item", "identity", "subject"]].drop_duplicates(["item", "identity"])
+        if people.empty:
+            raise InapplicableError("it needs masks whose people are named, and this data has none")
+        labels = self._items.drop(columns=["subject", "frames", "digest"])
+        people = people.join(labels, on="item").reset_index(drop=True)
+        stage = RealStage(self.name, self._scenes, people["item"].unique(), people, self._progress)
+        return stage.true_walks("visible", height)
+
+    def _stage(self, unit: Unit, rows: tuple[int, ...], composition: Composition) -> "Staged":
+        from .staged import RealStage
+
+        chosen = self.table(unit).iloc[list(rows)]
+        items, people = (chosen.index, chosen[:0]) if unit == "scene" else (chosen["item"], chosen)
+        return RealStage(self.name, self._scenes, items.unique(), people, self._progress)
+
+
+def open_material(name: str, progress: Progress) -> Material:
+    from ..harness.scenes.store import is_scene_set
+
+    scenes = name in dataset_names() and is_scene_set(name)
+    return (AnnotatedScenes if scenes else SingleWalks)(name, progress)

@@ -1,0 +1,63 @@
+"""Scoring COCO results and MOTChallenge tracks that were made elsewhere."""
+
+import shlex
+from pathlib import Path
+
+from ..harness.hashing import fingerprint
+from ..harness.metrics.segmentation import score_segmentation
+from ..harness.metrics.tracking import score_tracking
+from ..harness.observer import Observer
+from ..harness.plugin.dependencies import file_digest
+from ..harness.results.entries import load_entries
+from ..harness.results.mirror import Mirror
+from ..harness.results.recording import Run, record
+from ..harness.results.tables import Board, Submission
+from ..harness.scenes.formats import coco, mot
+from . import provenance
+from .submitting import Report
+
+
+def score_detections(
+    file: Path, truth_file: Path, trained_on: tuple[str, ...], report: Report, observer: Observer
+) -> None:
+    """Score a file against a file of truth. The truth's suffix says which format both have."""
+    if truth_file.suffix.lower() == ".json":
+        items, truth = coco.read_coco_truth(truth_file)
+        card = score_segmentation(items, truth, coco.read_coco_results(file, items))
+        kind, counts = "segmentation", {"scenes": len(items)}
+    else:
+        truth = mot.read_mot(truth_file, truth=True)
+        card = score_tracking(None, truth, mot.read_mot(file, truth=False))
+        kind, counts = "tracking", {"frames": int(truth["frame"].nunique())}
+    digest = str(file_digest(file))
+    submission = Submission(
+        id=fingerprint(report.name, digest, trained_on),
+        name=report.name,
+        self_reported=True,
+        files={file.name: digest},
+    )
+    # The truth as it was read, so that another line ending or order makes no other board.
+    key = fingerprint(kind, counts, sorted(truth.astype("str").fillna("").to_numpy().tolist()))
+    protocol = f"{truth_file.stem}/{kind}"
+    board = Board(
+        id=key[:12],
+        key=key,
+        intensities=b"",
+        protocol=protocol,
+        description=f"Outputs made elsewhere, scored against {truth_file.name}.",
+        definition={"kind": kind, "version": 1},
+        counts={"test": counts | {"instances": len(truth)}},
+        audit=["There are no frames and no training data here, so leaks were not looked for."],
+        complete=True,
+        synthetic=False,
+        composed=False,
+        leaky=False,
+        self_reported=True,
+    )
+    command = shlex.join(["gaitbench", "score", str(file), "--truth", str(truth_file)])
+    run = Run(
+        protocol, 0, provenance.declared_text(trained_on), command, {}, provenance.versions(), {}
+    )
+    report.entries += load_entries(results=[record(submission, board, run, card)])
+    with Mirror(observer):
+        pass

@@ -1,0 +1,78 @@
+"""Follows people by their colours and places, through the figures that a segmenter finds.
+
+To recognise whom it follows, import its classes into a file with a recognizer, as
+`tracked_gei.py` does. To give it other figures, import it into a file with another segmenter.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from gaitbench import Clip, Crop, Detections, Tracker, crops
+from gaitbench.submissions.background import BackgroundSubtraction
+
+__all__ = ["BackgroundSubtraction", "ColourTracker"]
+
+BANDS, LEVELS = 3, 6
+
+
+@dataclass
+class Track:
+    number: int
+    looks: np.ndarray
+    centre: np.ndarray
+    height: float
+    seen: int
+
+
+class ColourTracker(Tracker):
+    name = "colour-tracker"
+
+    def __init__(self, memory: int = 25, worst: float = 0.8) -> None:
+        self.memory = memory  # frames for which someone unseen is still looked for
+        self.worst = worst  # the highest cost of a match
+
+    def describe(self, crop: Crop) -> np.ndarray:
+        """Return the root of each band's colour histogram, so that cosines are Bhattacharyya's."""
+        height, width = crop.rgb.shape[:2]
+        inside = crop.mask
+        if inside is None:  # The middle of a box is mostly the person.
+            inside = np.zeros((height, width), bool)
+            inside[:, width // 4 : width - width // 4] = True
+        band = np.nonzero(inside)[0] * BANDS // height
+        levels = crop.rgb[inside].astype(int) * LEVELS // 256
+        bins = band * LEVELS**3 + levels @ [LEVELS**2, LEVELS, 1]
+        counts = np.bincount(bins, minlength=BANDS * LEVELS**3).reshape(BANDS, -1)
+        return np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)).ravel()
+
+    def track(self, clip: Clip) -> Iterator[Detections]:
+        tracks: list[Track] = []
+        started = 0
+        for frame, (image, found) in enumerate(zip(clip, self.segmenter.find(clip), strict=True)):
+            people = found[(found.labels == "person") & (found.scores >= 0.5)]
+            seen = [
+                Track(-1, self.describe(crop), (box[:2] + box[2:]) / 2, box[3] - box[1], frame)
+                for crop, box in zip(crops(image, people), people.boxes, strict=True)
+            ]
+            for old, new in self.matches(tracks, seen):
+                new.number, new.looks = old.number, 0.9 * old.looks + 0.1 * new.looks
+            for new in seen:
+                if new.number < 0:
+                    new.number = started = started + 1
+            ids = [new.number for new in seen]
+            waiting = [t for t in tracks if t.number not in ids and frame - t.seen < self.memory]
+            tracks = seen + waiting
+            yield replace(people, ids=ids)
+
+    def matches(self, tracks: list[Track], seen: list[Track]) -> list[tuple[Track, Track]]:
+        """Pair tracks with figures, one to one, by unlikeness plus distance in body heights."""
+        if not tracks or not seen:
+            return []
+        costs = 1 - self.similarity(*(np.stack([t.looks for t in side]) for side in (tracks, seen)))
+        for row, old in enumerate(tracks):
+            reach = max(old.height, 1) * (1 + 0.1 * (seen[0].seen - old.seen))
+            costs[row] += [np.linalg.norm(new.centre - old.centre) / reach for new in seen]
+        pairs = zip(*linear_sum_assignment(np.minimum(costs, self.worst)), strict=True)
+        return [(tracks[old], seen[new]) for old, new in pairs if costs[old, new] < self.worst]
