@@ -1,4 +1,6 @@
-"""How often intervals cover the truth, and equal models are told apart: `python -m benchmarks.coverage`.
+"""How often intervals cover the truth, and how often equal models are told apart.
+
+    python -m benchmarks.coverage
 
 Each subject has a rate of its own, drawn from a beta distribution, so its walks are correlated.
 """

@@ -7,7 +7,7 @@ protocol runs on both.
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -92,7 +92,7 @@ class SingleWalks(Material):
         from .staged import ComposedStage
 
         masks = load_masks(self.name, self._progress)
-        settings = vars(composition) | {"progress": self._progress}
+        settings: dict[str, Any] = vars(composition) | {"progress": self._progress}
         scenes = ComposedScenes(self._dataset.walks, masks, rows, **settings)
         return ComposedStage(self.name, scenes, self._progress)
 

@@ -113,7 +113,7 @@ class ComposedStage(Staged):
         return _within_item(self.items, truth)  # People are dressed anew for each scene.
 
     def true_walks(self, masks: Masks, height: int) -> TakenWalks:
-        return self._taken(lambda *who: self._composed.walk(*who, masks, height))
+        return self._taken(lambda item, who: self._composed.walk(item, who, masks, height))
 
     def _aligned(
         self, item: int, identity: str, track: pd.DataFrame, height: int
@@ -149,7 +149,8 @@ class RealStage(Staged):
     def _aligned(
         self, item: int, identity: str, track: pd.DataFrame, height: int
     ) -> PackedWalk | None:
-        return aligned_walk(track, *self.items.loc[[item], ["height", "width"]].iloc[0], height)
+        frame = self.scenes.clip(item)
+        return aligned_walk(track, frame.height, frame.width, height)
 
 
 def _within_item(items: pd.DataFrame, truth: pd.DataFrame) -> "pd.Series[str]":

@@ -31,6 +31,7 @@ class Pyramid(nn.Module):
         body: Any = timm.create_model(
             backbone, pretrained, features_only=True, out_indices=(-3, -2, -1)
         )
+        # Two images are too few for batch statistics, so ImageNet's are kept.
         self.body = freeze_batch_norm_2d(body)  # type: ignore[no-untyped-call]
         self.pyramid = FeaturePyramidNetwork(
             body.feature_info.channels(), channels, LastLevelMaxPool()
@@ -48,6 +49,7 @@ class MaskRcnn(Segmenter):
     def __init__(
         self,
         backbone: str = "resnet18.a1_in1k",
+        pretrained: bool = True,
         side: int = 256,
         channels: int = 96,
         steps: int = 700,
@@ -56,9 +58,9 @@ class MaskRcnn(Segmenter):
         trained_on: Sequence[str] | None = None,
     ) -> None:
         self.backbone, self.side, self.channels = backbone, side, channels
-        self.steps, self.rate = steps, rate
+        self.pretrained, self.steps, self.rate = pretrained, steps, rate
         self.trainable = weights is None
-        self.trained_on = ["ImageNet"] if self.trainable else trained_on
+        self.trained_on = ["ImageNet"] * pretrained if self.trainable else trained_on
         if weights is not None:
             saved = torch.load(weights, map_location=self.device, weights_only=True)
             self.classes = saved["classes"]
@@ -86,7 +88,7 @@ class MaskRcnn(Segmenter):
         ).to(self.device)
 
     def fit(self, train: TrainingFrames) -> None:
-        self.network = self.build(pretrained=True).train()
+        self.network = self.build(self.pretrained).train()
         steps = min(self.steps, 6 * len(train))  # At most twelve passes.
         rng = np.random.default_rng(torch.initial_seed())
         optimiser = torch.optim.AdamW(self.network.parameters(), self.rate, fused=True)
@@ -96,7 +98,8 @@ class MaskRcnn(Segmenter):
         order = np.concatenate([rng.permutation(len(train)) for _ in range(12)])
         for batch in order[: steps * BATCH].reshape(steps, BATCH):
             pairs = [self.example(train[index], mirror=rng.random() < 0.5) for index in batch]
-            loss = sum(self.network(*map(list, zip(*pairs, strict=True))).values())
+            losses = self.network([image for image, _ in pairs], [target for _, target in pairs])
+            loss: Any = sum(losses.values())
             optimiser.zero_grad()
             loss.backward()
             nn.utils.clip_grad_norm_(self.network.parameters(), 5.0)

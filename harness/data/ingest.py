@@ -79,7 +79,7 @@ def write_height(
         with _frame_writer(draft / "height") as writer:
             for recording, packing, fingerprint in zip(wanted, packings, fingerprints, strict=True):
                 if packing.fingerprint != fingerprint:
-                    raise _changed(name, info, f"{recording.source} has other frames")
+                    raise source_changed(name, info, f"{recording.source} has other frames")
                 if not packing.walk.frames:
                     raise GaitbenchError(
                         f"Nothing is left of {recording.source} at a height of {height}. "
@@ -97,7 +97,7 @@ def in_row_order(name: str, info: Info, recordings: Iterable[Recording]) -> list
     try:
         return [by_key[key] for key in keys]
     except KeyError as error:
-        raise _changed(name, info, f"the walk {'/'.join(error.args[0])} is gone") from None
+        raise source_changed(name, info, f"the walk {'/'.join(error.args[0])} is gone") from None
 
 
 def check_name_is_free(name: str, source: str) -> None:
@@ -164,7 +164,7 @@ def _all_blank(origin: Origin, frames: int, filmed: bool) -> GaitbenchError:
     return GaitbenchError(f"All {frames:,} frames in {origin.source} are blank. {advice}")
 
 
-def _changed(name: str, info: Info, how: str) -> GaitbenchError:
+def source_changed(name: str, info: Info, how: str) -> GaitbenchError:
     return GaitbenchError(
         f"The source of {name} has changed since it was added: {how}. "
         f"Add it again with `gaitbench data add {info.source} --name {name}`."

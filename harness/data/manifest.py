@@ -46,7 +46,7 @@ def default_name(manifest: Path) -> str:
 def _find(tree: Tree) -> list[Recording]:
     """Return the walks that the manifest at the tree's root lists, or report all its problems."""
     problems: list[Problem] = []
-    rows = read_rows(tree.root, problems)
+    rows = read_rows(file_at(tree.root), REQUIRED, problems)
     for row in rows:
         row.cells.update({label: "" for label in LABELS if label not in row.cells})
         if "role" in row.cells:

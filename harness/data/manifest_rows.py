@@ -5,14 +5,13 @@ import io
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import GaitbenchError
-from .folders import file_at
+from .folders import File
 
 REQUIRED = ("path", "subject")
-FILES = ("path", "background")
+FILES = ("path", "background", "annotations")
 """The columns that are no labels."""
 
 _SEPARATORS = ",;\t|"
@@ -30,10 +29,10 @@ class Problem(NamedTuple):
     text: str
 
 
-def read_rows(path: Path, problems: list[Problem]) -> list[Row]:
+def read_rows(file: File, required: tuple[str, str], problems: list[Problem]) -> list[Row]:
     """Return the rows below the header, by its names in lower case. Faults go into `problems`."""
-    lines = _lines(path)
-    start, separator = _find_header(path, lines)
+    lines = _lines(file)
+    start, separator = _find_header(file, required, lines)
     records = _records(lines, start, separator, problems)
     header_line, names = next(records)
     header = [_label(name).lower() for name in names]
@@ -58,24 +57,24 @@ def _label(cell: str) -> str:
     return "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cf")).strip()
 
 
-def _lines(path: Path) -> list[str]:
+def _lines(file: File) -> list[str]:
     try:
-        return list(io.StringIO(file_at(path).read().decode("utf-8-sig"), newline=None))
+        return list(io.StringIO(file.read().decode("utf-8-sig"), newline=None))
     except UnicodeDecodeError:
-        raise GaitbenchError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+        raise GaitbenchError(f'{file.where} is not UTF-8 text. Save it as "CSV UTF-8".') from None
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str]:
+def _find_header(file: File, required: tuple[str, str], lines: list[str]) -> tuple[int, str]:
     """Return the header's index, below any title, and the separator that makes it a header."""
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
             names = {_label(name.replace('"', "")) for name in line.lower().split(separator)}
-            if names.issuperset(REQUIRED):
+            if names.issuperset(required):
                 return index, separator
     first = next((line.strip() for line in lines if line.strip()), "")
     raise GaitbenchError(
-        f"{path} has no header with the columns `path` and `subject`. It starts with "
-        f"{first[:80]!r}. Put a line such as path,subject,role above the walks."
+        f"{file.where} has no header with the columns `{'` and `'.join(required)}`. It starts with "
+        f"{first[:80]!r}. Put a line such as {','.join(required)},role above the rows."
     )
 
 

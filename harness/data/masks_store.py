@@ -19,11 +19,11 @@ import pyarrow as pa
 from ..arrays import Pixels
 from ..errors import GaitbenchError
 from . import shelf
-from .ingest import _changed
+from .ingest import source_changed
 from .masks import PackedMasks, Patch, pack_masks, patch_of
 from .masks_parts import Painter, paint_bands
 from .packed import PackedWalk, pack
-from .packing import _PARALLEL_FRAMES
+from .packing import PARALLEL_FRAMES
 from .pool import Pool
 from .progress import Progress
 from .recordings import Recording
@@ -125,13 +125,13 @@ class MaskStore:
 
     def _pack_all(self, sources: Sequence[MaskSource], pool: Pool) -> Iterator[PackedMasks]:
         dataset = self._dataset
-        parallel = sum(source.recording.length for source in sources) > _PARALLEL_FRAMES
+        parallel = sum(source.recording.length for source in sources) > PARALLEL_FRAMES
         packings = pool.map(_pack_one, sources, parallel=parallel)
         self._progress("Packing unaligned masks", 0, len(sources))
         for done, (source, (masks, digest)) in enumerate(zip(sources, packings, strict=True), 1):
             if digest != self.aligned(source.row, BASE_HEIGHT).digest:
                 how = f"{source.recording.source} has other frames"
-                raise _changed(dataset.name, dataset.info, how)
+                raise source_changed(dataset.name, dataset.info, how)
             yield masks
             self._progress("Packing unaligned masks", done, len(sources))
 

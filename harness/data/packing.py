@@ -16,7 +16,7 @@ from .recordings import Recording
 from .screening import screened
 
 _BATCH_FRAMES = 400
-_PARALLEL_FRAMES = 5000  # Fewer are packed in the time that processes take to start.
+PARALLEL_FRAMES = 5000  # Fewer are packed in the time that processes take to start.
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def pack_all(
     recordings: Sequence[Recording], height: int, pool: Pool, progress: Progress
 ) -> Iterator[Packing]:
     """Yield each recording's packing, in order."""
-    parallel = sum(recording.length for recording in recordings) > _PARALLEL_FRAMES
+    parallel = sum(recording.length for recording in recordings) > PARALLEL_FRAMES
     done = 0
     progress("Packing walks", done, len(recordings))
     job = partial(_pack_batch, height=height)

@@ -1,7 +1,7 @@
 """A segmenter or a tracker at work, on a worker."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -33,17 +33,15 @@ class ClipWork:
         return [self._describe(item) if item.crops else self._detect(item) for item in batch]
 
     def _detect(self, item: ClipInput) -> Any:
-        clip, model = Clip(item.clip, item.length), self.loaded.model
+        clip = Clip(item.clip, item.length)
         frames = range(len(clip)) if item.frames is None else item.frames
+        model: Any = self.loaded.model
         lines, count = [b"\n"], 0  # Never empty, even if nothing is found.
         with self.loaded.calling(self.method):
-            found: Iterable[Detections]
             if item.frames is None:
-                found = map(
-                    _tracked, (tidied(o, clip.height, clip.width) for o in model.track(clip))
-                )  # type: ignore[attr-defined]
+                found = (_tracked(output, clip) for output in model.track(clip))
             else:
-                found = model.find(clip, frames)  # type: ignore[attr-defined]
+                found = model.find(clip, frames)
             for count, detections in enumerate(islice(found, len(frames) + 1), 1):
                 lines += _lines(frames[min(count, len(frames)) - 1], detections)
         if count != len(frames):
@@ -67,7 +65,8 @@ class ClipWork:
         return np.stack(described)
 
 
-def _tracked(found: Detections) -> Detections:
+def _tracked(output: object, clip: Clip) -> Detections:
+    found = tidied(output, clip.height, clip.width)
     if len(found) and (found.ids is None or len(set(found.ids.tolist())) < len(found)):
         raise ValueError("Give `ids`, with a different one for each person in a frame.")
     return Detections(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -35,7 +36,9 @@ class Entrant:
 
         answer = self._ask(request, what)
         contents = zip(items, answer.cache.outputs(answer.inputs.keys), strict=True)
-        rows = [[item, *row] for item, content in contents for row in parsed(content)]
+        rows: list[list[Any]] = [
+            [item, *row] for item, content in contents for row in parsed(content)
+        ]
         for row in rows:
             row[-1] = row[-1] and row[-1].encode()
         table = annotations.table(pd.DataFrame(rows, columns=["item", *FIELDS]))

@@ -11,7 +11,7 @@ from ..arrays import Floats, Ints
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 
-def _compiled(loop: Loop) -> Loop:
+def compiled(loop: Loop) -> Loop:
     # Sums may be reordered, so that they vectorise: the bounds hold for any order.
     options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc"}, "error_model": "numpy"}
     try:
@@ -20,7 +20,7 @@ def _compiled(loop: Loop) -> Loop:
         return cast(Loop, numba.njit(**options)(loop))
 
 
-@_compiled
+@compiled
 def quantise(points: Floats, first: int, codes: Ints, measures: Floats) -> None:
     """Round float32 [rows, parts, channels] into int8 `codes`, [parts, first + rows, channels].
 
@@ -56,7 +56,7 @@ def quantise(points: Floats, first: int, codes: Ints, measures: Floats) -> None:
             measures[2, part, first + row] = left
 
 
-@_compiled
+@compiled
 def add_distances(total: Floats, dots: Ints, probes: Floats, walks: Floats, part: int) -> None:
     """Add one part's distances to `total`, from products of codes and `quantise`'s measures."""
     steps, squares = walks[0, part], walks[1, part]
@@ -67,7 +67,7 @@ def add_distances(total: Floats, dots: Ints, probes: Floats, walks: Floats, part
             total[i, j] += np.sqrt(np.abs(square + squares[j] - cross))
 
 
-@_compiled
+@compiled
 def euclidean(embeddings: Floats, left: Ints, right: Ints) -> Floats:
     """Return `Distance.exact` of Euclidean pairs, but for the order of its sums."""
     _, parts, channels = embeddings.shape
@@ -84,7 +84,7 @@ def euclidean(embeddings: Floats, left: Ints, right: Ints) -> Floats:
     return distances
 
 
-@_compiled
+@compiled
 def chord(embeddings: Floats, left: Ints, right: Ints) -> Floats:
     """Return `Distance.exact` of cosine pairs, but for rounding."""
     _, parts, channels = embeddings.shape

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import roots_sh_legendre
 
 from ..arrays import Floats, Ints
-from .kernels import _compiled
+from .kernels import compiled
 
 
 def expected_cmc(true: Floats, others: Floats, subjects: Ints, max_rank: int) -> Floats:
@@ -39,7 +39,7 @@ def _rule(points: int) -> tuple[Floats, Floats]:
     return places, weights
 
 
-@_compiled
+@compiled
 def _add_ranks(
     ahead: Floats, tied: Floats, shares: Floats, places: Floats, weights: Floats, total: Floats
 ) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from .kernels import _compiled
+from .kernels import compiled
 from .segmentation_coco import FIGURES, MOST
 from .segmentation_matches import Ranking
 
@@ -50,7 +50,7 @@ class Draws:
             return sums / labels
 
 
-@_compiled
+@compiled
 def _total(counts: Floats, units: Ints) -> Floats:
     total = np.zeros(counts.shape[1])
     for unit in units:
@@ -59,7 +59,7 @@ def _total(counts: Floats, units: Ints) -> Floats:
     return total
 
 
-@_compiled
+@compiled
 def _sweep(
     counts: Floats, unit: Ints, hits: Bools, wrong: Bools, truth: Floats, steps: int, sums: Floats
 ) -> None:

@@ -13,7 +13,7 @@ from hotcoco import mask as rle
 
 from ..arrays import Bools, Floats, Ints
 from ..scenes import annotations, masks
-from .kernels import _compiled
+from .kernels import compiled
 from .segmentation_coco import MOST, SIZES, THRESHOLDS
 
 _VOC_OVERLAP = 0.5
@@ -128,7 +128,7 @@ def _pairs(
     return np.repeat(order, counts), true, np.concatenate(ious)
 
 
-@_compiled
+@compiled
 def _take_in_turn(
     row: Ints, true: Ints, iou: Floats, crowd: Bools, thresholds: Floats, match: Ints
 ) -> None:

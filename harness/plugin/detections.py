@@ -84,7 +84,7 @@ def _masks(masks: Any, height: int, width: int) -> Bools:
     return masks if masks.dtype == bool else masks > 0.5
 
 
-def _boxes_of(masks: Bools) -> Floats:
+def _boxes_of(masks: Any) -> Floats:
     columns, rows = masks.any(axis=1), masks.any(axis=2)
     starts = [lit.argmax(axis=1) for lit in (columns, rows)]
     ends = [lit.shape[1] - lit[:, ::-1].argmax(axis=1) for lit in (columns, rows)]

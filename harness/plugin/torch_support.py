@@ -56,14 +56,27 @@ def inference(model: "Model") -> Iterator[None]:
     evaluate(model)
     reduced = model.precision != "float32"
     dtype = getattr(torch, model.precision) if reduced else None
-    # On a GPU, convolutions would otherwise round "float32" to TF32's ten bits.
-    convolutions = torch.backends.cudnn.conv
-    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    with (
+        torch.no_grad(),
+        torch.autocast(model.device, dtype, enabled=reduced),
+        _without_tf32(model),
+    ):
+        yield
+
+
+@contextmanager
+def _without_tf32(model: "Model") -> Iterator[None]:
+    """Keep a GPU's convolutions from rounding float32 to ten bits, as they do by default."""
+    if model.device != "cuda":
+        yield
+        return
+    cudnn = loaded_torch().backends.cudnn
+    # The older flag, since it sets the newer ones too, and torch refuses to read a mixture.
+    before, cudnn.allow_tf32 = cudnn.conv.fp32_precision == "tf32", False
     try:
-        with torch.no_grad(), torch.autocast(model.device, dtype, enabled=reduced):
-            yield
+        yield
     finally:
-        convolutions.fp32_precision = before
+        cudnn.allow_tf32 = before
 
 
 def to_numpy(output: Any) -> Any:

@@ -59,8 +59,8 @@ class Classification(WalkKind):
 
     label: str
     each: Literal["walk", "frame"] = "walk"
-    frames_per_class: int = Field(2500, ge=1)
-    frame_split: float | None = Field(None, gt=0, lt=1)
+    frames_per_class: int = Field(default=2500, ge=1)
+    frame_split: float | None = Field(default=None, gt=0, lt=1)
     unknown: Selection | None = None
 
     @model_validator(mode="after")

@@ -36,7 +36,7 @@ class Kind(BaseModel, ABC):
     """The keys that change no score, and that `like` doesn't copy."""
 
     kind: str
-    version: int = Field(1, ge=1)
+    version: int = Field(default=1, ge=1)
     description: str = ""
     core: bool = False
     origin: Literal["published", "ours", "user"] = "user"

@@ -40,7 +40,7 @@ class Reid(SceneKind):
     trains: ClassVar[tuple[str, ...]] = ("segmenter", "tracker")
 
     gallery: Selection | None = None
-    every: int = Field(5, ge=1)
+    every: int = Field(default=5, ge=1)
 
     def selections(self) -> dict[str, Clauses]:
         return super().selections() | ({"gallery": self.gallery} if self.gallery else {})
@@ -133,7 +133,7 @@ def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[Scored]
     tracks = crops.groupby(["item", "identity"])["frame"]
     # A clip has one camera, so the two halves of each track stand in for two.
     later = (tracks.rank() > (tracks.transform("size") + 1) // 2).to_numpy()
-    for rows in crops.groupby("item").indices.values():
+    for rows in map(np.asarray, crops.groupby("item").indices.values()):
         queries, gallery = rows[later[rows]], rows[~later[rows]]
         if len(queries):
             yield from _both_forms(crops, queries, gallery, distances, None)

@@ -31,13 +31,13 @@ class SceneKind(Kind):
     unit: ClassVar[Unit] = "scene"
     in_scenes: ClassVar[bool] = True
 
-    seed: int = Field(0, ge=0)
-    walkers: tuple[Annotated[int, Field(ge=1, le=8)], ...] = Field((2, 3), min_length=1)
+    seed: int = Field(default=0, ge=0)
+    walkers: tuple[Annotated[int, Field(ge=1, le=8)], ...] = Field(default=(2, 3), min_length=1)
     arrangements: tuple[Arrangement, ...] = Field(
-        ("side-by-side", "crossing", "following"), min_length=1
+        default=("side-by-side", "crossing", "following"), min_length=1
     )
-    most_walks: int = Field(500, ge=2)
-    frames_per_scene: int = Field(4, ge=1)
+    most_walks: int = Field(default=500, ge=2)
+    frames_per_scene: int = Field(default=4, ge=1)
 
     def check(self, walks: pd.DataFrame, split: Split) -> None:
         if not len(split.probes):
@@ -124,7 +124,7 @@ def clip_request(
 
 def segmenting(staged: "Staged", items: pd.DataFrame) -> ClipRequest:
     frames = AnnotatedFrames(items)
-    wanted = pd.Series(frames.frame).groupby(frames.item).agg(list).to_dict()
+    wanted: Any = pd.Series(frames.frame).groupby(frames.item).agg(list).to_dict()
     return clip_request("segmenter", staged, items, frames=wanted)
 
 

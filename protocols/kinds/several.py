@@ -95,7 +95,7 @@ class SingleToMulti(SceneKind):
         galleries = {}
         if enrolled and role == "recognizer":
             galleries = _stages(entrant, enrolled, height, bool(tracker))
-        credits = {}
+        credits: dict[str, Floats] = {}
         for stage, taken in probes.items():
             # Someone who gives no walk, for being hidden or missed, is an error.
             credits[stage] = np.zeros(len(tested.people))

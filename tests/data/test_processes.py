@@ -28,7 +28,7 @@ def progress(label, done, total):
         print("packed", flush=True)
         sys.stdin.readline()
 
-packing._PARALLEL_FRAMES = 0
+packing.PARALLEL_FRAMES = 0
 try:
     add(sys.argv[1], progress=progress)
 except KeyboardInterrupt:
@@ -39,7 +39,7 @@ except KeyboardInterrupt:
 def test_workers_give_the_same_walks_and_name_a_bad_file(tmp_path, monkeypatch):
     files = small_set()
     alone = content(add(write(tmp_path / "plain", files), name="plain"))
-    monkeypatch.setattr(packing, "_PARALLEL_FRAMES", 0)
+    monkeypatch.setattr(packing, "PARALLEL_FRAMES", 0)
     monkeypatch.setattr(packing, "_BATCH_FRAMES", 1)
     monkeypatch.setattr(tree, "_PARALLEL_BYTES", 0)
     archives = {f"{n}.tgz": tarred({name: files[name]}) for n, name in enumerate(files)}

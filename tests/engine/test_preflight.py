@@ -58,7 +58,8 @@ def test_bfloat16_passes_and_is_really_used(model):
             def __init__(self):
                 self.layer = torch.nn.Linear(2816, 64).to(self.device)
             def embed_batch(self, walks):
-                out = self.layer(torch.tensor(np.stack([w.gei.ravel() for w in walks])).to(self.device))
+                images = torch.tensor(np.stack([walk.gei.ravel() for walk in walks]))
+                out = self.layer(images.to(self.device))
                 assert out.dtype == torch.bfloat16
                 return out
         """)

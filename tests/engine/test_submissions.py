@@ -84,7 +84,8 @@ def test_torch_modules_are_put_in_evaluation_mode_without_gradients(model):
         class Dropping(Recognizer):
             def __init__(self):
                 import torch
-                self.held = {"nets": [torch.nn.Sequential(torch.nn.Linear(2816, 8), torch.nn.Dropout())]}
+                net = torch.nn.Sequential(torch.nn.Linear(2816, 8), torch.nn.Dropout())
+                self.held = {"nets": [net]}
             def embed(self, walk):
                 import torch
                 assert not torch.is_grad_enabled()
@@ -127,7 +128,8 @@ def test_a_nan_late_in_the_run_names_its_walk(model, method):
     (walk,) = dataset.packed([449])
     file = model(f"""
         def one(walk):
-            return walk.gei.ravel() * (np.nan if walk.pixels.sum() == {walk.unpack(44).sum()} else 1)
+            chosen = walk.pixels.sum() == {walk.unpack(44).sum()}
+            return walk.gei.ravel() * (np.nan if chosen else 1)
         class Late(Recognizer):
             def {method}(self, given):
                 return [one(walk) for walk in given] if isinstance(given, list) else one(given)

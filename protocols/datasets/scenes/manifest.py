@@ -1,23 +1,20 @@
 """A CSV with a row for each clip: its footage, and its folder of LabelMe files."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ....harness.data.folders import File
+from ....harness.data.manifest_rows import Problem, read_rows
 from ....harness.errors import GaitbenchError
 from ....harness.scenes.footage import Footage
-from ....harness.scenes.formats.documents import read_text
 from .labelme import frame_clip, video_clip
 from .layout import Clue, Layout
 from .places import Place
 
 _LABELS = ("role", "view", "camera", "condition")
 _ROLES = ("train", "gallery", "probe")
-# The header is the line that names both columns, and what follows a name is the separator.
-_HEADER = r"(?im)^(?=[^\r\n]*\bpath\b)(?=[^\r\n]*\bannotations\b)[^\r\n,;\t]*([,;\t])"
+_HEADER = r"(?im)^(?=[^\r\n]*\bpath\b)(?=[^\r\n]*\bannotations\b)[^\r\n,;\t]*[,;\t]"
 
 
 def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
@@ -64,25 +61,12 @@ def _clip(row: dict[str, str], place: Place, entry: str) -> Footage:
 
 
 def _rows(file: File) -> Iterator[tuple[str, dict[str, str]]]:
-    text = re.sub(r"\r\n?", "\n", read_text(file))
-    if (header := re.search(_HEADER, text)) is None:
-        raise GaitbenchError(f"{file.where} has no header. Name the columns path and annotations.")
-    above = text.count("\n", 0, header.start())
-    lines = csv.reader(
-        io.StringIO(text[header.start() :]), delimiter=header[1], skipinitialspace=True
-    )
-    try:
-        columns = [re.sub(r"[ -]", "_", name.strip().lower()) for name in next(lines)]
-        for cells in lines:
-            entry = f"{file.where}, line {above + lines.line_num}"
-            if any(cell.strip() for cell in cells[len(columns) :]):
-                raise GaitbenchError(f"{entry} has more cells than the header. Quote its paths.")
-            if any(cell.strip() for cell in cells):
-                yield entry, dict(zip(columns, map(str.strip, cells), strict=False))
-    except csv.Error as error:
-        raise GaitbenchError(
-            f"{file.where}, line {above + lines.line_num}: {error}. Save it again as CSV."
-        ) from None
+    problems: list[Problem] = []
+    rows = read_rows(file, ("path", "annotations"), problems)
+    if problems:
+        raise GaitbenchError("\n".join(f"{file.where}, line {n}: {text}." for n, text in problems))
+    for line, cells in rows:
+        yield f"{file.where}, line {line}", {re.sub(r"[ -]", "_", k): v for k, v in cells.items()}
 
 
 LAYOUT = Layout(

@@ -9,7 +9,7 @@ from ....harness.errors import GaitbenchError
 from .parts import paint_parts
 from .studio import film, set_up
 
-VERSION = 3  # Raise it with any change to the pixels, so that stores are made again.
+VERSION = 1  # Raise it with any change to the pixels, so that stores are made again.
 CONDITIONS = ("nm", "bg", "cl")
 
 Key = tuple[str, str, str, str]  # subject, condition, run, view

@@ -56,7 +56,7 @@ class Planner:
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
         """Return the protocols asked for, each once, or else the default ones."""
-        chosen = {}
+        chosen: dict[str, Protocol] = {}
         for pattern in patterns:
             found = {p.name: p for p in find_protocols(pattern, among=available())}
             chosen |= found
