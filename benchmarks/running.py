@@ -1,10 +1,20 @@
 """Running a command as a user would, with its time and peak memory."""
 
-import os
+import json
 import subprocess
 import sys
-import time
 from typing import NamedTuple
+
+# A small process starts the command, since a child's peak memory begins at its parent's.
+_MEASURE = """
+import json, resource, subprocess, sys, time
+start = time.perf_counter()
+output = subprocess.run(sys.argv[1:], capture_output=True, text=True)
+if output.returncode:
+    sys.exit(output.stderr)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+print(json.dumps([time.perf_counter() - start, peak, output.stdout]))
+"""
 
 
 class Run(NamedTuple):
@@ -14,14 +24,5 @@ class Run(NamedTuple):
 
 
 def gaitbench(*arguments: object) -> Run:
-    start = time.perf_counter()
     words = [sys.executable, "-m", "gaitbench", *map(str, arguments)]
-    with subprocess.Popen(
-        words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-    ) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        sys.exit(f"This failed: {' '.join(words)}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+    return Run(*json.loads(subprocess.check_output([sys.executable, "-c", _MEASURE, *words])))
