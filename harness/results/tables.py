@@ -67,6 +67,10 @@ class Result(SQLModel, table=True):
     versions: dict[str, str] = Field(sa_type=JSON)
     sums: bytes = Field(sa_type=LargeBinary)
     """A compressed `.npz` of each rate's sums by subject."""
+    withdrawn: bool = False
+    """It is kept, but shown nowhere until it is restored."""
+    attempt_id: str | None = None
+    """The attempt that made it, if that was on this installation."""
 
 
 class Detail(SQLModel, table=True):
@@ -89,3 +93,34 @@ class Mirrored(SQLModel, table=True):
     result_id: str = Field(primary_key=True, foreign_key="result.id", ondelete="CASCADE")
     store: str = Field(primary_key=True)
     run_id: str
+
+
+class Attempt(SQLModel, table=True):
+    """One submission's turn in a `submit` or a `run`: how it is going, or how it ended."""
+
+    id: str = Field(primary_key=True)
+    batch: str = Field(index=True)
+    """Shared by the attempts that one command started."""
+    name: str = Field(sa_type=Text)
+    parameters: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    command: str = Field(sa_type=Text)
+    host: str = Field(sa_type=Text)
+    state: str = "waiting"
+    """Then "running", and at last "done", "failed", "cancelled" or "interrupted"."""
+    doing: str = Field(default="", sa_type=Text)
+    scored: list[str] = Field(default_factory=list, sa_type=JSON)
+    failed: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    """The reason for each protocol that failed. `*` stands for all that were left."""
+    skipped: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    cancelling: bool = False
+    started: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
+    heard: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
+    """When its driver last gave a sign of life."""
+
+
+class Printed(SQLModel, table=True):
+    """A piece of an attempt's output."""
+
+    attempt_id: str = Field(primary_key=True, foreign_key="attempt.id", ondelete="CASCADE")
+    place: int = Field(primary_key=True)
+    text: str = Field(sa_type=Text)

@@ -46,6 +46,8 @@ def upgrade() -> None:
         *_required(sa.DateTime(timezone=True), "created"),
         *_required(sa.JSON, "headline", "metrics", "notes", "cost", "versions"),
         *_required(sa.LargeBinary, "sums"),
+        *_required(sa.Boolean, "withdrawn"),
+        sa.Column("attempt_id", sa.String),
         sa.UniqueConstraint("submission_id", "board_id", "seed", name="one_result"),
     )
     op.create_table(
@@ -59,4 +61,21 @@ def upgrade() -> None:
         _result_id(),
         sa.Column("store", sa.String, primary_key=True),
         *_required(sa.String, "run_id"),
+    )
+    op.create_table(
+        "attempt",
+        sa.Column("id", sa.String, primary_key=True),
+        sa.Column("batch", sa.String, nullable=False, index=True),
+        *_required(sa.String, "state"),
+        *_required(sa.Text, "name", "command", "host", "doing"),
+        *_required(sa.JSON, "parameters", "scored", "failed", "skipped"),
+        *_required(sa.Boolean, "cancelling"),
+        *_required(sa.DateTime(timezone=True), "started", "heard"),
+    )
+    attempt = sa.ForeignKey("attempt.id", ondelete="CASCADE")
+    op.create_table(
+        "printed",
+        sa.Column("attempt_id", sa.String, attempt, primary_key=True),
+        sa.Column("place", sa.Integer, primary_key=True),
+        *_required(sa.Text, "text"),
     )

@@ -1,0 +1,46 @@
+"""Reading what is under way, and what failed and why."""
+
+from datetime import UTC, timedelta
+
+from sqlmodel import col, select
+
+from ..errors import GaitbenchError
+from .database import transaction
+from .tables import Attempt, Printed, now
+
+UNDER_WAY = ("waiting", "running")
+SILENCE = timedelta(seconds=60)
+"""A driver that has given no sign of life for this long is taken to be gone."""
+
+
+def load_attempts(*, most: int | None = None) -> list[Attempt]:
+    """Return attempts, newest first. One whose driver is gone shows as interrupted."""
+    with transaction() as session:
+        newest = select(Attempt).order_by(col(Attempt.started).desc()).limit(most)
+        attempts = list(session.exec(newest))
+    for attempt in attempts:
+        # SQLite forgets the zone.
+        attempt.started = attempt.started.replace(tzinfo=attempt.started.tzinfo or UTC)
+        attempt.heard = attempt.heard.replace(tzinfo=attempt.heard.tzinfo or UTC)
+        if attempt.state in UNDER_WAY and now() - attempt.heard > SILENCE:
+            attempt.state, attempt.doing = "interrupted", ""
+            attempt.failed = {
+                **attempt.failed,
+                "*": "Its driver stopped without a word. The same command goes on from there.",
+            }
+    return attempts
+
+
+def find_attempts(name: str) -> list[Attempt]:
+    """Return the attempts with this id, of this batch or of this submission, newest first."""
+    found = [one for one in load_attempts() if name in (one.id, one.batch, one.name)]
+    if not found:
+        raise GaitbenchError(f"No run has the id or name {name}. List them with: gaitbench status")
+    return found
+
+
+def load_output(attempt: str, *, start: int = 0) -> list[str]:
+    """Return the pieces of an attempt's output, from the `start`th on."""
+    query = select(Printed.text).where(Printed.attempt_id == attempt, Printed.place >= start)
+    with transaction() as session:
+        return list(session.exec(query.order_by(col(Printed.place))))
