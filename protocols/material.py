@@ -18,6 +18,7 @@ from ..harness.data.store import BASE_HEIGHT, dataset_info, dataset_names
 from ..harness.execution.requests import Walks
 from ..harness.hashing import fingerprint
 from . import datasets
+from .inputs import WithInputs, open_input
 from .split import InapplicableError
 
 if TYPE_CHECKING:
@@ -45,6 +46,19 @@ class Material(ABC):
         self.name, self._progress = name, progress
         self.walks = cache(self._walks)
         self._staged = cache(self._stage)
+        self._input = cache(lambda kind: open_input(kind, name, progress))
+
+    def check_inputs(self, inputs: tuple[str, ...]) -> None:
+        """Raise InapplicableError unless its walks have these inputs, besides silhouettes."""
+        for kind in inputs:
+            if not self.composed:
+                raise InapplicableError(f"the model reads {kind}, which scenes' walks don't have")
+            self._input(kind)
+
+    def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
+        if not inputs:
+            return self.walks(height)
+        return WithInputs(self.walks(height), {kind: self._input(kind) for kind in inputs})
 
     @property
     def synthetic(self) -> bool:

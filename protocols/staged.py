@@ -30,6 +30,9 @@ class TakenWalks:
     present: Ints
     held: list[PackedWalk]
 
+    def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
+        return [self.held[row].digest for row in rows]
+
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]:
         return [self.held[row] for row in rows]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -88,6 +88,17 @@ class PackedMasks:
             Patch(x, y, pixels[end - width * height : end].reshape(height, width))
             for (x, y, width, height), end in zip(boxes.tolist(), ends, strict=True)
         ]
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.geometry) + len(self.data)
+
+    def attributes(self) -> dict[str, Any]:
+        masks = np.zeros((self.frames, *self.frame_sizes.max(axis=0)), bool)
+        for mask, patch in zip(masks, self.patches(), strict=True):
+            mask[patch.window] = patch.pixels
+        corners, sizes = np.hsplit(self.boxes, 2)
+        return {"masks": masks, "boxes": np.hstack([corners, corners + sizes])}
 
     def _table(self) -> Ints:
         return np.frombuffer(self.geometry, "<i2").reshape(self.frames, _FIELDS).astype(np.int64)

@@ -71,6 +71,11 @@ class MaskStore:
         self.prepare(wanted)
         return [PackedMasks(**self._batches[row].to_pylist()[0]) for row in wanted]
 
+    def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
+        wanted = [int(row) for row in rows]
+        self.prepare(wanted)
+        return [self._batches[row]["digest"][0].as_py() for row in wanted]
+
     def aligned(self, row: int, height: int) -> PackedWalk:
         """Return the same walk as the data set stores it."""
         return self._at_height(height).packed([row])[0]

@@ -1,6 +1,8 @@
 """A walk as it is stored and sent to workers: compressed, and with no label."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +14,35 @@ from ..arrays import Pixels
 _CODEC = pa.Codec("lz4_raw", compression_level=2)
 
 
+class PackedInput(Protocol):
+    """More of a walk than its aligned silhouettes, in step with them."""
+
+    @property
+    def digest(self) -> str: ...
+
+    @property
+    def nbytes(self) -> int: ...
+
+    def attributes(self) -> dict[str, Any]:
+        """Return what it gives a `Walk`, by name. Arrays have the frames on their first axis."""
+
+
 @dataclass(frozen=True, slots=True)
 class PackedWalk:
-    """Aligned square frames. `digest` is a hash of their pixels."""
+    """Aligned square frames, and the other `inputs` that a model asked for.
+
+    `digest` is a hash of all of them.
+    """
 
     frames: int
     height: int
     digest: str
     data: bytes = field(repr=False)
+    inputs: Mapping[str, PackedInput] = field(default_factory=dict, repr=False)
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.data) + sum(other.nbytes for other in self.inputs.values())
 
     def unpack(self, width: int) -> Pixels:
         """Return a new array `[frames, height, width]`, cut about the centre."""

@@ -50,6 +50,9 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset {self.name}: {len(self.walks):,} walks, {self.height} high>"
 
+    def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
+        return [self._index[row][1] for row in rows]
+
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]:
         """Return the walks in those rows of `walks`, still compressed."""
         return [

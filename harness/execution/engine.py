@@ -65,7 +65,7 @@ class Engine:
         self,
         source: Source,
         pool: Pool,
-        datasets: Callable[[str, int], Walks],
+        datasets: Callable[[str, int, tuple[str, ...]], Walks],
         observer: Observer,
         *,
         fresh: bool = False,
@@ -110,8 +110,10 @@ class Engine:
         return WalkInputs(request, self._walks(request.dataset, request.role))
 
     def _walks(self, dataset: str | Walks, role: str) -> Walks:
-        height = self.description.roles[role].size[0]
-        return self._datasets(dataset, height) if isinstance(dataset, str) else dataset
+        if not isinstance(dataset, str):
+            return dataset
+        traits = self.description.roles[role]
+        return self._datasets(dataset, traits.size[0], traits.more_inputs)
 
     def _session(
         self, role: str, sort: str, trainings: Trainings, seed: int
@@ -192,10 +194,10 @@ class Engine:
         if isinstance(training, FrameExamples):
             frames = [(clip.digest, instances_digest(truth)) for clip, truth in training.frames]
             return fingerprint(frames, list(training.classes))
-        digests = self._walks(training.dataset, role).walks["digest"].iloc[training.rows]
+        digests = self._walks(training.dataset, role).digests(training.rows)
         chosen = training.frames and [each.tolist() for each in training.frames]
         targets = np.asarray(training.targets).tolist()
-        return fingerprint(digests.tolist(), targets, list(training.classes), chosen)
+        return fingerprint(digests, targets, list(training.classes), chosen)
 
     def _status(self) -> Status:
         """Return the first worker's status, if all of them read the same files."""

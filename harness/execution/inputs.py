@@ -74,7 +74,7 @@ class WalkInputs(Inputs):
 
     def __init__(self, request: Request, dataset: Walks) -> None:
         self._request, self._dataset = request, dataset
-        keys: list[str] = dataset.walks["digest"].iloc[request.rows].tolist()
+        keys = dataset.digests(request.rows)
         if request.transform or request.frames is not None:
             frames = [None] * len(keys) if request.frames is None else request.frames
             keys = [

@@ -21,7 +21,10 @@ class Walks(Protocol):
 
     @property
     def walks(self) -> pd.DataFrame:
-        """A row for each: its labels, `frames` and `digest`."""
+        """A row for each: its labels, and `frames`."""
+
+    def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
+        """Return a hash of each one's content, without reading it."""
 
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]: ...
 

@@ -67,8 +67,9 @@ class WalkWork:
         if item.transform:
             # Not seeded by the run, so that every submission meets the same changes.
             pixels = item.transform(pixels, np.random.default_rng(content))
-        return Walk(pixels, [content, self.loaded.seed])
+        more = [other.attributes for other in item.walk.inputs.values()]
+        return Walk(pixels, [content, self.loaded.seed], more)
 
     def _frame(self, walk: Walk, item: WalkInput, frame: int) -> Walk:
         entropy = [int(item.walk.digest, 16), self.loaded.seed, int(frame)]
-        return Walk(walk.pixels[frame : frame + 1].copy(), entropy)
+        return walk.part(slice(frame, frame + 1), entropy)

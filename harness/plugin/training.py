@@ -121,10 +121,11 @@ class TrainingSet(Training[TrainingWalk]):
 
     def __getitem__(self, index: SupportsIndex) -> TrainingWalk:
         index, frames = index.__index__(), self._examples.frames
-        pixels = self._examples.walks[index].unpack(self._width)
+        packed = self._examples.walks[index]
+        pixels, more = packed.unpack(self._width), [i.attributes for i in packed.inputs.values()]
         chosen = np.zeros(len(pixels), dtype=bool)
         chosen[slice(None) if frames is None else frames[index]] = True
-        return TrainingWalk(pixels, int(self._examples.targets[index]), chosen)
+        return TrainingWalk(pixels, int(self._examples.targets[index]), chosen, more)
 
 
 class TrainingFrames(Training[TrainingFrame]):

@@ -29,6 +29,11 @@ class Traits:
     """Those of its role's methods that it defines."""
     uses: tuple[str, ...]
 
+    @property
+    def more_inputs(self) -> tuple[str, ...]:
+        """What it reads besides the aligned silhouettes, which every walk has."""
+        return tuple(sorted(set(self.inputs) - {"silhouettes"}))
+
 
 @dataclass(frozen=True)
 class Description:

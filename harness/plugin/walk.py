@@ -1,22 +1,54 @@
 """What a model is given: a walk, and nothing that says whose it is."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Bools, Pixels
+from ..arrays import Bools, Ints, Pixels
+
+Unpackers = Iterable[Callable[[], dict[str, Any]]]
 
 
 class Walk:
     """One person's pass in front of one camera, as aligned silhouettes. `len` counts its frames."""
 
-    def __init__(self, pixels: Pixels, entropy: int | Sequence[int] = 0) -> None:
+    masks: Bools
+    """With `"masks"` in `inputs`: the silhouettes before alignment, `[frames, height, width]`."""
+    boxes: Ints
+    """With `"masks"`: where the person is in each, as `[frames, (left, top, right, bottom)]`."""
+
+    def __init__(
+        self, pixels: Pixels, entropy: int | Sequence[int] = 0, more: Unpackers = ()
+    ) -> None:
         self.pixels = pixels
         """uint8 `[frames, height, width]`: a quarter of the bytes to move to a GPU."""
-        self._entropy = entropy
+        self._entropy, self._more = entropy, list(more)
+
+    def __getattr__(self, name: str) -> Any:
+        # The other inputs are unpacked when they are first read.
+        while name in Walk.__annotations__ and self._more and name not in vars(self):
+            vars(self).update(self._more.pop()())
+        if name in vars(self):
+            return vars(self)[name]
+        hint = " List what it needs in the model's `inputs`." * (name in Walk.__annotations__)
+        raise AttributeError(f"This walk has no {name}.{hint}")
+
+    def part(self, frames: slice | Ints | Bools, entropy: int | Sequence[int] = 0) -> "Walk":
+        """Return some of its frames as a walk, with every input in step."""
+
+        def taken() -> dict[str, Any]:
+            held = {name: getattr(self, name, None) for name in Walk.__annotations__}
+            return {
+                name: value[frames].copy() if isinstance(value, np.ndarray) else value
+                for name, value in held.items()
+                if value is not None
+            }
+
+        return Walk(self.pixels[frames].copy(), entropy, [taken])
 
     def __len__(self) -> int:
         return len(self.pixels)
@@ -40,9 +72,11 @@ class Walk:
 class TrainingWalk(Walk):
     """A walk with its class. Its `rng` differs each time, so each epoch samples other frames."""
 
-    def __init__(self, pixels: Pixels, target: int, train_frames: Bools) -> None:
+    def __init__(
+        self, pixels: Pixels, target: int, train_frames: Bools, more: Unpackers = ()
+    ) -> None:
         # `random` follows the run's seed, and torch reseeds it in each loader process and epoch.
-        super().__init__(pixels, random.getrandbits(64))
+        super().__init__(pixels, random.getrandbits(64), more)
         self.target = target
         """An index into `train.classes`."""
         self.train_frames = train_frames

@@ -64,6 +64,11 @@ class Kind(BaseModel, ABC):
         """Whether training and testing hold the same people by design."""
         return False
 
+    @property
+    def alters_walks(self) -> bool:
+        """Whether it tests on silhouettes of its own making, which no other input matches."""
+        return self.in_scenes
+
     def definition(self) -> dict[str, Any]:
         """Return what decides the scores. Defaults are left out, so new keys change no board."""
         keys = self.model_dump(exclude=self.remarks, exclude_defaults=True)

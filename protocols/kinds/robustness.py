@@ -33,6 +33,10 @@ class Robustness(Identification):
     def reads_frames(self) -> bool:
         return True
 
+    @property
+    def alters_walks(self) -> bool:
+        return True
+
     def plan(
         self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
     ) -> list[Request]:

@@ -22,8 +22,6 @@ from ..protocols.protocol import (
 )
 from ..protocols.split import InapplicableError
 
-PROVIDED_INPUTS = {"silhouettes"}
-
 
 @dataclass(frozen=True)
 class Job:
@@ -51,8 +49,8 @@ class Planner:
         self.named: set[str] = set()
         """The protocols that were asked for one by one. Others may be skipped."""
 
-    def walks(self, name: str, height: int) -> Walks:
-        return self.material(name).walks(height)
+    def walks(self, name: str, height: int, inputs: tuple[str, ...]) -> Walks:
+        return self.material(name).walks_with(height, inputs)
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
         """Return the protocols asked for, each once, or else the default ones."""
@@ -92,10 +90,11 @@ class Planner:
         job = Job(applied, self.material(protocol.dataset), roles, {}, {})
         for role in roles:
             traits = description.roles[role]
-            if lacking := sorted(set(traits.inputs) - PROVIDED_INPUTS):
+            if traits.more_inputs and protocol.kind.alters_walks:
                 raise InapplicableError(
-                    f"the model's `inputs` has {lacking[0]}, and a walk holds only silhouettes"
+                    f"it makes its own silhouettes, and the model reads {traits.more_inputs[0]}"
                 )
+            job.material.check_inputs(traits.more_inputs)
             refuse_declared_overlap(traits.trained_on or (), applied)
             if traits.fits:
                 job.fitted_on[role], job.trainings[role] = self._training(applied, role, traits)
@@ -123,6 +122,7 @@ class Planner:
                 f"Add, for example: --train-on {BUILT_IN_DATA}/{example}"
             )
         if protocol.name != applied.protocol.name:
+            self.material(protocol.dataset).check_inputs(traits.more_inputs)
             refuse_borrowed_overlap(source, applied)
             if isinstance(training, Training):
                 training = replace(training, borrowed=True)
