@@ -3,13 +3,12 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from ..harness.errors import GaitbenchError
-from . import data, results, running
+from . import data, results, running, team
 
 app = typer.Typer(
     help="Benchmark gait recognition under standard protocols. Start with: gaitbench submit gei",
@@ -19,12 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_COMMANDS: list[Callable[..., None]] = [
-    *(running.submit, running.new, running.check, running.score, running.picture, data.protocols),
-    *(results.results, results.compare, results.export, results.leaderboard, results.mlflow),
-]
-for command in _COMMANDS:
-    app.command()(command)
+for command in (*running.COMMANDS, data.protocols, *results.COMMANDS, *team.COMMANDS):
+    app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(data.app, name="data")
 
 

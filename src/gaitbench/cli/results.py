@@ -1,6 +1,7 @@
 """The commands that read results."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -80,3 +81,6 @@ def mlflow(port: Port = 5000) -> None:
     from ..api.serving import serve_mlflow
 
     serve_mlflow(port=port)
+
+
+COMMANDS: list[Callable[..., None]] = [results, compare, export, leaderboard, mlflow]

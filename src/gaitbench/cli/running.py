@@ -163,3 +163,6 @@ def _own_stdout(exclusive: bool) -> Iterator[TextIO]:
     with os.fdopen(os.dup(1), "w") as kept, redirect_stdout(sys.stderr):
         os.dup2(2, 1)
         yield kept
+
+
+COMMANDS: list[Callable[..., None]] = [submit, new, check, score, picture]
