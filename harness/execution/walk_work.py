@@ -68,7 +68,10 @@ class WalkWork:
             # Not seeded by the run, so that every submission meets the same changes.
             pixels = item.transform(pixels, np.random.default_rng(content))
         more = [other.attributes for other in item.walk.inputs.values()]
-        return Walk(pixels, [content, self.loaded.seed], more)
+        walk = Walk(pixels, [content, self.loaded.seed], more)
+        if item.frames is not None:
+            walk.wanted = np.isin(np.arange(len(walk)), item.frames)
+        return walk
 
     def _frame(self, walk: Walk, item: WalkInput, frame: int) -> Walk:
         entropy = [int(item.walk.digest, 16), self.loaded.seed, int(frame)]

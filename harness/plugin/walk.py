@@ -26,6 +26,8 @@ class Walk:
     ) -> None:
         self.pixels = pixels
         """uint8 `[frames, height, width]`: a quarter of the bytes to move to a GPU."""
+        self.wanted: Bools = np.ones(len(pixels), bool)
+        """The frames that will be scored: all, unless the protocol scores some single frames."""
         self._entropy, self._more = entropy, list(more)
 
     def __getattr__(self, name: str) -> Any:
@@ -48,7 +50,9 @@ class Walk:
                 if value is not None
             }
 
-        return Walk(self.pixels[frames].copy(), entropy, [taken])
+        part = Walk(self.pixels[frames].copy(), entropy, [taken])
+        part.wanted = self.wanted[frames].copy()
+        return part
 
     def __len__(self) -> int:
         return len(self.pixels)

@@ -34,3 +34,18 @@ def test_an_input_that_was_not_declared_is_named(model):
 def test_clean_masks_never_stand_beside_damaged_silhouettes(model, protocol):
     with pytest.raises(GaitbenchError, match="makes its own silhouettes"):
         submit(model(STATURE), f"walkers/{protocol}")
+
+
+def test_a_classifier_is_told_which_frames_will_be_scored(model):
+    picky = """
+class Picky(Classifier):
+    def fit(self, train):
+        assert train[0].wanted.all()
+        self.classes = len(train.classes)
+
+    def classify(self, walk):
+        assert not walk.wanted.all() and walk.part(walk.wanted).wanted.all()
+        return np.where(walk.wanted[:, None], 0, np.eye(self.classes)[0])
+"""
+    scores = submit(model(picky), "walkers/view-paper")
+    assert scores["value"].iloc[0] == pytest.approx(1 / 3)
