@@ -4,7 +4,9 @@ All chance in a step is seeded by the step's number, so a fit that is resumed fr
 ends with the weights that it would have had anyway.
 """
 
+import math
 import random
+import sys
 import time
 from collections.abc import Callable, Mapping
 from functools import lru_cache
@@ -16,13 +18,16 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader, Dataset
 
-from gaitbench import TrainingFrames, TrainingSet
+from gaitbench import GaitbenchError, TrainingFrames, TrainingSet
 
 CHECKPOINT_SECONDS = 60.0
-GPU_LOADERS = 4
+GPU_LOADERS = 4 if sys.platform == "linux" else 0  # They are forked, so `batch` may be a closure.
 
 Batch = Callable[[int, np.random.Generator], Any]
-"""Takes a step's number and its generator, and returns tensors, in tuples, lists or dicts."""
+"""Takes a step's number and its generator, and returns tensors, in tuples, lists or dicts.
+
+Beside a GPU it runs ahead in other processes, so it must keep to the CPU and remember nothing.
+"""
 
 
 class _Steps(Dataset[Any]):
@@ -30,7 +35,7 @@ class _Steps(Dataset[Any]):
         self.batch, self.seed = batch, seed
 
     def __getitem__(self, step: int) -> Any:
-        random.seed(f"{self.seed} {step}")  # A training walk's `rng` is drawn from it.
+        _seed(self.seed, step, "batch")
         return self.batch(step, np.random.default_rng([self.seed, step]))
 
 
@@ -60,29 +65,40 @@ def optimise(
     device, seed = next(network.parameters()).device, torch.initial_seed()
     precision = fast_precision(device) if mixed else None
     scaler = torch.GradScaler(device.type, enabled=precision is torch.float16)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate(step))
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: float(rate(step)) if step < steps else 0.0
+    )
     parts: list[Any] = [network, optimiser, schedule, scaler]
     file = train.folder / f"{stage or 'network'}.checkpoint"
     if file.exists():
-        for part, state in zip(parts, torch.load(file, device, weights_only=True), strict=True):
+        for part, state in zip(parts, torch.load(file, "cpu", weights_only=True), strict=True):
             part.load_state_dict(state)
     remaining, saved = range(schedule.last_epoch, steps), time.monotonic()
+    loaders = GPU_LOADERS * (device.type == "cuda")
     loader = DataLoader(
         _Steps(batch, seed),
         batch_size=None,
         sampler=remaining,
         collate_fn=_unchanged,
-        num_workers=GPU_LOADERS * (device.type == "cuda"),
+        num_workers=loaders,
+        multiprocessing_context="fork" if loaders else None,
         pin_memory=device.type == "cuda",
     )
     network.train()
     for step, examples in zip(remaining, loader, strict=True):
-        torch.manual_seed(seed * 1_000_003 % 2**32 + step)
+        _seed(seed, step, "losses")
         examples = tree_map_only(Tensor, lambda t: t.to(device, non_blocking=True), examples)
         with torch.autocast(device.type, precision, enabled=precision is not None):
             figures = losses(examples)
+        total = torch.stack([loss.float() for loss in figures.values()]).sum()
+        # In float16 an overflow is expected now and then, and the scaler skips that step.
+        if not scaler.is_enabled() and not math.isfinite(total.item()):
+            raise GaitbenchError(
+                f"Training diverged: the {stage or 'network'}'s loss is {total.item()} at step "
+                f"{step + 1}. Set a lower learning rate."
+            )
         optimiser.zero_grad()
-        scaler.scale(torch.stack([loss.float() for loss in figures.values()]).sum()).backward()  # type: ignore[no-untyped-call]
+        scaler.scale(total).backward()  # type: ignore[no-untyped-call]
         if clip is not None:
             scaler.unscale_(optimiser)
             nn.utils.clip_grad_norm_(network.parameters(), clip)
@@ -98,7 +114,14 @@ def optimise(
             file.with_suffix(".partial").replace(file)
             saved = time.monotonic()
     network.eval()
-    torch.manual_seed(seed)  # So that the next stage starts alike, resumed or not.
+    _seed(seed, steps, "end")  # So that the next stage starts alike, resumed or not.
+    torch.manual_seed(seed)
+
+
+def _seed(seed: int, step: int, purpose: str) -> None:
+    random.seed(f"{seed} {step} {purpose}")  # A training walk's `rng` is drawn from it.
+    np.random.seed(random.getrandbits(32))  # noqa: NPY002 (libraries draw from the global one)
+    torch.manual_seed(random.getrandbits(63))
 
 
 def fast_precision(device: torch.device) -> torch.dtype | None:
@@ -116,7 +139,10 @@ def epoch_steps(count: int, size: int) -> int:
 
 
 def shuffled(count: int, size: int, step: int, seed: int) -> np.ndarray:
-    """Return the examples of a step, where each epoch takes them in a new order."""
+    """Return the examples of a step, where each epoch takes them in a new order.
+
+    Read `seed` from `torch.initial_seed()` before `optimise`, which changes it at each step.
+    """
     epoch, place = divmod(step, epoch_steps(count, size))
     return _order(count, epoch, seed)[place * size : (place + 1) * size]
 
