@@ -43,6 +43,8 @@ class Board(SQLModel, table=True):
     composed: bool
     leaky: bool
     self_reported: bool
+    published: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    """Figures from the literature: each has a `model`, `source`, `note` and `metrics`."""
 
 
 class Result(SQLModel, table=True):
@@ -60,6 +62,8 @@ class Result(SQLModel, table=True):
     command: str = Field(sa_type=Text)
     created: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
     headline: list[str] = Field(sa_type=JSON)
+    score: float | None = None
+    """The value of the first headline metric, so that an overview need not read them all."""
     metrics: dict[str, list[float | None]] = Field(sa_type=JSON)
     """Each metric's value, and the two ends of its interval."""
     notes: list[str] = Field(sa_type=JSON)

@@ -33,7 +33,7 @@ def upgrade() -> None:
         sa.Column("key", sa.String, nullable=False, index=True),
         *_required(sa.LargeBinary, "intensities"),
         *_required(sa.Text, "protocol", "description"),
-        *_required(sa.JSON, "definition", "counts", "audit"),
+        *_required(sa.JSON, "definition", "counts", "audit", "published"),
         *_required(sa.Boolean, "complete", "synthetic", "composed", "leaky", "self_reported"),
     )
     op.create_table(
@@ -44,10 +44,12 @@ def upgrade() -> None:
         *_required(sa.Integer, "seed"),
         *_required(sa.Text, "protocol", "training", "command"),
         *_required(sa.DateTime(timezone=True), "created"),
-        *_required(sa.JSON, "headline", "metrics", "notes", "cost", "versions"),
-        *_required(sa.LargeBinary, "sums"),
         *_required(sa.Boolean, "withdrawn"),
         sa.Column("attempt_id", sa.String),
+        sa.Column("score", sa.Float),
+        # The bulky columns come last, since SQLite reads a row from its start.
+        *_required(sa.JSON, "headline", "notes", "cost", "versions", "metrics"),
+        *_required(sa.LargeBinary, "sums"),
         sa.UniqueConstraint("submission_id", "board_id", "seed", name="one_result"),
     )
     op.create_table(
