@@ -1,0 +1,100 @@
+"""Any timm backbone, AlexNet or LeNet, on energy images or frames, frozen or fine-tuned.
+
+These are the baselines of several papers. A dense softmax layer on the backbone's features names
+the classes, and the features themselves are the embedding.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from gaitbench import TrainingSet, Walk
+from gaitbench.submissions.parts.backbones import Backbone, check_name, seen_by
+from gaitbench.submissions.parts.classifying import Schedule, learn_classes
+from gaitbench.submissions.parts.image_models import ImageClassifier, ImageModel, ImageRecognizer
+from gaitbench.submissions.parts.images import TrainingImages, chunks, outputs, squares
+from gaitbench.submissions.parts.presets import choose
+from gaitbench.submissions.parts.validating import validated
+
+
+@dataclass(frozen=True)
+class Settings(Schedule):
+    backbone: str = "resnet18.a1_in1k"
+    on: Literal["gei", "frames", "masks", "rgb"] = "gei"
+    frozen: bool = False
+    pretrained: bool = True
+    side: PositiveInt | None = None
+    """Images are resized to this square. By default it is the backbone's usual one."""
+    height: PositiveInt = 64
+    """Silhouettes are aligned to this square first."""
+    frames: PositiveInt | None = None
+    """The most frames of a walk to embed."""
+
+
+PRESETS = {
+    # As the MSDCS-PHGA paper trains its baselines.
+    "paper": Settings(epochs=30, rate=5e-4, momentum=0.5, validation=15 / 85, height=128),
+    "quick": Settings(epochs=20, steps=300, anneal=True, images=9600, side=64, frames=4),
+}
+
+
+class Network(nn.Module):
+    def __init__(self, settings: Settings, classes: int | None) -> None:
+        super().__init__()
+        self.embed = Backbone(settings.backbone, settings.side, settings.pretrained)
+        if classes:
+            self.head = nn.Linear(self.embed.width, classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.embed(images))
+
+
+class System(ImageModel):
+    name: str | None = "backbone"
+    settings: Settings
+
+    def __init__(self, preset: str = "quick", **changes: Any) -> None:
+        self.settings = settings = validated(choose(PRESETS, preset, changes))
+        check_name(settings.backbone)
+        self.each_frame, self.most_frames = settings.on != "gei", settings.frames
+        self.size = (settings.height, settings.height)
+        self.inputs: Any = [settings.on if settings.on in ("masks", "rgb") else "silhouettes"]
+        self.trained_on: Any = seen_by(settings.backbone, settings.pretrained)
+
+    def draw(self, walk: Walk) -> np.ndarray:
+        """Return `[images, channels, height, width]`."""
+        match self.settings.on:
+            case "gei":
+                return walk.gei[None, None]
+            case "frames":
+                return walk.pixels[:, None]
+            case "masks":
+                return squares(walk.masks * np.uint8(255), self.settings.height)[:, None]
+            case "rgb":
+                return walk.rgb.transpose(0, 3, 1, 2)
+
+    def build(self, classes: int) -> nn.Module:
+        return Network(self.settings, classes)
+
+    def learn(self, train: TrainingSet, images: TrainingImages) -> None:
+        if not self.settings.frozen:
+            return super().learn(train, images)
+        # Frozen features never change, so they are computed once.
+        batches = (images[chunk] for chunk in chunks(np.arange(len(images))))
+        features = outputs(self.network.embed, batches, self.device)
+        return learn_classes(train, self.network.head, features, images.targets, self.settings)
+
+
+class BackboneClassifier(System, ImageClassifier):
+    pass
+
+
+class BackboneRecognizer(System, ImageRecognizer):
+    def __init__(self, preset: str = "quick", **changes: Any) -> None:
+        super().__init__(preset, **changes)
+        if self.settings.frozen:  # There is nothing to learn, so it needs no training subjects.
+            self.trainable = False
+            self.network = Network(self.settings, classes=None).to(self.device)
