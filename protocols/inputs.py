@@ -58,4 +58,8 @@ def open_input(kind: str, dataset: str, progress: Progress) -> InputStore:
 
     if kind == "masks" and (datasets.load(dataset).walks["frames"] > 1).any():
         return load_masks(dataset, progress)
+    if kind == "rgb" and datasets.load(dataset).info.layout == "walkers":
+        from .datasets.generated_inputs import PaintedWalkers
+
+        return PaintedWalkers(datasets.load(dataset), load_masks(dataset, progress))
     raise InapplicableError(f"the model reads {kind}, which {dataset} doesn't have")

@@ -19,7 +19,7 @@ from ..harness.execution.requests import Walks
 from ..harness.hashing import fingerprint
 from . import datasets
 from .inputs import WithInputs, open_input
-from .split import InapplicableError
+from .split import InapplicableError, Split
 
 if TYPE_CHECKING:
     from .staged import Staged
@@ -48,14 +48,25 @@ class Material(ABC):
         self._staged = cache(self._stage)
         self._input = cache(lambda kind: open_input(kind, name, progress))
 
-    def check_inputs(self, inputs: tuple[str, ...]) -> None:
+    def has(self, inputs: tuple[str, ...]) -> bool:
+        """Tell whether every walk has these inputs."""
+        try:
+            self.check_inputs(inputs)
+        except InapplicableError:
+            return False
+        return True
+
+    def check_inputs(
+        self, inputs: tuple[str, ...], split: Split | None = None, *, by_frame: bool = False
+    ) -> None:
         """Raise InapplicableError unless its walks have these inputs, besides silhouettes."""
-        for kind in inputs:
+        for kind in sorted(set(inputs) - {"silhouettes"}):
             if not self.composed:
                 raise InapplicableError(f"the model reads {kind}, which scenes' walks don't have")
             self._input(kind)
 
     def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
+        inputs = tuple(sorted(set(inputs) - {"silhouettes"}))
         if not inputs:
             return self.walks(height)
         return WithInputs(self.walks(height), {kind: self._input(kind) for kind in inputs})

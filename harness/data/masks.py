@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import cv2
 import numpy as np
@@ -64,6 +64,8 @@ def patch_of(mask: Bools) -> Patch:
 class PackedMasks:
     """One walk's unaligned silhouettes: compressed, with no label, and in step with its frames."""
 
+    gives: ClassVar = ("masks", "boxes")
+
     frames: int
     digest: str
     geometry: bytes = field(repr=False)
@@ -93,12 +95,15 @@ class PackedMasks:
     def nbytes(self) -> int:
         return len(self.geometry) + len(self.data)
 
-    def attributes(self) -> dict[str, Any]:
-        masks = np.zeros((self.frames, *self.frame_sizes.max(axis=0)), bool)
-        for mask, patch in zip(masks, self.patches(), strict=True):
-            mask[patch.window] = patch.pixels
-        corners, sizes = np.hsplit(self.boxes, 2)
-        return {"masks": masks, "boxes": np.hstack([corners, corners + sizes])}
+    def unpack(self, name: str, frames: Ints) -> Any:
+        if name == "boxes":
+            corners, sizes = np.hsplit(self.boxes[frames], 2)
+            return np.hstack([corners, corners + sizes])
+        masks = np.zeros((len(frames), *self.frame_sizes.max(axis=0)), bool)
+        patches = self.patches()
+        for mask, frame in zip(masks, frames, strict=True):
+            mask[patches[frame].window] = patches[frame].pixels
+        return masks
 
     def _table(self) -> Ints:
         return np.frombuffer(self.geometry, "<i2").reshape(self.frames, _FIELDS).astype(np.int64)

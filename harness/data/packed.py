@@ -8,14 +8,18 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from ..arrays import Pixels
+from ..arrays import Ints, Pixels
 
 # Level 2 packs silhouettes a ninth smaller than level 1, and they unpack faster too.
 _CODEC = pa.Codec("lz4_raw", compression_level=2)
 
 
 class PackedInput(Protocol):
-    """More of a walk than its aligned silhouettes, in step with them."""
+    """More of a walk than its aligned silhouettes. It holds all that it needs to be unpacked."""
+
+    @property
+    def gives(self) -> tuple[str, ...]:
+        """The attributes that it gives a `Walk`."""
 
     @property
     def digest(self) -> str: ...
@@ -23,15 +27,15 @@ class PackedInput(Protocol):
     @property
     def nbytes(self) -> int: ...
 
-    def attributes(self) -> dict[str, Any]:
-        """Return what it gives a `Walk`, by name. Arrays have the frames on their first axis."""
+    def unpack(self, name: str, frames: Ints) -> Any:
+        """Return one attribute for some frames. An array is new, and has them on its first axis."""
 
 
 @dataclass(frozen=True, slots=True)
 class PackedWalk:
     """Aligned square frames, and the other `inputs` that a model asked for.
 
-    `digest` is a hash of all of them.
+    `digest` is a hash of all of them. With a `height` of 0, it has only those others.
     """
 
     frames: int
@@ -46,6 +50,8 @@ class PackedWalk:
 
     def unpack(self, width: int) -> Pixels:
         """Return a new array `[frames, height, width]`, cut about the centre."""
+        if not self.height:
+            return np.zeros((self.frames, 0, 0), np.uint8)
         pixels = _CODEC.decompress(self.data, self.frames * self.height**2)
         square = np.frombuffer(pixels, np.uint8).reshape(self.frames, self.height, self.height)
         # NumPy copies three times as fast when it takes each short row for a single item.

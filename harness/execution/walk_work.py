@@ -67,8 +67,7 @@ class WalkWork:
         if item.transform:
             # Not seeded by the run, so that every submission meets the same changes.
             pixels = item.transform(pixels, np.random.default_rng(content))
-        more = [other.attributes for other in item.walk.inputs.values()]
-        walk = Walk(pixels, [content, self.loaded.seed], more)
+        walk = Walk(pixels, [content, self.loaded.seed], item.walk.inputs.values())
         if item.frames is not None:
             walk.wanted = np.isin(np.arange(len(walk)), item.frames)
         return walk

@@ -122,10 +122,10 @@ class TrainingSet(Training[TrainingWalk]):
     def __getitem__(self, index: SupportsIndex) -> TrainingWalk:
         index, frames = index.__index__(), self._examples.frames
         packed = self._examples.walks[index]
-        pixels, more = packed.unpack(self._width), [i.attributes for i in packed.inputs.values()]
+        pixels, target = packed.unpack(self._width), int(self._examples.targets[index])
         chosen = np.zeros(len(pixels), dtype=bool)
         chosen[slice(None) if frames is None else frames[index]] = True
-        return TrainingWalk(pixels, int(self._examples.targets[index]), chosen, more)
+        return TrainingWalk(pixels, target, chosen, packed.inputs.values())
 
 
 class TrainingFrames(Training[TrainingFrame]):

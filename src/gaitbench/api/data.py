@@ -1,5 +1,6 @@
 """Adding, listing and looking at data sets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,10 +58,14 @@ def add_walkers(
     subjects: int = 50,
     frames: int = 34,
     seed: int = 0,
+    views: Sequence[int] = Walkers.views,
+    runs: Sequence[int] = Walkers.runs,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Generate synthetic walkers of another size or seed, and return their row of `list_data`."""
-    spec = Walkers(seed=seed, subjects=subjects, frames=frames)
+    spec = Walkers(
+        seed=seed, subjects=subjects, frames=frames, views=tuple(views), runs=tuple(runs)
+    )
     with Terminal(quiet=quiet) as terminal:
         datasets.add_walkers(spec, name=name, progress=terminal.progress)
     return _listing([name])

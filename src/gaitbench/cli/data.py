@@ -29,14 +29,21 @@ def add(
 @app.command()
 def generate(
     name: Name = "walkers",
-    subjects: Annotated[int, typer.Option(help="Each has 110 walks.")] = 50,
+    subjects: Annotated[int, typer.Option(help="Each has a walk for each run and view.")] = 50,
     frames: Annotated[int, typer.Option(help="In a typical walk.")] = 34,
     seed: int = 0,
+    view: Annotated[
+        list[int] | None, typer.Option(help="An angle; repeat it. By default, CASIA-B's eleven.")
+    ] = None,
+    runs: Annotated[tuple[int, int, int], typer.Option(help="Of nm, bg and cl.")] = (6, 2, 2),
 ) -> None:
     """Make synthetic walkers of another size or seed."""
     from ..api.data import add_walkers
+    from ..protocols.datasets.walkers import Walkers
 
-    _added(*add_walkers(name, subjects=subjects, frames=frames, seed=seed).iloc[0])
+    views = view or Walkers.views
+    made = add_walkers(name, subjects=subjects, frames=frames, seed=seed, views=views, runs=runs)
+    _added(*made.iloc[0])
 
 
 def _added(
