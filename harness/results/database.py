@@ -1,46 +1,134 @@
 """Opening the database, and bringing its schema up to date."""
 
-from collections.abc import Iterator
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, event, inspect, text
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
 
 from ..errors import GaitbenchError
 from ..home import home
+from ..observer import Observer
+from ..redaction import redacted
 from . import migrations
+from .backends import SETTING, Backend, Claim, PostgreSQL, SQLite
 
 FILE = "results.db"
+PATIENCE_SECONDS = 600.0
+
+T = TypeVar("T")
+_opening = threading.Lock()
+_migrating = threading.Lock()  # Alembic keeps its context in a global.
+
+
+class UnavailableError(GaitbenchError):
+    """The database is busy or has gone away, and may be back."""
+
+
+def backend() -> Backend:
+    """Return the database that the settings name now."""
+    place = os.environ.get(SETTING, "").strip() or home() / FILE
+    with _opening:
+        return _backend(place)
+
+
+@lru_cache(maxsize=4)
+def _backend(place: str | Path) -> Backend:
+    return SQLite(place) if isinstance(place, Path) else PostgreSQL(place)
 
 
 @contextmanager
 def transaction(*, write: bool = False) -> Iterator[Session]:
-    """Give a session whose changes land whole or not at all. Its rows stay readable afterwards."""
-    path = home() / FILE
-    try:
-        with _connection(path, write=False) as connection:
-            revision = _revision(connection)
-        if revision != migrations.HEAD:
-            with _connection(path, write=True) as connection:
-                migrate(connection, path)
-        with (
-            _connection(path, write) as connection,
-            Session(connection, expire_on_commit=False) as session,
-        ):
+    """Give a session whose changes land whole or not at all. Its rows stay readable afterwards.
+
+    Writers go one at a time, from before they read, so two can't both create one board.
+    """
+    database = backend()
+    with _explaining(database), database.engine.connect() as connection:
+        database.reached = True
+        database.begin(connection, write)
+        # Asked each time, since a colleague may upgrade a shared database during our run.
+        if not _is_current(database, connection):
+            connection.rollback()
+            database.begin(connection, write=True)
+            _migrate(connection, database.name)
+            connection.commit()
+            database.begin(connection, write)
+        with Session(connection, expire_on_commit=False) as session:
             yield session
             session.flush()
             session.expunge_all()
-    except DatabaseError as error:
-        raise GaitbenchError(
-            f"Can't use the results database {path}: {error.orig}. "
-            "Check the disk's space and the file's rights, or restore it from a backup."
+        connection.commit()
+
+
+@contextmanager
+def claim(job: str) -> Iterator[Claim]:
+    """Try, without waiting, to be the only one of the database's users who does a job."""
+    database = backend()
+    with _explaining(database), database.claim(job) as held:
+        yield held
+
+
+def patiently(
+    call: Callable[[], T], observer: Observer | None = None, *, seconds: float = PATIENCE_SECONDS
+) -> T:
+    """Return what `call` does, calling it again while the database is busy or away.
+
+    A commit may land though its answer is lost, so calling twice must do no harm. A database that
+    this process has never reached is not waited for.
+    """
+    deadline, pause = None, 0.1
+    while True:
+        try:
+            return call()
+        except UnavailableError:
+            if deadline is None:
+                deadline = time.monotonic() + seconds
+                if observer:
+                    observer.say(f"The database doesn't answer. Trying for {seconds:.0f} s more.")
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(pause)
+        pause = min(2 * pause, 2.0)
+
+
+@contextmanager
+def _explaining(database: Backend) -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        cause = redacted(str(error.orig)).strip().partition("\n")[0].rstrip(".")
+        kind = UnavailableError if database.may_pass(error) else GaitbenchError
+        raise kind(
+            f"Can't use the results database {database.name}: {cause}. {database.advice}"
         ) from None
 
 
-def migrate(connection: Connection, path: Path) -> None:
+def _is_current(database: Backend, connection: Connection) -> bool:
+    try:
+        return _revision(connection) == migrations.HEAD
+    except DBAPIError as error:
+        if database.lacks_table(error):
+            return False
+        raise
+
+
+def _revision(connection: Connection) -> str | None:
+    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _migrate(connection: Connection, name: str) -> None:
+    found = _revision(connection) if inspect(connection).has_table("alembic_version") else None
+    if found == migrations.HEAD:
+        return  # Someone else did it while we waited for the lock.
+
     from alembic import command
     from alembic.config import Config
     from alembic.script import ScriptDirectory
@@ -49,33 +137,10 @@ def migrate(connection: Connection, path: Path) -> None:
     folder = str(Path(migrations.__file__).parent)
     config.set_main_option("script_location", folder.replace("%", "%%"))
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if _revision(connection) not in {None, *known}:
+    if found not in {None, *known}:
         raise GaitbenchError(
-            f"{path} was written by a newer gaitbench, and is left as it is. Upgrade gaitbench."
+            f"{name} was written by a newer gaitbench or by another program, such as MLflow, and "
+            "is left as it is. Upgrade gaitbench, or give it a database of its own."
         )
-    command.upgrade(config, migrations.HEAD)
-
-
-def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table("alembic_version"):
-        return None
-    return connection.execute(text("SELECT version_num FROM alembic_version")).scalar()
-
-
-@contextmanager
-def _connection(path: Path, write: bool) -> Iterator[Connection]:
-    # No WAL, since homes are often on network disks, where it is unsafe.
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        poolclass=NullPool,
-        connect_args={"timeout": 120, "isolation_level": None},
-    )
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Any) -> None:
-        connection.exec_driver_sql("PRAGMA foreign_keys = ON")
-        # A writer takes the lock before it reads, so that two can't both create one board.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-
-    with engine.begin() as connection:
-        yield connection
+    with _migrating:
+        command.upgrade(config, migrations.HEAD)
