@@ -1,169 +1,190 @@
-"""The mirror's process. It copies at each line on its input, and ends when that closes."""
+"""The mirror's process. It answers each line on its input, and ends when that closes.
+
+Each answer may be cut short, and then be asked for again. A run's scores are written last, and only
+a finished run counts, so what is left over is known for what it is.
+"""
 
 import json
 import os
-import re
 import signal
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from filelock import FileLock
+from .mlflow_store import (
+    QUIET,
+    is_server,
+    local_folder,
+    local_uri,
+    name_local_store,
+    store_name,
+    tracking_uri,
+)
 
+os.environ.update(QUIET)
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, ViewType
+from mlflow.exceptions import MlflowException
+
+from ..errors import GaitbenchError
 from ..hashing import fingerprint
-from ..home import home
-from .mirror import local_folder, local_uri, redacted, tracking_uri
+from ..redaction import redacted
+from . import mlflow_content as content
+from .database import backend
+from .entries import Entry, load_entries, title
 
-if TYPE_CHECKING:
-    from mlflow import MlflowClient
-
-    from .entries import Entry
-
-KEY_TAG = "gaitbench.key"
-ANSWER_SECONDS = 2
+KEY_TAG, SCORES_TAG, WRITER_TAG = "gaitbench.key", "gaitbench.scores", "gaitbench.writer"
+ABANDONED_SECONDS = 3600
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    replies = os.dup(1)
+    os.dup2(2, 1)  # MLflow prints a link to each run.
+    try:
+        with suppress(Exception):  # It is told when something is asked.
+            answer()
+        for line in sys.stdin:
+            try:
+                reply: dict[str, Any] = {"run": answer(**json.loads(line))}
+            except Exception as error:
+                cause = redacted(f"{type(error).__name__}: {error}").splitlines()[0][:200]
+                reply = {"cause": cause, "general": _is_general(error)}
+            os.write(replies, json.dumps(reply).encode() + b"\n")
+    finally:
+        os._exit(0)  # Unloading MLflow would keep the run waiting.
+
+
+def answer(result: str | None = None, withdrawn: bool = False) -> str:
+    """Open the store, and bring a result's run into step, if one is named. Return the run's id."""
     uri = tracking_uri()
-    try:
-        if _is_server(uri):
-            _knock(uri)
-        local_folder().mkdir(exist_ok=True)
-        copy_missing(uri)
-        from . import plots  # noqa: F401 (while the run is still busy)
-
-        while os.read(sys.stdin.fileno(), 4096):
-            copy_missing(uri)
-    except Exception as error:
-        print(redacted(f"{type(error).__name__}: {error}").splitlines()[0][:200], flush=True)
-        os._exit(1)
-    os._exit(0)  # Unloading MLflow would keep the run waiting.
+    if uri == local_uri() and store_name(uri) == "unmade":
+        _make_local_store()
+    client = MlflowClient(uri)
+    for entry in load_entries(results=[result]) if result else []:
+        copy = _Copy(client, entry, _experiment(client, title(entry.board), is_server(uri)))
+        return copy.withdraw() if withdrawn else copy.publish()
+    return ""
 
 
-def _is_server(uri: str) -> bool:
-    return uri.startswith(("http://", "https://"))
+class _Copy:
+    """The runs of one submission, board and seed. Installations that share a server share them."""
+
+    def __init__(self, client: MlflowClient, entry: Entry, experiment: str) -> None:
+        self._client, self._entry, self._experiment = client, entry, experiment
+        self._marks = {
+            KEY_TAG: fingerprint(entry.submission.id, entry.board.id, entry.first.seed),
+            SCORES_TAG: fingerprint(entry.first.metrics),
+            WRITER_TAG: backend().identity,
+        }
+
+    def withdraw(self) -> str:
+        self._delete_all_but(None, self._runs())
+        return ""
+
+    def publish(self) -> str:
+        runs = self._runs()
+        same = [run for run in runs if _is_finished(run) and self._shares(run, SCORES_TAG)]
+        kept = min(same, key=lambda run: not _is_active(run), default=None)
+        self._delete_all_but(kept, runs)
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            content.write_output(self._entry, folder)
+            if kept is None:
+                content.write_artifacts(self._entry, folder)
+                self._write(folder)
+                # Another installation may have written one meanwhile. Both keep the older.
+                whole = [run for run in self._runs() if _is_finished(run) and _is_active(run)]
+                self._delete_all_but(whole[0], whole)
+                return str(whole[0].info.run_id)
+            if not _is_active(kept):
+                self._client.restore_run(kept.info.run_id)
+            self._client.log_artifacts(kept.info.run_id, name)
+            return str(kept.info.run_id)
+
+    def _write(self, folder: Path) -> None:
+        client, entry = self._client, self._entry
+        tags = content.tags(entry) | self._marks
+        run = client.create_run(self._experiment, None, tags, entry.submission.name[:250]).info
+        try:
+            client.log_artifacts(run.run_id, str(folder))
+            client.log_batch(
+                run.run_id,
+                [Metric(n, value, run.start_time, at) for n, value, at in content.figures(entry)],
+                [Param(name, value) for name, value in content.parameters(entry).items()],
+            )
+            client.set_terminated(run.run_id)
+        except BaseException:
+            with suppress(MlflowException):
+                client.delete_run(run.run_id)
+            raise
+
+    def _runs(self) -> list[Run]:
+        """Return them all, deleted or not, oldest first."""
+        query = f"tags.`{KEY_TAG}` = '{self._marks[KEY_TAG]}'"
+        runs = self._client.search_runs([self._experiment], query, ViewType.ALL)
+        return sorted(runs, key=lambda run: (run.info.start_time, run.info.run_id))
+
+    def _shares(self, run: Run, tag: str) -> bool:
+        return bool(run.data.tags.get(tag) == self._marks[tag])
+
+    def _delete_all_but(self, kept: Run | None, runs: list[Run]) -> None:
+        for run in runs:
+            recent = time.time() - run.info.start_time / 1000 < ABANDONED_SECONDS
+            in_other_hands = recent and not _is_finished(run) and not self._shares(run, WRITER_TAG)
+            if run is not kept and _is_active(run) and not in_other_hands:
+                self._client.delete_run(run.info.run_id)
 
 
-def _knock(uri: str) -> None:
-    """Learn that a server is down before the run ends, so that the run needn't wait for it."""
-    import requests
-
-    try:
-        with suppress(requests.exceptions.SSLError):  # MLflow has its own settings for that.
-            requests.get(f"{uri.rstrip('/')}/health", timeout=ANSWER_SECONDS)
-    except requests.RequestException:
-        raise ConnectionError("the server doesn't answer") from None
+def _is_finished(run: Run) -> bool:
+    return bool(run.info.status == "FINISHED")
 
 
-def copy_missing(uri: str) -> None:
-    from mlflow import MlflowClient
-    from sqlmodel import col, delete, select
-
-    from .database import transaction
-    from .entries import load_entries
-    from .tables import Mirrored, Result
-
-    store = "local" if uri == local_uri() else fingerprint(redacted(uri))
-    with FileLock(home() / "mlflow.lock"):
-        if store == "local" and not (local_folder() / "mlflow.db").exists():
-            with transaction(write=True) as session:
-                session.exec(delete(Mirrored).where(col(Mirrored.store) == store))
-        client = MlflowClient(uri)
-        with transaction() as session:
-            copied = select(Mirrored.result_id).where(Mirrored.store == store)
-            missing = session.exec(select(Result.id).where(col(Result.id).not_in(copied))).all()
-        for result in missing:
-            for entry in load_entries(results=[result]):
-                run_id = _copy(client, entry, _is_server(uri))
-                with transaction(write=True) as session:
-                    if session.get(Result, result):
-                        session.add(Mirrored(result_id=result, store=store, run_id=run_id))
+def _is_active(run: Run) -> bool:
+    return bool(run.info.lifecycle_stage == "active")
 
 
-def _copy(client: "MlflowClient", entry: "Entry", served: bool) -> str:
-    from mlflow.entities import Metric, Param
-
-    from .entries import title
-
-    result, submission = entry.first, entry.submission
-    experiment = _experiment(client, title(entry.board), served)
-    key = fingerprint(submission.id, entry.board.id, result.seed)
-    # A copy that was cut short, or one of the scores that this result replaced.
-    for stale in client.search_runs([experiment], f"tags.`{KEY_TAG}` = '{key}'"):
-        client.delete_run(stale.info.run_id)
-    tags = {
-        KEY_TAG: key,
-        "submission": submission.name,
-        "id": entry.id,
-        "protocol": result.protocol,
-        "board": entry.board.id,
-        "training": result.training,
-        "command": result.command,
-        "hardware": result.cost.get("hardware", ""),
-        **{f: str(getattr(entry.board, f)).lower() for f in ("complete", "synthetic", "leaky")},
-        **{f"version.{name}": version for name, version in result.versions.items()},
-    }
-    run = client.create_run(experiment, tags=tags, run_name=submission.name).info
-    try:
-        settings = {"seed": result.seed, **submission.parameters}
-        client.log_batch(
-            run.run_id,
-            metrics=[Metric(n, value, run.start_time, step) for n, value, step in _figures(entry)],
-            params=[Param(_valid(name), str(value)[:6000]) for name, value in settings.items()],
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            _write_artifacts(entry, Path(folder))
-            client.log_artifacts(run.run_id, folder)
-        client.set_terminated(run.run_id)
-    except SystemExit:
-        client.delete_run(run.run_id)
-        raise
-    return str(run.run_id)
+def _is_general(error: BaseException | None) -> bool:
+    """Tell trouble with the server or the database from trouble with one result."""
+    if isinstance(error, GaitbenchError | ConnectionError | TimeoutError):
+        return True
+    if isinstance(error, MlflowException) and error.get_http_status_code() not in (400, 404):
+        return True
+    return error is not None and _is_general(error.__context__)
 
 
-def _experiment(client: "MlflowClient", name: str, served: bool) -> str:
+def _make_local_store() -> None:
+    """Build it under another name, since MLflow can't open a store that it has half built."""
+    folder = local_folder()
+    folder.mkdir(exist_ok=True)
+    name_local_store()
+    if not (folder / "mlflow.db").exists():
+        partial = folder / f"partial-{os.getpid()}.db"
+        for stale in folder.glob("partial-*"):
+            stale.unlink()
+        MlflowClient(f"sqlite:///{partial.as_posix()}").search_experiments()
+        partial.replace(folder / "mlflow.db")
+
+
+def _experiment(client: MlflowClient, name: str, served: bool) -> str:
     found = client.get_experiment_by_name(name)
     if found is None:
         # Without a location, MLflow writes to ./mlruns.
         location = local_folder() / "artifacts" / fingerprint(name)[:16]
-        return client.create_experiment(name, None if served else location.as_uri())
+        try:
+            return client.create_experiment(name, None if served else location.as_uri())
+        except MlflowException:
+            if (
+                found := client.get_experiment_by_name(name)
+            ) is None:  # Unless someone was quicker.
+                raise
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
     return str(found.experiment_id)
-
-
-def _figures(entry: "Entry") -> list[tuple[str, float, int]]:
-    """Return each metric's name, value and step."""
-    figures: list[tuple[str, Any, int]] = [
-        (name + end, value, 0)
-        for name, values in entry.first.metrics.items()
-        for end, value in zip(("", ".low", ".high"), values, strict=True)
-    ]
-    figures += [(f"cost/{name}", value, 0) for name, value in entry.first.cost.items()]
-    for name, points in entry.details[0].curves.items():
-        figures += [(f"train/{_valid(name)}", value, step) for step, value in points]
-    return [(n[:250], value, step) for n, value, step in figures if isinstance(value, int | float)]
-
-
-def _valid(name: str) -> str:
-    return re.sub(r"[^\w-]", "_", name)[:200]
-
-
-def _write_artifacts(entry: "Entry", folder: Path) -> None:
-    """Write the source, the plots and the scores: never frames, embeddings or weights."""
-    from .documents import submission_document
-    from .plots import write_plots
-
-    for name, text in entry.submission.sources.items():
-        path = folder / "source" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    write_plots(entry, folder / "plots")
-    document = submission_document(entry.submission.name, [entry])
-    (folder / "result.json").write_text(json.dumps(document, indent=1))
 
 
 if __name__ == "__main__":
