@@ -1,0 +1,119 @@
+"""A trained residual network, rebuilt to give the same answers sooner.
+
+Each batch norm is folded into its convolution. On a CPU, oneDNN does a convolution, its sum and its
+ReLU in one pass over weights that were laid out for it once, and wide layers use Winograd's method.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from gaitbench.submissions.parts import winograd
+from gaitbench.submissions.parts.residual import Block
+from gaitbench.submissions.parts.strips import as_maps
+
+CPU_PIXELS = 16 * 64 * 44  # In a chunk of frames: few enough that its maps stay in the cache.
+GPU_PIXELS = 512 * 64 * 44
+WINOGRAD_CHANNELS = 256  # Below this, making tiles costs as much as it saves.
+
+
+def has_onednn(weight: Tensor) -> bool:
+    """Tell whether the fused operators, which are those of torch's compiler, suit these weights."""
+    names = ("_convolution_pointwise", "_convolution_pointwise_", "_reorder_convolution_weight")
+    if not (weight.is_cpu and torch.cpu.get_capabilities()["architecture"] == "x86_64"):
+        return False
+    if not all(hasattr(torch.ops.mkldnn, name) for name in names):
+        return False
+    if weight.dtype is torch.bfloat16:
+        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return weight.dtype is torch.float32
+
+
+class Convolution:
+    """`relu(convolution(maps) + onto)`. It may write over `onto`."""
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1
+    ) -> None:
+        self.weight, self.bias = weight.contiguous(memory_format=torch.channels_last), bias
+        self.padding, self.stride, self.groups = [weight.shape[2] // 2] * 2, [stride] * 2, groups
+        self.fused = has_onednn(weight)
+
+    def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
+        if not self.fused:
+            maps = nn.functional.conv2d(
+                maps, self.weight, self.bias, self.stride, self.padding, groups=self.groups
+            )
+            maps = maps if onto is None else maps.add_(onto)
+            return maps.relu_() if relu else maps
+        onednn, shape = torch.ops.mkldnn, (self.padding, self.stride, [1, 1], self.groups)
+        if not self.weight.is_mkldnn:  # The best layout depends on the maps' size.
+            self.weight = onednn._reorder_convolution_weight(self.weight, *shape, maps.shape)
+        given, last = (maps, self.weight, self.bias, *shape), "relu" if relu else "none"
+        if onto is None:
+            return onednn._convolution_pointwise(*given, last, [], "")
+        return onednn._convolution_pointwise_.binary(onto, *given, "add", 1.0, last, [], "")
+
+
+class WinogradConvolution:
+    """The same, for a 3 x 3 kernel at a stride of 1."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        rows = [
+            Convolution(row, None, groups=winograd.POINTS) for row in winograd.kernel_values(weight)
+        ]
+        self.products, self.bias = [partial(row, relu=False) for row in rows], bias
+
+    def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
+        if onto is None:
+            onto = self.bias.repeat(len(maps), *maps.shape[2:], 1).permute(0, 3, 1, 2)
+        else:
+            onto.add_(self.bias[:, None, None])
+        maps = winograd.convolve(maps, self.products, onto)
+        return maps.relu_() if relu else maps
+
+
+def _folded(layer: nn.Sequential, dtype: torch.dtype) -> Convolution | WinogradConvolution:
+    folded = fuse_conv_bn_eval(layer[0], layer[1])  # type: ignore[type-var,arg-type]
+    weight, bias = folded.weight.detach().to(dtype), folded.bias.detach().to(dtype)
+    wide = weight.shape[1] >= WINOGRAD_CHANNELS and weight.shape[2] == 3 and folded.stride[0] == 1
+    if wide and dtype is torch.float32 and has_onednn(weight):  # 16 bits would round too much.
+        return WinogradConvolution(weight, bias)
+    return Convolution(weight, bias, folded.stride[0])
+
+
+class FusedBackbone:
+    """A copy of a `residual.backbone` in evaluation mode, as its weights are now."""
+
+    def __init__(self, backbone: nn.Sequential, dtype: torch.dtype) -> None:
+        self.dtype, self.stem = dtype, _folded(backbone[0], dtype)
+        self.blocks = [
+            [layer and _folded(layer, dtype) for layer in (b.first, b.second, b.shortcut)]
+            for b in backbone
+            if isinstance(b, Block)
+        ]
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        """`[frames, height, width]` to `[frames, channels, height / 4, width / 4]`."""
+        maps = self.stem(as_maps(frames.to(self.dtype)))
+        for first, second, shortcut in self.blocks:
+            maps = second(first(maps), shortcut(maps, relu=False) if shortcut else maps)
+        return maps
+
+    def set_maxima(self, sets: Sequence[Tensor]) -> Tensor:
+        """Return the maximum of each set's maps. Frames go through in chunks, across the sets."""
+        frames = torch.cat(list(sets))
+        owners = torch.arange(len(sets)).repeat_interleave(torch.tensor([len(s) for s in sets]))
+        size = max((CPU_PIXELS if frames.is_cpu else GPU_PIXELS) // frames[0].numel(), 1)
+        maxima: dict[int, Tensor] = {}
+        with torch.autocast(frames.device.type, enabled=False):
+            for chunk, owned in zip(frames.split(size), owners.split(size), strict=True):
+                present, counts = owned.unique_consecutive(return_counts=True)
+                maps = self(chunk).permute(0, 2, 3, 1).split(counts.tolist())
+                for owner, own in zip(present.tolist(), maps, strict=True):
+                    best = own.amax(dim=0)
+                    maxima[owner] = torch.maximum(maxima.get(owner, best), best)
+        return torch.stack(list(maxima.values())).permute(0, 3, 1, 2)

@@ -1,0 +1,45 @@
+"""From a set of frames' maps to horizontal strips, each with weights of its own.
+
+Maps keep their channels last in memory throughout, which is the layout that convolves fastest.
+"""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+def as_maps(frames: Tensor) -> Tensor:
+    """`[..., height, width]` to `[frames, 1, height, width]`."""
+    return frames.reshape(-1, *frames.shape[-2:], 1).permute(0, 3, 1, 2)
+
+
+def pool_sets(
+    maps: Tensor, walks: int, pool: Callable[[Tensor, int], Tensor] = torch.amax
+) -> Tensor:
+    """`[walks * frames, channels, height, width]` to `[walks, channels, height, width]`."""
+    return pool(maps.permute(0, 2, 3, 1).unflatten(0, (walks, -1)), 1).permute(0, 3, 1, 2)
+
+
+def pool_strips(maps: Tensor, counts: Sequence[int]) -> Tensor:
+    """Return `[walks, strips, channels]`: mean plus maximum, cut into each count of strips."""
+    pixels = maps.permute(0, 2, 3, 1).flatten(1, 2).float()
+    cuts = [pixels.unflatten(1, (count, -1)) for count in counts]
+    return torch.cat([cut.mean(dim=2) + cut.amax(dim=2) for cut in cuts], dim=1)
+
+
+class StripLinear(nn.Module):
+    """`[walks, strips, inputs]` to `[walks, strips, outputs]`, always in float32."""
+
+    def __init__(self, strips: int, inputs: int, outputs: int, *, cosine: bool = False) -> None:
+        super().__init__()
+        self.weight, self.cosine = nn.Parameter(torch.empty(strips, inputs, outputs)), cosine
+        nn.init.xavier_uniform_(self.weight)
+
+    def forward(self, strips: Tensor) -> Tensor:
+        weight: Tensor = self.weight
+        if self.cosine:
+            strips = nn.functional.normalize(strips, dim=2)
+            weight = nn.functional.normalize(weight, dim=1)
+        with torch.autocast(strips.device.type, enabled=False):
+            return (strips.transpose(0, 1) @ weight).transpose(0, 1)

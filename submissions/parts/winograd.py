@@ -1,0 +1,58 @@
+"""A 3 x 3 convolution in a quarter of the multiplications (Lavin and Gray, 2016).
+
+Convolving is multiplying polynomials. So a tile and a kernel are each turned into their values at
+six points along each axis, the values are multiplied, and 4 x 4 outputs are read from the products.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+OUTPUTS, KERNEL, POINTS = 4, 3, 6
+
+
+def _values(coefficients: int) -> Tensor:
+    """Return the matrix that takes a polynomial to its values. These points round the least."""
+    finite = torch.tensor([0, 1, -1, 0.5, -2], dtype=torch.float64)
+    at_infinity = torch.eye(coefficients, dtype=torch.float64)[-1:]
+    return torch.cat([torch.vander(finite, coefficients, increasing=True), at_infinity])
+
+
+@lru_cache(maxsize=16)
+def _axis(length: int) -> tuple[Tensor, Tensor]:
+    """Return the matrices into and out of the tiles of an axis. They pad and trim it too."""
+    tiles = -(-length // OUTPUTS)
+    into = torch.zeros(tiles, POINTS, tiles * OUTPUTS + KERNEL - 1)
+    for tile in range(tiles):
+        into[tile, :, tile * OUTPUTS :][:, :POINTS] = _values(POINTS).inverse().T
+    back = torch.block_diag(*[_values(OUTPUTS).T.float()] * tiles)  # type: ignore[no-untyped-call]
+    return into.flatten(0, 1)[:, 1 : length + 1].contiguous(), back[:length]
+
+
+def kernel_values(weight: Tensor) -> Tensor:
+    """Return `POINTS` weights, one for each row of a tile, of 1 x 1 convolutions in groups."""
+    values = torch.kron(_values(KERNEL), _values(KERNEL)).float()
+    return (values @ weight.flatten(2).flatten(0, 1).T).view(POINTS, -1, weight.shape[1], 1, 1)
+
+
+def convolve(maps: Tensor, products: Sequence[Callable[[Tensor], Tensor]], onto: Tensor) -> Tensor:
+    """Add the convolution of `maps` to `onto`, both channels-last. `products` apply the kernel.
+
+    Taking one row of every tile at a time keeps the values in the cache, and in the order needed.
+    """
+    frames, channels, height, width = maps.shape
+    (down, up), (across, back) = _axis(height), _axis(width)
+    images, sums = (each.permute(0, 2, 3, 1).view(frames, height, -1) for each in (maps, onto))
+    for row, product in enumerate(products):
+        lines = _each(down[row::POINTS], images).bmm(images).view(-1, width, channels)
+        tiles = _each(across, lines).bmm(lines).view(1, len(lines), -1, POINTS * channels)
+        tiles = product(tiles.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        lines = _each(back, lines).bmm(tiles.view(len(lines), len(across), -1))
+        sums.baddbmm_(_each(up[:, row::POINTS], sums), lines.view(frames, -1, sums.shape[2]))
+    return onto
+
+
+def _each(matrix: Tensor, stack: Tensor) -> Tensor:
+    return matrix.contiguous().expand(len(stack), -1, -1)  # Broadcasting would copy the stack.

@@ -1,0 +1,226 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.opengait_models import twin
+from gaitbench import GaitbenchError, TrainingSet, Walk
+from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.plugin.training import Examples
+from gaitbench.submissions import gaitbase, gaitset
+from gaitbench.submissions.gaitbase import GaitBase
+from gaitbench.submissions.gaitset import GaitSet
+from gaitbench.submissions.parts import fused, loop
+from gaitbench.submissions.parts.set_augmentation import training_set
+from gaitbench.submissions.parts.strips import pool_strips
+from tests.driving import submit
+
+SMALL_BATCH = {"identities": 2, "walks": 2, "frames": 1}
+cuda = pytest.param(
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+)
+
+
+@pytest.fixture
+def train(walkers, tmp_path):
+    """Makes a training set of two walks from each of two people."""
+
+    def make(name="fit", listen=lambda step: None, frames=None):
+        (tmp_path / name).mkdir(exist_ok=True)
+        walks = open_dataset("walkers").packed([0, 1, 30, 31])
+        examples = Examples(walks, np.array([0, 0, 1, 1]), ["a", "b"], frames)
+        return TrainingSet(examples, 44, tmp_path / name, listen)
+
+    return make
+
+
+def noise(*lengths):
+    rng = np.random.default_rng(0)
+    return [Walk(rng.integers(256, size=(length, 64, 44), dtype=np.uint8)) for length in lengths]
+
+
+def embed(model, walks):
+    model.network.eval()
+    with torch.no_grad():
+        return model.embed_batch(walks)
+
+
+def build(cls, *arguments, device="cpu", **changes):
+    torch.manual_seed(0)
+    return type(cls.__name__, (cls,), {"device": device})(*arguments, **changes)
+
+
+@pytest.mark.parametrize("device", ["cpu", cuda])
+@pytest.mark.parametrize(
+    ("cls", "shape", "losses"),
+    [
+        (GaitSet, (62, 256), {"triplet"}),
+        (GaitBase, (16, 256), {"triplet", "cross-entropy"}),
+    ],
+)
+def test_the_papers_networks_take_a_step(train, cls, shape, losses, device):
+    model, reports = build(cls, "paper", device=device, steps=1, margin=1e3, **SMALL_BATCH), []
+    before = [weight.clone() for weight in model.network.parameters()]
+    model.fit(train(listen=reports.append))
+    assert not any(map(torch.equal, before, model.network.parameters()))
+    assert [report.values.keys() for report in reports] == [losses]
+    assert embed(model, noise(2)).shape == (1, *shape)
+
+
+@pytest.mark.parametrize(
+    ("cls", "changes"),
+    [
+        (GaitBase, {}),
+        (GaitSet, {}),
+        (GaitSet, {"pooling": "mean", "global_pipeline": False}),
+        (GaitSet, {"pooling": "median", "scales": 1}),
+    ],
+)
+def test_a_walk_is_a_set(cls, changes):
+    model, (walk, other) = build(cls, **changes), noise(5, 5)
+    first, shuffled, second = embed(model, [walk, Walk(walk.pixels[[3, 1, 4, 0, 2]]), other])
+    assert (first - shuffled).abs().max() < 1e-4 * (first - second).abs().max()
+
+
+@pytest.mark.parametrize("cls", [GaitSet, GaitBase])
+def test_with_the_same_weights_opengait_gives_the_same_embedding(opengait, cls):
+    model, (walk,) = build(cls, "paper"), noise(2)
+    theirs = twin(opengait, cls.name, model.network)
+    with torch.no_grad():
+        expected = theirs.embed(Walk(np.pad(walk.pixels, [(0, 0), (0, 0), (10, 10)])))
+    assert (embed(model, [walk])[0] - expected).norm() < 1e-5 * expected.norm()
+
+
+def test_transfer_cannot_tell_a_walk_from_its_mirror_image():
+    (walk,) = noise(3)
+    walks = [walk, Walk(walk.pixels[:, :, ::-1].copy())]
+    assert torch.allclose(*embed(build(GaitBase, "transfer"), walks), atol=1e-5)
+    assert not torch.allclose(*embed(build(GaitBase, "transfer", mirror=False), walks), atol=1e-5)
+
+
+def test_strips_add_their_mean_and_maximum():
+    maps = torch.tensor([[0.0, 2], [4, 10]])[None, None]
+    assert pool_strips(maps, [1, 2]).flatten().tolist() == [4 + 10, 1 + 2, 7 + 10]
+
+
+@pytest.mark.parametrize(
+    ("precision", "onednn", "tolerance"),
+    [("float32", True, 1e-5), ("float32", False, 1e-5), ("bfloat16", True, 1e-2)],
+)
+@pytest.mark.parametrize("device", ["cpu", cuda])
+def test_fused_inference_gives_the_plain_answers(monkeypatch, precision, onednn, tolerance, device):
+    monkeypatch.setattr(fused, "CPU_PIXELS", 3 * 64 * 44)  # Chunks straddle the walks.
+    monkeypatch.setattr(fused, "WINOGRAD_CHANNELS", 16)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    if not onednn:
+        monkeypatch.setattr(fused, "has_onednn", lambda weight: False)
+    model = build(GaitBase, "paper", device=device, channels=(16, 8, 16, 32), precision=precision)
+    for norm in model.network.modules():
+        if isinstance(norm, nn.BatchNorm2d):
+            for values in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+                values.data += torch.rand_like(values) - 0.5
+    walks = noise(1, 7, 2)
+    fast = embed(model, walks)
+    sets = [torch.from_numpy(walk.silhouettes)[None].to(device) for walk in walks]
+    plain = torch.cat([model.network(frames) for frames in sets])
+    assert (fast - plain).norm() < tolerance * plain.norm()
+
+
+@pytest.mark.parametrize("shape", [(16, 11), (1, 1), (5, 8)])
+def test_winograd_is_a_convolution(shape):
+    torch.manual_seed(0)
+    maps = torch.randn(2, *shape, 3).permute(0, 3, 1, 2)
+    weight, bias = torch.randn(5, 3, 3, 3), torch.randn(5)
+    found = fused.WinogradConvolution(weight, bias)(maps, relu=False)
+    assert torch.allclose(found, nn.functional.conv2d(maps, weight, bias, padding=1), atol=1e-4)
+
+
+def test_fusing_hides_no_operations_from_a_count():
+    model, (walk,) = build(GaitBase), noise(2)
+    with FlopCounterMode(display=False) as counted:
+        embed(model, [walk])
+    with FlopCounterMode(display=False) as plain:
+        model.network(torch.zeros(1, 2, 32, 22))
+    assert counted.get_total_flops() == plain.get_total_flops()
+
+
+def test_new_weights_replace_the_fused_ones(train, tmp_path):
+    model, other, walks = build(GaitBase, steps=2, **SMALL_BATCH), build(GaitBase), noise(2)
+    untrained = embed(other, walks)
+    assert torch.equal(embed(model, walks), untrained)
+    model.fit(train())
+    model.save(tmp_path)
+    other.load(tmp_path)
+    plain = model.network(nn.functional.avg_pool2d(torch.from_numpy(walks[0].silhouettes), 2)[None])
+    assert torch.allclose(embed(model, walks), plain, atol=1e-5)
+    assert torch.equal(embed(other, walks), embed(model, walks))
+
+
+def test_an_interrupted_fit_ends_with_the_same_weights(train, monkeypatch):
+    def interrupt(report):
+        if report.step == 3:
+            raise KeyboardInterrupt
+
+    def fitted(examples):
+        model = build(GaitBase, "transfer", steps=4, **SMALL_BATCH)
+        model.fit(examples)
+        return model.network.state_dict().values()
+
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        fitted(train("broken", interrupt))
+    assert all(map(torch.equal, fitted(train("broken")), fitted(train("whole"))))
+
+
+@pytest.mark.parametrize("energy", [False, True])
+def test_only_the_training_frames_are_drawn(train, energy):
+    walk = train(frames=[np.array([2])] * 4)[0]
+    settings = replace(gaitset.PRESETS["paper"], energy=energy)
+    frames = training_set(walk, settings, np.random.default_rng(0))
+    assert len(frames) == (1 if energy else 30)
+    assert np.allclose(frames, walk.silhouettes[2])
+
+
+@pytest.mark.parametrize("change", ["flip", "rotate", "perspective", "erase", "jitter", "girth"])
+def test_an_augmentation_changes_every_frame_alike(train, change):
+    walk = train(frames=[np.array([2])] * 4)[0]
+    settings = replace(gaitset.PRESETS["paper"], frames=2, **{change: 1.0})
+    first, second = training_set(walk, settings, np.random.default_rng(3))
+    assert np.array_equal(first, second)
+    assert 0 < np.abs(first - walk.silhouettes[2]).mean() < walk.silhouettes[2].mean()
+
+
+def test_the_rate_follows_its_schedule():
+    paper, quick = gaitbase.PRESETS["paper"], gaitbase.PRESETS["quick"]
+    shares = [paper.rate_share(step, 60_000) for step in (0, 19_999, 20_000, 59_999)]
+    assert shares == pytest.approx([1, 1, 0.1, 0.001])
+    assert [quick.rate_share(step, 200) for step in (0, 100)] == pytest.approx([0.1, 0.5])
+    assert (paper.steps_for(10), quick.steps_for(10)) == (60_000, 20)
+
+
+@pytest.mark.parametrize(
+    ("cls", "changes", "message"),
+    [
+        (GaitBase, {"strips": 3}, "8 rows, which don't divide into 3 strips"),
+        (GaitSet, {"scales": 5}, "--set scales="),
+        (GaitBase, {"channels": [8, 8]}, "channels can't be"),
+        (GaitSet, {"walks": 1}, "walks can't be 1"),
+        (GaitSet, {"pooling": "sum"}, "pooling can't be"),
+    ],
+)
+def test_bad_settings_are_explained(cls, changes, message):
+    with pytest.raises(GaitbenchError, match=message):
+        cls(**changes)
+
+
+@pytest.mark.parametrize("name", ["gaitset", "gaitbase"])
+def test_training_helps_across_views(walkers, name):
+    small = {"energy": True, "frames": 20, "identities": 4}
+    untrained, trained = (
+        submit(name, parameters=small | {"steps": steps}).loc["rank1/nm", "value"]
+        for steps in (0, 150)
+    )
+    assert trained > max(untrained, 1 / 6) + 0.15
