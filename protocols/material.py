@@ -14,12 +14,13 @@ import pandas as pd
 
 from ..harness.arrays import Ints
 from ..harness.data.progress import Progress
-from ..harness.data.store import BASE_HEIGHT, dataset_info, dataset_names
+from ..harness.data.store import BASE_HEIGHT, Dataset, dataset_info, dataset_names
 from ..harness.execution.requests import Walks
 from ..harness.hashing import fingerprint
 from . import datasets
-from .inputs import WithInputs, open_input
+from .inputs import absence, declared, open_input
 from .split import InapplicableError, Split
+from .stepping import WithInputs
 
 if TYPE_CHECKING:
     from .staged import Staged
@@ -46,7 +47,6 @@ class Material(ABC):
         self.name, self._progress = name, progress
         self.walks = cache(self._walks)
         self._staged = cache(self._stage)
-        self._input = cache(lambda kind: open_input(kind, name, progress))
 
     def has(self, inputs: tuple[str, ...]) -> bool:
         """Tell whether every walk has these inputs."""
@@ -59,17 +59,16 @@ class Material(ABC):
     def check_inputs(
         self, inputs: tuple[str, ...], split: Split | None = None, *, by_frame: bool = False
     ) -> None:
-        """Raise InapplicableError unless its walks have these inputs, besides silhouettes."""
-        for kind in sorted(set(inputs) - {"silhouettes"}):
-            if not self.composed:
-                raise InapplicableError(f"the model reads {kind}, which scenes' walks don't have")
-            self._input(kind)
+        """Raise InapplicableError unless a split's walks, or else all, have a model's `inputs`.
+
+        With `by_frame`, they must have them for just the frames that `table` counts.
+        """
+        if more := [kind for kind in declared(inputs) if kind != "silhouettes"]:
+            raise InapplicableError(f"the model reads {more[0]}, which scenes' walks don't have")
 
     def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
-        inputs = tuple(sorted(set(inputs) - {"silhouettes"}))
-        if not inputs:
-            return self.walks(height)
-        return WithInputs(self.walks(height), {kind: self._input(kind) for kind in inputs})
+        self.check_inputs(inputs)
+        return self.walks(height)
 
     @property
     def synthetic(self) -> bool:
@@ -99,6 +98,37 @@ class SingleWalks(Material):
     def __init__(self, name: str, progress: Progress) -> None:
         super().__init__(name, progress)
         self._dataset = datasets.load(name, progress=progress)
+        self._input = cache(lambda kind: open_input(kind, self._dataset, progress))
+        self._with_inputs = cache(self._join)
+
+    def check_inputs(
+        self, inputs: tuple[str, ...], split: Split | None = None, *, by_frame: bool = False
+    ) -> None:
+        walks = self.walks_with(BASE_HEIGHT, inputs)
+        if not isinstance(walks, WithInputs):
+            return
+        rows = np.arange(len(walks.walks))
+        if split is not None:
+            sides = (
+                side for pairing in split.pairings for side in (pairing.gallery, pairing.probes)
+            )
+            rows = np.unique(np.concatenate([split.train, *sides]))
+        walks.check(rows)
+        if by_frame and "pose" in inputs:
+            walks.check_frames(rows)
+
+    def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
+        kinds = declared(inputs)
+        for kind in reversed(kinds):
+            if reason := absence(kind, self._dataset):
+                raise InapplicableError(reason)
+        if kinds == ("silhouettes",):
+            return self.walks(height)
+        return self._with_inputs(height if "silhouettes" in kinds else None, kinds)
+
+    def _join(self, height: int | None, kinds: tuple[str, ...]) -> WithInputs:
+        inputs = {kind: self._input(kind) for kind in kinds if kind != "silhouettes"}
+        return WithInputs(self._dataset, None if height is None else self._walks(height), inputs)
 
     def table(self, unit: Unit) -> pd.DataFrame:
         return self._dataset.walks
@@ -106,7 +136,7 @@ class SingleWalks(Material):
     def duplicates(self, unit: Unit) -> pd.DataFrame:
         return self._dataset.duplicates
 
-    def _walks(self, height: int) -> Walks:
+    def _walks(self, height: int) -> Dataset:
         if height == BASE_HEIGHT:
             return self._dataset
         return datasets.load(self.name, height=height, progress=self._progress)

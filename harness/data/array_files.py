@@ -14,9 +14,10 @@ from .alignment import only_scale, scale_energy
 from .folders import File, Folder, suffix_of
 from .images import Image, as_mask
 from .labelling import labelled_folders, rivals
+from .pose_folders import lone_pose_pickles
 from .recordings import Recording
 from .tree import Tree
-from .unpickling import load_array
+from .unpickling import load_array, open_npy
 
 _TYPICAL_FRAMES = 50
 # What OpenGait's scripts call the aligned silhouettes, where a walk has several pickles.
@@ -32,7 +33,11 @@ def pickle_folders(
 
     With `pieces`, different pickles with equal labels are parts of one walk.
     """
-    for labels, folders in labelled_folders(tree.having("pkl"), pattern):
+    walks = list(labelled_folders(tree.having("pkl"), pattern))
+    posed = lone_pose_pickles(folder for _, folders in walks for folder in folders)
+    for labels, all_folders in walks:
+        if not (folders := [folder for folder in all_folders if folder.where not in posed]):
+            continue
         yield Recording(
             labels=fixed | labels,
             source=" + ".join(folder.where for folder in folders),
@@ -101,12 +106,7 @@ def _read_npy(path: Path) -> Iterator[Pixels]:
 
 
 def _mapped(path: Path) -> Image:
-    try:
-        array: Image = np.lib.format.open_memmap(path, mode="r")
-    except Exception:  # NumPy parses the header as Python, with all that this can raise.
-        raise GaitbenchError(
-            f"{path} is cut short, damaged, or no array of numbers. Save it with numpy.save."
-        ) from None
+    array = open_npy(path)
     if array.ndim == 4 and 1 in (array.shape[1], array.shape[3]):
         array = array.squeeze(3 if array.shape[3] == 1 else 1)
     if (

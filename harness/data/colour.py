@@ -48,18 +48,17 @@ class PackedColour:
 
     frames: int
     digest: str
-    geometry: bytes = field(repr=False)  # for each frame: its box, then where its JPEG ends
-    data: bytes = field(repr=False)
+    data: bytes = field(repr=False)  # for each frame its box and where its JPEG ends, then those
 
     @property
     def nbytes(self) -> int:
-        return len(self.geometry) + len(self.data)
+        return len(self.data)
 
     def unpack(self, name: str, frames: Ints) -> Any:
-        table = np.frombuffer(self.geometry, "<i8").reshape(self.frames, 5)
+        table = np.frombuffer(self.data, "<i8", self.frames * 5).reshape(self.frames, 5)
         if name == "boxes":
             return table[frames, :4]
-        files = np.split(np.frombuffer(self.data, np.uint8), table[:-1, 4])
+        files = np.split(np.frombuffer(self.data, np.uint8, offset=table.nbytes), table[:-1, 4])
         crops = np.empty((len(frames), HEIGHT, WIDTH, 3), np.uint8)
         for target, frame in zip(crops, frames, strict=True):
             target[:] = cv2.imdecode(files[frame], cv2.IMREAD_COLOR_RGB)
@@ -73,5 +72,5 @@ def as_jpeg(blue_first: Pixels) -> bytes:
 def pack_colour(jpegs: Sequence[bytes], boxes: Sequence[tuple[int, ...]]) -> PackedColour:
     """Join a walk's crops, with the left, top, right and bottom of the person in each frame."""
     table = np.column_stack([boxes, np.cumsum([len(jpeg) for jpeg in jpegs])])
-    geometry, data = table.astype("<i8").tobytes(), b"".join(jpegs)
-    return PackedColour(len(jpegs), xxhash.xxh3_128_hexdigest(geometry + data), geometry, data)
+    data = b"".join([table.astype("<i8").tobytes(), *jpegs])
+    return PackedColour(len(jpegs), xxhash.xxh3_128_hexdigest(data), data)

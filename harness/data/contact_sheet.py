@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Pixels
+from ..arrays import Ints, Pixels
 from .drawing import CAPTION_WIDTH, RULE, TITLE_HEIGHT, caption, ruled, stacked
 from .images import decode
 from .recordings import LABELS
@@ -16,7 +16,7 @@ def contact_sheet(dataset: Dataset) -> Pixels:
 
     Below them, for walks that were found in video, are camera frames beside their masks.
     """
-    strips = np.vstack([_strip(dataset, row) for row in _sample(dataset)])
+    strips = np.vstack([_strip(dataset, row) for row in sample_rows(dataset)])
     title = f"{dataset.name}: frames, then the energy image"
     if dataset.info.synthetic:
         title = f"SYNTHETIC  {title}"
@@ -26,7 +26,7 @@ def contact_sheet(dataset: Dataset) -> Pixels:
     return stacked(parts)
 
 
-def _sample(dataset: Dataset) -> list[int]:
+def sample_rows(dataset: Dataset) -> list[int]:
     """Pick rows that show every condition, across its views, on different subjects."""
     conditions = dataset.walks.groupby("condition")
     each = max(_WALKS // conditions.ngroups, 1)
@@ -42,12 +42,20 @@ def _sample(dataset: Dataset) -> list[int]:
 def _strip(dataset: Dataset, row: int) -> Pixels:
     height = dataset.height
     frames = dataset.packed([row])[0].unpack(height * 3 // 4)
-    start = max((len(frames) - _FRAMES * _FRAME_STEP) // 2, 0)
-    shown = frames[start::_FRAME_STEP][:_FRAMES]
+    shown = frames[sample_frames(len(frames))]
     tiles = np.zeros((_FRAMES + 1, *frames.shape[1:]), np.uint8)
     tiles[: len(shown)] = shown
     tiles[-1] = frames.mean(axis=0)
     tiles[-1, :, 0] = RULE
-    label = " ".join(dataset.walks[label].iloc[row] for label in LABELS)
-    strip = np.hstack([caption(label, height, CAPTION_WIDTH), *tiles])
-    return ruled(strip)
+    return ruled(np.hstack([row_caption(dataset, row, height), *tiles]))
+
+
+def row_caption(dataset: Dataset, row: int, height: int) -> Pixels:
+    label = " ".join(filter(None, (dataset.walks[label].iloc[row] for label in LABELS)))
+    return caption(label, height, CAPTION_WIDTH)
+
+
+def sample_frames(count: int) -> Ints:
+    """Pick frames from the middle of a walk, about a stride's worth."""
+    start = max((count - _FRAMES * _FRAME_STEP) // 2, 0)
+    return np.arange(count)[start::_FRAME_STEP][:_FRAMES]

@@ -23,4 +23,5 @@ def ruled(strip: Pixels) -> Pixels:
 
 def stacked(pictures: Sequence[Pixels]) -> Pixels:
     width = max(picture.shape[1] for picture in pictures)
-    return np.vstack([np.pad(each, ((0, 0), (0, width - each.shape[1]))) for each in pictures])
+    margins = (((0, 0), (0, width - each.shape[1]), (0, 0))[: each.ndim] for each in pictures)
+    return np.vstack(list(map(np.pad, pictures, margins)))

@@ -42,18 +42,29 @@ def frame_walk(
         length=sum(n for f in folders for suffix, n in f.suffixes.items() if suffix in suffixes),
         read=partial(read_frames, folders, suffixes),
         folders=folders,
+        numbers=partial(_numbers, folders, suffixes),
     )
 
 
-def read_frames(folders: Sequence[Folder], suffixes: Set[str] = IMAGE_SUFFIXES) -> Iterator[Pixels]:
-    """Yield the frames of one walk, in the order of their numbers."""
+def numbered_files(
+    folders: Sequence[Folder], suffixes: Set[str] = IMAGE_SUFFIXES
+) -> dict[int, list[File]]:
+    """Return the files of one walk by frame number, in that order."""
     numbered: defaultdict[int, list[File]] = defaultdict(list)
     for folder in folders:
         for file in folder.files():
             if suffix_of(file.name) in suffixes:
                 numbered[_frame_number(file)].append(file)
-    for number in sorted(numbered):
-        first, *copies = numbered[number]
+    return dict(sorted(numbered.items()))
+
+
+def _numbers(folders: Sequence[Folder], suffixes: Set[str]) -> list[int]:
+    return list(numbered_files(folders, suffixes))
+
+
+def read_frames(folders: Sequence[Folder], suffixes: Set[str] = IMAGE_SUFFIXES) -> Iterator[Pixels]:
+    """Yield the frames of one walk, in the order of their numbers."""
+    for number, (first, *copies) in numbered_files(folders, suffixes).items():
         frame = read_mask(first)
         for copy in copies:
             if not np.array_equal(read_mask(copy), frame):

@@ -15,17 +15,18 @@ Image = NDArray[Any]
 """`[height, width]` or `[height, width, channels]`, at the file's own depth."""
 
 
-def decode(data: bytes, where: str) -> Image:
-    """Decode a file at its own depth, with alpha. `where` names it in messages."""
+def decode(data: bytes, where: str, *, colour: bool = False) -> Image:
+    """Decode a file at its own depth, with alpha, or in `colour`: 8-bit blue, green and red."""
     try:
         if data.startswith(png.SIGNATURE):
             file = png.Png(data)
             _check_size(file.size)
-            if file.is_plain_grey:
+            if file.is_plain_grey and not colour:
                 return file.grey()
         else:
             _check_size(_declared_size(data))
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        form = cv2.IMREAD_COLOR if colour else cv2.IMREAD_UNCHANGED
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), form)
         if image is None:
             raise ValueError("it is damaged")
     except ValueError as error:

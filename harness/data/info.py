@@ -34,8 +34,24 @@ class Origin(BaseModel):
     remarks: list[str] = []
 
 
+class PoseInfo(BaseModel):
+    """A data set's poses, which lie in a `folder` of its edition. `walks` have some."""
+
+    model_config = ConfigDict(frozen=True)
+
+    folder: str
+    source: str
+    layout: str
+    joints: tuple[str, ...]
+    walks: int
+    notes: list[str] = []
+
+
 class Info(Origin):
-    """A stored data set. `edition` names the folder of its files, which each add makes anew."""
+    """A stored data set. `edition` names the folder of its files, which each add makes anew.
+
+    Of its walks, `aligned_walks` came with no unaligned masks, and `colour_walks` have colour.
+    """
 
     format: int = FORMAT
     edition: str
@@ -44,6 +60,10 @@ class Info(Origin):
     blank_frames: int
     empty_walks: int
     empty_sources: list[str] = []
+    silhouettes: bool = True
+    aligned_walks: int = 0
+    colour_walks: int = 0
+    poses: PoseInfo | None = None
 
     def notes(self) -> list[str]:
         """Return a sentence for each kind of thing in the source that the store lacks."""
@@ -59,7 +79,12 @@ class Info(Origin):
                 f"Left out {_count(self.stray_images, 'image')} outside the {self.layout} layout, "
                 f"such as in {', '.join(self.stray_folders)}."
             )
-        return notes + self.unread + self.remarks
+        if 0 < self.colour_walks < self.walks:
+            notes.append(
+                f"There is no colour for {self.walks - self.colour_walks:,} of the walks. "
+                "A model that reads rgb is skipped on a protocol that uses those."
+            )
+        return notes + self.unread + self.remarks + (self.poses.notes if self.poses else [])
 
 
 def _count(number: int, noun: str) -> str:

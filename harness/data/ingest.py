@@ -1,66 +1,115 @@
 """Writing data sets into the store."""
 
-import os
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
 from ..errors import GaitbenchError
-from . import shelf
+from . import colour_store, shelf
+from .blocks import BLOCKS, Blocks, block_writer, fingerprints
 from .duplicates import FrameIndex
 from .footage import write_footage
 from .info import Info, Origin
+from .joints import Joints
+from .naming import walk_name
 from .packing import Packing, pack_all
 from .pool import Pool
+from .pose_ingest import PosePacker
 from .progress import Progress
 from .recordings import LABELS, Recording
-from .store import BASE_HEIGHT, DUPLICATES, FOOTAGE, FRAMES, INDEX, WALKS, height_folder
+from .store import BASE_HEIGHT, DUPLICATES, FOOTAGE, FRAMES, WALKS, edition_folder, height_folder
+
+
+@dataclass
+class _Written:
+    kept: list[Recording] = field(default_factory=list)
+    empty: list[Recording] = field(default_factory=list)
+    frames: int = 0
+    blank_frames: int = 0
+    colour_walks: int = 0
 
 
 def write_dataset(
-    name: str, origin: Origin, recordings: Iterable[Recording], pool: Pool, progress: Progress
+    name: str,
+    origin: Origin,
+    recordings: Iterable[Recording],
+    pool: Pool,
+    progress: Progress,
+    joints: Joints | None = None,
 ) -> None:
     """Pack recordings as the data set `name`: all of them, or on any failure nothing."""
-    ordered = _ordered(recordings)
+    ordered = in_key_order(recordings)
+    silhouettes = any(recording.has_silhouettes for recording in ordered)
+    poses = PosePacker(origin.source, joints, pool, progress)
     with shelf.changing(name, progress), shelf.draft() as draft:
         check_name_is_free(name, origin.source)
         edition = draft / "edition"
-        packings = pack_all(ordered, BASE_HEIGHT, pool, progress)
-        walks: list[dict[str, Any]] = []
-        blank_frames = 0
-        empty: list[Recording] = []
-        with (
-            closing(FrameIndex(draft / "hashes")) as hashes,
-            _frame_writer(edition / str(BASE_HEIGHT)) as writer,
-        ):
-            for recording, packing in zip(ordered, packings, strict=True):
-                blank_frames += packing.blank_frames
-                if packing.walk.frames:
-                    hashes.add(len(walks), packing.frame_hashes)
-                    writer.add(packing)
-                    walks.append(_row(recording, packing))
-                else:
-                    empty.append(recording)
-            if not walks:
-                raise _all_blank(origin, blank_frames, any(each.footage for each in empty))
-            hashes.duplicates().to_parquet(edition / DUPLICATES)
-        pd.DataFrame(walks).to_parquet(edition / WALKS)
-        write_footage(edition / FOOTAGE, ordered, empty, pool)
+        if silhouettes:
+            file = edition / str(BASE_HEIGHT) / FRAMES
+            written = _write_walks(file, ordered, pack_all(ordered, BASE_HEIGHT, pool, progress))
+        else:
+            file = edition / poses.folder / BLOCKS
+            written = _write_walks(file, ordered, poses.packings(ordered))
+        kept = written.kept
+        if not kept:
+            raise _all_blank(origin, written) if silhouettes else poses.nobody()
+        posed = any(recording.poses for recording in kept)
+        if silhouettes and posed:
+            poses.write(edition / poses.folder, kept)
+            poses.compare(edition / poses.folder, Blocks(file), [walk_name(*r.key) for r in kept])
+        # Colour frames that were given apart from their masks may not fit them, which is best
+        # learnt now. A video's own colour can wait until a model asks for it.
+        if any(recording.colour and not recording.in_colour for recording in kept):
+            colour_store.write_colour(edition / colour_store.FOLDER, kept, file, pool, progress)
+        write_footage(edition / FOOTAGE, ordered, written.empty, pool)
         info = Info(
-            **origin.model_dump(),
+            **origin.model_dump() | {"remarks": origin.remarks + _lost_poses(name, posed)},
             edition=uuid.uuid4().hex,
-            walks=len(walks),
-            frames=sum(walk["frames"] for walk in walks),
-            blank_frames=blank_frames,
-            empty_walks=len(empty),
-            empty_sources=[recording.source for recording in empty[:3]],
+            walks=len(kept),
+            frames=written.frames,
+            blank_frames=written.blank_frames,
+            empty_walks=len(written.empty),
+            empty_sources=[recording.source for recording in written.empty[:3]],
+            silhouettes=silhouettes,
+            aligned_walks=sum(recording.aligned for recording in kept),
+            colour_walks=written.colour_walks,
+            poses=poses.info() if posed else None,
         )
         shelf.commit(name, edition, info)
+
+
+def _write_walks(file: Path, recordings: list[Recording], packings: Iterable[Packing]) -> _Written:
+    """Write the walks that have any frames into a file of an edition, and make its tables."""
+    written, walks, edition = _Written(), list[dict[str, Any]](), file.parents[1]
+    with block_writer(file) as add, closing(FrameIndex(edition.with_name("hashes"))) as hashes:
+        for recording, packing in zip(recordings, packings, strict=True):
+            written.blank_frames += packing.blank_frames
+            if not packing.block.frames:
+                written.empty.append(recording)
+                continue
+            hashes.add(len(walks), packing.frame_hashes)
+            add(packing.block)
+            walks.append(_row(recording, packing))
+            written.kept.append(recording)
+            written.frames += packing.block.frames
+            written.colour_walks += packing.in_colour
+        hashes.duplicates().to_parquet(edition / DUPLICATES)
+    pd.DataFrame(walks).to_parquet(edition / WALKS)
+    return written
+
+
+def _lost_poses(name: str, posed: bool) -> list[str]:
+    earlier = shelf.read_info(name)
+    if posed or not (earlier and earlier.poses) or earlier.poses.source == earlier.source:
+        return []
+    command = f"gaitbench data add {earlier.poses.source} --to {name}"
+    return [f"The copy that this replaced had poses. To have them again: {command}"]
 
 
 def write_height(
@@ -72,26 +121,26 @@ def write_height(
     progress: Progress,
 ) -> None:
     """Pack a stored data set's walks at another height. The caller holds `shelf.changing`."""
-    fingerprints = pd.read_parquet(height_folder(name, info, BASE_HEIGHT) / INDEX)["fingerprint"]
+    stored = fingerprints(height_folder(name, info, BASE_HEIGHT))
     wanted = in_row_order(name, info, recordings)
     with shelf.draft() as draft:
         packings = pack_all(wanted, height, pool, progress)
-        with _frame_writer(draft / "height") as writer:
-            for recording, packing, fingerprint in zip(wanted, packings, fingerprints, strict=True):
-                if packing.fingerprint != fingerprint:
+        with block_writer(draft / "height" / FRAMES) as add:
+            for recording, packing, fingerprint in zip(wanted, packings, stored, strict=True):
+                if packing.block.fingerprint != fingerprint:
                     raise source_changed(name, info, f"{recording.source} has other frames")
-                if not packing.walk.frames:
+                if not packing.block.frames:
                     raise GaitbenchError(
                         f"Nothing is left of {recording.source} at a height of {height}. "
                         "Ask for a greater height."
                     )
-                writer.add(packing)
+                add(packing.block)
         (draft / "height").rename(height_folder(name, info, height))
 
 
 def in_row_order(name: str, info: Info, recordings: Iterable[Recording]) -> list[Recording]:
     """Return the recording of each row of a stored data set's table."""
-    table = height_folder(name, info, BASE_HEIGHT).parent / WALKS
+    table = edition_folder(name, info) / WALKS
     keys = pd.read_parquet(table, columns=list(LABELS)).itertuples(False, None)
     by_key = {recording.key: recording for recording in recordings}
     try:
@@ -110,7 +159,7 @@ def check_name_is_free(name: str, source: str) -> None:
         )
 
 
-def _ordered(recordings: Iterable[Recording]) -> list[Recording]:
+def in_key_order(recordings: Iterable[Recording]) -> list[Recording]:
     ordered = sorted(recordings, key=lambda recording: recording.key)
     for first, second in pairwise(ordered):
         if first.key == second.key:
@@ -125,42 +174,20 @@ def _row(recording: Recording, packing: Packing) -> dict[str, Any]:
     return {
         **dict(zip(LABELS, recording.key, strict=True)),
         **recording.labels,
-        "frames": packing.walk.frames,
+        "frames": packing.block.frames,
         "intensity": packing.intensity,
         # A path need not be valid UTF-8, and a table's text must be.
         "source": recording.source.encode(errors="replace").decode(),
     }
 
 
-class _FrameWriter:
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        self.index: list[tuple[int, str, str, int, int]] = []
-
-    def add(self, packing: Packing) -> None:
-        walk, start = packing.walk, self._file.tell()
-        end = start + self._file.write(walk.data)
-        self.index.append((walk.frames, walk.digest, packing.fingerprint, start, end))
-
-
-@contextmanager
-def _frame_writer(folder: Path) -> Iterator[_FrameWriter]:
-    folder.mkdir(parents=True)
-    with (folder / FRAMES).open("wb") as file:
-        writer = _FrameWriter(file)
-        yield writer
-        file.flush()
-        os.fsync(file.fileno())
-    columns = ["frames", "digest", "fingerprint", "start", "end"]
-    pd.DataFrame(writer.index, columns=columns).to_parquet(folder / INDEX)
-
-
-def _all_blank(origin: Origin, frames: int, filmed: bool) -> GaitbenchError:
+def _all_blank(origin: Origin, written: _Written) -> GaitbenchError:
     advice = (
         "In video, a walker must move across the picture, or you must give a `background`."
-        if filmed
+        if any(recording.footage for recording in written.empty)
         else "Check that they show a white person, of at least 40 pixels, on black."
     )
+    frames = written.blank_frames
     return GaitbenchError(f"All {frames:,} frames in {origin.source} are blank. {advice}")
 
 

@@ -14,7 +14,10 @@ Item = TypeVar("Item")
 def labelled_folders(
     folders: Iterable[Folder], pattern: str
 ) -> Iterator[tuple[dict[str, str], list[Folder]]]:
-    """Group the folders whose path, in lower case, ends with `pattern`, by its named groups."""
+    """Group the folders whose path, in lower case, ends with `pattern`, by its named groups.
+
+    A group whose name has a capital, such as `Run`, keeps the case that it has in the path.
+    """
     return _grouped((("/".join(folder.parts), folder) for folder in folders), pattern)
 
 
@@ -32,7 +35,7 @@ def labelled_files(
         yield labels, first
 
 
-def rivals(first: File, second: File) -> GaitbenchError:
+def rivals(first: File | Folder, second: File | Folder) -> GaitbenchError:
     return GaitbenchError(
         f"{first.where} and {second.where} are both the same walk, but they differ. "
         "Add the folder of just one copy, or move the other away."
@@ -42,10 +45,11 @@ def rivals(first: File, second: File) -> GaitbenchError:
 def _grouped(
     paths: Iterable[tuple[str, Item]], pattern: str
 ) -> Iterator[tuple[dict[str, str], list[Item]]]:
-    ending = re.compile(rf"/{pattern}$", re.ASCII)
+    ending = re.compile(rf"/{pattern}$", re.ASCII | re.IGNORECASE)
     groups: defaultdict[tuple[str, ...], list[Item]] = defaultdict(list)
     for path, item in paths:
-        if match := ending.search(f"/{path.lower()}"):
-            groups[tuple(match.groupdict().values())].append(item)
+        if match := ending.search(f"/{path}"):
+            named = match.groupdict().items()
+            groups[tuple(v.lower() if name.islower() else v for name, v in named)].append(item)
     for labels, items in groups.items():
-        yield dict(zip(ending.groupindex, labels, strict=True)), items
+        yield dict(zip(map(str.lower, ending.groupindex), labels, strict=True)), items

@@ -47,11 +47,22 @@ def named(name: str, layouts: Sequence[Layout]) -> Layout:
 
 
 def recognise(tree: Tree, layouts: Sequence[Layout]) -> tuple[Layout, list[Recording]]:
-    """Return the one layout that finds walks in the tree, and those walks."""
+    """Return the one layout that finds walks in the tree, and those walks.
+
+    Silhouettes go before poses, which get a remark.
+    """
     found = [(layout, list(layout.find(tree))) for layout in layouts]
     found = [(layout, walks) for layout, walks in found if any(walk.length for walk in walks)]
     if not found:
         raise GaitbenchError(_nothing_found(tree, layouts))
+    if shown := [(layout, walks) for layout, walks in found if walks[0].has_silhouettes]:
+        tree.remarks += (
+            f"It also holds poses, such as {walks[0].source}. Add the same path with `--to NAME` "
+            f"to join them to this data set, or with `--layout {layout.name}` to have them alone."
+            for layout, walks in found
+            if not walks[0].has_silhouettes
+        )
+        found = shown
     if len(found) > 1:
         each = "".join(f"\n  {layout.name}, such as {walks[0].source}" for layout, walks in found)
         raise GaitbenchError(

@@ -1,26 +1,24 @@
 """A user's own data: a CSV file with a row for each walk."""
 
-import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from ..errors import GaitbenchError
-from .array_files import npy_walk, pickle_walk
-from .energy_images import energy_walk
-from .folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, DiskFolder, entries, file_at, suffix_of
-from .frame_folders import frame_walk
+from .folders import file_at, suffix_of
 from .layouts import Layout
+from .manifest_files import row_poses, row_walk
 from .manifest_rows import FILES, REQUIRED, Problem, Row, read_rows
 from .naming import natural
 from .recordings import LABELS, Recording
 from .tree import Tree
-from .video_walks import video_walk
 
 ROLES = ("train", "gallery", "probe")
 
+_POSED = ("pose", "subject")
 _USUAL_NAME = "manifest.csv"
 _TEXT = {"csv", "tsv", "txt"}
 _WORKBOOKS = {"xlsx", "xls", "ods", "numbers"}
@@ -43,21 +41,33 @@ def default_name(manifest: Path) -> str:
     return re.sub(r"[^a-z0-9._]+", "-", plain)[:64].strip("._-") or "my-data"
 
 
-def _find(tree: Tree) -> list[Recording]:
-    """Return the walks that the manifest at the tree's root lists, or report all its problems."""
+def _find(tree: Tree, *, joining: bool = False) -> list[Recording]:
+    """Return the walks that the manifest at the tree's root lists, or report all its problems.
+
+    When `joining` its poses to a data set, only they are read, and no run is made up for them.
+    """
     problems: list[Problem] = []
-    rows = read_rows(file_at(tree.root), REQUIRED, problems)
+    required = _POSED if joining else REQUIRED
+    rows = read_rows(file_at(tree.root), required, problems, None if joining else "pose")
+    if joining:
+        rows = [row for row in rows if row.cells["pose"]]
+    elif not any(row.cells.get("path") for row in rows) and rows and "pose" in rows[0].cells:
+        required = _POSED
     for row in rows:
         row.cells.update({label: "" for label in LABELS if label not in row.cells})
         if "role" in row.cells:
             row.cells["role"] = row.cells["role"].lower()
-        problems += (Problem(row.line, text) for text in _cell_faults(row.cells))
+        problems += (Problem(row.line, text) for text in _cell_faults(row.cells, required))
     tree.remarks += dict.fromkeys(_unify_spellings(rows, problems))
-    tree.remarks += _tell_apart(rows, problems)
-    walks = []
-    for row in filter(lambda row: row.cells["path"], rows):
+    if not joining:
+        tree.remarks += _tell_apart(rows)
+    for first, *repeats in _clashes(rows):
+        fault = f"it has the same labels as line {first.line}. Give each walk a run of its own"
+        problems += (Problem(row.line, fault) for row in repeats)
+    walks, read = [], row_walk if required == REQUIRED else row_poses
+    for row in filter(lambda row: row.cells[required[0]], rows):
         try:
-            walks.append(_walk(tree.root.parent, row.cells))
+            walks.append(read(tree.root.parent, {**row.cells, "rgb": ""} if joining else row.cells))
         except GaitbenchError as error:
             problems.append(Problem(row.line, str(error).removesuffix(".")))
     if problems:
@@ -70,10 +80,11 @@ def _find(tree: Tree) -> list[Recording]:
 
 
 MANIFEST = Layout("manifest", example=_USUAL_NAME, find=_find)
+POSE_MANIFEST = Layout("manifest", example=_USUAL_NAME, find=partial(_find, joining=True))
 
 
-def _cell_faults(cells: dict[str, str]) -> Iterator[str]:
-    yield from (f"its {name} is empty" for name in REQUIRED if not cells[name])
+def _cell_faults(cells: dict[str, str], required: tuple[str, str]) -> Iterator[str]:
+    yield from (f"its {name} is empty" for name in required if not cells[name])
     if cells.get("role") not in (*ROLES, "", None):
         yield f"its role is {cells['role']!r}. Give train, gallery or probe, or leave it empty"
 
@@ -99,7 +110,7 @@ def _gist(label: str) -> str:
     return label.casefold().rstrip(".")
 
 
-def _tell_apart(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
+def _tell_apart(rows: list[Row]) -> Iterator[str]:
     """Give walks with equal labels a run each, and yield a remark on it. Results name walks so."""
     if any(not first.cells["run"] for first, *_ in _clashes(rows)):
         for group in _alike([row for row in rows if not row.cells["run"]]):
@@ -118,9 +129,6 @@ def _tell_apart(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
             "Walks with equal labels had what tells them apart added to their run, such as "
             f"{example.cells['run']!r} on line {example.line}."
         )
-    for first, *repeats in _clashes(rows):
-        fault = f"it has the same labels as line {first.line}. Give each walk a run of its own"
-        problems += (Problem(row.line, fault) for row in repeats)
 
 
 def _alike(rows: list[Row]) -> list[list[Row]]:
@@ -135,57 +143,8 @@ def _clashes(rows: list[Row]) -> list[list[Row]]:
 
 
 def _row_order(row: Row) -> tuple[object, ...]:
-    return natural(row.cells["path"].replace("\\", "/")), sorted(row.cells.items())
-
-
-def _walk(folder: Path, cells: dict[str, str]) -> Recording:
-    labels = {name: cell for name, cell in cells.items() if name not in FILES}
-    path = _existing(folder, cells["path"])
-    suffix = "" if path.is_dir() else suffix_of(path.name)
-    empty = _existing(folder, cells["background"]) if cells.get("background") else None
-    if empty and suffix not in VIDEO_SUFFIXES:
-        raise GaitbenchError(f"it has a background, but {path} is no video. Empty that cell")
-    if empty and suffix_of(empty.name) not in VIDEO_SUFFIXES | IMAGE_SUFFIXES:
-        raise GaitbenchError(f"its background, {empty}, is no image or video. Give one of those")
-    if path.is_dir():
-        return frame_walk(labels, [_frame_folder(path)])
-    if suffix in VIDEO_SUFFIXES:
-        return video_walk(labels, file_at(path), file_at(empty) if empty else None)
-    if suffix in IMAGE_SUFFIXES:
-        return energy_walk(labels, file_at(path))
-    if suffix == "npy":
-        return npy_walk(labels, path)
-    if suffix == "pkl":
-        return pickle_walk(labels, file_at(path))
-    raise GaitbenchError(
-        f"{path} is of no known kind. Give a folder of frames, an energy image, a .npy or .pkl "
-        f"array, or a video ({', '.join(sorted(VIDEO_SUFFIXES))})"
-    )
-
-
-def _existing(folder: Path, cell: str) -> Path:
-    # Windows writes backslashes, and macOS may store an accent apart from its letter.
-    forward = cell.replace("\\", "/")
-    for spelling in (cell, forward, *(unicodedata.normalize(f, forward) for f in ("NFC", "NFD"))):
-        path = folder / spelling
-        # Unlike Path's methods, these never raise, whatever the cell holds.
-        if os.path.isdir(path) or os.path.isfile(path):  # noqa: PTH112, PTH113
-            return path
-    raise GaitbenchError(
-        f"there is nothing at {folder / forward}. Give a path from the manifest's own folder"
-    )
-
-
-def _frame_folder(path: Path) -> DiskFolder:
-    listed = list(entries(str(path)))
-    suffixes = Counter(suffix_of(entry.name) for entry in listed if entry.is_file())
-    folder = DiskFolder((path.name,), str(path), suffixes=suffixes)
-    if listed and not folder.images:
-        raise GaitbenchError(
-            f"{path} holds no images, only the likes of {listed[0].name}. "
-            "Give one walk's own folder or file"
-        )
-    return folder
+    path = row.cells.get("path") or row.cells.get("pose", "")
+    return natural(path.replace("\\", "/")), sorted(row.cells.items())
 
 
 def _refusal(path: Path, problems: list[Problem]) -> GaitbenchError:

@@ -11,7 +11,7 @@ from ..errors import GaitbenchError
 from .folders import File
 
 REQUIRED = ("path", "subject")
-FILES = ("path", "background", "annotations")
+FILES = ("path", "background", "annotations", "pose", "rgb")
 """The columns that are no labels."""
 
 _SEPARATORS = ",;\t|"
@@ -29,10 +29,15 @@ class Problem(NamedTuple):
     text: str
 
 
-def read_rows(file: File, required: tuple[str, str], problems: list[Problem]) -> list[Row]:
-    """Return the rows below the header, by its names in lower case. Faults go into `problems`."""
+def read_rows(
+    file: File, required: tuple[str, str], problems: list[Problem], instead: str | None = None
+) -> list[Row]:
+    """Return the rows below the header, by its names in lower case. Faults go into `problems`.
+
+    The column `instead` may stand for the first of those required.
+    """
     lines = _lines(file)
-    start, separator = _find_header(file, required, lines)
+    start, separator = _find_header(file, required, instead, lines)
     records = _records(lines, start, separator, problems)
     header_line, names = next(records)
     header = [_label(name).lower() for name in names]
@@ -64,12 +69,14 @@ def _lines(file: File) -> list[str]:
         raise GaitbenchError(f'{file.where} is not UTF-8 text. Save it as "CSV UTF-8".') from None
 
 
-def _find_header(file: File, required: tuple[str, str], lines: list[str]) -> tuple[int, str]:
+def _find_header(
+    file: File, required: tuple[str, str], instead: str | None, lines: list[str]
+) -> tuple[int, str]:
     """Return the header's index, below any title, and the separator that makes it a header."""
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
             names = {_label(name.replace('"', "")) for name in line.lower().split(separator)}
-            if names.issuperset(required):
+            if required[1] in names and not names.isdisjoint((required[0], instead)):
                 return index, separator
     first = next((line.strip() for line in lines if line.strip()), "")
     raise GaitbenchError(

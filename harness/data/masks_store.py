@@ -27,7 +27,7 @@ from .packing import PARALLEL_FRAMES
 from .pool import Pool
 from .progress import Progress
 from .recordings import Recording
-from .store import BASE_HEIGHT, Dataset, height_folder
+from .store import BASE_HEIGHT, Dataset
 
 _FOLDER = "masks-1"  # Raise the number with any change to the files or to how parts are painted.
 _SCHEMA = pa.schema(
@@ -61,7 +61,7 @@ class MaskStore:
         self._at_height = cache(at_height)
         self._sources, self._progress = sources, progress
         self._dataset = dataset = self._at_height(BASE_HEIGHT)
-        self._folder = height_folder(dataset.name, dataset.info, BASE_HEIGHT).parent / _FOLDER
+        self._folder = dataset.folder / _FOLDER
         self._opened: set[Path] = set()
         self._batches: dict[int, pa.RecordBatch] = {}
 

@@ -8,10 +8,12 @@ import pandas as pd
 def walk_names(walks: pd.DataFrame) -> list[str]:
     """Return names such as `088/nm-02/018`, leaving out the labels that a walk doesn't have."""
     labels = zip(*(walks[c].tolist() for c in ("subject", "condition", "run", "view")), strict=True)
-    return [
-        "/".join(filter(None, (subject, "-".join(filter(None, (condition, run))), view)))
-        for subject, condition, run, view in labels
-    ]
+    return [walk_name(*each) for each in labels]
+
+
+def walk_name(*labels: str) -> str:
+    subject, condition, run, view = labels
+    return "/".join(filter(None, (subject, "-".join(filter(None, (condition, run))), view)))
 
 
 def natural(label: str) -> tuple[list[str | int], str]:

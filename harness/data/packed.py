@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -22,13 +22,45 @@ class PackedInput(Protocol):
         """The attributes that it gives a `Walk`."""
 
     @property
-    def digest(self) -> str: ...
-
-    @property
     def nbytes(self) -> int: ...
 
     def unpack(self, name: str, frames: Ints) -> Any:
         """Return one attribute for some frames. An array is new, and has them on its first axis."""
+
+
+@dataclass(frozen=True, slots=True)
+class SomeFrames:
+    """An input, less the frames that the walk's other inputs lack."""
+
+    whole: PackedInput
+    places: tuple[int, ...]
+
+    @property
+    def gives(self) -> tuple[str, ...]:
+        return self.whole.gives
+
+    @property
+    def nbytes(self) -> int:
+        return self.whole.nbytes + 4 * len(self.places)
+
+    def unpack(self, name: str, frames: Ints) -> Any:
+        return self.whole.unpack(name, np.array(self.places)[frames])
+
+
+@dataclass(frozen=True, slots=True)
+class FrameNumbers:
+    """The time of each of a walk's frames, or None if they follow each other."""
+
+    gives: ClassVar = ("frame_numbers",)
+
+    times: tuple[int, ...] | None
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * len(self.times or ())
+
+    def unpack(self, name: str, frames: Ints) -> Any:
+        return frames.copy() if self.times is None else np.array(self.times)[frames]
 
 
 @dataclass(frozen=True, slots=True)

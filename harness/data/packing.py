@@ -1,15 +1,18 @@
 """From recordings to packed walks: read, screen, align, hash and compress, over the cores."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol, TypeVar
 
 import numpy as np
 import xxhash
 
 from ..arrays import Ints, Pixels
 from . import limits
-from .packed import PackedWalk, pack
+from .blocks import Block
+from .numbering import numbered
+from .packed import pack
 from .pool import Pool
 from .progress import Progress
 from .recordings import Recording
@@ -19,36 +22,51 @@ _BATCH_FRAMES = 400
 PARALLEL_FRAMES = 5000  # Fewer are packed in the time that processes take to start.
 
 
+class _Work(Protocol):
+    @property
+    def length(self) -> int: ...
+
+
+Work = TypeVar("Work", bound=_Work)
+Result = TypeVar("Result")
+
+
 @dataclass(frozen=True)
 class Packing:
-    """A packed walk and its measurements. `fingerprint` is a hash of its frames as read."""
+    """A packed walk and its measurements."""
 
-    walk: PackedWalk
+    block: Block
     blank_frames: int
     intensity: float
     frame_hashes: Ints
-    fingerprint: str
+    in_colour: bool = False
 
 
 def pack_all(
     recordings: Sequence[Recording], height: int, pool: Pool, progress: Progress
 ) -> Iterator[Packing]:
     """Yield each recording's packing, in order."""
-    parallel = sum(recording.length for recording in recordings) > PARALLEL_FRAMES
+    return packed_by(partial(_pack_one, height=height), recordings, "Packing walks", pool, progress)
+
+
+def packed_by(
+    job: Callable[[Work], Result], walks: Sequence[Work], label: str, pool: Pool, progress: Progress
+) -> Iterator[Result]:
+    """Yield what a job makes of each walk, in order. Short walks are sent out in batches."""
+    parallel = sum(walk.length for walk in walks) > PARALLEL_FRAMES
     done = 0
-    progress("Packing walks", done, len(recordings))
-    job = partial(_pack_batch, height=height)
-    for batch in pool.map(job, _batches(recordings), parallel=parallel):
+    progress(label, done, len(walks))
+    for batch in pool.map(partial(_each, job), _batches(walks), parallel=parallel):
         yield from batch
         done += len(batch)
-        progress("Packing walks", done, len(recordings))
+        progress(label, done, len(walks))
 
 
-def _batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
+def _batches(walks: Iterable[Work]) -> Iterator[list[Work]]:
     batch, frames = [], 0
-    for recording in recordings:
-        batch.append(recording)
-        frames += recording.length
+    for walk in walks:
+        batch.append(walk)
+        frames += walk.length
         if frames >= _BATCH_FRAMES:
             yield batch
             batch, frames = [], 0
@@ -56,8 +74,8 @@ def _batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
         yield batch
 
 
-def _pack_batch(recordings: list[Recording], height: int) -> list[Packing]:
-    return [_pack_one(recording, height) for recording in recordings]
+def _each(job: Callable[[Work], Result], walks: list[Work]) -> list[Result]:
+    return list(map(job, walks))
 
 
 def _pack_one(recording: Recording, height: int) -> Packing:
@@ -70,12 +88,14 @@ def _pack_one(recording: Recording, height: int) -> Packing:
     walk = pack(np.stack(kept) if kept else np.zeros((0, height, height), np.uint8))
     # Measured on the usual 64x44 cut, so that a copy that comes already cut measures the same.
     middle = walk.unpack(height * 44 // 64)
+    numbers = recording.numbers() if recording.numbers else None
+    numbering = numbered([frame is not None for frame in aligned], numbers).encoded()
     return Packing(
-        walk=walk,
+        block=Block(walk.frames, walk.digest, walk.data, numbering, fingerprint.hexdigest()),
         blank_frames=len(aligned) - len(kept),
         intensity=float(middle.mean()) / 255 if kept else 0.0,
         frame_hashes=np.array([xxhash.xxh3_64_intdigest(frame) for frame in middle], np.uint64),
-        fingerprint=fingerprint.hexdigest(),
+        in_colour=recording.in_colour() if recording.in_colour else bool(recording.colour),
     )
 
 

@@ -6,10 +6,16 @@ from dataclasses import dataclass
 from ..arrays import Pixels
 from .alignment import Alignment, align_walk
 from .folders import Folder
+from .poses import Poses
 
 LABELS = ("subject", "condition", "run", "view")
 
 Footage = Callable[[], Iterable[tuple[Pixels, Pixels]]]
+
+
+def no_silhouettes() -> Iterable[Pixels]:
+    """The `read` of a walk that has only poses."""
+    return ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +32,11 @@ class Recording:
         aligned: Whether it comes aligned, as pickles and energy images do. Its frames are then grey
             by nature, and its unaligned masks are lost.
         footage: For a video, returns each camera frame with the mask that was found in it.
+        numbers: Returns the number of each frame, where their files are named with one.
+        colour: Returns each frame that `read` does, after its picture in blue, green and red, or
+            after None if it has no picture.
+        in_colour: Says whether `colour` has any pictures, where that is not known beforehand.
+        poses: Returns its joints.
     """
 
     labels: Mapping[str, str]
@@ -36,6 +47,14 @@ class Recording:
     align: Alignment = align_walk
     aligned: bool = False
     footage: Footage | None = None
+    numbers: Callable[[], list[int]] | None = None
+    colour: Callable[[], Iterable[tuple[Pixels | None, Pixels]]] | None = None
+    in_colour: Callable[[], bool] | None = None
+    poses: Callable[[], Poses] | None = None
+
+    @property
+    def has_silhouettes(self) -> bool:
+        return self.read is not no_silhouettes
 
     @property
     def key(self) -> tuple[str, ...]:

@@ -111,7 +111,7 @@ def draft() -> Iterator[Path]:
 def commit(name: str, edition: Path, info: Info) -> None:
     """Make a finished draft the data set's current edition."""
     home_of_set = folder(name)
-    (edition / _INFO).write_text(json.dumps(info.model_dump(), indent=2))
+    _write_info(edition, info)
     with steady(name):
         home_of_set.mkdir(exist_ok=True)
         current = edition.rename(home_of_set / info.edition)
@@ -119,6 +119,20 @@ def commit(name: str, edition: Path, info: Info) -> None:
         for old in home_of_set.iterdir():
             if old.is_dir() and old != current:
                 shutil.rmtree(old, ignore_errors=True)
+
+
+def amend(name: str, addition: Path, info: Info, replaced: str | None) -> None:
+    """Move a finished folder into the current edition, in place of the folder `replaced`."""
+    edition = folder(name) / info.edition
+    _write_info(addition, info)
+    with steady(name):
+        (addition.rename(edition / addition.name) / _INFO).replace(folder(name) / _INFO)
+        if replaced:
+            shutil.rmtree(edition / replaced, ignore_errors=True)
+
+
+def _write_info(place: Path, info: Info) -> None:
+    (place / _INFO).write_text(json.dumps(info.model_dump(), indent=2))
 
 
 def _sweep(drafts: Path) -> None:

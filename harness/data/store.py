@@ -1,6 +1,5 @@
 """Reading the data sets that were added."""
 
-import mmap
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,15 +9,18 @@ import pandas as pd
 
 from ..errors import GaitbenchError
 from . import shelf
+from .blocks import BLOCKS, Blocks
 from .info import Info
+from .joints import Joints
 from .packed import PackedWalk
+from .poses import PoseStore
 
 BASE_HEIGHT = 64
 """The height that is packed when data is added. Frame counts and intensities are measured at it."""
 
 WALKS, DUPLICATES = "walks.parquet", "duplicates.parquet"
 FOOTAGE = "footage.png"  # only for walks that were found in video
-INDEX, FRAMES = "index.parquet", "frames.lz4"  # in a folder for each height
+FRAMES = "frames.lz4"  # in a folder for each height
 
 
 class Dataset:
@@ -27,37 +29,44 @@ class Dataset:
     Attributes:
         walks: A row per walk, sorted by its labels. `subject`, `condition`, `run` and `view` are
             text; `frames` is its length; `intensity` the mean of its 64x44 cut, in 0..1; `digest`
-            a hash of its frames at this height; `source` where it came from.
+            a hash of its frames at this height; `source` where it came from. Where a data set has
+            only poses, they are what is counted and hashed, and `intensity` is their confidence.
         duplicates: Pairs of rows, `first` and `second`, where over half the frames of one are
             identical to frames of the other, and how many are `shared`.
         footage: For walks found in video, a PNG of some camera frames beside their masks.
+        poses: Those that came with it or were added to it, if any.
+        numbering: Returns the `Numbering` of a row's frames.
     """
 
     def __init__(self, name: str, info: Info, height: int) -> None:
         self.name, self.info, self.height = name, info, height
-        frames = height_folder(name, info, height)
-        index = pd.read_parquet(frames / INDEX)
-        self.walks = pd.read_parquet(frames.parent / WALKS).assign(digest=index["digest"])
-        self.duplicates = pd.read_parquet(frames.parent / DUPLICATES)
-        footage = frames.parent / FOOTAGE
+        self.folder = edition_folder(name, info)
+        self.poses: PoseStore | None = None
+        if info.poses:
+            self._blocks = Blocks(self.folder / info.poses.folder / BLOCKS)
+            self.poses = PoseStore(self._blocks, Joints(info.poses.layout, info.poses.joints))
+        if info.silhouettes:
+            self._blocks = Blocks(height_folder(name, info, height) / FRAMES)
+        self.numbering = self._blocks.numbering
+        self.walks = pd.read_parquet(self.folder / WALKS).assign(digest=self._blocks.digests)
+        self.duplicates = pd.read_parquet(self.folder / DUPLICATES)
+        footage = self.folder / FOOTAGE
         self.footage = footage.read_bytes() if footage.exists() else None
-        self._index = list(index[["frames", "digest", "start", "end"]].itertuples(False, None))
-        with (frames / FRAMES).open("rb") as file:
-            self._frames = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        if len(self._frames) != index["end"].iloc[-1]:
-            raise shelf.damaged(name)
 
     def __repr__(self) -> str:
         return f"<Dataset {self.name}: {len(self.walks):,} walks, {self.height} high>"
 
     def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
-        return [self._index[row][1] for row in rows]
+        return [self._blocks.digests[row] for row in rows]
 
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]:
         """Return the walks in those rows of `walks`, still compressed."""
+        if not self.info.silhouettes:
+            raise only_poses(self.name)
+        blocks = self._blocks
         return [
-            PackedWalk(frames, self.height, digest, self._frames[start:end])
-            for frames, digest, start, end in (self._index[row] for row in rows)
+            PackedWalk(blocks.frames[row], self.height, blocks.digests[row], blocks.data(row))
+            for row in rows
         ]
 
 
@@ -97,8 +106,19 @@ def remove_dataset(name: str) -> None:
         shelf.folder(name).rename(bin_ / name)
 
 
+def edition_folder(name: str, info: Info) -> Path:
+    return shelf.folder(name) / info.edition
+
+
 def height_folder(name: str, info: Info, height: int) -> Path:
-    return shelf.folder(name) / info.edition / str(height)
+    return edition_folder(name, info) / str(height)
+
+
+def only_poses(name: str) -> GaitbenchError:
+    return GaitbenchError(
+        f"This needs silhouettes, and {name} has only poses. Add its silhouettes, and then its "
+        "poses with `gaitbench data add PATH --to NAME`."
+    )
 
 
 def _unknown(name: str) -> GaitbenchError:

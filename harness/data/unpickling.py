@@ -6,6 +6,7 @@ gets stand-ins that only hold their arguments, and the array is built from those
 
 import io
 import pickle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,7 @@ def load_array(file: File) -> Image:
     except _ForbiddenError as error:
         raise GaitbenchError(
             f"{file.where} holds {error}, and only a NumPy array of numbers is loaded from a "
-            "pickle. None of it was run. Save the walk as one uint8 array, and add the data again."
+            "pickle. None of it was run. Save the walk as one array, and add the data again."
         ) from None
     except Exception:  # A damaged pickle can raise nearly anything.
         raise GaitbenchError(
@@ -92,3 +93,14 @@ def load_array(file: File) -> Image:
             "Replace or delete that file, and add the data again."
         ) from None
     return loaded.array
+
+
+def open_npy(path: Path) -> Image:
+    """Map a .npy file into memory. NumPy refuses this for one that holds a pickle."""
+    try:
+        array: Image = np.lib.format.open_memmap(path, mode="r")
+    except Exception:  # NumPy parses the header as Python, with all that this can raise.
+        raise GaitbenchError(
+            f"{path} is cut short, damaged, or no array of numbers. Save it with numpy.save."
+        ) from None
+    return array

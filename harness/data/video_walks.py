@@ -1,7 +1,6 @@
 """Walks that are videos: of masks, or in colour from a fixed camera."""
 
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 import cv2
 import numpy as np
@@ -24,23 +23,53 @@ _LEAST_SHARE = 0.25  # of the walker's greatest height: enough for a walk toward
 
 def video_walk(labels: Mapping[str, str], video: File, empty: File | None = None) -> Recording:
     """`empty` shows the scene with nobody in it. Without one, the video's own median serves."""
-    footage = partial(_footage, video, empty)
-    read = partial(_masks, video, empty)
-    return Recording(labels, video.where, _COST_IN_FRAMES, read, footage=footage)
+    film = _Film(video, empty)
+    return Recording(
+        labels,
+        video.where,
+        _COST_IN_FRAMES,
+        film.masks,
+        footage=film.footage,
+        colour=film.colour,
+        in_colour=film.in_colour,
+    )
 
 
-def _masks(video: File, empty: File | None) -> Iterator[Pixels]:
-    return (mask for _, mask in _footage(video, empty))
+class _Film:
+    """It remembers whether its video shows a scene or only masks, which takes a pass to tell."""
+
+    def __init__(self, video: File, empty: File | None) -> None:
+        self._video, self._empty = video, empty
+        self._in_colour: bool | None = None
+
+    def in_colour(self) -> bool:
+        if self._in_colour is None:
+            self._sampled()
+        return bool(self._in_colour)
+
+    def masks(self) -> Iterator[Pixels]:
+        return (mask for _, mask in self.footage())
+
+    def colour(self) -> Iterator[tuple[Pixels | None, Pixels]]:
+        return ((frame if self._in_colour else None, mask) for frame, mask in self.footage())
+
+    def footage(self) -> Iterator[tuple[Pixels, Pixels]]:
+        samples = self._sampled()
+        if not self._in_colour:
+            return ((frame, _white(frame)) for frame in video_frames(self._video))
+        return _subtracted(self._video, _background(self._video, samples, self._empty))
+
+    def _sampled(self) -> list[Pixels]:
+        samples = _sample(self._video)
+        self._in_colour = not are_masks(frame[::2, ::2] for frame in samples)
+        return samples
 
 
-def _footage(video: File, empty: File | None) -> Iterator[tuple[Pixels, Pixels]]:
-    samples = _sample(video)
-    if are_masks(frame[::2, ::2] for frame in samples):
-        for frame in video_frames(video):
-            yield frame, (cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) > 127) * np.uint8(255)
-        return
-    background = _background(video, samples, empty)
-    del samples
+def _white(frame: Pixels) -> Pixels:
+    return np.asarray((cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) > 127) * np.uint8(255))
+
+
+def _subtracted(video: File, background: Background) -> Iterator[tuple[Pixels, Pixels]]:
     for frame in map(_shrunk, video_frames(video)):
         mask = background.walker(frame)
         left, _, width, height = cv2.boundingRect(mask)
@@ -76,10 +105,7 @@ def _background(video: File, samples: list[Pixels], empty: File | None) -> Backg
 
 def _sample(file: File) -> list[Pixels]:
     if suffix_of(file.name) in IMAGE_SUFFIXES:
-        data = file.read()
-        decode(data, file.where)  # for its checks
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
-        return [_shrunk(np.asarray(image, np.uint8))]
+        return [_shrunk(decode(file.read(), file.where, colour=True))]
     return spread(map(_shrunk, video_frames(file)), _SAMPLES)
 
 

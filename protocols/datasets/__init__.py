@@ -8,19 +8,38 @@ from pathlib import Path
 from ...harness.data import limits, shelf
 from ...harness.data.info import Origin
 from ...harness.data.ingest import check_name_is_free, in_row_order, write_dataset, write_height
+from ...harness.data.joints import parse_joints
 from ...harness.data.layouts import Layout, left_out, named, recognise
-from ...harness.data.manifest import MANIFEST, default_name, manifest_at
+from ...harness.data.manifest import MANIFEST, POSE_MANIFEST, default_name, manifest_at
 from ...harness.data.pool import Pool
+from ...harness.data.pose_ingest import PosePacker
+from ...harness.data.pose_joining import join_poses
 from ...harness.data.progress import Progress, silent
 from ...harness.data.recordings import Recording
-from ...harness.data.store import BASE_HEIGHT, Dataset, dataset_info, height_folder, open_dataset
+from ...harness.data.store import (
+    BASE_HEIGHT,
+    Dataset,
+    dataset_info,
+    height_folder,
+    only_poses,
+    open_dataset,
+)
 from ...harness.data.tree import Tree, locate, scan
 from ...harness.errors import GaitbenchError
-from . import casia, ccpg, gait3d, generated, osaka, sustech1k
+from . import casia, ccpg, gait3d, generated, grew, osaka, sustech1k
 from .splits import split_recordings, with_split
 from .walkers import MARKER, Walkers
 
-__all__ = ["LAYOUTS", "add", "add_walkers", "load", "recordings_of", "with_split"]
+__all__ = ["LAYOUTS", "add", "add_poses", "add_walkers", "load", "recordings_of", "with_split"]
+
+POSE_LAYOUTS = (
+    casia.CASIA_B_POSE,
+    ccpg.CCPG_POSE,
+    gait3d.GAIT3D_POSE,
+    grew.GREW_POSE,
+    osaka.OU_MVLP_POSE,
+    sustech1k.SUSTECH1K_POSE,
+)
 
 LAYOUTS = (
     casia.CASIA_A,
@@ -30,11 +49,13 @@ LAYOUTS = (
     casia.CASIA_C,
     ccpg.CCPG,
     gait3d.GAIT3D,
+    grew.GREW,
     osaka.OU_ISIR_A,
     osaka.OU_ISIR_B,
     osaka.OU_MVLP,
     osaka.OU_MVLP_GEI,
     sustech1k.SUSTECH1K,
+    *POSE_LAYOUTS,
 )
 """Every layout that `add` recognises in a folder or an archive. A new reader is listed here."""
 
@@ -45,13 +66,16 @@ def add(
     name: str | None = None,
     layout: str | None = None,
     split: str | Path | None = None,
+    joints: str | None = None,
     progress: Progress = silent,
 ) -> Dataset:
     """Pack the data set in a folder, an archive or a manifest.
 
     Its name defaults to its layout's. `layout` settles a tree that fits several, and `split` is
     the file that lists the subjects and probes, for a data set that is published with one.
+    `joints` names the joints of its poses.
     """
+    named_joints = None if joints is None else parse_joints(joints)
     root, candidates = _source(locate(path), layout)
     if name is None and MANIFEST in candidates:
         name = default_name(root)
@@ -62,10 +86,43 @@ def add(
     with shelf.draft() as scratch, Pool() as pool:
         tree = Tree(root) if MANIFEST in candidates else scan(root, scratch, pool, progress)
         found, recordings = recognise(tree, candidates)
-        recordings = split_recordings(found.name, recordings, tree, split)
-        name = name or found.name
-        write_dataset(name, _origin(found, tree, recordings), recordings, pool, progress)
+        if named_joints and not any(recording.poses for recording in recordings):
+            raise GaitbenchError(f"{root} is added with no poses, so leave out --joints.")
+        recordings = split_recordings(found.name.removesuffix("-pose"), recordings, tree, split)
+        name, origin = name or found.name, _origin(found, tree, recordings)
+        write_dataset(name, origin, recordings, pool, progress, named_joints)
     return open_dataset(name)
+
+
+def add_poses(
+    name: str,
+    path: str | Path,
+    *,
+    layout: str | None = None,
+    joints: str | None = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """Join the poses in a folder, an archive or a manifest to the walks of a stored data set."""
+    named_joints = None if joints is None else parse_joints(joints)
+    root, candidates = _source(locate(path), layout)
+    if not load(name, progress=progress).info.silhouettes:
+        raise GaitbenchError(
+            f"{name} has no silhouettes to join poses to. Leave out --to, and give the new poses "
+            "a --name of their own."
+        )
+    with shelf.changing(name, progress), shelf.draft() as scratch, Pool() as pool:
+        if MANIFEST in candidates:
+            _, recordings = recognise(Tree(root), [POSE_MANIFEST])
+        else:
+            candidates = [_pose_layout(layout)] if layout else POSE_LAYOUTS
+            _, recordings = recognise(scan(root, scratch, pool, progress), candidates)
+        packer = PosePacker(str(root), named_joints, pool, progress)
+        join_poses(open_dataset(name), recordings, packer)
+    return open_dataset(name)
+
+
+def _pose_layout(name: str) -> Layout:
+    return named(f"{name.lower().removesuffix('-pose')}-pose", POSE_LAYOUTS)
 
 
 def _source(root: Path, layout: str | None) -> tuple[Path, Sequence[Layout]]:
@@ -81,7 +138,7 @@ def _layout(name: str) -> Layout:
 
 
 def _origin(layout: Layout, tree: Tree, recordings: list[Recording]) -> Origin:
-    strays = left_out(tree, recordings)
+    strays = left_out(tree, recordings) if recordings[0].has_silhouettes else []
     return Origin(
         layout=layout.name,
         source=str(tree.root),
@@ -149,5 +206,7 @@ def _lacks(name: str, height: int) -> bool:
 
 
 def _pack_height(name: str, height: int, progress: Progress) -> None:
+    if not dataset_info(name).silhouettes:
+        raise only_poses(name)
     with recordings_of(name, progress) as recordings, Pool() as pool:
         write_height(name, dataset_info(name), height, recordings, pool, progress)

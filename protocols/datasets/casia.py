@@ -6,6 +6,7 @@ from functools import partial
 from ...harness.data.energy_images import energy_images
 from ...harness.data.labelling import labelled_files
 from ...harness.data.layouts import Layout
+from ...harness.data.pose_folders import pose_folders
 from ...harness.data.recordings import Recording
 from ...harness.data.tree import Tree
 from ...harness.data.video_walks import video_walk
@@ -53,6 +54,12 @@ CASIA_B_GEI = Layout(
     "casia-b-gei",
     example="001/nm-01/001-nm-01-090.png",
     find=partial(energy_images, folder=r"\d{3}/(?:nm|bg|cl)-\d\d", file=_FILE_NAME),
+)
+
+CASIA_B_POSE = Layout(
+    "casia-b-pose",
+    example="001/bg-01/000/000.pkl",
+    find=partial(pose_folders, pattern=f"{_SUBJECT}/{_TAKE}/{_VIEW}"),
 )
 
 CASIA_B_VIDEO = Layout("casia-b-video", example="001-nm-01-090.avi", find=_videos)

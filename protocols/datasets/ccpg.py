@@ -8,6 +8,7 @@ from ...harness.data.alignment import align_by_area, align_walk
 from ...harness.data.array_files import pickle_folders
 from ...harness.data.frame_folders import frame_folders
 from ...harness.data.layouts import Layout, any_form
+from ...harness.data.pose_folders import pose_folders
 from ...harness.data.recordings import Recording
 from ...harness.data.tree import Tree
 from .forms import with_capitals
@@ -25,4 +26,10 @@ CCPG = Layout(
     "ccpg",
     example="006/U0_D0_BG/07_0/00000005.png",
     find=with_capitals(any_form(_frames, partial(pickle_folders, pattern=_WALK))),
+)
+
+CCPG_POSE = Layout(
+    "ccpg-pose",
+    example="006/U0_D0_BG/07_0/07_0.pkl",
+    find=with_capitals(partial(pose_folders, pattern=_WALK)),
 )

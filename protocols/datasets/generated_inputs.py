@@ -1,12 +1,41 @@
 """The walkers' colour crops and poses, which are made when they are asked for."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import SupportsIndex
 
+import numpy as np
+
+from ...harness.data.blocks import derived_blocks
 from ...harness.data.masks_store import MaskStore
+from ...harness.data.numbering import numbered
+from ...harness.data.pool import Pool
+from ...harness.data.pose_ingest import PosePacker
+from ...harness.data.poses import Poses, PoseStore
+from ...harness.data.progress import Progress
 from ...harness.data.store import Dataset
+from . import recordings_of
 from .generated import spec_of
+from .walkers import Walkers, estimator
 from .walkers.colours import PaintedWalk, clothes, painted_digest
+
+
+def load_poses(dataset: Dataset, progress: Progress) -> PoseStore:
+    def write(folder: Path) -> None:
+        spec = spec_of(dataset.info)
+        with recordings_of(dataset.name) as recordings, Pool() as pool:
+            posed = [replace(each, poses=partial(_poses, spec, each.key)) for each in recordings]
+            PosePacker(dataset.info.source, estimator.JOINTS, pool, progress).write(folder, posed)
+
+    folder = dataset.folder / f"estimates-{estimator.VERSION}"
+    return PoseStore(derived_blocks(dataset.name, folder, write, progress), estimator.JOINTS)
+
+
+def _poses(spec: Walkers, key: tuple[str, ...]) -> Poses:
+    values = spec.poses(key)
+    return Poses(values, numbered(np.ones(len(values), bool)))
 
 
 class PaintedWalkers:

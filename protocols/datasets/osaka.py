@@ -5,6 +5,7 @@ from functools import partial
 from ...harness.data.energy_images import energy_images
 from ...harness.data.frame_folders import frame_folders
 from ...harness.data.layouts import Layout, any_form
+from ...harness.data.pose_folders import pose_folders
 from .forms import ANY_VIEW, frames_or_pickles, with_capitals
 
 _SUBJECT = r"(?P<subject>\d{5})"
@@ -23,6 +24,15 @@ OU_MVLP_GEI = Layout(
     "ou-mvlp-gei",
     example="GEI/000-00/00001.png",
     find=partial(energy_images, folder=f"{_VIEW}-{_RUN}", file=_SUBJECT, condition="nm"),
+)
+
+OU_MVLP_POSE = Layout(
+    "ou-mvlp-pose",
+    example="00001/000_00/0021_keypoints.json",
+    find=any_form(
+        partial(pose_folders, pattern=f"{_SUBJECT}/{_VIEW}_{_RUN}", condition="nm"),
+        partial(pose_folders, pattern=f"{_SUBJECT}/{_RUN}/{_VIEW}", condition="nm"),
+    ),
 )
 
 OU_ISIR_A = Layout(

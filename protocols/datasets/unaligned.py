@@ -6,7 +6,7 @@ from functools import partial
 
 from ...harness.data.masks_store import MaskSource, MaskStore
 from ...harness.data.progress import Progress, silent
-from ...harness.data.store import Dataset
+from ...harness.data.store import Dataset, only_poses
 from ...harness.errors import GaitbenchError
 from . import generated, load, recordings_of
 
@@ -17,6 +17,8 @@ def load_masks(name: str, progress: Progress = silent) -> MaskStore:
     Generated walks are packed as they are asked for, since their source can't go missing.
     """
     dataset = load(name, progress=progress)
+    if not dataset.info.silhouettes:
+        raise only_poses(name)
     if (dataset.walks["frames"] == 1).all():
         raise GaitbenchError(
             f"Scenes can't be composed from {name}: it has one image for each walk, as energy "

@@ -53,10 +53,6 @@ class PaintedWalk:
     clothes: bytes = field(repr=False)
 
     @property
-    def digest(self) -> str:
-        return painted_digest(self.masks.digest, self.clothes)
-
-    @property
     def nbytes(self) -> int:
         return self.masks.nbytes + len(self.clothes)
 

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ....harness.arrays import Pixels
+from ....harness.arrays import Floats, Pixels
 from ....harness.data.masks import Patch
 from ....harness.errors import GaitbenchError
 from .parts import paint_parts
-from .studio import film, set_up
+from .studio import film, find_joints, set_up
 
 VERSION = 1  # Raise it with any change to the pixels, so that stores are made again.
 CONDITIONS = ("nm", "bg", "cl")
@@ -55,6 +55,10 @@ class Walkers:
     def render(self, key: Key) -> Pixels:
         """Return a walk's unaligned 0/255 silhouettes, [frames, height, width]."""
         return film(self.seed, *_parse(key), frames=self.frames, height=self.height)
+
+    def poses(self, key: tuple[str, ...]) -> Floats:
+        """Return what an estimator finds in a walk's frames, [frames, 17, (x, y, confidence)]."""
+        return find_joints(self.seed, *_parse(key), frames=self.frames, height=self.height)
 
     def paint_parts(self, key: tuple[str, ...], silhouettes: Sequence[Patch]) -> list[Patch]:
         """Return a walk's silhouettes with the true body part of each pixel, for colour scenes."""

@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.random import Generator
 
-from ....harness.arrays import Pixels
+from ....harness.arrays import Floats, Pixels
 from .body import dress
 from .camera import Camera
 from .chance import around, stream
+from .estimator import estimate, true_joints
 from .motion import walk
 from .noise import draw_contrasts, segment
 from .person import Gait, draw_build
@@ -31,18 +32,30 @@ def film(
     return paste(segment(painted, height, rng), camera.shape)
 
 
+def find_joints(
+    seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
+) -> Floats:
+    """Return the estimated poses [frames, joints, (x, y, confidence)] of one walk."""
+    _, camera = set_up(seed, subject, condition, run, view, frames=frames, height=height)
+    *_, joints = _take(seed, subject, condition, run, frames)
+    rng = stream(seed, "estimator", subject, condition, run, view)
+    return estimate(joints, camera, rng, coat=condition == "cl")
+
+
 def set_up(
     seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
 ) -> tuple[Solid, Camera]:
     """Return the moving figure of one walk, and the camera that films it."""
-    solid, heading = _take(seed, subject, condition, run, frames)
+    solid, heading, _ = _take(seed, subject, condition, run, frames)
     elevation = stream(seed, "tripod", view).uniform(3, 10)
     return solid, Camera(view - heading, height, elevation=elevation)
 
 
 @lru_cache(maxsize=4)  # The views of a run come one after another.
-def _take(seed: int, subject: int, condition: str, run: int, frames: int) -> tuple[Solid, float]:
-    """Return one run on the stage, and how many degrees it strays from the marked path."""
+def _take(
+    seed: int, subject: int, condition: str, run: int, frames: int
+) -> tuple[Solid, float, Floats]:
+    """Return a run on the stage, how many degrees it strays from the path, and its joints."""
     rng = stream(seed, "run", subject, condition, run)
     build = draw_build(stream(seed, "build", subject))
     gait = Gait().varied(stream(seed, "gait", subject), "between").varied(rng, "within")
@@ -50,14 +63,16 @@ def _take(seed: int, subject: int, condition: str, run: int, frames: int) -> tup
     length = round(frames * rng.uniform(0.92, 1.08))
     bones = walk(build, gait, length, rng.random(), outfit.busy_arm)
     solid = dress(bones, build, outfit)
-    return _on_stage(solid, rng), around(rng, 0, 2.0)
+    shift = _onto_stage(solid, rng)
+    staged = replace(solid, centres=solid.centres + shift)
+    return staged, around(rng, 0, 2.0), true_joints(bones, build) + shift
 
 
-def _on_stage(solid: Solid, rng: Generator) -> Solid:
+def _onto_stage(solid: Solid, rng: Generator) -> Floats:
     """Keep a walk in sight: the cameras roll along with one that is longer than the stage."""
     middle = solid.centres[..., 0].mean(axis=1)
     excess = max(middle[-1] - middle[0] - _STAGE, 0)
     shift = np.zeros((len(middle), 1, 3))
     shift[:, 0, 0] = around(rng, 0, 0.08) - excess * np.linspace(-0.5, 0.5, len(middle))
     shift[:, 0, 1] = around(rng, 0, 0.08)
-    return replace(solid, centres=solid.centres + shift)
+    return shift

@@ -15,6 +15,7 @@ from ..protocols import datasets
 from ..protocols.catalog import entry_for
 from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
+from ..protocols.inputs import held_inputs, shown_inputs
 from .terminal import Terminal
 
 
@@ -36,20 +37,39 @@ def add_data(
     name: str | None = None,
     layout: str | None = None,
     split: str | Path | None = None,
+    to: str | None = None,
+    joints: str | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
-    """Pack a folder, an archive or a manifest into the store, and return its row of `list_data`."""
+    """Pack a folder, an archive or a manifest into the store, and return its row of `list_data`.
+
+    With `to`, only its poses are read, and they are joined to the data set of that name. `joints`
+    is their layout, such as "coco-17", or their names with commas between.
+    """
     with Terminal(quiet=quiet) as terminal:
-        if not (layout or split) and scenes.recognises(path):
-            name = scenes.add(path, name=name, progress=terminal.progress).name
+        progress = terminal.progress
+        if to is not None:
+            _check_joining(to, name or split)
+            name = datasets.add_poses(
+                to, path, layout=layout, joints=joints, progress=progress
+            ).name
+        elif not (layout or split or joints) and scenes.recognises(path):
+            name = scenes.add(path, name=name, progress=progress).name
         else:
             added = datasets.add(
-                path, name=name, layout=layout, split=split, progress=terminal.progress
+                path, name=name, layout=layout, split=split, joints=joints, progress=progress
             )
             name = added.name
         for note in _notes(name):
             terminal.say(note)
     return _listing([name])
+
+
+def _check_joining(name: str, other_option: object) -> None:
+    if other_option:
+        raise GaitbenchError(f"{name} keeps its name and its split. With --to, leave those out.")
+    if name in dataset_names() and is_scene_set(name):
+        raise GaitbenchError(f"{name} holds scenes. Poses can be joined only to single walks.")
 
 
 def add_walkers(
@@ -80,7 +100,7 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
     """Summarise a data set, and write its contact sheet: to `sheet`, or into the home folder."""
     from PIL import Image
 
-    from ..harness.data.contact_sheet import contact_sheet
+    from ..harness.data.input_sheet import with_inputs
     from ..harness.scenes.pictures import scene_sheet
 
     if is_scene_set(name):
@@ -90,7 +110,8 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
     else:
         with Terminal(quiet=quiet) as terminal:
             dataset = datasets.load(name, progress=terminal.progress)
-        table, picture = dataset.walks, contact_sheet(dataset)
+            picture = with_inputs(dataset, shown_inputs(dataset, terminal.progress))
+        table = dataset.walks
         counts, gaps = survey.counts(table), survey.gaps(table)
     path = Path(sheet).expanduser() if sheet else _sheet_path(name)
     try:
@@ -130,8 +151,11 @@ def _listing(names: list[str]) -> pd.DataFrame:
     rows = []
     for name in names:
         info, unit = dataset_info(name), "scenes" if is_scene_set(name) else "walks"
-        rows.append([name, info.layout, info.walks, unit, info.frames, info.synthetic, info.source])
-    columns = ["name", "layout", "count", "of", "frames", "synthetic", "source"]
+        held = {} if unit == "scenes" else held_inputs(info)
+        inputs = ", ".join(k if n == info.walks else f"{k} ({n:,})" for k, n in held.items())
+        counts = info.walks, unit, info.frames
+        rows.append([name, info.layout, *counts, inputs, info.synthetic, info.source])
+    columns = ["name", "layout", "count", "of", "frames", "inputs", "synthetic", "source"]
     return pd.DataFrame(rows, columns=columns)
 
 

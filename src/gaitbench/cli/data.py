@@ -1,9 +1,12 @@
 """The commands about data and protocols."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = typer.Typer(help="Add, list, show and remove data sets.", no_args_is_help=True)
 
@@ -19,11 +22,18 @@ def add(
     name: Annotated[str | None, typer.Option(help="By default, its layout's name.")] = None,
     layout: Annotated[str | None, typer.Option(help="Which data set it is, if in doubt.")] = None,
     split: Annotated[Path | None, typer.Option(help="The data set's split file.")] = None,
+    to: Annotated[
+        str | None, typer.Option(help="Join its poses to this data set, which is added already.")
+    ] = None,
+    joints: Annotated[
+        str | None,
+        typer.Option(help="coco-17, openpose-18, body-25, or the joints' names with commas."),
+    ] = None,
 ) -> None:
     """Recognise a data set's layout, and pack it into the store."""
     from ..api.data import add_data
 
-    _added(*add_data(path, name=name, layout=layout, split=split).iloc[0])
+    _added(add_data(path, name=name, layout=layout, split=split, to=to, joints=joints), to)
 
 
 @app.command()
@@ -43,15 +53,17 @@ def generate(
 
     views = view or Walkers.views
     made = add_walkers(name, subjects=subjects, frames=frames, seed=seed, views=views, runs=runs)
-    _added(*made.iloc[0])
+    _added(made)
 
 
-def _added(
-    name: str, layout: str, count: int, of: str, frames: int, synthetic: bool, _: str
-) -> None:
-    kind = f"synthetic, {layout}" if synthetic else layout
-    print(f"Added {name} ({kind}): {count:,} {of}, {frames:,} frames.")
-    print(f"Look at it with: gaitbench data show {name}")
+def _added(listing: "pd.DataFrame", to: str | None = None) -> None:
+    row = listing.iloc[0]
+    kind = f"synthetic, {row['layout']}" if row["synthetic"] else row["layout"]
+    what = f"{'poses to ' if to else ''}{row['name']} ({kind})"
+    print(f"Added {what}: {row['count']:,} {row['of']}, {row['frames']:,} frames.")
+    if row["inputs"]:
+        print(f"Its inputs: {row['inputs']}.")
+    print(f"Look at it with: gaitbench data show {row['name']}")
 
 
 @app.command("list")
