@@ -95,7 +95,7 @@ def _read_pickle(file: File) -> list[Pixels]:
     if array.ndim != 3 or array.shape[2] > array.shape[1] or not _sides_fit(array.shape[1:]):
         raise GaitbenchError(
             f"{file.where} has the shape {list(array.shape)}, so it holds no aligned silhouettes, "
-            "such as [frames, 64, 44]. Add the pickles of silhouettes, not of colour or poses."
+            "such as [frames, 64, 44]. Add the pickles of silhouettes or poses, not of colour."
         )
     return list(_masks(array, file.where))
 

@@ -113,7 +113,7 @@ class Engine:
         if not isinstance(dataset, str):
             return dataset
         traits = self.description.roles[role]
-        return self._datasets(dataset, traits.size[0], traits.more_inputs)
+        return self._datasets(dataset, traits.size[0], traits.inputs)
 
     def _session(
         self, role: str, sort: str, trainings: Trainings, seed: int

@@ -52,14 +52,16 @@ def estimate(joints: Floats, camera: Camera, rng: Generator, *, coat: bool) -> F
     places, depths = camera.project(joints)[0], camera.depths(joints)
     stature = np.ptp(places[..., 1], axis=1).mean() / 0.9  # from the eyes to the ankles
     hidden = np.clip((depths - depths[:, _TRUNK].mean(axis=1, keepdims=True)) / 0.15, 0, 1)
-    usual = [_SPREAD[part] * (_UNDER_A_COAT.get(part, 1) if coat else 1) for part in _PARTS]
-    spread = np.array(usual) * (1 + _BEHIND * hidden)
+    spread = np.array([_SPREAD[part] for part in _PARTS]) * (1 + _BEHIND * hidden)
+    # A coat doesn't lower it, or a walk's mean confidence would spell out its condition.
+    confidence = np.clip(1.05 - 22 * spread + 0.04 * rng.standard_normal(spread.shape), 0.05, 1)
+    if coat:
+        spread *= [_UNDER_A_COAT.get(part, 1) for part in _PARTS]
 
     misses = rng.standard_normal(places.shape)
     for frame in range(1, len(misses)):
         misses[frame] = _LINGERING * misses[frame - 1] + (1 - _LINGERING**2) ** 0.5 * misses[frame]
     misses += _STEADY * rng.standard_normal(places.shape[1:])
-    confidence = np.clip(1.05 - 22 * spread + 0.04 * rng.standard_normal(spread.shape), 0.05, 1)
     poses = np.dstack([places + misses * (stature * spread)[..., None], confidence])
 
     apart = np.abs(places[:, _LEGS[0], 0] - places[:, _LEGS[1], 0]) / stature

@@ -46,7 +46,8 @@ def check(
         trainings: dict[str, AnyTraining] = {}
         for role, traits in engine.description.roles.items():
             added = (planner.material(protocol.dataset) for protocol in planner.choose([]))
-            suitable = (material for material in added if material.composed or role in _SCENE_ROLES)
+            usable = (material for material in added if material.composed or role in _SCENE_ROLES)
+            suitable = (material for material in usable if material.has(traits.inputs))
             material = next(suitable, None) or planner.material(BUILT_IN_DATA)
             trial = _in_scenes if role in _SCENE_ROLES else _on_walks
             for request, training in trial(material, role, traits):

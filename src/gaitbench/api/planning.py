@@ -8,6 +8,7 @@ from ..harness.errors import GaitbenchError
 from ..harness.execution.requests import AnyTraining, Training, Walks
 from ..harness.observer import Observer
 from ..harness.plugin.traits import Description, Traits
+from ..protocols.kinds.walk_kind import WalkKind
 from ..protocols.material import Material, open_material
 from ..protocols.overlap import refuse_borrowed_overlap, refuse_declared_overlap
 from ..protocols.protocol import (
@@ -20,7 +21,7 @@ from ..protocols.protocol import (
     one_protocol,
     protocols_of,
 )
-from ..protocols.split import InapplicableError
+from ..protocols.split import InapplicableError, Split
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ class Planner:
                 raise InapplicableError(
                     f"it makes its own silhouettes, and the model reads {traits.more_inputs[0]}"
                 )
-            job.material.check_inputs(traits.more_inputs)
+            by_frame = isinstance(protocol.kind, WalkKind) and protocol.kind.reads_frames
+            job.material.check_inputs(traits.inputs, applied.split, by_frame=by_frame)
             refuse_declared_overlap(traits.trained_on or (), applied)
             if traits.fits:
                 job.fitted_on[role], job.trainings[role] = self._training(applied, role, traits)
@@ -122,7 +124,9 @@ class Planner:
                 f"Add, for example: --train-on {BUILT_IN_DATA}/{example}"
             )
         if protocol.name != applied.protocol.name:
-            self.material(protocol.dataset).check_inputs(traits.more_inputs)
+            lent = Split(source.split.train, [])
+            by_frame = isinstance(training, Training) and training.frames is not None
+            self.material(protocol.dataset).check_inputs(traits.inputs, lent, by_frame=by_frame)
             refuse_borrowed_overlap(source, applied)
             if isinstance(training, Training):
                 training = replace(training, borrowed=True)
