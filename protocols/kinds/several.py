@@ -9,6 +9,7 @@ The same people are scored from better masks to worse, so each step down has one
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -46,6 +47,8 @@ class SingleToMulti(SceneKind):
     trains: ClassVar[tuple[str, ...]] = ("segmenter", "tracker", "recognizer")
 
     gallery: Selection
+    closed: bool = False
+    """The gallery is training data: for a classifier, and with no `train` for the other classes."""
 
     def selections(self) -> dict[str, Clauses]:
         return super().selections() | {"gallery": self.gallery}
@@ -60,7 +63,8 @@ class SingleToMulti(SceneKind):
 
     def cast(self, roles: Mapping[str, Traits]) -> list[str]:
         tracks = "tracker" in roles and "track" in roles["tracker"].methods
-        return super().cast(roles) + ["tracker"] * tracks
+        main = ["classifier"] if self.closed and "classifier" in roles else super().cast(roles)
+        return main + ["tracker"] * tracks
 
     def tested(self, material: Material, split: Split) -> "Staged":
         return self.stage(material, split.probes, limited=False)
@@ -79,6 +83,8 @@ class SingleToMulti(SceneKind):
         self, material: Material, split: Split, role: str, traits: Traits
     ) -> AnyTraining | None:
         if role != "classifier":
+            if self.closed and self.train is None:
+                split = replace(split, train=split.gallery)
             return super().training(material, split, role, traits)
         # A classifier enrols people by being trained on them.
         walks, rows = material.walks(traits.size[0]), split.gallery

@@ -36,4 +36,10 @@ class WalkKind(Kind):
         training = entrant.trainings.get(role)
         assert training is None or isinstance(training, Training)
         requests = self.plan(material.name, walks, split, role, training)
-        return self.score(walks, split, role, [entrant.outputs(request) for request in requests])
+        card = self.score(walks, split, role, [entrant.outputs(request) for request in requests])
+        if skipped := [stage for stage in ("segmenter", "tracker") if stage in entrant.roles]:
+            card.notes.append(
+                f"{entrant.roles[role].name} skipped its {' and '.join(skipped)}: "
+                "it was given the data's own silhouettes."
+            )
+        return card

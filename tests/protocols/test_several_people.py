@@ -237,6 +237,28 @@ def test_mask_rcnn_trains_and_its_weights_load_again_without_training(tmp_path, 
     assert loaded["training"].iloc[0] == "training data undeclared"
 
 
+def test_a_closed_protocol_takes_the_classifier_and_trains_on_the_gallery(tmp_path, model):
+    file = model(
+        MEAN
+        + """
+class Guess(Classifier):
+    uses = ["recognizer"]
+    def fit(self, train):
+        assert train.classes == self.recognizer.seen == [f"{n:03}" for n in range(10, 16)]
+    def classify(self, walk):
+        return np.zeros(6)
+MeanSilhouette.fit = lambda self, train: setattr(self, "seen", train.classes)
+"""
+    )
+    scores = submit(file, protocol(tmp_path, "single-to-multi", "closed = true"))
+    assert scores.loc["rank1", "value"] == pytest.approx(1 / 6)
+
+
+def test_a_result_on_single_walks_says_which_stages_were_skipped():
+    submit("tracked-gei")
+    assert "tracked-gei skipped its segmenter and tracker" in stored_entries()[0].first.notes[-1]
+
+
 def test_pictures_show_a_submissions_tracks(tmp_path):
     plain = gaitbench.picture("walkers/tracking", tmp_path / "plain.png", frame=3)
     drawn = gaitbench.picture(
@@ -287,6 +309,9 @@ def test_annotated_recordings_run_through_the_same_protocols(tmp_path, model):
         assert scores.loc[(name, "rank1-visible"), "value"] >= 0.5
         assert (name, "rank1-whole") not in scores.index
     assert scores.loc[("lab/tracking", "idf1"), "value"] > 0.5
+    closed = gaitbench.submit("small-net", "lab/*-closed", workers=0)
+    assert closed["protocol"].nunique() == 2
+    assert not closed["leaky"].any()
 
 
 def test_crops_are_matched_across_cameras(tmp_path):
