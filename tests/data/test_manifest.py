@@ -1,4 +1,3 @@
-import io
 import pickle
 import re
 
@@ -9,7 +8,17 @@ from gaitbench.harness.data.store import dataset_names
 from gaitbench.harness.errors import GaitbenchError
 from gaitbench.protocols.datasets import add, load
 from gaitbench.protocols.protocol import one_protocol
-from tests.data.trees import content, encode, figure, film, frames_of, slow_align, walk_files, write
+from tests.data.trees import (
+    content,
+    encode,
+    figure,
+    film,
+    frames_of,
+    npy,
+    slow_align,
+    walk_files,
+    write,
+)
 
 FRAMES = np.stack([figure(seed) for seed in range(3)])
 ALIGNED = np.stack([slow_align(frame) for frame in FRAMES])
@@ -47,11 +56,6 @@ def lab(tmp_path):
 @pytest.fixture
 def added(lab):
     return lambda text, name="manifest.csv": add(write(lab, {name: text.encode()}) / name)
-
-
-def npy(array):
-    np.save(buffer := io.BytesIO(), array)
-    return buffer.getvalue()
 
 
 def test_labels_are_text_and_other_columns_are_kept(added):

@@ -1,11 +1,16 @@
 """Small data sets to add, and the slow, obvious alignment that the fast one is held against."""
 
 import io
+import pickle
 import tarfile
 import zipfile
 
 import cv2
 import numpy as np
+
+from gaitbench import Walk
+from gaitbench.harness.data.progress import silent
+from gaitbench.protocols.material import open_material
 
 
 def figure(seed, shape=(90, 120)):
@@ -120,3 +125,27 @@ def overlap(found, truth):
     """Return the intersection over union of two stacks of masks."""
     found, truth = np.asarray(found) > 0, np.asarray(truth) > 0
     return (found & truth).sum() / (found | truth).sum()
+
+
+def skeletons(seed, frames=3, joints=17):
+    """Return poses that no other seed gives, and that text holds exactly."""
+    return np.random.default_rng(seed).integers(1, 64, (frames, joints, 3)) / (1, 1, 64)
+
+
+def pose_line(pose):
+    """Return a frame's pose as Gait3D and GREW write it, after the size of its picture."""
+    return ",".join(map(str, [120, 90, *pose.ravel()])).encode()
+
+
+def npy(array):
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def given(name, inputs, row=0, height=64):
+    """Return a stored walk as a model that lists these inputs gets it, on another machine."""
+    walks = open_material(name, silent).walks_with(height, tuple(inputs))
+    (packed,) = pickle.loads(pickle.dumps(walks.packed([row])))
+    assert packed.frames == walks.walks["frames"][row]
+    return Walk(packed.unpack(height * 44 // 64), 0, packed.inputs.values())

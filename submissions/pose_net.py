@@ -1,0 +1,135 @@
+"""A small network on 2D poses, which trains in under a minute on a laptop.
+
+It finds its joints by name, so it takes any layout that has a nose and the four limbs. Convolutions
+run along time, and their mean and spread over the walk make the embedding.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from gaitbench import GaitbenchError, Recognizer, TrainingSet, Walk
+from gaitbench.submissions.parts.balanced import BalancedBatches
+from gaitbench.submissions.parts.loop import optimise
+from gaitbench.submissions.parts.presets import choose
+from gaitbench.submissions.parts.triplet import triplet_loss
+from gaitbench.submissions.parts.validating import validated
+
+# Each joint, after the one that it hangs from. The first hangs from the middle of the hips.
+PARENTS: dict[str, str | None] = {"nose": None} | {
+    f"{side}_{joint}": parent and f"{side}_{parent}"
+    for side in ("left", "right")
+    for joint, parent in (
+        *(("shoulder", None), ("elbow", "shoulder"), ("wrist", "elbow")),
+        *(("hip", None), ("knee", "hip"), ("ankle", "knee")),
+    )
+}
+JOINTS = list(PARENTS)
+KINDS = np.array([0, *range(1, 7), *range(1, 7)])  # Left and right bones are of one kind.
+
+
+@dataclass(frozen=True)
+class Settings:
+    steps: NonNegativeInt = 1200
+    rate: PositiveFloat = 3e-3
+    channels: PositiveInt = 96
+    identities: Annotated[int, Field(ge=2)] = 12
+    walks: Annotated[int, Field(ge=2)] = 6
+    frames: PositiveInt = 24
+    reshape: NonNegativeFloat = 0.04
+    """How much each identity's bones are stretched in a batch, which makes new people of few."""
+
+
+PRESETS = {"quick": Settings()}
+
+
+def bones(walk: Walk) -> np.ndarray:
+    """Return `[frames, joints, (x, y)]`: each joint less its parent, in heights of the walker."""
+    if missing := [name for name in JOINTS if name not in walk.joints]:
+        raise GaitbenchError(
+            f"pose-net needs the joint {missing[0]}, and these {walk.joint_layout} poses have "
+            f"none of that name. Add them again with --joints, and name: {', '.join(JOINTS)}."
+        )
+    pose, times = walk.pose[:, [walk.joints.index(name) for name in JOINTS]], walk.frame_numbers
+    places, found = pose[..., :2], pose[..., 2] > 0
+    for joint in np.flatnonzero(found.any(axis=0) & ~found.all(axis=0)):
+        seen = found[:, joint]  # A lost joint is taken from the frames around.
+        for axis in range(2):
+            places[:, joint, axis] = np.interp(times, times[seen], places[seen, joint, axis])
+    known = found.any(axis=0)
+    if not known.any():
+        return np.zeros_like(places)
+    hips = places[:, [JOINTS.index("left_hip"), JOINTS.index("right_hip")]].mean(axis=1)
+    parents = [places[:, JOINTS.index(name)] if name else hips for name in PARENTS.values()]
+    heights = np.ptp(places[:, known, 1], axis=1)
+    # A straight line follows a walker who nears the camera, and not the bob of each step.
+    trend = np.polyval(np.polyfit(times, heights, min(len(times) - 1, 1)), times)
+    scale = np.maximum(trend, max(heights.mean() / 4, 1e-6))[:, None, None]
+    return ((places - np.stack(parents, axis=1)) * known[:, None] / scale).astype(np.float32)
+
+
+class Network(nn.Module):
+    """`[walks, frames, joints, 2]` to `[walks, channels]`, of unit length."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = [nn.BatchNorm1d(3 * len(JOINTS))]
+        for inputs, dilation in ((3 * len(JOINTS), 1), (channels, 2), (channels, 3)):
+            along_time = nn.Conv1d(inputs, channels, 3, 1, dilation, dilation, bias=False)
+            layers += [along_time, nn.BatchNorm1d(channels), nn.ReLU()]
+        self.features = nn.Sequential(*layers)
+        self.project = nn.Linear(2 * channels, channels)
+
+    def forward(self, walks: Tensor) -> Tensor:
+        with_lengths = torch.cat([walks, walks.norm(dim=3, keepdim=True)], dim=3)
+        features = self.features(with_lengths.flatten(2).mT)
+        variance, mean = torch.var_mean(features, dim=2, correction=0)
+        pooled = torch.cat([mean, (variance + 1e-5).sqrt()], dim=1)
+        return nn.functional.normalize(self.project(pooled))
+
+
+class PoseNet(Recognizer):
+    name = "pose-net"
+    inputs = ("pose",)
+
+    def __init__(self, preset: str = "quick", **changes: Any) -> None:
+        self.settings = validated(choose(PRESETS, preset, changes))
+        self.network = Network(self.settings.channels).to(self.device)
+
+    def fit(self, train: TrainingSet) -> None:
+        settings = self.settings
+        steps = min(settings.steps, len(train))  # A handful of walks needs only a handful.
+        walks = [bones(walk.part(walk.train_frames)) for walk in train]
+        batches = BalancedBatches(train.targets, settings.identities, settings.walks)
+
+        def batch(step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+            chosen = batches.draw(rng)
+            clips = np.stack([stretch(walks[index], settings.frames, rng) for index in chosen])
+            people = np.unique(train.targets[chosen], return_inverse=True)[1]
+            builds = rng.normal(1, settings.reshape, (people.max() + 1, KINDS.max() + 1))
+            clips *= builds[people][:, None, KINDS, None]
+            return torch.from_numpy(clips), torch.from_numpy(people)
+
+        optimise(
+            train,
+            self.network,
+            torch.optim.AdamW(self.network.parameters(), settings.rate, weight_decay=0.05),
+            steps=steps,
+            batch=batch,
+            losses=lambda pair: {"triplet": triplet_loss(self.network(pair[0]), pair[1])},
+            rate=lambda step: 1 - step / max(steps, 1),
+            mixed=False,
+        )
+
+    def embed(self, walk: Walk) -> Tensor:
+        return self.network(torch.from_numpy(bones(walk))[None].to(self.device))[0]
+
+
+def stretch(walk: np.ndarray, frames: int, rng: np.random.Generator) -> np.ndarray:
+    """Return some frames in a row. A walk that is too short starts again."""
+    start = rng.integers(max(len(walk) - frames, 0) + 1)
+    return walk.take(start + np.arange(frames), axis=0, mode="wrap")
