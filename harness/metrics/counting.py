@@ -9,6 +9,8 @@ from .block import Block, Pairs, places
 from .credit import Ties
 from .distance import spans
 
+_WORTH_GATHERING = 0.04  # Below this share of a block, picking values out beats sorting them all.
+
 
 @dataclass(frozen=True)
 class Shortlist:
@@ -99,13 +101,9 @@ def all_matches(block: Block) -> Ties:
     least, greatest = block.window(true.probe, true.low, true.high)
     if slack is not None:
         least, greatest = least - slack.max(), greatest + slack.max()
-    # NumPy sorts bare values with vector instructions, faster than it could count them, and
-    # faster still once those beyond the last true match are all made equal.
     last = -block.least(true.probe, -greatest).astype(greatest.dtype)
-    ordered = np.minimum(block.impostors, np.nextafter(last, np.inf)[:, None])
-    ordered.sort(axis=1)
+    ordered = _sorted_up_to(block.impostors, last)
     ahead = _count_below(ordered, true.probe, least)
-    # A true match's own place holds a value beyond the last, so there is always a next value.
     unsure = np.flatnonzero(ordered[true.probe, ahead] <= greatest)
     tied = np.zeros_like(ahead)
     for span in spans(len(unsure), block.size):
@@ -115,6 +113,24 @@ def all_matches(block: Block) -> Ties:
         nearer, tied[match] = _settle(block, match, owner, walk)
         ahead[match] += nearer
     return Ties.of_matches(true.probe, ahead, tied)
+
+
+def _sorted_up_to(impostors: Floats, last: Floats) -> Floats:
+    """Sort each row's values up to its `last`, and follow them with at least one that is greater.
+
+    NumPy sorts bare values with vector instructions, faster than it could count them.
+    """
+    near = impostors <= last[:, None]
+    if np.count_nonzero(near) < _WORTH_GATHERING * near.size:
+        flat = np.flatnonzero(near)
+        sizes = np.diff(np.searchsorted(flat, np.arange(len(near) + 1) * near.shape[1]))
+        rows = np.full((len(near), sizes.max() + 1), np.inf, impostors.dtype)
+        rows[np.arange(rows.shape[1]) < sizes[:, None]] = impostors.take(flat)
+    else:
+        # Equal values sort quickly. A true match's own place is always one of them.
+        rows = np.minimum(impostors, np.nextafter(last, np.inf)[:, None])
+    rows.sort(axis=1)
+    return rows
 
 
 def _count_below(ordered: Floats, row: Ints, limit: Floats) -> Ints:

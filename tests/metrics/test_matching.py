@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from gaitbench.harness.errors import GaitbenchError
-from gaitbench.harness.metrics import matching, paths, tiles
+from gaitbench.harness.metrics import counting, matching, paths, tiles
 from gaitbench.harness.metrics.matching import Space, match_distances
 from tests.metrics import reference
 
@@ -154,6 +154,15 @@ def test_a_ready_matrix_is_ranked_by_the_same_rules(dtype):
     got = match_distances(matrix, SUBJECTS[PROBES], SUBJECTS[gallery], max_rank=5, cameras=cameras)
     assert_agrees(got, truth)
     np.testing.assert_array_equal(matrix, before)
+
+
+@pytest.mark.parametrize("share", [0, 1])
+@pytest.mark.parametrize("case", reference.HARD)
+def test_gathering_the_near_impostors_changes_no_rank(case, share, monkeypatch):
+    monkeypatch.setattr(counting, "_WORTH_GATHERING", share)
+    embeddings, truth = hard_case(case, "euclidean", (4, 24), np.float32)
+    options = {"cameras": CAMERAS, "max_rank": 5, "retrieval": True}
+    assert_agrees(Space(embeddings, "euclidean").match(PROBES, GALLERY, SUBJECTS, **options), truth)
 
 
 def test_a_match_leaves_the_thread_counts_alone(small_tiles):
