@@ -1,6 +1,7 @@
 """How well people are followed: IDF1, MOTA, HOTA and identity switches, on boxes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -150,6 +151,10 @@ def _add_figures(card: Scorecard, tally: Tally, widen: float) -> None:
     for name, values in _figures({name: counts @ sums for name, sums in tally.items()}).items():
         bounds = _BOUNDS.get(name, resampling.RATE)
         card.metrics[name] = resampling.estimate(float(values[0]), values[1:], units, bounds, widen)
+    switches = card.metrics["switches"]
+    if switches.low is not None and switches.high is not None:  # They come in whole numbers.
+        low, high = float(np.floor(switches.low)), float(np.ceil(switches.high))
+        card.metrics["switches"] = replace(switches, low=low, high=high)
     card.headline = ["hota", "idf1", "mota", "switches"]
     card.add_table("Tracking", [*_TITLES.values(), "switches"], {"boxes": [*_TITLES, "switches"]})
 
