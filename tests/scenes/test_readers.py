@@ -285,7 +285,10 @@ def test_a_gap_in_mot_frames_and_a_cut_video_are_refused(root):
         ("1;1;5;5;9;9", "already has a box with this id"),
         ("2,1,5,5,-9,9", "negative size"),
         ("2,1,nan,5,9,9", "NaN"),
-        ("2;1;5,5;5;9;9", "no MOTChallenge box"),
+        ("2;1;5,5;5;9;9", "field 3 is '5,5', .*decimal point"),
+        ('"2","1","5","5","9","9","n/a"', "field 7 is .*n/a"),
+        ("frame,id,x,y,w,h", "no MOTChallenge box"),
+        ("2,1,5,5,9", "no MOTChallenge box"),
         ("2,1,5,5,9,9,1,14,1", "a class from 1 to 13"),
     ],
 )

@@ -97,7 +97,7 @@ def read_coco_truth(path: str | Path | File) -> tuple[pd.DataFrame, pd.DataFrame
 def read_coco_results(path: str | Path | File, items: pd.DataFrame) -> pd.DataFrame:
     """Return the predictions in a result file, for the items that `read_coco_truth` gave."""
     file = as_file(path)
-    results = read_json(file, _RESULTS, "COCO results, which is a list")
+    results = read_json(file, _RESULTS, "COCO results")
     canvases, labels = _canvases(items), items.attrs["categories"]
     rows = []
     for number, result in enumerate(results):

@@ -1,6 +1,7 @@
 """MOTChallenge's text files: frame, id, left, top, width, height, confidence, and more."""
 
 from array import array
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -64,14 +65,23 @@ def _parse(file: File) -> Floats:
         if not (line := line.strip().rstrip(",")):
             continue
         fields = line.split(";" if ";" in line else "," if "," in line else None)
-        try:
-            values = [float(field) for field in fields[:8]]
-        except ValueError:
-            values = []
-        if len(values) < 6:
-            raise GaitbenchError(
-                f"{file.where}, line {number}: {line[:60]!r} is no MOTChallenge box. Give six or "
-                f"more numbers between commas ({_FIELDS}), and no header."
-            )
+        values: list[float] = []
+        with suppress(ValueError):
+            for field in fields[:8]:
+                values.append(float(field.strip(' "')))
+        if len(values) < max(6, len(fields[:8])):
+            raise GaitbenchError(f"{file.where}, line {number}: {_fault(line, fields, values)}.")
         numbers.extend([number, len(fields), *values, *[1, -1][len(values) - 6 :]])
     return np.array(numbers).reshape(-1, 10)
+
+
+def _fault(line: str, fields: list[str], read: list[float]) -> str:
+    if read and len(read) < len(fields):
+        return (
+            f"field {len(read) + 1} is {fields[len(read)][:20]!r}, which is no plain number. "
+            "Write it like -1234.5, with a decimal point and no thousands separator"
+        )
+    return (
+        f"{line[:60]!r} is no MOTChallenge box. Give six or more numbers between commas "
+        f"({_FIELDS}), and no header"
+    )
