@@ -70,14 +70,16 @@ def write_picture(
 
 
 def scene_sheet(scenes: Scenes, caption: str = "") -> Pixels:
-    """Return an RGB contact sheet of a few items with their truth."""
+    """Return an RGB contact sheet of a few items with their truth. Few clips get more frames."""
     tiles = []
-    for row in evenly_spaced(len(scenes.items), _TILES):
-        clip = scenes.clip(row)
-        # A third of the way in, a composed scene still has all of its walkers.
-        moment = [clip.frames // 3]
-        (tile,) = _annotated(clip, moment, scenes.truth([row]), None, _zoom_to_tile(clip))
-        tiles.append(_titled(tile, [str(scenes.items["name"].iloc[row])]))
+    rows = evenly_spaced(len(scenes.items), _TILES)
+    for row in rows:
+        clip, truth = scenes.clip(row), scenes.truth([row])
+        # Many clips are annotated in only a few of their frames.
+        peopled = np.unique(truth["frame"]).tolist() or range(clip.frames)
+        moments = [peopled[at] for at in evenly_spaced(len(peopled), _TILES // len(rows))]
+        for tile in _annotated(clip, moments, truth, None, _zoom_to_tile(clip)):
+            tiles.append(_titled(tile, [str(scenes.items["name"].iloc[row])]))
     return _titled(_sheet(tiles), [caption, _key(False)])
 
 
@@ -124,12 +126,14 @@ def _annotated(
         tags = []
         for at, person in enumerate(people):
             blue = blues[person["identity"]] if person["identity"] else _TRUE[at % len(_TRUE)]
-            _tint(picture, _region(person, clip, size), blue)
-            below = _middle(person) * zoom, (person["y"] + person["height"]) * zoom + 2
+            region = _region(person, clip, size)
+            _tint(picture, region, blue)
+            below = _middle(region), (person["y"] + person["height"]) * zoom + 2
             tags.append((_true_name(person), below, blue))
         for guess in guesses:
-            _trace(picture, _region(guess, clip, size), _PREDICTED, 2)
-            above = _middle(guess) * zoom, guess["y"] * zoom - _LINE - 2
+            region = _region(guess, clip, size)
+            _trace(picture, region, _PREDICTED, 2)
+            above = _middle(region), guess["y"] * zoom - _LINE - 2
             tags.append((guess["identity"] or f"{guess['score']:.2f}", above, _PREDICTED))
         if clip.frames > 1:
             tags.insert(0, (f"frame {number}", (0, 0), _INK))
@@ -143,8 +147,10 @@ def _by_frame(table: pd.DataFrame, numbers: Iterable[int]) -> Iterator[list[Inst
         yield table.iloc[rows[number]].to_dict("records") if number in rows else []
 
 
-def _middle(instance: Instance) -> float:
-    return float(instance["x"] + instance["width"] / 2)
+def _middle(region: Pixels) -> float:
+    """Return the column that halves a region, which a stray speck doesn't move as it does a box."""
+    running = region.sum(axis=0).cumsum()
+    return float(np.searchsorted(running, running[-1] / 2))
 
 
 def _true_name(person: Instance) -> str:

@@ -67,7 +67,8 @@ def test_names_are_written_below_truth_and_above_predictions(tmp_path):
     scenes = []
     for name in ("1", "2"):
         people = annotations.table([square(100, identity=name)])
-        write_picture(tmp_path / "a.png", GreyClip(), people, people.assign(x=400.0), frame=0)
+        found = annotations.table([square(400, identity=name)])
+        write_picture(tmp_path / "a.png", GreyClip(), people, found, frame=0)
         scenes.append(scene_in(read(tmp_path / "a.png")))
     rows, columns = np.nonzero((scenes[0] != scenes[1]).any(axis=2))
     assert rows[columns < 300].min() >= 140
@@ -130,5 +131,18 @@ def test_a_contact_sheet_shows_items_of_any_size_with_their_truth():
             return TRUTH[:1] if rows == [0] else annotations.table()
 
     sheet = scene_sheet(Two(), "Two items").astype(int)
-    assert greys(sheet) == [60, 100]
+    assert greys(sheet) == [60, 80, 120, 160]
     assert (sheet[..., 2] > sheet[..., 0] + 30).sum() > 3000
+
+
+def test_a_contact_sheet_of_one_clip_shows_the_frames_that_are_annotated():
+    class One:
+        items = pd.DataFrame({"name": ["a clip"]})
+
+        def clip(self, row):
+            return GreyClip()
+
+        def truth(self, rows):
+            return annotations.table([square(100, frame) for frame in (1, 11)])
+
+    assert greys(scene_sheet(One()).astype(int)) == [70, 170]
