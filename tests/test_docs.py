@@ -11,6 +11,7 @@ from typer.main import get_command
 
 from gaitbench.cli import app
 
+PROGRAM = get_command(app)
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -60,14 +61,15 @@ def commands(page):
 
 def unknown_words(page):
     for words in commands(page):
-        command = get_command(app)
+        command = PROGRAM
         for word in words:
             if re.match(r"--?[a-z]", word):
                 known = [name for p in command.params for name in (*p.opts, *p.secondary_opts)]
                 if word.partition("=")[0] not in (*known, "-h", "--help"):
                     yield f"{word} in: gaitbench {' '.join(words)}"
             elif hasattr(command, "commands"):
-                if (command := command.commands.get(word)) is None:
+                command = command.commands.get(word)
+                if command is None:
                     yield f"{word} in: gaitbench {' '.join(words)}"
                     break
 
