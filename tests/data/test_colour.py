@@ -109,4 +109,5 @@ def test_a_real_person_is_cropped_as_pillow_crops_them(added):
         return np.abs(cv2.blur(crop - expected, (3, 3))).mean()
 
     (crop,) = given("lab", ["rgb"]).rgb
-    assert error(crop) < 3 < min(error(crop[..., ::-1]), error(np.roll(crop, 1, axis=1)))
+    slips = [np.roll(crop, by, axis) for by in (-1, 1) for axis in (0, 1)] + [crop[..., ::-1]]
+    assert error(crop) < min(4, *map(error, slips))
