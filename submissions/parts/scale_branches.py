@@ -1,0 +1,61 @@
+"""ABDGNet, the network of MSDCS-PHGA: a small CNN for each scale of one image, merged."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+STRIDES = (1, 1, 2, 2)
+MERGED = 100
+SMALLEST_SCALE = 44
+"""Below it, the strides and the pooling leave no pixel."""
+
+
+class Branch(nn.Module):
+    """`[images, 1, scale, scale]` to `[images, dense[-1]]`."""
+
+    def __init__(self, scale: int, filters: Sequence[int], dense: Sequence[int]) -> None:
+        super().__init__()
+        self.convolutions = nn.Sequential()
+        for (before, after), stride in zip(pairwise((1, *filters)), STRIDES, strict=True):
+            # Pooling before the ReLU gives the paper's result from a quarter of the pixels.
+            block = nn.Conv2d(before, after, 3, stride, padding=1), nn.MaxPool2d(2), nn.ReLU()
+            self.convolutions.extend(block)
+            scale = -(-scale // stride) // 2
+        self.dense = nn.Sequential(nn.Flatten())
+        for before, after in pairwise((filters[-1] * scale**2, *dense)):
+            self.dense.extend([nn.Linear(before, after), nn.ReLU()])
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.dense(self.convolutions(images))
+
+
+class ScaleBranches(nn.Module):
+    """Gives logits for rows that hold an image's pixels at each scale, one after another."""
+
+    def __init__(
+        self, classes: int, scales: Sequence[int], filters: Sequence[int], dense: Sequence[int]
+    ) -> None:
+        super().__init__()
+        self.scales = list(scales)
+        self.branches = nn.ModuleList(Branch(scale, filters, dense) for scale in scales)
+        self.merge = nn.Linear(len(scales) * dense[-1], MERGED)
+        self.head = nn.Sequential(nn.ReLU(), nn.Linear(MERGED, classes))
+        for layer in self.modules():
+            # With torch's default, the signal fades through nine layers with no normalisation.
+            if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+                nn.init.zeros_(layer.bias)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def embed(self, rows: Tensor) -> Tensor:
+        pieces = torch.split(rows, [scale**2 for scale in self.scales], dim=1)
+        features = [
+            branch(piece.reshape(-1, 1, scale, scale))
+            for branch, piece, scale in zip(self.branches, pieces, self.scales, strict=True)
+        ]
+        return self.merge(torch.cat(features, dim=1))
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return self.head(self.embed(rows))

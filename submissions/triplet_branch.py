@@ -1,0 +1,63 @@
+"""Three small CNNs on the head, body and legs of an energy image; the most confident one wins.
+
+A bag or a coat then need only spoil one branch. "Triplet" counts the branches: there is no triplet
+loss. As a recognizer, which is our extension, it joins the three branches' features.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from torch import nn
+
+from gaitbench import Walk
+from gaitbench.submissions.parts.classifying import Schedule
+from gaitbench.submissions.parts.image_models import ImageClassifier, ImageModel, ImageRecognizer
+from gaitbench.submissions.parts.part_branches import PAPER_SIDE, PartBranches
+from gaitbench.submissions.parts.presets import choose
+from gaitbench.submissions.parts.validating import validated
+
+
+@dataclass(frozen=True)
+class Settings(Schedule):
+    side: Annotated[int, Field(ge=48, le=512)] = PAPER_SIDE
+    """Of the energy image. Below 48, pooling leaves nothing of the head."""
+    single: bool = False
+    """The paper's baseline: one branch, on the whole image."""
+    attention: bool | None = None
+    """By default, three branches have it and a single one doesn't."""
+
+
+PRESETS = {
+    "paper": Settings(epochs=200, rate=1e-3, decay=1e-3 / 200),
+    "quick": Settings(epochs=30, steps=800, rate=1e-3, anneal=True, side=64),
+}
+
+
+class System(ImageModel):
+    name: str | None = "triplet-branch"
+    paper: str | None = (
+        "A Triplet-Branch Convolutional Neural Network for Part-Based Gait Recognition"
+    )
+    settings: Settings
+
+    def __init__(self, preset: str = "quick", **changes: Any) -> None:
+        self.settings = validated(choose(PRESETS, preset, changes))
+        self.size = (self.settings.side, self.settings.side)
+
+    def draw(self, walk: Walk) -> np.ndarray:
+        return walk.gei[None, None]
+
+    def build(self, classes: int) -> nn.Module:
+        single, attention = self.settings.single, self.settings.attention
+        attention = not single if attention is None else attention
+        return PartBranches(classes, self.settings.side, single, attention)
+
+
+class TripletBranchClassifier(System, ImageClassifier):
+    """A class's score is its highest probability in any branch."""
+
+
+class TripletBranchRecognizer(System, ImageRecognizer):
+    """Trains alike on the training subjects, and drops the dense layers."""
