@@ -4,11 +4,12 @@ These are the baselines of several papers. A dense softmax layer on the backbone
 the classes, and the features themselves are the embedding.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from gaitbench import TrainingSet, Walk
@@ -28,8 +29,8 @@ class Settings(Schedule):
     pretrained: bool = True
     side: PositiveInt | None = None
     """Images are resized to this square. By default it is the backbone's usual one."""
-    height: PositiveInt = 64
-    """Silhouettes are aligned to this square first."""
+    height: Annotated[int, Field(ge=1, le=512)] = 64
+    """Silhouettes are aligned to this square first, and masks are resized to it."""
     frames: PositiveInt | None = None
     """The most frames of a walk to embed."""
 
@@ -46,7 +47,10 @@ class Network(nn.Module):
         super().__init__()
         self.embed = Backbone(settings.backbone, settings.side, settings.pretrained)
         if classes:
-            self.head = nn.Linear(self.embed.width, classes)
+            # Frozen features can't adapt their scale, which differs widely between backbones.
+            width = self.embed.width
+            scaling = nn.BatchNorm1d(width, momentum=None) if settings.frozen else nn.Identity()
+            self.head = nn.Sequential(scaling, nn.Linear(width, classes))
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.embed(images))
@@ -60,9 +64,11 @@ class System(ImageModel):
         self.settings = settings = validated(choose(PRESETS, preset, changes))
         check_name(settings.backbone)
         self.each_frame, self.most_frames = settings.on != "gei", settings.frames
-        self.size = (settings.height, settings.height)
-        self.inputs: Any = [settings.on if settings.on in ("masks", "rgb") else "silhouettes"]
-        self.trained_on: Any = seen_by(settings.backbone, settings.pretrained)
+        if settings.on in ("masks", "rgb"):
+            self.inputs: Sequence[str] = ["silhouettes", settings.on]
+        else:
+            self.size = (settings.height, settings.height)
+        self.trained_on: Sequence[str] | None = seen_by(settings.backbone, settings.pretrained)
 
     def draw(self, walk: Walk) -> np.ndarray:
         """Return `[images, channels, height, width]`."""

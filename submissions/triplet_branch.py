@@ -10,13 +10,18 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 from torch import nn
+from torch.optim.swa_utils import update_bn
 
-from gaitbench import Walk
+from gaitbench import TrainingSet, Walk
 from gaitbench.submissions.parts.classifying import Schedule
 from gaitbench.submissions.parts.image_models import ImageClassifier, ImageModel, ImageRecognizer
+from gaitbench.submissions.parts.images import TrainingImages
+from gaitbench.submissions.parts.loop import epoch_steps
 from gaitbench.submissions.parts.part_branches import PAPER_SIDE, PartBranches
 from gaitbench.submissions.parts.presets import choose
 from gaitbench.submissions.parts.validating import validated
+
+MEASURED_IMAGES = 1024
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,14 @@ class System(ImageModel):
         single, attention = self.settings.single, self.settings.attention
         attention = not single if attention is None else attention
         return PartBranches(classes, self.settings.side, single, attention)
+
+    def learn(self, train: TrainingSet, images: TrainingImages) -> None:
+        super().learn(train, images)
+        # After a short run, batch normalisation's running variances still lean on their first
+        # value, which can cost all of the accuracy. So they are measured afresh.
+        order = np.random.default_rng(0).permutation(len(images))[:MEASURED_IMAGES]
+        batches = np.array_split(order, epoch_steps(len(order), self.settings.batch))
+        update_bn((images[batch].to(self.device) for batch in batches), self.network)
 
 
 class TripletBranchClassifier(System, ImageClassifier):

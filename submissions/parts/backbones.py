@@ -1,6 +1,8 @@
 """Feature networks by name: any of timm's, torchvision's AlexNet, or LeNet."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -29,15 +31,8 @@ class Backbone(nn.Module):
         super().__init__()
         check_name(name)
         self.side = side or OWN_SIDES.get(name, USUAL_SIDE)
-        try:
+        with downloading(name, pretrained):
             self.body, mean, deviation = _create(name, self.side, pretrained)
-        except (OSError, RuntimeError) as error:
-            if not pretrained:
-                raise
-            raise GaitbenchError(
-                f"Can't get the weights of {name}: {str(error).strip().splitlines()[0]:.200}\n"
-                "Check the name and the connection, or add: --set pretrained=False"
-            ) from None
         self.register_buffer("mean", torch.tensor(mean).view(-1, 1, 1))
         self.register_buffer("deviation", torch.tensor(deviation).view(-1, 1, 1))
         try:
@@ -47,13 +42,28 @@ class Backbone(nn.Module):
             raise GaitbenchError(
                 f"{name} can't take images of {self.side} pixels. Try: --set side={USUAL_SIDE}"
             ) from None
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         if images.shape[2:] != (self.side, self.side):
             images = nn.functional.interpolate(images, self.side, mode="bilinear", antialias=True)
         images = (images - self.mean) / self.deviation  # Grey is spread over three channels here.
         return self.body(images.contiguous(memory_format=torch.channels_last))
+
+
+@contextmanager
+def downloading(name: str, pretrained: bool) -> Iterator[None]:
+    """Explain a failure to get a backbone's weights."""
+    try:
+        yield
+    except (OSError, RuntimeError) as error:
+        if not pretrained:
+            raise
+        cause = str(error).strip().partition("\n")[0]
+        raise GaitbenchError(
+            f"Can't get the weights of {name}: {cause:.200}\n"
+            "Check the name and the connection, or add: --set pretrained=False"
+        ) from None
 
 
 def check_name(name: str) -> None:

@@ -98,6 +98,8 @@ def learn_classes(
             train.report(step=done, total=steps, **{f"{stage} validation".strip(): accuracy})
             network.train()
 
+    # On a CPU, depthwise convolutions such as MobileNet's are slower in 16 bits than in 32.
+    grouped = any(isinstance(layer, nn.Conv2d) and layer.groups > 1 for layer in network.modules())
     betas = (schedule.momentum, 0.999)
     optimiser = torch.optim.Adam(network.parameters(), schedule.rate, betas, fused=True)
     optimise(
@@ -109,6 +111,7 @@ def learn_classes(
         losses=losses,
         rate=rate,
         stage=stage,
+        mixed=device != "cpu" or not grouped,
         after=validate,
     )
     network.load_state_dict(best.copy.state_dict())

@@ -54,7 +54,8 @@ class ImageModel:
         drawn = [self.draw(walk) for walk in walks]
         images = np.concatenate(drawn)
         batches = (as_tensor(images[chunk]) for chunk in chunks(np.arange(len(images))))
-        return list(outputs(function, batches, self.device).split([len(each) for each in drawn]))
+        joined = outputs(function, batches, self.device)
+        return list(torch.split(joined, [len(each) for each in drawn]))
 
 
 class ImageClassifier(ImageModel, Classifier):
@@ -64,7 +65,7 @@ class ImageClassifier(ImageModel, Classifier):
         found = self.apply(self.network, [walk.part(walk.wanted) for walk in walks])
         scores = [torch.zeros(len(walk), found[0].shape[-1]) for walk in walks]
         for walk, rows, logits in zip(walks, scores, found, strict=True):
-            rows[walk.wanted] = confidences(logits)
+            rows[torch.from_numpy(walk.wanted)] = confidences(logits)
         return scores
 
 

@@ -50,7 +50,7 @@ class PartBranches(nn.Module):
             nn.Linear(FILTERS[-1] * (height // SHRINKING) * (side // SHRINKING), classes)
             for height in self.heights
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def strips(self, images: Tensor) -> tuple[Tensor, ...]:
         return torch.split(images, self.heights, dim=2)

@@ -47,7 +47,7 @@ class ScaleBranches(nn.Module):
             if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.bias)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def embed(self, rows: Tensor) -> Tensor:
         pieces = torch.split(rows, [scale**2 for scale in self.scales], dim=1)

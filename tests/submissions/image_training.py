@@ -27,8 +27,9 @@ def figure(target, side=64, frames=3, seed=0):
     for frame in pixels:
         left = side // 4 + rng.integers(side // 16)
         frame[2 + rng.integers(4) : -2, left : left + (1 + 2 * target) * side // 10] = 255
-    more = {"masks": pixels[:, :, 2:] > 0, "rgb": np.stack([pixels] * 3, axis=-1)}
-    return TrainingWalk(pixels, target, np.ones(frames, bool), [lambda: more])
+    walk = TrainingWalk(pixels, target, np.ones(frames, bool))
+    walk.masks, walk.rgb = pixels[:, :, 2:] > 0, np.stack([pixels] * 3, axis=-1)
+    return walk
 
 
 def figures(folder, side=64, each=2, frames=3):

@@ -46,7 +46,7 @@ def test_weights_that_cannot_be_fetched_are_explained(monkeypatch):
         raise ConnectionError("No route")
 
     monkeypatch.setattr(timm, "create_model", offline)
-    with pytest.raises(GaitbenchError, match="weights of resnet18: No route\n.*pretrained=False"):
+    with pytest.raises(GaitbenchError, match=r"weights of resnet18: No route\n.*pretrained=False"):
         Backbone("resnet18")
 
 
@@ -64,7 +64,7 @@ def test_the_paper_preset_takes_a_training_step(tmp_path):
 
 def test_a_frozen_backbone_trains_only_its_head(tmp_path):
     moved = moved_by_a_step(BackboneClassifier, figures(tmp_path), frozen=True, **LENET)
-    assert moved == 2 / 10
+    assert moved == 4 / 12
     assert not BackboneRecognizer(frozen=True, **LENET).trainable
 
 

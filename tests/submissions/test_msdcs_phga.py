@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import torch
 from scipy import ndimage
-from sklearn.metrics import confusion_matrix
 
-import gaitbench
 from gaitbench import GaitbenchError, Walk
+from gaitbench.harness.metrics import classification
 from gaitbench.submissions.msdcs_phga import MsdcsClassifier, MsdcsRecognizer, MsdcsSegmenter
 from gaitbench.submissions.parts import cleaning
 from tests.driving import submit
@@ -131,6 +130,31 @@ def test_the_embedding_ignores_frame_order(tmp_path, frames):
 def test_the_paper_preset_takes_a_training_step(tmp_path, kind, inputs):
     assert kind("paper").inputs == inputs
     assert moved_by_a_step(kind, figures(tmp_path, 150), preset="paper") == 1
+
+
+def one_versus_rest(shares, truth):
+    figures = classification.macro_estimates(shares, truth, np.arange(len(truth)) % 8)
+    return figures["one-vs-rest-accuracy"].value
+
+
+@pytest.mark.parametrize("classes", [2, 4, 11])
+def test_one_versus_rest_accuracy_follows_from_the_error_rate(classes):
+    truth, guesses = np.random.default_rng(0).integers(classes, size=(2, 200))
+    expected = 1 - 2 * np.mean(truth != guesses) / classes
+    assert one_versus_rest(np.eye(classes)[guesses], truth) == pytest.approx(expected)
+
+
+def test_guessing_among_eleven_classes_looks_good_one_versus_rest():
+    guessed = one_versus_rest(np.full((88, 11), 1 / 11), np.arange(88) % 11)
+    assert guessed == pytest.approx(0.835, abs=5e-4)
+
+
+@pytest.mark.usefixtures("walkers")
+def test_the_papers_split_is_marked_leaky_and_a_split_by_subject_is_not():
+    changes = {"scales": [44], "filters": [2] * 4, "epochs": 0, "on": "gei"}
+    scores = submit("msdcs-phga", ["walkers/view", "walkers/view-paper"], parameters=changes)
+    leaky = scores.groupby("protocol")["leaky"].all().to_dict()
+    assert leaky == {"walkers/view": False, "walkers/view-paper": True}
 
 
 @pytest.mark.usefixtures("walkers")

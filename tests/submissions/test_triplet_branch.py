@@ -88,4 +88,4 @@ def test_it_learns_to_name_walkers():
         scores = submit("triplet-branch", "walkers/unknown-covariates-side", parameters=changes)
         return scores.loc["accuracy/nm", "value"]
 
-    assert accuracy(epochs=60) > 0.6 > 0.25 > accuracy(epochs=0)
+    assert accuracy() > 0.6 > 0.25 > accuracy(epochs=0)
