@@ -40,7 +40,7 @@ class Convolution:
     ) -> None:
         self.weight, self.bias = weight.contiguous(memory_format=torch.channels_last), bias
         self.padding, self.stride, self.groups = [weight.shape[2] // 2] * 2, [stride] * 2, groups
-        self.fused = has_onednn(weight)
+        self.fused, self.packed, self.packed_for = has_onednn(weight), weight, torch.Size([0])
 
     def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
         if not self.fused:
@@ -50,9 +50,13 @@ class Convolution:
             maps = maps if onto is None else maps.add_(onto)
             return maps.relu_() if relu else maps
         onednn, shape = torch.ops.mkldnn, (self.padding, self.stride, [1, 1], self.groups)
-        if not self.weight.is_mkldnn:  # The best layout depends on the maps' size.
-            self.weight = onednn._reorder_convolution_weight(self.weight, *shape, maps.shape)
-        given, last = (maps, self.weight, self.bias, *shape), "relu" if relu else "none"
+        # Each size of maps has its own layout, and going from one to another is very slow. So only
+        # the largest, which is that of whole chunks, gets weights laid out ahead.
+        if maps.numel() > self.packed_for.numel():
+            self.packed = onednn._reorder_convolution_weight(self.weight, *shape, maps.shape)
+            self.packed_for = maps.shape
+        weight = self.packed if maps.shape == self.packed_for else self.weight
+        given, last = (maps, weight, self.bias, *shape), "relu" if relu else "none"
         if onto is None:
             return onednn._convolution_pointwise(*given, last, [], "")
         return onednn._convolution_pointwise_.binary(onto, *given, "add", 1.0, last, [], "")
