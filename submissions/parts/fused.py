@@ -6,7 +6,9 @@ ReLU in one pass over weights that were laid out for it once, and wide layers us
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -80,8 +82,9 @@ class WinogradConvolution:
         return maps.relu_() if relu else maps
 
 
-def _folded(layer: nn.Sequential, dtype: torch.dtype) -> Convolution | WinogradConvolution:
-    folded = fuse_conv_bn_eval(layer[0], layer[1])  # type: ignore[type-var,arg-type]
+def _folded(layer: Any, dtype: torch.dtype) -> Convolution | WinogradConvolution:
+    """Return a convolution and its batch norm as one."""
+    folded = fuse_conv_bn_eval(*layer)
     weight, bias = folded.weight.detach().to(dtype), folded.bias.detach().to(dtype)
     wide = weight.shape[1] >= WINOGRAD_CHANNELS and weight.shape[2] == 3 and folded.stride[0] == 1
     if wide and dtype is torch.float32 and has_onednn(weight):  # 16 bits would round too much.
@@ -89,35 +92,43 @@ def _folded(layer: nn.Sequential, dtype: torch.dtype) -> Convolution | WinogradC
     return Convolution(weight, bias, folded.stride[0])
 
 
+class FusedBlock:
+    def __init__(self, block: Block, dtype: torch.dtype) -> None:
+        self.first, self.second = _folded(block.first, dtype), _folded(block.second, dtype)
+        self.shortcut = _folded(block.shortcut, dtype) if block.shortcut else None
+
+    def __call__(self, maps: Tensor) -> Tensor:
+        onto = self.shortcut(maps, relu=False) if self.shortcut else maps
+        return self.second(self.first(maps), onto)
+
+
 class FusedBackbone:
     """A copy of a `residual.backbone` in evaluation mode, as its weights are now."""
 
     def __init__(self, backbone: nn.Sequential, dtype: torch.dtype) -> None:
         self.dtype, self.stem = dtype, _folded(backbone[0], dtype)
-        self.blocks = [
-            [layer and _folded(layer, dtype) for layer in (b.first, b.second, b.shortcut)]
-            for b in backbone
-            if isinstance(b, Block)
-        ]
+        self.blocks = [FusedBlock(block, dtype) for block in backbone if isinstance(block, Block)]
 
     def __call__(self, frames: Tensor) -> Tensor:
         """`[frames, height, width]` to `[frames, channels, height / 4, width / 4]`."""
         maps = self.stem(as_maps(frames.to(self.dtype)))
-        for first, second, shortcut in self.blocks:
-            maps = second(first(maps), shortcut(maps, relu=False) if shortcut else maps)
+        for block in self.blocks:
+            maps = block(maps)
         return maps
 
     def set_maxima(self, sets: Sequence[Tensor]) -> Tensor:
         """Return the maximum of each set's maps. Frames go through in chunks, across the sets."""
         frames = torch.cat(list(sets))
-        owners = torch.arange(len(sets)).repeat_interleave(torch.tensor([len(s) for s in sets]))
-        size = max((CPU_PIXELS if frames.is_cpu else GPU_PIXELS) // frames[0].numel(), 1)
+        owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
+        size = (CPU_PIXELS if frames.is_cpu else GPU_PIXELS) // frames[0].numel()
         maxima: dict[int, Tensor] = {}
         with torch.autocast(frames.device.type, enabled=False):
-            for chunk, owned in zip(frames.split(size), owners.split(size), strict=True):
-                present, counts = owned.unique_consecutive(return_counts=True)
-                maps = self(chunk).permute(0, 2, 3, 1).split(counts.tolist())
-                for owner, own in zip(present.tolist(), maps, strict=True):
-                    best = own.amax(dim=0)
+            for start in range(0, len(frames), size):
+                maps = self(frames[start : start + size]).permute(0, 2, 3, 1)
+                runs = np.unique(
+                    owners[start : start + size], return_index=True, return_counts=True
+                )
+                for owner, first, count in zip(*runs, strict=True):
+                    best = maps[first : first + count].amax(dim=0)
                     maxima[owner] = torch.maximum(maxima.get(owner, best), best)
         return torch.stack(list(maxima.values())).permute(0, 3, 1, 2)

@@ -15,6 +15,7 @@ DEGREES = 10
 TAPER = 0.2  # The most that perspective moves a corner inwards, as a share of the width.
 ERASED = (0.05, 0.2)  # The share of the image's area.
 OBLONG = 3.3  # The largest ratio of an erased rectangle's sides.
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def training_set(walk: TrainingWalk, settings: SetSettings, rng: Generator) -> Frames:
@@ -30,11 +31,8 @@ def training_set(walk: TrainingWalk, settings: SetSettings, rng: Generator) -> F
 
 def thickened(frames: Frames, pixels: float) -> Frames:
     """Move the outline out or in by part of a pixel, as another segmentation threshold would."""
-    move, cross = (
-        cv2.dilate if pixels > 0 else cv2.erode,
-        np.uint8([[0, 1, 0], [1, 1, 1], [0, 1, 0]]),
-    )
-    moved = np.stack([move(frame, cross) for frame in frames])
+    move = cv2.dilate if pixels > 0 else cv2.erode
+    moved = np.stack([move(frame, CROSS) for frame in frames])
     return frames + np.float32(abs(pixels)) * (moved - frames)
 
 

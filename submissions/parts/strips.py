@@ -18,13 +18,13 @@ def pool_sets(
     maps: Tensor, walks: int, pool: Callable[[Tensor, int], Tensor] = torch.amax
 ) -> Tensor:
     """`[walks * frames, channels, height, width]` to `[walks, channels, height, width]`."""
-    return pool(maps.permute(0, 2, 3, 1).unflatten(0, (walks, -1)), 1).permute(0, 3, 1, 2)
+    return pool(torch.unflatten(maps.permute(0, 2, 3, 1), 0, (walks, -1)), 1).permute(0, 3, 1, 2)
 
 
 def pool_strips(maps: Tensor, counts: Sequence[int]) -> Tensor:
     """Return `[walks, strips, channels]`: mean plus maximum, cut into each count of strips."""
     pixels = maps.permute(0, 2, 3, 1).flatten(1, 2).float()
-    cuts = [pixels.unflatten(1, (count, -1)) for count in counts]
+    cuts = [torch.unflatten(pixels, 1, (count, -1)) for count in counts]
     return torch.cat([cut.mean(dim=2) + cut.amax(dim=2) for cut in cuts], dim=1)
 
 
