@@ -39,7 +39,7 @@ QUICK = Settings(
     optimiser="adam",
     rate=3e-3,
     decay=0.05,
-    steps=2000,
+    steps=1500,
     steps_per_walk=2,
     milestones=(),
     cosine=True,
@@ -52,7 +52,18 @@ PRESETS = {
         identities=32, walks=8, steps=120_000, milestones=(60_000, 80_000, 100_000)
     ),
     "quick": QUICK,
-    "transfer": replace(QUICK, energy=True, mirror=True, flip=0.5, frames=24, identities=16),
+    "transfer": replace(
+        QUICK,
+        energy=True,
+        mirror=True,
+        identities=16,
+        frames=24,
+        steps=4000,
+        flip=0.5,
+        erase=0.1,
+        jitter=0.3,
+        girth=0.3,
+    ),
 }
 
 

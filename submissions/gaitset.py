@@ -46,7 +46,7 @@ PRESETS = {
         walks=4,
         frames=4,
         rate=2e-3,
-        steps=3000,
+        steps=2500,
         steps_per_walk=2,
         cosine=True,
     ),
