@@ -4,6 +4,8 @@ import os
 import platform
 import re
 import shutil
+import sys
+from functools import cache
 from pathlib import Path
 
 
@@ -25,9 +27,14 @@ def count_gpus() -> int:
 def hardware(device: str) -> str:
     """Return the name of the GPU or processor."""
     if device == "cuda":
-        import torch
+        # A model that doesn't use torch is spared its import.
+        torch = sys.modules.get("torch")
+        return torch.cuda.get_device_name() if torch and torch.cuda.is_available() else "a GPU"
+    return _processor()
 
-        return torch.cuda.get_device_name()
+
+@cache
+def _processor() -> str:
     listing = Path("/proc/cpuinfo")
     named = listing.exists() and re.search(r"model name\s*: (.+)", listing.read_text())
     return named[1] if named else platform.processor() or platform.machine()

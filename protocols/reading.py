@@ -3,7 +3,7 @@
 import difflib
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,12 +54,12 @@ class ProtocolFile:
 
 def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
     """Read a file, and report all its problems at once. A user's `own` can claim no origin."""
-    document = _document(path)
+    document = read_toml(path)
     problems: list[str] = []
     try:
         header = _Header.model_validate(document)
     except ValidationError as error:
-        problems += _problems(error, "", _Header)
+        problems += problems_in(error, "", _Header.model_fields)
     tables = document.get("protocols")
     tables = (
         {n: t for n, t in tables.items() if isinstance(t, dict)} if isinstance(tables, dict) else {}
@@ -86,7 +86,7 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
         try:
             protocols[name] = kind.model_validate({**table, "kind": table["kind"].lower()})
         except ValidationError as error:
-            problems += _problems(error, f"{place}.", kind)
+            problems += problems_in(error, f"{place}.", kind.model_fields)
     if problems:
         raise refusal(path, problems)
     return ProtocolFile(
@@ -99,13 +99,13 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
     )
 
 
-def refusal(where: Path | str, problems: list[str]) -> GaitbenchError:
+def refusal(where: Path | str, problems: list[str], page: str = "protocols") -> GaitbenchError:
     listed = "".join(f"\n  - {problem}." for problem in problems[:50])
     count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
-    return GaitbenchError(f"{where} has {count}:{listed}\nThe keys are in docs/protocols.md.")
+    return GaitbenchError(f"{where} has {count}:{listed}\nThe keys are in docs/{page}.md.")
 
 
-def _document(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise GaitbenchError(f"{path} is over 4 MiB. Select subjects by a range or a column.")
@@ -120,11 +120,11 @@ def _document(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _problems(error: ValidationError, prefix: str, model: type[BaseModel]) -> Iterator[str]:
+def problems_in(error: ValidationError, prefix: str, keys: Iterable[str]) -> Iterator[str]:
     for problem in error.errors():
         place = (prefix + ".".join(map(str, problem["loc"]))).rstrip(".")
         if problem["type"] == "extra_forbidden":
-            near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), model.model_fields, 1)
+            near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), keys, 1)
             yield f"{place}: no such key" + (f"; the nearest is `{near[0]}`" if near else "")
         elif problem["type"] == "missing":
             if place != "protocols":

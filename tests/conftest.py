@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 def home(tmp_path, monkeypatch):
     """Every test has an empty home of its own."""
     monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / "home"))
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
+    for setting in ("MLFLOW_TRACKING_URI", "GAITBENCH_DATABASE_URL", "GAITBENCH_CACHE_GB"):
+        monkeypatch.delenv(setting, raising=False)
     return tmp_path / "home"
 
 

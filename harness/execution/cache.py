@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
+from .parcels import write_whole
 from .worker import Produced
 
 COMMIT_SECONDS = 2.0
@@ -46,7 +47,7 @@ class OutputCache:
         self._folder = folder
         self._pending: list[str] = []
         self._committed = time.monotonic()
-        self._end = 0
+        self._end = self._indexed = 0
         self.form: Form | None = None
         self.entries: dict[str, Entry] = {}
         try:
@@ -56,13 +57,14 @@ class OutputCache:
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
-        self.form, self.entries, self._pending, self._end = None, {}, [], 0
+        self.form, self.entries, self._pending = None, {}, []
+        self._end = self._indexed = 0
 
     def begin(self, form: Form) -> None:
         self._folder.mkdir(parents=True, exist_ok=True)
         (self._folder / "values").touch()
         (self._folder / "index").touch()
-        (self._folder / "form.json").write_text(json.dumps(asdict(form)))
+        write_whole(self._folder / "form.json", [json.dumps(asdict(form)).encode()])
         self.form = form
 
     def add(self, keys: Sequence[str], produced: Produced) -> None:
@@ -82,8 +84,11 @@ class OutputCache:
         if self._pending:
             with (self._folder / "values").open("r+b") as file:
                 os.fsync(file.fileno())
-            with (self._folder / "index").open("a") as file:
-                file.writelines(self._pending)
+            lines = "".join(self._pending).encode()
+            with (self._folder / "index").open("r+b") as file:
+                file.seek(self._indexed)  # Over whatever a full disk has cut short.
+                file.write(lines)
+            self._indexed += len(lines)
         self._pending, self._committed = [], time.monotonic()
 
     def values(self) -> Floats:
@@ -115,6 +120,7 @@ class OutputCache:
         index = (self._folder / "index").read_bytes()
         whole = index[: index.rfind(b"\n") + 1]
         os.truncate(self._folder / "index", len(whole))
+        self._indexed = len(whole)
         for line in whole.decode().splitlines():
             key, start, length, seconds = line.split()
             self.entries[key] = Entry(int(start), int(length), float(seconds))

@@ -1,28 +1,32 @@
 """Answers a protocol's requests with a submission."""
 
+import copy
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import GaitbenchError
+from ..arrays import Floats
 from ..hashing import fingerprint
 from ..home import home
 from ..observer import Observer
+from ..plugin.needs import Needs, declared, most
 from ..plugin.source import Source
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description
 from .cache import Form, OutputCache
 from .fitting import Fit, locked, run_fit, stored_fit
 from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs, instances_digest
-from .pool import Pool
-from .recipes import Setup
+from .pool import Pool, workforce
+from .recipes import Load, Setup
 from .requests import AnyTraining, ClipRequest, Request, Training, Walks
 from .session import Session
+from .turns import waiting
 from .worker import Status
 
 CACHE_VERSION = 1
@@ -68,31 +72,70 @@ class Engine:
         datasets: Callable[[str, int, tuple[str, ...]], Walks],
         observer: Observer,
         *,
+        needs: Needs,
         fresh: bool = False,
     ) -> None:
+        """Import the submission on a worker. `needs` override its own."""
         self.source, self.pool, self._datasets = source, pool, datasets
         self._observer, self._fresh = observer, fresh
         self._renewed: set[str] = set()
         self._current: tuple[str, Session, dict[str, Fit]] | None = None
-        self.description: Description = pool.each("describe")[0]
+        with waiting():
+            self.description: Description = pool.call("describe")
+        pool.require(needs.over(most(traits.needs for traits in self.description.roles.values())))
+
+    def lane(self) -> "Engine":
+        """Return an engine for another thread, on the same workers."""
+        other = copy.copy(self)
+        other._current = None
+        return other
 
     def close(self) -> None:
         if self._current:
             session, self._current = self._current[1], None
             session.close()
 
+    def training_key(self, trainings: Trainings) -> str:
+        """Return a hash that is the same for protocols that share their fits."""
+        return fingerprint({role: self._content(one, role) for role, one in trainings.items()})
+
     def answer(
         self, request: Request | ClipRequest, trainings: Trainings, seed: int, label: str
     ) -> Answer:
+        inputs, contents = self._inputs(request), self._contents(request.role, trainings)
         try:
-            inputs = self._inputs(request)
-            session, fits = self._session(request.role, type(inputs).__name__, trainings, seed)
-            cache = session.produce(inputs, label)
-            status = self._status()
+            with waiting():
+                session, fits = self._session(request.role, inputs, trainings, contents, seed)
+                cache = session.produce(inputs, label)
         except BaseException:
-            self.close()  # A worker may have died, and its stand-in holds no model.
+            self.close()  # So that the cache is free for others.
             raise
-        return Answer(cache, inputs, status, _files(status, fits), fits)
+        return Answer(cache, inputs, session.status, _files(session.status, fits), fits)
+
+    def similarity(self, first: Floats, second: Floats) -> Floats:
+        """Ask the model that gave the last answer how alike some of its outputs are."""
+        assert self._current
+        with waiting():
+            return self._current[1].ask("similarity", first, second)
+
+    def cached_fits(self, role: str, trainings: Trainings, seed: int) -> dict[str, Fit] | None:
+        """Return the fits that a role needs, if the cache has them all."""
+        fits: dict[str, Fit] = {}
+        for needed, content in self._contents(role, trainings).items():
+            folder = self._fit_folder(needed, content, fits, seed)
+            if self._fresh or not (fit := stored_fit(folder)):
+                return None
+            fits[needed] = fit
+        return fits
+
+    def cached_outputs(self, request: Request, trainings: Trainings, seed: int) -> tuple[int, int]:
+        """Return how many of a request's distinct inputs the cache has, and how many there are."""
+        inputs, contents = self._inputs(request), self._contents(request.role, trainings)
+        if self._fresh or self.cached_fits(request.role, trainings, seed) is None:
+            return 0, len(inputs.order)
+        with waiting():
+            session, _ = self._session(request.role, inputs, trainings, contents, seed)
+            return session.held(inputs), len(inputs.order)
 
     def check(self, request: Request | ClipRequest, trainings: Trainings) -> Form:
         """Run the preflight alone, after fits that are not kept."""
@@ -115,14 +158,14 @@ class Engine:
         traits = self.description.roles[role]
         return self._datasets(dataset, traits.size[0], traits.inputs)
 
+    def _contents(self, role: str, trainings: Trainings) -> dict[str, str]:
+        needed = [one for one in self.description.needed(role) if one in trainings]
+        return {one: self._content(trainings[one], one) for one in needed}
+
     def _session(
-        self, role: str, sort: str, trainings: Trainings, seed: int
+        self, role: str, inputs: Inputs, trainings: Trainings, contents: dict[str, str], seed: int
     ) -> tuple[Session, dict[str, Fit]]:
-        contents = {
-            needed: self._content(trainings[needed], needed)
-            for needed in self.description.needed(role)
-            if needed in trainings
-        }
+        sort = type(inputs).__name__
         key = fingerprint(role, sort, seed, contents)
         if self._current is None or self._current[0] != key:
             self.close()
@@ -132,14 +175,17 @@ class Engine:
             self._current = key, self._start(role, sort, trainings, fits, seed), fits
         return self._current[1:]
 
+    def _fit_folder(self, role: str, content: str, fits: dict[str, Fit], seed: int) -> Path:
+        used = {n: fits[n].digest() for n in self.description.needed(role) if n in fits}
+        key = fingerprint(self._identity(role, seed, self.description.files), content, used)
+        return home() / "cache" / "fits" / key
+
     def _fit_once(
         self, role: str, training: AnyTraining, content: str, fits: dict[str, Fit], seed: int
     ) -> Fit:
-        used = {n: fits[n].digest() for n in self.description.needed(role) if n in fits}
-        key = fingerprint(self._identity(role, seed, self.description.files), content, used)
-        folder = home() / "cache" / "fits" / key
-        with locked(folder, self._observer):
-            if self._renew(key):
+        folder = self._fit_folder(role, content, fits, seed)
+        with locked(folder, self._observer, self.pool):
+            if self._renew(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
             if fit := stored_fit(folder):
                 self._observer.say(f"The fitted {role} is in the cache.")
@@ -154,8 +200,8 @@ class Engine:
             examples = Examples(walks, training.targets, training.classes, training.frames)
         else:
             examples = training
-        setup, known = self._setup(role, fits), self.description.files
-        return run_fit(self.pool, setup, seed, examples, folder, known, self._observer)
+        load = Load(self._setup(role, fits), seed, self.pool.fit_threads())
+        return run_fit(self.pool, load, examples, folder, self.description.files, self._observer)
 
     def _setup(self, role: str, fits: dict[str, Fit]) -> Setup:
         uses = tuple(self._setup(used, fits) for used in self.description.roles[role].uses)
@@ -176,9 +222,9 @@ class Engine:
             self.pool,
             self._observer,
             file=self.source.path.name,
-            setup=self._setup(role, fits),
+            load=Load(self._setup(role, fits), seed, self.pool.threads),
             traits=self.description.roles[role],
-            seed=seed,
+            known=self.description.files,
             classes=len(trainings[role].classes) if role == "classifier" else None,
             locate=locate,
         )
@@ -198,18 +244,6 @@ class Engine:
         chosen = training.frames and [each.tolist() for each in training.frames]
         targets = np.asarray(training.targets).tolist()
         return fingerprint(digests, targets, list(training.classes), chosen)
-
-    def _status(self) -> Status:
-        """Return the first worker's status, if all of them read the same files."""
-        statuses: list[Status] = self.pool.each("status")
-        seen = dict(self.description.files)
-        for path, digest in (item for status in statuses for item in status.files.items()):
-            if seen.setdefault(path, digest) != digest:
-                raise GaitbenchError(
-                    f"{path} changed during the run, so the workers hold different models. "
-                    "Run the command again, with --fresh."
-                )
-        return statuses[0]
 
     def _renew(self, key: str) -> bool:
         """Tell whether `fresh` calls for this key's folder to be cleared, which it does once."""
@@ -231,3 +265,19 @@ def portable(files: dict[str, str], folder: Path) -> list[tuple[str, str]]:
         (path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name, digest)
         for path, digest in paths.items()
     )
+
+
+@contextmanager
+def lone_engine(
+    source: Source,
+    workers: int,
+    datasets: Callable[[str, int, tuple[str, ...]], Walks],
+    observer: Observer,
+) -> Iterator[Engine]:
+    """Start workers on this machine for one submission, in one thread."""
+    with (
+        workforce(workers, None, observer) as force,
+        closing(force.pool(source, declared(source.code), observer)) as pool,
+        closing(Engine(source, pool, datasets, observer, needs=Needs())) as engine,
+    ):
+        yield engine

@@ -1,7 +1,6 @@
 """A submission as a protocol sees it: something to ask, with one seed and its fits arranged."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -22,9 +21,9 @@ class Entrant:
 
     def outputs(self, request: Request | ClipRequest, what: str = "") -> Outputs:
         """Return embeddings, class scores, or a tracker's descriptions of crops."""
-        answer, pool = self._ask(request, what), self._engine.pool
+        answer = self._ask(request, what)
         positions = answer.cache.positions(answer.inputs.keys)
-        compare = partial(pool.first, "similarity") if request.role == "tracker" else None
+        compare = self._engine.similarity if request.role == "tracker" else None
         return Outputs(answer.cache.values(), positions, self.roles[request.role].metric, compare)
 
     def detections(
@@ -45,17 +44,21 @@ class Entrant:
         names = {label: annotations.as_label(label) for label in table["label"].unique()}
         return table.assign(label=table["label"].map(names).astype("str"))
 
+    def cached(self, request: Request) -> tuple[int, int]:
+        """Return how many of a request's walks the cache has, and how many there are."""
+        return self._engine.cached_outputs(request, self._trainings(request), self._seed)
+
     def _ask(self, request: Request | ClipRequest, what: str) -> Answer:
-        trainings = dict(self.trainings)
         if isinstance(request, Request):
             what = what or str(request.transform or "")
-            if request.training and not request.training.borrowed:
-                # The classes that it uses must not have seen more than it has.
-                own = [
-                    r for r, t in trainings.items() if isinstance(t, Training) and not t.borrowed
-                ]
-                trainings |= dict.fromkeys(own, request.training)
         label = f"{self._label}, {what}" if what else self._label
-        answer = self._engine.answer(request, trainings, self._seed, label)
+        answer = self._engine.answer(request, self._trainings(request), self._seed, label)
         self.answers.setdefault(request.role, answer)
         return answer
+
+    def _trainings(self, request: Request | ClipRequest) -> Trainings:
+        if not (isinstance(request, Request) and request.training) or request.training.borrowed:
+            return self.trainings
+        # The classes that it uses must not have seen more than it has.
+        own = [r for r, t in self.trainings.items() if isinstance(t, Training) and not t.borrowed]
+        return {**self.trainings, **dict.fromkeys(own, request.training)}

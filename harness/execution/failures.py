@@ -25,6 +25,14 @@ class ModelError(GaitbenchError):
         return named
 
 
+class WorkerDiedError(ModelError):
+    """A worker's process ended, or was ended, in the middle of a call."""
+
+
+class CancelledError(Exception):
+    """The work was called off. It is no GaitbenchError, so that no protocol is tried after it."""
+
+
 @contextmanager
 def blaming(script: Path, action: str) -> Iterator[None]:
     """Turn what a submission raises into a ModelError that points at its own lines."""

@@ -1,10 +1,11 @@
 """Fitting once for each training set and seed."""
 
+import itertools
 import json
 import pickle
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +15,12 @@ from filelock import FileLock, Timeout
 from ..observer import Observer
 from ..plugin.dependencies import file_digest
 from ..plugin.training import Examples, FrameExamples, TrainingStep
+from .cache_limit import note_seconds
+from .parcels import write_whole
 from .pool import Pool
-from .recipes import Setup, State
+from .recipes import Load, State
+from .replica import ON_A_NODE
+from .tasks import Fitting
 
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -38,16 +43,19 @@ class Fit:
 
 
 @contextmanager
-def locked(folder: Path, observer: Observer) -> Iterator[None]:
+def locked(folder: Path, observer: Observer, pool: Pool) -> Iterator[None]:
     """Keep other runs of the same submission out of a folder of the cache."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.with_suffix(".lock"))
+    lock = FileLock(folder.with_suffix(".lock"), thread_local=False)
+    for tries in itertools.count():
+        with suppress(Timeout):
+            lock.acquire(timeout=0.5)
+            break
+        pool.check()
+        if not tries:
+            observer.say("Another run is doing the same work. Waiting to use what it makes.")
     try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        observer.say("Another run is doing the same work. Waiting to use what it makes.")
-        lock.acquire()
-    try:
+        Path(lock.lock_file).touch()  # The cache is trimmed by when it was last used.
         yield
     finally:
         lock.release()
@@ -60,7 +68,8 @@ def stored_fit(folder: Path) -> Fit | None:
         fit = Fit(**pickle.loads((folder / "fit.pickle").read_bytes()))
     except (FileNotFoundError, EOFError, pickle.UnpicklingError):
         return None
-    if all(file_digest(Path(path)) == digest for path, digest in fit.files.items()):
+    here = {path: digest for path, digest in fit.files.items() if not path.startswith(ON_A_NODE)}
+    if all(file_digest(Path(path)) == digest for path, digest in here.items()):
         return fit
     shutil.rmtree(folder)  # Its checkpoints are stale too.
     return None
@@ -68,8 +77,7 @@ def stored_fit(folder: Path) -> Fit | None:
 
 def run_fit(
     pool: Pool,
-    setup: Setup,
-    seed: int,
+    load: Load,
     examples: Examples | FrameExamples,
     folder: Path,
     known: dict[str, str],
@@ -79,21 +87,38 @@ def run_fit(
     if isinstance(examples, Examples):
         label = f"Fitting on {len(examples.walks):,} walks"
     else:
-        label = f"Fitting the {setup.role} on {len(examples.frames):,} frames"
-    curves: Curves = {}
+        label = f"Fitting the {load.setup.role} on {len(examples.frames):,} frames"
+    label += f", seed {load.seed}" * (load.seed > 0)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "steps").open("a+", buffering=1) as steps:
+        steps.write("\n")  # After a line that was cut short.
 
-    def listen(report: TrainingStep) -> None:
-        for name, value in report.values.items():
-            curves.setdefault(name, []).append((report.step, value))
-        detail = ", ".join(f"{name} {value:.4g}" for name, value in report.values.items())
-        observer.progress(label, report.step, report.total, detail)
+        def listen(report: TrainingStep) -> None:
+            pool.check()
+            steps.write(json.dumps([report.step, report.values]) + "\n")
+            detail = ", ".join(f"{name} {value:.4g}" for name, value in report.values.items())
+            observer.progress(label, report.step, report.total, detail)
 
-    observer.progress(label, 0, None)
-    checkpoints = folder / "checkpoints"
-    state, seconds = pool.fit(setup, seed, pool.cores, examples, checkpoints, listen=listen)
-    observer.progress(label, 1, 1)
-    files = {path: d for path, d in pool.first("status").files.items() if path not in known}
-    fit = Fit(state, files, curves, seconds)
-    (folder / "fit.partial").write_bytes(pickle.dumps(vars(fit)))
-    (folder / "fit.partial").replace(folder / "fit.pickle")
+        observer.progress(label, 0, None)
+        for given in pool.perform(Fitting(load, examples, folder / "checkpoints", listen)):
+            if isinstance(given, TrainingStep):
+                listen(given)
+        observer.progress(label, 1, 1)
+        steps.seek(0)
+        curves = _curves(steps)
+    files = {path: digest for path, digest in given.status.files.items() if path not in known}
+    fit = Fit(given.state, files, curves, given.seconds)
+    write_whole(folder / "fit.pickle", [pickle.dumps(vars(fit))])
+    note_seconds(folder, fit.seconds)
     return fit
+
+
+def _curves(lines: Iterable[str]) -> Curves:
+    """Join the reports of a fit that was resumed. A step that was done again counts once."""
+    points: dict[str, dict[int, float]] = {}
+    for line in lines:
+        with suppress(ValueError):
+            step, values = json.loads(line)
+            for name, value in values.items():
+                points.setdefault(name, {})[step] = value
+    return {name: list(curve.items()) for name, curve in points.items()}

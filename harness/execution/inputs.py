@@ -13,26 +13,28 @@ from ..data.naming import walk_names
 from ..hashing import fingerprint
 from ..plugin import preflight
 from ..plugin.training import Instances
-from .failures import ModelError
-from .pool import WorkerDiedError
+from .failures import ModelError, WorkerDiedError
 from .recipes import ClipInput, WalkInput
 from .requests import ClipRequest, Request, Walks
 
 TRIAL_FRAMES = 6
+FRAMES_A_LIMIT = 100
+"""A clip has the time limit of a batch of walks for each so many of its frames."""
 
 
 class Inputs(ABC):
     """Inputs are picked by their place in the request.
 
     `keys` name them in the cache: each is a hash of an input's content and of what is done to it.
+    `parcels` are the hashes of their content alone, by which nodes keep them.
     Inputs of one `family` share a preflight and a check of the cache.
     """
 
     noun: str
     sampled: int
 
-    def __init__(self, family: str, keys: list[str], lengths: Ints) -> None:
-        self.family, self.keys, self.lengths = family, keys, lengths
+    def __init__(self, family: str, keys: list[str], parcels: list[str], lengths: Ints) -> None:
+        self.family, self.keys, self.parcels, self.lengths = family, keys, parcels, lengths
         # Each distinct input once, in the order of its hash, which says nothing of its labels.
         self.order: Ints = np.unique(np.array(keys), return_index=True)[1]
 
@@ -46,6 +48,10 @@ class Inputs(ABC):
     def trial(self) -> "Inputs":
         """Return the inputs that the preflight draws from."""
         return self
+
+    def patience(self, places: Ints) -> float:
+        """Return how many times the time limit a call with these inputs may take."""
+        return 1.0
 
     def sample(self) -> Ints:
         return self.order[preflight.choose(self.lengths[self.order], self.sampled)]
@@ -74,7 +80,7 @@ class WalkInputs(Inputs):
 
     def __init__(self, request: Request, dataset: Walks) -> None:
         self._request, self._dataset = request, dataset
-        keys = dataset.digests(request.rows)
+        keys = digests = dataset.digests(request.rows)
         if request.transform or request.frames is not None:
             frames = [None] * len(keys) if request.frames is None else request.frames
             keys = [
@@ -82,7 +88,7 @@ class WalkInputs(Inputs):
                 for digest, chosen in zip(keys, frames, strict=True)
             ]
         lengths = dataset.walks["frames"].to_numpy()[request.rows]
-        super().__init__(f"{dataset.name} {request.frames is None}", keys, lengths)
+        super().__init__(f"{dataset.name} {request.frames is None}", keys, digests, lengths)
 
     def build(self, places: Ints) -> list[WalkInput]:
         request = self._request
@@ -106,15 +112,20 @@ class ClipInputs(Inputs):
 
     def __init__(self, request: ClipRequest) -> None:
         self._request = request
+        digests = [item.clip.digest for item in request.clips]
         keys = [
             fingerprint(
-                *(item.clip.digest, item.length, item.frames and list(item.frames)),
+                *(digest, item.length, item.frames and list(item.frames)),
                 item.crops and [instances_digest(truth) for truth in item.crops],
             )
-            for item in request.clips
+            for digest, item in zip(digests, request.clips, strict=True)
         ]
         self.frames = sum(len(c.frames or c.crops or range(c.length)) for c in request.clips)
-        super().__init__(request.dataset, keys, np.array([item.length for item in request.clips]))
+        lengths = np.array([item.length for item in request.clips])
+        super().__init__(request.dataset, keys, digests, lengths)
+
+    def patience(self, places: Ints) -> float:
+        return max(1.0, float(self.lengths[places].sum()) / FRAMES_A_LIMIT)
 
     def build(self, places: Ints) -> list[ClipInput]:
         return [self._request.clips[place] for place in places]

@@ -1,100 +1,169 @@
-"""Hosts for workers."""
+"""Where a submission's calls run: on a cluster's workers, or in this process."""
 
+import sys
+import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import Any, TextIO
 
 from ..errors import GaitbenchError
 from ..home import home
-from ..machine import count_gpus
+from ..machine import count_cores, count_gpus
+from ..observer import Observer
+from ..plugin.needs import Needs
 from ..plugin.source import Source
-from ..plugin.training import TrainingStep
-from .failures import ModelError
-from .recipes import State
-from .worker import Worker
-
-Tag = TypeVar("Tag")
-
-
-class WorkerDiedError(ModelError):
-    """A worker's process ended in the middle of a call."""
+from .failures import CancelledError
+from .recipes import Load
+from .tasks import Fitting, Offer, Single, Task
+from .worker import Bench, Worker
 
 
 class Pool(ABC):
-    """Calls the methods of some workers, by name."""
+    """One submission's workers."""
 
-    size: int
     summary: str
     threads: int | None = None
     """A worker's share of the cores, or None to leave the process's settings alone."""
-    cores: int | None = None
+    lanes = 1
+    """How many threads have work for it."""
 
     @abstractmethod
-    def each(self, method: str, *arguments: Any) -> list[Any]:
-        """Call every worker."""
+    def perform(self, task: Task) -> Iterator[Any]:
+        """Yield what a task gives, and raise it if it is an error."""
+
+    def call(self, method: str, *arguments: Any, load: Load | None = None) -> Any:
+        (result,) = self.perform(Single(method, *arguments, load=load))
+        return result
 
     @abstractmethod
-    def first(self, method: str, *arguments: Any) -> Any:
-        """Call the first worker."""
+    def require(self, needs: Needs) -> None:
+        """Use workers that meet these needs from now on, or raise if there can be none."""
+
+    def fit_threads(self) -> int | None:
+        return self.threads
 
     @abstractmethod
-    def fit(self, *arguments: Any, listen: Callable[[TrainingStep], None]) -> tuple[State, float]:
-        """Fit on the first worker, passing on its reports as they come."""
+    def check(self) -> None:
+        """Raise if the work has been called off."""
 
     @abstractmethod
-    def spread(
-        self, method: str, calls: Iterable[tuple[Tag, tuple[Any, ...]]]
-    ) -> Iterator[tuple[Tag, Any]]:
-        """Share out calls, and yield each one's tag and result, or ModelError, as it ends."""
+    def cancel(self) -> None:
+        """Call the work off, from any thread."""
 
     @abstractmethod
     def close(self) -> None:
-        """End the workers, and every process started for them."""
+        """End the workers."""
+
+
+class Workforce(ABC):
+    """Gives each submission a pool."""
+
+    parallel = True
+    """Whether several threads may use it at once."""
+
+    @abstractmethod
+    def pool(self, source: Source, needs: Needs, observer: Observer) -> Pool: ...
 
 
 class InlinePool(Pool):
-    """One worker in the calling process, where a debugger works."""
+    """One worker in the calling process, where a debugger works. It has no time limit."""
 
-    def __init__(self, source: Source) -> None:
-        device = "cuda" if count_gpus() else "cpu"
-        self.size = 1
+    def __init__(self, source: Source, needs: Needs, observer: Observer) -> None:
+        device = "cuda" if needs.gpus != 0 and count_gpus() else "cpu"
         self.summary = f"this process, on the {'GPU' if device == 'cuda' else 'CPU'}"
-        self._worker = Worker(source, device, home())
+        self._observer, self._cancelled = observer, False
+        self._load: Load | None = None
+        self._scratch = tempfile.TemporaryDirectory(prefix=".state-", dir=home())
+        bench = Bench(device, home(), Path(self._scratch.name), (home(),), needs.requirements)
+        self._worker = Worker(source, bench)
 
-    def each(self, method: str, *arguments: Any) -> list[Any]:
-        return [self.first(method, *arguments)]
-
-    def first(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._worker, method)(*arguments)
-
-    def fit(self, *arguments: Any, listen: Callable[[TrainingStep], None]) -> tuple[State, float]:
-        fitted: tuple[State, float] = self.first("fit", *arguments, listen)
-        return fitted
-
-    def spread(
-        self, method: str, calls: Iterable[tuple[Tag, tuple[Any, ...]]]
-    ) -> Iterator[tuple[Tag, Any]]:
-        for tag, arguments in calls:
+    def perform(self, task: Task) -> Iterator[Any]:
+        given: list[Any] = []
+        task.give = given.append
+        while call := task.take(Offer(self)):
+            self.check()
+            if task.load and task.load is not self._load:
+                self._worker.load(task.load)
+                self._load = task.load
+            arguments = call.arguments
+            if isinstance(task, Fitting):
+                arguments += (task.folder, task.listen)
             try:
-                result = self.first(method, *arguments)
-            except ModelError as error:
+                with self._overheard():
+                    result = getattr(self._worker, call.method)(*arguments)
+            except GaitbenchError as error:
+                self.check()
                 result = error
-            yield tag, result
+            task.finish(call, result, self)
+            while given:
+                if isinstance(item := given.pop(0), BaseException):
+                    raise item
+                yield item
+
+    def require(self, needs: Needs) -> None:
+        pass
+
+    def check(self) -> None:
+        if self._cancelled:
+            raise CancelledError
+
+    def cancel(self) -> None:
+        self._cancelled = True
 
     def close(self) -> None:
-        self._worker.close()
+        with self._scratch:
+            self._worker.close()
+
+    @contextmanager
+    def _overheard(self) -> Iterator[None]:
+        out: Any = _Tee(sys.stdout, self._observer)
+        err: Any = _Tee(sys.stderr, self._observer)
+        with redirect_stdout(out), redirect_stderr(err):
+            yield
 
 
-def start_pool(source: Source, workers: int | None) -> Pool:
-    """Start `workers` Ray actors; None fits them to the machine, and 0 uses this process."""
-    if workers == 0:
-        return InlinePool(source)
+class _Tee:
+    def __init__(self, stream: TextIO, observer: Observer) -> None:
+        self._stream, self._observer = stream, observer
+
+    def write(self, text: str) -> int:
+        self._observer.overheard(text)
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+class _Inline(Workforce):
+    parallel = False
+
+    def pool(self, source: Source, needs: Needs, observer: Observer) -> Pool:
+        return InlinePool(source, needs, observer)
+
+
+@contextmanager
+def workforce(
+    workers: int | None, address: str | None, observer: Observer, *, eager: bool = True
+) -> Iterator[Workforce]:
+    """Start at most `workers` Ray actors, here or at an address. With 0, use this process."""
     if workers is not None and workers < 0:
         raise GaitbenchError(f"Can't start {workers} workers. Ask for 0 or more.")
+    if workers == 0:
+        if address:
+            raise GaitbenchError("--workers 0 runs the model here. Leave it or --address out.")
+        yield _Inline()
+        return
     try:
-        from .ray_pool import RayPool
+        from .ray_cluster import Cluster, joined_ray, private_ray
+        from .scheduler import Scheduler
     except ModuleNotFoundError as error:
         raise GaitbenchError(
             f"Can't start Ray: {error}. Install it with `pip install ray`, or use --workers 0."
         ) from None
-    return RayPool(source, workers)
+    cores = count_cores()
+    with joined_ray(address) if address else private_ray(max(cores, workers or 0), count_gpus()):
+        scheduler = Scheduler(Cluster(local=not address), observer, workers, cores, eager=eager)
+        with closing(scheduler):
+            yield scheduler

@@ -30,6 +30,15 @@ class Setup:
     uses: tuple["Setup", ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class Load:
+    """An instance of a model. A worker keeps one until it is sent another."""
+
+    setup: Setup
+    seed: int
+    threads: int | None
+
+
 @dataclass(frozen=True)
 class WalkInput:
     """One walk. With `frames`, there is an output for each of those."""

@@ -1,13 +1,14 @@
 """One method of a submission, in one fitted state: its preflight, its long run and its cache."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..errors import GaitbenchError
 from ..home import home
 from ..observer import Observer
 from ..plugin import preflight
@@ -17,17 +18,18 @@ from .failures import ModelError
 from .fitting import locked
 from .inputs import Inputs
 from .pool import Pool
-from .recipes import Setup
+from .recipes import Load
+from .spreading import Part, Spread
 from .worker import Produced, Status
 
-CALL_SECONDS = 0.25
-"""Long enough to hide a call's overhead; short enough to show progress and to end together."""
-MOST_WALKS_A_CALL = 512
 RECHECKED = 6
 
 
 class Session:
     """Fills a cache. `locate` names its folder, once the files that the model uses are known."""
+
+    status: Status
+    """What its workers have read so far."""
 
     def __init__(
         self,
@@ -35,23 +37,34 @@ class Session:
         observer: Observer,
         *,
         file: str,
-        setup: Setup,
+        load: Load,
         traits: Traits,
-        seed: int,
         classes: int | None,
+        known: dict[str, str],
         locate: Callable[[Status], tuple[str, bool]],
     ) -> None:
         self._pool, self._observer, self._locate = pool, observer, locate
-        self._file, self._traits, self._classes = file, traits, classes
-        self._load = (setup, seed, pool.threads)
+        self._file, self._load, self._traits, self._classes = file, load, traits, classes
+        self._files = dict(known)
         self._open = ExitStack()
         self._cache: OutputCache | None = None
         self._checked: set[str] = set()
-        self._passed: set[str] = set()
-        pool.first("load", *self._load)
+        self._passed: dict[str, tuple[Inputs, Produced]] = {}
+        self._trusted: set[Hashable] = set()
 
     def close(self) -> None:
         self._open.close()
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return self._pool.call(method, *arguments, load=self._load)
+
+    def held(self, inputs: Inputs) -> int:
+        """Return how many inputs' outputs are in the cache, which is left as it is."""
+        trial = inputs.trial()
+        if self._cache is None:
+            self._run(trial, trial.sample())
+            self._cache = self._open_cache()
+        return int(_held(self._cache, inputs).sum())
 
     def produce(self, inputs: Inputs, label: str) -> OutputCache:
         """Return a cache that holds every input's output."""
@@ -68,7 +81,7 @@ class Session:
         if len(missing) and inputs.family not in self._passed:
             alone = alone or self._run(trial, trial.sample())
             form = self.preflight(trial, alone)
-            self._passed.add(inputs.family)
+            self._passed[inputs.family] = trial, alone
             if cache.form is None:
                 cache.begin(form)
             if trial is not inputs:
@@ -83,26 +96,30 @@ class Session:
 
     def preflight(self, trial: Inputs, alone: Produced | None = None) -> Form:
         """Refuse a model whose output for an input depends on anything but the input."""
-        sample, metric = trial.sample(), self._traits.metric
+        sample = trial.sample()
         first = (alone or self._run(trial, sample)).values
-        spacing, noise = trial.spacing(first, metric), 0.0
-        for cause, again in self._reruns(trial, sample):
-            moved = trial.change(first, again, metric)
-            if moved > preflight.TOLERATED * spacing:
-                when, advice = preflight.CAUSES[cause]
-                scale = "its detections" if first.ndim == 1 else "the distance between outputs"
-                raise ModelError(
-                    f"{self._file} failed the preflight: a {trial.noun}'s output changed {when}, "
-                    f"by {min(moved / spacing, 99):.0%} of {scale}",
-                    advice,
-                )
-            noise = max(noise, moved)
-        (typical,) = trial.build(sample[[len(sample) // 2]])
-        flops = self._pool.first("flops", typical, self._classes) if trial.noun == "walk" else None
-        hardware = self._pool.first("status").hardware
-        form = Form(first.shape[1:], first.dtype.name, noise + 1e-5 * spacing, flops, hardware)
+        moves = [self._judge(trial, first, *rerun) for rerun in self._reruns(trial, sample)]
+        noise, flops = max(moves) + 1e-5 * trial.spacing(first, self._traits.metric), None
+        if trial.noun == "walk":
+            (typical,) = trial.build(sample[[len(sample) // 2]])
+            flops = self.ask("flops", typical, self._classes)
+        form = Form(first.shape[1:], first.dtype.name, noise, flops, self.status.hardware)
         self._observer.say(f"Preflight passed: {self._understood(form)}")
         return form
+
+    def _judge(self, trial: Inputs, first: Floats, cause: str, again: Floats) -> float:
+        """Return how far the outputs have moved, unless that is too far."""
+        metric = self._traits.metric
+        spacing, moved = trial.spacing(first, metric), trial.change(first, again, metric)
+        if moved > preflight.TOLERATED * spacing:
+            when, advice = preflight.CAUSES[cause]
+            scale = "its detections" if first.ndim == 1 else "the distance between outputs"
+            raise ModelError(
+                f"{self._file} failed the preflight: a {trial.noun}'s output changed {when}, "
+                f"by {min(moved / spacing, 99):.0%} of {scale}",
+                advice,
+            )
+        return moved
 
     def _reruns(self, inputs: Inputs, sample: Ints) -> Iterator[tuple[str, Floats]]:
         yield "repeat", self._run(inputs, sample).values
@@ -111,12 +128,9 @@ class Session:
             places = np.arange(len(sample))
             mixed = np.argsort(np.minimum(2 * places, 2 * places[::-1] + 1))
             for order, batch_size in ((mixed, size), (places[::-1], min(size, 3))):
-                produced = self._call(self._pool.first, inputs, sample[order], batch_size)
-                pieces = np.split(produced.values, np.cumsum(produced.counts)[:-1])
-                yield "batch", np.concatenate([pieces[index] for index in np.argsort(order)])
-        self._pool.each("load", *self._load)
-        for produced in self._call(self._pool.each, inputs, sample, 1):
-            yield "instance", produced.values
+                yield "batch", self._run(inputs, sample, batch_size, order).values
+        self._load = replace(self._load)
+        yield "instance", self._run(inputs, sample).values
 
     def _understood(self, form: Form) -> str:
         if self._classes is not None:
@@ -125,16 +139,16 @@ class Session:
             return "the same detections each time."
         parts, channels = form.shape
         text = f"{parts:,} part{'s' * (parts > 1)} x {channels:,} channels, "
-        text += f"{self._traits.metric}, " * (self._load[0].role == "recognizer")
+        text += f"{self._traits.metric}, " * (self._load.setup.role == "recognizer")
         text += f"{self._traits.precision}."
         if parts > channels:
             text += " If the parts are on the last axis, as in OpenGait, transpose the embedding."
         return text
 
     def _open_cache(self) -> OutputCache:
-        key, fresh = self._locate(self._pool.first("status"))
+        key, fresh = self._locate(self.status)
         folder = home() / "cache" / "outputs" / key
-        self._open.enter_context(locked(folder, self._observer))
+        self._open.enter_context(locked(folder, self._observer, self._pool))
         cache = OutputCache(folder)
         self._open.callback(cache.commit)
         if fresh:
@@ -164,38 +178,56 @@ class Session:
 
     def _long_run(self, cache: OutputCache, inputs: Inputs, missing: Ints, label: str) -> None:
         assert cache.form
-        shape, batch_size, done, seconds = cache.form.shape, self._traits.batch_size, 0, 0.0
-        failures: list[ModelError] = []
-
-        def calls() -> Iterator[tuple[Ints, tuple[Any, ...]]]:
-            sent = 0
-            while sent < len(missing) and not failures:
-                # Whole batches, so that timing never changes which walks share one.
-                walks = min(CALL_SECONDS * done / seconds, MOST_WALKS_A_CALL) if seconds else 1
-                places = missing[sent : sent + math.ceil(walks / batch_size) * batch_size]
-                sent += len(places)
-                yield places, (inputs.build(places), batch_size, self._classes, shape)
-
+        (trial, alone), done = self._passed[inputs.family], 0
+        sample = trial.sample()
+        task = Spread(
+            *(self._load, inputs, missing, self._traits.batch_size),
+            options=(self._classes, cache.form.shape),
+            trusted=self._trusted,
+            trial=(trial, sample),
+            seconds_a_frame=max(alone.seconds, 1e-4) / trial.lengths[sample].sum(),
+        )
         self._observer.progress(label, 0, len(missing))
-        for places, produced in self._pool.spread("run", calls()):
-            if isinstance(produced, ModelError):
-                failures.append(inputs.blame(produced, places))
-                continue
-            cache.add(inputs.keys_at(places), produced)
-            done, seconds = done + len(places), seconds + produced.seconds
-            self._observer.progress(label, done, len(missing))
-        cache.commit()
-        if failures:
-            raise failures[0]
-
-    def _run(self, inputs: Inputs, places: Ints) -> Produced:
-        return self._call(self._pool.first, inputs, places, 1)
-
-    def _call(self, host: Callable[..., Any], inputs: Inputs, places: Ints, batch_size: int) -> Any:
         try:
-            return host("run", inputs.build(places), batch_size, self._classes)
-        except ModelError as error:
-            raise inputs.blame(error, places) from error.__cause__
+            for part in self._parts(task):
+                if not part.greeting:
+                    cache.add(inputs.keys_at(part.places), part.produced)
+                    done += len(part.places)
+                    self._observer.progress(label, done, len(missing))
+                    continue
+                # Another kind of machine rounds in its own way.
+                moved = self._judge(trial, alone.values, "instance", part.produced.values)
+                if moved > cache.form.noise:
+                    cache.begin(replace(cache.form, noise=moved))
+        finally:
+            cache.commit()
+
+    def _run(
+        self, inputs: Inputs, places: Ints, batch_size: int = 1, order: Ints | None = None
+    ) -> Produced:
+        """Return some inputs' outputs, which are computed in `order` if that is given."""
+        sent = places if order is None else places[order]
+        options = (self._classes,)
+        task = Spread(self._load, inputs, sent, batch_size, options=options, trusted=self._trusted)
+        pieces, seconds = dict[int, Floats](), 0.0
+        for part in self._parts(task):
+            each = np.split(part.produced.values, np.cumsum(part.produced.counts)[:-1])
+            pieces |= dict(zip(part.places.tolist(), each, strict=True))
+            seconds += part.produced.seconds
+        outputs = [pieces[place] for place in places.tolist()]
+        return Produced(np.concatenate(outputs), list(map(len, outputs)), seconds, self.status)
+
+    def _parts(self, task: Spread) -> Iterator[Part]:
+        for part in self._pool.perform(task):
+            status = part.produced.status
+            for path, digest in status.files.items():
+                if self._files.setdefault(path, digest) != digest:
+                    raise GaitbenchError(
+                        f"{path} changed during the run, so the workers hold different models. "
+                        "Run the command again, with --fresh."
+                    )
+            self.status = replace(status, files=self._files)
+            yield part
 
 
 def _held(cache: OutputCache, inputs: Inputs) -> Any:

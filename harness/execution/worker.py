@@ -3,7 +3,7 @@
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,8 @@ from ..plugin.traits import Description, traits
 from .failures import ModelError, blaming
 from .loaded import Loaded
 from .outputs import as_similarities, check_alike
-from .recipes import ClipInput, Setup, State, WalkInput
+from .recipes import ClipInput, Load, Setup, State, WalkInput
+from .requirements import installed
 from .walk_work import WalkWork
 
 
@@ -38,15 +39,6 @@ class Work(Protocol):
 
 
 @dataclass(frozen=True)
-class Produced:
-    """The outputs of some inputs, stacked; how many each input gave; and the time it took."""
-
-    values: Floats
-    counts: list[int]
-    seconds: float
-
-
-@dataclass(frozen=True)
 class Status:
     """What a worker's outputs depend on, and the size of its model."""
 
@@ -57,17 +49,47 @@ class Status:
     parameters: int | None
 
 
+@dataclass(frozen=True)
+class Produced:
+    """The outputs of some inputs, stacked; how many each input gave; and the time it took."""
+
+    values: Floats
+    counts: list[int]
+    seconds: float
+    status: Status
+
+
+@dataclass(frozen=True)
+class Fitted:
+    state: State
+    seconds: float
+    status: Status
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where a worker stands. Files under `own` are the harness's, and no input of the model."""
+
+    device: str
+    home: Path
+    scratch: Path
+    own: tuple[Path, ...]
+    requirements: tuple[str, ...]
+    back: Callable[[str], str] = str
+    """Turns a path here into the driver's."""
+
+
 class Worker:
     """Holds one submission, and one instance of one of its classes at a time."""
 
-    def __init__(self, source: Source, device: str, home: Path) -> None:
-        self._source = source
-        self._device = device
-        self._home = home
-        self._dependencies = Dependencies(source.path, source.code, ignore=home)
+    def __init__(self, source: Source, bench: Bench) -> None:
+        self._source, self._bench, self._device = source, bench, bench.device
+        self._dependencies = Dependencies(source.path, source.code, ignore=bench.own)
         self._open = ExitStack()
         self._classes: dict[str, type[Model]] = {}
+        self._wanted: Load | None = None
         self._held: Loaded | None = None
+        self._largest_batch = sys.maxsize
 
     def close(self) -> None:
         self._held = None
@@ -79,28 +101,15 @@ class Worker:
         roles = {role: self._instance(Setup(role), 0).traits for role in self._classes}
         parameters = {k: v for share in self._parameters.values() for k, v in share.items()}
         self._dependencies.add_named(parameters)
-        shown = {name: _plain(value) for name, value in sorted(parameters.items())}
-        return Description(roles, shown, self._dependencies.files())
+        given = self._source.as_given(parameters)
+        shown = {name: _plain(value) for name, value in sorted(given.items())}
+        return Description(roles, shown, self._files())
 
-    def load(self, setup: Setup, seed: int, threads: int | None) -> None:
-        """Replace the model with a new instance."""
-        self._import()
-        self._held = None  # The old one's GPU memory is freed first.
-        self._held = self._instance(setup, seed)
-        if threads:
-            _limit_threads(threads)
+    def load(self, load: Load) -> None:
+        """Drop the model, so that the next call makes a new instance."""
+        self._wanted, self._held, self._largest_batch = load, None, sys.maxsize
 
-    def fit(
-        self,
-        setup: Setup,
-        seed: int,
-        threads: int | None,
-        examples: Examples | FrameExamples,
-        folder: Path,
-        listen: Listener,
-    ) -> tuple[State, float]:
-        """Fit a new instance. Return its saved state, and the seconds that fitting took."""
-        self.load(setup, seed, threads)
+    def fit(self, examples: Examples | FrameExamples, folder: Path, listen: Listener) -> Fitted:
         model = self._loaded.model
         folder.mkdir(parents=True, exist_ok=True)
         if isinstance(model, Segmenter):
@@ -111,7 +120,9 @@ class Worker:
                 model.fit(TrainingSet(examples, self._loaded.traits.size[1], folder, listen))
             else:
                 model.fit(TrainingFrames(examples, folder, listen))
-        return self._saved(model), time.perf_counter() - start
+        fitted = Fitted(self._saved(model), time.perf_counter() - start, self.status())
+        self._held = None
+        return fitted
 
     def run(
         self,
@@ -121,20 +132,27 @@ class Worker:
         shape: tuple[int, ...] | None = None,
     ) -> Produced:
         """Return the outputs for some inputs, taken `batch_size` at a time, all of one shape."""
-        start, work = time.perf_counter(), self._work(inputs[0], classes)
+        work, start = self._work(inputs[0], classes), time.perf_counter()
         outputs: list[Floats] = []
         with self._dependencies.watch(), torch_support.inference(self._loaded.model):
-            for first in range(0, len(inputs), batch_size):
-                batch = inputs[first : first + batch_size]
+            while (first := len(outputs)) < len(inputs):
+                size = min(batch_size, self._largest_batch)
+                batch = inputs[first : first + size]
                 try:
-                    outputs += work.answer(batch, batch_size)
+                    outputs += work.answer(batch, size)
+                    continue
                 except ModelError as error:
-                    raise _culprit(work, error, batch, first) from error.__cause__
+                    if size == 1 or not torch_support.is_out_of_memory(error.__cause__):
+                        raise _culprit(work, error, batch, first) from error.__cause__
+                # Only here has the error let go of the tensors in its frames.
+                self._largest_batch = size // 2
+                torch_support.free_memory(self._device)
+                print(f"Out of memory, so batches are now of {size // 2}.", file=sys.stderr)
         place = self._loaded.place(work.method)
         for index, output in enumerate(outputs):
             check_alike(output.shape[1:], shape or outputs[0].shape[1:], place, index)
         counts = [len(output) for output in outputs]
-        return Produced(np.concatenate(outputs), counts, time.perf_counter() - start)
+        return Produced(np.concatenate(outputs), counts, time.perf_counter() - start, self.status())
 
     def similarity(self, first: Floats, second: Floats) -> Floats:
         model: Any = self._loaded.model
@@ -147,7 +165,7 @@ class Worker:
 
     def status(self) -> Status:
         return Status(
-            self._dependencies.files(),
+            self._files(),
             self._dependencies.libraries(),
             self._device,
             hardware(self._device),
@@ -156,8 +174,17 @@ class Worker:
 
     @property
     def _loaded(self) -> Loaded:
-        assert self._held
+        if self._held is None:
+            assert self._wanted
+            self._import()
+            self._held = self._instance(self._wanted.setup, self._wanted.seed)
+            if self._wanted.threads:
+                _limit_threads(self._wanted.threads)
         return self._held
+
+    def _files(self) -> dict[str, str]:
+        files = self._dependencies.files()
+        return {self._bench.back(path): digest for path, digest in files.items()}
 
     def _work(self, item: WalkInput | ClipInput, classes: int | None) -> Work:
         if isinstance(item, WalkInput):
@@ -170,6 +197,7 @@ class Worker:
 
     def _import(self) -> None:
         if not self._classes:
+            self._open.enter_context(installed(self._bench.requirements, self._bench.home))
             with self._running("importing it"):
                 module = self._open.enter_context(imported(self._source))
             classes = model_classes(module, self._source.path.name)
@@ -218,7 +246,7 @@ class Worker:
             return {path.relative_to(name).as_posix(): path.read_bytes() for path in files}
 
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix=".state-", dir=self._home)
+        return tempfile.TemporaryDirectory(prefix=".state-", dir=self._bench.scratch)
 
     @contextmanager
     def _running(self, action: str) -> Iterator[None]:

@@ -26,6 +26,7 @@ _FOLDERS = [Path(os.__file__).parent, _HARNESS.parent, _HARNESS.resolve()]
 _FOLDERS += map(Path, [*site.getsitepackages(), site.getusersitepackages()])
 _INSTALLED = tuple(f"{form}{os.sep}" for path in _FOLDERS for form in (path, path.resolve()))
 _SHIPPED = f"{_HARNESS.parent / 'submissions'}{os.sep}"
+BUILT_INS = Path(_SHIPPED).resolve()
 _PACKAGE_MARK = Path(_SHIPPED, "__init__.py").resolve()  # Opened or not, by what ran before.
 
 
@@ -62,9 +63,9 @@ class Dependencies:
 
     _hooked = False
 
-    def __init__(self, script: Path, code: bytes, ignore: Path) -> None:
+    def __init__(self, script: Path, code: bytes, ignore: Iterable[Path]) -> None:
         self._script = script
-        self._ignore = ignore.resolve()
+        self._ignore = [path.resolve() for path in ignore]
         self._digests: dict[Path, str | None] = {script: xxhash.xxh3_128_hexdigest(code)}
         self._written: set[Path] = set()
         self._imports = {"numpy"}
@@ -82,7 +83,7 @@ class Dependencies:
             looked_up |= names
             for name in names:
                 file = getattr(sys.modules.get(name), "__file__", None)
-                if isinstance(file, str) and not is_installed(file):
+                if isinstance(file, str) and not (is_installed(file) or self._ignored(Path(file))):
                     self._add(Path(file))
         return {
             str(path): digest
@@ -139,12 +140,15 @@ class Dependencies:
                 path = Path(source_from_cache(str(path)))
         if flags & (os.O_WRONLY | os.O_RDWR):
             self._written.add(path)
-        elif path.is_relative_to(self._ignore) or "torchinductor" in str(path):
+        elif self._ignored(path) or "torchinductor" in str(path):
             return  # Our own state, and torch.compile's cache of generated code.
         elif belongs(path, self._script.parent) or (
             path.suffix in {".py", *WEIGHTS} and not is_installed(path)
         ):
             self._add(path)
+
+    def _ignored(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._ignore))
 
     def _add(self, path: Path) -> None:
         path = path.resolve()

@@ -1,6 +1,6 @@
 """The classes that a submission subclasses."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,6 +41,11 @@ class Model:
     """`"bfloat16"` or `"float16"` runs the model under `torch.autocast`, outside `fit`."""
     batch_size: int = 16
     """The most walks that a batch method is given at once."""
+
+    needs: Mapping[str, Any] = {}
+    """What each worker needs: `gpus` (0, a share such as 0.25, or several), `cores`, `memory` in
+    gigabytes, a `time_limit` in seconds, and pip `requirements`. Spell it out in the class, where
+    it is read before the file is imported."""
 
     uses: Sequence[str] = ()
     """Other classes in the file that this one needs, such as `["recognizer"]`. Each is fitted

@@ -1,5 +1,6 @@
 """A submission's file: finding it, importing it and building its classes."""
 
+import ast
 import inspect
 import sys
 from collections.abc import Iterator
@@ -27,6 +28,8 @@ class Source:
     path: Path
     code: bytes
     parameters: dict[str, Any] = field(default_factory=dict)
+    moved: dict[str, str] = field(default_factory=dict)
+    """On a node: where each absolute path that the code or a parameter names is now."""
 
     @classmethod
     def read(cls, path: Path, parameters: dict[str, Any]) -> "Source":
@@ -39,9 +42,17 @@ class Source:
         source.compile()
         return source
 
+    def as_given(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Return parameters with the paths that the user knows."""
+        return renamed(parameters, {new: old for old, new in self.moved.items()})
+
     def compile(self) -> CodeType:
         try:
-            return compile(self.code, self.path, "exec", dont_inherit=True)
+            tree = ast.parse(self.code, self.path)
+            for node in ast.walk(tree) if self.moved else ():
+                if isinstance(node, ast.Constant):
+                    node.value = renamed(node.value, self.moved)
+            return compile(tree, self.path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             line = getattr(error, "lineno", None)
             where = f"{self.path.name}:{line}" if line else self.path.name
@@ -51,6 +62,17 @@ class Source:
                 + (f"    {text}\n" if text else "")
                 + "Mend the file and run the command again."
             ) from None
+
+
+def renamed(value: Any, names: dict[str, str]) -> Any:
+    """Return a parameter's value with some texts and paths replaced, however deep they lie."""
+    if isinstance(value, dict):
+        return {key: renamed(item, names) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(renamed(item, names) for item in value)
+    if isinstance(value, str | Path) and str(value) in names:
+        return type(value)(names[str(value)])
+    return value
 
 
 class _FreshLoader(SourceFileLoader):

@@ -1,5 +1,6 @@
 """What the harness does for torch models. It never imports torch for a model that doesn't."""
 
+import gc
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -77,6 +78,17 @@ def _without_tf32(model: "Model") -> Iterator[None]:
         yield
     finally:
         cudnn.allow_tf32 = before
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    torch = loaded_torch()
+    return isinstance(error, (MemoryError, torch.OutOfMemoryError) if torch else MemoryError)
+
+
+def free_memory(device: str) -> None:
+    gc.collect()
+    if device == "cuda" and (torch := loaded_torch()):
+        torch.cuda.empty_cache()
 
 
 def to_numpy(output: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import GaitbenchError
 from .models import ROLES, Model
+from .needs import Needs
 from .source import overrides
 
 TALLEST = 512
@@ -28,6 +29,7 @@ class Traits:
     methods: frozenset[str]
     """Those of its role's methods that it defines."""
     uses: tuple[str, ...]
+    needs: Needs
 
     @property
     def more_inputs(self) -> tuple[str, ...]:
@@ -103,6 +105,7 @@ def traits(model: Model, role: str, defined: Sequence[str], file: str) -> Traits
         fits=fits,
         methods=own,
         uses=tuple(uses),
+        needs=Needs.checked(model.needs, f"{file}: {cls.__name__}.needs"),
     )
 
 

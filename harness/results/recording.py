@@ -30,6 +30,7 @@ class Run:
     cost: dict[str, Any]
     versions: dict[str, str]
     curves: Mapping[str, Sequence[tuple[int, float]]]
+    attempt_id: str | None = None
 
 
 def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> str:

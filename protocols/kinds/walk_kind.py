@@ -31,11 +31,17 @@ class WalkKind(Kind):
     ) -> Scorecard:
         """Score the outputs of `plan`'s requests."""
 
-    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
-        (role,), walks = self.cast(entrant.roles), material.table("walk")
+    def requests(
+        self, material: Material, split: Split, entrant: Entrant
+    ) -> tuple[str, list[Request]]:
+        """Return the class that takes part, and what it is asked for."""
+        (role,) = self.cast(entrant.roles)
         training = entrant.trainings.get(role)
         assert training is None or isinstance(training, Training)
-        requests = self.plan(material.name, walks, split, role, training)
+        return role, self.plan(material.name, material.table("walk"), split, role, training)
+
+    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+        (role, requests), walks = self.requests(material, split, entrant), material.table("walk")
         card = self.score(walks, split, role, [entrant.outputs(request) for request in requests])
         if skipped := [stage for stage in ("segmenter", "tracker") if stage in entrant.roles]:
             card.notes.append(

@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from .api.reporting import compare, export, results
     from .api.scoring import score
     from .api.serving import serve_leaderboard, serve_mlflow
-    from .api.starting import new
+    from .api.starting import list_submissions, new
     from .api.submitting import submit
+    from .api.suites import list_suites, run
+    from .api.watching import cancel, logs, status
     from .harness.errors import GaitbenchError
     from .harness.plugin.detections import Detections
     from .harness.plugin.footage import Clip, Crop, TrainingFrame, crops
@@ -31,8 +33,10 @@ _MODULES = {
     ".api.reporting": ("compare", "export", "results"),
     ".api.scoring": ("score",),
     ".api.serving": ("serve_leaderboard", "serve_mlflow"),
-    ".api.starting": ("new",),
+    ".api.starting": ("list_submissions", "new"),
     ".api.submitting": ("submit",),
+    ".api.suites": ("list_suites", "run"),
+    ".api.watching": ("cancel", "logs", "status"),
     ".harness.errors": ("GaitbenchError",),
     ".harness.plugin.detections": ("Detections",),
     ".harness.plugin.footage": ("Clip", "Crop", "TrainingFrame", "crops"),
@@ -57,21 +61,27 @@ __all__ = [
     "Walk",
     "add_data",
     "add_walkers",
+    "cancel",
     "check",
     "compare",
     "crops",
     "export",
     "list_data",
     "list_protocols",
+    "list_submissions",
+    "list_suites",
+    "logs",
     "new",
     "picture",
     "remove_data",
     "results",
+    "run",
     "score",
     "serve_leaderboard",
     "serve_mlflow",
     "show_data",
     "show_protocol",
+    "status",
     "submit",
 ]
 

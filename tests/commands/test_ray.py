@@ -46,7 +46,7 @@ def test_ray_gives_the_outcomes_of_one_process_and_json_is_all_that_stdout_holds
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("os.kill(os.getpid(), 11)", "my_model.py: the worker's process died for "),
+        ("__import__('ctypes').string_at(0)", "my_model.py: the worker's process died for "),
         ("raise ValueError('no')", "my_model.py:6: embed() raised ValueError for a walk of "),
     ],
 )
@@ -94,27 +94,20 @@ def test_ctrl_c_keeps_finished_walks_and_leaves_nothing_else(model, tmp_path, wo
     assert log.stat().st_size < 170  # From nothing it is over 200.
 
 
-def test_each_worker_gets_a_gpu_of_its_own(model, monkeypatch):
+def test_each_worker_gets_a_gpu_of_its_own(model, monkeypatch, tmp_path):
     """Ray's GPUs are logical, so this needs no real ones."""
-    from gaitbench.harness.execution import ray_pool
-    from gaitbench.harness.plugin.source import Source
-
-    monkeypatch.setattr(ray_pool, "count_gpus", lambda: 2)
+    monkeypatch.setattr("gaitbench.harness.execution.pool.count_gpus", lambda: 2)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    init = "    def __init__(self): self.name = self.device + os.environ['CUDA_VISIBLE_DEVICES']"
-    pool = ray_pool.RayPool(Source.read(model(MEAN + init), {}), None)
-    try:
-        names = [found.roles["recognizer"].name for found in pool.each("describe")]
-    finally:
-        pool.close()
-    assert sorted(names) == ["cuda0", "cuda1"]
+    seen = f"pathlib.Path('{tmp_path}', self.device + os.environ['CUDA_VISIBLE_DEVICES']).touch()"
+    gaitbench.submit(model(MEAN.replace("return", f"{seen}; time.sleep(0.03); return")))
+    assert sorted(path.name for path in tmp_path.glob("cuda*")) == ["cuda0", "cuda1"]
     assert "RAY_AUTH_TOKEN" not in os.environ
 
 
 def test_ray_never_starts_if_the_guard_against_metadata_requests_has_moved(monkeypatch):
-    from gaitbench.harness.execution import ray_pool
+    from gaitbench.harness.execution import ray_cluster
 
-    monkeypatch.delattr(ray_pool.Node, "start_api_server")
-    monkeypatch.setattr(ray_pool.ray, "init", lambda **_: pytest.fail("Ray was started."))
-    with pytest.raises(AttributeError), ray_pool.private_ray(1, 0):
+    monkeypatch.delattr(ray_cluster.Node, "start_api_server")
+    monkeypatch.setattr(ray_cluster.ray, "init", lambda **_: pytest.fail("Ray was started."))
+    with pytest.raises(AttributeError), ray_cluster.private_ray(1, 0):
         pass

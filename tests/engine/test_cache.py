@@ -139,7 +139,7 @@ def test_finished_walks_survive_a_failure(counted, monkeypatch, tmp_path):
     log = tmp_path / "calls"
     file, calls = counted(f"64 // (os.path.getsize('{log}') != int(os.environ['FAIL_AT']))")
     monkeypatch.setenv("FAIL_AT", "150")
-    monkeypatch.setattr("gaitbench.harness.execution.session.MOST_WALKS_A_CALL", 10)
+    monkeypatch.setattr("gaitbench.harness.execution.spreading.MOST_WALKS_A_CALL", 10)
     with pytest.raises(GaitbenchError, match="Finished walks are kept"):
         submit(file)
     calls()

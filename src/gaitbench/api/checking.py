@@ -1,7 +1,6 @@
 """The preflight alone."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..harness.execution.engine import Engine
-from ..harness.execution.pool import start_pool
+from ..harness.execution.engine import lone_engine
 from ..harness.execution.requests import AnyTraining, ClipRequest, Request, Training
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Traits
@@ -40,9 +38,9 @@ def check(
     """
     source = Source.read(locate(submission), dict(parameters or {}))
     rows = []
-    with Terminal(quiet=quiet) as terminal, closing(start_pool(source, workers)) as pool:
-        planner = Planner(terminal)
-        engine = Engine(source, pool, planner.walks, terminal)
+    terminal = Terminal(quiet=quiet)
+    planner = Planner(terminal)
+    with terminal, lone_engine(source, workers, planner.walks, terminal) as engine:
         trainings: dict[str, AnyTraining] = {}
         for role, traits in engine.description.roles.items():
             added = (planner.material(protocol.dataset) for protocol in planner.choose([]))

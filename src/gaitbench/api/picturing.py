@@ -1,25 +1,23 @@
 """A scene with its truth, and what a submission found in it, as an image or a video."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..harness.errors import GaitbenchError
-from ..harness.execution.engine import Engine
+from ..harness.execution.engine import lone_engine
 from ..harness.execution.entrant import Entrant
-from ..harness.execution.pool import start_pool
 from ..harness.plugin.source import Source
 from ..harness.scenes.pictures import write_picture
 from ..protocols.kinds.scene_kind import SceneKind, segmenting, tracks_of
 from ..protocols.protocol import one_protocol
 from ..protocols.split import InapplicableError
 from ..protocols.staged import Staged
+from .orders import listed
 from .planning import Planner
 from .starting import locate
-from .submitting import listed
 from .terminal import Terminal
 
 
@@ -40,7 +38,7 @@ def picture(
     if not isinstance(chosen.kind, SceneKind):
         raise GaitbenchError(f"{chosen.name} has no scenes. Try {chosen.dataset}/tracking.")
     with Terminal(quiet=quiet) as terminal:
-        planner = Planner(terminal, listed(train_on))
+        planner = Planner(terminal).lending(listed(train_on))
         material = planner.material(chosen.dataset)
         try:
             staged = chosen.kind.tested(material, planner.apply(chosen).split)
@@ -51,10 +49,7 @@ def picture(
             caption = ", ".join([chosen.name, items["name"].iloc[0], *marks])
             if submission is not None:
                 source = Source.read(locate(submission), dict(parameters or {}))
-                with (
-                    closing(start_pool(source, workers)) as pool,
-                    closing(Engine(source, pool, planner.walks, terminal)) as engine,
-                ):
+                with lone_engine(source, workers, planner.walks, terminal) as engine:
                     job = planner.job(chosen, engine.description)
                     entrant = Entrant(engine, job.trainings, 0, chosen.name)
                     found = _predictions(entrant, job.roles, staged, items)

@@ -1,8 +1,10 @@
 """Deciding what a submission is scored on, and why not."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from ..harness.errors import GaitbenchError
 from ..harness.execution.requests import AnyTraining, Training, Walks
@@ -43,12 +45,18 @@ class Job:
 class Planner:
     """Opens each data set and audits each protocol once."""
 
-    def __init__(self, observer: Observer, train_on: Sequence[str] = ()) -> None:
+    def __init__(self, observer: Observer) -> None:
         self.material = cache(lambda name: open_material(name, observer.progress))
-        self._applied: dict[str, Applied] = {}
-        self._lenders = [self._lending(name) for name in train_on]
+        self._applied: dict[tuple[str, Path | None], Applied] = {}
+        self._lenders: list[Applied] = []
         self.named: set[str] = set()
         """The protocols that were asked for one by one. Others may be skipped."""
+
+    def lending(self, train_on: Sequence[str]) -> "Planner":
+        """Return a planner for one submission, which shares what this one opens."""
+        other = copy.copy(self)
+        other._lenders, other.named = [self._lender(name) for name in train_on], set()
+        return other
 
     def walks(self, name: str, height: int, inputs: tuple[str, ...]) -> Walks:
         return self.material(name).walks_with(height, inputs)
@@ -79,11 +87,11 @@ class Planner:
         return suited if entered(suited) else entered(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
 
     def apply(self, protocol: Protocol) -> Applied:
-        if protocol.name not in self._applied:
+        if (key := (protocol.name, protocol.file)) not in self._applied:
             applied = protocol.on(self.material(protocol.dataset))
             applied.refuse_leaks()
-            self._applied[protocol.name] = applied
-        return self._applied[protocol.name]
+            self._applied[key] = applied
+        return self._applied[key]
 
     def job(self, protocol: Protocol, description: Description) -> Job:
         applied, cast = self.apply(protocol), protocol.kind.cast(description.roles)
@@ -132,7 +140,7 @@ class Planner:
                 training = replace(training, borrowed=True)
         return protocol.name, training
 
-    def _lending(self, name: str) -> Applied:
+    def _lender(self, name: str) -> Applied:
         protocol = one_protocol(name)
         try:
             lender = protocol.on(self.material(protocol.dataset))

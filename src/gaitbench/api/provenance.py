@@ -128,6 +128,7 @@ def cost(description: Description, answers: Answers, threads: int | None) -> dic
     fits = _fits(answers)
     figures: dict[str, Any] = {
         "parameters": sum(answer.status.parameters or 0 for answer in answers.values()) or None,
+        "inputs": sorted({name for role in answers for name in description.roles[role].inputs}),
         "training_seconds": sum(fit.seconds for fit in fits.values()) if fits else None,
     }
     for role, answer in answers.items():

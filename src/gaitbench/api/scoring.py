@@ -27,7 +27,7 @@ from ..protocols.overlap import refuse_declared_overlap
 from ..protocols.protocol import Protocol, find_protocols, protocols_of
 from ..protocols.split import InapplicableError
 from . import provenance
-from .submitting import Report, listed
+from .orders import Report, listed
 from .terminal import Terminal
 
 

@@ -14,7 +14,7 @@ from ..harness.results.recording import Run, record
 from ..harness.results.tables import Board, Submission
 from ..harness.scenes.formats import coco, mot
 from . import provenance
-from .submitting import Report
+from .orders import Report
 
 
 def score_detections(

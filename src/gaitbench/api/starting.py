@@ -1,10 +1,15 @@
 """The submissions that ship with gaitbench, and files to start from."""
 
+import ast
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .. import submissions
 from ..harness.errors import GaitbenchError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SHIPPED = Path(submissions.__file__).parent
 
@@ -12,6 +17,19 @@ _SHIPPED = Path(submissions.__file__).parent
 def built_ins() -> dict[str, Path]:
     files = sorted(_SHIPPED.glob("[!_]*.py"))
     return {path.stem.replace("_", "-"): path for path in files}
+
+
+def list_submissions() -> "pd.DataFrame":
+    """Return a row for each built-in submission."""
+    import pandas as pd
+
+    rows = []
+    for name, path in built_ins().items():
+        module = ast.parse(path.read_bytes())
+        arguments = {node.arg for node in ast.walk(module) if isinstance(node, ast.arg)}
+        about = (ast.get_docstring(module) or "").partition("\n")[0]
+        rows.append([name, "quick, paper" * ("preset" in arguments), about])
+    return pd.DataFrame(rows, columns=["submission", "presets", "about"])
 
 
 def locate(submission: str | Path) -> Path:

@@ -1,6 +1,9 @@
 """Progress on standard error."""
 
+import re
+import threading
 import time
+from dataclasses import dataclass
 from typing import Self
 
 from rich.console import Console
@@ -14,12 +17,29 @@ from rich.progress import (
 )
 
 from ..harness.observer import Observer
+from ..harness.redaction import redacted
 
 LOG_SECONDS = 5
+_CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """Return text without the codes that a terminal would obey."""
+    return _CONTROLS.sub("", text)
+
+
+@dataclass
+class _Bar:
+    label: str
+    task: TaskID
+    started: float
+    logged: float
+    first: tuple[float, int]
+    """The rate is taken from the first step, since starting up is slow."""
 
 
 class Terminal(Observer):
-    """One bar at a time, with the time left. A log gets a line now and then instead."""
+    """A bar for each thread, with the time left. A log gets a line now and then instead."""
 
     def __init__(self, *, quiet: bool = False) -> None:
         self._console = Console(
@@ -37,46 +57,57 @@ class Terminal(Observer):
             redirect_stdout=False,
             disable=quiet or not (self._console.is_terminal or self._console.is_jupyter),
         )
-        self._task: tuple[str, TaskID] | None = None
-        self._started = self._logged = 0.0
-        self._first = 0.0, 0
+        self._held: dict[int, _Bar] = {}
+        self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._end()
+        for thread in list(self._held):
+            self._end(thread)
 
     def say(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
+        self._console.print(redacted(text), soft_wrap=True)
+
+    def printed(self, text: str) -> None:
+        if text:
+            self.say(harmless(text).removesuffix("\n"))
+
+    def rest(self) -> None:
+        self._end(threading.get_ident())
 
     def progress(self, label: str, done: int, total: int | None, detail: str = "") -> None:
         now, finished = time.monotonic(), total is not None and done >= total
-        if self._task is None or self._task[0] != label:
-            self._end()
+        bar = self._held.get(threading.get_ident())
+        if bar is None or bar.label != label:
+            self.rest()
             if finished:
                 return
-            self._task = label, self._bars.add_task(label, total=total, detail="")
-            self._started, self._logged, self._first = now, now, (now, 0)
-            if not self._bars.disable:
-                self._bars.start()
-        self._bars.update(self._task[1], completed=done, total=total, detail=detail)
-        if not self._first[1]:
-            self._first = now, done  # The rate is taken from here, since starting up is slow.
+            bar = self._begin(label, total, now)
+        self._bars.update(bar.task, completed=done, total=total, detail=detail)
+        if not bar.first[1]:
+            bar.first = now, done
         if finished:
-            self._end()
-            self.say(f"{label}: done in {now - self._started:.1f} s.")
-        elif self._bars.disable and now - self._logged >= LOG_SECONDS:
-            self._logged, steps, left = now, done - self._first[1], ""
+            self.rest()
+            self.say(f"{label}: done in {now - bar.started:.1f} s.")
+        elif self._bars.disable and now - bar.logged >= LOG_SECONDS * len(self._held):
+            bar.logged, steps, left = now, done - bar.first[1], ""
             if total and steps > 0:
-                left = (
-                    f" of {total:,}, {(now - self._first[0]) * (total - done) / steps:.0f} s left"
-                )
+                left = f" of {total:,}, {(now - bar.first[0]) * (total - done) / steps:.0f} s left"
             self.say(f"{label}: {done:,}{left}. {detail}".rstrip())
 
-    def _end(self) -> None:
-        if self._task:
-            self._bars.remove_task(self._task[1])
-            self._task = None
+    def _begin(self, label: str, total: int | None, now: float) -> _Bar:
+        with self._lock:
+            task = self._bars.add_task(redacted(label), total=total, detail="")
+            bar = self._held[threading.get_ident()] = _Bar(label, task, now, now, (now, 0))
             if not self._bars.disable:
-                self._bars.stop()
+                self._bars.start()
+        return bar
+
+    def _end(self, thread: int) -> None:
+        with self._lock:
+            if bar := self._held.pop(thread, None):
+                self._bars.remove_task(bar.task)
+                if not (self._held or self._bars.disable):
+                    self._bars.stop()

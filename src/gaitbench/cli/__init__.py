@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from ..harness.errors import GaitbenchError
-from . import data, results, running, team
+from ..harness.redaction import redacted
+from . import data, results, running, runs, team
 
 app = typer.Typer(
     help="Benchmark gait recognition under standard protocols. Start with: gaitbench submit gei",
@@ -18,7 +19,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (*running.COMMANDS, data.protocols, *results.COMMANDS, *team.COMMANDS):
+for command in (
+    *running.COMMANDS,
+    *runs.COMMANDS,
+    data.protocols,
+    *results.COMMANDS,
+    *team.COMMANDS,
+):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(data.app, name="data")
 
@@ -55,7 +62,7 @@ def main() -> None:
     try:
         app(prog_name="gaitbench")
     except GaitbenchError as error:
-        sys.exit(str(error))
+        sys.exit(redacted(str(error)))
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"{where}{error.strerror or error}. Mend that, and run the command again.")

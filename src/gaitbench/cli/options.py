@@ -25,6 +25,13 @@ TrainOn = Annotated[
     list[str] | None,
     typer.Option(metavar="PROTOCOL", help="Fit on this one's training data. May be repeated."),
 ]
+WORKERS = "The most Ray workers. 0 runs the model in this process, where a debugger works."
+Workers = Annotated[int | None, typer.Option(min=0, help=WORKERS)]
+Address = Annotated[
+    str | None,
+    typer.Option(metavar="HOST:PORT", help="A Ray cluster that this machine is part of."),
+]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore cached fits and outputs.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

@@ -1,24 +1,32 @@
 """The commands that run or score a model."""
 
 import json
-import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..harness.errors import GaitbenchError
-from .options import Json, Protocols, Settings, Submission, TrainOn, parameters
+from .options import (
+    WORKERS,
+    Address,
+    Fresh,
+    Json,
+    Protocols,
+    Settings,
+    Submission,
+    TrainOn,
+    Workers,
+    parameters,
+)
+from .streams import own_stdout
 
 if TYPE_CHECKING:
-    from ..api.submitting import Report
+    from ..api.orders import Report
     from ..harness.observer import Observer
     from ..harness.results.entries import Entry
-
-_WORKERS = "Ray workers. 0 runs the model in this process, where a debugger works."
 
 
 def submit(
@@ -29,17 +37,18 @@ def submit(
         int, typer.Option(min=1, help="Run this many seeds, for a mean and spread.")
     ] = 1,
     train_on: TrainOn = None,
-    workers: Annotated[int | None, typer.Option(min=0, help=_WORKERS)] = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Ignore cached fits and outputs.")] = False,
+    workers: Workers = None,
+    address: Address = None,
+    fresh: Fresh = False,
     as_json: Json = False,
 ) -> None:
     """Score a model: by default, on the core protocols of the data that was added."""
-    from ..api.submitting import Order, carry_out
+    from ..api.campaign import carry_out
+    from ..api.orders import Order, Venue
 
     with _reporting(Path(submission).stem, as_json) as (report, observer, show):
-        given = parameters(settings)
-        order = Order(submission, protocol or [], given, seeds, train_on or [], workers, fresh)
-        carry_out(order, report, observer, show)
+        order = Order(submission, protocol or [], parameters(settings), seeds, train_on or [])
+        carry_out([(order, report)], Venue(workers, address, fresh), observer, show)
 
 
 def score(
@@ -84,10 +93,23 @@ def new(
     print(f"Wrote {path}. Score it with: gaitbench submit {path}")
 
 
+def submissions() -> None:
+    """List the built-in submissions and suites."""
+    from ..api.starting import list_submissions
+    from ..api.suites import list_suites
+    from .tables import Printer
+
+    printer = Printer()
+    printer.frame(list_submissions())
+    printer.line("\nRun one with: gaitbench submit NAME [--set preset=paper]")
+    printer.frame(list_suites())
+    printer.line("\nRun one with: gaitbench run NAME")
+
+
 def check(
     submission: Submission,
     settings: Settings = None,
-    workers: Annotated[int, typer.Option(min=0, help=_WORKERS)] = 1,
+    workers: Annotated[int, typer.Option(min=0, help=WORKERS)] = 1,
 ) -> None:
     """Try a model on a few walks, and refuse it if its outputs can't be trusted."""
     from ..api.checking import check as run
@@ -108,7 +130,7 @@ def picture(
     submission: Annotated[str | None, typer.Option(help="Draw what this one finds, too.")] = None,
     settings: Settings = None,
     train_on: TrainOn = None,
-    workers: Annotated[int, typer.Option(min=0, help=_WORKERS)] = 0,
+    workers: Annotated[int, typer.Option(min=0, help=WORKERS)] = 0,
 ) -> None:
     """Draw a scene with its true and predicted masks and identities."""
     from ..api.picturing import picture as draw
@@ -131,13 +153,12 @@ def _reporting(
     name: str, as_json: bool
 ) -> "Iterator[tuple[Report, Observer, Callable[[Entry], None]]]":
     """Give a report to fill in. It is printed, as tables or JSON, whether or not all went well."""
-    from ..api.submitting import Report
+    from ..api.orders import Report
     from ..api.terminal import Terminal
-    from ..harness.results.documents import submission_document
     from .tables import Printer
 
     report = Report(name)
-    with _own_stdout(as_json) as stdout:
+    with own_stdout(as_json) as stdout:
         printer = Printer(stdout, quiet=as_json)
         try:
             with Terminal() as terminal:
@@ -145,24 +166,9 @@ def _reporting(
         except GaitbenchError as error:
             report.failed["*"] = error
         if as_json:
-            document = submission_document(report.name, report.entries)
-            failed = {protocol: str(error) for protocol, error in report.failed.items()}
-            print(json.dumps(document | {"skipped": report.skipped, "failed": failed}), file=stdout)
+            print(json.dumps(report.document()), file=stdout)
     report.raise_failures()
     printer.line("\nSee it with: gaitbench leaderboard, or gaitbench mlflow")
 
 
-@contextmanager
-def _own_stdout(exclusive: bool) -> Iterator[TextIO]:
-    """Send whatever else is printed, by Python or by compiled code, to standard error."""
-    if not exclusive:
-        yield sys.stdout
-        return
-    sys.stdout.flush()
-    # It is never given back, since a model may still print as the process ends.
-    with os.fdopen(os.dup(1), "w") as kept, redirect_stdout(sys.stderr):
-        os.dup2(2, 1)
-        yield kept
-
-
-COMMANDS: list[Callable[..., None]] = [submit, new, check, score, picture]
+COMMANDS: list[Callable[..., None]] = [submit, new, submissions, check, score, picture]

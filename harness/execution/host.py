@@ -1,0 +1,227 @@
+"""A worker in a process of its own, and its line to the driver.
+
+The driver sends numbered calls and keeps asking for news. Results come back as news too, so all
+that a worker says arrives in order.
+"""
+
+import codecs
+import faulthandler
+import itertools
+import os
+import queue
+import shutil
+import sys
+import threading
+import time
+import traceback
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+from filelock import FileLock, Timeout
+
+from ..errors import GaitbenchError
+from ..home import home
+from ..plugin.source import Source
+from .checkpoints import Checkpoints
+from .parcels import Shelf, Wrapped
+from .recipes import Load
+from .replica import Listing, Replica
+from .worker import Bench, Worker
+
+News = list[tuple[Any, ...]]
+"""Each item is the name of a method of `Seat`, then its arguments."""
+
+MOST_PRINTED = 2**20
+LOOK_SECONDS = 0.25
+LOG = "output"
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """With a `listing`, the worker shares no disk with the driver, and `home` is the node's own."""
+
+    source: Source
+    device: str
+    requirements: tuple[str, ...]
+    time_limit: float
+    home: Path | None
+    listing: Listing | None
+
+
+class Host:
+    """Its methods are called from several threads. The model runs in one other."""
+
+    def __init__(self, briefing: Briefing, node: str) -> None:
+        self._briefing, self._home = briefing, briefing.home or home()
+        self._news: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+        self._letters: dict[Any, queue.SimpleQueue[Any]] = defaultdict(queue.SimpleQueue)
+        self._sorting = threading.Lock()
+        self._folder, self._claim = _scratch(self._home / "workers")
+        self._log = _capture(self._folder / LOG)
+        self._text = codecs.getincrementaldecoder("utf-8")("replace")
+        self._tell("ready", node, str(self._folder))
+        if briefing.device == "cpu":
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no GPU from one that asks for none.
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def post(self, address: Any, letter: Any) -> None:
+        """Take a call, by its number, or the answer to a question, by its ticket."""
+        with self._sorting:
+            self._letters[address].put(letter)
+
+    def news(self) -> News:
+        items: News = []
+        while True:
+            with suppress(queue.Empty):
+                items.append(self._news.get(timeout=LOOK_SECONDS))
+                while True:
+                    items.append(self._news.get_nowait())
+            if printed := self._log.read(MOST_PRINTED):
+                items.insert(0, ("printed", self._text.decode(printed), self._log.tell()))
+            if items:
+                return items
+
+    def _tell(self, *item: Any) -> None:
+        self._news.put(item)
+
+    def _collect(self, address: Any) -> Any:
+        with self._sorting:
+            box = self._letters[address]
+        letter = box.get()
+        with self._sorting:
+            del self._letters[address]
+        return letter
+
+    def _ask(self, *question: Any) -> Any:
+        ticket = uuid.uuid4().hex
+        self._tell("asked", ticket, *question)
+        answer = self._collect(ticket)
+        if isinstance(answer, OSError):
+            raise answer
+        return answer
+
+    def _work(self) -> None:
+        worker, shelf = None, Shelf(self._home, self._ask)
+        for number in itertools.count():
+            method, arguments, load, folder = self._collect(number)
+            try:
+                worker = worker or self._worker(shelf)
+                if isinstance(arguments, Wrapped):
+                    arguments = shelf.unwrap(arguments)
+                result = self._perform(worker, method, arguments, load, folder)
+            except GaitbenchError as error:
+                result = error
+            except BaseException as error:
+                traceback.print_exc()
+                result = GaitbenchError(f"A worker could not go on: {error!r}.")
+            self._tell("finished", result)
+            del arguments, result
+
+    def _worker(self, shelf: Shelf) -> Worker:
+        source, briefing = self._briefing.source, self._briefing
+        (scratch := self._folder / "own").mkdir(exist_ok=True)
+        fixed = (briefing.device, self._home, scratch)
+        if briefing.listing is None:
+            return Worker(source, Bench(*fixed, (self._home,), briefing.requirements))
+        replica = Replica(briefing.listing, self._folder / "files", shelf, self._ask)
+        own = (scratch, self._home / "cache", self._home / "packages")
+        return Worker(
+            replica.source(source), Bench(*fixed, own, briefing.requirements, replica.back)
+        )
+
+    def _perform(
+        self, worker: Worker, method: str, arguments: Any, load: Load | None, folder: Path
+    ) -> Any:
+        if load:
+            worker.load(load)
+        if method != "fit":
+            return getattr(worker, method)(*arguments)
+        checkpoints = None
+        if self._briefing.listing:
+            folder = self._folder / "own" / uuid.uuid4().hex
+            checkpoints = Checkpoints(folder, self._ask)
+        with self._watching(checkpoints):
+            return worker.fit(arguments[0], folder, lambda step: self._tell("stepped", step))
+
+    @contextmanager
+    def _watching(self, checkpoints: Checkpoints | None) -> Iterator[None]:
+        """While a fit runs, send its checkpoints home, and say so if it stands idle too long."""
+        over, limit = threading.Event(), self._briefing.time_limit
+
+        def watch() -> None:
+            worked, since = _cpu_seconds(), time.monotonic()
+            while not over.wait(min(1.0, limit / 4)):
+                if checkpoints:
+                    with suppress(OSError):  # The last try, below, tells of a full disk.
+                        checkpoints.send(settled=True)
+                if time.monotonic() - since > limit:
+                    # Ray's own threads take a few hundredths of a core.
+                    if abs(_cpu_seconds() - worked) < 0.05 * limit:
+                        self._tell("idled", limit)
+                    worked, since = _cpu_seconds(), time.monotonic()
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
+            if checkpoints:
+                checkpoints.send(settled=False)
+                shutil.rmtree(checkpoints.folder, ignore_errors=True)
+
+
+def last_words(folder: str, start: int) -> str:
+    """Return what a dead worker printed after its last news, and delete its folder."""
+    said = b""
+    with suppress(OSError), Path(folder, LOG).open("rb") as file:
+        file.seek(max(start, file.seek(0, os.SEEK_END) - MOST_PRINTED))
+        said = file.read()
+    _remove(Path(folder))
+    return said.decode(errors="replace")
+
+
+def _scratch(parent: Path) -> tuple[Path, FileLock]:
+    """Claim a new folder, and delete those of workers that are long gone."""
+    parent.mkdir(exist_ok=True)
+    for old in parent.glob("*/"):
+        with suppress(Timeout, OSError):
+            if time.time() - old.stat().st_mtime > 600:
+                with FileLock(old.with_suffix(".lock"), blocking=False):
+                    _remove(old)
+    folder = parent / uuid.uuid4().hex
+    claim = FileLock(folder.with_suffix(".lock"), thread_local=False)
+    claim.acquire()
+    folder.mkdir()
+    return folder, claim
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        folder.with_suffix(".lock").unlink()
+
+
+def _capture(path: Path) -> Any:
+    """Send all that this process and its children print to a file, which outlasts a crash."""
+    with path.open("ab") as file:
+        for stream in (1, 2):
+            os.dup2(file.fileno(), stream)
+    sys.stdout = sys.stderr = open(2, "w", 1, "utf-8", "replace", closefd=False)  # noqa: SIM115
+    faulthandler.enable(all_threads=False)
+    return path.open("rb", buffering=0)
+
+
+def _cpu_seconds() -> float:
+    own, seconds = psutil.Process(), 0.0
+    for process in (own, *own.children(recursive=True)):
+        with suppress(psutil.Error):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds

@@ -1,0 +1,166 @@
+"""Sending data to a node that shares no disk with the driver. The node keeps what it is sent.
+
+A call's walks, masks and stored scenes are taken out of it and named by their digests.
+"""
+
+import io
+import os
+import pickle
+import uuid
+from collections.abc import Callable, Iterable, Set
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from .cache_limit import trim
+
+MOST_BYTES = 2**26
+"""In one message. A node asks for the rest."""
+
+Ask = Callable[..., Any]
+"""Calls a method of the driver's `Depot`, and waits for the answer."""
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """Some pickled arguments, the digests that they name, and those parcels that came along."""
+
+    content: bytes
+    digests: list[str]
+    parcels: dict[str, Any]
+
+
+class Depot:
+    """On the driver: all that one submission's workers may ask for, and nothing else."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._files = set(files)
+        self.sent = 0
+        """Bytes of frames."""
+
+    def wrap(self, arguments: Any, held: set[str]) -> tuple[Wrapped, dict[str, Any]]:
+        """Return the message for a node that has kept `held`, and every parcel that it names."""
+        from ..data.masks import PackedMasks
+        from ..data.packed import PackedWalk
+        from ..scenes.clips import StoredClip
+
+        named: dict[str, Any] = {}
+        files = self._files
+
+        class Wrapper(pickle.Pickler):
+            def persistent_id(self, value: Any) -> Any:
+                if type(value) in (PackedWalk, PackedMasks):
+                    named[value.digest] = value
+                    return value.digest
+                if type(value) is StoredClip:
+                    files.add(value.path)
+                    return StoredClip, vars(value)
+                return None
+
+        content = io.BytesIO()
+        Wrapper(content, pickle.HIGHEST_PROTOCOL).dump(arguments)
+        parcels = self.parcels(named, [digest for digest in named if digest not in held])
+        held.update(named)
+        return Wrapped(content.getvalue(), list(named), parcels), named
+
+    def parcels(self, named: dict[str, Any], digests: Iterable[str]) -> dict[str, Any]:
+        """Return the first of some parcels, as many as fit in a message."""
+        taken, start = {}, self.sent
+        for digest in digests:
+            taken[digest] = named[digest]
+            self.sent += named[digest].nbytes
+            if self.sent - start > MOST_BYTES:
+                break
+        return taken
+
+    def allow(self, files: Iterable[str]) -> None:
+        self._files.update(files)
+
+    def digest(self, path: str) -> str | None:
+        from ..plugin.dependencies import file_digest
+
+        return file_digest(Path(path)) if path in self._files else None
+
+    def piece(self, path: str, start: int) -> bytes:
+        if path not in self._files:
+            raise PermissionError(f"{path} is no file of this submission.")
+        with Path(path).open("rb") as file:
+            file.seek(start)
+            return file.read(MOST_BYTES)
+
+
+class Shelf:
+    """On a node: what it was sent, in its cache, where all its workers find it."""
+
+    def __init__(self, home: Path, ask: Ask) -> None:
+        self._folder, self._ask = _folder(home), ask
+
+    def unwrap(self, wrapped: Wrapped) -> Any:
+        parcels = self._keep(wrapped.parcels)
+        for digest in wrapped.digests:
+            if digest not in parcels:
+                # Only this node's own workers write here. A file may be torn by a power cut.
+                with suppress(OSError, EOFError, pickle.UnpicklingError):
+                    parcels[digest] = pickle.loads(self._path(digest).read_bytes())
+        while missing := [digest for digest in wrapped.digests if digest not in parcels]:
+            parcels |= self._keep(self._ask("parcels", missing))
+        shelf = self
+
+        class Unwrapper(pickle.Unpickler):
+            def persistent_load(self, name: Any) -> Any:
+                if isinstance(name, str):
+                    return parcels[name]
+                clip = name[0](**name[1])
+                return replace(clip, path=str(shelf.file(clip.path, clip.digest)))
+
+        return Unwrapper(io.BytesIO(wrapped.content)).load()
+
+    def file(self, path: str, digest: str) -> Path:
+        """Return this node's copy of a file of the driver's."""
+        kept = self._path(digest + Path(path).suffix)
+        if not kept.exists():
+            download(self._ask, path, kept)
+        return kept
+
+    def _keep(self, parcels: dict[str, Any]) -> dict[str, Any]:
+        for digest, parcel in parcels.items():
+            with suppress(OSError):  # With a full disk it is only sent again.
+                write_whole(self._path(digest), [pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)])
+        return dict(parcels)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / name[:2] / name
+
+
+def holdings(home: Path) -> Set[str]:
+    """Return the digests of what a node has kept, once its cache is within its limit."""
+    trim()
+    return {name.partition(".")[0] for *_, names in os.walk(_folder(home)) for name in names}
+
+
+def download(ask: Ask, path: str, target: Path) -> None:
+    def pieces() -> Iterable[bytes]:
+        start = 0
+        while start % MOST_BYTES == 0 and (piece := ask("piece", path, start)):
+            yield piece
+            start += len(piece)
+
+    write_whole(target, pieces())
+
+
+def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
+    """Write a file that appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(pieces)
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def _folder(home: Path) -> Path:
+    return home / "cache" / "received"

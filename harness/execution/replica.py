@@ -1,0 +1,131 @@
+"""A submission's files on a node.
+
+The node is told their names, and lays out an empty file for each, so that a search for one finds
+it. A file's content is fetched when it is first opened. Nothing else leaves the driver.
+"""
+
+import ast
+import os
+import shutil
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ..plugin.dependencies import BUILT_INS, WEIGHTS
+from ..plugin.source import Source, renamed
+from .parcels import Ask, Shelf
+
+MOST_NAMES = 20_000
+"""Of each folder, the nearest first."""
+ON_A_NODE = "(on a node) "
+"""Begins the path of a file that a worker read and the driver doesn't have."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a submission could read on the driver. `absolute` are the paths that it spells out."""
+
+    files: list[str]
+    absolute: dict[str, str]
+    working: Path
+    built_ins: Path
+
+    @classmethod
+    def of(cls, source: Source) -> "Listing":
+        folder, working = source.path.parent, Path.cwd()
+        nodes = ast.walk(ast.parse(source.code))
+        constants = {n.value for n in nodes if isinstance(n, ast.Constant) and n.value != ""}
+        parameters = set(_texts(source.parameters))
+        files = set() if source.path.is_relative_to(BUILT_INS) else set(_tree(folder))
+        absolute = {}
+        for text in parameters | {text for text in constants if isinstance(text, str)}:
+            with suppress(OSError, ValueError, RuntimeError):  # Most text is no path.
+                path = Path(text).expanduser()
+                if path.is_absolute():
+                    if not (path.exists() and (text in parameters or path.suffix in WEIGHTS)):
+                        continue
+                    absolute[text] = os.path.normpath(path)
+                if path.name not in ("", ".."):
+                    for base in (working, folder):
+                        files.update(_tree(Path(os.path.normpath(base / path))))
+        return cls(sorted(files), absolute, working, BUILT_INS)
+
+
+class Replica:
+    """Takes over the process's working folder, and its opening of files under `root`."""
+
+    def __init__(self, listing: Listing, root: Path, shelf: Shelf, ask: Ask) -> None:
+        self._listing, self._root, self._shelf, self._ask = listing, root.resolve(), shelf, ask
+        self._absent = {str(self._here(path)): path for path in listing.files}
+        self._lock, self._process = threading.RLock(), os.getpid()
+        for path in map(Path, self._absent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.touch()
+        self._here(listing.working).mkdir(parents=True, exist_ok=True)
+        os.chdir(self._here(listing.working))
+        sys.addaudithook(self._opening)
+
+    def source(self, source: Source) -> Source:
+        """Return a submission as it is here. A built-in is the node's own copy."""
+        moved = {text: str(self._here(path)) for text, path in self._listing.absolute.items()}
+        path = self._here(source.path)
+        if source.path.is_relative_to(self._listing.built_ins):
+            path = BUILT_INS / source.path.relative_to(self._listing.built_ins)
+        return replace(source, path=path, parameters=renamed(source.parameters, moved), moved=moved)
+
+    def back(self, text: str) -> str:
+        path = Path(text)
+        if path.is_relative_to(self._root):
+            return str(self._listing.working.anchor / path.relative_to(self._root))
+        if path.is_relative_to(BUILT_INS):
+            return str(self._listing.built_ins / path.relative_to(BUILT_INS))
+        return ON_A_NODE + text
+
+    def _here(self, path: str | Path) -> Path:
+        return self._root.joinpath(*Path(path).parts[1:])
+
+    def _opening(self, event: str, arguments: tuple[Any, ...]) -> None:
+        # An extension module is loaded without being opened.
+        name = arguments[event == "import"] if event in ("open", "import") else None
+        if not isinstance(name, str | bytes | os.PathLike):
+            return
+        path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (it must not follow links)
+        if path not in self._absent:
+            return
+        if os.getpid() != self._process:
+            raise OSError(f"A subprocess can't fetch {self._absent[path]}. List it in `files`.")
+        with self._lock:
+            if (original := self._absent.get(path)) and (digest := self._ask("digest", original)):
+                shutil.copyfile(self._shelf.file(original, digest), f"{path}.arriving")
+                Path(f"{path}.arriving").replace(path)
+            self._absent.pop(path, None)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif isinstance(value, str | Path):
+        yield str(value)
+
+
+def _tree(top: Path) -> Iterator[str]:
+    """Yield a file, or a folder's files, less what is hidden or belongs to an environment."""
+
+    def walk() -> Iterator[str | None]:
+        folders = deque([top])
+        while folders:
+            with suppress(OSError), os.scandir(folders.popleft()) as entries:
+                for entry in entries:
+                    yield entry.path if entry.is_file() else None
+                    skipped = entry.name.startswith(".") or entry.name == "__pycache__"
+                    if entry.is_dir() and not (skipped or Path(entry, "pyvenv.cfg").exists()):
+                        folders.append(Path(entry))
+
+    return iter([str(top)]) if top.is_file() else filter(None, islice(walk(), MOST_NAMES))

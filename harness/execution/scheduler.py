@@ -1,0 +1,262 @@
+"""One pool of work for all submissions: who gets a worker, and what each worker does next.
+
+A worker serves one submission, since it holds that one's imports. Earlier submissions come first.
+Everything here runs in one thread, which other threads hand work to with `soon`.
+"""
+
+import queue
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import Any
+
+from ..errors import GaitbenchError
+from ..observer import Observer
+from ..plugin.needs import Needs
+from ..plugin.source import Source
+from .failures import CancelledError, WorkerDiedError
+from .host import last_words
+from .placement import Room, first_fit, free_room
+from .pool import Workforce
+from .ray_cluster import Cluster, ran_out_of_memory
+from .roster import Roster
+from .seat import Seat
+from .tasks import Loss, Offer, Task
+from .team import Team
+
+TICK_SECONDS = 0.05
+LANE_SECONDS = 0.1
+"""A worker waits this long for its lane's next call, before it drops that model for another."""
+SPARE_SECONDS = 30.0
+"""An idle worker is then given back to the cluster, unless it is its submission's last."""
+STARTING_SECONDS = 10.0
+"""A worker that takes longer is waiting for room that someone else holds."""
+MOST_FALSE_STARTS = 6
+HOMELESS_SECONDS = 600.0
+"""How long work waits for a node, once all that could take it are gone."""
+MOST_BACKLOG = 256
+"""Results that a lane has yet to write. Past this, its task waits."""
+
+
+class Scheduler(Workforce):
+    """`most` limits the workers. With `eager`, a submission starts all that fit before it asks."""
+
+    def __init__(
+        self, cluster: Cluster, observer: Observer, most: int | None, cores: int, *, eager: bool
+    ) -> None:
+        self.cluster, self.cores, self._eager = cluster, cores, eager
+        self.most, self.each_node = most or 10**6, most if cluster.local else None
+        self._roster = Roster(cluster, observer)
+        self._known = self._roster.nodes
+        self._teams: list[Team] = []
+        self._fresh: set[Team] = set()
+        self._last_words: set[Future[Any]] = set()
+        self._inbox: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._broken: BaseException | None = None
+        self._thread = threading.Thread(target=self._serve, name="scheduler", daemon=True)
+        self._thread.start()
+
+    def pool(self, source: Source, needs: Needs, observer: Observer) -> Team:
+        team = Team(self, source, needs, observer)
+        self.soon(lambda: self._enrol(team))
+        return team
+
+    def close(self) -> None:
+        self._inbox.put(None)
+        self._thread.join(10)
+        wait(list(self._last_words), 5)
+
+    def soon(self, action: Callable[[], object]) -> None:
+        self._inbox.put(action)
+
+    def known_nodes(self) -> dict[str, Room]:
+        """Return the nodes, with those that have gone, since one like them may come back."""
+        return self._known
+
+    def lanes(self) -> int:
+        return sum(team.lanes for team in list(self._teams))
+
+    def disband(self, team: Team) -> None:
+        team.stopped = team.stopped or CancelledError()
+        team.fail(team.stopped)
+        if team in self._teams:
+            self._teams.remove(team)
+        for seat in list(team.seats):
+            self._dismiss(seat)
+
+    def _enrol(self, team: Team) -> None:
+        team.stopped = team.stopped or self._broken
+        self._teams.append(team)
+        if self._eager:
+            self._fresh.add(team)
+
+    def _serve(self) -> None:
+        planned = 0.0
+        while True:
+            try:
+                with suppress(queue.Empty):
+                    action = self._inbox.get(timeout=TICK_SECONDS)
+                    while action is not None:
+                        action()
+                        action = self._inbox.get_nowait()
+                    for team in list(self._teams):
+                        self.disband(team)
+                    return
+                for team in self._teams:
+                    self._assign(team)
+                if time.monotonic() - planned > TICK_SECONDS:
+                    planned = time.monotonic()
+                    self._watch_over()
+                    self._staff()
+            except Exception as error:  # Nobody may be left waiting for a thread that has ended.
+                self._broken = error
+                for team in self._teams:
+                    team.stopped = team.stopped or error
+                    team.fail(error)
+
+    def _assign(self, team: Team) -> None:
+        now = time.monotonic()
+        for seat in [s for s in team.seats if (s.briefing, s.share) != team.terms and not s.flying]:
+            self._dismiss(seat)  # It was started before the submission's needs were known.
+        crew = Counter(s.node for s in team.seats if s.node or now - s.born < STARTING_SECONDS)
+        for task in list(team.tasks):
+            # Idle workers first, and of those, the ones that hold this model already.
+            seats = [seat for seat in team.seats if seat.has_room] if task.demand() else []
+            seats.sort(key=lambda seat: (len(seat.flying), seat.load is not task.load))
+            for seat in seats * 2:
+                free = seat.lane in (task.lane, None) or (
+                    not seat.flying and now - seat.since > LANE_SECONDS
+                )
+                if free and seat.has_room and not self._offer(seat, task, crew):
+                    break
+        team.end_finished()
+
+    def _offer(self, seat: Seat, task: Task, crew: Counter[str]) -> bool:
+        """Give a worker a call, if the task has one for it. Return whether the task goes on."""
+        team, holdings = seat.team, self._roster.holdings
+        if team.tasks[task].qsize() > MOST_BACKLOG:
+            return False
+        try:
+            if call := task.take(Offer(seat, bool(seat.flying), seat.node, crew, holdings)):
+                held = None if self.cluster.local else holdings.get(seat.node, set())
+                seat.send(task, call, held)
+        except Exception as error:  # Its inputs can't be read or sent, which is no other's loss.
+            team.tasks.pop(task).put(error)
+            return False
+        return bool(task.demand())
+
+    def _watch_over(self) -> None:
+        self._roster.update()
+        self._known = self._known | self._roster.nodes
+        for team in self._teams:
+            for seat in list(team.seats):
+                waited = time.monotonic() - seat.since
+                if loss := seat.overdue():
+                    self._lose(seat, loss)
+                elif not seat.flying and waited > SPARE_SECONDS and len(team.seats) > 1:
+                    self._dismiss(seat)
+                elif not seat.node and waited > SPARE_SECONDS:
+                    # Someone else holds its room, or its nodes have gone. It is asked for anew.
+                    team.observer.say(f"Waiting for the cluster to have {seat.share.room} free.")
+                    self._dismiss(seat)
+
+    def _staff(self) -> None:
+        """Start workers, a round at a time, so that every submission that is under way has one."""
+        wanted = {team: team.demand() for team in self._teams if not team.stopped}
+        wanted |= {team: team.size for team in self._fresh if team in wanted}
+        self._fresh.clear()
+        full: set[Room] = set()
+        while short := [t for t, count in wanted.items() if len(t.seats) < count]:
+            team = min(short, key=lambda team: bool(team.seats))
+            room = team.terms[1].room
+            if room in full or not self._start(team):
+                full.add(room)
+                del wanted[team]
+
+    def _start(self, team: Team) -> bool:
+        (briefing, share), nodes = team.terms, self._roster.nodes
+        able = [node for node, size in nodes.items() if size.holds(share.room)]
+        if not able:
+            self._homeless(team)
+            return False
+        team.homeless_since = None
+        seats = [seat for other in self._teams for seat in other.seats]
+        spare = sorted(filter(_spare, seats), key=lambda seat: seat.since)
+        spare = [seat for seat in spare if seat.team is not team]
+        for count in range(len(spare) + 1):
+            staying = [(s.node, s.share.room) for s in seats if s not in spare[:count]]
+            if len(staying) < self.most and first_fit(free_room(nodes, staying), share.room):
+                for seat in spare[:count]:
+                    self._dismiss(seat)
+                actor = self.cluster.start(briefing, share.room, able)
+                team.seats.append(Seat(team, actor, briefing, share, self._expect))
+                return True
+        return False
+
+    def _homeless(self, team: Team) -> None:
+        if team.homeless_since is None:
+            team.homeless_since = time.monotonic()
+            team.observer.say(f"No node with {team.terms[1].room} is left. Waiting for one.")
+        elif time.monotonic() - team.homeless_since > HOMELESS_SECONDS:
+            team.stopped = GaitbenchError(
+                f"No node with {team.terms[1].room} came back in {HOMELESS_SECONDS / 60:.0f} "
+                "minutes. Mend the cluster, and run the command again: finished work is kept."
+            )
+            team.fail(team.stopped)
+
+    def _expect(self, seat: Seat, future: "Future[Any]") -> None:
+        future.add_done_callback(lambda _: self.soon(lambda: self._hear(seat, future)))
+
+    def _hear(self, seat: Seat, future: "Future[Any]") -> None:
+        team = seat.team
+        if seat not in team.seats:
+            return
+        if (error := future.exception()) is None:
+            seat.hear(future.result())
+            return
+        self._lose(seat, _death(team.source.path.name, error))
+        team.false_starts += not seat.node
+        if team.false_starts >= MOST_FALSE_STARTS:
+            said = str(error).strip().splitlines()[-1]
+            team.stopped = GaitbenchError(f"Ray can't start a worker: {said}")
+            team.fail(team.stopped)
+
+    def _lose(self, seat: Seat, loss: Loss) -> None:
+        if seat.flying:
+            seat.team.observer.say(f"{loss.error.problem}. Its work goes to another.")
+        seat.give_up(loss)
+        self._dismiss(seat)
+
+    def _dismiss(self, seat: Seat) -> None:
+        seat.team.seats.remove(seat)
+        seat.actor.kill()
+        tell = seat.team.observer.printed
+        if self.cluster.local and seat.node:
+            tell(last_words(seat.folder, seat.read))
+        elif seat.node in self._roster.nodes:
+            future = self.cluster.on_node(seat.node, last_words, seat.folder, seat.read)
+            self._last_words.add(future)
+            future.add_done_callback(self._last_words.discard)
+            future.add_done_callback(lambda done: done.exception() or tell(done.result()))
+
+
+def _spare(seat: Seat) -> bool:
+    """Tell whether a worker has stood idle for longer than it would take to start it again."""
+    idle = time.monotonic() - seat.since
+    return bool(seat.node) and not seat.flying and idle > seat.team.start_seconds
+
+
+def _death(file: str, error: BaseException) -> Loss:
+    memory = ran_out_of_memory(error)
+    return Loss(
+        WorkerDiedError(
+            f"{file}: the worker's process {'ran out of memory' if memory else 'died'}",
+            "Declare `memory` in its `needs`, or use fewer --workers or a smaller batch_size."
+            if memory
+            else "The usual causes are a crash in compiled code, a call to os._exit, or the "
+            "system ending it for want of memory.",
+        )
+    )

@@ -1,0 +1,114 @@
+"""One submission's workers on a cluster, and the tasks that wait for them."""
+
+import queue
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from ..errors import GaitbenchError
+from ..home import home
+from ..observer import Observer
+from ..plugin.needs import Needs
+from ..plugin.source import Source
+from .failures import CancelledError
+from .host import Briefing
+from .parcels import Depot
+from .placement import Share, first_fit, how_many, share
+from .pool import Pool
+from .replica import Listing
+from .tasks import Task
+
+if TYPE_CHECKING:
+    from .scheduler import Scheduler
+    from .seat import Seat
+
+TIME_LIMIT = 900.0
+ENDED = object()
+
+
+class Team(Pool):
+    """The lanes' threads call its `Pool` methods. The rest belongs to the scheduler's thread."""
+
+    def __init__(
+        self, scheduler: "Scheduler", source: Source, needs: Needs, observer: Observer
+    ) -> None:
+        self.source, self.observer, self._scheduler = source, observer, scheduler
+        self._listing = None if scheduler.cluster.local else Listing.of(source)
+        self.depot = Depot(self._listing.files if self._listing else ())
+        self.tasks: dict[Task, queue.SimpleQueue[Any]] = {}
+        self.seats: list[Seat] = []
+        self.stopped: BaseException | None = None
+        self.start_seconds = 2.0
+        """What a new worker costs, and so how long an idle one is kept from other submissions."""
+        self.false_starts = 0
+        self.homeless_since: float | None = None
+        self.require(needs)
+
+    def require(self, needs: Needs) -> None:
+        scheduler = self._scheduler
+        nodes = scheduler.known_nodes()
+        wanted = share(needs, nodes.values(), scheduler.each_node)
+        if first_fit(nodes, wanted.room) is None:
+            sizes = "; ".join(sorted({str(room) for room in nodes.values()}))
+            has = "This machine has" if scheduler.cluster.local else "The nodes have"
+            raise GaitbenchError(
+                f"{self.source.path.name} asks for {wanted.room} for each worker. {has}: {sizes}. "
+                "Lower its `needs`, or run it on a larger machine."
+            )
+        device, limit = "cuda" if wanted.room.gpus else "cpu", needs.time_limit or TIME_LIMIT
+        own = home() if scheduler.cluster.local else None
+        briefing = Briefing(self.source, device, needs.requirements, limit, own, self._listing)
+        self.terms: tuple[Briefing, Share] = briefing, wanted
+        self.threads = wanted.threads
+        self.size = min(how_many(nodes.values(), wanted.room), scheduler.most)
+        self.summary = f"{self.size} Ray worker{'s' * (self.size > 1)}"
+        self.summary += ", on the CPU" if device == "cpu" else f", with {wanted.room} each"
+        self._own_cores = needs.cores
+
+    def fit_threads(self) -> int | None:
+        """Return a share of this machine among the fits that may run on it from now on."""
+        if self._own_cores or not self._scheduler.cluster.local:
+            return self.threads
+        return max(self.threads or 1, self._scheduler.cores // max(self._scheduler.lanes(), 1))
+
+    def perform(self, task: Task) -> Iterator[Any]:
+        given: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        task.give = given.put
+        self._scheduler.soon(lambda: self._add(task, given))
+        try:
+            while (item := given.get()) is not ENDED:
+                if isinstance(item, BaseException):
+                    raise item
+                yield item
+        finally:
+            self._scheduler.soon(lambda: self.tasks.pop(task, None))
+
+    def check(self) -> None:
+        if self.stopped:
+            raise self.stopped
+
+    def cancel(self) -> None:
+        self.stopped = self.stopped or CancelledError()
+        self._scheduler.soon(lambda: self._scheduler.disband(self))
+
+    def close(self) -> None:
+        self.cancel()
+
+    def demand(self) -> int:
+        """Return how many workers it could keep busy."""
+        busy = sum(bool(seat.flying) for seat in self.seats)
+        return busy + sum(task.demand() for task in self.tasks)
+
+    def fail(self, error: BaseException) -> None:
+        """End every task with an error."""
+        for task in self.tasks:
+            task.give(error)
+        self.tasks = {}
+
+    def end_finished(self) -> None:
+        for task in [task for task in self.tasks if not (task.flying or task.demand())]:
+            self.tasks.pop(task).put(ENDED)
+
+    def _add(self, task: Task, given: "queue.SimpleQueue[Any]") -> None:
+        self.tasks[task] = given
+        if self.stopped:
+            self.fail(self.stopped)

@@ -1,0 +1,242 @@
+"""One order on its way: planned, run in lanes, and recorded."""
+
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from itertools import product
+from typing import Any
+
+from ..harness.errors import GaitbenchError
+from ..harness.execution.engine import Engine
+from ..harness.execution.entrant import Entrant
+from ..harness.execution.failures import CancelledError, ModelError
+from ..harness.execution.pool import Pool, Workforce
+from ..harness.execution.turns import side_by_side, turn, waiting
+from ..harness.home import home
+from ..harness.plugin.needs import declared
+from ..harness.plugin.source import Source
+from ..harness.results.database import patiently
+from ..harness.results.entries import Entry, load_entries
+from ..harness.results.journal import Diary, Journal
+from ..harness.results.recording import Run, record
+from ..harness.results.tables import Board
+from ..protocols.protocol import Protocol
+from ..protocols.split import InapplicableError
+from . import previews, provenance
+from .orders import Order, Report, Venue
+from .planning import Job, Planner
+from .starting import locate
+
+EVERYTHING = "*"
+
+
+class Candidate:
+    """Whatever goes wrong ends up in its report, and stops no other candidate."""
+
+    def __init__(self, order: Order, report: Report, venue: Venue, diary: Diary) -> None:
+        self._order, self._report, self._venue, self._diary = order, report, venue, diary
+        self._chosen: list[Protocol] = []
+        self._pool: Pool | None = None
+        self._results: dict[str, list[str]] = defaultdict(list)
+        self._interrupted = self.closed = False
+
+    def prepare(self, shared: Planner) -> bool:
+        """Do what needs no worker. Return whether there is more to do."""
+        order = self._order
+        with self._noting(None):
+            if order.seeds < 1:
+                raise GaitbenchError(f"Can't run {order.seeds} seeds. Ask for 1 or more.")
+            self._source = Source.read(locate(order.submission), dict(order.parameters))
+            self._planner = shared.lending(order.train_on)
+            for protocol in self._planner.choose(order.protocols):
+                with self._noting(protocol):
+                    self._planner.apply(protocol)
+                    self._chosen.append(protocol)
+        if not self._chosen:
+            self._conclude()
+        return bool(self._chosen)
+
+    def enrol(self, force: Workforce) -> bool:
+        """Ask for workers. Return whether there can be any."""
+        self._parallel = force.parallel
+        with self._noting(None):
+            needs = self._order.needs.over(declared(self._source.code))
+            self._pool = force.pool(self._source, needs, self._diary)
+            self._diary.on_cancel = self._pool.cancel
+        if not self._pool:
+            self._conclude()
+        return bool(self._pool)
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        if self._pool:
+            self._pool.cancel()
+
+    def close(self) -> None:
+        if self._pool and not self.closed:
+            self._pool.close()
+        self.closed = True
+
+    def preview(self) -> None:
+        """Report what would be done, and how much of it is in the cache."""
+        with self._under_way():
+            engine, jobs = self._plan()
+            with closing(engine):
+                for (job, _), seed in product(jobs, range(self._order.seeds)):
+                    with self._noting(job.applied.protocol):
+                        self._report.planned.append(previews.preview(engine, job, seed))
+
+    def compete(
+        self, journal: Journal, stored: Callable[[], None], show: Callable[[Entry], None]
+    ) -> None:
+        """Score every protocol and seed. Those that don't share their fits run side by side."""
+
+        def run(engine: Engine, seed: int, jobs: list[tuple[Job, Board]]) -> None:
+            with turn(), self._noting(None), closing(engine):
+                for job, board in jobs:
+                    with self._noting(job.applied.protocol):
+                        if job.name not in self._report.failed:
+                            self._score(engine, job, board, seed, journal)
+                            stored()
+                            self._announce(job, show)
+                engine.pool.lanes -= 1
+
+        with self._under_way():
+            engine, jobs = self._plan()
+            alike: dict[str, list[tuple[Job, Board]]] = defaultdict(list)
+            for job, board in jobs:
+                with self._noting(job.applied.protocol):
+                    alike[engine.training_key(job.trainings)].append((job, board))
+            groups = product(alike.values(), range(self._order.seeds))
+            lanes = [partial(run, engine.lane(), seed, group) for group, seed in groups]
+            engine.pool.lanes = len(lanes)
+            if self._parallel:
+                with waiting():
+                    side_by_side(lanes)
+            else:
+                for lane in lanes:
+                    lane()
+
+    @contextmanager
+    def _under_way(self) -> Iterator[None]:
+        with closing(self):
+            with turn(), self._noting(None):
+                yield
+            self._conclude()
+
+    def _plan(self) -> tuple[Engine, list[tuple[Job, Board]]]:
+        order, planner, diary = self._order, self._planner, self._diary
+        assert self._pool
+        settings: dict[str, Any] = {"needs": order.needs, "fresh": self._venue.fresh}
+        engine = Engine(self._source, self._pool, planner.walks, diary, **settings)
+        description, jobs = engine.description, []
+        self._report.name = diary.attempt.name = list(description.roles.values())[-1].name
+        diary.attempt.state = "running"
+        diary.attempt.parameters = {
+            name: value
+            for name, value in description.parameters.items()
+            if name in order.parameters
+        }
+        diary.say(f"Plan: {self._report.name}, in {self._pool.summary}.")
+        for protocol in (
+            self._chosen if order.protocols else planner.suit(self._chosen, description)
+        ):
+            with self._noting(protocol):
+                job = planner.job(protocol, description)
+                board = provenance.job_board(job, description)
+                diary.say(previews.sentence(job, board, order.seeds))
+                jobs.append((job, board))
+        return engine, jobs
+
+    def _score(self, engine: Engine, job: Job, board: Board, seed: int, journal: Journal) -> None:
+        protocol = job.applied.protocol
+        label = job.name + (f", seed {seed}" if self._order.seeds > 1 else "")
+        entrant = Entrant(engine, job.trainings, seed, label)
+        card = protocol.kind.evaluate(job.material, job.applied.split, entrant)
+        answers = entrant.answers
+        run = Run(
+            protocol=job.name,
+            seed=seed,
+            training=provenance.training_text(job, engine.description, answers),
+            command=self._command(protocol),
+            cost=provenance.cost(engine.description, answers, engine.pool.threads),
+            versions=provenance.versions(*(answer.status.libraries for answer in answers.values())),
+            curves=provenance.curves(answers),
+            attempt_id=self._diary.attempt.id,
+        )
+        submission = provenance.submission_row(engine, job, answers)
+        engine.pool.check()
+        with waiting():
+            with suppress(GaitbenchError):
+                journal.write()  # So that MLflow gets the output up to here.
+            result = patiently(lambda: record(submission, board, run, card))
+        self._results[job.name].append(result)
+
+    def _announce(self, job: Job, show: Callable[[Entry], None]) -> None:
+        if len(results := self._results[job.name]) == self._order.seeds:
+            self._diary.attempt.scored = [*self._diary.attempt.scored, job.name]
+            for entry in patiently(lambda: load_entries(results=results)):
+                self._report.entries.append(entry)
+                patiently(lambda: entry.details)  # noqa: B023 (it is called at once)
+                show(entry)
+
+    def _conclude(self) -> None:
+        report, attempt = self._report, self._diary.attempt
+        places = {protocol.name: place for place, protocol in enumerate(self._chosen)}
+        report.entries.sort(key=lambda entry: places.get(entry.first.protocol, 0))
+        if attempt.state != "cancelled" and not self._interrupted:
+            attempt.state = "done" if report.entries and not report.failed else "failed"
+
+    @contextmanager
+    def _noting(self, protocol: Protocol | None) -> Iterator[None]:
+        """Put a failure in the report, under a protocol or under all, so that the rest goes on."""
+        report, attempt = self._report, self._diary.attempt
+        name = protocol.name if protocol else EVERYTHING
+        try:
+            yield
+        except CancelledError:
+            if protocol:
+                raise
+            if not self._interrupted:
+                attempt.state = "cancelled"
+                report.failed[name] = GaitbenchError("It was cancelled. Finished work is kept.")
+        except Exception as error:
+            if (
+                protocol
+                and isinstance(error, InapplicableError)
+                and name not in self._planner.named
+            ):
+                report.skipped[name] = str(error)
+                self._diary.say(f"  Skipping {name}: {error}.")
+            else:
+                report.failed[name] = self._explained(error, protocol)
+                self._diary.overheard(f"{report.failed[name]}\n")
+        finally:
+            self._diary.rest()
+            attempt.skipped = dict(report.skipped)
+            attempt.failed = {name: str(error) for name, error in report.failed.items()}
+
+    def _explained(self, error: Exception, protocol: Protocol | None) -> GaitbenchError:
+        cause: BaseException | None = error.__cause__
+        if isinstance(error, InapplicableError) and protocol:
+            text = f"Can't score {protocol.name}: {error}."
+        elif isinstance(error, ModelError) and protocol:
+            debug = f" To debug it: {self._command(protocol)} --workers 0"
+            text = f"{error}\nFinished walks are kept.{debug * (self._venue.workers != 0)}"
+        elif isinstance(error, GaitbenchError):
+            return error
+        elif isinstance(error, OSError):
+            text = f"{error.filename or home()}: {error.strerror or error}. Mend that, and run the "
+            text += "command again: finished work is kept."
+        else:
+            text, cause = f"gaitbench itself failed: {error!r}. Please report it, with ", error
+            text += f"the output of: gaitbench logs {self._diary.attempt.id}"
+            self._diary.overheard("".join(traceback.format_exception(error)))
+        failure = GaitbenchError(text)
+        failure.__cause__ = cause
+        return failure
+
+    def _command(self, protocol: Protocol) -> str:
+        return self._order.command([str(protocol.file or protocol.name)])

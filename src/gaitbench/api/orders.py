@@ -1,0 +1,80 @@
+"""What is asked of a submission, and what comes of it."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..harness.errors import GaitbenchError
+from ..harness.plugin.needs import Needs
+from ..harness.redaction import redacted
+from ..harness.results.documents import submission_document
+from ..harness.results.entries import Entry
+from ..harness.results.wording import parameters_text
+
+
+@dataclass(frozen=True)
+class Order:
+    """`needs` override those that the submission declares."""
+
+    submission: str | Path
+    protocols: Sequence[str] = ()
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    seeds: int = 1
+    train_on: Sequence[str] = ()
+    needs: Needs = field(default_factory=Needs)
+
+    @property
+    def label(self) -> str:
+        settings = redacted(parameters_text(dict(self.parameters)))
+        return Path(self.submission).stem + f" ({settings})" * bool(settings)
+
+    def command(self, protocols: Sequence[str]) -> str:
+        """Return the command that scores it on some protocols."""
+        words = ["gaitbench", "submit", str(self.submission)]
+        words += [word for name in protocols for word in ("-p", name)]
+        for name, value in sorted(self.parameters.items()):
+            words += ["--set", f"{name}={value!r}"]
+        words += [word for name in self.train_on for word in ("--train-on", name)]
+        words += ["--seeds", str(self.seeds)] if self.seeds > 1 else []
+        return shlex.join(map(redacted, words))
+
+
+@dataclass(frozen=True)
+class Venue:
+    """Where orders are carried out, and whether they may use the cache."""
+
+    workers: int | None = None
+    address: str | None = None
+    fresh: bool = False
+
+
+@dataclass
+class Report:
+    """What came of an order: entries, and a reason for each protocol that has none."""
+
+    name: str
+    entries: list[Entry] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, GaitbenchError] = field(default_factory=dict)
+    planned: list[dict[str, Any]] = field(default_factory=list)
+    """From a dry run: a row for each protocol and seed."""
+
+    def document(self) -> dict[str, Any]:
+        failed = {protocol: redacted(str(error)) for protocol, error in self.failed.items()}
+        document = submission_document(self.name, self.entries)
+        return document | {"skipped": self.skipped, "failed": failed}
+
+    def raise_failures(self) -> None:
+        if self.failed:
+            errors = list(self.failed.values())
+            text = "\n\n".join(dict.fromkeys(map(str, errors)))
+            raise GaitbenchError(redacted(text)) from errors[0].__cause__
+        if not (self.entries or self.planned):
+            reasons = "".join(f"\n  - {name}: {why}." for name, why in self.skipped.items())
+            raise GaitbenchError(f"Nothing was scored.{reasons}\nPick a protocol with -p.")
+
+
+def listed(names: str | Path | Sequence[str]) -> list[str]:
+    return [str(names)] if isinstance(names, str | Path) else list(map(str, names))

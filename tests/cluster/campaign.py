@@ -1,0 +1,225 @@
+"""Kill actors, nodes, the driver, the database and MLflow at seeded moments of real suites.
+
+    python -m tests.cluster.campaign --kills 100      (as root)
+
+Each round starts with nothing cached or stored, and must end with the scores of an undisturbed
+run, each once in the database and once in MLflow, and with no process left over.
+"""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections import Counter
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+
+import gaitbench
+from gaitbench.api.reporting import stored_entries
+from gaitbench.harness.observer import Observer
+from gaitbench.harness.results.mirror import catch_up
+from gaitbench.harness.results.mlflow_store import QUIET
+from tests.cluster.lab import ADDRESS, laboratory
+from tests.driving import COMMAND, strays, wait_until
+from tests.postgres import Postgres, kill_family
+
+VICTIMS = ("actor", "node", "driver", "database", "mlflow")
+MLFLOW = "http://127.0.0.1:5600"
+MODEL = """
+import os, time
+import numpy as np
+from gaitbench import Recognizer
+
+class Patient(Recognizer):
+    def __init__(self, name, power):
+        self.name, self.power = name, power
+
+    def fit(self, train):
+        saved = train.folder / "total.npy"
+        step, total = np.load(saved) if saved.exists() else (0, np.random.rand())
+        for step in range(int(step), 10):
+            total += train[step].gei.mean()
+            time.sleep(0.2 * ("RAY_JOB_ID" in os.environ))
+            np.save(train.folder / "next.npy", [step + 1, total])
+            (train.folder / "next.npy").replace(saved)
+            train.report(step=step + 1, total=10, loss=total)
+        self.total = total
+
+    def embed(self, walk):
+        time.sleep(0.015 * ("RAY_JOB_ID" in os.environ))
+        return walk.gei.ravel() ** (self.power * self.total)
+"""
+SUITE = """
+[[runs]]
+submission = "patient.py"
+protocols = "walkers/per-view"
+set.name = "round-{}"
+grid.power = [1, 2]
+seeds = 2
+"""
+
+
+def scores():
+    return sorted(
+        (entry.submission.parameters["power"], result.seed, json.dumps(result.metrics))
+        for entry in stored_entries()
+        for result in entry.results
+    )
+
+
+def mlflow_runs():
+    """Return the name and state of each run on the server, or None if it doesn't answer."""
+
+    def search(what, **query):
+        request = urllib.request.Request(
+            f"{MLFLOW}/api/2.0/mlflow/{what}/search",
+            json.dumps({"max_results": 1000, **query}).encode(),
+            {"Content-Type": "application/json"},
+        )
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return json.load(answer).get(what, [])
+
+    with suppress(OSError):
+        runs = search("runs", experiment_ids=[e["experiment_id"] for e in search("experiments")])
+        return [(run["info"]["run_name"], run["info"]["status"]) for run in runs]
+    return None
+
+
+class Campaign:
+    def __init__(self, folder, lab, postgres, rng):
+        self._folder, self._lab, self._postgres, self._rng = folder, lab, postgres, rng
+        self._mlflow = self._driver = None
+        self._rounds, self.kills = 0, Counter()
+
+    def set_up(self):
+        (self._folder / "patient.py").write_text(MODEL)
+        self._start_mlflow()
+        self._lab.start_node("first", wait=False)
+        self._lab.start_node("second")
+        self._begin()
+        gaitbench.run(self._folder / "suite.toml", workers=0, quiet=True)
+        self._expected = scores()
+        assert len({metrics for *_, metrics in self._expected}) == 4
+        wait_until(lambda: mlflow_runs() is not None)
+
+    def round(self, victims):
+        """Run the suite from nothing, and kill these, in turn, for as long as it lasts."""
+        self._begin()
+        self._start_driver()
+        wait_until(self._lab.workers)
+        for victim in victims:
+            time.sleep(self._rng.uniform(0.5, 4))
+            if self._driver.poll() is not None:
+                break
+            self.kills[victim] += getattr(self, f"_kill_{victim}")()
+        code, said = self._driver.wait(600), (self._folder / "said").read_text()
+        assert code == 0, said
+        assert scores() == self._expected, said
+        wait_until(lambda: mlflow_runs() is not None)
+        assert catch_up(Observer())
+        ours = [state for name, state in mlflow_runs() if name == f"round-{self._rounds}"]
+        assert ours == ["FINISHED"] * 4, said
+        wait_until(lambda: not (self._lab.workers() or strays()), 60)
+
+    def close(self):
+        for process in (self._mlflow, self._driver):
+            if process and process.poll() is None:
+                kill_family(process)
+
+    def _begin(self):
+        self._rounds += 1
+        (self._folder / "suite.toml").write_text(SUITE.format(self._rounds))
+        (self._folder / "said").write_text("")
+        os.environ["GAITBENCH_DATABASE_URL"] = self._postgres.new_database()
+        for home in (Path(os.environ["GAITBENCH_HOME"]), *map(self._lab.home, self._lab.nodes)):
+            shutil.rmtree(home / "cache", ignore_errors=True)
+
+    def _start_driver(self):
+        with (self._folder / "said").open("a") as said:
+            words = [*COMMAND, "run", self._folder / "suite.toml", "--address", ADDRESS]
+            self._driver = psutil.Popen(words, stdout=said, stderr=said)
+
+    def _start_mlflow(self):
+        store = [f"--backend-store-uri=sqlite:///{self._folder}/mlflow.db", "--workers=1"]
+        store += [f"--artifacts-destination={self._folder}/artifacts"]
+        self._mlflow = psutil.Popen(
+            [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", "--port=5600", *store],
+            env={"PATH": os.environ["PATH"], "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | QUIET,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+
+    def _kill_actor(self):
+        wait_until(lambda: self._lab.workers() or self._driver.poll() is not None)
+        for worker in self._rng.sample(workers := self._lab.workers(), bool(workers)):
+            with suppress(psutil.NoSuchProcess):
+                worker.kill()
+                return 1
+        return 0
+
+    def _kill_node(self):
+        name = self._rng.choice(sorted(self._lab.nodes))
+        self._lab.kill_node(name)
+        self._lab.start_node(name)
+        return 1
+
+    def _kill_driver(self):
+        self._driver.kill()
+        self._driver.wait()
+        self._start_driver()
+        wait_until(lambda: not self._lab.workers())
+        wait_until(lambda: self._lab.workers() or self._driver.poll() is not None)
+        return 1
+
+    def _kill_database(self):
+        self._postgres.kill()
+        time.sleep(self._rng.uniform(0, 3))
+        self._postgres.start()
+        return 1
+
+    def _kill_mlflow(self):
+        kill_family(self._mlflow)
+        self._start_mlflow()
+        return 1
+
+
+def campaign(folder, kills, seed=0):
+    """Return how often each was killed. GAITBENCH_HOME, under `folder`, holds the walkers."""
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ, MLFLOW_TRACKING_URI=MLFLOW))
+        lab = stack.enter_context(laboratory(folder))
+        postgres = Postgres()
+        stack.callback(postgres.close)
+        postgres.start()
+        rng = random.Random(seed)
+        trial = Campaign(folder, lab, postgres, rng)
+        stack.callback(trial.close)
+        trial.set_up()
+        while trial.kills.total() < kills:
+            least = sorted(VICTIMS, key=lambda victim: (trial.kills[victim], rng.random()))
+            trial.round((least + rng.choices(VICTIMS, k=10))[: kills - trial.kills.total()])
+            print(f"A round passed. Kills so far: {dict(trial.kills)}", flush=True)
+        return trial.kills
+
+
+if __name__ == "__main__":
+    from gaitbench.protocols.datasets import add_walkers
+    from gaitbench.protocols.datasets.walkers import Walkers
+
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["GAITBENCH_HOME"] = str(Path(scratch, "home"))
+        add_walkers(Walkers(subjects=15, views=(0, 54, 90), frames=20))
+        campaign(Path(scratch), options.kills, options.seed)
