@@ -20,7 +20,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 from filelock import FileLock, Timeout
@@ -54,6 +54,15 @@ class Briefing:
     listing: Listing | None
 
 
+class Letter(NamedTuple):
+    """A call of a `Worker`'s method. `load` is a new model for it, and `folder` is a fit's."""
+
+    method: str
+    arguments: Any
+    load: Load | None
+    folder: Path | None
+
+
 class Host:
     """Its methods are called from several threads. The model runs in one other."""
 
@@ -61,7 +70,7 @@ class Host:
         self._briefing, self._home = briefing, briefing.home or home()
         self._news: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._letters: dict[Any, queue.SimpleQueue[Any]] = defaultdict(queue.SimpleQueue)
-        self._sorting = threading.Lock()
+        self._sorting, self._shelf = threading.Lock(), Shelf(self._home, self._ask)
         self._folder, self._claim = _scratch(self._home / "workers")
         self._log = _capture(self._folder / LOG)
         self._text = codecs.getincrementaldecoder("utf-8")("replace")
@@ -72,6 +81,12 @@ class Host:
 
     def post(self, address: Any, letter: Any) -> None:
         """Take a call, by its number, or the answer to a question, by its ticket."""
+        if isinstance(letter, Letter) and isinstance(letter.arguments, Wrapped):
+            # Here, so that the disk is read and written while the model works on the last call.
+            try:
+                letter = letter._replace(arguments=self._shelf.unwrap(letter.arguments))
+            except OSError as error:
+                letter = letter._replace(arguments=error)
         with self._sorting:
             self._letters[address].put(letter)
 
@@ -107,14 +122,16 @@ class Host:
         return answer
 
     def _work(self) -> None:
-        worker, shelf = None, Shelf(self._home, self._ask)
+        worker = None
         for number in itertools.count():
             method, arguments, load, folder = self._collect(number)
             try:
-                worker = worker or self._worker(shelf)
-                if isinstance(arguments, Wrapped):
-                    arguments = shelf.unwrap(arguments)
-                result = self._perform(worker, method, arguments, load, folder)
+                worker = worker or self._worker()
+                if load:
+                    worker.load(load)
+                if isinstance(arguments, OSError):
+                    raise arguments
+                result = self._perform(worker, method, arguments, folder)
             except GaitbenchError as error:
                 result = error
             except BaseException as error:
@@ -123,23 +140,19 @@ class Host:
             self._tell("finished", result)
             del arguments, result
 
-    def _worker(self, shelf: Shelf) -> Worker:
+    def _worker(self) -> Worker:
         source, briefing = self._briefing.source, self._briefing
         (scratch := self._folder / "own").mkdir(exist_ok=True)
         fixed = (briefing.device, self._home, scratch)
         if briefing.listing is None:
             return Worker(source, Bench(*fixed, (self._home,), briefing.requirements))
-        replica = Replica(briefing.listing, self._folder / "files", shelf, self._ask)
+        replica = Replica(briefing.listing, self._folder / "files", self._shelf, self._ask)
         own = (scratch, self._home / "cache", self._home / "packages")
         return Worker(
             replica.source(source), Bench(*fixed, own, briefing.requirements, replica.back)
         )
 
-    def _perform(
-        self, worker: Worker, method: str, arguments: Any, load: Load | None, folder: Path
-    ) -> Any:
-        if load:
-            worker.load(load)
+    def _perform(self, worker: Worker, method: str, arguments: Any, folder: Path) -> Any:
         if method != "fit":
             return getattr(worker, method)(*arguments)
         checkpoints = None

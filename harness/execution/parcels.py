@@ -7,7 +7,7 @@ import io
 import os
 import pickle
 import uuid
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,7 +64,7 @@ class Depot:
         held.update(named)
         return Wrapped(content.getvalue(), list(named), parcels), named
 
-    def parcels(self, named: dict[str, Any], digests: Iterable[str]) -> dict[str, Any]:
+    def parcels(self, named: Mapping[str, Any], digests: Iterable[str]) -> dict[str, Any]:
         """Return the first of some parcels, as many as fit in a message."""
         taken, start = {}, self.sent
         for digest in digests:

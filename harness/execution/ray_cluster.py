@@ -136,7 +136,7 @@ class Actor:
             num_cpus=room.cores,
             num_gpus=room.gpus,
             memory=int(room.memory * GIGABYTE),
-            max_concurrency=3,
+            max_concurrency=5,  # The news, two calls, and an answer that each may wait for.
             label_selector={_NODE: f"in({','.join(nodes)})"},
         ).remote(briefing)
 

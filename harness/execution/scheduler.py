@@ -53,7 +53,7 @@ class Scheduler(Workforce):
         self._known = self._roster.nodes
         self._teams: list[Team] = []
         self._fresh: set[Team] = set()
-        self._last_words: set[Future[Any]] = set()
+        self._awaited: set[Future[Any]] = set()
         self._inbox: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
         self._broken: BaseException | None = None
         self._thread = threading.Thread(target=self._serve, name="scheduler", daemon=True)
@@ -67,7 +67,7 @@ class Scheduler(Workforce):
     def close(self) -> None:
         self._inbox.put(None)
         self._thread.join(10)
-        wait(list(self._last_words), 5)
+        wait(list(self._awaited), 5)  # Or Ray complains of them as it shuts down.
 
     def soon(self, action: Callable[[], object]) -> None:
         self._inbox.put(action)
@@ -207,7 +207,12 @@ class Scheduler(Workforce):
             )
             team.fail(team.stopped)
 
+    def _await(self, future: "Future[Any]") -> None:
+        self._awaited.add(future)
+        future.add_done_callback(self._awaited.discard)
+
     def _expect(self, seat: Seat, future: "Future[Any]") -> None:
+        self._await(future)
         future.add_done_callback(lambda _: self.soon(lambda: self._hear(seat, future)))
 
     def _hear(self, seat: Seat, future: "Future[Any]") -> None:
@@ -238,8 +243,7 @@ class Scheduler(Workforce):
             tell(last_words(seat.folder, seat.read))
         elif seat.node in self._roster.nodes:
             future = self.cluster.on_node(seat.node, last_words, seat.folder, seat.read)
-            self._last_words.add(future)
-            future.add_done_callback(self._last_words.discard)
+            self._await(future)
             future.add_done_callback(lambda done: done.exception() or tell(done.result()))
 
 

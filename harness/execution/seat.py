@@ -1,7 +1,7 @@
 """A worker as the driver sees it: the calls that it has, and what to do with its news."""
 
 import time
-from collections import deque
+from collections import ChainMap, deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..plugin.training import TrainingStep
 from .checkpoints import Keeper
 from .failures import WorkerDiedError
-from .host import Briefing, News
+from .host import Briefing, Letter, News
 from .placement import Share
 from .recipes import Load
 from .tasks import Call, Fitting, Loss, Task
@@ -68,7 +68,7 @@ class Seat:
         if held is not None:
             arguments, flight.parcels = self.team.depot.wrap(arguments, held)
         folder = task.folder if isinstance(task, Fitting) else None
-        letter = (call.method, arguments, task.load if flight.loads else None, folder)
+        letter = Letter(call.method, arguments, task.load if flight.loads else None, folder)
         self._post(self._sent, letter)
         if not self.flying:
             self.since = time.monotonic()
@@ -153,9 +153,9 @@ class Seat:
         depot = self.team.depot
         if question in ("digest", "piece"):
             return getattr(depot, question)(*arguments)
-        flight = self.flying[0]
         if question == "parcels":
-            return depot.parcels(flight.parcels, *arguments)
+            return depot.parcels(ChainMap(*(one.parcels for one in self.flying)), *arguments)
+        flight = self.flying[0]
         assert isinstance(flight.task, Fitting)
         answer = getattr(Keeper(flight.task.folder), question)(*arguments)
         if question == "checkpoints":

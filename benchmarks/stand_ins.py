@@ -1,0 +1,120 @@
+"""How many workers one driver can feed. A simulation: the workers only wait.
+
+    python -m benchmarks.stand_ins [--workers 64] [--rates 3000 6000]      (as root)
+
+A real Ray head and nodes run in network namespaces on this machine, and share its cores with the
+driver. Each worker is sent real walks of about 80 frames, unpacks them, waits as a GPU of the given
+rate would, and returns 16 x 256 values. Busy is that waiting, over all the workers' time.
+"""
+
+import argparse
+import os
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from gaitbench.harness.data.packed import pack
+from gaitbench.harness.execution.engine import Engine
+from gaitbench.harness.execution.pool import workforce
+from gaitbench.harness.execution.requests import Request
+from gaitbench.harness.hashing import fingerprint
+from gaitbench.harness.observer import Observer
+from gaitbench.harness.plugin.needs import Needs
+from gaitbench.harness.plugin.source import Source
+from gaitbench.protocols.datasets import add_walkers
+from gaitbench.protocols.datasets.walkers import Walkers
+from tests.cluster.lab import ADDRESS, laboratory
+
+SECONDS = 20
+MODEL = """
+import time
+import numpy as np
+from gaitbench import Recognizer
+
+class StandIn(Recognizer):
+    def __init__(self, rate):
+        self.rate = rate
+
+    def embed_batch(self, walks):
+        time.sleep(sum(map(len, walks)) / self.rate)
+        return [np.resize(walk.pixels[0], (16, 256)).astype(np.float32) for walk in walks]
+"""
+
+
+class Repeated:
+    """A few walks over and over, each time under a new digest, so that each must be sent."""
+
+    name = "repeated"
+
+    def __init__(self, count: int, salt: object) -> None:
+        dataset = add_walkers(Walkers(subjects=3, views=(0, 54, 90), frames=80))
+        self._few = [pack(walk.unpack(64)) for walk in dataset.packed(range(len(dataset.walks)))]
+        self._digests = [fingerprint(salt, row) for row in range(count)]
+        self.walks = pd.DataFrame({"frames": np.resize([w.frames for w in self._few], count)})
+
+    def digests(self, rows):
+        return [self._digests[row] for row in rows]
+
+    def packed(self, rows):
+        return [replace(self._few[r % len(self._few)], digest=self._digests[r]) for r in rows]
+
+
+class Stopwatch(Observer):
+    def progress(self, label, done, total, detail=""):
+        if not done:
+            self.start, self.cpu = time.perf_counter(), time.process_time()
+
+
+def measure(force, file: Path, workers: int, rate: int, sendings: dict[str, Repeated]) -> None:
+    source, watch, needs = Source.read(file, {"rate": rate}), Stopwatch(), Needs(cores=1)
+    pool = force.pool(source, needs, watch)
+    engine = Engine(source, pool, None, watch, needs=needs, fresh=True)
+    few = next(iter(sendings.values()))
+    warming = Repeated(min(len(few.walks), 100 * workers), "warm")
+    seed = 100
+    while sum(seat.load is not None for seat in pool.seats) < workers:
+        seed += 1  # Until every worker has started, and has imported the model.
+        engine.answer(
+            Request("recognizer", None, warming, np.arange(len(warming.walks))), {}, seed, ""
+        )
+    for seed, (label, walks) in enumerate(sendings.items()):
+        before = pool.depot.sent
+        engine.answer(Request("recognizer", None, walks, np.arange(len(walks.walks))), {}, seed, "")
+        seconds, cpu = time.perf_counter() - watch.start, time.process_time() - watch.cpu
+        speed = walks.walks["frames"].sum() / seconds
+        print(
+            f"| {rate:,} | {label} | {speed / rate / workers:.1%} | {speed:,.0f} | "
+            f"{(pool.depot.sent - before) / 1e6:,.0f} MB | {cpu / seconds:.0%} |",
+            flush=True,
+        )
+    engine.close()
+    pool.close()
+
+
+def main(folder: Path, workers: int, rates: list[int]) -> None:
+    (file := folder / "stand_in.py").write_text(MODEL)
+    print(
+        "| Frames/s a worker | Walks | Busy | Frames/s in all | Sent | Driver's share of a core |"
+    )
+    print("|---|---|---|---|---|---|")
+    with laboratory(folder) as lab:
+        for name in ("first", "second"):
+            lab.start_node(name, cores=workers // 2, RAY_enable_worker_prestart="false")
+        with workforce(workers, ADDRESS, Observer()) as force:
+            for rate in rates:
+                walks = Repeated(workers * rate * SECONDS // 80, rate)
+                measure(force, file, workers, rate, {"new": walks, "kept by the nodes": walks})
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workers", type=int, default=64)
+    parser.add_argument("--rates", type=int, nargs="+", default=[3000])
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["GAITBENCH_HOME"] = str(Path(scratch, "home"))
+        main(Path(scratch), options.workers, options.rates)
