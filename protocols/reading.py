@@ -109,14 +109,18 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise GaitbenchError(f"{path} is over 4 MiB. Select subjects by a range or a column.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        return tomllib.loads(text)
     except OSError as error:
         raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise GaitbenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1][:80] if number else ""
         raise GaitbenchError(
-            f"{path} is not valid TOML: {error}. Text goes in plain, straight quotes."
+            f"{path} is not valid TOML: {error}.{f' The line is {line!a}.' * bool(line)} "
+            "Use plain spaces, and put text in plain, straight quotes."
         ) from None
 
 

@@ -51,6 +51,8 @@ class Entrant:
     def _ask(self, request: Request | ClipRequest, what: str) -> Answer:
         if isinstance(request, Request):
             what = what or str(request.transform or "")
+            if not what and request.role in self.answers:
+                what = f"{len(request.rows):,} more walks"
         label = f"{self._label}, {what}" if what else self._label
         answer = self._engine.answer(request, self._trainings(request), self._seed, label)
         self.answers.setdefault(request.role, answer)

@@ -87,9 +87,9 @@ class Session:
             if trial is not inputs:
                 cache.add(trial.keys_at(trial.sample()), alone)  # For the next run to recheck.
         if cached := len(inputs.order) - len(missing):
-            self._observer.say(
-                f"{label}: {cached:,} of {len(inputs.order):,} {inputs.noun}s are in the cache."
-            )
+            many = f"{cached:,} of {len(inputs.order):,} {inputs.noun}s are"
+            held = many if len(inputs.order) > 1 else f"its {inputs.noun} is"
+            self._observer.say(f"{label}: {held} in the cache.")
         if len(missing):
             self._long_run(cache, inputs, missing, label)
         return cache

@@ -37,7 +37,14 @@ def test_a_test_walk_carries_no_label_and_comes_in_no_telling_order(model, tmp_p
         seen = []
         while file.peek(1):
             seen.append(pickle.load(file))
-    assert {key for walk in seen for key in walk} == {"pixels", "_entropy", "_more"}
+    assert {key for walk in seen for key in walk} == {
+        "pixels",
+        "wanted",
+        "_entropy",
+        "_packed",
+        "_frames",
+    }
+    assert not any(walk["_packed"] for walk in seen)
     dataset = open_dataset("walkers")
     row_of = {w.unpack(44).tobytes(): r for r, w in enumerate(dataset.packed(range(450)))}
     rows = [row_of[walk["pixels"].tobytes()] for walk in seen[-180:]]
@@ -151,8 +158,8 @@ def test_one_failing_protocol_keeps_the_others(model):
 
 
 def test_a_model_that_needs_other_inputs_is_told_why_it_is_skipped(model):
-    with pytest.raises(GaitbenchError, match=r"walkers/per-view: .*reads pose"):
-        submit(model(MEAN + "    inputs = ['pose']"), [])
+    with pytest.raises(GaitbenchError, match=r"walkers/per-view: .*reads depth"):
+        submit(model(MEAN + "    inputs = ['depth']"), [])
 
 
 def test_nothing_is_left_beside_the_submission_or_in_the_interpreter(model, monkeypatch):

@@ -22,7 +22,8 @@ def sentence(job: Job, board: Board, seeds: int) -> str:
             steps.append(f"fit the {role} on {len(training.frames):,} frames{lender}")
     kind, split = job.applied.protocol.kind, job.applied.split
     if isinstance(kind, SceneKind):
-        steps.append(f"test {len(kind.tested(job.material, split).items):,} scenes")
+        count = len(kind.tested(job.material, split).items)
+        steps.append(f"test {count:,} scene{'s' * (count > 1)}")
     else:
         subjects = job.applied.walks["subject"].iloc[split.test].nunique()
         steps.append(f"test {len(split.test):,} walks of {subjects:,} subjects")

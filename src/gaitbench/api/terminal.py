@@ -1,6 +1,7 @@
 """Progress on standard error."""
 
 import re
+import textwrap
 import threading
 import time
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from rich.progress import (
     TextColumn,
     TimeRemainingColumn,
 )
+from rich.table import Column
 
 from ..harness.observer import Observer
 from ..harness.redaction import redacted
@@ -47,10 +49,12 @@ class Terminal(Observer):
         )
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
-            BarColumn(bar_width=20),
-            MofNCompleteColumn(),
-            TimeRemainingColumn(),
-            TextColumn("{task.fields[detail]}", markup=False),
+            BarColumn(bar_width=self._console.width // 8),
+            MofNCompleteColumn(table_column=Column(no_wrap=True)),
+            TimeRemainingColumn(compact=True, table_column=Column(no_wrap=True)),
+            # The detail gets what room is left, so that it never squeezes out the time.
+            TextColumn("{task.fields[detail]}", markup=False, table_column=Column(ratio=1)),
+            expand=True,
             console=self._console,
             transient=True,
             refresh_per_second=4,
@@ -68,11 +72,14 @@ class Terminal(Observer):
             self._end(thread)
 
     def say(self, text: str) -> None:
-        self._console.print(redacted(text), soft_wrap=True)
+        lines = redacted(text).split("\n")
+        if self._console.is_terminal:
+            lines = [_wrapped(line, self._console.width) for line in lines]
+        self._console.print("\n".join(lines), soft_wrap=True)
 
     def printed(self, text: str) -> None:
         if text:
-            self.say(harmless(text).removesuffix("\n"))
+            self._console.print(redacted(harmless(text)).removesuffix("\n"), soft_wrap=True)
 
     def rest(self) -> None:
         self._end(threading.get_ident())
@@ -85,7 +92,8 @@ class Terminal(Observer):
             if finished:
                 return
             bar = self._begin(label, total, now)
-        self._bars.update(bar.task, completed=done, total=total, detail=detail)
+        after_time = f"left  {detail}" if total else detail
+        self._bars.update(bar.task, completed=done, total=total, detail=after_time)
         if not bar.first[1]:
             bar.first = now, done
         if finished:
@@ -111,3 +119,13 @@ class Terminal(Observer):
                 self._bars.remove_task(bar.task)
                 if not (self._held or self._bars.disable):
                     self._bars.stop()
+
+
+def _wrapped(line: str, width: int) -> str:
+    """Break a line between words, under its indent. A path or a command stays whole, to copy."""
+    if "gaitbench " in line:
+        return line
+    indent = " " * (len(line) - len(line.lstrip()) + 2)
+    return textwrap.fill(
+        line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
