@@ -1,1 +1,1 @@
-"""The Streamlit leaderboard. It only reads."""
+"""The leaderboard: a Streamlit app and a static site of the same views. It only reads."""

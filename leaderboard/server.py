@@ -8,7 +8,7 @@ from unittest.mock import patch
 from streamlit import net_util
 from streamlit.web import bootstrap
 
-LOCAL_NAMES = ["localhost", "127.0.0.1"]
+from .privacy import LOCAL_NAMES
 
 
 def serve(host: str, port: int) -> None:
@@ -24,7 +24,13 @@ def serve(host: str, port: int) -> None:
         "client.toolbarMode": "viewer",
         "global.developmentMode": False,
         "logger.hideWelcomeMessage": True,
-        "theme.primaryColor": "#0072B2",
+        "client.showErrorLinks": False,
+        "runner.magicEnabled": False,
+        # A full collection after each click would walk every cached board.
+        "runner.postScriptGC": False,
+        # One colour for both themes would fix the page to the light one.
+        "theme.light.primaryColor": "#0072B2",
+        "theme.dark.primaryColor": "#3B9BD4",
     }
     script = Path(__file__).parent / "page" / "streamlit_app.py"
     bootstrap.load_config_options(options)

@@ -4,12 +4,12 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..harness.errors import GaitbenchError
 from .kinds import KINDS, Kind
@@ -30,6 +30,22 @@ class Size(BaseModel):
         return walks["subject"].nunique() >= self.subjects and len(walks) >= self.walks
 
 
+class Published(BaseModel):
+    """Figures that someone else measured under a protocol, as they printed them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    model: str
+    source: str
+    note: str = ""
+    percent: dict[str, Annotated[float, Field(ge=0, le=100)]]
+
+    def stored(self) -> dict[str, Any]:
+        """Return it as a board holds it, with fractions."""
+        metrics = {name: round(value / 100, 9) for name, value in self.percent.items()}
+        return self.model_dump(exclude={"percent"}) | {"metrics": metrics}
+
+
 class _Header(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -39,6 +55,7 @@ class _Header(BaseModel):
     general: bool = False
     complete: Size | None = None
     protocols: dict[str, dict[str, Any]]
+    published: dict[str, list[Published]] = {}
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,8 @@ class ProtocolFile:
     """It is a format, so each data set in it is a population of its own."""
     complete: Size | None
     protocols: dict[str, Kind]
+    published: dict[str, list[Published]] = field(default_factory=dict)
+    """By protocol."""
 
 
 def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
@@ -66,6 +85,8 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
     )
     if not tables:
         problems.append("it has no protocol. Start each with a line such as [protocols.my-split]")
+    if own and "published" in document:
+        problems.append("published: only built-in protocols have published figures. Leave it out")
     protocols, whole = {}, dict[str, dict[str, Any]]()
     for name, table in tables.items():
         place = f"protocols.{name}"
@@ -96,6 +117,7 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
         header.general,
         header.complete,
         protocols,
+        header.published,
     )
 
 

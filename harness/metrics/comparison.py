@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import ndtri, stdtr, stdtrit
 
 from ..arrays import Floats, Ints
 from .intervals import FEWEST_SUBJECTS, TAIL, Estimate, t_quantile
+
+_LEAST_ERROR = 1e-9  # It keeps rounding from telling equal models apart.
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,28 @@ def ranks(models: list[Floats]) -> Ints:
     Each model's tests against all the others are corrected by Holm's method.
     """
     gaps, errors, degrees = _contrasts(models)
-    p = np.nan_to_num(_p_values(gaps, errors, degrees), nan=1.0)
+    p = _deciding_p_values(gaps, errors, degrees)
     order = np.argsort(p, axis=1)[:, :-1]  # Its test against itself has p = 1.
     tests = order.shape[1]
     passed = np.take_along_axis(p, order, 1) * (tests - np.arange(tests)) < 2 * TAIL
     worse = np.take_along_axis(gaps, order, 1) < 0
     counts: Ints = (np.logical_and.accumulate(passed, axis=1) & worse).sum(axis=1)
     return 1 + counts
+
+
+def _deciding_p_values(gaps: Floats, errors: Floats, degrees: Floats) -> Floats:
+    """Return p-values, but 1 or 0 where a test fails or passes at every step of Holm's method.
+
+    That spares the t distribution, which is most of the time for a thousand models.
+    """
+    t = np.abs(gaps) / np.maximum(errors, _LEAST_ERROR)
+    # Few seeds give few degrees of freedom, so each pair is held to the bar of its whole degrees.
+    whole = np.nan_to_num(degrees, nan=1).clip(1, 1000).astype(int)
+    passes = t > -stdtrit(np.arange(1, 1001), TAIL / len(gaps))[whole - 1]
+    unsure = np.triu((t > -ndtri(TAIL)) & ~passes)
+    p = np.where(passes, 0.0, 1.0)
+    p[unsure] = p.T[unsure] = _p_values(gaps[unsure], errors[unsure], degrees[unsure])
+    return p
 
 
 def _contrasts(models: list[Floats]) -> tuple[Floats, Floats, Floats]:
@@ -73,6 +90,5 @@ def _contrasts(models: list[Floats]) -> tuple[Floats, Floats, Floats]:
 
 
 def _p_values(gaps: Floats, errors: Floats, degrees: Floats) -> Floats:
-    # The floor keeps rounding from telling equal models apart.
-    p: Floats = 2 * stdtr(degrees, -np.abs(gaps) / np.maximum(errors, 1e-9))
+    p: Floats = 2 * stdtr(degrees, -np.abs(gaps) / np.maximum(errors, _LEAST_ERROR))
     return p

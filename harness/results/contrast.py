@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import GaitbenchError
 from ..metrics.comparison import Difference, difference
-from .entries import Entry, title
+from .entries import Entry, named, title
 from .wording import figure
 
 
@@ -62,21 +62,19 @@ def contrasts(entries: Sequence[Entry], first: str, second: str) -> list[Contras
             f"They share no board: {first} is on {where[0]}, and {second} on {where[1]}. "
             "Score both on one protocol and one copy of the data."
         )
-    return [_contrast(ours[board], theirs[board]) for board in ours if board in theirs]
+    return [contrast(ours[board], theirs[board]) for board in ours if board in theirs]
 
 
 def _named(entries: Sequence[Entry], name: str) -> dict[str, Entry]:
-    found = [entry for entry in entries if entry.submission.name == name]
-    found = found or [entry for entry in entries if entry.submission.name.lower() == name.lower()]
-    found = found or [entry for entry in entries if len(name) > 3 and entry.id.startswith(name)]
-    if not found:
+    if not (found := named(entries, name)):
         raise GaitbenchError(f"No result has the name or id {name}. List them: gaitbench results")
     return {entry.board.id: entry for entry in found}
 
 
-def _contrast(first: Entry, second: Entry) -> Contrast:
+def contrast(first: Entry, second: Entry, metrics: Sequence[str] | None = None) -> Contrast:
+    """Compare two entries of one board on some metrics, or on all that can be paired."""
     differences = {}
-    for metric in first.names:
+    for metric in first.names if metrics is None else metrics:
         ours, theirs = first.sums(metric), second.sums(metric)
         if ours is not None and theirs is not None:
             differences[metric] = difference(ours, theirs)

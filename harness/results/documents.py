@@ -19,6 +19,10 @@ def result_document(entry: Entry) -> dict[str, Any]:
         "board": entry.board.id,
         "seeds": [result.seed for result in entry.results],
         "training": entry.first.training,
+        "inputs": entry.inputs,
+        "own_distances": entry.own_distances,
+        "tries": entry.tries,
+        "withdrawn": entry.withdrawn,
         "metrics": {name: _figure(entry, name) for name in entry.names},
         "matrices": {
             matrix.name: {"rows": matrix.rows, "columns": matrix.columns, "values": matrix.values}
@@ -59,11 +63,13 @@ def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":
             *(*vars(entry.estimate(metric)).values(), entry.spread(metric), len(entry.results)),
             *(getattr(entry.board, flag) for flag in _FLAGS),
             *(entry.first.training, entry.id, entry.board.id),
+            *(", ".join(entry.inputs), entry.own_distances, entry.tries, entry.withdrawn),
         ]
         for entry in entries
         for metric in entry.names
     ]
-    table = pd.DataFrame(rows, columns=[*names, *_FLAGS, "training", "id", "board"])
+    facts = ["training", "id", "board", "inputs", "own_distances", "tries", "withdrawn"]
+    table = pd.DataFrame(rows, columns=[*names, *_FLAGS, *facts])
     return table.astype(dict.fromkeys(["value", "low", "high", "spread"], float))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlmodel import col, select
+from sqlmodel import Session, col, distinct, exists, func, select
 
 from ..arrays import Floats
 from ..metrics.intervals import Estimate, over_seeds
@@ -17,6 +17,7 @@ from .database import transaction
 from .tables import Board, Detail, Result, Submission
 
 SHORT_ID = 8
+LIVE = ~col(Result.withdrawn)
 
 
 @dataclass(eq=False)
@@ -26,6 +27,8 @@ class Entry:
     submission: Submission
     board: Board
     results: list[Result]
+    tries: int = 1
+    """How many submissions of this name were scored on this board, withdrawn ones included."""
 
     @property
     def first(self) -> Result:
@@ -36,13 +39,32 @@ class Entry:
         return self.submission.id[:SHORT_ID]
 
     @property
+    def withdrawn(self) -> bool:
+        return any(result.withdrawn for result in self.results)
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self.first.cost.get("inputs", ["silhouettes"]))
+
+    @property
+    def own_distances(self) -> bool:
+        return bool(self.first.cost.get("own_distances", False))
+
+    @property
+    def preset(self) -> str:
+        return str(self.submission.parameters.get("preset", ""))
+
+    @property
     def headline(self) -> list[str]:
-        return [name for name in self.first.headline if name in self.names]
+        return [name for name in self.first.headline if self.has(name)]
 
     @cached_property
     def names(self) -> list[str]:
         """The metrics that every seed has."""
-        return [n for n in self.first.metrics if all(n in r.metrics for r in self.results)]
+        return [name for name in self.first.metrics if self.has(name)]
+
+    def has(self, metric: str) -> bool:
+        return all(metric in result.metrics for result in self.results)
 
     def estimate(self, metric: str) -> Estimate:
         seeds = [Estimate(*result.metrics[metric]) for result in self.results]  # type: ignore[arg-type]
@@ -73,6 +95,15 @@ class Entry:
         return [Table(**table) for table in self.details[0].tables]
 
     @property
+    def profiles(self) -> list[Table]:
+        """The tables that run along a label such as the view, less their column of means."""
+        return [
+            Table(table.title, table.columns[:-1], {n: row[:-1] for n, row in table.rows.items()})
+            for table in self.tables
+            if table.columns[-1] == "mean" and len(table.columns) > 2
+        ]
+
+    @property
     def matrices(self) -> list[Matrix]:
         means = []
         for seeds in zip(*(detail.matrices for detail in self.details), strict=True):
@@ -92,9 +123,9 @@ class Entry:
 
     def outcomes(self) -> dict[str, NDArray[Any]]:
         """Return the per-probe outcomes, with `credit` as the mean over seeds."""
-        seeds = [dict(np.load(io.BytesIO(detail.outcomes))) for detail in self.details]
+        seeds = [np.load(io.BytesIO(detail.outcomes)) for detail in self.details]
         if "credit" not in seeds[0]:
-            return seeds[0]
+            return dict(seeds[0])
         return {**seeds[0], "credit": np.mean([seed["credit"] for seed in seeds], axis=0)}
 
 
@@ -116,31 +147,65 @@ def title(board: Board, protocol: str | None = None) -> str:
     return f"{name} ({', '.join(marks(board))})" if marks(board) else name
 
 
+def published(board: Board) -> list[dict[str, Any]]:
+    """Return the figures from the literature, which only a standard board can be set beside."""
+    return [] if marks(board) else board.published
+
+
 def load_boards() -> list[Board]:
+    """Return the boards that have a result which is not withdrawn."""
     with transaction() as session:
-        held = select(Board).where(col(Board.id).in_(select(Result.board_id)))
+        held = select(Board).where(exists().where(col(Result.board_id) == Board.id, LIVE))
         return list(session.exec(held.order_by(Board.protocol, Board.id)))
 
 
-def load_entries(*, board: str | None = None, results: Sequence[str] | None = None) -> list[Entry]:
-    """Return entries, oldest first: all, one board's, or those made of some results."""
-    query = select(Result).order_by(col(Result.created))
+def load_entries(
+    *, board: str | None = None, results: Sequence[str] | None = None, withdrawn: bool = False
+) -> list[Entry]:
+    """Return entries, oldest first: all, one board's, or those made of some results.
+
+    Withdrawn ones are left out, unless their results are named. `withdrawn` gives only those.
+    """
+    chosen = [
+        col(Result.withdrawn) == withdrawn if results is None else col(Result.id).in_(results)
+    ]
     if board is not None:
-        query = query.where(Result.board_id == board)
-    if results is not None:
-        query = query.where(col(Result.id).in_(results))
-    grouped: dict[tuple[str, str], Entry] = {}
+        chosen.append(col(Result.board_id) == board)
     with transaction() as session:
-        for result in session.exec(query).all():
-            key = (result.submission_id, result.board_id)
-            if key not in grouped:
-                grouped[key] = Entry(
-                    session.get_one(Submission, key[0]), session.get_one(Board, key[1]), []
-                )
-            grouped[key].results.append(result)
-    for entry in grouped.values():
-        entry.results.sort(key=lambda result: result.seed)
-    return list(grouped.values())
+        rows = session.exec(select(Result).where(*chosen).order_by(col(Result.created))).all()
+        theirs = col(Submission.id).in_(select(Result.submission_id).where(*chosen))
+        submissions = {row.id: row for row in session.exec(select(Submission).where(theirs))}
+        boards = {key: session.get_one(Board, key) for key in {row.board_id for row in rows}}
+        tries = _tries(session, list(boards))
+    grouped: dict[tuple[str, str], list[Result]] = {}
+    for result in rows:
+        grouped.setdefault((result.submission_id, result.board_id), []).append(result)
+    return [
+        Entry(
+            submissions[submission],
+            boards[key],
+            sorted(seeds, key=lambda result: result.seed),
+            tries.get((key, submissions[submission].name), 1),
+        )
+        for (submission, key), seeds in grouped.items()
+    ]
+
+
+def _tries(session: Session, boards: list[str]) -> dict[tuple[str, str], int]:
+    counted = (
+        select(Result.board_id, Submission.name, func.count(distinct(Result.submission_id)))
+        .join(Submission)
+        .where(col(Result.board_id).in_(boards))
+        .group_by(Result.board_id, Submission.name)
+    )
+    return {(board, name): count for board, name, count in session.exec(counted)}
+
+
+def named(entries: Sequence[Entry], name: str) -> list[Entry]:
+    """Return the entries with a name, in any case if none has it exactly, or with an id."""
+    found = [entry for entry in entries if entry.submission.name == name]
+    found = found or [entry for entry in entries if entry.submission.name.lower() == name.lower()]
+    return found or [entry for entry in entries if len(name) > 3 and entry.id.startswith(name)]
 
 
 def by_board(entries: Sequence[Entry]) -> list[list[Entry]]:

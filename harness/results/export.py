@@ -1,16 +1,16 @@
 """The tables that papers print, as LaTeX, Markdown and CSV, and the plots beside them."""
 
 import csv
+import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..metrics.scorecard import Table
 from .entries import Entry, by_board, marks, title
-from .plots import file_name, write_plots
-from .ranking import rank
-from .wording import number, with_interval
+from .ranking import Ranking, filled_columns, rank
+from .wording import cost_columns, file_name, number, unique_names, with_interval
 
 INTERVALS_IN_EVERY_CELL = 5
 """A table with more columns than this has an interval in one column only, to fit a page."""
@@ -35,15 +35,17 @@ class Sheet:
 
 def export(entries: Sequence[Entry], folder: Path) -> list[Path]:
     """Write a folder for each board. It holds no frames and no embeddings."""
+    from .plots import write_plots
+
     written = []
     for own in by_board(entries):
         board = own[0].board
         place = folder / file_name(" ".join([board.protocol, *marks(board), board.id[:6]]))
         place.mkdir(parents=True, exist_ok=True)
         for sheet in sheets(own):
-            for suffix, write in _WRITERS.items():
+            for suffix, write in FORMATS.items():
                 written.append(place / f"{file_name(sheet.name)}.{suffix}")
-                write(sheet, written[-1])
+                written[-1].write_text(write(sheet), encoding="utf-8", newline="")
         for entry in own:
             plots = place / f"{file_name(entry.submission.name)}-{entry.id}"
             written += write_plots(entry, plots, ("png", "pdf"))
@@ -52,38 +54,41 @@ def export(entries: Sequence[Entry], folder: Path) -> list[Path]:
 
 def sheets(entries: Sequence[Entry]) -> Iterator[Sheet]:
     ranking = rank(entries)
-    where = f"{title(entries[0].board)}. Rates are percentages, with 95% intervals."
-    where = " ".join([where, *dict.fromkeys(n for entry in entries for n in entry.first.notes)])
-    figures = [
-        _figure(entry, metric, {}) for entry in ranking.entries for metric in ranking.metrics
-    ]
-    figures = [figure for figure in figures if figure]
-    rows = ranking.rows()
-    scores = [
-        c for c in rows[0] if c in ("rank", "submission", "seeds", "training", *ranking.metrics)
-    ]
-    names = _names(ranking.entries)
-    rows = [row | {"submission": names[e]} for row, e in zip(rows, ranking.entries, strict=True)]
-    yield Sheet(
-        "ranking", f"Ranking on {where}", [{c: r[c] for c in scores} for r in rows], figures
-    )
-    costs = [{c: r[c] for c in r if c == "submission" or c not in scores} for r in rows]
+    yield ranking_sheet(ranking)
+    names = unique_names(ranking.entries)
+    costs = [{"submission": name, **cost_columns(e.first.cost)} for e, name in names.items()]
     exact: list[dict[str, object]] = [
         {"submission": entry.submission.name, "id": entry.id, **entry.first.cost}
         for entry in ranking.entries
     ]
-    yield Sheet("cost", f"Cost on {title(entries[0].board)}.", costs, exact)
+    yield Sheet("cost", f"Cost on {title(entries[0].board)}.", filled_columns(costs), exact)
     tables = {table.title: table for entry in ranking.entries[::-1] for table in entry.tables}
     for table in tables.values():
-        yield _sheet(table, names, where)
+        yield _sheet(table, names, _where(entries))
 
 
-def _names(entries: Sequence[Entry]) -> dict[Entry, str]:
-    names = [entry.submission.name for entry in entries]
-    return {
-        entry: f"{name} ({entry.id})" if names.count(name) > 1 else name
-        for entry, name in zip(entries, names, strict=True)
-    }
+def ranking_sheet(ranking: Ranking) -> Sheet:
+    figures = [
+        figure
+        for entry, place in zip(ranking.entries, ranking.ranks, strict=True)
+        for metric in ranking.metrics
+        if (figure := _figure(entry, metric, {"rank": place}))
+    ]
+    # What every row takes for granted needs no column in a paper.
+    usual = {"inputs": "silhouettes", "tries": "1"}
+    rows = ranking.rows(cost=False)
+    dropped = {"preset", "settings", "id"}
+    dropped |= {column for column, text in usual.items() if all(r[column] == text for r in rows)}
+    rows = [
+        {column: text for column, text in row.items() if column not in dropped} | {"submission": n}
+        for row, n in zip(rows, unique_names(ranking.entries).values(), strict=True)
+    ]
+    return Sheet("ranking", f"Ranking on {_where(ranking.entries)}", rows, figures)
+
+
+def _where(entries: Sequence[Entry]) -> str:
+    where = f"{title(entries[0].board)}. Rates are percentages, with 95% intervals."
+    return " ".join([where, *dict.fromkeys(n for entry in entries for n in entry.first.notes)])
 
 
 def _sheet(table: Table, names: dict[Entry, str], where: str) -> Sheet:
@@ -105,8 +110,8 @@ def _sheet(table: Table, names: dict[Entry, str], where: str) -> Sheet:
     return Sheet(table.title, f"{table.title}, on {where}", rows, figures)
 
 
-def _figure(entry: Entry, metric: str, place: dict[str, str]) -> dict[str, object]:
-    if metric not in entry.names:
+def _figure(entry: Entry, metric: str, place: dict[str, object]) -> dict[str, object]:
+    if not entry.has(metric):
         return {}
     return {
         "submission": entry.submission.name,
@@ -115,24 +120,29 @@ def _figure(entry: Entry, metric: str, place: dict[str, str]) -> dict[str, objec
         **vars(entry.estimate(metric)),
         "spread": entry.spread(metric),
         "seeds": len(entry.results),
+        "preset": entry.preset,
+        "inputs": ", ".join(entry.inputs),
+        "own_distances": entry.own_distances,
+        "tries": entry.tries,
         "protocol": title(entry.board),
         "id": entry.id,
     }
 
 
-def _write_csv(sheet: Sheet, path: Path) -> None:
+def as_csv(rows: Sequence[Mapping[str, object]]) -> str:
     def inert(value: object) -> object:
         # A spreadsheet would run text that starts like a formula.
         formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if formula else value
 
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys(k for row in sheet.figures for k in row)))
-        writer.writeheader()
-        writer.writerows({key: inert(value) for key, value in row.items()} for row in sheet.figures)
+    file = io.StringIO()
+    writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
+    writer.writeheader()
+    writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)
+    return file.getvalue()
 
 
-def _write_markdown(sheet: Sheet, path: Path) -> None:
+def _markdown(sheet: Sheet) -> str:
     def plain(text: str) -> str:
         # An interval's brackets make no link, as long as no bracket or parenthesis follows.
         return re.sub(r"[\\`*_<>|&!~$#]|(?<=\])[(\[]", r"\\\g<0>", " ".join(text.split()))
@@ -140,10 +150,10 @@ def _write_markdown(sheet: Sheet, path: Path) -> None:
     grid = [list(sheet.rows[0]), *(row.values() for row in sheet.rows)]
     lines = [f"| {' | '.join(map(plain, row))} |" for row in grid]
     lines.insert(1, "|" + "---|" * len(sheet.rows[0]))
-    path.write_text("\n".join([plain(sheet.caption), "", *lines, ""]), encoding="utf-8")
+    return "\n".join([plain(sheet.caption), "", *lines, ""])
 
 
-def _write_latex(sheet: Sheet, path: Path) -> None:
+def _latex(sheet: Sheet) -> str:
     def plain(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
 
@@ -163,15 +173,15 @@ def _write_latex(sheet: Sheet, path: Path) -> None:
         *(line(list(row.values())) for row in sheet.rows),
         *(r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}", ""),
     ]
-    path.write_text("\n".join(lines), encoding="utf-8")
+    return "\n".join(lines)
 
 
 def _numeric(sheet: Sheet, column: str) -> bool:
     return all(re.match(r"-?\d|$", row[column]) for row in sheet.rows)
 
 
-_WRITERS: dict[str, Callable[[Sheet, Path], None]] = {
-    "tex": _write_latex,
-    "md": _write_markdown,
-    "csv": _write_csv,
+FORMATS: dict[str, Callable[[Sheet], str]] = {
+    "csv": lambda sheet: as_csv(sheet.figures),
+    "md": _markdown,
+    "tex": _latex,
 }

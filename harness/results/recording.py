@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlmodel import Session, select
+from sqlmodel import Session, select, update
 
 from ..metrics.scorecard import Scorecard
 from .database import transaction
+from .entries import Entry
 from .tables import Board, Detail, Result, Submission
 
 INTENSITY_TOLERANCE = 5e-4
@@ -37,6 +38,7 @@ def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> s
     """Store a result on the board that matches `board`, and return its id.
 
     The same submission with the same scores keeps its row. With other scores, it replaces it.
+    If it was withdrawn from this board, it stays withdrawn, whatever the seed.
     """
     facts = asdict(run)
     curves = {
@@ -49,18 +51,16 @@ def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> s
         board = _matching(session, board)
         session.merge(submission)
         session.flush()
-        keys: dict[str, Any] = {
-            "submission_id": submission.id,
-            "board_id": board.id,
-            "seed": run.seed,
-        }
-        if earlier := session.exec(select(Result).filter_by(**keys)).first():
+        keys: dict[str, Any] = {"submission_id": submission.id, "board_id": board.id}
+        withdrawn = any(session.exec(select(Result.withdrawn).filter_by(**keys)).all())
+        if earlier := session.exec(select(Result).filter_by(**keys, seed=run.seed)).first():
             if earlier.metrics == metrics:
                 earlier.protocol = run.protocol
                 return earlier.id
             session.delete(earlier)
             session.flush()
         shown: dict[str, Any] = {"headline": card.headline, "metrics": metrics, "notes": card.notes}
+        shown |= {"score": metrics.get(card.headline[0], [None])[0], "withdrawn": withdrawn}
         result = Result(**keys | facts | shown, id=uuid.uuid4().hex, sums=sums)
         session.add(result)
         session.flush()
@@ -78,11 +78,20 @@ def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> s
         return result.id
 
 
+def set_withdrawn(entries: Sequence[Entry], withdrawn: bool) -> None:
+    """Withdraw or restore entries. All seeds go together, or the best could be left alone."""
+    with transaction(write=True) as session:
+        for entry in entries:
+            keys = {"submission_id": entry.submission.id, "board_id": entry.board.id}
+            session.exec(update(Result).filter_by(**keys).values(withdrawn=withdrawn))
+
+
 def _matching(session: Session, board: Board) -> Board:
     ours = np.frombuffer(board.intensities, "<f4")
     for other in session.exec(select(Board).where(Board.key == board.key)):
         theirs = np.frombuffer(other.intensities, "<f4")
         if np.allclose(ours, theirs, rtol=0, atol=INTENSITY_TOLERANCE):
+            other.published = board.published
             return other
     return session.merge(board)
 

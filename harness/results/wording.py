@@ -1,5 +1,8 @@
 """Figures as text, the same in the terminal, on the page and in exports."""
 
+import re
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from ..metrics.intervals import Estimate
@@ -23,7 +26,7 @@ def with_interval(estimate: Estimate, metric: str) -> str:
 
 def figure(entry: Entry, metric: str) -> str:
     """Return `17.1 [12.0, 23.2]`, and with several seeds, their standard deviation after it."""
-    if metric not in entry.names:
+    if not entry.has(metric):
         return ""
     spread = entry.spread(metric)
     text = with_interval(entry.estimate(metric), metric)
@@ -34,27 +37,50 @@ def parameters_text(parameters: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in parameters.items())
 
 
+def settings_text(parameters: dict[str, Any]) -> str:
+    """Return the parameters other than the preset, which is shown by itself."""
+    return parameters_text({n: v for n, v in parameters.items() if n != "preset"})
+
+
+def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
+    """Name each entry with its preset, and with its id too where two would read the same."""
+    names = [e.submission.name + f", {e.preset}" * bool(e.preset) for e in entries]
+    counts = Counter(names)
+    return {
+        entry: f"{name} ({entry.id})" if counts[name] > 1 else name
+        for entry, name in zip(entries, names, strict=True)
+    }
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()[:80] or "unnamed"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
     shape = cost.get("embedding_shape")
     return {
-        "parameters": _scaled(cost.get("parameters")),
-        "FLOPs a walk": _scaled(cost.get("flops_a_walk")),
-        "time a walk": _duration(cost.get("seconds_a_walk")),
-        "time a frame": _duration(cost.get("seconds_a_frame")),
-        "training time": _duration(cost.get("training_seconds")),
+        "parameters": scaled(cost.get("parameters")),
+        "FLOPs a walk": scaled(cost.get("flops_a_walk")),
+        "time a walk": duration(cost.get("seconds_a_walk")),
+        "time a frame": duration(cost.get("seconds_a_frame")),
+        "training time": duration(cost.get("training_seconds")),
         "embedding": " x ".join(f"{side:,}" for side in shape) if shape else "",
         "hardware": cost.get("hardware", ""),
     }
 
 
-def _scaled(count: float | None) -> str:
+def scaled(count: float | None) -> str:
     if count is None:
         return ""
     power = min((len(str(int(count))) - 1) // 3, 4)
     return f"{count / 1000**power:.3g} {' kMGT'[power]}".strip()
 
 
-def _duration(seconds: float | None) -> str:
+def duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
     for unit, size in (("h", 3600), ("min", 60), ("s", 1)):

@@ -1,7 +1,7 @@
 """Classification: naming the subject, view or condition of a walk or a frame."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -18,10 +18,12 @@ from ...harness.metrics.distance import Distance
 from ...harness.metrics.nearest_class import class_scores
 from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ...harness.plugin.traits import Traits
+from ...harness.results.misses import Miss, Panel, as_outcome
 from ..material import Material
 from ..selection import Clauses, Selection, select
 from ..split import InapplicableError, Split
 from .kind import MEAN, encode
+from .missed_walks import MOST_MISSES, PROBE, Lineup, worst
 from .samples import Samples, draw_frames
 from .walk_kind import WalkKind
 
@@ -148,7 +150,44 @@ class Classification(WalkKind):
         if self.unknown:
             self._add_gaps(card, tested[1])
         card.outcomes = _outcomes(tested[0], test.names(walk_names(walks.iloc[test.rows])), classes)
+        card.outcomes |= as_outcome(
+            list(self._misses(walks, trainings[0], test, tested[0], classes))
+        )
         return card
+
+    def _misses(
+        self,
+        walks: pd.DataFrame,
+        trained: Samples,
+        test: Samples,
+        tested: _Tested,
+        classes: list[str],
+    ) -> Iterator[Miss]:
+        """Yield wrong samples, each beside training walks of its class and of the one chosen."""
+        lineup, credit, rows = Lineup(walks), tested.credit(), test.each_row()
+        frames = None if test.frames is None else np.concatenate(test.frames).tolist()
+        taught = encode(walks[self.label].iloc[trained.rows], classes)[0]
+        labels = np.stack([encode(walks[c])[0] for c in ("view", "condition", "subject")], axis=1)
+
+        def example(role: str, code: int, like: int) -> list[Panel]:
+            held = trained.rows[taught == code]
+            alike = np.argsort(-(labels[held] == labels[like]).sum(axis=1), kind="stable")
+            role = f"{role} {self.label}: {classes[code]}"
+            return [lineup.panel(role, row) for row in held[alike[:1]]]
+
+        for name, members in tested.sets.items():
+            for place in members[worst(credit[members], MOST_MISSES // len(tested.sets))]:
+                row, truth = rows[place], tested.truth[place]
+                wrong = np.delete(np.arange(len(classes)), truth)
+                chosen = wrong[tested.scores[place, wrong].argmax()]
+                probe = lineup.panel(PROBE, row)
+                if frames is not None:
+                    probe = replace(
+                        probe, name=f"{probe.name}#{frames[place]}", frame=frames[place]
+                    )
+                panels = [probe, *example("True", truth, row), *example("Chosen", chosen, row)]
+                note = "Beside it are examples from training."
+                yield Miss(probe.name, name, float(credit[place]), panels, note)
 
     def _samples(self, walks: pd.DataFrame, split: Split) -> tuple[list[Samples], Samples]:
         """Return what is trained on (twice, with `unknown`) and what is tested."""

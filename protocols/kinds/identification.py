@@ -1,6 +1,6 @@
 """Identification: a probe's match is its nearest gallery walk."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,15 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from ...harness.arrays import Floats, Ints
+from ...harness.arrays import Bools, Floats, Ints
 from ...harness.data.naming import walk_names
 from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.metrics.distance import Distance
 from ...harness.metrics.matching import Space
 from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ...harness.metrics.tally import Tally
+from ...harness.results.misses import Miss, as_outcome
 from ..selection import Clauses, Selection, columns
 from ..split import InapplicableError, Pairing, Split
 from .kind import MEAN, encode
+from .missed_walks import MOST_MISSES, PROBE, Lineup, nearest_of, rivals, worst
 from .search import Found, Grid, search
 from .verification import add_verification
 from .walk_kind import WalkKind
@@ -81,8 +84,9 @@ class Identification(WalkKind):
         subjects, names = encode(walks["subject"])
         grid = self.grid(walks, pairings)
         tally = Tally(subjects[np.searchsorted(test, split.gallery)])
+        embeddings, metric = outputs[0].read(), outputs[0].metric
         found = search(
-            Space(outputs[0].read(), outputs[0].metric),
+            Space(embeddings, metric),
             pairings,
             subjects,
             grid,
@@ -99,7 +103,10 @@ class Identification(WalkKind):
         card.headline = self.add_headline(card, found, grid, subjects)
         self._add_tables(card, found, grid)
         add_verification(card, tally, list(found))
+        distance, most = Distance(embeddings, metric), MOST_MISSES // len(found)
+        misses = self.misses(walks, pairings, found, grid, distance, most)
         card.outcomes = self.outcomes(found, grid, np.array(walk_names(walks)))
+        card.outcomes |= as_outcome(list(misses))
         return card
 
     def cameras(self, walks: pd.DataFrame) -> Ints | None:
@@ -178,9 +185,7 @@ class Identification(WalkKind):
         """Return each probe's mean credit, and its credit and nearest walk in each gallery."""
         parts = []
         for name, result in found.items():
-            counted = self.weights(result, grid) > 0
-            with np.errstate(invalid="ignore"):
-                credit = (result.cmc[..., 0] * counted).sum(axis=1) / counted.sum(axis=1)
+            credit = _mean_credit(result, self.weights(result, grid) > 0)
             parts.append(
                 {
                     "probe": names[result.probes],
@@ -192,6 +197,34 @@ class Identification(WalkKind):
             )
         joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         return {**joined, "walks": names, "galleries": np.array(grid.columns)}
+
+    def misses(
+        self,
+        walks: pd.DataFrame,
+        pairings: Sequence[Pairing],
+        found: dict[str, Found],
+        grid: Grid,
+        distance: Distance,
+        most: int,
+    ) -> Iterator[Miss]:
+        """Yield each set's worst probes, each in the nearest view whose gallery got it wrong."""
+        lineup, subjects, cameras = Lineup(walks), encode(walks["subject"])[0], self.cameras(walks)
+        galleries = {pairing.name: pairing.gallery for pairing in pairings}
+        for name, result in found.items():
+            counted, gallery = self.weights(result, grid) > 0, galleries[name]
+            credit = _mean_credit(result, counted)
+            for place in worst(credit, most):
+                probe = result.probes[place]
+                wrong = np.flatnonzero(counted[place] & (result.cmc[place, :, 0] < 1))
+                column = wrong[np.abs(wrong - result.rows[place]).argmin()]
+                own = gallery[subjects[gallery] == subjects[probe]]
+                own = own[grid.column_of[own] == column]
+                own = own if cameras is None else own[cameras[own] != cameras[probe]]
+                winner = result.nearest[place, column]
+                impostor = winner if winner >= 0 and subjects[winner] != subjects[probe] else None
+                others, note = rivals(nearest_of(distance, probe, own), impostor, lineup.panel)
+                panels = [lineup.panel(PROBE, probe), *others]
+                yield Miss(lineup.names[probe], name, float(credit[place]), panels, note)
 
     def _add_rates(
         self, card: Scorecard, name: str, found: Found, grid: Grid, subjects: Ints
@@ -253,3 +286,8 @@ class Identification(WalkKind):
             grid.columns,
             cells(rates),
         )
+
+
+def _mean_credit(found: Found, counted: Bools) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return (found.cmc[..., 0] * counted).sum(axis=1) / counted.sum(axis=1)

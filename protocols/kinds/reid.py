@@ -1,10 +1,11 @@
 """Re-identification: telling people apart by their looks, from true crops."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pydantic import Field
 
 from ...harness.arrays import Floats, Ints
@@ -15,11 +16,14 @@ from ...harness.metrics.distance import spans
 from ...harness.metrics.matching import Matches
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ...harness.plugin.traits import Traits
+from ...harness.results.misses import Miss, Panel, as_outcome
 from ...harness.scenes import annotations
 from ..material import Material
 from ..selection import Clauses, Selection
 from ..split import InapplicableError, Split
 from .kind import encode
+from .missed_scenes import MOST_SCENES, crop_pictures
+from .missed_walks import PROBE, rivals, worst
 from .scene_kind import SceneKind, clip_request, instances, require
 
 if TYPE_CHECKING:
@@ -29,8 +33,19 @@ RANKS = (1, 2, 3, 4, 5, 10, 20)
 _PAIRS_A_CALL = 2**22
 
 Distances = Callable[[Ints, Ints], Floats]
-Scored = tuple[str, Ints, Matches]
-"""A form, its queries as rows of the crops, and how they fared."""
+
+
+class Scored(NamedTuple):
+    """How some queries fared against a gallery. Both are rows of the crops."""
+
+    form: str
+    queries: Ints
+    gallery: Ints
+    matches: Matches
+    cameras: Any = None
+
+    def credit(self) -> Floats:
+        return np.where(self.matches.enrolled, self.matches.cmc[:, 0], np.nan)
 
 
 class Reid(SceneKind):
@@ -72,17 +87,20 @@ class Reid(SceneKind):
         people, names = encode(crops["person"])
         card = Scorecard(names)
         lines, outcomes = {}, []
-        for form in dict.fromkeys(form for form, _, _ in scored):
-            queries = np.concatenate([rows for own, rows, _ in scored if own == form])
-            matches = [each for own, _, each in scored if own == form]
+        for form in dict.fromkeys(each.form for each in scored):
+            own = [each for each in scored if each.form == form]
+            queries = np.concatenate([each.queries for each in own])
+            matches = [each.matches for each in own]
             ranks = [rank for rank in RANKS if rank <= matches[0].cmc.shape[1]]
             if line := reid.add_reid(card, form, matches, people[queries], ranks):
                 lines[form] = [(float(rank), rate) for rank, rate in line]
-                credit = [np.where(each.enrolled, each.cmc[:, 0], np.nan) for each in matches]
+                credit = [each.credit() for each in own]
                 outcomes.append(crops.iloc[queries].assign(set=form, credit=np.concatenate(credit)))
         if not lines:
             raise InapplicableError("nobody in this data is seen twice beside someone else")
         _present(card, lines, pd.concat(outcomes))
+        ranked = [each for each in scored if each.form == next(iter(lines))]
+        card.outcomes |= as_outcome(_misses(staged, crops, ranked, distances))
         return card
 
 
@@ -139,7 +157,7 @@ def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[Scored]
             yield from _both_forms(crops, queries, gallery, distances, None)
     for queries, gallery in reid.first_frame_splits(crops):
         matches = reid.first_frame(distances(queries, gallery), people[queries], people[gallery])
-        yield "first-frame", queries, matches
+        yield Scored("first-frame", queries, gallery, matches)
 
 
 def _both_forms(
@@ -148,8 +166,41 @@ def _both_forms(
     people = crops["person"].to_numpy()
     if len(queries) and len(set(people[gallery])) > 1:  # A gallery of one can't be got wrong.
         known = distances(queries, gallery), people[queries], people[gallery]
-        yield "market", queries, reid.market(*known, cameras=cameras)
-        yield "single-shot", queries, reid.single_shot(*known, cameras=cameras)
+        for form, match in (("market", reid.market), ("single-shot", reid.single_shot)):
+            yield Scored(form, queries, gallery, match(*known, cameras=cameras), cameras)
+
+
+def _names(crops: pd.DataFrame) -> NDArray[np.str_]:
+    return (crops["person"] + "#" + crops["frame"].astype("str")).to_numpy(str)
+
+
+def _misses(
+    staged: "Staged", crops: pd.DataFrame, scored: list[Scored], distances: Distances
+) -> list[Miss]:
+    people, names = crops["person"].to_numpy(), _names(crops)
+    credit = np.concatenate([each.credit() for each in scored])
+    places = [(each, place) for each in scored for place in range(len(each.queries))]
+    parties = {}
+    for chosen in worst(credit, MOST_SCENES):
+        each, place = places[chosen]
+        query, winner = each.queries[place], each.gallery[each.matches.nearest[place]]
+        same = people[each.gallery] == people[query]
+        own = each.gallery[
+            same & (each.cameras is None or each.cameras[1] != each.cameras[0][place])
+        ]
+        true = own[distances(np.array([query]), own).argmin()]
+        parties[chosen] = query, true, winner if people[winner] != people[query] else None
+    rows = [row for party in parties.values() for row in party if row is not None]
+    pictures = crop_pictures(staged, crops, rows)
+
+    def panel(role: str, row: int) -> Panel:
+        return Panel(role, str(names[row]), pictures[row])
+
+    return [
+        Miss(str(names[query]), scored[0].form, credit[at], [panel(PROBE, query), *others], note)
+        for at, (query, true, impostor) in parties.items()
+        for others, note in [rivals(true, impostor, panel)]
+    ]
 
 
 def _present(
@@ -161,7 +212,7 @@ def _present(
     card.charts.append(Chart("cmc", "CMC", "rank", "identification rate", lines))
     card.headline = [*(f"rank1/{form}" for form in lines), f"map/{next(iter(lines))}"]
     card.outcomes = {
-        "probe": (outcomes["person"] + "#" + outcomes["frame"].astype("str")).to_numpy(str),
+        "probe": _names(outcomes),
         "set": outcomes["set"].to_numpy(str),
         "credit": outcomes["credit"].to_numpy(),
     }

@@ -1,6 +1,7 @@
 """Robustness: rank-1 as the probes are damaged, against a clean gallery."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,14 @@ import pandas as pd
 from ...harness.data.naming import walk_names
 from ...harness.execution.degrade import Degrade
 from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.metrics.distance import Distance
 from ...harness.metrics.matching import Space
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ...harness.results.misses import Miss, as_outcome
 from ..split import Pairing, Split
 from .identification import Identification
 from .kind import MEAN, encode
+from .missed_walks import MOST_MISSES
 from .search import Found, search
 
 LEVELS = {
@@ -60,16 +64,22 @@ class Robustness(Identification):
         grid, cameras = self.grid(walks, pairings), self.cameras(walks)
         enrolled = outputs[0].read()
 
-        def match(damaged: Outputs) -> dict[str, Found]:
-            space = Space(np.concatenate([enrolled, damaged.read()]), damaged.metric)
-            return search(space, pairings, subjects, grid, cameras=cameras, max_rank=1)
-
         card = Scorecard(names)
-        clean = self.scorable(card, match(outputs[1]), grid)
-        runs = {"clean": clean}
-        for damage, damaged in zip(DAMAGES, outputs[2:], strict=True):
-            found = match(damaged)
-            runs[f"{damage.damage}/{damage.level}"] = {name: found[name] for name in clean}
+        runs: dict[str, dict[str, Found]] = {}
+        misses: list[Miss] = []
+        for damage, damaged in zip([None, *DAMAGES], outputs[1:], strict=True):
+            embeddings = np.concatenate([enrolled, damaged.read()])
+            space = Space(embeddings, damaged.metric)
+            found = search(space, pairings, subjects, grid, cameras=cameras, max_rank=1)
+            if damage is None:
+                run, found = "clean", self.scorable(card, found, grid)
+            else:
+                run, found = f"{damage.damage}/{damage.level}", {n: found[n] for n in runs["clean"]}
+            runs[run] = found
+            most = max(MOST_MISSES // (len(found) * len(outputs[1:])), 1)
+            distance = Distance(embeddings, damaged.metric)
+            missed = self.misses(walks, pairings, found, grid, distance, most)
+            misses += [_damaged(miss, run, damage) for miss in missed]
 
         def add(name: str, prefix: str | tuple[str, ...]) -> None:
             sets = [
@@ -86,7 +96,13 @@ class Robustness(Identification):
         _add_views(card)
         every = {f"{run} {n}".strip(): f for run, found in runs.items() for n, f in found.items()}
         card.outcomes = self.outcomes(every, grid, np.array(walk_names(walks)))
+        card.outcomes |= as_outcome(misses)
         return card
+
+
+def _damaged(miss: Miss, run: str, damage: Degrade | None) -> Miss:
+    probe = replace(miss.panels[0], damage=(damage.damage, damage.level) if damage else None)
+    return replace(miss, set=f"{run} {miss.set}".strip(), panels=[probe, *miss.panels[1:]])
 
 
 def _add_views(card: Scorecard) -> None:

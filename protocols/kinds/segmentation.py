@@ -4,8 +4,12 @@ from typing import ClassVar
 
 from ...harness.execution.entrant import Entrant
 from ...harness.metrics.scorecard import Scorecard
+from ...harness.results.misses import Miss, as_outcome
+from ...harness.scenes.frames import AnnotatedFrames
 from ..material import Material
 from ..split import Split
+from .missed_scenes import MOST_SCENES, scene_panel
+from .missed_walks import worst
 from .scene_kind import SceneKind, segmenting
 
 
@@ -14,9 +18,16 @@ class Segmentation(SceneKind):
     trains: ClassVar[tuple[str, ...]] = ("segmenter",)
 
     def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
-        from ...harness.metrics.segmentation import score_segmentation
+        from ...harness.metrics.segmentation import CONFIDENT, score_segmentation
 
         staged = self.tested(material, split)
         items = self.stills(material, staged)
         found = entrant.detections(segmenting(staged, items), items.index.tolist())
-        return score_segmentation(items, staged.truth, found)
+        card = score_segmentation(items, staged.truth, found)
+        frames, counted = AnnotatedFrames(items), found[found["score"] >= CONFIDENT]
+        misses = []
+        for place in worst(card.outcomes["credit"], MOST_SCENES):
+            scene = scene_panel(staged, int(frames.item[place]), counted, int(frames.frame[place]))
+            misses.append(Miss(scene.name, "count", 0.0, [scene], "The count of people is wrong."))
+        card.outcomes |= as_outcome(misses)
+        return card

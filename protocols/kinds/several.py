@@ -8,7 +8,7 @@ The same people are scored from better masks to worse, so each step down has one
     tracked    the submission's own tracks                         identity switches
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -23,13 +23,17 @@ from ...harness.execution.entrant import Entrant
 from ...harness.execution.requests import AnyTraining, Request, Training, Walks
 from ...harness.metrics.classification import votes
 from ...harness.metrics.comparison import difference
+from ...harness.metrics.distance import Distance
 from ...harness.metrics.matching import Space
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ...harness.plugin.traits import Traits
+from ...harness.results.misses import Miss, Panel, as_outcome, keep_walk
 from ..material import Material, Unit
 from ..selection import Clauses, Selection
 from ..split import InapplicableError, Split
 from .kind import encode
+from .missed_scenes import MOST_SCENES, scene_panel
+from .missed_walks import PROBE, nearest_of, rivals, worst
 from .scene_kind import SceneKind, tracks_of
 
 if TYPE_CHECKING:
@@ -37,6 +41,9 @@ if TYPE_CHECKING:
 
 CAUSES = {"visible": "occlusion", "segmented": "segmentation", "tracked": "identity-errors"}
 OCCLUSION_BANDS = (0, 5, 20, 40, 100)
+
+Rivals = Callable[[str, int], tuple[list[Panel], str]]
+"""From a data set's name and a probe's row, to the panels that stand beside it, and a note."""
 
 
 class SingleToMulti(SceneKind):
@@ -97,24 +104,28 @@ class SingleToMulti(SceneKind):
         role, *tracker = self.cast(entrant.roles)
         height = entrant.roles[role].size[0]
         tested, enrolled = self.tested(material, split), self.enrolled(material, split)
-        probes = _stages(entrant, tested, height, bool(tracker))
+        probes, tracks = _stages(entrant, tested, height, bool(tracker))
         galleries = {}
         if enrolled and role == "recognizer":
-            galleries = _stages(entrant, enrolled, height, bool(tracker))
+            galleries, _ = _stages(entrant, enrolled, height, bool(tracker))
         credits: dict[str, Floats] = {}
+        beside = _no_rivals
         for stage, taken in probes.items():
             # Someone who gives no walk, for being hidden or missed, is an error.
             credits[stage] = np.zeros(len(tested.people))
             if not taken.held:
                 continue
             if role == "classifier":
-                earned = _classified(entrant, taken, stage)
+                earned, beside = _classified(entrant, taken, stage)
             elif gallery := galleries.get(stage):
-                earned = _matched(entrant, taken, gallery, np.arange(len(gallery.held)), stage)
+                rows = np.arange(len(gallery.held))
+                earned, beside = _matched(entrant, taken, gallery, rows, stage)
             else:
-                earned = _matched(entrant, taken, material.walks(height), split.gallery, stage)
+                singles = material.walks(height)
+                earned, beside = _matched(entrant, taken, singles, split.gallery, stage)
             credits[stage][taken.present] = earned
         card = _account(tested.people, credits)
+        card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, beside)))
         if tracker:
             missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
             subjects = encode(tested.people["subject"])[0]
@@ -134,7 +145,9 @@ class MultiToMulti(SingleToMulti):
 
 def _stages(
     entrant: Entrant, staged: "Staged", height: int, tracks: bool
-) -> dict[str, "TakenWalks"]:
+) -> tuple[dict[str, "TakenWalks"], pd.DataFrame | None]:
+    """Return the people's walks at each stage, and the tracks that the later ones come from."""
+    found = None
     stages: dict[str, TakenWalks] = {m: staged.true_walks(m, height) for m in staged.true_masks}
     if tracks:
         from ...harness.metrics import relabelling
@@ -145,28 +158,72 @@ def _stages(
         relabelled = relabelling.by_frame(staged.items, staged.truth, found)
         stages["segmented"] = staged.walks_from(relabelled, height)
         stages["tracked"] = staged.walks_from(relabelling.by_track(staged.truth, found), height)
-    return stages
+    return stages, found
 
 
 def _matched(
     entrant: Entrant, probes: "TakenWalks", gallery: Walks, rows: Any, stage: str
-) -> Floats:
+) -> tuple[Floats, Rivals]:
     count = len(probes.held)
     names = pd.concat([probes.walks["subject"], gallery.walks["subject"].iloc[rows]])
     if names[count:].nunique() < 2:
-        return np.zeros(count)  # So few were tracked that a match would mean nothing.
+        return np.zeros(count), _no_rivals  # So few were tracked that a match would mean nothing.
     enrolled = entrant.outputs(Request("recognizer", None, gallery, rows), "gallery").read()
     asked = entrant.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
-    space = Space(np.concatenate([asked.read(), enrolled]), asked.metric)
-    sides = np.split(np.arange(len(names)), [count])
-    return space.match(sides[0], sides[1], encode(names)[0], max_rank=1).cmc[:, 0]
+    embeddings, subjects = np.concatenate([asked.read(), enrolled]), encode(names)[0]
+    asking, held = np.split(np.arange(len(names)), [count])
+    matches = Space(embeddings, asked.metric).match(asking, held, subjects, max_rank=1)
+
+    def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
+        own, winner = held[subjects[held] == subjects[probe]], matches.nearest[probe]
+        return rivals(
+            nearest_of(Distance(embeddings, asked.metric), probe, own),
+            winner if subjects[winner] != subjects[probe] else None,
+            lambda role, place: _kept(dataset, role, gallery, rows[place - count]),
+        )
+
+    return matches.cmc[:, 0], beside
 
 
-def _classified(entrant: Entrant, probes: "TakenWalks", stage: str) -> Floats:
+def _classified(entrant: Entrant, probes: "TakenWalks", stage: str) -> tuple[Floats, Rivals]:
     rows = np.arange(len(probes.held))
     scores = entrant.outputs(Request("classifier", None, probes, rows), f"{stage} masks").read()
-    truth = encode(probes.walks["subject"], list(entrant.trainings["classifier"].classes))[0]
-    return np.where(truth >= 0, votes(scores)[rows, truth], 0)
+    classes = list(entrant.trainings["classifier"].classes)
+    truth = encode(probes.walks["subject"], classes)[0]
+
+    def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
+        return [], f"Its highest score is for {classes[scores[probe].argmax()]}."
+
+    return np.where(truth >= 0, votes(scores)[rows, truth], 0), beside
+
+
+def _no_rivals(dataset: str, probe: int) -> tuple[list[Panel], str]:
+    return [], "Too few people were enrolled to match it with."
+
+
+def _kept(dataset: str, role: str, walks: Walks, row: int) -> Panel:
+    (name,) = walk_names(walks.walks.iloc[[row]])
+    return Panel(role, name, keep_walk(dataset, walks.packed([row])[0]))
+
+
+def _misses(
+    tested: "Staged",
+    probes: dict[str, "TakenWalks"],
+    credits: dict[str, Floats],
+    tracks: pd.DataFrame | None,
+    beside: Rivals,
+) -> Iterator[Miss]:
+    """Yield some of the people who are missed at the last stage, each with their scene."""
+    *_, stage = credits
+    taken, names = probes[stage], walk_names(tested.people)
+    for person in worst(credits[stage], MOST_SCENES):
+        panels: list[Panel] = []
+        note = "Too little of this person was found to make a walk."
+        for row in np.flatnonzero(taken.present == person).tolist():
+            others, note = beside(tested.name, row)
+            panels = [_kept(tested.name, PROBE, taken, row), *others]
+        scene = scene_panel(tested, int(tested.people["item"].iloc[person]), tracks)
+        yield Miss(names[person], stage, float(credits[stage][person]), [*panels, scene], note)
 
 
 def _account(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:

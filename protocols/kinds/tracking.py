@@ -6,8 +6,12 @@ from typing import ClassVar
 from ...harness.execution.entrant import Entrant
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.plugin.traits import Traits
+from ...harness.results.misses import Miss, as_outcome
+from ...harness.scenes import annotations
 from ..material import Material
 from ..split import InapplicableError, Split
+from .missed_scenes import MOST_SCENES, scene_panel
+from .missed_walks import worst
 from .scene_kind import SceneKind, require, tracks_of
 
 
@@ -27,4 +31,19 @@ class Tracking(SceneKind):
         items = staged.items[staged.items["frames"] > 1]
         if items.empty:
             raise InapplicableError("this data has only images, and tracking needs clips")
-        return score_tracking(items, staged.truth, tracks_of(entrant, staged, items))
+        found = tracks_of(entrant, staged, items)
+        card = score_tracking(items, staged.truth, found)
+        credit, misses = card.outcomes["credit"], []
+        people = annotations.people(staged.truth[staged.truth["item"].isin(items.index)])
+        names = people["item"].map(items["name"]).astype("str") + "/" + people["identity"]
+        for place in worst(credit, MOST_SCENES):
+            name = str(card.outcomes["probe"][place])
+            own = people[names == name]
+            # In a long clip, a sheet of a few frames would seldom show this person.
+            long = items.at[own["item"].iloc[0], "frames"] > 2 * len(own)
+            frame = int(own["frame"].iloc[len(own) // 2]) if long else None
+            scene = scene_panel(staged, int(own["item"].iloc[0]), found, frame)
+            note = "Credit is the share of this person's frames that their one track covers."
+            misses.append(Miss(name, "tracking", float(credit[place]), [scene], note))
+        card.outcomes |= as_outcome(misses)
+        return card

@@ -102,6 +102,7 @@ def board_row(
         composed=composed,
         leaky=applied.audit.leaky,
         self_reported=self_reported,
+        published=[row.stored() for row in protocol.entry.published.get(protocol.key, [])],
     )
 
 

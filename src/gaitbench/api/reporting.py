@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from ..harness.errors import GaitbenchError
 from ..harness.results.documents import tidy
-from ..harness.results.entries import Entry, load_entries
+from ..harness.results.entries import Entry, load_entries, named, title
+from ..harness.results.wording import parameters_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,10 +26,10 @@ class Comparison:
     verdicts: list[str]
 
 
-def stored_entries(protocols: str | Sequence[str] = ()) -> list[Entry]:
+def stored_entries(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> list[Entry]:
     """Return the entries whose protocol or data set fits a pattern, or all."""
     patterns = [p.lower() for p in ([protocols] if isinstance(protocols, str) else protocols)]
-    entries = load_entries()
+    entries = load_entries(withdrawn=withdrawn)
 
     def fits(entry: Entry) -> bool:
         names = (entry.board.protocol.lower(), entry.first.protocol.lower())
@@ -38,9 +39,39 @@ def stored_entries(protocols: str | Sequence[str] = ()) -> list[Entry]:
     return [entry for entry in entries if entry.board.id in boards]
 
 
-def results(protocols: str | Sequence[str] = ()) -> "pd.DataFrame":
-    """Return a row for each stored submission, protocol and metric."""
-    return tidy(stored_entries(protocols))
+def results(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> "pd.DataFrame":
+    """Return a row for each submission, protocol and metric: on the boards, or withdrawn."""
+    return tidy(stored_entries(protocols, withdrawn=withdrawn))
+
+
+def withdraw(submission: str, protocols: str | Sequence[str] = ()) -> "pd.DataFrame":
+    """Take a submission's results off the boards, by its name or id, and return them."""
+    return tidy(move(submission, protocols, withdrawn=True))
+
+
+def restore(submission: str, protocols: str | Sequence[str] = ()) -> "pd.DataFrame":
+    """Bring a submission's withdrawn results back, by its name or id, and return them."""
+    return tidy(move(submission, protocols, withdrawn=False))
+
+
+def move(submission: str, protocols: str | Sequence[str], *, withdrawn: bool) -> list[Entry]:
+    from ..harness.results.recording import set_withdrawn
+
+    entries = named(stored_entries(protocols, withdrawn=not withdrawn), submission)
+    if not entries:
+        which, flag = ("result", "") if withdrawn else ("withdrawn result", " --withdrawn")
+        where = " on those protocols" if protocols else ""
+        raise GaitbenchError(
+            f"No {which}{where} has the name or id {submission}. List them: gaitbench results{flag}"
+        )
+    if len({entry.submission.id for entry in entries}) > 1:
+        listed = "".join(
+            f"\n  {e.id}  {title(e.board)}  {parameters_text(e.submission.parameters)}".rstrip()
+            for e in entries
+        )
+        raise GaitbenchError(f"Several submissions fit {submission}:{listed}\nGive one's id.")
+    set_withdrawn(entries, withdrawn)
+    return load_entries(results=[result.id for entry in entries for result in entry.results])
 
 
 def compare(first: str, second: str, protocols: str | Sequence[str] = ()) -> Comparison:
@@ -84,12 +115,16 @@ def tabulate(contrasts: "Sequence[Contrast]") -> Comparison:
     )
 
 
-def export(folder: str | Path, protocols: str | Sequence[str] = ()) -> "pd.DataFrame":
-    """Write each board's tables and plots into a folder, and return a row for each file."""
+def export(
+    folder: str | Path, protocols: str | Sequence[str] = (), *, site: bool = False
+) -> "pd.DataFrame":
+    """Write each board's tables and plots, or a static `site`, and return a row for each file."""
     import pandas as pd
 
-    from ..harness.results.export import export as write
+    from ..harness.results.export import export as write_tables
+    from ..leaderboard.site.writing import write_site
 
+    write = write_site if site else write_tables
     entries = stored_entries(protocols)
     if not entries:
         raise GaitbenchError("There are no such results to export. List them: gaitbench results")

@@ -10,14 +10,21 @@ import psutil
 from ..harness.errors import GaitbenchError
 from ..harness.home import home
 from ..harness.results import mirror
+from ..leaderboard.privacy import FRAMES, frames_setting
 from .terminal import Terminal
 
 LOOPBACK = "127.0.0.1"
 
 
-def serve_leaderboard(*, port: int = 8501, host: str = LOOPBACK) -> None:
-    """Serve the leaderboard until interrupted."""
-    _serve("The leaderboard", ["gaitbench.leaderboard.server", host, str(port)], host, port, {})
+def serve_leaderboard(
+    *, port: int = 8501, host: str = LOOPBACK, frames: bool | None = None
+) -> None:
+    """Serve the leaderboard until interrupted.
+
+    `frames` turns people's pictures on or off. By default they show only on loopback.
+    """
+    module = ["gaitbench.leaderboard.server", host, str(port)]
+    _serve("The leaderboard", module, host, port, {FRAMES: frames_setting(host, frames)})
 
 
 def serve_mlflow(*, port: int = 5000) -> None:

@@ -16,6 +16,12 @@ Port = Annotated[int, typer.Option(min=1, max=65535)]
 def results(
     protocol: Filter = None,
     cost: Annotated[bool, typer.Option("--cost", help="Add size, FLOPs and times.")] = False,
+    reads: Annotated[
+        str | None, typer.Option("--input", help="Only entries that read this, such as rgb.")
+    ] = None,
+    withdrawn: Annotated[
+        bool, typer.Option("--withdrawn", help="List the withdrawn results instead.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Show each board, ranked."""
@@ -24,14 +30,39 @@ def results(
     from ..harness.results.entries import by_board
     from .tables import Printer
 
-    entries = stored_entries(protocol or [])
+    entries = stored_entries(protocol or [], withdrawn=withdrawn)
+    shown = [entry for entry in entries if reads is None or reads in entry.inputs]
     if as_json:
-        print(json.dumps(documents(entries)))
-        return
-    if not entries:
+        print(json.dumps(documents(shown)))
+    elif not shown and (entries or withdrawn):
+        print("No results here fit that.")
+    elif not shown:
         print("No results here yet. For a first one, run: gaitbench submit gei")
-    for board in by_board(entries):
-        Printer().ranking(board, cost=cost)
+        print("For all the quick baselines, run: gaitbench run baselines")
+    elif withdrawn:
+        Printer().listing(shown)
+    else:
+        for board in by_board(entries):
+            Printer().ranking(board, cost=cost, reads=reads)
+
+
+def withdraw(submission: Entrant, protocol: Filter = None) -> None:
+    """Take a submission's results off the boards. Nothing is deleted."""
+    from ..api.reporting import move
+    from .tables import Printer
+
+    entries = move(submission, protocol or [], withdrawn=True)
+    Printer().listing(entries)
+    print(f"Withdrawn. To bring it back: gaitbench restore {entries[0].id}")
+
+
+def restore(submission: Entrant, protocol: Filter = None) -> None:
+    """Bring withdrawn results back."""
+    from ..api.reporting import move
+    from .tables import Printer
+
+    Printer().listing(move(submission, protocol or [], withdrawn=False))
+    print("Restored.")
 
 
 def compare(
@@ -56,12 +87,18 @@ def compare(
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(help="Where to write.")], protocol: Filter = None
+    folder: Annotated[Path, typer.Argument(help="Where to write.")],
+    protocol: Filter = None,
+    site: Annotated[
+        bool, typer.Option("--site", help="Write the leaderboard as a static site instead.")
+    ] = False,
 ) -> None:
     """Write the tables that papers print, as LaTeX, Markdown and CSV, and the plots."""
     from ..api.reporting import export as write
 
-    print(f"Wrote {len(write(folder, protocol or [])):,} files under {folder}.")
+    print(f"Wrote {len(write(folder, protocol or [], site=site)):,} files under {folder}.")
+    if site:
+        print(f"Open {folder / 'index.html'}, or put the folder on any web host.")
 
 
 def leaderboard(
@@ -69,11 +106,18 @@ def leaderboard(
     host: Annotated[
         str, typer.Option(help="The address to listen on. The page has no login.")
     ] = "127.0.0.1",
+    frames: Annotated[
+        bool | None,
+        typer.Option(
+            "--frames/--no-frames",
+            help="Show people's pictures beside failures. By default, only on loopback.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the leaderboard."""
     from ..api.serving import serve_leaderboard
 
-    serve_leaderboard(port=port, host=host)
+    serve_leaderboard(port=port, host=host, frames=frames)
 
 
 def mlflow(port: Port = 5000) -> None:
@@ -83,4 +127,12 @@ def mlflow(port: Port = 5000) -> None:
     serve_mlflow(port=port)
 
 
-COMMANDS: list[Callable[..., None]] = [results, compare, export, leaderboard, mlflow]
+COMMANDS: list[Callable[..., None]] = [
+    results,
+    compare,
+    withdraw,
+    restore,
+    export,
+    leaderboard,
+    mlflow,
+]

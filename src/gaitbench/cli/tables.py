@@ -9,7 +9,7 @@ from rich.console import Console
 from ..harness.metrics.intervals import Estimate
 from ..harness.metrics.scorecard import Table
 from ..harness.results.entries import Entry, title
-from ..harness.results.ranking import rank
+from ..harness.results.ranking import published_rows, rank
 from ..harness.results.wording import cost_columns, number, with_interval
 
 if TYPE_CHECKING:
@@ -55,13 +55,33 @@ class Printer:
         self.line("; ".join([entry.first.training, *costs]), "dim", wrap=True)
         for note in entry.first.notes:
             self.line(note)
+        if entry.withdrawn:
+            self.line(f"It is withdrawn from this board. To show it: gaitbench restore {entry.id}")
 
-    def ranking(self, entries: Sequence[Entry], *, cost: bool) -> None:
-        self.heading(f"{title(entries[0].board)}, board {entries[0].board.id[:6]}")
-        rows = rank(entries).rows(cost=cost)
-        self._grid([list(rows[0]), *(list(row.values()) for row in rows)], fixed=2)
+    def ranking(self, entries: Sequence[Entry], *, cost: bool, reads: str | None = None) -> None:
+        board = entries[0].board
+        ranking = rank(entries).only(lambda entry: reads is None or reads in entry.inputs)
+        if not ranking.entries:
+            return
+        self.heading(f"{title(board)}, board {board.id[:6]}")
+        self._rows(ranking.rows(cost=cost), fixed=2)
         for note in dict.fromkeys(note for entry in entries for note in entry.first.notes):
             self.line(note)
+        if figures := published_rows(board):
+            self.line("Published elsewhere, not measured here, and not ranked:", "italic")
+            self._rows(figures)
+
+    def listing(self, entries: Sequence[Entry]) -> None:
+        """Name entries, with no scores and no ranks."""
+        self._rows(
+            [
+                {"submission": e.submission.name, "id": e.id, "board": title(e.board)}
+                for e in entries
+            ]
+        )
+
+    def _rows(self, rows: list[dict[str, str]], *, fixed: int = 1) -> None:
+        self._grid([list(rows[0]), *(list(row.values()) for row in rows)], fixed=fixed)
 
     def contrast(self, contrast: "Contrast") -> None:
         first, second = (f"{e.submission.name} ({e.id})" for e in (contrast.first, contrast.second))

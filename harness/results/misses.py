@@ -1,0 +1,88 @@
+"""Some of a result's missed probes, each with what it was taken for.
+
+A result holds only their names and hashes. The pixels are the stored data set's own, or files kept
+inside its folder, so that they leave the home when it does.
+"""
+
+import io
+import re
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from ..arrays import Pixels
+from ..data import shelf
+from ..data.packed import PackedWalk
+from ..data.store import dataset_info
+from ..errors import GaitbenchError
+
+KEPT_NAME = re.compile(r"[0-9a-f]{32}\.(jpg|npz)")
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One party to a miss. `picture` is a stored walk's digest, a kept file's name, or empty."""
+
+    role: str
+    name: str
+    picture: str = ""
+    frame: int | None = None
+    damage: tuple[str, int] | None = None
+
+
+@dataclass(frozen=True)
+class Miss:
+    probe: str
+    set: str
+    credit: float
+    panels: list[Panel]
+    note: str = ""
+
+
+_MISSES = TypeAdapter(list[Miss])
+
+
+def as_outcome(misses: Sequence[Miss]) -> dict[str, NDArray[Any]]:
+    return {"misses": np.frombuffer(_MISSES.dump_json(list(misses)), np.uint8)}
+
+
+def from_outcomes(outcomes: Mapping[str, NDArray[Any]]) -> list[Miss]:
+    return _MISSES.validate_json(outcomes["misses"].tobytes()) if "misses" in outcomes else []
+
+
+def kept_folder(dataset: str) -> Path:
+    return shelf.folder(dataset) / dataset_info(dataset).edition / "misses"
+
+
+def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:
+    """Keep a file that is named for its content. Return its name, or "" if it can't be written."""
+    # No score is lost for want of a picture.
+    with suppress(OSError, GaitbenchError):
+        path = kept_folder(dataset) / name
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            draft = path.with_stem(f".{uuid.uuid4().hex}")
+            write(draft)
+            draft.replace(path)
+        return name
+    return ""
+
+
+def keep_walk(dataset: str, walk: PackedWalk) -> str:
+    """Keep a walk that the store may not hold, such as one taken from a scene."""
+
+    def write(path: Path) -> None:
+        np.savez_compressed(path, frames=walk.unpack(walk.height))
+
+    return keep(dataset, f"{walk.digest}.npz", write)
+
+
+def kept_frames(content: bytes) -> Pixels:
+    return np.load(io.BytesIO(content))["frames"]

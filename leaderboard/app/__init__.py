@@ -1,0 +1,1 @@
+"""The Streamlit app: the views, with controls that live in the address."""

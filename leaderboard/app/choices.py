@@ -1,0 +1,50 @@
+"""The choices that several pages share: a board, and an entry on it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import streamlit as st
+
+from ...harness.results.entries import Entry, title
+from ...harness.results.ranking import Ranking
+from ...harness.results.tables import Board
+from ...harness.results.wording import parameters_text
+from . import controls
+
+_ON_ONE_BOARD = ("submission", "entries", "by", "set", "cost", "input", "preset")
+
+
+def board_titles(boards: Sequence[Board]) -> dict[str, str]:
+    counts = Counter(map(title, boards))
+    return {b.id: title(b) + f", board {b.id[:6]}" * (counts[title(b)] > 1) for b in boards}
+
+
+def choose_board(boards: Sequence[Board]) -> Board:
+    """The last choice carries over from page to page."""
+    default = st.session_state.get("last-board") or min(boards, key=_prominence).id
+    titles = board_titles(boards)
+    key = controls.choose("Board", "board", titles, default=default, resets=_ON_ONE_BOARD)
+    st.session_state["last-board"] = key
+    return next(board for board in boards if board.id == key)
+
+
+def _prominence(board: Board) -> tuple[bool, ...]:
+    """Open on a sound identification board, and on real data if there is any."""
+    kind = board.definition.get("kind")
+    return board.leaky, kind != "identification", board.self_reported, board.synthetic
+
+
+def entry_titles(ranking: Ranking) -> dict[str, str]:
+    def described(entry: Entry) -> str:
+        settings = parameters_text(entry.submission.parameters)[:60]
+        return " · ".join(filter(None, [entry.submission.name, settings, entry.id]))
+
+    return {entry.id: described(entry) for entry in ranking.entries}
+
+
+def choose_entry(ranking: Ranking) -> Entry:
+    default = st.session_state.get("last-entry")
+    titles = entry_titles(ranking)
+    key = controls.choose("Submission", "submission", titles, default=default, resets=["set"])
+    st.session_state["last-entry"] = key
+    return next(entry for entry in ranking.entries if entry.id == key)

@@ -1,0 +1,115 @@
+"""Controls whose values live in the page's address, so that every view has a link.
+
+Streamlit shows a box's options as plain text, but its label as Markdown: labels are our own text.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import urlencode
+
+import streamlit as st
+
+from ...harness.errors import GaitbenchError
+
+PAGE = "page"
+NARROW = 164  # Two fit side by side on a phone.
+
+
+class StaleLinkError(GaitbenchError):
+    """An address names something that isn't here. Showing another in its place would mislead."""
+
+
+def links(page: str, **chosen: str | list[str]) -> str:
+    if page == "boards" and "by" in chosen:
+        # Ranking by another column keeps the filters.
+        chosen = {key: text for key, text in st.query_params.items() if key != PAGE} | chosen
+    path = "./" if page == "boards" else page
+    return f"{path}?{urlencode(chosen, doseq=True)}" if chosen else path
+
+
+def _bound(key: str, value: Any, resets: Sequence[str]) -> dict[str, Any]:
+    """Give a widget its value, and return the arguments that send its changes to the address."""
+    state = f"control-{key}"
+    st.session_state[state] = value
+
+    def changed() -> None:
+        held = {name: st.query_params.get_all(name) for name in st.query_params}
+        kept: dict[str, Any] = {n: v for n, v in held.items() if n not in (key, PAGE, *resets)}
+        if st.session_state[state]:
+            kept[key] = st.session_state[state]
+        st.query_params.from_dict(kept)
+
+    return {"key": state, "on_change": changed}
+
+
+def choose(
+    label: str,
+    key: str,
+    options: Mapping[str, str],
+    *,
+    default: str | None = None,
+    resets: Sequence[str] = (),
+    width: int | None = None,
+) -> str:
+    """Choose the subject of a page. It is written into the address even when it is the default."""
+    value = st.query_params.get(key) or (default if default in options else next(iter(options)))
+    assert value is not None
+    if value not in options:
+        raise StaleLinkError(f"This link's {label.lower()}, {value}, is not here.")
+    if st.query_params.get(key) != value:
+        st.query_params[key] = value
+    _box(label, key, options, value, resets, width)
+    return value
+
+
+def narrow(label: str, key: str, options: Mapping[str, str], *, width: int = NARROW) -> str:
+    """Choose a filter or an option. The first is the default, and stays out of the address."""
+    value = st.query_params.get(key, next(iter(options)))
+    _box(label, key, {**options, value: options.get(value, value)}, value, (), width)
+    return value
+
+
+def _box(
+    label: str,
+    key: str,
+    options: Mapping[str, str],
+    value: str,
+    resets: Sequence[str],
+    width: int | None,
+) -> None:
+    bound = _bound(key, value, resets)
+    st.selectbox(label, options, format_func=options.__getitem__, width=width or "stretch", **bound)
+
+
+def choose_several(
+    label: str, key: str, options: Mapping[str, str], default: Sequence[str], most: int
+) -> list[str]:
+    values = list(dict.fromkeys(st.query_params.get_all(key)))[:most]
+    if absent := [value for value in values if value not in options]:
+        raise StaleLinkError(f"This link's entry, {absent[0]}, is not here.")
+    if not values and st.session_state.get(f"control-{key}") != []:
+        values = list(default)
+        st.query_params.from_dict({**st.query_params.to_dict(), key: values})
+    bound = _bound(key, values, ())
+    st.multiselect(label, options, format_func=options.__getitem__, max_selections=most, **bound)
+    return values
+
+
+def search(hint: str) -> str:
+    value = st.query_params.get("search", "")
+    st.text_input("Search", placeholder=hint, **_bound("search", value, ()))
+    return value
+
+
+def span(total: int, size: int) -> slice:
+    """Return the items on the page that the address names."""
+    asked = st.query_params.get(PAGE, "1")
+    page = int(asked) if asked.isdecimal() and len(asked) < 9 else 1
+    page = max(min(page, -(-total // size)), 1)
+    return slice((page - 1) * size, page * size)
+
+
+def pages(total: int, size: int) -> None:
+    if total > size:
+        current = span(total, size).stop // size
+        st.pagination(-(-total // size), **_bound(PAGE, current, ()))

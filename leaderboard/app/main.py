@@ -1,0 +1,63 @@
+"""The app's frame: its pages, and what stands in for one when there is nothing to show."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from ...harness.errors import GaitbenchError
+from ...harness.results.entries import load_boards
+from ...harness.results.overview import stamp
+from ...harness.results.tables import Board
+from ..views.blocks import STYLE
+from ..views.markup import link, notice, tag
+from ..views.welcome import welcome
+from . import pages, stored
+from .controls import StaleLinkError, links
+from .drawing import draw
+
+_ICON = Path(__file__).parents[1] / "views" / "icon.svg"
+_PAGES = {
+    "Boards": pages.show_board,
+    "Overview": pages.show_overview,
+    "Submission": pages.show_submission,
+    "Compare": pages.show_comparison,
+    "Failures": pages.show_failures,
+    "Protocols": pages.show_protocols,
+}
+
+
+def show() -> None:
+    listed = [
+        st.Page(partial(_of_results, page), title=title, url_path=title.lower())
+        for title, page in _PAGES.items()
+    ]
+    listed.append(st.Page(pages.show_runs, title="Runs", url_path="runs"))
+    page = st.navigation(listed, position="top")
+    st.set_page_config(f"{page.title} · gaitbench", _ICON, layout="wide")
+    st.html(STYLE)
+    st.html(Path(__file__).with_name("app.css"))
+    try:
+        page.run()
+    except StaleLinkError as error:
+        text = "Results may have been withdrawn, or scored on another installation."
+        draw([notice(str(error), text), tag("p", link("Go to the boards", links("boards")))])
+    except GaitbenchError as error:
+        draw([notice("The results can't be read.", str(error))])
+
+
+def _of_results(page: Callable[[list[Board]], None]) -> None:
+    # Taken before the page reads anything, so that no change can fall between the two.
+    watched = None if page is pages.show_overview else st.query_params.get("board")
+    state = partial(_state, watched)
+    seen = state()
+    if boards := load_boards():
+        page(boards)
+    else:
+        draw(welcome())
+    stored.watch(state, seen)
+
+
+def _state(board: str | None) -> object:
+    return [each.id for each in load_boards()], stamp(board)

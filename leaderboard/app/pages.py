@@ -1,0 +1,147 @@
+"""Each page: its controls, and the view that they choose."""
+
+import streamlit as st
+
+from ...harness.results.attempts import load_attempts, load_output
+from ...harness.results.misses import from_outcomes
+from ...harness.results.overview import boards_of
+from ...harness.results.tables import Board
+from ..privacy import shows_frames
+from ..views import comparison, failures, frontier, overview, protocols, runs, standings, submission
+from ..views.markup import aside, tag
+from . import controls, stored
+from .choices import board_titles, choose_board, choose_entry, entry_titles
+from .controls import StaleLinkError, links
+from .drawing import draw
+from .mlflow_links import mlflow_links
+
+ROWS_A_PAGE = 50
+MISSES_A_PAGE = 8
+MOST_COMPARED = 6
+MOST_RUNS = 2000
+
+
+def _any_of(values: set[str]) -> dict[str, str]:
+    return {"": "Any"} | {value: value for value in sorted(values - {""})}
+
+
+def show_board(boards: list[Board]) -> None:
+    top = st.container(horizontal=True)
+    with top:
+        board = choose_board(boards)
+    ranking = stored.ranking(board.id)
+    entries = ranking.entries
+    shared = set.intersection(*(set(r.metrics) for entry in entries for r in entry.results))
+    metrics = {name: name for name in (*ranking.metrics, *entries[0].names) if name in shared}
+    with top:
+        by = controls.narrow("Rank by", "by", metrics, width=2 * controls.NARROW + 16)
+    if by not in metrics:
+        raise StaleLinkError(f"Not every entry of this board has this link's metric, {by}.")
+    if by != ranking.metrics[0]:
+        ranking = stored.ranking(board.id, by)
+    draw(standings.introduction(ranking, links))
+    with st.container(horizontal=True):
+        filters = standings.Filters(
+            controls.search("Name, paper or setting"),
+            controls.narrow("Input", "input", _any_of({i for e in entries for i in e.inputs})),
+            controls.narrow("Training", "training", {"": "Any"} | standings.TRAININGS),
+            controls.narrow("Preset", "preset", _any_of({entry.preset for entry in entries})),
+        )
+    shown = ranking.only(filters)
+    count = len(shown.entries)
+    draw(standings.ranked_table(shown, links, controls.span(count, ROWS_A_PAGE)))
+    controls.pages(count, ROWS_A_PAGE)
+    draw([aside(f"Showing {count:,} of {len(entries):,} entries.")] * (count < len(entries)))
+    draw(standings.downloads(shown))
+    draw(standings.appendix(ranking))
+
+
+def show_overview(boards: list[Board]) -> None:
+    draw([overview.HEADING])
+    datasets = {board.id: board.protocol.partition("/")[0] for board in boards}
+    with st.container(horizontal=True):
+        search = controls.search("Name or setting")
+        dataset = controls.narrow("Data set", "data", _any_of(set(datasets.values())))
+    chosen = [board for board in boards if dataset in ("", datasets[board.id])]
+    held = stored.overview()
+    models = overview.in_order(held, chosen, search)
+    draw(overview.matrix(held, chosen, models[controls.span(len(models), ROWS_A_PAGE)], links))
+    controls.pages(len(models), ROWS_A_PAGE)
+    draw([tag("h2", "Accuracy against cost")])
+    with st.container(horizontal=True):
+        ranking = stored.ranking(choose_board(boards).id)
+        costs = frontier.costs_of(ranking.entries)
+        cost = controls.narrow("Cost", "cost", costs, width=220) if costs else ""
+    absent = [aside("This board has no such cost.")]
+    draw(frontier.against_cost(ranking, cost) if cost in costs else absent)
+
+
+def show_submission(boards: list[Board]) -> None:
+    with st.container(horizontal=True):
+        ranking = stored.ranking(choose_board(boards).id)
+        entry = choose_entry(ranking)
+    draw(submission.scores(entry, ranking, links))
+    own = boards_of(entry.submission.id)
+    elsewhere = [board for board in boards if board.id in own]
+    draw(submission.provenance(entry, elsewhere, links, mlflow_links(entry)))
+
+
+def show_comparison(boards: list[Board]) -> None:
+    ranking = stored.ranking(choose_board(boards).id)
+    entries, titles = {entry.id: entry for entry in ranking.entries}, entry_titles(ranking)
+    label = "Entries (the first is the baseline)"
+    chosen = controls.choose_several(label, "entries", titles, list(entries)[1::-1], MOST_COMPARED)
+    if len(chosen) > 1:
+        draw(comparison.comparison([entries[key] for key in chosen], links))
+    else:
+        alone = "This board has one entry, so there is nothing to compare it with."
+        draw([tag("h1", "Compare"), aside("Pick two or more." if len(entries) > 1 else alone)])
+
+
+def show_failures(boards: list[Board]) -> None:
+    with st.container(horizontal=True):
+        entry = choose_entry(stored.ranking(choose_board(boards).id))
+    outcomes = entry.outcomes()
+    draw(failures.summary(entry, outcomes, links))
+    if not (misses := from_outcomes(outcomes)):
+        return
+    draw([tag("h2", "Some of the worst")])
+    with st.container(horizontal=True):
+        search = controls.search("A subject, condition or view").strip().lower()
+        chosen = controls.narrow("Probe set", "set", _any_of({miss.set for miss in misses}))
+    misses = [m for m in misses if chosen in ("", m.set) and search in m.probe.lower()]
+    misses.sort(key=lambda miss: miss.credit)
+    shown = misses[controls.span(len(misses), MISSES_A_PAGE)]
+    draw(failures.examples(entry, shown, frames=shows_frames(st.context.headers)))
+    controls.pages(len(misses), MISSES_A_PAGE)
+
+
+def show_protocols(boards: list[Board]) -> None:
+    chosen = controls.narrow("Board", "board", {"": "All"} | board_titles(boards), width=480)
+    if not (shown := [board for board in boards if chosen in ("", board.id)]):
+        raise StaleLinkError(f"This link's board, {chosen}, is not here.")
+    draw(protocols.protocols(shown, links))
+
+
+def show_runs() -> None:
+    draw([tag("h1", "Runs")])
+    st.fragment(_runs, run_every=stored.WATCH_SECONDS)()
+
+
+def _runs() -> None:
+    attempts = load_attempts(most=MOST_RUNS)
+    if key := st.query_params.get("run"):
+        found = [attempt for attempt in attempts if attempt.id == key]
+        absent = [aside(f"This link's run, {key}, is not among the latest.")]
+        draw(runs.one_run(found[0], load_output(key), links) if found else absent)
+        return
+    if not attempts:
+        draw([aside("Nothing has been run here yet. A submission is listed as it is scored.")])
+        return
+    with st.container(horizontal=True):
+        search = controls.search("A submission's name").strip().lower()
+        state = controls.narrow("State", "state", _any_of({each.state for each in attempts}))
+    attempts = [a for a in attempts if state in ("", a.state) and search in a.name.lower()]
+    attempts.sort(key=runs.urgency)
+    draw(runs.runs(attempts[controls.span(len(attempts), ROWS_A_PAGE)], links))
+    controls.pages(len(attempts), ROWS_A_PAGE)

@@ -1,0 +1,45 @@
+"""Results, kept in memory between clicks for as long as the database agrees with them."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from ...harness.results.entries import Entry, load_entries
+from ...harness.results.overview import Overview, load_overview, stamp
+from ...harness.results.ranking import Ranking, rank
+from .controls import StaleLinkError
+
+BOARDS_KEPT = 6
+WATCH_SECONDS = 4
+
+
+def ranking(board: str, by: str | None = None) -> Ranking:
+    return _ranking(board, stamp(board), by)
+
+
+def overview() -> Overview:
+    return _overview(stamp())
+
+
+@st.fragment(run_every=WATCH_SECONDS)
+def watch(state: Callable[[], object], seen: object) -> None:
+    """Draw the page again once `state` is no longer what was seen."""
+    if state() != seen:
+        st.rerun()
+
+
+@st.cache_resource(max_entries=BOARDS_KEPT, show_spinner=False)
+def _entries(board: str, state: str) -> list[Entry]:
+    return load_entries(board=board)
+
+
+@st.cache_resource(max_entries=BOARDS_KEPT, show_spinner="Ranking")
+def _ranking(board: str, state: str, by: str | None) -> Ranking:
+    if not (entries := _entries(board, state)):
+        raise StaleLinkError("This board has no results now.")
+    return rank(entries, by)
+
+
+@st.cache_resource(max_entries=1, show_spinner="Reading every board")
+def _overview(state: str) -> Overview:
+    return load_overview()

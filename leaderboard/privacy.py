@@ -1,0 +1,22 @@
+"""Who may see pictures of people. Silhouettes are biometric data, and most are licensed."""
+
+import os
+from collections.abc import Iterable
+
+FRAMES = "GAITBENCH_LEADERBOARD_FRAMES"
+"""How the command tells the server: "on", "off" or "local"."""
+
+LOCAL_NAMES = ["localhost", "127.0.0.1"]
+_PROXIED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"}
+
+
+def frames_setting(host: str, asked: bool | None) -> str:
+    if asked is None and host in LOCAL_NAMES:
+        return "local"
+    return "on" if asked else "off"
+
+
+def shows_frames(headers: Iterable[str]) -> bool:
+    """Tell whether a visitor gets pictures. One who comes through a proxy is not on loopback."""
+    setting = os.environ.get(FRAMES)
+    return setting == "on" or (setting == "local" and not _PROXIED & set(map(str.lower, headers)))

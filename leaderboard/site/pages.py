@@ -1,0 +1,102 @@
+"""The static site's pages. It has no Failures and no Runs, which belong to the home."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+from markupsafe import Markup
+
+from ...harness.results.entries import Entry, by_board, title
+from ...harness.results.overview import load_overview
+from ...harness.results.ranking import Ranking, rank
+from ...harness.results.wording import file_name
+from ..views import comparison, frontier, labels, overview, protocols, standings, submission
+from ..views.blocks import Block, View
+from ..views.markup import join, link, tag
+
+Page = tuple[str, str, Iterable[Block]]
+"""Its file, its title and what it shows."""
+
+
+class Site:
+    """Each board has a page for each headline metric, and compares its top entry with the rest."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = entries
+        self._rankings = {own[0].board.id: rank(own) for own in by_board(entries)}
+        self._boards = [ranking.entries[0].board for ranking in self._rankings.values()]
+        self._metrics = {
+            board: [m for m in ranking.metrics if all(e.has(m) for e in ranking.entries)]
+            for board, ranking in self._rankings.items()
+        }
+
+    def __call__(self, page: str, **chosen: str | list[str]) -> str | None:
+        """Return the address of a view."""
+        board = str(chosen.get("board"))
+        if page == "protocols":
+            return f"protocols.html#board-{board}"
+        if page == "boards":
+            metrics = self._metrics[board]
+            if (by := str(chosen.get("by", metrics[0]))) not in metrics:
+                return None
+            ending = f" by {metrics.index(by)}" * (by != metrics[0])
+            return f"{file_name(f'board {board}{ending}')}.html"
+        if page == "submission":
+            return f"{file_name(f'''entry {board} {chosen['submission']}''')}.html"
+        if page == "compare":
+            others = set(chosen["entries"]) - {self._rankings[board].entries[0].id}
+            return (
+                f"{file_name(f'compare {board} {min(others)}')}.html" if len(others) == 1 else None
+            )
+        return None
+
+    def navigation(self) -> Markup:
+        boards = tag("div", (labels.board_line(board, self) for board in self._boards))
+        return join(
+            link("Overview", "index.html"),
+            link("Protocols", "protocols.html"),
+            tag("details", tag("summary", "Boards"), boards),
+        )
+
+    def pages(self) -> Iterator[Page]:
+        yield "index.html", "Overview", self._overview()
+        yield "protocols.html", "Protocols", protocols.protocols(self._boards, self)
+        held = {(entry.submission.id, entry.board.id) for entry in self._entries}
+        for key, ranking in self._rankings.items():
+            top = ranking.entries[0]
+            for by in self._metrics[key]:
+                view = self._board(rank(ranking.entries, by), costs=by == ranking.metrics[0])
+                yield str(self("boards", board=key, by=by)), title(top.board), view
+            for entry in ranking.entries:
+                name = f"{entry.submission.name} on {title(top.board)}"
+                own = [board for board in self._boards if (entry.submission.id, board.id) in held]
+                view = chain(
+                    submission.scores(entry, ranking, self), submission.provenance(entry, own, self)
+                )
+                yield str(self("submission", board=key, submission=entry.id)), name, view
+                if entry is not top:
+                    address = str(self("compare", board=key, entries=[entry.id]))
+                    yield address, f"Compare {name}", comparison.comparison([top, entry], self)
+
+    def _overview(self) -> View:
+        held = load_overview()
+        yield overview.HEADING
+        yield _filters([])
+        yield from overview.matrix(held, self._boards, overview.in_order(held, self._boards), self)
+
+    def _board(self, ranking: Ranking, *, costs: bool) -> View:
+        yield from standings.introduction(ranking, self)
+        yield _filters(sorted({name for entry in ranking.entries for name in entry.inputs}))
+        yield from standings.ranked_table(ranking, self)
+        yield from standings.downloads(ranking)
+        yield from standings.appendix(ranking)
+        if costs and (known := list(frontier.costs_of(ranking.entries))):
+            yield tag("h2", "Accuracy against cost")
+            for cost in known:
+                yield from frontier.against_cost(ranking, cost)
+
+
+def _filters(inputs: list[str]) -> Markup:
+    search = tag("input", data_filter="search", placeholder="Search", aria_label="Search")
+    options = tag("option", "Any input", value=""), *(tag("option", name) for name in inputs)
+    reads = tag("select", options, data_filter="input", aria_label="Input") if inputs else None
+    return tag("div.row", search, reads)

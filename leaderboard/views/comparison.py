@@ -1,0 +1,125 @@
+"""Entries of one board side by side, each paired with the first."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from markupsafe import Markup
+
+from ...harness.metrics.comparison import Difference
+from ...harness.metrics.scorecard import Table, cells
+from ...harness.results.contrast import Contrast, contrast
+from ...harness.results.entries import Entry
+from ...harness.results.wording import cost_columns, number, unique_names
+from . import charts, labels
+from .blocks import Links, Plot, Plots, View
+from .markup import aside, grid, join, table, tag
+
+Contrasts = Mapping[str, Contrast]
+
+
+def comparison(entries: Sequence[Entry], links: Links) -> View:
+    baseline, *others = entries
+    names = unique_names(entries)
+    contrasts = {names[entry]: contrast(entry, baseline) for entry in others}
+    verdicts = (
+        tag("p.verdict", tag("strong", f"{name} against {names[baseline]}. "), found.verdict())
+        for name, found in contrasts.items()
+    )
+    yield join(
+        tag("h1", "Compare"),
+        labels.board_line(baseline.board, links),
+        labels.board_notices(baseline.board),
+        verdicts,
+        _side_by_side(entries, links),
+    )
+    if not any(found.differences for found in contrasts.values()):
+        return
+    yield join(
+        tag("h2", f"Differences from {names[baseline]}"),
+        aside(
+            "In points, paired by subject, with 95% intervals. ▲ and ▼ mark an interval that "
+            "leaves out zero. Unlike ranks, these are not corrected for their number."
+        ),
+    )
+    headline = Table("Headline", baseline.headline, {"": baseline.headline})
+    plots = [
+        plot
+        for held in (headline, *baseline.profiles)
+        for label in held.rows
+        if (plot := _profile(held, label, contrasts))
+    ]
+    yield Plots(plots)
+    if len(others) == 1 and (matrices := _matrices(others[0], baseline)):
+        yield Plots(matrices, across=3 if len(matrices) > 2 else 2)
+    yield join(_differences(held, contrasts) for held in baseline.tables)
+
+
+def _side_by_side(entries: Sequence[Entry], links: Links) -> Markup:
+    metrics = dict.fromkeys(metric for entry in entries for metric in entry.headline)
+    rows: dict[str, list[str]] = {m: [labels.score(e, m) for e in entries] for m in metrics}
+    facts = [
+        {"inputs": ", ".join(e.inputs), "training": e.first.training, **cost_columns(e.first.cost)}
+        for e in entries
+    ]
+    rows |= {name: [own[name] for own in facts] for name in facts[0]}
+    header = [tag("th.name"), *(tag("th.wraps", labels.entry_name(e, links)) for e in entries)]
+    lines = (
+        tag("tr", tag("td.name", name), (tag("td.wraps", c or labels.gap("None")) for c in row))
+        for name, row in rows.items()
+        if any(row)
+    )
+    return table(header, lines, "snug.sides")
+
+
+def _profile(held: Table, label: str, contrasts: Contrasts) -> Plot | None:
+    lines = {
+        name: {
+            column: found.differences[metric].estimate
+            for column, metric in zip(held.columns, held.rows[label], strict=True)
+            if metric in found.differences
+        }
+        for name, found in contrasts.items()
+    }
+    title = f"{label}: {held.title}" if label else held.title
+    return charts.profile(title, lines, "difference", signed=True) if any(lines.values()) else None
+
+
+def _matrices(entry: Entry, baseline: Entry) -> list[Plot]:
+    theirs = {matrix.name: matrix for matrix in baseline.matrices}
+    plots = []
+    for matrix in entry.matrices:
+        if matrix.name in theirs and matrix.name.startswith("rank1"):
+            gaps = np.array(matrix.values, float) - np.array(theirs[matrix.name].values, float)
+            difference = replace(matrix, title=f"{matrix.title}: difference", values=cells(gaps))
+            plots.append(charts.heatmap(difference, signed=True))
+    return plots
+
+
+def _differences(held: Table, contrasts: Contrasts) -> Markup:
+    measured = {metric for found in contrasts.values() for metric in found.differences}
+    kept = [
+        i for i in range(len(held.columns)) if any(r[i] in measured for r in held.rows.values())
+    ]
+    rows = [
+        [
+            join(label, tag("small", name) if len(contrasts) > 1 else None),
+            *(_difference(found.differences.get(row[i]), row[i]) for i in kept),
+        ]
+        for label, row in held.rows.items()
+        for name, found in contrasts.items()
+    ]
+    if not kept:
+        return Markup()
+    return join(tag("h3", held.title), grid(["", *(held.columns[i] for i in kept)], rows))
+
+
+def _difference(found: Difference | None, metric: str) -> Markup:
+    if found is None:
+        return labels.gap()
+    value = found.estimate.value
+    kind, sign = ("up", "▲ +") if value > 0 else ("down", "▼ ")
+    if not found.significant:
+        kind, sign = "", "+" * (value > 0)
+    interval = tag("small", labels.interval_text(found.estimate, metric))
+    return join(tag(f"span.value.{kind}", sign, number(value, metric)), interval)

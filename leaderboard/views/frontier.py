@@ -1,0 +1,104 @@
+"""Accuracy against cost, and the entries that nothing cheaper beats."""
+
+from collections.abc import Sequence
+
+from ...harness.metrics.scorecard import is_rate
+from ...harness.results.entries import Entry, title
+from ...harness.results.palette import COLOURS
+from ...harness.results.ranking import Ranking
+from ...harness.results.wording import counted, unique_names
+from .blocks import Plots, View
+from .charts import Spec, field, plot
+from .markup import aside
+
+COSTS = {
+    "seconds_a_walk": "Seconds a walk",
+    "seconds_a_frame": "Seconds a frame",
+    "parameters": "Parameters",
+    "flops_a_walk": "FLOPs a walk",
+    "training_seconds": "Seconds of training",
+    "embedding_size": "Values in an embedding",
+}
+MOST_NAMED = 14
+
+
+def costs_of(entries: Sequence[Entry]) -> dict[str, str]:
+    return {key: name for key, name in COSTS.items() if any(e.first.cost.get(key) for e in entries)}
+
+
+def frontier(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
+    """Return the entries that score above all that cost no more, among those timed alike."""
+    best: dict[str, float] = {}
+    kept = []
+    for entry in sorted(entries, key=lambda e: (e.first.cost[cost], -e.estimate(metric).value)):
+        machine, value = _machine(entry, cost), entry.estimate(metric).value
+        if machine not in best or value > best[machine]:
+            best[machine] = value
+            kept.append(entry)
+    return kept
+
+
+def _machine(entry: Entry, cost: str) -> str:
+    return str(entry.first.cost.get("hardware", "")) if "seconds" in cost else ""
+
+
+def against_cost(ranking: Ranking, cost: str) -> View:
+    metric, names = ranking.metrics[0], unique_names(ranking.entries)
+    entries = [entry for entry in ranking.entries if entry.first.cost.get(cost)]
+    edge = frontier(entries, metric, cost)
+    labelled = entries if len(entries) <= MOST_NAMED // 2 else edge[-MOST_NAMED:]
+    rows = [
+        {
+            "entry": names[entry],
+            "cost": entry.first.cost[cost],
+            **vars(entry.estimate(metric)),
+            "hardware": _machine(entry, cost),
+            "place": "on the frontier" if entry in edge else "behind it",
+            "label": names[entry][:28] if entry in labelled else "",
+        }
+        for entry in entries
+    ]
+    shape = "%" if is_rate(metric) else "~g"
+    x_axis = {"title": COSTS[cost], "format": "~g" if "seconds" in cost else "~s", "tickCount": 5}
+    encoding = {
+        "x": field("cost", scale={"type": "log", "padding": 50, "nice": False}, axis=x_axis),
+        "y": field("value", axis={"title": metric, "format": shape}, scale={"zero": True}),
+    }
+    name = f"{COSTS[cost]} against {metric}, on {title(entries[0].board)}"
+    yield Plots([plot(name, rows, _layers(), encoding=encoding, height=380)], across=1)
+    text = "No cheaper entry scores as high as one on the frontier."
+    if len({row["hardware"] for row in rows}) > 1:
+        text += " Each kind of hardware has a frontier of its own."
+    if absent := len(ranking.entries) - len(entries):
+        text += f" Left out for having no such cost: {counted(absent, 'entry', 'entries')}."
+    yield aside(text)
+
+
+def _layers() -> list[Spec]:
+    places = ["on the frontier", "behind it"]
+    legend = {"orient": "bottom", "title": None}
+    marked: Spec = {
+        key: field("place", "nominal", scale={"domain": places, "range": styles}, legend=legend)
+        for key, styles in (("color", [COLOURS[0], COLOURS[-1]]), ("shape", ["diamond", "circle"]))
+    }
+    marked["tooltip"] = [
+        field("entry", "nominal"),
+        field("value", format=".1%"),
+        field("cost", format=".3~g"),
+        field("hardware", "nominal"),
+    ]
+    on_it = [{"filter": {"field": "place", "equal": places[0]}}]
+    steps = {"type": "line", "interpolate": "step-after", "color": COLOURS[0], "strokeWidth": 1.5}
+    names = {"type": "text", "align": "center", "dy": -14, "fontSize": 12, "color": "currentColor"}
+    return [
+        {"transform": on_it, "mark": steps, "encoding": {"detail": field("hardware", "nominal")}},
+        {
+            "mark": {"type": "point", "filled": True, "size": 110, "opacity": 0.9},
+            "encoding": marked,
+        },
+        {
+            "transform": [{"filter": "datum.label"}],
+            "mark": names,
+            "encoding": {"text": field("label", "nominal")},
+        },
+    ]

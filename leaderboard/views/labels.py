@@ -1,0 +1,96 @@
+"""How boards, entries and figures are labelled, the same on every page."""
+
+from typing import Any
+
+from markupsafe import Markup
+
+from ...harness.metrics.intervals import Estimate
+from ...harness.results.entries import Entry, marks
+from ...harness.results.tables import Board
+from ...harness.results.wording import counted, number, settings_text
+from .blocks import Links
+from .markup import aside, badge, join, link, notice, tag
+
+CAUTIONS = {
+    "synthetic data": "Scores on generated people say little about real ones.",
+    "composed scenes": "Walks that were filmed apart are pasted together.",
+    "end to end": "The submission finds and follows people itself. One that it misses is an error.",
+    "partial copy": "Scores on the whole data set will differ.",
+    "leaky split": "Training and testing overlap, which inflates the scores.",
+    "self-reported": "These outputs were made elsewhere, and only scored here.",
+}
+UNDECLARED = "training data undeclared"
+
+
+def board_badges(board: Board) -> Markup:
+    measured = badge("measured", "measured", "The models were run here.")
+    cautions = (badge(mark, "caution", CAUTIONS[mark]) for mark in marks(board))
+    return join(None if board.self_reported else measured, cautions)
+
+
+def board_notices(board: Board) -> Markup:
+    return join(notice(f"{mark.capitalize()}.", CAUTIONS[mark]) for mark in marks(board))
+
+
+def board_line(board: Board, links: Links) -> Markup:
+    return tag("p", link(board.protocol, links("boards", board=board.id)), " ", board_badges(board))
+
+
+def preset_badge(preset: str) -> Markup:
+    return badge(f"preset: {preset}", "preset") if preset else Markup()
+
+
+def entry_badges(entry: Entry) -> Markup:
+    seeds = badge(f"mean of {len(entry.results)} seeds")
+    own = badge("own distances", "caution", "It supplies its distances, such as by re-ranking.")
+    hint = f"{entry.tries} submissions of this name were scored here, withdrawn ones included."
+    return join(
+        preset_badge(entry.preset),
+        seeds * (len(entry.results) > 1),
+        own * entry.own_distances,
+        badge(counted(entry.tries, "try", "tries"), "caution", hint) * (entry.tries > 1),
+        badge(UNDECLARED, "caution") * (UNDECLARED in entry.first.training),
+        badge("self-reported", "caution") * entry.board.self_reported,
+    )
+
+
+def entry_link(entry: Entry, links: Links) -> Markup:
+    address = links("submission", board=entry.board.id, submission=entry.id)
+    return link(entry.submission.name, address)
+
+
+def entry_name(entry: Entry, links: Links) -> Markup:
+    """Return an entry's name, with what sets it apart from others."""
+    details = small_print(entry.id, entry.submission.parameters)
+    return join(tag("strong", entry_link(entry, links)), " ", entry_badges(entry), details)
+
+
+def small_print(key: str, parameters: dict[str, Any]) -> Markup:
+    settings = settings_text(parameters)
+    return tag("small.clipped", " · ".join(filter(None, [settings, key])), title=settings or None)
+
+
+def interval_text(estimate: Estimate, metric: str) -> str:
+    if estimate.low is None:
+        return "no interval"
+    return f"{number(estimate.low, metric)} to {number(estimate.high, metric)}"
+
+
+def score(entry: Entry, metric: str) -> Markup:
+    """Return a figure above its interval, and with several seeds, their spread."""
+    if not entry.has(metric):
+        return gap()
+    estimate, spread = entry.estimate(metric), entry.spread(metric)
+    return join(
+        tag("span.value", number(estimate.value, metric)),
+        tag("small", interval_text(estimate, metric)),
+        None if spread is None else tag("small", f"sd {number(spread, metric)}"),
+    )
+
+
+def gap(hint: str = "Not scored") -> Markup:
+    return tag("span.gap", "\N{EM DASH}", title=hint)
+
+
+def notes(entries: list[Entry]) -> Markup:
+    return join(map(aside, dict.fromkeys(note for e in entries for note in e.first.notes)))

@@ -1,0 +1,108 @@
+"""One entry: its scores, curves and matrices, and all that it takes to redo it."""
+
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from ...harness.results.entries import Entry
+from ...harness.results.ranking import Ranking
+from ...harness.results.tables import Board
+from ...harness.results.wording import cost_columns, figure, parameters_text
+from . import charts, labels
+from .blocks import Block, Code, Fold, Links, Plots, View
+from .markup import aside, facts, grid, join, link, tag
+from .standings import citation
+
+
+def scores(entry: Entry, ranking: Ranking, links: Links) -> View:
+    yield _heading(entry, ranking, links)
+    plots = [
+        charts.profile(
+            table.title,
+            {
+                name: {c: entry.estimate(m) for c, m in cells if entry.has(m)}
+                for name, row in table.rows.items()
+                for cells in [zip(table.columns, row, strict=True)]
+            },
+            "rank-1",
+        )
+        for table in entry.profiles
+    ]
+    plots += [charts.curves(chart) for chart in entry.charts if any(chart.lines.values())]
+    if plots:
+        yield tag("h2", "Curves")
+        yield Plots(plots)
+    if matrices := entry.matrices:
+        yield tag("h2", "Matrices")
+        yield Plots([charts.heatmap(m) for m in matrices], across=3 if len(matrices) > 2 else 2)
+    yield join(
+        tag("h2", "Tables"),
+        aside("Rates are percentages, above their 95% intervals."),
+        (
+            join(tag("h3", table.title), grid(["", *table.columns], rows))
+            for table in entry.tables
+            for rows in [
+                [[name, *(labels.score(entry, m) for m in row)] for name, row in table.rows.items()]
+            ]
+        ),
+    )
+
+
+def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
+    place = ranking.rank_text(ranking.ranks[ranking.entries.index(entry)])
+    rank = tag("span.value", place), tag("small", f"of {len(ranking.entries):,}")
+    tiles = [tag("div", tag("small", "rank"), *rank)]
+    tiles += [tag("div", tag("small", m), labels.score(entry, m)) for m in entry.headline]
+    rival = next((other for other in ranking.entries if other is not entry), None)
+    onward = {"Where it fails": links("failures", board=entry.board.id, submission=entry.id)}
+    if rival:
+        text = (
+            "Compare with the runner-up" if entry is ranking.entries[0] else "Compare with the top"
+        )
+        onward[text] = links("compare", board=entry.board.id, entries=[rival.id, entry.id])
+    return join(
+        tag("h1", entry.submission.name, " ", labels.entry_badges(entry)),
+        labels.board_line(entry.board, links),
+        labels.board_notices(entry.board),
+        tag("div.tiles", tiles),
+        tag("p.links", (link(text, address) for text, address in onward.items() if address)),
+        labels.notes([entry]),
+    )
+
+
+def provenance(
+    entry: Entry, boards: Sequence[Board], links: Links, mlflow: Markup | None = None
+) -> View:
+    """Say what was run. `boards` are all that the submission is on."""
+    result, submission = entry.first, entry.submission
+    others = [labels.board_line(board, links) for board in boards if board.id != entry.board.id]
+    known = {
+        "id": entry.id,
+        "paper": submission.paper or "",
+        "preset": entry.preset,
+        "settings": parameters_text(submission.parameters),
+        "inputs": ", ".join(entry.inputs),
+        "distances": "its own" * entry.own_distances,
+        "training": result.training,
+        "seeds": ", ".join(str(each.seed) for each in entry.results),
+        "tries on this board": str(entry.tries),
+        **cost_columns(result.cost),
+        "precision": str(result.cost.get("precision", "")),
+        "scored": f"{result.created:%Y-%m-%d %H:%M} UTC",
+        "versions": ", ".join(f"{name} {version}" for name, version in result.versions.items()),
+        "MLflow": mlflow or "",
+        "also on": join(others),
+    }
+    yield join(tag("h2", "What was run"), facts(known), tag("h3", "To redo it"))
+    yield Code(entry.results[-1].command)
+    sources: list[Block] = []
+    for name, text in submission.sources.items():
+        sources += [tag("h3", name), Code(text, "python")]
+    if sources:
+        yield Fold("Source", sources)
+    if submission.files:
+        yield Fold("Files and their hashes", [facts(submission.files)])
+    metric = entry.headline[0]
+    cited = citation(entry.board, {result.versions.get("gaitbench", "")})
+    text = f"{submission.name} ({entry.id}): {metric} {figure(entry, metric)}. {cited}."
+    yield Fold("Cite this result", [Code(text)])

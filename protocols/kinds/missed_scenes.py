@@ -1,0 +1,51 @@
+"""Pictures of the scenes that a submission got wrong, which are kept in the home."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from ...harness.hashing import fingerprint
+from ...harness.results.misses import Panel, keep
+
+if TYPE_CHECKING:
+    from ..staged import Staged
+
+MOST_SCENES = 6
+
+
+def scene_panel(
+    staged: "Staged", item: int, found: pd.DataFrame | None, frame: int | None = None
+) -> Panel:
+    """Draw a frame, or a sheet of several, with the truth and what was found."""
+    from ...harness.scenes.pictures import write_picture
+
+    clip = staged.scenes.clip(item)
+    if found is not None:
+        found = found[found["item"] == item]
+    drawn = None if found is None else pd.util.hash_pandas_object(found, index=False).tolist()
+    picture = keep(
+        staged.name,
+        f"{fingerprint(clip.digest, frame, drawn)}.jpg",
+        lambda path: write_picture(path, clip, staged.scenes.truth([item]), found, frame=frame),
+    )
+    return Panel("Scene", str(staged.items.at[item, "name"]), picture)
+
+
+def crop_pictures(staged: "Staged", crops: pd.DataFrame, rows: Sequence[int]) -> dict[int, str]:
+    """Keep some rows of a table of crops. Each clip is decoded once."""
+    pictures = {}
+    for _, own in crops.iloc[sorted(set(rows))].groupby("item"):
+        clip, frames = staged.scenes.clip(own["item"].iloc[0]), sorted(set(own["frame"]))
+        for frame, image in zip(frames, clip.decode(frames), strict=True):
+            here = own[own["frame"] == frame]
+            boxes = here[["x", "y", "width", "height"]].to_numpy()
+            for row, (x, y, across, down) in zip(here.index, boxes, strict=True):
+                box = (int(x), int(y), int(np.ceil(x + across)) + 1, int(np.ceil(y + down)) + 1)
+                write = partial(Image.fromarray(image).crop(box).save, quality=92)
+                name = f"{fingerprint(clip.digest, frame, box)}.jpg"
+                pictures[row] = keep(staged.name, name, write)
+    return pictures
