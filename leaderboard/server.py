@@ -8,6 +8,7 @@ from unittest.mock import patch
 from streamlit import net_util
 from streamlit.web import bootstrap
 
+from .app import main  # noqa: F401 (loaded now, so that the first visitor needn't wait for it)
 from .privacy import LOCAL_NAMES
 
 
@@ -23,6 +24,7 @@ def serve(host: str, port: int) -> None:
         "browser.gatherUsageStats": False,
         "client.toolbarMode": "viewer",
         "global.developmentMode": False,
+        "global.disableWidgetStateDuplicationWarning": True,
         "logger.hideWelcomeMessage": True,
         "client.showErrorLinks": False,
         "runner.magicEnabled": False,

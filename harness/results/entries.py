@@ -159,6 +159,14 @@ def load_boards() -> list[Board]:
         return list(session.exec(held.order_by(Board.protocol, Board.id)))
 
 
+def board_names() -> set[tuple[str, str]]:
+    """Return each board's id with each name that it goes by: its own, and those asked for."""
+    with transaction() as session:
+        own = session.exec(select(Board.id, Board.protocol)).all()
+        asked = session.exec(select(Result.board_id, Result.protocol).distinct()).all()
+    return {(board, name) for board, name in (*own, *asked)}
+
+
 def load_entries(
     *, board: str | None = None, results: Sequence[str] | None = None, withdrawn: bool = False
 ) -> list[Entry]:

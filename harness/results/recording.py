@@ -48,7 +48,7 @@ def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> s
     metrics = {name: list(astuple(estimate)) for name, estimate in card.metrics.items()}
     sums, outcomes = _packed(card.sums), _packed(card.outcomes)
     with transaction(write=True) as session:
-        board = _matching(session, board)
+        board = matching_board(session, board)
         session.merge(submission)
         session.flush()
         keys: dict[str, Any] = {"submission_id": submission.id, "board_id": board.id}
@@ -86,12 +86,12 @@ def set_withdrawn(entries: Sequence[Entry], withdrawn: bool) -> None:
             session.exec(update(Result).filter_by(**keys).values(withdrawn=withdrawn))
 
 
-def _matching(session: Session, board: Board) -> Board:
+def matching_board(session: Session, board: Board) -> Board:
     ours = np.frombuffer(board.intensities, "<f4")
     for other in session.exec(select(Board).where(Board.key == board.key)):
         theirs = np.frombuffer(other.intensities, "<f4")
         if np.allclose(ours, theirs, rtol=0, atol=INTENSITY_TOLERANCE):
-            other.published = board.published
+            other.published = board.published or other.published
             return other
     return session.merge(board)
 

@@ -30,7 +30,8 @@ def links(page: str, **chosen: str | list[str]) -> str:
 def _bound(key: str, value: Any, resets: Sequence[str]) -> dict[str, Any]:
     """Give a widget its value, and return the arguments that send its changes to the address."""
     state = f"control-{key}"
-    st.session_state[state] = value
+    if st.session_state.get(state) != value:  # Setting it again would wipe what is being typed.
+        st.session_state[state] = value
 
     def changed() -> None:
         held = {name: st.query_params.get_all(name) for name in st.query_params}

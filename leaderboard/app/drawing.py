@@ -1,11 +1,14 @@
 """Drawing a view's blocks with Streamlit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import streamlit as st
 
+from ...harness.errors import GaitbenchError
 from ..views.blocks import Block, Code, Downloads, Fold, Plots
-from ..views.markup import tag
+from ..views.markup import link, notice, tag
+from .controls import StaleLinkError, links
 
 
 def draw(blocks: Iterable[Block]) -> None:
@@ -30,6 +33,18 @@ def draw(blocks: Iterable[Block]) -> None:
                     draw(block.blocks)
             case _:
                 st.html(str(tag("div.gb", block)))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Put a notice in the place of what can't be shown."""
+    try:
+        yield
+    except StaleLinkError as error:
+        text = "It may have been withdrawn, or scored on another installation."
+        draw([notice(str(error), text), tag("p", link("Go to the boards", links("boards")))])
+    except GaitbenchError as error:
+        draw([notice("The results can't be read.", str(error))])
 
 
 def _plots(block: Plots) -> None:

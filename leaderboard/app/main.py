@@ -6,16 +6,13 @@ from pathlib import Path
 
 import streamlit as st
 
-from ...harness.errors import GaitbenchError
 from ...harness.results.entries import load_boards
 from ...harness.results.overview import stamp
 from ...harness.results.tables import Board
 from ..views.blocks import STYLE
-from ..views.markup import link, notice, tag
 from ..views.welcome import welcome
 from . import pages, stored
-from .controls import StaleLinkError, links
-from .drawing import draw
+from .drawing import draw, explained
 
 _ICON = Path(__file__).parents[1] / "views" / "icon.svg"
 _PAGES = {
@@ -36,15 +33,11 @@ def show() -> None:
     listed.append(st.Page(pages.show_runs, title="Runs", url_path="runs"))
     page = st.navigation(listed, position="top")
     st.set_page_config(f"{page.title} · gaitbench", _ICON, layout="wide")
+    st.logo(Path(__file__).with_name("logo.svg"), size="medium")
     st.html(STYLE)
     st.html(Path(__file__).with_name("app.css"))
-    try:
+    with explained():
         page.run()
-    except StaleLinkError as error:
-        text = "Results may have been withdrawn, or scored on another installation."
-        draw([notice(str(error), text), tag("p", link("Go to the boards", links("boards")))])
-    except GaitbenchError as error:
-        draw([notice("The results can't be read.", str(error))])
 
 
 def _of_results(page: Callable[[list[Board]], None]) -> None:
@@ -52,10 +45,11 @@ def _of_results(page: Callable[[list[Board]], None]) -> None:
     watched = None if page is pages.show_overview else st.query_params.get("board")
     state = partial(_state, watched)
     seen = state()
-    if boards := load_boards():
-        page(boards)
-    else:
-        draw(welcome())
+    with explained():
+        if boards := load_boards():
+            page(boards)
+        else:
+            draw(welcome())
     stored.watch(state, seen)
 
 

@@ -12,7 +12,7 @@ from ..views.markup import aside, tag
 from . import controls, stored
 from .choices import board_titles, choose_board, choose_entry, entry_titles
 from .controls import StaleLinkError, links
-from .drawing import draw
+from .drawing import draw, explained
 from .mlflow_links import mlflow_links
 
 ROWS_A_PAGE = 50
@@ -105,12 +105,12 @@ def show_failures(boards: list[Board]) -> None:
     draw(failures.summary(entry, outcomes, links))
     if not (misses := from_outcomes(outcomes)):
         return
-    draw([tag("h2", "Some of the worst")])
+    draw([tag("h2", "The worst of each probe set")])
     with st.container(horizontal=True):
         search = controls.search("A subject, condition or view").strip().lower()
         chosen = controls.narrow("Probe set", "set", _any_of({miss.set for miss in misses}))
     misses = [m for m in misses if chosen in ("", m.set) and search in m.probe.lower()]
-    misses.sort(key=lambda miss: miss.credit)
+    misses = failures.mingled(misses)
     shown = misses[controls.span(len(misses), MISSES_A_PAGE)]
     draw(failures.examples(entry, shown, frames=shows_frames(st.context.headers)))
     controls.pages(len(misses), MISSES_A_PAGE)
@@ -128,6 +128,7 @@ def show_runs() -> None:
     st.fragment(_runs, run_every=stored.WATCH_SECONDS)()
 
 
+@explained()
 def _runs() -> None:
     attempts = load_attempts(most=MOST_RUNS)
     if key := st.query_params.get("run"):

@@ -1,9 +1,11 @@
 """Results, kept in memory between clicks for as long as the database agrees with them."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import streamlit as st
 
+from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry, load_entries
 from ...harness.results.overview import Overview, load_overview, stamp
 from ...harness.results.ranking import Ranking, rank
@@ -24,8 +26,9 @@ def overview() -> Overview:
 @st.fragment(run_every=WATCH_SECONDS)
 def watch(state: Callable[[], object], seen: object) -> None:
     """Draw the page again once `state` is no longer what was seen."""
-    if state() != seen:
-        st.rerun()
+    with suppress(GaitbenchError):  # A database that is away for a while changes nothing.
+        if state() != seen:
+            st.rerun()
 
 
 @st.cache_resource(max_entries=BOARDS_KEPT, show_spinner=False)

@@ -10,10 +10,10 @@ from .blocks import Plot
 
 Spec = dict[str, Any]
 
-HEIGHT = 280
+HEIGHT = 330
 MOST_POINTS = 400
 _DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
-_LEGEND = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 150}
+_LEGEND = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 150, "offset": 8}
 
 
 def field(name: str, kind: str = "quantitative", **more: Any) -> Spec:
@@ -22,7 +22,8 @@ def field(name: str, kind: str = "quantitative", **more: Any) -> Spec:
 
 def plot(title: str, rows: Sequence[Mapping[str, Any]], layers: list[Spec], **more: Any) -> Plot:
     spec = {"data": {"values": rows}, "layer": layers, "height": HEIGHT, "description": title}
-    return Plot(title, spec | {"config": {"mark": {"aria": False}}} | more)
+    config = {"mark": {"aria": False}, "axis": {"labelPadding": 5, "titlePadding": 8}}
+    return Plot(title, spec | {"config": config} | more)
 
 
 def _by_line(names: Sequence[str], channel: str, styles: Sequence[Any]) -> Spec:
@@ -83,10 +84,12 @@ def profile(
     ]
     labels = list(dict.fromkeys(row["at"] for row in rows))
     shapes = _by_line(list(lines), "shape", ["circle", "square", "triangle-up", "diamond", "cross"])
-    colour = {"stroke": shapes["color"] | {"legend": None}}
-    axis = {"title": y_label, "format": "+.0%" if signed else "%", "tickCount": 6}
+    colour = {"color": shapes["color"]}
+    axis = {"title": y_label, "format": "%", "tickCount": 6}
+    if signed:
+        axis["labelExpr"] = "datum.value ? format(100 * datum.value, '+~g') : '0'"
     slanted = sum(map(len, labels)) > 44
-    x_axis = {"title": None, "labelAngle": -40 if slanted else 0}
+    x_axis = {"title": None, "labelAngle": -40 if slanted else 0, "labelFlush": False}
     x = {"x": field("at", "nominal", scale={"domain": labels, "paddingInner": 0.5}, axis=x_axis)}
     x["xOffset"] = field("line", "nominal", scale={"domain": list(lines)})
     y = {"y": field("value", axis=axis, scale={"zero": True})}
@@ -109,8 +112,8 @@ def profile(
     return plot(title, rows, [joined, *layers])
 
 
-def heatmap(matrix: Matrix, *, signed: bool = False) -> Plot:
-    """Draw rates in percent, or `signed` differences in points."""
+def heatmap(matrix: Matrix, *, reach: float | None = None) -> Plot:
+    """Draw rates in percent, or differences of up to `reach` points either way."""
     labelled = max(len(matrix.rows), len(matrix.columns)) <= MOST_LABELLED_CELLS
     rows = [
         {"row": row, "column": column, "percent": 100 * value}
@@ -120,12 +123,12 @@ def heatmap(matrix: Matrix, *, signed: bool = False) -> Plot:
     ]
     scale: Spec = {"scheme": RATES, "domain": [0, 100]}
     dark = f"datum.percent < {DARKEST_INKED}"
-    if signed:
-        reach = max([5.0, *(abs(value) * 100 for row in matrix.values for value in row if value)])
+    if reach:
         scale = {"domain": [-reach, 0, reach], "range": [COLOURS[1], "#f2f2f2", COLOURS[0]]}
         scale["interpolate"] = "lab"
         dark = f"abs(datum.percent) > {0.75 * reach}"
-    axis = {"labelOverlap": True, "ticks": False, "domain": False, "labelFontSize": 11}
+    axis: Spec = {"ticks": False, "domain": False, "labelFlush": False, "labelOverlap": True}
+    axis["labelFontSize"] = 11
     angle = 0 if sum(map(len, matrix.columns)) <= 36 else -90
     sides = {"x": ("column", matrix.columns, matrix.column_label, angle)}
     sides["y"] = ("row", matrix.rows, matrix.row_label, 0)

@@ -69,7 +69,7 @@ def _side_by_side(entries: Sequence[Entry], links: Links) -> Markup:
         for name, row in rows.items()
         if any(row)
     )
-    return table(header, lines, "snug.sides")
+    return table(header, lines, "sides")
 
 
 def _profile(held: Table, label: str, contrasts: Contrasts) -> Plot | None:
@@ -82,18 +82,21 @@ def _profile(held: Table, label: str, contrasts: Contrasts) -> Plot | None:
         for name, found in contrasts.items()
     }
     title = f"{label}: {held.title}" if label else held.title
-    return charts.profile(title, lines, "difference", signed=True) if any(lines.values()) else None
+    return charts.profile(title, lines, "points", signed=True) if any(lines.values()) else None
 
 
 def _matrices(entry: Entry, baseline: Entry) -> list[Plot]:
     theirs = {matrix.name: matrix for matrix in baseline.matrices}
-    plots = []
-    for matrix in entry.matrices:
-        if matrix.name in theirs and matrix.name.startswith("rank1"):
-            gaps = np.array(matrix.values, float) - np.array(theirs[matrix.name].values, float)
-            difference = replace(matrix, title=f"{matrix.title}: difference", values=cells(gaps))
-            plots.append(charts.heatmap(difference, signed=True))
-    return plots
+    gaps = [
+        (matrix, np.array(matrix.values, float) - np.array(theirs[matrix.name].values, float))
+        for matrix in entry.matrices
+        if matrix.name in theirs and matrix.name.startswith("rank1")
+    ]
+    reach = 100 * max([0.05, *(float(np.abs(np.nan_to_num(gap)).max()) for _, gap in gaps)])
+    return [
+        charts.heatmap(replace(m, title=f"{m.title}: difference", values=cells(gap)), reach=reach)
+        for m, gap in gaps
+    ]
 
 
 def _differences(held: Table, contrasts: Contrasts) -> Markup:

@@ -1,6 +1,7 @@
 """Where an entry fails: its missed probes, each beside what it was taken for."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,14 @@ def summary(entry: Entry, outcomes: Outcomes, links: Links) -> View:
     if len(missed):
         name = file_name(f"misses {entry.submission.name} {entry.board.protocol}")
         yield Downloads([Download("Every missed probe, as CSV", f"{name}.csv", listed)])
+
+
+def mingled(misses: Sequence[Miss]) -> list[Miss]:
+    """Take each probe set's misses in turn, so that a page shows them all."""
+    sets: dict[str, list[Miss]] = {}
+    for miss in misses:
+        sets.setdefault(miss.set, []).append(miss)
+    return [miss for turn in zip_longest(*sets.values()) for miss in turn if miss]
 
 
 def examples(entry: Entry, misses: Sequence[Miss], *, frames: bool) -> View:

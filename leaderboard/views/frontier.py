@@ -12,8 +12,8 @@ from .charts import Spec, field, plot
 from .markup import aside
 
 COSTS = {
-    "seconds_a_walk": "Seconds a walk",
-    "seconds_a_frame": "Seconds a frame",
+    "seconds_a_walk": "Milliseconds a walk",
+    "seconds_a_frame": "Milliseconds a frame",
     "parameters": "Parameters",
     "flops_a_walk": "FLOPs a walk",
     "training_seconds": "Seconds of training",
@@ -50,7 +50,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
     rows = [
         {
             "entry": names[entry],
-            "cost": entry.first.cost[cost],
+            "cost": entry.first.cost[cost] * (1000 if cost.startswith("seconds_a") else 1),
             **vars(entry.estimate(metric)),
             "hardware": _machine(entry, cost),
             "place": "on the frontier" if entry in edge else "behind it",
@@ -64,7 +64,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
         "x": field("cost", scale={"type": "log", "padding": 50, "nice": False}, axis=x_axis),
         "y": field("value", axis={"title": metric, "format": shape}, scale={"zero": True}),
     }
-    name = f"{COSTS[cost]} against {metric}, on {title(entries[0].board)}"
+    name = f"{COSTS[cost]} and {metric}, on {title(entries[0].board)}"
     yield Plots([plot(name, rows, _layers(), encoding=encoding, height=380)], across=1)
     text = "No cheaper entry scores as high as one on the frontier."
     if len({row["hardware"] for row in rows}) > 1:
@@ -89,7 +89,7 @@ def _layers() -> list[Spec]:
     ]
     on_it = [{"filter": {"field": "place", "equal": places[0]}}]
     steps = {"type": "line", "interpolate": "step-after", "color": COLOURS[0], "strokeWidth": 1.5}
-    names = {"type": "text", "align": "center", "dy": -14, "fontSize": 12, "color": "currentColor"}
+    names = {"type": "text", "align": "center", "dy": -15, "fontSize": 12, "color": "currentColor"}
     return [
         {"transform": on_it, "mark": steps, "encoding": {"detail": field("hardware", "nominal")}},
         {

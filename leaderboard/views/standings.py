@@ -38,6 +38,7 @@ _READING = (
     "Rates are percentages, above their 95% intervals. A rank is one plus the number of entries "
     "that are significantly better, so those marked = are tied. Filters never change ranks."
 )
+_UNEVEN = " A less certain score can have a better rank than a higher one."
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,9 @@ def _lead(ranking: Ranking, links: Links) -> Markup:
         text += f" ({labels.interval_text(found.estimate, metric)}, paired by subject)"
     elif first.estimate(metric).low is None:
         verdict = "There is too little data to tell them apart."
-    if sharing == 1 and min(len(first.results), len(second.results)) == 1:
-        fitted = any("fitted on" in entry.first.training for entry in (first, second))
-        text += ". With one seed, that is about these weights, not the method" * fitted
+    once = any("fitted on" in e.first.training and len(e.results) == 1 for e in (first, second))
+    if sharing == 1 and once:
+        text += ". With one seed, that is about these weights, not the method"
     address = links("compare", board=first.board.id, entries=[second.id, first.id])
     compare = link("Compare them", address) if address else None
     return tag("p.verdict", tag("strong", verdict), text, ". ", compare)
@@ -135,7 +136,9 @@ def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> Vie
         for entry, place, cost in zip(entries, ranks, costs, strict=True)
     )
     yield join(
-        table(header, rows, "board"), aside(_READING, _timed_on(costs)), labels.notes(entries)
+        table(header, rows, "board"),
+        aside(_READING, _UNEVEN * (ranks != sorted(ranks)), _timed_on(costs)),
+        labels.notes(entries),
     )
 
 

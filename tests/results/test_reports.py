@@ -1,4 +1,4 @@
-"""`results`, `compare`, `export` and the page, with names that try to be markup."""
+"""`results`, `compare` and `export`, with names that try to be markup."""
 
 import csv
 import json
@@ -8,7 +8,6 @@ import sys
 
 import pytest
 from markdown_it import MarkdownIt
-from streamlit.testing.v1 import AppTest
 
 import gaitbench
 from gaitbench import GaitbenchError
@@ -21,12 +20,6 @@ HOSTILE = "=1+1 <b>x</b> ![x](y) a_b & 50% [red] $\\x{ |"
 def scored(walkers, model):
     head = MEAN.replace("mean(axis=0)", "mean(axis=0)[:2]") + f"    name = {HOSTILE!r}"
     return submit("gei"), submit(model(head))
-
-
-def page():
-    return AppTest.from_string("from gaitbench.leaderboard.board import show; show()").run(
-        timeout=60
-    )
 
 
 def test_results_lists_each_submission_as_submit_printed_it(scored):
@@ -83,27 +76,11 @@ def test_exports_hold_the_figures_and_keep_names_as_text(scored, tmp_path):
     assert f"{100 * scored[0].loc['rank1/bg/054', 'value']:.1f}" in latex
 
 
-def test_the_page_ranks_entries_and_keeps_names_out_of_markdown(scored):
-    shown = page()
-    assert not shown.exception
-    ranking = next(frame.value for frame in shown.dataframe if "rank" in frame.value)
-    assert ranking["submission"].tolist() == ["gei", HOSTILE]
-    assert re.fullmatch(r"[\d.]+ \[[\d.]+, [\d.]+\]", ranking["rank1/nm"][0])
-    assert "Synthetic" in shown.warning[0].value
-    assert len(shown.get("vega_lite_chart")) == 2
-    assert not shown.selectbox[1].select_index(1).run().exception
-    assert not any("<b>" in text.value for text in [*shown.markdown, *shown.caption])
-
-
-def test_an_empty_page_says_what_to_run():
-    assert page().code[0].value == "gaitbench submit gei"
-
-
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
         ("gaitbench.cli", {"numpy", "pandas", "sqlalchemy"}),
-        ("gaitbench.leaderboard.board", {"torch", "ray", "mlflow"}),
+        ("gaitbench.leaderboard.server", {"torch", "ray", "mlflow", "matplotlib"}),
         ("gaitbench.harness.execution.worker", {"torch", "ray", "pandas", "sqlalchemy"}),
     ],
 )

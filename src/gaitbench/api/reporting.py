@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..harness.errors import GaitbenchError
 from ..harness.results.documents import tidy
-from ..harness.results.entries import Entry, load_entries, named, title
+from ..harness.results.entries import Entry, board_names, load_entries, named, title
 from ..harness.results.wording import parameters_text
 
 if TYPE_CHECKING:
@@ -29,14 +29,15 @@ class Comparison:
 def stored_entries(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> list[Entry]:
     """Return the entries whose protocol or data set fits a pattern, or all."""
     patterns = [p.lower() for p in ([protocols] if isinstance(protocols, str) else protocols)]
-    entries = load_entries(withdrawn=withdrawn)
-
-    def fits(entry: Entry) -> bool:
-        names = (entry.board.protocol.lower(), entry.first.protocol.lower())
-        return any(fnmatchcase(n, p) or n.startswith(f"{p}/") for n in names for p in patterns)
-
-    boards = {entry.board.id for entry in entries if not patterns or fits(entry)}
-    return [entry for entry in entries if entry.board.id in boards]
+    if not patterns:
+        return load_entries(withdrawn=withdrawn)
+    boards = {
+        board
+        for board, name in board_names()
+        if any(fnmatchcase(name.lower(), p) or name.lower().startswith(f"{p}/") for p in patterns)
+    }
+    entries = [e for board in boards for e in load_entries(board=board, withdrawn=withdrawn)]
+    return sorted(entries, key=lambda entry: min(result.created for result in entry.results))
 
 
 def results(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> "pd.DataFrame":
@@ -55,7 +56,9 @@ def restore(submission: str, protocols: str | Sequence[str] = ()) -> "pd.DataFra
 
 
 def move(submission: str, protocols: str | Sequence[str], *, withdrawn: bool) -> list[Entry]:
+    from ..harness.results.mirror import Mirror
     from ..harness.results.recording import set_withdrawn
+    from .terminal import Terminal
 
     entries = named(stored_entries(protocols, withdrawn=not withdrawn), submission)
     if not entries:
@@ -70,7 +73,8 @@ def move(submission: str, protocols: str | Sequence[str], *, withdrawn: bool) ->
             for e in entries
         )
         raise GaitbenchError(f"Several submissions fit {submission}:{listed}\nGive one's id.")
-    set_withdrawn(entries, withdrawn)
+    with Mirror(Terminal()):
+        set_withdrawn(entries, withdrawn)
     return load_entries(results=[result.id for entry in entries for result in entry.results])
 
 

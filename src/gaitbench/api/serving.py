@@ -9,6 +9,7 @@ import psutil
 
 from ..harness.errors import GaitbenchError
 from ..harness.home import home
+from ..harness.redaction import redacted
 from ..harness.results import mirror
 from ..leaderboard.privacy import FRAMES, frames_setting
 from .terminal import Terminal
@@ -30,13 +31,11 @@ def serve_leaderboard(
 def serve_mlflow(*, port: int = 5000) -> None:
     """Copy what MLflow lacks. Then, unless MLFLOW_TRACKING_URI names a server, serve its pages."""
     terminal = Terminal()
-    with mirror.Mirror(terminal) as copying:
-        pass
     uri = mirror.tracking_uri()
-    if not copying.caught_up:
+    if not mirror.catch_up(terminal):
         raise GaitbenchError("Check MLFLOW_TRACKING_URI, and that its server is running.")
     if uri.startswith(("http://", "https://")):
-        terminal.say(f"MLflow at {mirror.redacted(uri)} holds every result.")
+        terminal.say(f"MLflow at {redacted(uri)} holds every result.")
         return
     arguments = ["mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
     arguments += ["--artifacts-destination", str(mirror.local_folder() / "artifacts")]

@@ -1,0 +1,176 @@
+"""Ranks, marks and published figures."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+from markupsafe import Markup
+from scipy.stats import ttest_rel
+
+import gaitbench
+from gaitbench import GaitbenchError
+from gaitbench.api.provenance import board_row
+from gaitbench.cli.tables import Printer
+from gaitbench.harness.metrics.comparison import difference, ranks
+from gaitbench.harness.metrics.scorecard import Scorecard
+from gaitbench.harness.results.database import transaction
+from gaitbench.harness.results.entries import load_entries
+from gaitbench.harness.results.mlflow_store import store_name
+from gaitbench.harness.results.overview import load_overview
+from gaitbench.harness.results.ranking import rank
+from gaitbench.harness.results.recording import Run, record
+from gaitbench.harness.results.tables import Mirrored, Submission
+from gaitbench.leaderboard.app.mlflow_links import mlflow_links
+from gaitbench.leaderboard.views import standings
+from gaitbench.leaderboard.views.frontier import frontier
+from gaitbench.protocols.catalog import catalog
+from gaitbench.protocols.protocol import one_protocol
+from tests.driving import run
+
+SUBJECTS = np.arange(20)
+
+
+def casia_b(subjects=124, **marks):
+    runs = [("nm", f"0{n}") for n in range(1, 7)] + list(product(["bg", "cl"], ["01", "02"]))
+    rows = [
+        (f"{subject:03d}", *run, f"{view:03d}", 50, 0.2)
+        for subject, run, view in product(range(1, subjects + 1), runs, range(0, 181, 18))
+    ]
+    walks = pd.DataFrame(
+        rows, columns=["subject", "condition", "run", "view", "frames", "intensity"]
+    )
+    return board_row(one_protocol("casia-b/lt").over(walks, None), **{"synthetic": False} | marks)
+
+
+@pytest.fixture(scope="module")
+def board():
+    return casia_b(80)
+
+
+def store(board, name, rates, seed=0, **cost):
+    """Record made-up rates, each the same for all but one subject. The first is the headline."""
+    card = Scorecard(list(map(str, SUBJECTS)), list(rates))
+    for metric, rate in rates.items():
+        credit = rate + 0.001 * (len(name) == SUBJECTS)
+        card.add_rate(metric, credit, np.ones(len(SUBJECTS)), SUBJECTS)
+    record(Submission(id=name, name=name), board, Run("p", seed, "", "", cost, {}, {}), card)
+
+
+def text_of(view):
+    return " ".join(block.striptags() for block in view if isinstance(block, Markup))
+
+
+def holm_rank(p, worse):
+    better = 0
+    for step, other in enumerate(np.argsort(p)):
+        if p[other] * (len(p) - step) >= 0.05:
+            break
+        better += worse[other]
+    return 1 + better
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_ranks_are_those_of_paired_tests_corrected_one_at_a_time(seeds):
+    rng = np.random.default_rng(seeds)
+    scores = rng.random(30) * 0.3 + rng.random((40, 1, 1)) * 0.2 + rng.random((40, seeds, 30)) * 0.2
+    sums = [np.stack([each, np.ones_like(each)], axis=1) / 30 for each in scores]
+
+    def p(a, b):
+        if seeds > 1:
+            return difference(sums[a], sums[b]).p
+        return ttest_rel(scores[a, 0], scores[b, 0]).pvalue
+
+    means = scores.mean(axis=(1, 2))
+    expected = [
+        holm_rank([p(a, b) for b in range(40) if b != a], np.delete(means, a) > means[a])
+        for a in range(40)
+    ]
+    assert len(set(expected)) > 10
+    assert ranks(sums).tolist() == expected
+
+
+def test_an_error_rate_ranks_from_the_lowest(board):
+    store(board, "a", {"rank1": 0.9, "missed": 0.5})
+    store(board, "bb", {"rank1": 0.2, "missed": 0.1})
+    ranking = rank(load_entries(), "missed")
+    assert [(row["rank"], row["submission"]) for row in ranking.rows()] == [("1", "bb"), ("2", "a")]
+    assert "bb is ahead of a by 40.0 points (40.0 to 40.0" in text_of(
+        standings.introduction(ranking, lambda *_, **__: None)
+    )
+
+
+def test_inputs_own_distances_and_ties_survive_a_filter(board):
+    store(board, "a", {"rank1": 0.9})
+    store(board, "bb", {"rank1": 0.5})
+    store(board, "ccc", {"rank1": 0.5}, inputs=["pose", "rgb"], own_distances=True)
+    shown = rank(load_entries()).only(standings.Filters(reads="rgb"))
+    page = text_of(standings.ranked_table(shown, lambda *_, **__: None))
+    assert "2=ccc own distances" in page
+    assert "pose, rgb" in page
+    (row,) = [line for line in run("results", "--input", "rgb").stdout.splitlines() if "[" in line]
+    assert row.split()[:2] == ["2=", "ccc"]
+    assert "pose, rgb  its own" in row
+    assert gaitbench.results().set_index("submission")["inputs"]["a"] == "silhouettes"
+
+
+def test_the_overview_takes_the_mean_of_seeds_on_a_metric_that_all_share(board):
+    store(board, "a", {"mask/ap": 0.1, "box/ap": 0.2})
+    store(board, "a", {"mask/ap": 0.3, "box/ap": 0.6}, seed=1)
+    assert load_overview().models[0].scores[board.id] == pytest.approx(0.2, abs=1e-3)
+    store(board, "bb", {"box/ap": 0.7})
+    held = load_overview()
+    assert held.metrics == {board.id: "box/ap"}
+    assert [m.scores[board.id] for m in held.models] == pytest.approx([0.4, 0.7], abs=1e-3)
+
+
+def test_the_frontier_holds_what_nothing_cheaper_on_its_hardware_beats(board):
+    made_up = {"a": (0.3, 1, "x"), "b": (0.2, 2, "x"), "c": (0.8, 3, "x"), "d": (0.1, 9, "y")}
+    for name, (rate, cost, machine) in made_up.items():
+        store(board, name, {"rank1": rate}, seconds_a_walk=cost, parameters=cost, hardware=machine)
+    for cost, expected in (("seconds_a_walk", "acd"), ("parameters", "ac")):
+        assert "".join(e.id for e in frontier(load_entries(), "rank1", cost)) == expected
+
+
+@pytest.mark.parametrize(
+    ("marks", "shown"),
+    [
+        ({}, True),
+        ({"subjects": 100}, False),
+        ({"synthetic": True}, False),
+        ({"self_reported": True}, False),
+    ],
+)
+def test_published_figures_stand_unranked_beside_a_standard_board_only(marks, shown, capsys):
+    store(casia_b(**marks), "a", {"rank1/nm": 0.5})
+    ranking = rank(load_entries())
+    assert ranking.ranks == [1]
+    assert ("GaitSet95.890.075.4" in text_of(standings.appendix(ranking))) == shown
+    Printer().ranking(ranking.entries, cost=False)
+    assert ("not measured here" in capsys.readouterr().out) == shown
+
+
+def test_each_published_figure_names_a_protocol_and_one_of_its_probe_sets():
+    listed = [(f, name, rows) for f in catalog().values() for name, rows in f.published.items()]
+    assert len(listed) > 5
+    for file, name, rows in listed:
+        sets = {*file.protocols[name].probe_sets(), "mean"}
+        assert {metric.partition("/")[2] for row in rows for metric in row.percent} <= sets
+
+
+def test_a_user_s_file_can_claim_no_published_figures(tmp_path):
+    own = 'dataset = "walkers"\npublished = {}\n[protocols.a]\nkind = "tracking"\n'
+    (tmp_path / "own.toml").write_text(own)
+    with pytest.raises(GaitbenchError, match="only built-in protocols have published"):
+        gaitbench.show_protocol(str(tmp_path / "own.toml"))
+
+
+def test_a_link_to_mlflow_names_the_run_and_no_password(board, monkeypatch):
+    uri = "http://ann:secret@127.0.0.1:5001"
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    store(board, "a", {"rank1": 0.5})
+    (entry,) = load_entries()
+    assert "Not copied yet" in mlflow_links(entry)
+    with transaction(write=True) as session:
+        session.add(Mirrored(result_id=entry.first.id, store=store_name(uri), run_id="r1"))
+    assert mlflow_links(entry) == '<a href="http://127.0.0.1:5001/#/runs/r1">seed 0</a>'

@@ -1,0 +1,129 @@
+"""The misses that a result keeps, held against the distances themselves."""
+
+import base64
+import io
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import gaitbench
+from gaitbench.harness.data.naming import walk_names
+from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.results.misses import Panel, from_outcomes, kept_folder
+from gaitbench.leaderboard.privacy import FRAMES, frames_setting, shows_frames
+from gaitbench.leaderboard.views.pictures import Album
+from tests.driving import submit
+from tests.leaderboard.filling import entry
+
+
+def misses_of(*which):
+    misses = from_outcomes(entry(*which).outcomes())
+    assert misses
+    return misses
+
+
+def decoded(uri):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))))
+
+
+def energy_images():
+    data = open_dataset("walkers")
+    images = [walk.unpack(44).mean(axis=0) for walk in data.packed(range(len(data.walks)))]
+    return dict(zip(walk_names(data.walks), images, strict=True))
+
+
+def test_the_impostor_is_the_nearest_walk_and_the_true_match_the_nearest_of_its_own(filled):
+    images = energy_images()
+    for miss in misses_of("gei"):
+        probe, true, impostor = (panel.name for panel in miss.panels)
+        enrolled = [n for n in images if n[:3] > "009" and "nm-01" <= n[4:9] <= "nm-04"]
+        gallery = [name for name in enrolled if name[-3:] == true[-3:]]
+        gallery.sort(key=lambda name: np.linalg.norm(images[name] - images[probe]))
+        assert true[-3:] != probe[-3:]
+        assert impostor == gallery[0]
+        assert impostor[:3] != probe[:3]
+        assert true == next(name for name in gallery if name[:3] == probe[:3])
+    album = Album("walkers")
+    for panel in miss.panels:
+        shown = decoded(album.pictures(panel)["energy image"])
+        assert np.array_equal(shown, images[panel.name].round())
+
+
+def test_a_tie_never_shows_the_probe_s_own_subject_as_an_impostor(walkers, model):
+    submit(model("\nclass Same(Recognizer):\n    def embed(self, walk): return np.ones(2)"))
+    tied = [miss for miss in misses_of("Same") if len(miss.panels) == 2]
+    assert {(miss.probe[:3], miss.panels[1].role) for miss in tied} == {("010", "True match")}
+
+
+def test_a_classifier_s_miss_stands_beside_its_class_and_the_one_chosen(filled):
+    named = entry("gei", "walkers/unknown-covariates-side")
+    held = named.outcomes()
+    chosen = dict(zip(held["probe"], held["classes"][held["predicted"]], strict=True))
+    for miss in misses_of("gei", named.board.protocol):
+        assert [panel.name[:3] for panel in miss.panels[1:]] == [miss.probe[:3], chosen[miss.probe]]
+
+
+def test_a_damaged_probe_is_shown_as_the_model_saw_it(walkers, model, tmp_path):
+    body = f"""
+    class Watcher(Recognizer):
+        def embed(self, walk):
+            image = np.rint(255 * walk.silhouettes).mean(axis=0).round()
+            with open({str(tmp_path / "seen")!r}, "a") as seen:
+                print(image.sum(dtype=int), file=seen)
+            return walk.gei[::8, ::8].ravel()
+    """
+    submit(model(body), "walkers/robustness")
+    seen = set(map(int, (tmp_path / "seen").read_text().split()))
+    hidden = [m for m in misses_of("Watcher", "walkers/robustness") if "occluded/50" in m.set]
+    shown = [decoded(Album("walkers").pictures(m.panels[0])["energy image"]) for m in hidden]
+    assert shown
+    assert all((image.max(axis=1) == 0).sum() >= 32 and image.sum() in seen for image in shown)
+
+
+def test_trackers_misses_have_scenes_and_crops(walkers, model, tmp_path):
+    small = 'most_walks = 12\nevery = 8\nprobe = { view = "090" }\n'
+    kinds = f'[protocols.who]\nkind = "reid"\n{small}[protocols.follow]\nkind = "tracking"\n'
+    (tmp_path / "own.toml").write_text(f'dataset = "walkers"\n{kinds}most_walks = 6\n')
+    body = """
+    from gaitbench.submissions.colour_tracker import BackgroundSubtraction, ColourTracker
+    class Dim(ColourTracker):
+        name = "dim"
+        def similarity(self, first, second):
+            return -super().similarity(first, second)
+    """
+    submit(model(body), str(tmp_path / "own.toml"))
+    album = Album("walkers")
+    for miss in misses_of("dim", "walkers/who"):
+        probe, true, impostor = (panel.name.partition("#")[0] for panel in miss.panels)
+        assert probe == true != impostor
+        assert all(decoded(album.pictures(panel)["picture"]).ndim == 3 for panel in miss.panels)
+    for miss in misses_of("dim", "walkers/follow"):
+        assert miss.probe.startswith(miss.panels[0].name)
+        assert album.pictures(miss.panels[0])
+
+
+def test_pictures_go_with_their_data_set(filled):
+    panels = [misses_of("gei")[0].panels[0], *misses_of("background", "walkers/outlines")[0].panels]
+    panels += misses_of("tracked-gei", "walkers/pairs")[0].panels
+    assert all(map(Album("walkers").pictures, panels))
+    assert not Album("walkers").pictures(Panel("Scene", "", "../walks.parquet"))
+    folder = kept_folder("walkers")
+    gaitbench.remove_data("walkers")
+    assert not folder.exists()
+    assert not any(map(Album("walkers").pictures, panels))
+
+
+@pytest.mark.parametrize(
+    ("host", "asked", "headers", "shown"),
+    [
+        ("127.0.0.1", None, ["Host"], True),
+        ("127.0.0.1", None, ["Host", "Forwarded"], False),
+        ("127.0.0.1", False, [], False),
+        ("0.0.0.0", None, [], False),
+        ("0.0.0.0", True, ["Via"], True),
+    ],
+)
+def test_frames_show_only_on_loopback_or_when_turned_on(monkeypatch, host, asked, headers, shown):
+    monkeypatch.setenv(FRAMES, frames_setting(host, asked))
+    assert shows_frames(headers) == shown
