@@ -32,7 +32,12 @@ def serve(host: str, port: int) -> None:
         "runner.postScriptGC": False,
         # One colour for both themes would fix the page to the light one.
         "theme.light.primaryColor": "#0072B2",
-        "theme.dark.primaryColor": "#3B9BD4",
+        "theme.dark.primaryColor": "#1F87C2",
+        # As in views/style.css.
+        "theme.light.backgroundColor": "#FFFFFF",
+        "theme.light.secondaryBackgroundColor": "#F5F7FA",
+        "theme.dark.backgroundColor": "#0E1117",
+        "theme.dark.secondaryBackgroundColor": "#1B202A",
     }
     script = Path(__file__).parent / "page" / "streamlit_app.py"
     bootstrap.load_config_options(options)

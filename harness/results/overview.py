@@ -65,7 +65,7 @@ def load_overview() -> Overview:
         for entry in ranking.entries:
             seeds[entry.submission.id][board] = [entry.estimate(metrics[board]).value]
     models = [
-        Model(key[:SHORT_ID], name, parameters, {b: fmean(s) for b, s in seeds[key].items()})
+        Model(key[:SHORT_ID], name, dict(parameters), {b: fmean(s) for b, s in seeds[key].items()})
         for key, name, parameters in submissions
         if key in seeds
     ]

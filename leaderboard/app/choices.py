@@ -9,7 +9,7 @@ from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
 from ...harness.results.tables import Board
 from ...harness.results.wording import parameters_text
-from . import controls
+from . import controls, stored
 
 _ON_ONE_BOARD = ("submission", "entries", "by", "set", "cost", "input", "preset")
 
@@ -42,9 +42,12 @@ def entry_titles(ranking: Ranking) -> dict[str, str]:
     return {entry.id: described(entry) for entry in ranking.entries}
 
 
-def choose_entry(ranking: Ranking) -> Entry:
-    default = st.session_state.get("last-entry")
-    titles = entry_titles(ranking)
-    key = controls.choose("Submission", "submission", titles, default=default, resets=["set"])
+def choose_entry(boards: Sequence[Board]) -> tuple[Ranking, Entry]:
+    left, right = st.columns(2)
+    with left:
+        ranking = stored.ranking(choose_board(boards).id)
+    default, titles = st.session_state.get("last-entry"), entry_titles(ranking)
+    with right:
+        key = controls.choose("Submission", "submission", titles, default=default, resets=["set"])
     st.session_state["last-entry"] = key
-    return next(entry for entry in ranking.entries if entry.id == key)
+    return ranking, next(entry for entry in ranking.entries if entry.id == key)

@@ -50,7 +50,6 @@ def choose(
     *,
     default: str | None = None,
     resets: Sequence[str] = (),
-    width: int | None = None,
 ) -> str:
     """Choose the subject of a page. It is written into the address even when it is the default."""
     value = st.query_params.get(key) or (default if default in options else next(iter(options)))
@@ -59,11 +58,11 @@ def choose(
         raise StaleLinkError(f"This link's {label.lower()}, {value}, is not here.")
     if st.query_params.get(key) != value:
         st.query_params[key] = value
-    _box(label, key, options, value, resets, width)
+    _box(label, key, options, value, resets, None)
     return value
 
 
-def narrow(label: str, key: str, options: Mapping[str, str], *, width: int = NARROW) -> str:
+def narrow(label: str, key: str, options: Mapping[str, str], *, width: int | None = NARROW) -> str:
     """Choose a filter or an option. The first is the default, and stays out of the address."""
     value = st.query_params.get(key, next(iter(options)))
     _box(label, key, {**options, value: options.get(value, value)}, value, (), width)

@@ -26,15 +26,15 @@ def _any_of(values: set[str]) -> dict[str, str]:
 
 
 def show_board(boards: list[Board]) -> None:
-    top = st.container(horizontal=True)
-    with top:
+    left, right = st.columns([3, 1])
+    with left:
         board = choose_board(boards)
     ranking = stored.ranking(board.id)
     entries = ranking.entries
     shared = set.intersection(*(set(r.metrics) for entry in entries for r in entry.results))
     metrics = {name: name for name in (*ranking.metrics, *entries[0].names) if name in shared}
-    with top:
-        by = controls.narrow("Rank by", "by", metrics, width=2 * controls.NARROW + 16)
+    with right:
+        by = controls.narrow("Rank by", "by", metrics, width=None)
     if by not in metrics:
         raise StaleLinkError(f"Not every entry of this board has this link's metric, {by}.")
     if by != ranking.metrics[0]:
@@ -77,9 +77,7 @@ def show_overview(boards: list[Board]) -> None:
 
 
 def show_submission(boards: list[Board]) -> None:
-    with st.container(horizontal=True):
-        ranking = stored.ranking(choose_board(boards).id)
-        entry = choose_entry(ranking)
+    ranking, entry = choose_entry(boards)
     draw(submission.scores(entry, ranking, links))
     own = boards_of(entry.submission.id)
     elsewhere = [board for board in boards if board.id in own]
@@ -99,8 +97,7 @@ def show_comparison(boards: list[Board]) -> None:
 
 
 def show_failures(boards: list[Board]) -> None:
-    with st.container(horizontal=True):
-        entry = choose_entry(stored.ranking(choose_board(boards).id))
+    _, entry = choose_entry(boards)
     outcomes = entry.outcomes()
     draw(failures.summary(entry, outcomes, links))
     if not (misses := from_outcomes(outcomes)):

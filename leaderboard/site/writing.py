@@ -14,6 +14,7 @@ from .pages import Site
 LISTING = ".gaitbench-site"
 """It names the files that we wrote, which are the only ones that we replace or delete."""
 
+_VEGA = "/* Vega, Vega-Lite and Vega-Embed, as vl-convert bundles them. BSD-3-Clause. */\n"
 _ASSETS = [
     STYLE,
     STYLE.with_name("icon.svg"),
@@ -57,4 +58,5 @@ def _files(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
         yield name, html
         yield from offered.items()
     yield from ((path.name, path.read_text("utf-8")) for path in _ASSETS)
-    yield "vega.js", vl_convert.javascript_bundle()
+    # Its stub wrongly requires an argument.
+    yield "vega.js", _VEGA + vl_convert.javascript_bundle()  # type: ignore[call-arg]

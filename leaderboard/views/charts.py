@@ -12,6 +12,8 @@ Spec = dict[str, Any]
 
 HEIGHT = 330
 MOST_POINTS = 400
+MOST_CELLS = 1600
+_ZERO = "#002051"
 _DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
 _LEGEND = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 150, "offset": 8}
 
@@ -41,7 +43,7 @@ def _tips(**formats: str | None) -> list[Spec]:
 
 def curves(chart: Chart) -> Plot:
     training = chart.name.startswith("training/")
-    rows = [
+    rows: list[Spec] = [
         {"line": name, "x": x, "y": y, "order": order}
         for name, points in chart.lines.items()
         for order, (x, y) in enumerate(points[:: max(len(points) // MOST_POINTS, 1)])
@@ -51,7 +53,7 @@ def curves(chart: Chart) -> Plot:
     x_axis: Spec = {"title": chart.x_label, "tickCount": 5}
     if chart.log_x:
         x_axis |= {"format": "~g", "values": [10.0**power for power in range(-8, 1)]}
-    elif all(float(row["x"]).is_integer() for row in rows):  # type: ignore[arg-type]
+    elif all(float(row["x"]).is_integer() for row in rows):
         x_axis |= {"tickMinStep": 1, "format": ",d"}
     scale = {"type": "log"} if chart.log_x else {"nice": False, "zero": False}
     y_axis = {"title": chart.y_label} | ({} if training else {"format": "%"})
@@ -64,7 +66,7 @@ def curves(chart: Chart) -> Plot:
     dots = {"type": "circle", "size": 45, "opacity": float(len(places) <= 6)}
     layers = [
         {"mark": {"type": "line", "strokeWidth": 2}, "encoding": lines | {"order": field("order")}},
-        {"mark": dots, "encoding": {"fill": lines["color"] | {"legend": None}, "tooltip": tips}},
+        {"mark": dots, "encoding": {"color": lines["color"], "tooltip": tips}},
     ]
     title = f"{chart.title}: {chart.y_label}" if training else chart.title
     return plot(title, rows, layers, encoding=encoding)
@@ -115,11 +117,13 @@ def profile(
 def heatmap(matrix: Matrix, *, reach: float | None = None) -> Plot:
     """Draw rates in percent, or differences of up to `reach` points either way."""
     labelled = max(len(matrix.rows), len(matrix.columns)) <= MOST_LABELLED_CELLS
+    # A large confusion matrix is mostly zeros, which its background stands for.
+    sparse = len(matrix.rows) * len(matrix.columns) > MOST_CELLS and not reach
     rows = [
         {"row": row, "column": column, "percent": 100 * value}
         for row, values in zip(matrix.rows, matrix.values, strict=True)
         for column, value in zip(matrix.columns, values, strict=True)
-        if value or (labelled and value is not None)  # A large one is mostly zeros.
+        if value or (value is not None and not sparse)
     ]
     scale: Spec = {"scheme": RATES, "domain": [0, 100]}
     dark = f"datum.percent < {DARKEST_INKED}"
@@ -147,4 +151,5 @@ def heatmap(matrix: Matrix, *, reach: float | None = None) -> Plot:
         text = {"text": field("percent", format=".0f"), "color": ink}
         layers.append({"mark": {"type": "text", "fontSize": 11}, "encoding": text})
     height = min(90 + 44 * len(matrix.rows), 350)
-    return plot(matrix.title, rows, layers, encoding=encoding, height=height)
+    view = {"fill": _ZERO if sparse else None}
+    return plot(matrix.title, rows, layers, encoding=encoding, height=height, view=view)

@@ -23,8 +23,10 @@ Outcomes = Mapping[str, NDArray[Any]]
 def summary(entry: Entry, outcomes: Outcomes, links: Links) -> View:
     credit = outcomes.get("credit", np.empty(0))
     scored, missed = int(np.isfinite(credit).sum()), np.flatnonzero(credit < 1 - 1e-9)
-    text = f"{len(missed):,} of {scored:,} probes earn less than full credit"
-    text += f", and {int((credit == 0).sum()):,} earn none."
+    text = f"It misses {len(missed):,} of {scored:,} probes."
+    if (wholly := int((credit == 0).sum())) < len(missed):
+        partly = len(missed) - wholly
+        text = f"Of {scored:,} probes, it misses {wholly:,} wholly and {partly:,} in part."
     if len(outcomes.get("galleries", ())) > 1:
         text += " A probe's credit is the share of the galleries, one at a time, that get it right."
     if len(entry.results) > 1:
@@ -68,8 +70,7 @@ def examples(entry: Entry, misses: Sequence[Miss], *, frames: bool) -> View:
         )
     elif not any(pictures.values()):
         yield notice("There are no pictures.", "This home doesn't hold the data that was scored.")
-    wide = any(panel.role == "Scene" for miss in misses for panel in miss.panels)
-    yield tag("div.cards" + ".wide" * wide, (_card(miss, pictures) for miss in misses))
+    yield tag("div.cards", (_card(miss, pictures) for miss in misses))
 
 
 def _card(miss: Miss, pictures: Mapping[Panel, Mapping[str, str]]) -> Markup:

@@ -54,7 +54,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
             **vars(entry.estimate(metric)),
             "hardware": _machine(entry, cost),
             "place": "on the frontier" if entry in edge else "behind it",
-            "label": names[entry][:28] if entry in labelled else "",
+            "label": entry.submission.name[:24] if entry in labelled else "",
         }
         for entry in entries
     ]

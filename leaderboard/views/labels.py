@@ -32,8 +32,9 @@ def board_notices(board: Board) -> Markup:
     return join(notice(f"{mark.capitalize()}.", CAUTIONS[mark]) for mark in marks(board))
 
 
-def board_line(board: Board, links: Links) -> Markup:
-    return tag("p", link(board.protocol, links("boards", board=board.id)), " ", board_badges(board))
+def board_line(board: Board, links: Links, page: str = "boards", **chosen: str) -> Markup:
+    address = links(page, board=board.id, **chosen)
+    return tag("p", link(board.protocol, address), " ", board_badges(board))
 
 
 def preset_badge(preset: str) -> Markup:

@@ -75,7 +75,11 @@ def provenance(
 ) -> View:
     """Say what was run. `boards` are all that the submission is on."""
     result, submission = entry.first, entry.submission
-    others = [labels.board_line(board, links) for board in boards if board.id != entry.board.id]
+    others = [
+        labels.board_line(board, links, "submission", submission=entry.id)
+        for board in boards
+        if board.id != entry.board.id
+    ]
     known = {
         "id": entry.id,
         "paper": submission.paper or "",

@@ -105,11 +105,11 @@ class SingleToMulti(SceneKind):
         height = entrant.roles[role].size[0]
         tested, enrolled = self.tested(material, split), self.enrolled(material, split)
         probes, tracks = _stages(entrant, tested, height, bool(tracker))
-        galleries = {}
+        galleries: dict[str, TakenWalks] = {}
         if enrolled and role == "recognizer":
             galleries, _ = _stages(entrant, enrolled, height, bool(tracker))
         credits: dict[str, Floats] = {}
-        beside = _no_rivals
+        beside: Rivals = _no_rivals
         for stage, taken in probes.items():
             # Someone who gives no walk, for being hidden or missed, is an error.
             credits[stage] = np.zeros(len(tested.people))
@@ -218,7 +218,7 @@ def _misses(
     taken, names = probes[stage], walk_names(tested.people)
     for person in worst(credits[stage], MOST_SCENES):
         panels: list[Panel] = []
-        note = "Too little of this person was found to make a walk."
+        note = "This person gives no walk: no track is theirs, or too little of them shows."
         for row in np.flatnonzero(taken.present == person).tolist():
             others, note = beside(tested.name, row)
             panels = [_kept(tested.name, PROBE, taken, row), *others]

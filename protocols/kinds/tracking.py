@@ -40,7 +40,7 @@ class Tracking(SceneKind):
             name = str(card.outcomes["probe"][place])
             own = people[names == name]
             # In a long clip, a sheet of a few frames would seldom show this person.
-            long = items.at[own["item"].iloc[0], "frames"] > 2 * len(own)
+            long = own["item"].map(items["frames"]).iloc[0] > 2 * len(own)
             frame = int(own["frame"].iloc[len(own) // 2]) if long else None
             scene = scene_panel(staged, int(own["item"].iloc[0]), found, frame)
             note = "Credit is the share of this person's frames that their one track covers."
