@@ -119,8 +119,12 @@ class Printer:
             for grid in (inline, stacked) if any(spreads) else ():
                 grid.append([" sd", *spreads])
         self.heading(table.title)
-        roomy = sum(_widths(inline)) + GAP * len(kept) <= self._console.width
-        self._grid(inline if roomy else stacked, gap=GAP if roomy else 1)
+        roomy = [
+            grid
+            for grid in (inline, stacked)
+            if sum(_widths(grid)) + GAP * len(kept) <= self._console.width
+        ]
+        self._grid(roomy[0] if roomy else stacked, gap=GAP if roomy else 1)
 
     def _grid(self, rows: list[list[str]], *, fixed: int = 1, gap: int = GAP) -> None:
         """Print rows under a header. Columns that don't fit follow below, after the fixed ones."""
@@ -133,10 +137,14 @@ class Printer:
                 blocks.append(list(range(fixed)))
             blocks[-1].append(column)
         numeric = [
-            index >= fixed and all(row[index][:1] in "-0123456789" for row in rows[1:])
+            index >= fixed
+            and rows[0][index] != "id"
+            and all(row[index][:1] in "-0123456789" for row in rows[1:])
             for index in range(len(widths))
         ]
         for block in blocks:
+            if block is not blocks[0]:
+                self.line("")
             for place, row in enumerate(rows):
                 spaces = [" " * (widths[index] - cell_len(row[index])) for index in block]
                 cells = [
