@@ -1,14 +1,10 @@
 import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-import gaitbench
 from gaitbench.harness.results.mirror import QUIET, local_uri
-from tests.driving import COMMAND, submit, wait_until
+from tests.driving import submit
 
 pytestmark = pytest.mark.usefixtures("walkers")
 
@@ -73,29 +69,3 @@ def test_a_run_holds_the_result_and_what_was_missed_is_caught_up(
     assert (folder / "plots" / "rank1-nm.png").exists()
     assert {path.suffix for path in folder.rglob("*.*")} == {".py", ".png", ".json"}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "project"]
-
-
-def test_a_server_gets_the_results(runs, monkeypatch, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
-    team = {k: v for k, v in os.environ.items() if k != "MLFLOW_TRACKING_URI"}
-    team["GAITBENCH_HOME"] = str(tmp_path / "team")
-    with subprocess.Popen(
-        [*COMMAND, "mlflow", "--port", str(port)], env=team, stdout=sys.stderr
-    ) as server:
-        try:
-            submit("gei")
-            wait_until(listening)
-            monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
-            gaitbench.serve_mlflow()
-            client, (run,) = runs(f"http://127.0.0.1:{port}")
-            assert [file.path for file in client.list_artifacts(run.info.run_id, "source")] == [
-                "source/gei.py"
-            ]
-        finally:
-            server.terminate()

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.mlflow_server import mlflow, mlflow_server  # noqa: F401 (fixtures)
 from tests.postgres import postgres, postgres_server  # noqa: F401 (fixtures)
 
 

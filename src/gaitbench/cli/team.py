@@ -1,9 +1,29 @@
 """The commands that look after an installation."""
 
 from collections.abc import Callable
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(metavar="FILE.zip", help="From `gaitbench export`.")],
+    on_conflict: Annotated[
+        Literal["refuse", "keep", "replace"],
+        typer.Option(help="If a result has other scores here: stop, keep yours, or replace it."),
+    ] = "refuse",
+) -> None:
+    """Check the results that another installation exported, and add them."""
+    from ..api.carrying import import_results
+
+    table = import_results(file, on_conflict=on_conflict)
+    conflicts = {"kept": "Kept your scores for", "replaced": "Replaced your scores for"}
+    for row in table.to_dict("records"):
+        if done := conflicts.get(row["outcome"]):
+            print(f"{done} {row['submission']!r} on {row['protocol']!r}, seed {row['seed']}.")
+    added, present = ((table["outcome"] == outcome).sum() for outcome in ("added", "present"))
+    print(f"Results in {file}: {len(table):,}. Added: {added:,}. Here already: {present:,}.")
 
 
 def cache(
@@ -31,4 +51,4 @@ def cache(
         print(f"  {sort}: {len(sizes):,}, in {decimal(sum(sizes))}")
 
 
-COMMANDS: list[Callable[..., None]] = [cache]
+COMMANDS: list[Callable[..., None]] = [import_, cache]

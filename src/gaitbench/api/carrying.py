@@ -1,0 +1,85 @@
+"""Carrying results between installations."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+from sqlmodel import SQLModel
+
+from ..harness.errors import GaitbenchError
+from ..harness.results import bundle, carried
+from ..harness.results.database import patiently, transaction
+from ..harness.results.entries import Entry
+from ..harness.results.merging import OnConflict, copied, merge
+from ..harness.results.mirror import Mirror
+from ..harness.results.tables import Detail, Result, Submission
+from ..protocols.kinds.recount import recount
+from .reporting import stored_entries
+from .terminal import Terminal
+
+
+def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.DataFrame:
+    """Write results to a zip file for `import_results`, and return a row for each.
+
+    It holds scores, outcomes and source, but no frames, embeddings or weights.
+    """
+    path = Path(file).expanduser()
+    if path.exists() and not bundle.is_bundle(path):
+        raise GaitbenchError(f"{path} exists, and is no earlier export. Pick another name.")
+    entries = stored_entries(protocols)
+    if not entries:
+        raise GaitbenchError("There are no such results to export. List them: gaitbench results")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        bundle.write_bundle(path, _rows(entries))
+    except OSError as error:
+        raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
+    return _table([(entry.submission, result) for entry in entries for result in entry.results])
+
+
+def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> pd.DataFrame:
+    """Check and store an export, all or nothing, and return a row for each result in it.
+
+    A conflict is a submission, board and seed that has other scores here: "keep" keeps ours, and
+    "replace" takes the file's. The `outcome` column says "added", "present", "kept" or "replaced".
+    """
+    if on_conflict not in get_args(OnConflict):
+        raise GaitbenchError(f"--on-conflict is {on_conflict!r}. Say refuse, keep or replace.")
+    path = Path(file).expanduser()
+    note = f"Imported from {path.name}: it was not run here."
+    try:
+        results = carried.assemble(bundle.read_bundle(path))
+        for one in results:
+            carried.check(one, recount)
+        outcomes = patiently(lambda: merge(results, on_conflict, note))
+    except OSError as error:
+        raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    except bundle.UnsoundError as error:
+        raise GaitbenchError(
+            f"Can't import {path}: {error}. Nothing was imported. "
+            "Have it exported again, by the version of gaitbench that you use."
+        ) from None
+    if {"added", "replaced"} & set(outcomes):
+        with Mirror(Terminal()):
+            pass
+    return _table([(one.submission, one.result) for one in results]).assign(outcome=outcomes)
+
+
+def _rows(entries: Sequence[Entry]) -> Iterator[SQLModel]:
+    yield from {entry.submission.id: entry.submission for entry in entries}.values()
+    yield from {entry.board.id: entry.board for entry in entries}.values()
+    for result in (result for entry in entries for result in entry.results):
+        with transaction() as session:  # One at a time, so that writers aren't held up.
+            detail = session.get(Detail, result.id)
+        if detail is None:
+            raise GaitbenchError("A result was replaced during the export. Export again.")
+        created = result.created.replace(tzinfo=result.created.tzinfo or UTC)
+        yield copied(result, created=created, attempt_id=None)
+        yield detail
+
+
+def _table(results: Sequence[tuple[Submission, Result]]) -> pd.DataFrame:
+    rows = [(submission.name, result.protocol, result.seed) for submission, result in results]
+    return pd.DataFrame(rows, columns=["submission", "protocol", "seed"])
