@@ -10,7 +10,7 @@ import pytest
 
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.results import mirror, mlflow_store
-from gaitbench.harness.results.database import transaction
+from gaitbench.harness.results.database import patiently, transaction
 from gaitbench.harness.results.mirror import Mirror, catch_up
 from gaitbench.harness.results.mlflow_ledger import debts
 from gaitbench.harness.results.mlflow_store import claim_store, store_name, tracking_uri
@@ -35,7 +35,7 @@ def copiers():
 
 def settled(copying):
     copying.nudge()
-    wait_until(lambda: not debts(store_name(tracking_uri())))
+    wait_until(lambda: not patiently(lambda: debts(store_name(tracking_uri()))), 300)
 
 
 def names(mlflow):
