@@ -28,7 +28,7 @@ def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.
     path = Path(file).expanduser()
     if path.exists() and not bundle.is_bundle(path):
         raise GaitbenchError(f"{path} exists, and is no earlier export. Pick another name.")
-    entries = stored_entries(protocols)
+    entries = [entry for entry in stored_entries(protocols) if not entry.first.withdrawn]
     if not entries:
         raise GaitbenchError("There are no such results to export. List them: gaitbench results")
     try:
