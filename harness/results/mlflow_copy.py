@@ -39,6 +39,7 @@ from .entries import Entry, load_entries, title
 
 KEY_TAG, SCORES_TAG, WRITER_TAG = "gaitbench.key", "gaitbench.scores", "gaitbench.writer"
 ABANDONED_SECONDS = 3600
+_REFUSALS = ("BAD_REQUEST", "INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
 
 
 def main() -> None:
@@ -152,7 +153,7 @@ def _is_general(error: BaseException | None) -> bool:
     """Tell trouble with the server or the database from trouble with one result."""
     if isinstance(error, GaitbenchError | ConnectionError | TimeoutError):
         return True
-    if isinstance(error, MlflowException) and error.get_http_status_code() not in (400, 404):
+    if isinstance(error, MlflowException) and error.error_code not in _REFUSALS:
         return True
     return error is not None and _is_general(error.__context__)
 

@@ -6,13 +6,16 @@ import zipfile
 
 import numpy as np
 import pytest
+from sqlmodel import select
 
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.api.carrying import export_results, import_results
 from gaitbench.harness.results import bundle
+from gaitbench.harness.results.database import transaction
 from gaitbench.harness.results.documents import documents
 from gaitbench.harness.results.entries import load_boards, load_entries
+from gaitbench.harness.results.tables import Result
 from gaitbench.protocols.kinds.recount import recount
 from tests.driving import run, submit
 from tests.team.samples import change, store
@@ -118,7 +121,8 @@ def test_what_is_withdrawn_is_neither_sent_nor_brought_back(carry):
     file = carry()
     change(store("hidden here"), withdrawn=True)
     assert import_results(file)["submission"].tolist() == ["hidden here"]
-    assert not load_entries()
+    with transaction() as session:
+        assert session.exec(select(Result.withdrawn)).all() == [True, True]
 
 
 def test_odd_text_is_carried(carry):
