@@ -12,7 +12,7 @@ from ..errors import GaitbenchError
 from .bundle import UnsoundError
 from .carried import Carried
 from .database import transaction
-from .recording import _matching
+from .recording import matching_board
 from .tables import Board, Detail, Result, Submission
 
 OnConflict = Literal["refuse", "keep", "replace"]
@@ -84,7 +84,7 @@ def _board(session: Session, carried: Carried) -> Board:
         unlike = unlike or any(getattr(kin, mark) != getattr(theirs, mark) for mark in marks)
     if unlike:
         raise UnsoundError(f"the board of {carried} has the hash of another board here")
-    board = _matching(session, copied(theirs))
+    board = matching_board(session, copied(theirs))
     if board not in session.new:
         session.refresh(board, ["published"])
     session.flush()
