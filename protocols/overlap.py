@@ -3,8 +3,9 @@
 import difflib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
-import pandas as pd
+import numpy as np
 
 from ..harness.data.progress import silent
 from ..harness.data.store import dataset_names
@@ -12,6 +13,8 @@ from ..harness.errors import GaitbenchError
 from .material import open_material
 from .protocol import Applied, Protocol, all_protocols, find_protocols
 from .selection import EVERYTHING, select
+from .split import InapplicableError
+from .validation import people
 
 
 def declared_protocols(trained_on: Sequence[str]) -> list[tuple[str, Protocol, bool]]:
@@ -19,9 +22,9 @@ def declared_protocols(trained_on: Sequence[str]) -> list[tuple[str, Protocol, b
 
     Other names, such as "ImageNet", are data that no protocol here tests on.
     """
-    known = all_protocols()
+    known = all_protocols(validation=True)
     by_name = {_plain(protocol.name): (protocol, False) for protocol in known}
-    by_name |= {_plain(protocol.dataset): (protocol, True) for protocol in known}
+    by_name |= {_plain(protocol.dataset): (protocol, True) for protocol in known[::-1]}
     found = []
     for name in trained_on:
         if name.lower().endswith(".toml"):
@@ -52,7 +55,11 @@ def refuse_declared_overlap(trained_on: Sequence[str], tested: Applied) -> None:
         for walks in tables:
             # Without the columns of a listed split, any subject may have been trained on.
             fits = all(column in walks for clause in selection for column in clause)
-            seen.update(_who(walks)[select(walks, selection if fits else EVERYTHING)])
+            rows = np.flatnonzero(select(walks, selection if fits else EVERYTHING))
+            if fits and protocol.kind.validation and not everyone:
+                with suppress(InapplicableError):
+                    rows = protocol.kind.split(walks).train
+            seen.update(people(walks).iloc[rows])
         _refuse_subjects(f"The weights were trained on the subjects of {name}", seen, tested)
 
 
@@ -61,23 +68,18 @@ def refuse_borrowed_overlap(trained: Applied, tested: Applied) -> None:
     lead = f"--train-on {trained.protocol.name} fits on its training data"
     walks = trained.walks.iloc[trained.split.train]
     if trained.protocol.population == tested.protocol.population:
-        _refuse_subjects(lead, set(_who(walks)), tested)
+        _refuse_subjects(lead, set(people(walks)), tested)
     test = tested.walks.iloc[tested.split.test]
-    _refuse_subjects(lead, set(_who(test)[test["digest"].isin(walks["digest"])]), tested)
+    _refuse_subjects(lead, set(people(test)[test["digest"].isin(walks["digest"])]), tested)
 
 
 def _refuse_subjects(lead: str, seen: set[str], tested: Applied) -> None:
-    if shared := sorted(seen & set(_who(tested.walks).iloc[tested.split.test])):
+    if shared := sorted(seen & set(people(tested.walks).iloc[tested.split.test])):
         raise GaitbenchError(
             f"{lead}, which overlap the test subjects of {tested.protocol.name}: "
             f"{len(shared):,} of them, from {shared[0]} to {shared[-1]}. "
             "Score it on a protocol whose test subjects it has not seen."
         )
-
-
-def _who(walks: pd.DataFrame) -> "pd.Series[str]":
-    """Return each row's subject. A scene whose people aren't named stands for them."""
-    return walks["subject"].where(walks["subject"] != "", walks["run"])
 
 
 def _plain(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from .material import Material
 from .reading import ProtocolFile, read_protocols, refusal
 from .selection import columns, unmatched
 from .split import InapplicableError, Split
+from .validation import SUFFIX
 
 BUILT_IN_DATA = "walkers"
 
@@ -119,8 +120,24 @@ def entries() -> dict[str, ProtocolFile]:
     return added | others
 
 
-def all_protocols() -> list[Protocol]:
-    return [protocol for name, entry in entries().items() for protocol in protocols_of(name, entry)]
+def all_protocols(*, validation: bool = False) -> list[Protocol]:
+    known = [one for name, entry in entries().items() for one in protocols_of(name, entry)]
+    return [*known, *filter(None, map(validating, known))] if validation else known
+
+
+def validating(protocol: Protocol) -> Protocol | None:
+    """Return a protocol's task on held-out training subjects, if it has training subjects."""
+    kind = protocol.kind
+    if kind.train is None or kind.closed_set or kind.shares or kind.validation:
+        return None
+    changes = {name: type(kind).model_fields[name].default for name in kind.remarks - {"needs"}}
+    description = (
+        f"The task of {protocol.key} on a seeded fifth of its training subjects, after training on "
+        "the rest. It is for choosing settings and checkpoints, and holds no test subject."
+    )
+    changes |= {"validation": True, "origin": "user" if protocol.file else "ours"}
+    kind = kind.model_copy(update=changes | {"description": description})
+    return replace(protocol, key=protocol.key + SUFFIX, kind=kind)
 
 
 def available() -> set[str]:
@@ -141,8 +158,8 @@ def find_protocols(pattern: str, *, among: set[str] | None = None) -> list[Proto
     """
     if pattern.lower().endswith(".toml"):
         return _own_protocols(Path(pattern).expanduser())
-    known = all_protocols()
     wanted = pattern.lower()
+    known = all_protocols(validation=wanted.endswith(SUFFIX))
     found = [p for p in known if fnmatchcase(p.name.lower(), wanted)]
     found = found or [p for p in known if p.dataset.lower() == wanted and p.kind.core]
     if not found:

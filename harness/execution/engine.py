@@ -45,6 +45,12 @@ class Answer:
     status: Status
     files: dict[str, str]
     fits: dict[str, Fit]
+    session: Session
+
+    def compare(self, first: Floats, second: Floats) -> Floats:
+        """Ask the model that answered for its own measure between some of its outputs."""
+        with waiting():
+            return self.session.ask("compare", first, second)
 
     @property
     def form(self) -> Form:
@@ -74,10 +80,12 @@ class Engine:
         *,
         needs: Needs,
         fresh: bool = False,
+        cache: Path | None = None,
     ) -> None:
         """Import the submission on a worker. `needs` override its own."""
         self.source, self.pool, self._datasets = source, pool, datasets
         self._observer, self._fresh = observer, fresh
+        self._cache = cache or home() / "cache"
         self._renewed: set[str] = set()
         self._current: tuple[str, Session, dict[str, Fit]] | None = None
         with waiting():
@@ -110,13 +118,7 @@ class Engine:
         except BaseException:
             self.close()  # So that the cache is free for others.
             raise
-        return Answer(cache, inputs, session.status, _files(session.status, fits), fits)
-
-    def similarity(self, first: Floats, second: Floats) -> Floats:
-        """Ask the model that gave the last answer how alike some of its outputs are."""
-        assert self._current
-        with waiting():
-            return self._current[1].ask("similarity", first, second)
+        return Answer(cache, inputs, session.status, _files(session.status, fits), fits, session)
 
     def cached_fits(self, role: str, trainings: Trainings, seed: int) -> dict[str, Fit] | None:
         """Return the fits that a role needs, if the cache has them all."""
@@ -178,7 +180,7 @@ class Engine:
     def _fit_folder(self, role: str, content: str, fits: dict[str, Fit], seed: int) -> Path:
         used = {n: fits[n].digest() for n in self.description.needed(role) if n in fits}
         key = fingerprint(self._identity(role, seed, self.description.files), content, used)
-        return home() / "cache" / "fits" / key
+        return self._cache / "fits" / key
 
     def _fit_once(
         self, role: str, training: AnyTraining, content: str, fits: dict[str, Fit], seed: int
@@ -197,7 +199,8 @@ class Engine:
         examples: Examples | FrameExamples
         if isinstance(training, Training):
             walks = self._walks(training.dataset, role).packed(training.rows)
-            examples = Examples(walks, training.targets, training.classes, training.frames)
+            fields = (training.targets, training.classes, training.frames, training.validation)
+            examples = Examples(walks, *fields)
         else:
             examples = training
         load = Load(self._setup(role, fits), seed, self.pool.fit_threads())
@@ -210,13 +213,13 @@ class Engine:
     def _start(
         self, role: str, sort: str, trainings: Trainings, fits: dict[str, Fit], seed: int
     ) -> Session:
-        def locate(status: Status) -> tuple[str, bool]:
+        def locate(status: Status) -> tuple[Path, bool]:
             key = fingerprint(
                 self._identity(role, seed, _files(status, fits)),
                 {name: fit.digest() for name, fit in fits.items()},
                 [sort, status.device, status.libraries, version("gaitbench")],
             )
-            return key, self._renew(key)
+            return self._cache / "outputs" / key, self._renew(key)
 
         return Session(
             self.pool,

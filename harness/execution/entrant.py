@@ -1,10 +1,12 @@
 """A submission as a protocol sees it: something to ask, with one seed and its fits arranged."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from ..errors import GaitbenchError
 from ..plugin.traits import Traits
 from .engine import Answer, Engine, Trainings
 from .requests import ClipRequest, Outputs, Request, Training
@@ -13,7 +15,10 @@ from .requests import ClipRequest, Outputs, Request, Training
 class Entrant:
     """`answers` keeps the first answer of each role, from which costs are read."""
 
-    def __init__(self, engine: Engine, trainings: Trainings, seed: int, label: str) -> None:
+    def __init__(
+        self, engine: Engine, trainings: Trainings, seed: int, label: str, *, rerank: bool = False
+    ) -> None:
+        self._rerank = rerank
         self._engine, self._seed, self._label = engine, seed, label
         self.trainings = trainings
         self.roles: dict[str, Traits] = engine.description.roles
@@ -23,8 +28,20 @@ class Entrant:
         """Return embeddings, class scores, or a tracker's descriptions of crops."""
         answer = self._ask(request, what)
         positions = answer.cache.positions(answer.inputs.keys)
-        compare = self._engine.similarity if request.role == "tracker" else None
-        return Outputs(answer.cache.values(), positions, self.roles[request.role].metric, compare)
+        traits = self.roles[request.role]
+        outputs = Outputs(answer.cache.values(), positions, traits.metric)
+        if request.role == "tracker":
+            return replace(outputs, similarity=answer.compare)
+        if self._rerank and request.role == "recognizer":
+            if traits.measures:
+                raise GaitbenchError(f"{traits.name} gives its own distances. Leave --rerank out.")
+            return outputs.reranked()
+        return replace(outputs, distances=answer.compare) if traits.measures else outputs
+
+    @property
+    def own_distances(self) -> bool:
+        """Whether a recognizer has been scored by other distances than its plain `metric`."""
+        return "recognizer" in self.answers and (self._rerank or self.roles["recognizer"].measures)
 
     def detections(
         self, request: ClipRequest, items: Sequence[int], what: str = ""

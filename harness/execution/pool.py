@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
@@ -70,14 +70,20 @@ class Workforce(ABC):
 class InlinePool(Pool):
     """One worker in the calling process, where a debugger works. It has no time limit."""
 
-    def __init__(self, source: Source, needs: Needs, observer: Observer) -> None:
+    def __init__(
+        self,
+        source: Source,
+        needs: Needs,
+        observer: Observer,
+        build: Callable[[Source, Bench], Worker] = Worker,
+    ) -> None:
         device = "cuda" if needs.gpus != 0 and count_gpus() else "cpu"
         self.summary = f"this process, on the {'GPU' if device == 'cuda' else 'CPU'}"
         self._observer, self._cancelled = observer, False
         self._load: Load | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix=".state-", dir=home())
         bench = Bench(device, home(), Path(self._scratch.name), (home(),), needs.requirements)
-        self._worker = Worker(source, bench)
+        self._worker = build(source, bench)
 
     def perform(self, task: Task) -> Iterator[Any]:
         given: list[Any] = []

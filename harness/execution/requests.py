@@ -1,16 +1,21 @@
 """What a protocol asks of a submission, and what comes back."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Protocol, SupportsIndex
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, SupportsIndex
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
 from ..data.packed import PackedWalk
-from ..plugin.training import FrameExamples
+from ..plugin.training import FrameExamples, PackedValidation
 from .recipes import ClipInput, Transform
+
+if TYPE_CHECKING:
+    from ..metrics.given import GivenSpace
+    from ..metrics.matching import Space
 
 
 class Walks(Protocol):
@@ -42,6 +47,7 @@ class Training:
     classes: Sequence[str]
     frames: Sequence[Ints] | None = None
     borrowed: bool = False
+    validation: PackedValidation | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +86,23 @@ class Outputs:
     positions: Ints
     metric: str
     similarity: Callable[[Floats, Floats], Floats] | None = None
-    """A tracker's way to compare these outputs. It holds until the next request."""
+    """A tracker's way to compare these outputs."""
+    distances: Callable[[Floats, Floats], Floats] | None = None
+    """A recognizer's own distances between these outputs, in place of `metric`."""
+
+    def reranked(self) -> "Outputs":
+        from ..metrics.reranking import k_reciprocal
+
+        return replace(self, distances=partial(k_reciprocal, metric=self.metric))
+
+    def space(self, embeddings: Floats) -> "Space | GivenSpace":
+        """Return these and other outputs of the same model, ready to be matched."""
+        from ..metrics.given import GivenSpace
+        from ..metrics.matching import Space
+
+        if self.distances:
+            return GivenSpace(embeddings, self.distances)
+        return Space(embeddings, self.metric)
 
     def read(self) -> Floats:
         """Return `[outputs, parts, channels]` or `[outputs, classes]`, in the request's order."""

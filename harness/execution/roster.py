@@ -22,13 +22,12 @@ def _examiner() -> Callable[[bool], tuple[str, set[str]]]:
         import hashlib
         import os
         from importlib.metadata import version
+        from importlib.util import find_spec
         from pathlib import Path
 
-        try:
-            import gaitbench
-        except ImportError:
+        if not ((spec := find_spec("gaitbench")) and spec.origin):
             return "no gaitbench", set()
-        top, digest = Path(gaitbench.__file__).parent, hashlib.sha256()
+        top, digest = Path(spec.origin).parent, hashlib.sha256()
         paths = [
             Path(at, name) for at, _, names in os.walk(top, followlinks=True) for name in names
         ]

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
-from ..home import home
 from ..observer import Observer
 from ..plugin import preflight
 from ..plugin.traits import Traits
@@ -41,7 +41,7 @@ class Session:
         traits: Traits,
         classes: int | None,
         known: dict[str, str],
-        locate: Callable[[Status], tuple[str, bool]],
+        locate: Callable[[Status], tuple[Path, bool]],
     ) -> None:
         self._pool, self._observer, self._locate = pool, observer, locate
         self._file, self._load, self._traits, self._classes = file, load, traits, classes
@@ -146,8 +146,7 @@ class Session:
         return text
 
     def _open_cache(self) -> OutputCache:
-        key, fresh = self._locate(self.status)
-        folder = home() / "cache" / "outputs" / key
+        folder, fresh = self._locate(self.status)
         self._open.enter_context(locked(folder, self._observer, self._pool))
         cache = OutputCache(folder)
         self._open.callback(cache.commit)

@@ -11,8 +11,16 @@ from ..plugin.torch_support import to_numpy
 from ..plugin.walk import Walk
 from .failures import ModelError
 from .loaded import Loaded
-from .outputs import as_embedding, as_scores, check_alike
+from .outputs import as_embedding, as_scores, as_similarities, check_alike
 from .recipes import WalkInput
+
+
+def own_distances(loaded: Loaded, first: Floats, second: Floats) -> Floats:
+    """Return what a recognizer's `distances`, or a tracker's `similarity`, makes of two stacks."""
+    method = "similarity" if loaded.role == "tracker" else "distances"
+    with loaded.calling(method):
+        output = to_numpy(getattr(loaded.model, method)(np.array(first), np.array(second)))
+    return as_similarities(output, (len(first), len(second)), loaded.place(method))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -22,10 +23,11 @@ from ..plugin.training import Examples, FrameExamples, Listener, TrainingFrames,
 from ..plugin.traits import Description, traits
 from .failures import ModelError, blaming
 from .loaded import Loaded
-from .outputs import as_similarities, check_alike
+from .outputs import check_alike
 from .recipes import ClipInput, Load, Setup, State, WalkInput
 from .requirements import installed
-from .walk_work import WalkWork
+from .validating import Validation
+from .walk_work import WalkWork, own_distances
 
 
 class Work(Protocol):
@@ -117,7 +119,8 @@ class Worker:
         start = time.perf_counter()
         with self._running("fit()"):
             if isinstance(examples, Examples):
-                model.fit(TrainingSet(examples, self._loaded.traits.size[1], folder, listen))
+                width, validator = self._loaded.traits.size[1], partial(Validation, self._loaded)
+                model.fit(TrainingSet(examples, width, folder, listen, validator))
             else:
                 model.fit(TrainingFrames(examples, folder, listen))
         fitted = Fitted(self._saved(model), time.perf_counter() - start, self.status())
@@ -154,11 +157,10 @@ class Worker:
         counts = [len(output) for output in outputs]
         return Produced(np.concatenate(outputs), counts, time.perf_counter() - start, self.status())
 
-    def similarity(self, first: Floats, second: Floats) -> Floats:
-        model: Any = self._loaded.model
-        with self._running("similarity()"), torch_support.inference(model):
-            output = torch_support.to_numpy(model.similarity(np.array(first), np.array(second)))
-        return as_similarities(output, (len(first), len(second)), self._loaded.place("similarity"))
+    def compare(self, first: Floats, second: Floats) -> Floats:
+        loaded = self._loaded
+        with self._dependencies.watch(), torch_support.inference(loaded.model):
+            return own_distances(loaded, first, second)
 
     def flops(self, item: WalkInput | ClipInput, classes: int | None) -> int | None:
         return torch_support.count_flops(self._loaded.model, lambda: self.run([item], 1, classes))

@@ -87,6 +87,13 @@ class Recognizer(Model):
         """Return an embedding for each walk. None may depend on the other walks."""
         return [self.embed(walk) for walk in walks]
 
+    def distances(self, probes: Floats, gallery: Floats) -> Any:
+        """Return `[probes, gallery]` from embeddings `[walks, parts, channels]`, for `metric`.
+
+        Optional. Its results are marked, since it sees the test set as a whole.
+        """
+        raise NotImplementedError
+
 
 class Classifier(Model):
     """Names a walk's class: its subject, view or condition, as the protocol has it.

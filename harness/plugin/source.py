@@ -138,7 +138,7 @@ def imported(source: Source) -> Iterator[ModuleType]:
 def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
     """Return the file's one class for each role that it fills."""
     found: dict[str, type[Model]] = {}
-    for role, (base, methods, argument) in ROLES.items():
+    for role, (base, _, _) in ROLES.items():
         classes = {
             value
             for value in vars(module).values()
@@ -150,11 +150,7 @@ def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
             names = " and ".join(sorted(cls.__name__ for cls in leaves))
             raise GaitbenchError(f"{file} defines several {role}s: {names}. Keep one in a file.")
         for cls in leaves:
-            if not any(overrides(cls, base, method) for method in methods):
-                raise GaitbenchError(
-                    f"{file}: {cls.__name__} has no {methods[0]}(). "
-                    f"Add `def {methods[0]}(self, {argument})`."
-                )
+            check_methods(cls, role, file)
             found[role] = cls
     if not found:
         raise GaitbenchError(
@@ -162,6 +158,17 @@ def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
             "Classifier, Segmenter or Tracker. For one to start from: gaitbench new my_model.py"
         )
     return found
+
+
+def check_methods(cls: type[Model], role: str, file: str) -> str:
+    """Return a method of its role that a class defines."""
+    base, methods, argument = ROLES[role]
+    for method in methods:
+        if overrides(cls, base, method):
+            return method
+    raise GaitbenchError(
+        f"{file}: {cls.__name__} has no {methods[0]}(). Add `def {methods[0]}(self, {argument})`."
+    )
 
 
 def overrides(cls: type, base: type, method: str) -> bool:

@@ -66,6 +66,24 @@ def inference(model: "Model") -> Iterator[None]:
 
 
 @contextmanager
+def undisturbed(model: "Model") -> Iterator[None]:
+    """Afterwards, give each module its mode back, and the random generators their state."""
+    modes = [(part, part.training) for module in modules(model) for part in module.modules()]
+    python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002 (users draw from it)
+    torch = loaded_torch()
+    held = torch and torch.get_rng_state()
+    try:
+        yield
+    finally:
+        for part, mode in modes:
+            part.training = mode
+        random.setstate(python)
+        np.random.set_state(numpy)  # noqa: NPY002
+        if torch:
+            torch.set_rng_state(held)
+
+
+@contextmanager
 def _without_tf32(model: "Model") -> Iterator[None]:
     """Keep a GPU's convolutions from rounding float32 to ten bits, as they do by default."""
     if model.device != "cuda":

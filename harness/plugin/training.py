@@ -33,6 +33,15 @@ Listener = Callable[[TrainingStep], None]
 
 
 @dataclass(frozen=True)
+class PackedValidation:
+    """A validation protocol, pickled until it is wanted, and the walks left to train on."""
+
+    kept: Ints
+    digest: str
+    content: bytes
+
+
+@dataclass(frozen=True)
 class Examples:
     """Training walks as they travel: compressed, with their classes."""
 
@@ -40,6 +49,14 @@ class Examples:
     targets: Ints
     classes: Sequence[str]
     frames: Sequence[Ints] | None = None
+    validation: PackedValidation | None = None
+
+    def part(self, places: Ints) -> "Examples":
+        """Return some of them, with only their own classes."""
+        present, targets = np.unique(self.targets[places], return_inverse=True)
+        frames = self.frames and [self.frames[place] for place in places]
+        classes = [self.classes[target] for target in present]
+        return Examples([self.walks[place] for place in places], targets, classes, frames)
 
 
 @dataclass(frozen=True)
@@ -110,11 +127,32 @@ class Training(ABC, Generic[Example]):
 class TrainingSet(Training[TrainingWalk]):
     """The walks that a recognizer or a classifier is fitted on."""
 
-    def __init__(self, examples: Examples, width: int, folder: Path, listen: Listener) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        width: int,
+        folder: Path,
+        listen: Listener,
+        validator: Callable[[Examples, int], Any] | None = None,
+    ) -> None:
         super().__init__(examples.classes, folder, listen)
         self.targets = np.array(examples.targets, dtype=np.int64)
         """Each walk's index into `classes`."""
-        self._examples, self._width = examples, width
+        self._examples, self._width, self._validator = examples, width, validator
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_validator": None}
+
+    def split(self) -> tuple["TrainingSet", Any]:
+        """Return the walks to go on with, and a validation set whose `score(self)` gives figures.
+
+        Where the protocol has no subjects to spare, return all the walks and None.
+        """
+        held = self._examples.validation
+        if not (held and self._validator and self._listen):
+            return self, None
+        rest = TrainingSet(self._examples.part(held.kept), self._width, self.folder, self._listen)
+        return rest, self._validator(self._examples, len(rest.classes))
 
     def __len__(self) -> int:
         return len(self._examples.walks)

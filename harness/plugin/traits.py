@@ -30,6 +30,8 @@ class Traits:
     """Those of its role's methods that it defines."""
     uses: tuple[str, ...]
     needs: Needs
+    measures: bool
+    """Whether it gives its own distances."""
 
     @property
     def more_inputs(self) -> tuple[str, ...]:
@@ -51,7 +53,9 @@ class Description:
         return list(dict.fromkeys([*used, role]))
 
 
-def traits(model: Model, role: str, defined: Sequence[str], file: str) -> Traits:
+def traits(
+    model: Model, role: str, defined: Sequence[str], file: str, *, fitted: bool = False
+) -> Traits:
     """Read a model's attributes, and report all that are wrong at once."""
     base, methods, _ = ROLES[role]
     earlier = [other for other in list(ROLES)[: list(ROLES).index(role)] if other in defined]
@@ -88,7 +92,7 @@ def traits(model: Model, role: str, defined: Sequence[str], file: str) -> Traits
         if not sound
     ]
     fits = overrides(cls, base, "fit") and bool(model.trainable)
-    if role == "classifier" and not fits:
+    if role == "classifier" and not (fits or fitted):
         problems.append(f"{file}: {cls.__name__} has no fit(). Add one, to learn the classes.")
     if problems:
         raise GaitbenchError("\n".join(problems))
@@ -105,6 +109,7 @@ def traits(model: Model, role: str, defined: Sequence[str], file: str) -> Traits
         fits=fits,
         methods=own,
         uses=tuple(uses),
+        measures=role == "recognizer" and overrides(cls, base, "distances"),
         needs=Needs.checked(model.needs, f"{file}: {cls.__name__}.needs"),
     )
 

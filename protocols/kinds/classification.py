@@ -15,9 +15,9 @@ from ...harness.execution.requests import Outputs, Request, Training
 from ...harness.metrics import classification
 from ...harness.metrics.comparison import difference
 from ...harness.metrics.distance import Distance
+from ...harness.metrics.given import GivenSpace
 from ...harness.metrics.nearest_class import class_scores
 from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
-from ...harness.plugin.traits import Traits
 from ...harness.results.misses import Miss, Panel, as_outcome
 from ..material import Material
 from ..selection import Clauses, Selection, select
@@ -98,9 +98,7 @@ class Classification(WalkKind):
         if not len(test.rows):
             raise InapplicableError("this data leaves no frames to test on")
 
-    def training(
-        self, material: Material, split: Split, role: str, traits: Traits
-    ) -> Training | None:
+    def training(self, material: Material, split: Split, role: str, height: int) -> Training | None:
         walks = material.table("walk")
         samples = self._samples(walks, split)[0][0]
         return self._training(material.name, walks, samples) if role in self.roles else None
@@ -111,7 +109,7 @@ class Classification(WalkKind):
         trainings, test = self._samples(walks, split)
         requests = []
         for samples in trainings:
-            own = training and not training.borrowed
+            own = training and not training.borrowed and samples is not trainings[0]
             fit = self._training(dataset, walks, samples) if own else training
             # A recognizer is given the training samples too, as its nearest neighbours.
             for asked in [test, samples] if role == "recognizer" else [test]:
@@ -218,9 +216,12 @@ class Classification(WalkKind):
             scores = np.full((len(tested), len(classes)), -np.inf)
             scores[:, np.unique(targets)] = tested
             return scores
-        distance = Distance(np.concatenate([tested, outputs[1].read()]), outputs[0].metric)
-        probes, references = np.split(np.arange(len(distance.embeddings)), [len(tested)])
-        return class_scores(distance, probes, references, targets, len(classes))
+        embeddings = np.concatenate([tested, outputs[1].read()])
+        probes, references = np.split(np.arange(len(embeddings)), [len(tested)])
+        sides = (probes, references, targets, len(classes))
+        if given := outputs[0].distances:
+            return GivenSpace(embeddings, given).class_scores(*sides)
+        return class_scores(Distance(embeddings, outputs[0].metric), *sides)
 
     def _add_accuracy(self, card: Scorecard, metric: str, tested: _Tested) -> list[str]:
         credit, sets = tested.credit(), dict(tested.sets)

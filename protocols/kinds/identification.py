@@ -12,7 +12,6 @@ from ...harness.arrays import Bools, Floats, Ints
 from ...harness.data.naming import walk_names
 from ...harness.execution.requests import Outputs, Request, Training
 from ...harness.metrics.distance import Distance
-from ...harness.metrics.matching import Space
 from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ...harness.metrics.tally import Tally
 from ...harness.results.misses import Miss, as_outcome
@@ -86,7 +85,7 @@ class Identification(WalkKind):
         tally = Tally(subjects[np.searchsorted(test, split.gallery)])
         embeddings, metric = outputs[0].read(), outputs[0].metric
         found = search(
-            Space(embeddings, metric),
+            outputs[0].space(embeddings),
             pairings,
             subjects,
             grid,
@@ -102,7 +101,10 @@ class Identification(WalkKind):
             self._add_rates(card, name, result, grid, subjects[result.probes])
         card.headline = self.add_headline(card, found, grid, subjects)
         self._add_tables(card, found, grid)
-        add_verification(card, tally, list(found))
+        if outputs[0].distances:
+            card.notes.append("Its own distances rank each gallery apart, and set no threshold.")
+        else:
+            add_verification(card, tally, list(found))
         distance, most = Distance(embeddings, metric), MOST_MISSES // len(found)
         misses = self.misses(walks, pairings, found, grid, distance, most)
         card.outcomes = self.outcomes(found, grid, np.array(walk_names(walks)))

@@ -17,6 +17,7 @@ from ...harness.plugin.traits import Traits
 from ..material import Material, Unit
 from ..selection import EVERYTHING, Clauses, Selection, select
 from ..split import NO_ROWS, InapplicableError, Pairing, Split
+from ..validation import held_out
 
 MEAN = "mean"
 
@@ -44,6 +45,7 @@ class Kind(BaseModel, ABC):
     needs: str = ""
     shares: list[Literal["subjects", "walks", "duplicates"]] = []
     primary: str | None = None
+    validation: bool = False
     train: Selection | None = None
     test: Selection = EVERYTHING
     probe: Selection | None = None
@@ -102,7 +104,11 @@ class Kind(BaseModel, ABC):
             Pairing(name, rows(self.gallery_of(name), test), rows(probes, test))
             for name, probes in self.probe_sets().items()
         ]
-        return Split(rows(self.train), pairings)
+        split = Split(rows(self.train), pairings)
+        if not self.validation:
+            return split
+        sides = {name: (self.gallery_of(name), one) for name, one in self.probe_sets().items()}
+        return held_out(walks, split, sides)
 
     def cast(self, roles: Mapping[str, Traits]) -> list[str]:
         """Return the classes of a submission that take part, the main one first."""
@@ -112,7 +118,7 @@ class Kind(BaseModel, ABC):
         raise InapplicableError(f"it needs a {self.roles[0]}, and the file defines none")
 
     def training(
-        self, material: Material, split: Split, role: str, traits: Traits
+        self, material: Material, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         """Return what a class's `fit` is given, or None if the protocol has nothing for it."""
         if role not in self.roles or self.unit != "walk" or not len(split.train):

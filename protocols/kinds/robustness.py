@@ -10,7 +10,6 @@ from ...harness.data.naming import walk_names
 from ...harness.execution.degrade import Degrade
 from ...harness.execution.requests import Outputs, Request, Training
 from ...harness.metrics.distance import Distance
-from ...harness.metrics.matching import Space
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ...harness.results.misses import Miss, as_outcome
 from ..split import Pairing, Split
@@ -69,7 +68,7 @@ class Robustness(Identification):
         misses: list[Miss] = []
         for damage, damaged in zip([None, *DAMAGES], outputs[1:], strict=True):
             embeddings = np.concatenate([enrolled, damaged.read()])
-            space = Space(embeddings, damaged.metric)
+            space = damaged.space(embeddings)
             found = search(space, pairings, subjects, grid, cameras=cameras, max_rank=1)
             if damage is None:
                 run, found = "clean", self.scorable(card, found, grid)

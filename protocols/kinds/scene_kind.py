@@ -69,10 +69,10 @@ class SceneKind(Kind):
         return staged.items.assign(annotated=pd.Series(some, staged.items.index))
 
     def training(
-        self, material: Material, split: Split, role: str, traits: Traits
+        self, material: Material, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         if role not in ("segmenter", "tracker"):
-            return super().training(material, split, role, traits)
+            return super().training(material, split, role, height)
         if not len(split.train):
             return None
         staged = self.stage(material, split.train)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...harness.arrays import Bools, Floats, Ints
+from ...harness.metrics.given import GivenSpace
 from ...harness.metrics.matching import Space
 from ...harness.metrics.tally import Tally
 from ..split import Pairing
@@ -52,7 +53,7 @@ class Found:
 
 
 def search(
-    space: Space,
+    space: Space | GivenSpace,
     pairings: Sequence[Pairing],
     subjects: Ints,
     grid: Grid,

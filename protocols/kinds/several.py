@@ -24,7 +24,6 @@ from ...harness.execution.requests import AnyTraining, Request, Training, Walks
 from ...harness.metrics.classification import votes
 from ...harness.metrics.comparison import difference
 from ...harness.metrics.distance import Distance
-from ...harness.metrics.matching import Space
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ...harness.plugin.traits import Traits
 from ...harness.results.misses import Miss, Panel, as_outcome, keep_walk
@@ -87,16 +86,16 @@ class SingleToMulti(SceneKind):
         return super().variant(material, split, roles) | end_to_end
 
     def training(
-        self, material: Material, split: Split, role: str, traits: Traits
+        self, material: Material, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         if role != "classifier":
             if self.closed and self.train is None:
                 split = replace(split, train=split.gallery)
-            return super().training(material, split, role, traits)
+            return super().training(material, split, role, height)
         # A classifier enrols people by being trained on them.
-        walks, rows = material.walks(traits.size[0]), split.gallery
+        walks, rows = material.walks(height), split.gallery
         if enrolled := self.enrolled(material, split):
-            walks = enrolled.true_walks("visible", traits.size[0])
+            walks = enrolled.true_walks("visible", height)
             rows = np.arange(len(walks.walks))
         return Training(walks, rows, *encode(walks.walks["subject"].iloc[rows]))
 
@@ -172,7 +171,7 @@ def _matched(
     asked = entrant.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
     embeddings, subjects = np.concatenate([asked.read(), enrolled]), encode(names)[0]
     asking, held = np.split(np.arange(len(names)), [count])
-    matches = Space(embeddings, asked.metric).match(asking, held, subjects, max_rank=1)
+    matches = asked.space(embeddings).match(asking, held, subjects, max_rank=1)
 
     def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
         own, winner = held[subjects[held] == subjects[probe]], matches.nearest[probe]

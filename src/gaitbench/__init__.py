@@ -7,11 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api.caching import cache
+    from .api.carrying import export_results, import_results
     from .api.catalog import list_protocols, show_protocol
     from .api.checking import check
     from .api.data import add_data, add_walkers, list_data, remove_data, show_data
+    from .api.evaluating import evaluate, training_walks
     from .api.picturing import picture
-    from .api.reporting import compare, export, results
+    from .api.reporting import compare, export, restore, results, withdraw
     from .api.scoring import score
     from .api.serving import serve_leaderboard, serve_mlflow
     from .api.starting import list_submissions, new
@@ -26,11 +29,14 @@ if TYPE_CHECKING:
     from .harness.plugin.walk import TrainingWalk, Walk
 
 _MODULES = {
+    ".api.caching": ("cache",),
+    ".api.carrying": ("export_results", "import_results"),
     ".api.catalog": ("list_protocols", "show_protocol"),
     ".api.checking": ("check",),
     ".api.data": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
+    ".api.evaluating": ("evaluate", "training_walks"),
     ".api.picturing": ("picture",),
-    ".api.reporting": ("compare", "export", "results"),
+    ".api.reporting": ("compare", "export", "restore", "results", "withdraw"),
     ".api.scoring": ("score",),
     ".api.serving": ("serve_leaderboard", "serve_mlflow"),
     ".api.starting": ("list_submissions", "new"),
@@ -61,11 +67,15 @@ __all__ = [
     "Walk",
     "add_data",
     "add_walkers",
+    "cache",
     "cancel",
     "check",
     "compare",
     "crops",
+    "evaluate",
     "export",
+    "export_results",
+    "import_results",
     "list_data",
     "list_protocols",
     "list_submissions",
@@ -74,6 +84,7 @@ __all__ = [
     "new",
     "picture",
     "remove_data",
+    "restore",
     "results",
     "run",
     "score",
@@ -83,6 +94,8 @@ __all__ = [
     "show_protocol",
     "status",
     "submit",
+    "training_walks",
+    "withdraw",
 ]
 
 

@@ -11,15 +11,11 @@ import json
 import os
 import random
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
-import urllib.request
 from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from unittest.mock import patch
 
 import psutil
 
@@ -27,13 +23,12 @@ import gaitbench
 from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.results.mirror import catch_up
-from gaitbench.harness.results.mlflow_store import QUIET
 from tests.cluster.lab import ADDRESS, laboratory
 from tests.driving import COMMAND, strays, wait_until
+from tests.mlflow_server import Mlflow
 from tests.postgres import Postgres, kill_family
 
 VICTIMS = ("actor", "node", "driver", "database", "mlflow")
-MLFLOW = "http://127.0.0.1:5600"
 MODEL = """
 import os, time
 import numpy as np
@@ -76,40 +71,20 @@ def scores():
     )
 
 
-def mlflow_runs():
-    """Return the name and state of each run on the server, or None if it doesn't answer."""
-
-    def search(what, **query):
-        request = urllib.request.Request(
-            f"{MLFLOW}/api/2.0/mlflow/{what}/search",
-            json.dumps({"max_results": 1000, **query}).encode(),
-            {"Content-Type": "application/json"},
-        )
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            return json.load(answer).get(what, [])
-
-    with suppress(OSError):
-        runs = search("runs", experiment_ids=[e["experiment_id"] for e in search("experiments")])
-        return [(run["info"]["run_name"], run["info"]["status"]) for run in runs]
-    return None
-
-
 class Campaign:
-    def __init__(self, folder, lab, postgres, rng):
+    def __init__(self, folder, lab, postgres, mlflow, rng):
         self._folder, self._lab, self._postgres, self._rng = folder, lab, postgres, rng
-        self._mlflow = self._driver = None
+        self._mlflow, self._driver = mlflow, None
         self._rounds, self.kills = 0, Counter()
 
     def set_up(self):
         (self._folder / "patient.py").write_text(MODEL)
-        self._start_mlflow()
         self._lab.start_node("first", wait=False)
         self._lab.start_node("second")
         self._begin()
         gaitbench.run(self._folder / "suite.toml", workers=0, quiet=True)
         self._expected = scores()
         assert len({metrics for *_, metrics in self._expected}) == 4
-        wait_until(lambda: mlflow_runs() is not None)
 
     def round(self, victims):
         """Run the suite from nothing, and kill these, in turn, for as long as it lasts."""
@@ -124,16 +99,16 @@ class Campaign:
         code, said = self._driver.wait(600), (self._folder / "said").read_text()
         assert code == 0, said
         assert scores() == self._expected, said
-        wait_until(lambda: mlflow_runs() is not None)
         assert catch_up(Observer())
-        ours = [state for name, state in mlflow_runs() if name == f"round-{self._rounds}"]
+        ours = [
+            r["status"] for r in self._mlflow.runs() if r["run_name"] == f"round-{self._rounds}"
+        ]
         assert ours == ["FINISHED"] * 4, said
         wait_until(lambda: not (self._lab.workers() or strays()), 60)
 
     def close(self):
-        for process in (self._mlflow, self._driver):
-            if process and process.poll() is None:
-                kill_family(process)
+        if self._driver and self._driver.poll() is None:
+            kill_family(self._driver)
 
     def _begin(self):
         self._rounds += 1
@@ -147,16 +122,6 @@ class Campaign:
         with (self._folder / "said").open("a") as said:
             words = [*COMMAND, "run", self._folder / "suite.toml", "--address", ADDRESS]
             self._driver = psutil.Popen(words, stdout=said, stderr=said)
-
-    def _start_mlflow(self):
-        store = [f"--backend-store-uri=sqlite:///{self._folder}/mlflow.db", "--workers=1"]
-        store += [f"--artifacts-destination={self._folder}/artifacts"]
-        self._mlflow = psutil.Popen(
-            [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", "--port=5600", *store],
-            env={"PATH": os.environ["PATH"], "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | QUIET,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
 
     def _kill_actor(self):
         wait_until(lambda: self._lab.workers() or self._driver.poll() is not None)
@@ -187,21 +152,25 @@ class Campaign:
         return 1
 
     def _kill_mlflow(self):
-        kill_family(self._mlflow)
-        self._start_mlflow()
+        self._mlflow.kill()
+        self._mlflow.start()
         return 1
 
 
 def campaign(folder, kills, seed=0):
     """Return how often each was killed. GAITBENCH_HOME, under `folder`, holds the walkers."""
     with ExitStack() as stack:
-        stack.enter_context(patch.dict(os.environ, MLFLOW_TRACKING_URI=MLFLOW))
         lab = stack.enter_context(laboratory(folder))
         postgres = Postgres()
         stack.callback(postgres.close)
         postgres.start()
+        (folder / "server").mkdir()
+        mlflow = Mlflow(folder / "server")
+        stack.callback(mlflow.kill)
+        mlflow.start()
+        os.environ["MLFLOW_TRACKING_URI"] = mlflow.uri  # The laboratory restores the environment.
         rng = random.Random(seed)
-        trial = Campaign(folder, lab, postgres, rng)
+        trial = Campaign(folder, lab, postgres, mlflow, rng)
         stack.callback(trial.close)
         trial.set_up()
         while trial.kills.total() < kills:

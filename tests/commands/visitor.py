@@ -30,7 +30,7 @@ def visit_leaderboard():
         request = BackMsg()
         request.rerun_script.SetInParent()
         page.send(request.SerializeToString())
-        while b"To redo it" not in page.recv(timeout=60):
+        while b"Cite this board" not in page.recv(timeout=60):
             pass
     try:
         connect(stream, origin="http://elsewhere.example")

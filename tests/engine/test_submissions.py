@@ -157,8 +157,8 @@ def test_one_failing_protocol_keeps_the_others(model):
     assert set(gaitbench.results()["protocol"]) == {"walkers/per-view"}
 
 
-def test_a_model_that_needs_other_inputs_is_told_why_it_is_skipped(model):
-    with pytest.raises(GaitbenchError, match=r"walkers/per-view: .*reads depth"):
+def test_a_model_that_asks_for_an_unknown_input_is_told_which_there_are(model):
+    with pytest.raises(GaitbenchError, match=r"lists 'depth' in its `inputs`"):
         submit(model(MEAN + "    inputs = ['depth']"), [])
 
 

@@ -145,6 +145,8 @@ class Candidate:
         ):
             with self._noting(protocol):
                 job = planner.job(protocol, description)
+                if order.rerank and job.roles[0] != "recognizer":
+                    raise InapplicableError("--rerank needs a recognizer's embeddings")
                 board = provenance.job_board(job, description)
                 diary.say(previews.sentence(job, board, order.seeds))
                 jobs.append((job, board))
@@ -153,7 +155,7 @@ class Candidate:
     def _score(self, engine: Engine, job: Job, board: Board, seed: int, journal: Journal) -> None:
         protocol = job.applied.protocol
         label = job.name + (f", seed {seed}" if self._order.seeds > 1 else "")
-        entrant = Entrant(engine, job.trainings, seed, label)
+        entrant = Entrant(engine, job.trainings, seed, label, rerank=self._order.rerank)
         card = protocol.kind.evaluate(job.material, job.applied.split, entrant)
         answers = entrant.answers
         run = Run(
@@ -161,12 +163,13 @@ class Candidate:
             seed=seed,
             training=provenance.training_text(job, engine.description, answers),
             command=self._command(protocol),
-            cost=provenance.cost(engine.description, answers, engine.pool.threads),
+            cost=provenance.cost(engine.description, answers, engine.pool.threads)
+            | {"own_distances": entrant.own_distances},
             versions=provenance.versions(*(answer.status.libraries for answer in answers.values())),
             curves=provenance.curves(answers),
             attempt_id=self._diary.attempt.id,
         )
-        submission = provenance.submission_row(engine, job, answers)
+        submission = provenance.submission_row(engine, job, answers, self._order.options)
         engine.pool.check()
         with waiting():
             with suppress(GaitbenchError):

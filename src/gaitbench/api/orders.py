@@ -13,6 +13,8 @@ from ..harness.results.documents import submission_document
 from ..harness.results.entries import Entry
 from ..harness.results.wording import parameters_text
 
+RERANKED = {"re-ranking": "k-reciprocal"}
+
 
 @dataclass(frozen=True)
 class Order:
@@ -24,10 +26,16 @@ class Order:
     seeds: int = 1
     train_on: Sequence[str] = ()
     needs: Needs = field(default_factory=Needs)
+    rerank: bool = False
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What makes it another submission, though the model is never told."""
+        return RERANKED if self.rerank else {}
 
     @property
     def label(self) -> str:
-        settings = redacted(parameters_text(dict(self.parameters)))
+        settings = redacted(parameters_text({**self.parameters, **self.options}))
         return Path(self.submission).stem + f" ({settings})" * bool(settings)
 
     def command(self, protocols: Sequence[str]) -> str:
@@ -38,6 +46,7 @@ class Order:
             words += ["--set", f"{name}={value!r}"]
         words += [word for name in self.train_on for word in ("--train-on", name)]
         words += ["--seeds", str(self.seeds)] if self.seeds > 1 else []
+        words += ["--rerank"] * self.rerank
         return shlex.join(map(redacted, words))
 
 

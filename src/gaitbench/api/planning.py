@@ -9,7 +9,9 @@ from pathlib import Path
 from ..harness.errors import GaitbenchError
 from ..harness.execution.requests import AnyTraining, Training, Walks
 from ..harness.observer import Observer
+from ..harness.plugin.training import PackedValidation
 from ..harness.plugin.traits import Description, Traits
+from ..protocols.held_out import validation_for
 from ..protocols.kinds.walk_kind import WalkKind
 from ..protocols.material import Material, open_material
 from ..protocols.overlap import refuse_borrowed_overlap, refuse_declared_overlap
@@ -48,6 +50,7 @@ class Planner:
     def __init__(self, observer: Observer) -> None:
         self.material = cache(lambda name: open_material(name, observer.progress))
         self._applied: dict[tuple[str, Path | None], Applied] = {}
+        self._held_out: dict[object, PackedValidation | None] = {}
         self._lenders: list[Applied] = []
         self.named: set[str] = set()
         """The protocols that were asked for one by one. Others may be skipped."""
@@ -122,9 +125,10 @@ class Planner:
     def _training(self, applied: Applied, role: str, traits: Traits) -> tuple[str, AnyTraining]:
         source = next((one for one in self._lenders if role in one.protocol.kind.trains), applied)
         protocol = source.protocol
-        training = protocol.kind.training(
-            self.material(protocol.dataset), source.split, role, traits
-        )
+        material = self.material(protocol.dataset)
+        training = protocol.kind.training(material, source.split, role, traits.size[0])
+        if isinstance(training, Training) and isinstance(training.dataset, str):
+            training = replace(training, validation=self._validation(source, training))
         if training is None:
             example = "per-view" if role == "recognizer" else "tracking"
             raise InapplicableError(
@@ -134,11 +138,18 @@ class Planner:
         if protocol.name != applied.protocol.name:
             lent = Split(source.split.train, [])
             by_frame = isinstance(training, Training) and training.frames is not None
-            self.material(protocol.dataset).check_inputs(traits.inputs, lent, by_frame=by_frame)
+            material.check_inputs(traits.inputs, lent, by_frame=by_frame)
             refuse_borrowed_overlap(source, applied)
             if isinstance(training, Training):
                 training = replace(training, borrowed=True)
         return protocol.name, training
+
+    def _validation(self, source: Applied, training: Training) -> PackedValidation | None:
+        protocol = source.protocol
+        if (key := (protocol.name, protocol.file, training.rows.tobytes())) not in self._held_out:
+            material = self.material(protocol.dataset)
+            self._held_out[key] = validation_for(protocol, material, training.rows)
+        return self._held_out[key]
 
     def _lender(self, name: str) -> Applied:
         protocol = one_protocol(name)

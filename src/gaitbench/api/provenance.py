@@ -24,14 +24,16 @@ Answers = dict[str, Answer]
 """Each role's first answer."""
 
 
-def submission_row(engine: Engine, job: Job, answers: Answers) -> Submission:
+def submission_row(
+    engine: Engine, job: Job, answers: Answers, options: dict[str, Any]
+) -> Submission:
     source, description = engine.source, engine.description
     files = description.files | {
         p: d for answer in answers.values() for p, d in answer.files.items()
     }
     folder, traits = source.path.parent, description.roles[job.roles[0]]
     train_on = sorted({name for name in job.fitted_on.values() if name != job.name})
-    named = portable(files, folder)
+    named, parameters = portable(files, folder), description.parameters | options
     sources = {source.path.name: source.code.decode(errors="replace")}
     for path in map(Path, files):
         beside = path.suffix == ".py" and path.is_relative_to(folder) and path != source.path
@@ -42,10 +44,10 @@ def submission_row(engine: Engine, job: Job, answers: Answers) -> Submission:
         ):
             sources[path.relative_to(folder).as_posix()] = path.read_text("utf-8", "replace")
     return Submission(
-        id=fingerprint(traits.name, named, description.parameters, train_on),
+        id=fingerprint(traits.name, named, parameters, train_on),
         name=traits.name,
         paper=traits.paper,
-        parameters=description.parameters,
+        parameters=parameters,
         sources=sources,
         files=dict(named),
     )

@@ -19,6 +19,7 @@ def submit(
     parameters: Mapping[str, Any] | None = None,
     seeds: int = 1,
     train_on: str | Sequence[str] = (),
+    rerank: bool = False,
     workers: int | None = None,
     address: str | None = None,
     fresh: bool = False,
@@ -28,7 +29,9 @@ def submit(
 
     If a protocol fails, the others are scored and stored, and then GaitbenchError is raised.
     """
-    order = Order(submission, listed(protocols), parameters or {}, seeds, listed(train_on))
+    order = Order(
+        submission, listed(protocols), parameters or {}, seeds, listed(train_on), rerank=rerank
+    )
     report = Report(str(submission))
     with Terminal(quiet=quiet) as terminal:
         carry_out([(order, report)], Venue(workers, address, fresh), terminal)

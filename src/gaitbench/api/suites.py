@@ -34,6 +34,7 @@ class _Shared(BaseModel):
     train_on: Names = []
     seeds: int = Field(default=1, ge=1, le=100)
     needs: dict[str, Any] = {}
+    rerank: bool = False
 
 
 class _Run(_Shared):
@@ -135,7 +136,9 @@ def _orders(entry: _Run, folder: Path) -> Iterator[Order]:
             given = entry.set | dict(zip(entry.grid, values, strict=True))
             parameters = {key: _anchored(value, folder) for key, value in given.items()}
             submission = str(file) if file.is_file() else name
-            yield Order(submission, protocols, parameters, entry.seeds, train_on, needs)
+            yield Order(
+                submission, protocols, parameters, entry.seeds, train_on, needs, entry.rerank
+            )
 
 
 def _anchored(value: Any, folder: Path) -> Any:

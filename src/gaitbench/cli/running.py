@@ -37,6 +37,9 @@ def submit(
         int, typer.Option(min=1, help="Run this many seeds, for a mean and spread.")
     ] = 1,
     train_on: TrainOn = None,
+    rerank: Annotated[
+        bool, typer.Option("--rerank", help="Match by k-reciprocal distances.")
+    ] = False,
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
@@ -47,7 +50,9 @@ def submit(
     from ..api.orders import Order, Venue
 
     with _reporting(Path(submission).stem, as_json) as (report, observer, show):
-        order = Order(submission, protocol or [], parameters(settings), seeds, train_on or [])
+        order = Order(
+            submission, protocol or [], parameters(settings), seeds, train_on or [], rerank=rerank
+        )
         carry_out([(order, report)], Venue(workers, address, fresh), observer, show)
 
 

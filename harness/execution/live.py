@@ -1,0 +1,65 @@
+"""A model that the caller has built, and may be training, in place of a submission's file."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from ..errors import GaitbenchError
+from ..home import home
+from ..observer import Observer
+from ..plugin import torch_support
+from ..plugin.models import ROLES, Model
+from ..plugin.needs import Needs
+from ..plugin.source import Source, check_methods
+from ..plugin.training import Examples, FrameExamples, Listener
+from ..plugin.traits import traits
+from .engine import Engine
+from .loaded import Loaded
+from .pool import InlinePool
+from .recipes import Setup
+from .requests import Walks
+from .worker import Bench, Fitted, Worker
+
+
+class _LiveWorker(Worker):
+    """It builds nothing and fits nothing."""
+
+    def __init__(self, model: Model, role: str, source: Source, bench: Bench) -> None:
+        super().__init__(source, bench)
+        self._model, self._classes, self._parameters = model, {role: type(model)}, {role: {}}
+
+    def fit(self, examples: Examples | FrameExamples, folder: Path, listen: Listener) -> Fitted:
+        return Fitted({}, 0.0, self.status())
+
+    def _instance(self, setup: Setup, seed: int) -> Loaded:
+        role, path = setup.role, self._source.path
+        read = traits(self._model, role, list(ROLES), path.name, fitted=True)
+        # A classifier counts as fitted on the protocol, which says what its classes are.
+        read = replace(read, fits=role == "classifier", uses=())
+        return Loaded(self._model, role, read, seed, path)
+
+
+@contextmanager
+def live_engine(
+    model: Model, datasets: Callable[[str, int, tuple[str, ...]], Walks], observer: Observer
+) -> Iterator[Engine]:
+    """Give an engine that keeps nothing, since the model may change, and leaves it as it was."""
+    role = next((name for name, role in ROLES.items() if isinstance(model, role.base)), None)
+    if role is None:
+        raise GaitbenchError(
+            f"Can't score a {type(model).__name__}. Give an instance of gaitbench.Recognizer, or "
+            "of one of its siblings, that holds your network as an attribute."
+        )
+    method = check_methods(type(model), role, "The model")
+    code = getattr(getattr(model, method), "__code__", None)
+    source = Source(Path(code.co_filename if code else "model").absolute(), b"")
+    with (
+        tempfile.TemporaryDirectory(prefix=".live-", dir=home()) as cache,
+        torch_support.undisturbed(model),
+        closing(InlinePool(source, Needs(), observer, partial(_LiveWorker, model, role))) as pool,
+        closing(Engine(source, pool, datasets, observer, needs=Needs(), cache=Path(cache))) as own,
+    ):
+        yield own

@@ -1,0 +1,67 @@
+"""A validation protocol as it travels into `fit`. It names training walks only."""
+
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..harness.arrays import Ints
+from ..harness.data.recordings import LABELS
+from ..harness.execution.requests import Outputs, Request
+from ..harness.hashing import fingerprint
+from ..harness.plugin.training import PackedValidation
+from .kinds.walk_kind import WalkKind
+from .material import Material
+from .protocol import Protocol, protocols_of, validating
+from .split import InapplicableError, Pairing, Split
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Its rows are places in the training set."""
+
+    kind: WalkKind
+    walks: pd.DataFrame
+    split: Split
+
+    def score(self, role: str, answer: Callable[[Request], Outputs]) -> dict[str, float]:
+        outputs = [answer(one) for one in self.kind.plan("", self.walks, self.split, role, None)]
+        card = self.kind.score(self.walks, self.split, role, outputs)
+        names = dict.fromkeys([*card.headline, *card.metrics])
+        return {name: card.metrics[name].value for name in names}
+
+
+def validation_for(protocol: Protocol, material: Material, rows: Ints) -> PackedValidation | None:
+    """Return what `train.split()` gives a fit on these rows, if they have people to spare.
+
+    Protocols that train alike share the first one's, and so still share their fits.
+    """
+
+    def training(one: Protocol) -> object:
+        return one.kind.train, getattr(one.kind, "label", "subject"), one.kind.validation
+
+    alike = [*protocols_of(protocol.dataset, protocol.entry), protocol]
+    first = next(one for one in alike if training(one) == training(protocol))
+    if not (offered := validating(first)) or not isinstance(kind := offered.kind, WalkKind):
+        return None
+    try:
+        split = offered.on(material).split
+    except InapplicableError:
+        return None
+
+    def places(side: Ints) -> Ints:
+        return np.flatnonzero(np.isin(rows, side))
+
+    if not (len(places(split.train)) and len(places(split.probes))):
+        return None
+    pairings = [Pairing(p.name, places(p.gallery), places(p.probes)) for p in split.pairings]
+    columns = sorted({*LABELS, "frames", *kind.columns()})
+    walks = material.table("walk")[columns].iloc[rows].reset_index(drop=True)
+    sides = [side.tolist() for p in pairings for side in (p.gallery, p.probes)]
+    return PackedValidation(
+        kept=places(split.train),
+        digest=fingerprint(kind.definition(), walks.to_numpy().tolist(), sides),
+        content=pickle.dumps(HeldOut(kind, walks, Split(places(split.train), pairings))),
+    )

@@ -1,0 +1,51 @@
+"""Validation: a protocol's own task, on a seeded fifth of its training subjects."""
+
+import numpy as np
+import pandas as pd
+
+from ..harness.arrays import Bools, Ints
+from ..harness.hashing import fingerprint
+from .selection import Clauses, select
+from .split import NO_ROWS, InapplicableError, Pairing, Split
+
+SUFFIX = "-validation"
+SHARE = 0.2
+FEWEST = 2
+
+
+def people(walks: pd.DataFrame) -> "pd.Series[str]":
+    """Return each row's subject. A scene whose people aren't named stands for them."""
+    return walks["subject"].where(walks["subject"] != "", walks["run"])
+
+
+def held_out(
+    walks: pd.DataFrame, split: Split, sides: dict[str, tuple[Clauses | None, Clauses]]
+) -> Split:
+    """Return a split of the training walks alone. `sides` has each set's gallery and probes."""
+    who = people(walks)
+    trained = sorted(set(who.iloc[split.train]), key=fingerprint)
+    if set(trained) & set(who.iloc[split.test]):
+        raise InapplicableError("it tests the people that it trains on, so none can be held out")
+    if len(trained) < 2 * FEWEST:
+        raise InapplicableError(f"it needs {2 * FEWEST} training subjects, and has {len(trained)}")
+    held = np.zeros(len(walks), bool)
+    held[split.train] = True
+    held &= who.isin(trained[: max(FEWEST, round(SHARE * len(trained)))]).to_numpy()
+
+    def rows(selection: Clauses | None) -> Ints:
+        return NO_ROWS if selection is None else np.flatnonzero(select(walks, selection) & held)
+
+    pairings = [Pairing(name, *map(rows, selections)) for name, selections in sides.items()]
+    enrols = any(gallery is not None for gallery, _ in sides.values())
+    if not any(len(one.probes) and (len(one.gallery) or not enrols) for one in pairings):
+        pairings = [_unlisted(walks, held, next(iter(sides)), enrols)]
+    return Split(split.train[~held[split.train]], pairings)
+
+
+def _unlisted(walks: pd.DataFrame, held: Bools, name: str, enrols: bool) -> Pairing:
+    """Where probes are listed for the test subjects only, take every second walk of each person."""
+    rows = np.flatnonzero(held)
+    if not enrols:
+        return Pairing(name, NO_ROWS, rows)
+    second = walks.iloc[rows].groupby("subject").cumcount().to_numpy() % 2 == 1
+    return Pairing(name, rows[~second], rows[second])

@@ -1,0 +1,58 @@
+"""For a training loop of one's own: the walks to train on, and scores of the live model."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from ..harness.errors import GaitbenchError
+from ..harness.execution.entrant import Entrant
+from ..harness.execution.live import live_engine
+from ..harness.execution.requests import Training
+from ..harness.observer import Observer
+from ..harness.plugin.models import Model
+from ..harness.plugin.training import Examples, TrainingSet
+from ..protocols.kinds.walk_kind import WalkKind
+from ..protocols.protocol import one_protocol
+from ..protocols.split import InapplicableError, Split
+from .planning import Planner
+from .terminal import Terminal
+
+
+def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame:
+    """Score an object as it is now, in this process. Nothing is fitted, cached or stored.
+
+    Return `value`, `low` and `high` by metric. The first row is the one that boards rank by.
+    """
+    chosen = one_protocol(protocol)
+    with Terminal(quiet=quiet) as terminal:
+        planner = Planner(terminal)
+        with live_engine(model, planner.walks, terminal) as engine:
+            try:
+                job = planner.job(chosen, engine.description)
+                entrant = Entrant(engine, job.trainings, 0, chosen.name)
+                card = chosen.kind.evaluate(job.material, job.applied.split, entrant)
+            except InapplicableError as error:
+                raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None
+    names = list(dict.fromkeys([*card.headline, *card.metrics]))
+    rows = [vars(card.metrics[name]) for name in names]
+    return pd.DataFrame(rows, pd.Index(names, name="metric"), dtype=float)
+
+
+def training_walks(
+    protocol: str, *, size: tuple[int, int] = (64, 44), inputs: tuple[str, ...] = ("silhouettes",)
+) -> TrainingSet:
+    """Return the walks that a protocol trains on, as `fit` would be given them."""
+    chosen, planner = one_protocol(protocol), Planner(Observer())
+    material, training = planner.material(chosen.dataset), None
+    try:
+        split = planner.apply(chosen).split
+        material.check_inputs(tuple(inputs), Split(split.train, []), by_frame=False)
+    except InapplicableError as error:
+        raise GaitbenchError(f"Can't train on {chosen.name}: {error}.") from None
+    if isinstance(chosen.kind, WalkKind):
+        training = chosen.kind.training(material, split, "recognizer", size[0])
+    if not isinstance(training, Training):
+        raise GaitbenchError(f"{chosen.name} has no training walks. Try walkers/per-view.")
+    walks = planner.walks(chosen.dataset, size[0], tuple(inputs)).packed(training.rows)
+    examples = Examples(walks, training.targets, training.classes, training.frames)
+    return TrainingSet(examples, size[1], Path(), lambda step: None)
