@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from ..harness.arrays import Ints
 from ..harness.data.progress import silent
 from ..harness.data.store import dataset_names
 from ..harness.errors import GaitbenchError
@@ -55,7 +56,7 @@ def refuse_declared_overlap(trained_on: Sequence[str], tested: Applied) -> None:
         for walks in tables:
             # Without the columns of a listed split, any subject may have been trained on.
             fits = all(column in walks for clause in selection for column in clause)
-            rows = np.flatnonzero(select(walks, selection if fits else EVERYTHING))
+            rows: Ints = np.flatnonzero(select(walks, selection if fits else EVERYTHING))
             if fits and protocol.kind.validation and not everyone:
                 with suppress(InapplicableError):
                     rows = protocol.kind.split(walks).train

@@ -45,7 +45,7 @@ class Validation:
     def _answer(self, loaded: Loaded, request: "Request") -> "Outputs":
         from .requests import Outputs
 
-        frames = request.frames or [None] * len(request.rows)
+        frames: Any = request.frames or [None] * len(request.rows)
         inputs = [
             WalkInput(self._examples.walks[row], request.transform, chosen)
             for row, chosen in zip(request.rows, frames, strict=True)
