@@ -116,8 +116,12 @@ def _refuse_a_second() -> None:
 
 def _init(**options: Any) -> None:
     handler = signal.getsignal(signal.SIGTERM)
-    # Under `uv run`, Ray would upload the working folder.
-    with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+    with (
+        # Under `uv run`, Ray would upload the working folder.
+        patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+        # It would print a paragraph for each lost worker or node, which we tell of ourselves.
+        patch("ray._private.worker.listen_error_messages", create=True),
+    ):
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, handler)

@@ -14,6 +14,7 @@ import shutil
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from tests.mlflow_server import Mlflow
 from tests.postgres import Postgres, kill_family
 
 VICTIMS = ("actor", "node", "driver", "database", "mlflow")
+MOST_A_ROUND = 15
 MODEL = """
 import os, time
 import numpy as np
@@ -75,6 +77,8 @@ class Campaign:
     def __init__(self, folder, lab, postgres, mlflow, rng):
         self._folder, self._lab, self._postgres, self._rng = folder, lab, postgres, rng
         self._mlflow, self._driver = mlflow, None
+        self._meanwhile = ThreadPoolExecutor(1)
+        self._restarting = self._meanwhile.submit(mlflow.start)
         self._rounds, self.kills = 0, Counter()
 
     def set_up(self):
@@ -84,21 +88,26 @@ class Campaign:
         self._begin()
         gaitbench.run(self._folder / "suite.toml", workers=0, quiet=True)
         self._expected = scores()
+        self._restarting.result()
         assert len({metrics for *_, metrics in self._expected}) == 4
 
-    def round(self, victims):
-        """Run the suite from nothing, and kill these, in turn, for as long as it lasts."""
+    def round(self, most):
+        """Run the suite from nothing, and for as long as it lasts, kill what was killed least."""
         self._begin()
+        wait_until(self._lab.all_up)
         self._start_driver()
         wait_until(self._lab.workers)
-        for victim in victims:
-            time.sleep(self._rng.uniform(0.5, 4))
+        for _ in range(most):
+            time.sleep(self._rng.uniform(0.3, 3))
             if self._driver.poll() is not None:
                 break
+            up = [one for one in VICTIMS if one != "mlflow" or self._restarting.done()]
+            victim = min(up, key=lambda one: self.kills[one] + self._rng.random())
             self.kills[victim] += getattr(self, f"_kill_{victim}")()
         code, said = self._driver.wait(600), (self._folder / "said").read_text()
         assert code == 0, said
         assert scores() == self._expected, said
+        self._restarting.result()
         assert catch_up(Observer())
         ours = [
             r["status"] for r in self._mlflow.runs() if r["run_name"] == f"round-{self._rounds}"
@@ -107,6 +116,7 @@ class Campaign:
         wait_until(lambda: not (self._lab.workers() or strays()), 60)
 
     def close(self):
+        self._meanwhile.shutdown()
         if self._driver and self._driver.poll() is None:
             kill_family(self._driver)
 
@@ -134,12 +144,13 @@ class Campaign:
     def _kill_node(self):
         name = self._rng.choice(sorted(self._lab.nodes))
         self._lab.kill_node(name)
-        self._lab.start_node(name)
+        self._lab.start_node(name, wait=False)
         return 1
 
     def _kill_driver(self):
         self._driver.kill()
         self._driver.wait()
+        wait_until(self._lab.all_up)
         self._start_driver()
         wait_until(lambda: not self._lab.workers())
         wait_until(lambda: self._lab.workers() or self._driver.poll() is not None)
@@ -153,7 +164,7 @@ class Campaign:
 
     def _kill_mlflow(self):
         self._mlflow.kill()
-        self._mlflow.start()
+        self._restarting = self._meanwhile.submit(self._mlflow.start)
         return 1
 
 
@@ -167,15 +178,13 @@ def campaign(folder, kills, seed=0):
         (folder / "server").mkdir()
         mlflow = Mlflow(folder / "server")
         stack.callback(mlflow.kill)
-        mlflow.start()
         os.environ["MLFLOW_TRACKING_URI"] = mlflow.uri  # The laboratory restores the environment.
         rng = random.Random(seed)
         trial = Campaign(folder, lab, postgres, mlflow, rng)
         stack.callback(trial.close)
         trial.set_up()
         while trial.kills.total() < kills:
-            least = sorted(VICTIMS, key=lambda victim: (trial.kills[victim], rng.random()))
-            trial.round((least + rng.choices(VICTIMS, k=10))[: kills - trial.kills.total()])
+            trial.round(min(MOST_A_ROUND, kills - trial.kills.total()))
             print(f"A round passed. Kills so far: {dict(trial.kills)}", flush=True)
         return trial.kills
 

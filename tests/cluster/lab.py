@@ -80,6 +80,9 @@ class Lab:
     def kill_node(self, name):
         kill_family(self.nodes.pop(name))
 
+    def all_up(self):
+        return all("--block" in self._log(name).read_text() for name in self.nodes)
+
     def home(self, name):
         return self._folder / name
 
@@ -94,8 +97,11 @@ class Lab:
         for process in (*self.nodes.values(), self.head):
             kill_family(process)
 
+    def _log(self, name):
+        return self._folder / f"{name}.log"
+
     def _start(self, name, prefix, address, options, environment, wait=True):
-        log = self._folder / f"{address}.log"
+        log = self._log(name)
         options = [*options, f"--node-ip-address={address}", "--object-store-memory=200000000"]
         own = {"GAITBENCH_HOME": str(self.home(name)), "PYTHONUNBUFFERED": "1"}
         with log.open("w") as file:
