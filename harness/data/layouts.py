@@ -51,7 +51,8 @@ def recognise(tree: Tree, layouts: Sequence[Layout]) -> tuple[Layout, list[Recor
 
     Silhouettes go before poses, which get a remark.
     """
-    found = [(layout, list(layout.find(tree))) for layout in layouts]
+    views = {layout.name: replace(tree, remarks=[]) for layout in layouts}  # Each has its remarks.
+    found = [(layout, list(layout.find(views[layout.name]))) for layout in layouts]
     found = [(layout, walks) for layout, walks in found if any(walk.length for walk in walks)]
     if not found:
         raise GaitbenchError(_nothing_found(tree, layouts))
@@ -69,6 +70,7 @@ def recognise(tree: Tree, layouts: Sequence[Layout]) -> tuple[Layout, list[Recor
             f"{tree.root} holds more than one data set:{each}\n"
             "Add each one's own folder or archive, or pick one with --layout."
         )
+    tree.remarks += views[found[0][0].name].remarks
     return found[0]
 
 

@@ -24,10 +24,17 @@ def pose_folders(tree: Tree, pattern: str, **fixed: str) -> Iterator[Recording]:
     likely = (f for f in tree.folders if not f.suffixes.keys().isdisjoint(("pkl", "txt", "json")))
     walks = list(labelled_folders(likely, pattern))
     alone = lone_pose_pickles(folder for _, folders in walks for folder in folders)
+    unread = []
     for labels, folders in walks:
         places = [place for folder in folders if (place := _place(folder, folder.where in alone))]
         if places:
             yield pose_walk(fixed | labels, places)
+        elif not folders[0].images:
+            unread.append(folders[0].where)
+    if 0 < len(unread) < len(walks):
+        tree.remarks.append(
+            f"Found no poses that can be read in {len(unread):,} folders, such as {unread[0]}."
+        )
 
 
 def pose_walk(labels: Mapping[str, str], places: Sequence[File | Folder]) -> Recording:

@@ -58,7 +58,8 @@ def assert_whole(name):
 
 
 def test_the_release_is_read_as_it_is_and_its_unlabelled_probes_are_not_scored(release):
-    add_poses(add(release).name, release)
+    notes = add_poses(add(release).name, release).info.notes()
+    assert sum("2 walks are the competition's probes" in note for note in notes) == 1
     walks = assert_whole("grew")
     assert dict(zip(walks["run"], walks["role"], strict=True)) == {
         path[-8:]: role for path, (_, role) in WALKS.items()

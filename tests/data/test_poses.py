@@ -76,7 +76,8 @@ def test_openpose_frames_with_nobody_leave_a_gap_and_a_crowd_is_reported(tmp_pat
     first, second, other = skeletons(1, joints=18)
     frames = {21: openpose(first), 22: openpose(), 23: openpose(second, other)}
     files = {f"00001/015_01/{n:04d}_keypoints.json": text.encode() for n, text in frames.items()}
-    dataset = add(write(tmp_path / "d", files))
+    dataset = add(write(tmp_path / "d", files | {"00001/030_01/all.json": b"[]"}))
+    assert "no poses that can be read in 1 folders" in notes(dataset)
     walk = given("ou-mvlp-pose", ["pose"])
     np.testing.assert_array_equal(walk.pose, [first, second])
     assert (walk.frame_numbers.tolist(), walk.joint_layout) == ([0, 2], "openpose-18")

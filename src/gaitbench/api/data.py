@@ -165,8 +165,9 @@ def _notes(name: str) -> list[str]:
     dataset = datasets.load(name)
     notes, entry = dataset.info.notes(), entry_for(dataset.info.layout)
     if entry.complete and not entry.complete.held_by(dataset.walks):
+        subjects = len(set(dataset.walks["subject"]) - {""})
         notes.append(
-            f"This is a partial copy of {entry.title}, with {dataset.walks['subject'].nunique():,} "
+            f"This is a partial copy of {entry.title}, with {subjects:,} "
             f"of {entry.complete.subjects:,} subjects and {len(dataset.walks):,} walks. "
             "Its results are marked so, on boards of their own."
         )
