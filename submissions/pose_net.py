@@ -60,7 +60,7 @@ def bones(walk: Walk) -> np.ndarray:
         seen = found[:, joint]  # A lost joint is taken from the frames around.
         for axis in range(2):
             places[:, joint, axis] = np.interp(times, times[seen], places[seen, joint, axis])
-    known = found.any(axis=0)
+    known = found.sum(axis=0) > 0
     if not known.any():
         return np.zeros_like(places)
     hips = places[:, [JOINTS.index("left_hip"), JOINTS.index("right_hip")]].mean(axis=1)

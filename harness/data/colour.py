@@ -61,7 +61,7 @@ class PackedColour:
         files = np.split(np.frombuffer(self.data, np.uint8, offset=table.nbytes), table[:-1, 4])
         crops = np.empty((len(frames), HEIGHT, WIDTH, 3), np.uint8)
         for target, frame in zip(crops, frames, strict=True):
-            target[:] = cv2.imdecode(files[frame], cv2.IMREAD_COLOR_RGB)
+            target[:] = np.asarray(cv2.imdecode(files[frame], cv2.IMREAD_COLOR))[..., ::-1]
         return crops
 
 

@@ -69,7 +69,8 @@ def write_dataset(
             colour_store.write_colour(edition / colour_store.FOLDER, kept, file, pool, progress)
         write_footage(edition / FOOTAGE, ordered, written.empty, pool)
         info = Info(
-            **origin.model_dump() | {"remarks": origin.remarks + _lost_poses(name, posed)},
+            **origin.model_dump(exclude={"remarks"}),
+            remarks=origin.remarks + _lost_poses(name, posed),
             edition=uuid.uuid4().hex,
             walks=len(kept),
             frames=written.frames,

@@ -66,6 +66,6 @@ def estimate(joints: Floats, camera: Camera, rng: Generator, *, coat: bool) -> F
 
     apart = np.abs(places[:, _LEGS[0], 0] - places[:, _LEGS[1], 0]) / stature
     swapped = np.flatnonzero((apart < 0.05) & (rng.random(len(poses)) < _SWAPPED))
-    poses[np.ix_(swapped, _LEGS)] = poses[np.ix_(swapped, _OTHER_LEGS)]
+    poses[swapped[:, None], _LEGS] = poses[swapped[:, None], _OTHER_LEGS]
     poses[rng.random(hidden.shape) < _LOST * hidden] = 0
     return poses
