@@ -1,0 +1,219 @@
+"""The dual-subject gait model, stage by stage. Nothing here is downloaded."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+import gaitbench
+from gaitbench import Crop, Detections, GaitbenchError, TrainingFrame, TrainingWalk, Walk
+from gaitbench.submissions import dsg
+from gaitbench.submissions.parts import enrolment, region_net, regions, siamese
+from gaitbench.submissions.parts.dsg_settings import PRESETS
+from gaitbench.submissions.parts.pyramid import LastMap
+from tests.submissions.taught import Taught
+
+RED, BLUE = (220, 30, 30), (30, 30, 220)
+
+
+def size(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def figure(stride=8, side=64):
+    """A stick figure's uint8 silhouette."""
+    image = np.zeros((64, 64), np.uint8)
+    cv2.circle(image, (32, 7), 6, 255, -1)
+    cv2.rectangle(image, (26, 13), (38, 36), 255, -1)
+    for foot in (32 - stride, 32 + stride):
+        cv2.line(image, (32, 34), (foot, 62), 255, 5)
+    return cv2.resize(image, (side, side))
+
+
+def stroll(widest, side=64):
+    return np.stack([figure(stride, side) for stride in range(0, widest, 2)])
+
+
+def crossing(frame):
+    """Red walks right in front of blue, who walks left. They are listed from left to right."""
+    image, masks = np.full((48, 96, 3), 90, np.uint8), np.zeros((2, 48, 96), bool)
+    lefts = np.array([4 + 8 * frame, 80 - 8 * frame])
+    for mask, left in zip(masks, lefts, strict=True):
+        mask[6:42, left : left + 12] = True
+    masks[1] &= ~masks[0]
+    image[masks[0]], image[masks[1]] = RED, BLUE
+    boxes = np.array([[left, 6, left + 12, 42] for left in lefts], float)
+    truth = Detections(boxes, masks, np.ones(2), np.ones(2, int), np.arange(2))
+    return TrainingFrame(image, truth[np.argsort(lefts)])
+
+
+def frames(tmp_path, examples):
+    return Taught(examples, ["background", "person"], tmp_path)
+
+
+def test_the_papers_recognition_network_has_its_size():
+    network = region_net.RegionNetwork(replace(PRESETS["paper"], pretrained=False), classes=20)
+    assert size(network.convolutions) == 14_714_688
+    assert network.width == 512 * 7 * 7
+    assert size(network) == 27_570_516
+
+
+def test_the_papers_segmenter_stands_on_mobilenet_v2():
+    body = LastMap(dsg.MOBILENET, pretrained=False)
+    assert size(body) == 2_223_872
+    assert body(torch.zeros(1, 3, 64, 96))["0"].shape == (1, 1280, 2, 3)
+
+
+def test_attention_keeps_the_shape_and_enlarges_nothing():
+    attention, maps = siamese.Cbam(64), 5 * torch.randn(2, 64, 9, 5)
+    assert size(attention) == 1_122
+    weighed = attention(maps)
+    assert weighed.shape == maps.shape
+    assert (weighed.abs() <= maps.abs()).all()
+    assert not torch.equal(weighed, maps)
+
+
+@torch.no_grad()
+def test_pair_scores_are_symmetric_and_are_the_networks():
+    tracker, looks = dsg.DsgTracker(), np.random.default_rng(0).random((5, 128), np.float32)
+    scores = tracker.similarity(looks, looks)
+    assert scores == pytest.approx(scores.T)
+    plain = tracker.network.same(torch.from_numpy(abs(looks[:, None] - looks))).sigmoid()
+    assert scores == pytest.approx(plain[..., 0].numpy(), abs=1e-6)
+
+
+@torch.no_grad()
+def test_a_description_ignores_what_is_outside_the_mask():
+    tracker, mask = dsg.DsgTracker(), figure() > 0
+    plain, busy = (np.where(mask[..., None], RED, wall).astype(np.uint8) for wall in (0, 200))
+    assert np.array_equal(tracker.describe(Crop(plain, mask)), tracker.describe(Crop(busy, mask)))
+    assert not np.allclose(tracker.describe(Crop(plain, None)), tracker.describe(Crop(busy, None)))
+
+
+def test_the_energy_image_ignores_order_and_keeps_a_still_frame():
+    walk = stroll(14)
+    assert np.array_equal(*(region_net.energy_image(Walk(w)) for w in (walk, walk[::-1])))
+    assert np.array_equal(region_net.energy_image(Walk(walk[[3, 3, 3]])), walk[3])
+
+
+def test_most_votes_win_and_chances_only_break_ties():
+    assert regions.vote(np.array([[0.51, 0.49], [0.51, 0.49], [0, 1]])).argmax() == 0
+    assert regions.vote(np.array([[0.6, 0.4], [0.1, 0.9]])).argmax() == 1
+
+
+def test_a_blank_image_has_one_region():
+    assert regions.propose(np.zeros((224, 224), np.uint8), 31).tolist() == [[0, 0, 224, 224]]
+
+
+def test_regions_are_distinct_large_filled_and_repeatable():
+    image = region_net.energy_image(Walk(stroll(16, side=224)))
+    boxes = regions.propose(image, 31)
+    assert 8 < len(boxes) == len(np.unique(boxes, axis=0)) <= 32
+    assert (boxes[:, 2:] >= 32).all()
+    assert (np.diff(boxes[:, 2] * boxes[:, 3]) <= 0).all()
+    assert all((image[y : y + h, x : x + w] > 0).mean() >= 0.1 for x, y, w, h in boxes)
+    assert np.array_equal(regions.propose(image, 5), boxes[:6])
+
+
+def test_training_regions_come_from_training_frames_and_with_mirror_images(tmp_path):
+    pixels = np.stack([np.roll(figure(), 9, axis=1), figure(20)])
+    walks = [TrainingWalk(pixels, target, np.array([True, False])) for target in (1, 0)]
+    settings = replace(PRESETS["quick"], regions=0, region_size=(64, 64))
+    taught = region_net.TrainingRegions(Taught(walks, "ab", tmp_path), settings)
+    assert taught.targets.tolist() == [1, 1, 0, 0]
+    assert np.array_equal(taught[np.arange(2)], [pixels[0], pixels[0, :, ::-1]])
+
+
+def test_a_cap_on_walks_leaves_no_class_out():
+    targets = np.array([0] * 20 + [1] * 3 + [2])
+    assert np.bincount(targets[region_net.some_of_each(targets, 6)]).min() == 1
+    assert sorted(targets[region_net.some_of_each(targets, 1)]) == [0, 1, 2]
+    assert len(region_net.some_of_each(targets, None)) == 24
+
+
+@pytest.mark.parametrize(
+    ("counts", "frame"), [([2, 2, 1], 0), ([0, 0, 0, 1, 2, 2], 4), ([1, 2], 1), ([0, 0], 0)]
+)
+def test_people_are_enrolled_when_the_usual_number_is_first_seen(counts, frame):
+    assert enrolment.enrolling_frame(counts) == frame
+
+
+def test_the_gallery_never_changes_and_no_two_people_share_an_id():
+    looks = [[0.0], [], [0.0, 9.0], [1.0, 2.0], [8.0, 3.0], [30.0, 9.0, 0.0]]
+    galleries = []
+
+    def likeness(seen, gallery):
+        galleries.append(gallery.ravel().tolist())
+        return -((seen - gallery.T) ** 2)
+
+    seen = [
+        (Detections(masks=np.eye(3, dtype=bool)[: len(each), None]), np.array(each)[:, None])
+        for each in looks
+    ]
+    found = [each for each in enrolment.follow(seen, likeness) if len(each)]
+    assert [each.ids.tolist() for each in found[:4]] == [[1], [1, 2], [1, 2], [2, 1]]
+    assert len(found[4]) == 2
+    assert np.array_equal(found[3].masks, seen[4][0].masks)
+    assert galleries == [[0, 9]] * 5
+
+
+def test_two_walkers_keep_their_ids_after_crossing(tmp_path):
+    torch.manual_seed(0)
+    clip, tracker = [crossing(frame) for frame in range(10)], dsg.DsgTracker(tracker_epochs=30)
+    tracker.fit(frames(tmp_path, clip[:3]))
+    found = [replace(frame.truth, ids=None, labels=np.full(2, "person")) for frame in clip]
+    tracker.segmenter = SimpleNamespace(find=lambda images: found)
+    with torch.no_grad():
+        tracks = list(tracker.track([frame.image for frame in clip]))
+    assert [each.ids.tolist() for each in tracks] == [(f.truth.ids + 1).tolist() for f in clip]
+    assert tracks[0].ids.tolist() != tracks[-1].ids.tolist()
+
+
+def test_the_paper_preset_takes_a_step_in_scenes(tmp_path):
+    options = {"preset": "paper", "pretrained": False, "side": 64}
+    segmenter = dsg.DsgSegmenter(**options, segmenter_steps=1)
+    segmenter.build = lambda build=segmenter.build: few_boxes(build())
+    for stage in (segmenter, dsg.DsgTracker(**options, tracker_steps=1)):
+        train = frames(tmp_path / type(stage).__name__, [crossing(0), crossing(9)])
+        stage.fit(train)
+        assert len(train.losses) == 1
+    assert segmenter.network.rpn.anchor_generator.num_anchors_per_location() == [15]
+    assert segmenter.network.backbone.body.conv_stem.weight.grad is not None
+
+
+def few_boxes(network):
+    network.roi_heads.fg_bg_sampler.batch_size_per_image = 4
+    return network
+
+
+@pytest.mark.parametrize("held", [0, 2**30])
+def test_the_paper_preset_takes_a_step_on_regions(tmp_path, monkeypatch, held):
+    monkeypatch.setattr(region_net, "HELD_BYTES", held)
+    classifier = dsg.DsgClassifier("paper", pretrained=False, regions=1, epochs=1)
+    pixels = stroll(8, side=224)
+    train = Taught([TrainingWalk(pixels, 1, np.ones(len(pixels), bool))], "ab", tmp_path)
+    classifier.fit(train)
+    assert len(train.losses) == 1
+    assert all(parameter.grad is None for parameter in classifier.network.convolutions.parameters())
+
+
+def test_data_that_a_stage_cannot_learn_from_is_explained(tmp_path):
+    frame = crossing(0)
+    with pytest.raises(GaitbenchError, match="fewer than two"):
+        dsg.DsgTracker().fit(frames(tmp_path, [replace(frame, truth=frame.truth[:1])]))
+    boxed = replace(frame, truth=replace(frame.truth, masks=None))
+    with pytest.raises(GaitbenchError, match="only boxes"):
+        dsg.DsgSegmenter(pretrained=False).fit(frames(tmp_path, [boxed]))
+    with pytest.raises(GaitbenchError, match="region_size can't be"):
+        dsg.DsgClassifier(region_size=(8, 8))
+
+
+@pytest.mark.usefixtures("walkers")
+def test_every_stage_passes_the_preflight():
+    small = {"pretrained": False, "side": 32, "segmenter_steps": 2, "tracker_steps": 2}
+    small |= {"backbone": "test_efficientnet", "regions": 2, "epochs": 1, "most_walks": 8}
+    checked = gaitbench.check("dsg", parameters=small, workers=0, quiet=True)
+    assert set(checked["role"]) == {"segmenter", "tracker", "recognizer", "classifier"}
