@@ -1,8 +1,6 @@
 """A timm backbone as a source of feature maps."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import timm
@@ -10,26 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from gaitbench import GaitbenchError
-from gaitbench.submissions.parts.backbones import check_name
+from gaitbench.submissions.parts.backbones import check_name, downloading
 
 # timm warns of the classifier's weights, which a body is meant to leave behind.
 logging.getLogger("timm.models._builder").addFilter(
     lambda record: not record.getMessage().startswith("Unexpected keys")
 )
-
-
-@contextmanager
-def downloading(name: str, pretrained: bool) -> Iterator[None]:
-    """Explain a failure to get a backbone's weights."""
-    try:
-        yield
-    except (OSError, RuntimeError) as error:
-        if not pretrained:
-            raise
-        raise GaitbenchError(
-            f"Can't get the weights of {name}: {str(error).strip().splitlines()[0]:.200}\n"
-            "Check the name and the connection, or add: --set pretrained=False"
-        ) from None
 
 
 class Body(nn.Module):
