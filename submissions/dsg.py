@@ -72,10 +72,10 @@ class DsgSegmenter(Stage, Segmenter):
                 box_score_thresh=settings.threshold,
             )
         # At a small side, stride 32 alone would leave a person one cell wide.
-        body = Pyramid(MOBILENET, settings.pyramid, settings.pretrained)
+        body = Pyramid(MOBILENET, settings.pyramid, settings.pretrained, levels=4, pooled=False)
         for early in (body.body.conv_stem, body.body.blocks[:3]):
             early.requires_grad_(False)  # Their large maps are a third of a step's time.
-        return masking.small_masking_network(
+        network = masking.small_masking_network(
             body,
             classes,
             settings.side,
@@ -87,6 +87,9 @@ class DsgSegmenter(Stage, Segmenter):
             box_batch_size_per_image=32,
             box_score_thresh=settings.threshold,
         )
+        # From torchvision's large first weights, so narrow a head loses most of its ReLUs at once.
+        torch.nn.init.normal_(network.roi_heads.mask_predictor.mask_fcn_logits.weight, std=0.01)
+        return network
 
     def fit(self, train: TrainingFrames) -> None:
         settings, frame = self.settings, detection.remembering(train)
