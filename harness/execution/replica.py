@@ -29,9 +29,14 @@ ON_A_NODE = "(on a node) "
 
 @dataclass(frozen=True)
 class Listing:
-    """What a submission could read on the driver. `absolute` are the paths that it spells out."""
+    """What a submission could read on the driver.
+
+    `named` are the files that it spells out, which compiled code may read without opening them in
+    Python. `absolute` are the texts that will have to name other paths on a node.
+    """
 
     files: list[str]
+    named: list[str]
     absolute: dict[str, str]
     working: Path
     built_ins: Path
@@ -43,7 +48,7 @@ class Listing:
         constants = {n.value for n in nodes if isinstance(n, ast.Constant) and n.value != ""}
         parameters = set(_texts(source.parameters))
         files = set() if source.path.is_relative_to(BUILT_INS) else set(_tree(folder))
-        absolute = {}
+        absolute, named = {}, set()
         for text in parameters | {text for text in constants if isinstance(text, str)}:
             with suppress(OSError, ValueError, RuntimeError):  # Most text is no path.
                 path = Path(text).expanduser()
@@ -53,8 +58,10 @@ class Listing:
                     absolute[text] = os.path.normpath(path)
                 if path.name not in ("", ".."):
                     for base in (working, folder):
-                        files.update(_tree(Path(os.path.normpath(base / path))))
-        return cls(sorted(files), absolute, working, BUILT_INS)
+                        found = Path(os.path.normpath(base / path))
+                        files.update(_tree(found))
+                        named.update([str(found)] * found.is_file())
+        return cls(sorted(files), sorted(named), absolute, working, BUILT_INS)
 
 
 class Replica:
@@ -70,6 +77,8 @@ class Replica:
         self._here(listing.working).mkdir(parents=True, exist_ok=True)
         os.chdir(self._here(listing.working))
         sys.addaudithook(self._opening)
+        for name in listing.named:
+            self._here(name).open("rb").close()
 
     def source(self, source: Source) -> Source:
         """Return a submission as it is here. A built-in is the node's own copy."""

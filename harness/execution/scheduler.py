@@ -24,7 +24,7 @@ from .pool import Workforce
 from .ray_cluster import Cluster, ran_out_of_memory
 from .roster import Roster
 from .seat import Seat
-from .tasks import Loss, Offer, Task
+from .tasks import Fitting, Loss, Offer, Task
 from .team import Team
 
 TICK_SECONDS = 0.05
@@ -121,16 +121,14 @@ class Scheduler(Workforce):
         now = time.monotonic()
         for seat in [s for s in team.seats if (s.briefing, s.share) != team.terms and not s.flying]:
             self._dismiss(seat)  # It was started before the submission's needs were known.
-        crew = Counter(s.node for s in team.seats if s.node or now - s.born < STARTING_SECONDS)
-        for task in list(team.tasks):
+        for task in [task for task in team.tasks if task.demand()]:
+            able = [seat for seat in team.seats if _serves(seat, task, now)]
+            crew = Counter(seat.node for seat in able)
             # Idle workers first, and of those, the ones that hold this model already.
-            seats = [seat for seat in team.seats if seat.has_room] if task.demand() else []
+            seats = [seat for seat in able if seat.has_room]
             seats.sort(key=lambda seat: (len(seat.flying), seat.load is not task.load))
             for seat in seats * 2:
-                free = seat.lane in (task.lane, None) or (
-                    not seat.flying and now - seat.since > LANE_SECONDS
-                )
-                if free and seat.has_room and not self._offer(seat, task, crew):
+                if seat.has_room and not self._offer(seat, task, crew):
                     break
         team.end_finished()
 
@@ -153,15 +151,25 @@ class Scheduler(Workforce):
         self._known = self._known | self._roster.nodes
         for team in self._teams:
             for seat in list(team.seats):
-                waited = time.monotonic() - seat.since
                 if loss := seat.overdue():
                     self._lose(seat, loss)
-                elif not seat.flying and waited > SPARE_SECONDS and len(team.seats) > 1:
+                elif self._is_needless(seat):
                     self._dismiss(seat)
-                elif not seat.node and waited > SPARE_SECONDS:
-                    # Someone else holds its room, or its nodes have gone. It is asked for anew.
-                    team.observer.say(f"Waiting for the cluster to have {seat.share.room} free.")
-                    self._dismiss(seat)
+            team.tell_of_waiting()
+
+    def _is_needless(self, seat: Seat) -> bool:
+        team, waited = seat.team, time.monotonic() - seat.since
+        if seat.flying:
+            task = seat.flying[0].task
+            return isinstance(task, Fitting) and task not in team.tasks  # Its lane has failed.
+        if seat.node:
+            return waited > SPARE_SECONDS and sum(bool(one.node) for one in team.seats) > 1
+        # Ray holds it back. It is asked for anew if there are now other nodes to ask.
+        moved = seat.candidates != self._able(seat.share.room)
+        return waited > STARTING_SECONDS and (moved or len(team.seats) > max(team.demand(), 1))
+
+    def _able(self, room: Room) -> set[str]:
+        return {node for node, size in self._roster.nodes.items() if size.holds(room)}
 
     def _staff(self) -> None:
         """Start workers, a round at a time, so that every submission that is under way has one."""
@@ -178,8 +186,7 @@ class Scheduler(Workforce):
 
     def _start(self, team: Team) -> bool:
         (briefing, share), nodes = team.terms, self._roster.nodes
-        able = [node for node, size in nodes.items() if size.holds(share.room)]
-        if not able:
+        if not (able := self._able(share.room)):
             self._homeless(team)
             return False
         team.homeless_since = None
@@ -192,7 +199,7 @@ class Scheduler(Workforce):
                 for seat in spare[:count]:
                     self._dismiss(seat)
                 actor = self.cluster.start(briefing, share.room, able)
-                team.seats.append(Seat(team, actor, briefing, share, self._expect))
+                team.seats.append(Seat(team, actor, briefing, share, able, self._expect))
                 return True
         return False
 
@@ -245,6 +252,13 @@ class Scheduler(Workforce):
             future = self.cluster.on_node(seat.node, last_words, seat.folder, seat.read)
             self._await(future)
             future.add_done_callback(lambda done: done.exception() or tell(done.result()))
+
+
+def _serves(seat: Seat, task: Task, now: float) -> bool:
+    """Tell whether a worker is at a task's service, or soon will be."""
+    if not seat.node:
+        return now - seat.since < STARTING_SECONDS
+    return seat.lane in (task.lane, None) or (not seat.flying and now - seat.since > LANE_SECONDS)
 
 
 def _spare(seat: Seat) -> bool:

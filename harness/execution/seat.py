@@ -36,7 +36,7 @@ class Flight:
 
 
 class Seat:
-    """`node` is "" until the worker has started. `since` is when it last got anywhere."""
+    """`node` is "" until it starts on one of `candidates`. `since` is when it last got on."""
 
     def __init__(
         self,
@@ -44,11 +44,12 @@ class Seat:
         actor: "Actor",
         briefing: Briefing,
         share: Share,
+        candidates: set[str],
         watch: Callable[["Seat", "Future[Any]"], None],
     ) -> None:
         self.team, self.actor, self.briefing, self.share = team, actor, briefing, share
         self.node, self.folder, self.read = "", "", 0
-        self.born = self.since = time.monotonic()
+        self.candidates, self.since = candidates, time.monotonic()
         self.flying: deque[Flight] = deque()
         self.load: Load | None = None
         self.lane: int | None = None

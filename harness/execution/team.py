@@ -1,6 +1,7 @@
 """One submission's workers on a cluster, and the tasks that wait for them."""
 
 import queue
+import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from .seat import Seat
 
 TIME_LIMIT = 900.0
+PATIENT_SECONDS = 30.0
 ENDED = object()
 
 
@@ -39,7 +41,7 @@ class Team(Pool):
         self.stopped: BaseException | None = None
         self.start_seconds = 2.0
         """What a new worker costs, and so how long an idle one is kept from other submissions."""
-        self.false_starts = 0
+        self.false_starts, self._stalled = 0, False
         self.homeless_since: float | None = None
         self.require(needs)
 
@@ -97,6 +99,15 @@ class Team(Pool):
         """Return how many workers it could keep busy."""
         busy = sum(bool(seat.flying) for seat in self.seats)
         return busy + sum(task.demand() for task in self.tasks)
+
+    def tell_of_waiting(self) -> None:
+        """Say, once, that other users of the cluster hold all the room."""
+        since = [seat.since for seat in self.seats if not seat.node]
+        stalled = bool(since) and len(since) == len(self.seats)
+        stalled = stalled and time.monotonic() - min(since) > PATIENT_SECONDS
+        if stalled and not self._stalled:
+            self.observer.say(f"Waiting for the cluster to have {self.terms[1].room} free.")
+        self._stalled = stalled
 
     def fail(self, error: BaseException) -> None:
         """End every task with an error."""
