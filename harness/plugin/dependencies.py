@@ -66,6 +66,7 @@ class Dependencies:
     def __init__(self, script: Path, code: bytes, ignore: Iterable[Path]) -> None:
         self._script = script
         self._ignore = [path.resolve() for path in ignore]
+        self._caller = Path(getattr(sys.modules["__main__"], "__file__", None) or script).resolve()
         self._digests: dict[Path, str | None] = {script: xxhash.xxh3_128_hexdigest(code)}
         self._written: set[Path] = set()
         self._imports = {"numpy"}
@@ -142,6 +143,8 @@ class Dependencies:
             self._written.add(path)
         elif self._ignored(path) or "torchinductor" in str(path):
             return  # Our own state, and torch.compile's cache of generated code.
+        elif path == self._caller:
+            return  # torch reads it when first imported. It counts only if the model imports it.
         elif belongs(path, self._script.parent) or (
             path.suffix in {".py", *WEIGHTS} and not is_installed(path)
         ):

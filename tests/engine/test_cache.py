@@ -1,13 +1,16 @@
 """The cache saves model time, and is never stale."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from tests.driving import submit
+from gaitbench.api.reporting import stored_entries
+from tests.driving import MEAN, submit
 
 pytestmark = pytest.mark.usefixtures("walkers")
 
@@ -156,3 +159,11 @@ def test_a_cache_that_was_cut_short_gives_the_same_scores(home, name):
     os.truncate(path, path.stat().st_size // 2)
     assert submit("gei").equals(first)
     assert submit("gei").equals(first)
+
+
+def test_the_calling_program_is_no_part_of_a_submission(model):
+    file = model("\nimport __main__; open(__main__.__file__).close()" + MEAN)
+    caller = file.with_name("caller.py")
+    caller.write_text(f"import gaitbench; gaitbench.submit({str(file)!r}, workers=0)")
+    subprocess.run([sys.executable, caller], check=True)
+    assert list(stored_entries()[0].submission.files) == ["my_model.py"]
