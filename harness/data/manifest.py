@@ -8,10 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import GaitbenchError
+from .csv_rows import Problem
 from .folders import file_at, suffix_of
 from .layouts import Layout
 from .manifest_files import row_poses, row_walk
-from .manifest_rows import FILES, REQUIRED, Problem, Row, read_rows
+from .manifest_rows import FILES, REQUIRED, Row, read_rows
 from .naming import natural
 from .recordings import LABELS, Recording
 from .tree import Tree

@@ -1,32 +1,24 @@
 """The rows of a manifest, as a spreadsheet or an editor saved them."""
 
-import csv
 import io
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import GaitbenchError
+from .csv_rows import Problem, find_header, plain_label, records
 from .folders import File
 
 REQUIRED = ("path", "subject")
 FILES = ("path", "background", "annotations", "pose", "rgb")
 """The columns that are no labels."""
 
-_SEPARATORS = ",;\t|"
 _MEASURED = ("frames", "intensity", "source", "digest")
-_HEADER_WITHIN = 50  # lines
 
 
 class Row(NamedTuple):
     line: int
     cells: dict[str, str]
-
-
-class Problem(NamedTuple):
-    line: int
-    text: str
 
 
 def read_rows(
@@ -38,13 +30,13 @@ def read_rows(
     """
     lines = _lines(file)
     start, separator = _find_header(file, required, instead, lines)
-    records = _records(lines, start, separator, problems)
-    header_line, names = next(records)
-    header = [_label(name).lower() for name in names]
+    found = records(lines, start, separator, problems)
+    header_line, names = next(found)
+    header = [plain_label(name).lower() for name in names]
     problems += (Problem(header_line, text) for text in _header_faults(header))
     rows = []
-    for line, cells in records:
-        if not any(cells) or [_label(cell).lower() for cell in cells] == header:
+    for line, cells in found:
+        if not any(cells) or [plain_label(cell).lower() for cell in cells] == header:
             continue
         if any(cells[len(header) :]):
             fault = f"it has more cells than the header. Put quotes around any with a {separator!r}"
@@ -52,14 +44,8 @@ def read_rows(
             continue
         cells += [""] * (len(header) - len(cells))
         named = filter(lambda pair: pair[0], zip(header, cells, strict=False))
-        rows.append(Row(line, {name: c if name in FILES else _label(c) for name, c in named}))
+        rows.append(Row(line, {name: c if name in FILES else plain_label(c) for name, c in named}))
     return rows
-
-
-def _label(cell: str) -> str:
-    """Make labels that look alike equal, whatever spaces and unseen marks were pasted into them."""
-    spaced = " ".join(unicodedata.normalize("NFKC", cell).split())
-    return "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cf")).strip()
 
 
 def _lines(file: File) -> list[str]:
@@ -72,34 +58,13 @@ def _lines(file: File) -> list[str]:
 def _find_header(
     file: File, required: tuple[str, str], instead: str | None, lines: list[str]
 ) -> tuple[int, str]:
-    """Return the header's index, below any title, and the separator that makes it a header."""
-    for index, line in enumerate(lines[:_HEADER_WITHIN]):
-        for separator in _SEPARATORS:
-            names = {_label(name.replace('"', "")) for name in line.lower().split(separator)}
-            if required[1] in names and not names.isdisjoint((required[0], instead)):
-                return index, separator
+    if found := find_header(lines, [{required[0], instead}, {required[1]}]):
+        return found
     first = next((line.strip() for line in lines if line.strip()), "")
     raise GaitbenchError(
         f"{file.where} has no header with the columns `{'` and `'.join(required)}`. It starts with "
         f"{first[:80]!r}. Put a line such as {','.join(required)},role above the rows."
     )
-
-
-def _records(
-    lines: list[str], start: int, separator: str, problems: list[Problem]
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    line = start + 1
-    try:
-        for cells in reader:
-            if any(separator in cell.partition("\n")[2] for cell in cells):
-                # An open quote takes the rows below it into one cell.
-                fault = "a quote is never closed on its line. Close or remove it"
-                problems.append(Problem(line, fault))
-            yield line, [cell.strip() for cell in cells]
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        problems.append(Problem(line, f"{error}. Look for a quote that is never closed"))
 
 
 def _header_faults(header: list[str]) -> Iterator[str]:

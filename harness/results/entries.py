@@ -132,6 +132,7 @@ class Entry:
 def marks(board: Board) -> list[str]:
     """Return the words that keep a board from being taken for a standard one."""
     flags = {
+        "competition": board.definition.get("competition"),
         "synthetic data": board.synthetic,
         "composed scenes": board.composed,
         "end to end": board.definition.get("end_to_end"),

@@ -12,6 +12,7 @@ from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 
 CAUTIONS = {
+    "competition": "Teams sent their predictions for blind probes. It is no standard board.",
     "synthetic data": "Scores on generated people say little about real ones.",
     "composed scenes": "Walks that were filmed apart are pasted together.",
     "end to end": "The submission finds and follows people itself. One that it misses is an error.",

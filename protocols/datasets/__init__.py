@@ -26,7 +26,7 @@ from ...harness.data.store import (
 )
 from ...harness.data.tree import Tree, locate, scan
 from ...harness.errors import GaitbenchError
-from . import casia, ccpg, gait3d, generated, grew, osaka, sustech1k
+from . import casia, ccpg, gait3d, generated, grew, hid, osaka, sustech1k
 from .splits import split_recordings, with_split
 from .walkers import MARKER, Walkers
 
@@ -134,7 +134,7 @@ def _source(root: Path, layout: str | None) -> tuple[Path, Sequence[Layout]]:
 
 
 def _layout(name: str) -> Layout:
-    return named(name, (*LAYOUTS, MANIFEST))
+    return named(name, (*LAYOUTS, hid.HID, MANIFEST))
 
 
 def _origin(layout: Layout, tree: Tree, recordings: list[Recording]) -> Origin:

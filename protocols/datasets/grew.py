@@ -57,7 +57,7 @@ def _walks(form: Form, place: str, role: str, tree: Tree) -> Iterator[Recording]
         yield replace(walk, labels={**walk.labels, "subject": subject})
 
 
-def _frames(tree: Tree, pattern: str, **fixed: str) -> Iterator[Recording]:
+def released_frames(tree: Tree, pattern: str, **fixed: str) -> Iterator[Recording]:
     walks = frame_folders(tree, pattern, prefer=None, **fixed)
     return (replace(walk, align=_as_released, aligned=True) for walk in walks)
 
@@ -73,7 +73,7 @@ def _as_released(frames: Iterable[Pixels], height: int) -> Iterator[Pixels | Non
 GREW = Layout(
     "grew",
     example="train/00001/4XPn5Z28/00001.png",
-    find=partial(_find, forms=(_frames, pickle_folders)),
+    find=partial(_find, forms=(released_frames, pickle_folders)),
 )
 
 GREW_POSE = Layout(

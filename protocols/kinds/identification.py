@@ -95,12 +95,7 @@ class Identification(WalkKind):
             tally=tally,
         )
 
-        card = Scorecard(names)
-        found = self.scorable(card, found, grid)
-        for name, result in found.items():
-            self._add_rates(card, name, result, grid, subjects[result.probes])
-        card.headline = self.add_headline(card, found, grid, subjects)
-        self._add_tables(card, found, grid)
+        card, found = self.summary(found, grid, subjects, names)
         if outputs[0].distances:
             card.notes.append("Its own distances rank each gallery apart, and set no threshold.")
         else:
@@ -110,6 +105,18 @@ class Identification(WalkKind):
         card.outcomes = self.outcomes(found, grid, np.array(walk_names(walks)))
         card.outcomes |= as_outcome(list(misses))
         return card
+
+    def summary(
+        self, found: dict[str, Found], grid: Grid, subjects: Ints, names: list[str]
+    ) -> tuple[Scorecard, dict[str, Found]]:
+        """Return all that follows from ranks alone, and the sets that have a score."""
+        card = Scorecard(names)
+        found = self.scorable(card, found, grid)
+        for name, result in found.items():
+            self._add_rates(card, name, result, grid, subjects[result.probes])
+        card.headline = self.add_headline(card, found, grid, subjects)
+        self._add_tables(card, found, grid)
+        return card, found
 
     def cameras(self, walks: pd.DataFrame) -> Ints | None:
         return encode(walks[self.exclude_same])[0] if self.exclude_same else None
@@ -242,7 +249,8 @@ class Identification(WalkKind):
             f"rank1-same-{self.per}", first, found.weights(~grid.counted, self.unenrolled == "skip")
         )
         for rank in RANKS:
-            add(f"rank{rank}", found.cmc[..., rank - 1], weights)
+            if rank <= found.cmc.shape[-1]:
+                add(f"rank{rank}", found.cmc[..., rank - 1], weights)
         if self.retrieval:
             add("map", found.ap, enrolled)
             add("minp", found.inp, enrolled)

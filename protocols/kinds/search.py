@@ -2,14 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from ...harness.arrays import Bools, Floats, Ints
-from ...harness.metrics.given import GivenSpace
-from ...harness.metrics.matching import Space
-from ...harness.metrics.tally import Tally
+from ...harness.metrics.matching import Matches
+from ...harness.metrics.tally import Share, Tally
 from ..split import Pairing
+
+
+class Matcher(Protocol):
+    """What ranks a gallery as `Space.match` does: by embeddings, given distances or sent lists."""
+
+    def match(
+        self,
+        probe_rows: Ints,
+        gallery_rows: Ints,
+        subjects: Ints,
+        *,
+        max_rank: int,
+        cameras: Ints | None,
+        retrieval: bool,
+        tally: Share | None,
+    ) -> Matches: ...
 
 
 @dataclass(frozen=True)
@@ -53,7 +69,7 @@ class Found:
 
 
 def search(
-    space: Space | GivenSpace,
+    space: Matcher,
     pairings: Sequence[Pairing],
     subjects: Ints,
     grid: Grid,

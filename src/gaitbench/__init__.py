@@ -11,9 +11,17 @@ if TYPE_CHECKING:
     from .api.carrying import export_results, import_results
     from .api.catalog import list_protocols, show_protocol
     from .api.checking import check
+    from .api.competing import (
+        create_competition,
+        export_competition,
+        list_competitions,
+        reveal_competition,
+        score_entry,
+    )
     from .api.data import add_data, add_walkers, list_data, remove_data, show_data
     from .api.evaluating import evaluate, training_walks
     from .api.picturing import picture
+    from .api.predicting import predict
     from .api.reporting import compare, export, restore, results, withdraw
     from .api.scoring import score
     from .api.serving import serve_leaderboard, serve_mlflow
@@ -33,9 +41,17 @@ _MODULES = {
     ".api.carrying": ("export_results", "import_results"),
     ".api.catalog": ("list_protocols", "show_protocol"),
     ".api.checking": ("check",),
+    ".api.competing": (
+        "create_competition",
+        "export_competition",
+        "list_competitions",
+        "reveal_competition",
+        "score_entry",
+    ),
     ".api.data": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
     ".api.evaluating": ("evaluate", "training_walks"),
     ".api.picturing": ("picture",),
+    ".api.predicting": ("predict",),
     ".api.reporting": ("compare", "export", "restore", "results", "withdraw"),
     ".api.scoring": ("score",),
     ".api.serving": ("serve_leaderboard", "serve_mlflow"),
@@ -71,11 +87,14 @@ __all__ = [
     "cancel",
     "check",
     "compare",
+    "create_competition",
     "crops",
     "evaluate",
     "export",
+    "export_competition",
     "export_results",
     "import_results",
+    "list_competitions",
     "list_data",
     "list_protocols",
     "list_submissions",
@@ -83,11 +102,14 @@ __all__ = [
     "logs",
     "new",
     "picture",
+    "predict",
     "remove_data",
     "restore",
     "results",
+    "reveal_competition",
     "run",
     "score",
+    "score_entry",
     "serve_leaderboard",
     "serve_mlflow",
     "show_data",

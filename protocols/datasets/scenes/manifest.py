@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ....harness.data.csv_rows import Problem
 from ....harness.data.folders import File
-from ....harness.data.manifest_rows import Problem, read_rows
+from ....harness.data.manifest_rows import read_rows
 from ....harness.errors import GaitbenchError
 from ....harness.scenes.footage import Footage
 from .labelme import frame_clip, video_clip

@@ -13,6 +13,7 @@ from ..harness.results.entries import Entry
 from ..harness.results.journal import Journal
 from ..harness.results.mirror import Mirror
 from .candidate import Candidate
+from .errand import Errand
 from .orders import Order, Report, Venue
 from .planning import Planner
 
@@ -26,9 +27,13 @@ def carry_out(
     show: Callable[[Entry], None] = lambda entry: None,
     *,
     dry_run: bool = False,
+    errand: Errand | None = None,
 ) -> None:
-    """Fill in each order's report. A result is stored, and shown, as soon as it is known."""
-    journal, planner = Journal(observer), Planner(observer)
+    """Fill in each order's report. A result is stored, and shown, as soon as it is known.
+
+    With an `errand`, that is done in place of scoring.
+    """
+    journal, planner = Journal(observer), errand or Planner(observer)
     candidates = []
     for order, report in orders:
         prefix = f"{order.label}: " * (len(orders) > 1)
@@ -42,7 +47,10 @@ def carry_out(
         if not candidates:
             return
         work: Callable[[Candidate], None] = Candidate.preview
-        if not dry_run:
+        if errand:
+            stack.callback(trim)
+            work = partial(Candidate.predict, errand=errand)
+        elif not dry_run:
             mirror = stack.enter_context(Mirror(observer))
             stack.push(journal)  # The attempts end first, so that all their output is mirrored.
             stack.callback(trim)

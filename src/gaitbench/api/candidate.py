@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, TypeVar
 
 from ..harness.errors import GaitbenchError
 from ..harness.execution.engine import Engine
@@ -17,6 +17,7 @@ from ..harness.execution.turns import side_by_side, turn, waiting
 from ..harness.home import home
 from ..harness.plugin.needs import declared
 from ..harness.plugin.source import Source
+from ..harness.plugin.traits import Description
 from ..harness.results.database import patiently
 from ..harness.results.entries import Entry, load_entries
 from ..harness.results.journal import Diary, Journal
@@ -25,11 +26,14 @@ from ..harness.results.tables import Board
 from ..protocols.protocol import Protocol
 from ..protocols.split import InapplicableError
 from . import previews, provenance
+from .errand import Errand
 from .orders import Order, Report, Venue
 from .planning import Job, Planner
 from .starting import locate
 
 EVERYTHING = "*"
+
+Aim = TypeVar("Aim")
 
 
 class Candidate:
@@ -82,7 +86,7 @@ class Candidate:
     def preview(self) -> None:
         """Report what would be done, and how much of it is in the cache."""
         with self._under_way():
-            engine, jobs = self._plan()
+            engine, jobs = self._plan(self._board)
             with closing(engine):
                 for (job, _), seed in product(jobs, range(self._order.seeds)):
                     with self._noting(job.applied.protocol):
@@ -104,7 +108,7 @@ class Candidate:
                 engine.pool.lanes -= 1
 
         with self._under_way():
-            engine, jobs = self._plan()
+            engine, jobs = self._plan(self._board)
             alike: dict[str, list[tuple[Job, Board]]] = defaultdict(list)
             for job, board in jobs:
                 with self._noting(job.applied.protocol):
@@ -119,6 +123,17 @@ class Candidate:
                 for lane in lanes:
                     lane()
 
+    def predict(self, errand: Errand) -> None:
+        """Write what it makes of probes that have no labels. No result is stored."""
+        with self._under_way():
+            engine, jobs = self._plan(lambda job, _: self._diary.say(errand.sentence(job)))
+            with closing(engine):
+                for job, _ in jobs:
+                    with self._noting(job.applied.protocol):
+                        rerank = self._order.rerank
+                        entrant = Entrant(engine, job.trainings, 0, job.name, rerank=rerank)
+                        self._report.written.append(errand.deliver(job, entrant))
+
     @contextmanager
     def _under_way(self) -> Iterator[None]:
         with closing(self):
@@ -126,7 +141,9 @@ class Candidate:
                 yield
             self._conclude()
 
-    def _plan(self) -> tuple[Engine, list[tuple[Job, Board]]]:
+    def _plan(
+        self, announce: Callable[[Job, Description], Aim]
+    ) -> tuple[Engine, list[tuple[Job, Aim]]]:
         order, planner, diary = self._order, self._planner, self._diary
         assert self._pool
         settings: dict[str, Any] = {"needs": order.needs, "fresh": self._venue.fresh}
@@ -147,10 +164,13 @@ class Candidate:
                 job = planner.job(protocol, description)
                 if order.rerank and job.roles[0] != "recognizer":
                     raise InapplicableError("--rerank needs a recognizer's embeddings")
-                board = provenance.job_board(job, description)
-                diary.say(previews.sentence(job, board, order.seeds))
-                jobs.append((job, board))
+                jobs.append((job, announce(job, description)))
         return engine, jobs
+
+    def _board(self, job: Job, description: Description) -> Board:
+        board = provenance.job_board(job, description)
+        self._diary.say(previews.sentence(job, board, self._order.seeds))
+        return board
 
     def _score(self, engine: Engine, job: Job, board: Board, seed: int, journal: Journal) -> None:
         protocol = job.applied.protocol
@@ -190,7 +210,8 @@ class Candidate:
         places = {protocol.name: place for place, protocol in enumerate(self._chosen)}
         report.entries.sort(key=lambda entry: places.get(entry.first.protocol, 0))
         if attempt.state != "cancelled" and not self._interrupted:
-            attempt.state = "done" if report.entries and not report.failed else "failed"
+            done = (report.entries or report.written) and not report.failed
+            attempt.state = "done" if done else "failed"
 
     @contextmanager
     def _noting(self, protocol: Protocol | None) -> Iterator[None]:
@@ -224,7 +245,7 @@ class Candidate:
     def _explained(self, error: Exception, protocol: Protocol | None) -> GaitbenchError:
         cause: BaseException | None = error.__cause__
         if isinstance(error, InapplicableError) and protocol:
-            text = f"Can't score {protocol.name}: {error}."
+            text = f"Can't {'run' if self._order.predicts else 'score'} {protocol.name}: {error}."
         elif isinstance(error, ModelError) and protocol:
             debug = f" To debug it: {self._command(protocol)} --workers 0"
             text = f"{error}\nFinished walks are kept.{debug * (self._venue.workers != 0)}"

@@ -27,6 +27,8 @@ class Order:
     train_on: Sequence[str] = ()
     needs: Needs = field(default_factory=Needs)
     rerank: bool = False
+    predicts: Sequence[str] = ()
+    """For `predict`: its words that name the data and the file to write."""
 
     @property
     def options(self) -> dict[str, Any]:
@@ -40,8 +42,8 @@ class Order:
 
     def command(self, protocols: Sequence[str]) -> str:
         """Return the command that scores it on some protocols."""
-        words = ["gaitbench", "submit", str(self.submission)]
-        words += [word for name in protocols for word in ("-p", name)]
+        words = ["gaitbench", "predict" if self.predicts else "submit", str(self.submission)]
+        words += self.predicts or [word for name in protocols for word in ("-p", name)]
         for name, value in sorted(self.parameters.items()):
             words += ["--set", f"{name}={value!r}"]
         words += [word for name in self.train_on for word in ("--train-on", name)]
@@ -69,6 +71,8 @@ class Report:
     failed: dict[str, GaitbenchError] = field(default_factory=dict)
     planned: list[dict[str, Any]] = field(default_factory=list)
     """From a dry run: a row for each protocol and seed."""
+    written: list[Path] = field(default_factory=list)
+    """From `predict`."""
 
     def document(self) -> dict[str, Any]:
         failed = {protocol: redacted(str(error)) for protocol, error in self.failed.items()}
@@ -80,7 +84,7 @@ class Report:
             errors = list(self.failed.values())
             text = "\n\n".join(dict.fromkeys(map(str, errors)))
             raise GaitbenchError(redacted(text)) from errors[0].__cause__
-        if not (self.entries or self.planned):
+        if not (self.entries or self.planned or self.written):
             reasons = "".join(f"\n  - {name}: {why}." for name, why in self.skipped.items())
             raise GaitbenchError(f"Nothing was scored.{reasons}\nPick a protocol with -p.")
 

@@ -12,7 +12,7 @@ from ..protocols.kinds.walk_kind import WalkKind
 from .planning import Job
 
 
-def sentence(job: Job, board: Board, seeds: int) -> str:
+def fitting_steps(job: Job) -> list[str]:
     steps = []
     for role, training in job.trainings.items():
         lender = f" of {job.fitted_on[role]}" if job.fitted_on[role] != job.name else ""
@@ -20,6 +20,11 @@ def sentence(job: Job, board: Board, seeds: int) -> str:
             steps.append(f"fit on {len(training.rows):,} walks{lender}")
         else:
             steps.append(f"fit the {role} on {len(training.frames):,} frames{lender}")
+    return steps
+
+
+def sentence(job: Job, board: Board, seeds: int) -> str:
+    steps = fitting_steps(job)
     kind, split = job.applied.protocol.kind, job.applied.split
     if isinstance(kind, SceneKind):
         count = len(kind.tested(job.material, split).items)

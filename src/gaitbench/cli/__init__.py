@@ -9,7 +9,7 @@ import typer
 
 from ..harness.errors import GaitbenchError
 from ..harness.redaction import redacted
-from . import data, results, running, runs, team
+from . import competitions, data, results, running, runs, team
 
 app = typer.Typer(
     help="Benchmark gait recognition under standard protocols. Start with: gaitbench submit gei",
@@ -22,12 +22,14 @@ app = typer.Typer(
 for command in (
     *running.COMMANDS,
     *runs.COMMANDS,
+    competitions.predict,
     data.protocols,
     *results.COMMANDS,
     *team.COMMANDS,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(data.app, name="data")
+app.add_typer(competitions.app, name="competition")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,107 @@
+"""An export as a task, so that the engine runs it as it does any data set."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from ...harness.data.progress import Progress
+from ...harness.data.store import BASE_HEIGHT
+from ...harness.execution.requests import Walks
+from ..inputs import declared
+from ..material import Material, Unit
+from ..protocol import Protocol
+from ..reading import ProtocolFile
+from ..split import InapplicableError, Split
+from . import sheet
+from .contents import silhouettes
+from .export import Export, ExportedWalks
+from .task import Ranker, Task, Unlabelled
+
+
+class Blind(Task):
+    def __init__(self, path: Path, progress: Progress) -> None:
+        self._export = Export(path)
+        contents = self._contents = self._export.contents
+        self.material = _Exported(self._export, progress)
+        kind = Unlabelled(
+            origin="published",
+            train=[{"role": ["train"]}],
+            gallery=[{"role": ["gallery"]}],
+            probe=[{"role": ["probe"]}],
+        )
+        entry = ProtocolFile(self.material.name, contents.name, False, True, None, {})
+        self.protocol = Protocol(self.material.name, "blind", kind, entry)
+        self.header = [sheet.PROBE, sheet.GALLERY, *sheet.rank_columns(contents.depth)]
+        sizes = len(contents.probes), len(contents.galleries), contents.depth
+        self.most_bytes = sheet.most_bytes(*sizes)
+
+    def rows(self, split: Split, ranker: Ranker) -> Iterator[list[str]]:
+        contents, index = self._contents, pd.Index(self._export.ids)
+        probes = index.get_indexer(pd.Index(contents.probes))
+        for gallery, walks in contents.galleries.items():
+            lists = ranker.nearest(probes, index.get_indexer(pd.Index(walks)), contents.depth)
+            for probe, found in zip(contents.probes, lists, strict=True):
+                yield [probe, gallery, *sheet.cells(found, walks, contents.depth)]
+
+    def close(self) -> None:
+        self._export.close()
+
+
+class _Exported(Material):
+    """A walk's id is its run. Its name is one that no stored data set can have."""
+
+    composed = False
+
+    def __init__(self, export: Export, progress: Progress) -> None:
+        contents = export.contents
+        super().__init__(f"competition:{contents.name}", progress)
+        self._export, self._opened = export, cache(self._open)
+        roles = {walk: "train" for walk, listed in contents.walks.items() if listed.subject}
+        roles |= {walk: "gallery" for walks in contents.galleries.values() for walk in walks}
+        roles |= dict.fromkeys(contents.probes, "probe")
+        base = silhouettes(BASE_HEIGHT)
+        rows = [
+            (one.subject or "", walk, roles.get(walk, ""), one.frames, one.arrays.get(base))
+            for walk, one in contents.walks.items()
+        ]
+        table = pd.DataFrame(rows, columns=["subject", "run", "role", "frames", "digest"])
+        self._table = table.assign(condition="", view="", source=table["run"])
+
+    def table(self, unit: Unit) -> pd.DataFrame:
+        return self._table
+
+    def duplicates(self, unit: Unit) -> pd.DataFrame:
+        return pd.DataFrame(np.zeros((0, 3), int), columns=["first", "second", "shared"])
+
+    def check_inputs(
+        self, inputs: tuple[str, ...], split: Split | None = None, *, by_frame: bool = False
+    ) -> None:
+        contents = self._export.contents
+        held = ["silhouettes"] * bool(contents.heights) + list(contents.inputs)
+        if lacking := [kind for kind in declared(inputs) if kind not in held]:
+            raise InapplicableError(
+                f"the model reads {lacking[0]}, and the export has only {' and '.join(held)}"
+            )
+
+    def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
+        self.check_inputs(inputs)
+        kinds = declared(inputs)
+        return self._opened(height if "silhouettes" in kinds else None, kinds)
+
+    def _open(self, height: int | None, kinds: tuple[str, ...]) -> Walks:
+        if height and height not in (heights := self._export.contents.heights):
+            raise InapplicableError(
+                f"the model's `size` is {height} high, and the export's silhouettes are "
+                f"{' or '.join(map(str, heights))}. Set it to that, and resize them in the model"
+            )
+        return ExportedWalks(self._export, self.name, self._table, height, kinds)
+
+    def _walks(self, height: int) -> Walks:
+        return self.walks_with(height, ("silhouettes",))
+
+    def _stage(self, *_: object) -> NoReturn:  # type: ignore[override]
+        raise InapplicableError("an export has no scenes")

@@ -1,0 +1,78 @@
+"""What an export holds: a zip file of NumPy arrays, and `competition.json`, which lists them."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+import xxhash
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ...harness.data import limits
+
+FORMAT = 1
+"""Of the export and of the key. Raise it when a change would mislead an older gaitbench."""
+LISTING = "competition.json"
+NAME = r"[a-z0-9](?:[a-z0-9._-]{0,46}[a-z0-9])?"
+ID_LENGTH = 12
+
+ARRAYS = {"masks": ("masks", "boxes"), "rgb": ("rgb", "boxes"), "pose": ("pose",)}
+"""The arrays of each input other than silhouettes. Any of them brings `frame_numbers` too."""
+
+Id = Annotated[str, Field(pattern=rf"^[a-z][a-z2-7]{{{ID_LENGTH - 1}}}$")]
+Ids = Annotated[list[Id], Field(min_length=1)]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
+
+
+class Listed(BaseModel):
+    """One walk, with a hash of each of its arrays. Only a training walk has a `subject`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    frames: int = Field(ge=1, le=limits.FRAMES_A_WALK)
+    arrays: dict[str, Digest]
+    subject: Id | None = None
+
+
+class Contents(BaseModel):
+    """Every probe is to be matched with each of the `galleries`, `depth` walks deep."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: int = FORMAT
+    name: str = Field(pattern=f"^{NAME}$")
+    depth: int = Field(ge=1)
+    heights: list[Annotated[int, Field(ge=limits.HEIGHTS[0], le=limits.HEIGHTS[-1])]]
+    inputs: list[Literal["masks", "rgb", "pose"]]
+    joints: tuple[str, tuple[str, ...]] | None = None
+    """The name of the poses' layout, and of each joint."""
+    probes: Ids
+    galleries: dict[Id, Ids] = Field(min_length=1)
+    walks: dict[Id, Listed]
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        used = set(self.probes).union(*self.galleries.values())
+        arrays = {*map(silhouettes, self.heights), *other_arrays(self.inputs)}
+        if used - self.walks.keys() or any(w.arrays.keys() != arrays for w in self.walks.values()):
+            raise ValueError("it doesn't list every walk's arrays")
+        if not arrays or ("pose" in self.inputs) != bool(self.joints):
+            raise ValueError("it doesn't describe its inputs")
+        return self
+
+
+def silhouettes(height: int) -> str:
+    return f"silhouettes-{height}"
+
+
+def other_arrays(inputs: Iterable[str]) -> list[str]:
+    names = [name for kind in inputs for name in ARRAYS.get(kind, ())]
+    return list(dict.fromkeys(names)) + ["frame_numbers"] * bool(names)
+
+
+def member(walk: str, array: str) -> str:
+    return f"{array}/{walk}.npy"
+
+
+def array_digest(array: NDArray[Any]) -> str:
+    """Return the hash of an input. Silhouettes have the store's, which seeds `walk.rng`."""
+    return xxhash.xxh3_128_hexdigest(f"{array.dtype.str}{array.shape}".encode() + array.tobytes())

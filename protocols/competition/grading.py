@@ -1,0 +1,103 @@
+"""Scoring a sheet against the key, by the same search and sums as `submit`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...harness.arrays import Bools, Ints
+from ...harness.data.naming import walk_names
+from ...harness.metrics import credit
+from ...harness.metrics.intervals import Estimate
+from ...harness.metrics.labels import Labels
+from ...harness.metrics.matching import Matches
+from ...harness.metrics.scorecard import Scorecard
+from ..kinds.search import search
+from .key import Key
+from .sheet import REST_ROW, Lists, Sheet
+
+PUBLIC_DIGITS = 3
+
+
+def grade(key: Key, sheet: Sheet, part: str) -> Scorecard:
+    """Return all that a sheet earns on a part's probes, which gives their labels away."""
+    kind, (subjects, names) = key.kind.model_copy(update={"retrieval": False}), key.subjects
+    found = search(
+        _Answers(key, sheet),
+        key.part(part).pairings,
+        subjects,
+        key.grid,
+        cameras=kind.cameras(key.table),
+        max_rank=key.rules.ranks,
+    )
+    card, found = kind.summary(found, key.grid, subjects, names)
+    card.outcomes = kind.outcomes(found, key.grid, np.array(walk_names(key.table)))
+    return card
+
+
+def guarded(card: Scorecard) -> Scorecard:
+    """Return only a card's headline, rounded.
+
+    Outcomes, sums by subject and cells each tell of labels, and so would a figure's last digits:
+    ties let an entrant give each probe a weight of its own.
+    """
+    public = Scorecard([], card.headline)
+    for name in card.headline:
+        exact = vars(card.metrics[name]).values()
+        figures = [figure and round(figure, PUBLIC_DIGITS) for figure in exact]
+        public.metrics[name] = Estimate(*figures)
+    rows = {name.partition("/")[2] or "all": [name] for name in card.headline}
+    public.add_table("Identification", ["rank-1"], rows)
+    public.notes.append("These are the public probes. Their scores are rounded to 0.1 point.")
+    return public
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """It stands where a `Space` does, and looks ranks up where that measures them."""
+
+    key: Key
+    sheet: Sheet
+
+    def match(
+        self,
+        probe_rows: Ints,
+        gallery_rows: Ints,
+        subjects: Ints,
+        *,
+        max_rank: int,
+        cameras: Ints | None,
+        **_: object,
+    ) -> Matches:
+        probes, gallery = probe_rows, gallery_rows
+        count, lists = len(probes), self.sheet.galleries[self.key.gallery_id(gallery)]
+        asked = np.isin(lists.probe, probes)
+        rows, cell, walk = (column[asked] for column in lists)
+        rest = walk == REST_ROW
+        same = ~rest & (subjects[walk] == subjects[rows])
+        kept = ~same | (cameras is None or cameras[walk] != cameras[rows])
+        lists = Lists(probes.searchsorted(rows[kept]), cell[kept], walk[kept])
+        true, rest = same[kept], rest[kept]
+
+        owner, _, counts = Labels(gallery, subjects, cameras).same_subject(probes)
+        matches = np.bincount(owner[counts], minlength=count)
+        impostors = len(gallery) - np.bincount(owner, minlength=count)
+
+        def among(chosen: Bools) -> Ints:
+            return np.bincount(lists.probe[chosen], minlength=count)
+
+        # The cell that holds a probe's first true match: one that names it, or else the rest.
+        first = np.full(count, np.inf)
+        np.minimum.at(first, lists.probe[true | rest], lists.cell[true | rest])
+        level = lists.cell == first[lists.probe]
+        ahead = among(lists.cell < first[lists.probe])
+        in_rest = among(level & rest) > 0
+        tied = np.where(in_rest, impostors - ahead, among(level & ~true))
+        hits = np.where(in_rest, matches, among(level & true))
+        (ranked,) = np.nonzero(hits)
+        ties = credit.Ties(ranked, ahead[ranked], tied[ranked], hits[ranked])
+
+        leading, places = np.unique(lists.probe, return_index=True)
+        nearest = np.full(count, -1)
+        nearest[leading] = lists.walk[places]
+        unknown = np.full(count, np.nan)
+        return Matches(matches > 0, credit.cmc(ties, count, max_rank), nearest, unknown, unknown)

@@ -1,0 +1,85 @@
+"""What an entrant is asked: a protocol whose probes have no labels, and a file to write."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from ...harness.arrays import Ints
+from ...harness.errors import GaitbenchError
+from ...harness.execution.entrant import Entrant
+from ...harness.metrics.distance import Distance
+from ...harness.metrics.given import GivenSpace
+from ...harness.metrics.nearest import Nearest, nearest, nearest_given
+from ..kinds.identification import Identification
+from ..material import Material
+from ..protocol import Protocol
+from ..split import Split
+from .vault import whole
+
+
+class Unlabelled(Identification):
+    """It is planned and run as any identification protocol is, but can't be scored."""
+
+    kind: str = "identification"
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        pass
+
+
+class Ranker:
+    """A submission's outputs for the tested walks, by their rows in the data."""
+
+    def __init__(self, kind: Identification, material: Material, split: Split, entrant: Entrant):
+        (request,) = kind.requests(material, split, entrant)[1]
+        outputs = entrant.outputs(request)
+        self._rows, self._embeddings = request.rows, outputs.read()
+        self._metric, self._distances = outputs.metric, outputs.distances
+
+    def nearest(self, probes: Ints, gallery: Ints, count: int) -> Iterator[Nearest]:
+        places = self._rows.searchsorted(probes), self._rows.searchsorted(gallery)
+        if self._distances:
+            given = GivenSpace(self._embeddings, self._distances)
+            return nearest_given(given.between(*places), count)
+        return nearest(Distance(self._embeddings, self._metric), *places, count)
+
+
+class Task(ABC):
+    material: Material
+    protocol: Protocol
+    header: list[str]
+    most_bytes: int | None = None
+    warnings: tuple[str, ...] = ()
+
+    @abstractmethod
+    def rows(self, split: Split, ranker: Ranker) -> Iterable[list[str]]:
+        """Yield the file's rows, below its header."""
+
+    def close(self) -> None:  # noqa: B027 (only an export has anything to close)
+        pass
+
+    def check_target(self, path: Path) -> None:
+        """Refuse, before the work, a path that can't be written or that holds something else."""
+        if path.suffix.lower() != ".csv" or not path.parent.is_dir():
+            raise GaitbenchError(f"Can't write {path}. Name a .csv file in a folder that exists.")
+        start = ",".join(self.header[:2]).encode()
+        if path.exists():
+            with path.open("rb") as file:
+                if file.read(len(start)) not in (start, b""):
+                    raise GaitbenchError(
+                        f"{path} holds something other than such predictions. Name another file."
+                    )
+
+    def answer(self, split: Split, entrant: Entrant, path: Path) -> None:
+        assert isinstance(self.protocol.kind, Identification)
+        ranker = Ranker(self.protocol.kind, self.material, split, entrant)
+        with whole(path) as file:
+            size = file.write(f"{','.join(self.header)}\n".encode())
+            for row in self.rows(split, ranker):
+                size += file.write(f"{','.join(row)}\n".encode())
+                if self.most_bytes and size > self.most_bytes:
+                    raise GaitbenchError(
+                        f"{path} would be over the limit of {self.most_bytes / 1e6:,.0f} MB, since "
+                        "so many walks tie. Give the model's embeddings more distinct values."
+                    )

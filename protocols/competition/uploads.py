@@ -1,0 +1,70 @@
+"""The files that GREW's and HID's servers take, from those data sets' own unlabelled probes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ...harness.data.store import dataset_info
+from ...harness.errors import GaitbenchError
+from ..catalog import entry_for
+from ..material import Material
+from ..protocol import Protocol
+from ..split import NO_ROWS, Pairing, Split
+from .sheet import rank_columns
+from .task import Ranker, Task, Unlabelled
+
+HEADERS = {"grew": ["videoId", *rank_columns(20)], "hid": ["videoID", "label"]}
+_NOBODY = ["", "probe"]  # A manifest must give a subject, and OpenGait calls them so.
+
+
+class _Release(Unlabelled):
+    """Every labelled walk that isn't trained on is in the gallery."""
+
+    def split(self, walks: pd.DataFrame) -> Split:
+        probes = walks["subject"].isin(_NOBODY).to_numpy()
+        train = np.flatnonzero((walks["role"] == "train") & ~probes) if "role" in walks else NO_ROWS
+        gallery = np.setdiff1d(np.flatnonzero(~probes), train)
+        return Split(train, [Pairing("", gallery, np.flatnonzero(probes))])
+
+
+class Upload(Task):
+    """A probe's video id is its run. Its row names the subject of each of its nearest walks."""
+
+    def __init__(self, material: Material, form: str) -> None:
+        self.material, self.header, info = material, HEADERS[form], dataset_info(material.name)
+        kind = _Release(origin="published", gallery=[{}], probe=[{}])
+        self.protocol = Protocol(material.name, f"{form}-upload", kind, entry_for(info.layout))
+        walks = material.table("walk")
+        split, ranks = kind.split(walks), len(self.header) - 1
+        if not len(split.probes) or len(split.gallery) < ranks:
+            raise GaitbenchError(
+                f"{material.name} has {len(split.probes):,} unlabelled probes and "
+                f"{len(split.gallery):,} gallery walks, and a {form} file needs 1 and {ranks}. "
+                "Add the release with its test set's gallery and probe folders."
+            )
+        videos, subjects = walks["run"].iloc[split.probes], walks["subject"].iloc[split.gallery]
+        label = r"[0-9]+" if form == "grew" else r"\w[\w.-]*"
+        faults = {
+            "video id": videos[videos.duplicated() | ~videos.str.fullmatch(r"\w[\w.-]*")],
+            "gallery subject": subjects[~subjects.str.fullmatch(label)],
+        }
+        for noun, names in faults.items():
+            if len(names):
+                raise GaitbenchError(
+                    f"{material.name} has the {noun} {names.iloc[0]!r}, which a {form} file can't "
+                    "hold. Give each probe its own id as its run, and subjects the release's ids."
+                )
+        self._videos = videos.tolist()
+        self._subjects = [str(int(name)) if form == "grew" else name for name in subjects]
+        if info.empty_walks:
+            self.warnings = (
+                f"Empty walks were left out of {material.name}: {info.empty_walks:,}, such as "
+                f"{', '.join(info.empty_sources)}. A probe among them has no row.",
+            )
+
+    def rows(self, split: Split, ranker: Ranker) -> Iterator[list[str]]:
+        ranks = len(self.header) - 1
+        lists = ranker.nearest(split.probes, split.gallery, ranks)
+        for video, found in zip(self._videos, lists, strict=True):
+            yield [video, *(self._subjects[walk] for walk in found.walks[:ranks])]

@@ -1,0 +1,36 @@
+"""Planning a task whose probes have no labels, and which ends in a file."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from ..harness.execution.entrant import Entrant
+from ..harness.observer import Observer
+from ..protocols.competition.task import Task
+from ..protocols.protocol import Protocol
+from .planning import Job, Planner
+from .previews import fitting_steps
+
+
+class Errand(Planner):
+    """A planner with one protocol to choose. `--train-on` still finds the stored data sets."""
+
+    def __init__(self, task: Task, target: Path, observer: Observer) -> None:
+        super().__init__(observer)
+        self._task, self._target = task, target
+        stored, own = self.material, task.material
+        self.material = cache(lambda name: own if name == own.name else stored(name))
+
+    def choose(self, patterns: Sequence[str]) -> list[Protocol]:
+        self.named.add(self._task.protocol.name)
+        return [self._task.protocol]
+
+    def sentence(self, job: Job) -> str:
+        split = job.applied.split
+        match = f"match {len(split.probes):,} probes with {len(split.gallery):,} gallery walks"
+        warnings = "".join(f"\n    {text}" for text in self._task.warnings)
+        return f"  {job.name}: {', '.join([*fitting_steps(job), match])}.{warnings}"
+
+    def deliver(self, job: Job, entrant: Entrant) -> Path:
+        self._task.answer(job.applied.split, entrant, self._target)
+        return self._target

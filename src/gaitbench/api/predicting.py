@@ -1,0 +1,73 @@
+"""Entering a competition: running a submission on probes that have no labels."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from ..harness.data.store import dataset_names
+from ..harness.errors import GaitbenchError
+from ..harness.observer import Observer
+from ..protocols.competition.blind import Blind
+from ..protocols.competition.task import Task
+from ..protocols.competition.uploads import HEADERS, Upload
+from ..protocols.material import open_material
+from .campaign import carry_out
+from .errand import Errand
+from .orders import Order, Report, Venue, listed
+from .terminal import Terminal
+
+
+def predict(
+    submission: str | Path,
+    data: str | Path,
+    file: str | Path,
+    *,
+    format: str | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    train_on: str | Sequence[str] = (),
+    rerank: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    fresh: bool = False,
+    quiet: bool = False,
+) -> Path:
+    """Write the CSV to send, for a competition's export.
+
+    With a `format` of "grew" or "hid", `data` names a stored data set with unlabelled probes.
+    """
+    target, report = Path(file).expanduser(), Report(str(submission))
+    words = [str(data), str(file), *(["--format", format] if format else [])]
+    with Terminal(quiet=quiet) as terminal, closing(_task(str(data), format, terminal)) as task:
+        task.check_target(target)
+        order = Order(
+            submission,
+            [task.protocol.name],
+            parameters or {},
+            train_on=listed(train_on),
+            rerank=rerank,
+            predicts=words,
+        )
+        venue, errand = Venue(workers, address, fresh), Errand(task, target, terminal)
+        carry_out([(order, report)], venue, terminal, errand=errand)
+    report.raise_failures()
+    return target
+
+
+def _task(data: str, form: str | None, observer: Observer) -> Task:
+    path, forms = Path(data).expanduser(), " or ".join(HEADERS)
+    if form is None:
+        if path.is_file():
+            return Blind(path, observer.progress)
+        raise GaitbenchError(
+            f"There is no file {data}. Give a competition's export, without unpacking it, or a "
+            f"data set's name with --format {forms}."
+        )
+    if form.lower() not in HEADERS:
+        raise GaitbenchError(f"There is no format named {form}. Give {forms}.")
+    if path.is_file() and data not in dataset_names():
+        raise GaitbenchError(
+            f"A {form} file names the gallery's subjects, so it is made from a data set that was "
+            f"added. If {data} is a competition's export, leave --format out."
+        )
+    return Upload(open_material(data, observer.progress), form.lower())
