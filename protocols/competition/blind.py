@@ -103,5 +103,5 @@ class _Exported(Material):
     def _walks(self, height: int) -> Walks:
         return self.walks_with(height, ("silhouettes",))
 
-    def _stage(self, *_: object) -> NoReturn:  # type: ignore[override]
+    def _stage(self, *_: object) -> NoReturn:
         raise InapplicableError("an export has no scenes")

@@ -66,7 +66,7 @@ class _Answers:
         *,
         max_rank: int,
         cameras: Ints | None,
-        **_: object,
+        **unused: object,
     ) -> Matches:
         probes, gallery = probe_rows, gallery_rows
         count, lists = len(probes), self.sheet.galleries[self.key.gallery_id(gallery)]

@@ -51,8 +51,9 @@ class Key(BaseModel):
     dataset: str
     protocol: str
     definition: dict[str, Any]
-    flags: dict[str, bool]
-    """Those of its boards, such as `synthetic`."""
+    complete: bool
+    synthetic: bool
+    leaky: bool
     rows: list[int]
     walks: dict[str, list[str]]
     train: list[int]

@@ -70,5 +70,7 @@ def _board(key: Key, part: str) -> Board:
         audit=["The teams ran their own models, so what those were trained on is not known."],
         composed=False,
         self_reported=True,
-        **key.flags,
+        complete=key.complete,
+        synthetic=key.synthetic,
+        leaky=key.leaky,
     )

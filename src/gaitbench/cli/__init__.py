@@ -22,7 +22,7 @@ app = typer.Typer(
 for command in (
     *running.COMMANDS,
     *runs.COMMANDS,
-    competitions.predict,
+    *competitions.COMMANDS,
     data.protocols,
     *results.COMMANDS,
     *team.COMMANDS,

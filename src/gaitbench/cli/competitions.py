@@ -1,6 +1,7 @@
 """The commands for holding and entering competitions."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -150,3 +151,6 @@ def list_() -> None:
     if (table := list_competitions()).empty:
         print("None yet. Start one with: gaitbench competition create NAME PROTOCOL FILE")
     Printer().frame(table)
+
+
+COMMANDS: list[Callable[..., None]] = [predict]
