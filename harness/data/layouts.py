@@ -81,15 +81,17 @@ def left_out(tree: Tree, recordings: Iterable[Recording]) -> list[Folder]:
 
 
 def _nothing_found(tree: Tree, layouts: Sequence[Layout]) -> str:
+    posed = all(layout.name.endswith("-pose") for layout in layouts)
+    sought, column = ("poses", "pose") if posed else ("walks", "path")
     if tree.unread:
-        return f"Found no walks: {tree.unread[0]}"
+        return f"Found no {sought}: {tree.unread[0]}"
     likely = (folder for folder in tree.folders if not _READ.isdisjoint(folder.suffixes))
     files = (file for folder in likely for file in folder.files())
     file = next((file for file in files if suffix_of(file.name) in _READ), None)
     seen = f"Its files have paths like {file.where}" if file else "It holds no images"
     known = "".join(f"\n  {layout.name}: {layout.example}" for layout in layouts)
     return (
-        f"Found no walks in {tree.root}. {seen}.\n"
+        f"Found no {sought} in {tree.root}. {seen}.\n"
         f"Give the folder or archive of a data set in one of these layouts:{known}\n"
-        "For any other, list the walks in a manifest: a CSV file with `path` and `subject`."
+        f"For any other, list the walks in a manifest: a CSV file with `{column}` and `subject`."
     )

@@ -155,6 +155,8 @@ def test_new_poses_replace_the_old_and_a_failure_keeps_them(tmp_path, casia_b, h
 
     add_poses("casia-b", pickled(tmp_path / "old", s001=3))
     old, stored = digest(), listing(home / "data/casia-b")
+    with pytest.raises(GaitbenchError, match="Found no poses"):
+        add_poses("casia-b", tmp_path / "silhouettes")
     broken = write(pickled(tmp_path / "new", s001=5), {"002/nm-01/090/090.pkl": PICKLE[:-9]})
     with pytest.raises(GaitbenchError, match=r"002/nm-01/090/090\.pkl is cut short"):
         add_poses("casia-b", broken)
