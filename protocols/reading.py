@@ -27,7 +27,8 @@ class Size(BaseModel):
     walks: int = 0
 
     def held_by(self, walks: pd.DataFrame) -> bool:
-        return walks["subject"].nunique() >= self.subjects and len(walks) >= self.walks
+        named = walks["subject"].replace("", None)
+        return named.nunique() >= self.subjects and len(walks) >= self.walks
 
 
 class Published(BaseModel):

@@ -162,7 +162,7 @@ def test_a_cache_that_was_cut_short_gives_the_same_scores(home, name):
 
 
 def test_the_calling_program_is_no_part_of_a_submission(model):
-    file = model("\nimport __main__; open(__main__.__file__).close()" + MEAN)
+    file = model("\nimport sys; open(sys.argv[0]).close()" + MEAN)
     caller = file.with_name("caller.py")
     caller.write_text(f"import gaitbench; gaitbench.submit({str(file)!r}, workers=0)")
     subprocess.run([sys.executable, caller], check=True)
