@@ -1,5 +1,6 @@
 """Starts Streamlit with nothing that reaches outside: `python -m ...server HOST PORT`."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -41,6 +42,9 @@ def serve(host: str, port: int) -> None:
     }
     script = Path(__file__).parent / "page" / "streamlit_app.py"
     bootstrap.load_config_options(options)
+    # Loading a large board makes so many objects that collecting would be two fifths of the wait.
+    gc.freeze()
+    gc.set_threshold(100_000)
     # A request from an unknown origin would make Streamlit look up this machine's addresses.
     with (
         patch.object(net_util, "get_external_ip", return_value=None),

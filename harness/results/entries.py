@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -77,13 +77,10 @@ class Entry:
 
     def sums(self, metric: str) -> Floats | None:
         """Return `[seeds, 2, subjects]`, or None for a metric that is no mean of trials."""
-        if not all(metric in archive for archive in self._sums):
+        archives = [_opened(result.sums) for result in self.results]
+        if not all(metric in archive for archive in archives):
             return None
-        return np.stack([archive[metric] for archive in self._sums])
-
-    @cached_property
-    def _sums(self) -> list[Any]:
-        return [np.load(io.BytesIO(result.sums)) for result in self.results]
+        return np.stack([archive[metric] for archive in archives])
 
     @cached_property
     def details(self) -> list[Detail]:
@@ -127,6 +124,12 @@ class Entry:
         if "credit" not in seeds[0]:
             return dict(seeds[0])
         return {**seeds[0], "credit": np.mean([seed["credit"] for seed in seeds], axis=0)}
+
+
+@lru_cache(maxsize=64)
+def _opened(archive: bytes) -> Any:
+    """A comparison reads many metrics from a few archives. A board has too many to keep open."""
+    return np.load(io.BytesIO(archive))
 
 
 def marks(board: Board) -> list[str]:

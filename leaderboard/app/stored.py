@@ -11,7 +11,7 @@ from ...harness.results.overview import Overview, load_overview, stamp
 from ...harness.results.ranking import Ranking, rank
 from .controls import StaleLinkError
 
-BOARDS_KEPT = 6
+BOARDS_KEPT = 4
 WATCH_SECONDS = 4
 
 

@@ -89,7 +89,7 @@ class Site:
         yield from standings.ranked_table(ranking, self)
         yield from standings.downloads(ranking)
         yield from standings.appendix(ranking)
-        if costs and (known := list(frontier.costs_of(ranking.entries))):
+        if costs and (known := list(frontier.costs_of(ranking.entries, least=2))):
             yield tag("h2", "Accuracy against cost")
             for cost in known:
                 yield from frontier.against_cost(ranking, cost)

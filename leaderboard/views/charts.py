@@ -30,9 +30,11 @@ def plot(title: str, rows: Sequence[Mapping[str, Any]], layers: list[Spec], **mo
 
 def _by_line(names: Sequence[str], channel: str, styles: Sequence[Any]) -> Spec:
     """Tell lines apart by a second channel as well as by colour."""
-    legend = _LEGEND if len(names) > 1 else None
+    stroke = {"symbolType": "stroke", "symbolSize": 500, "symbolStrokeWidth": 2}
+    legend = _LEGEND | {"symbolOpacity": 1} | (stroke if channel == "strokeDash" else {})
+    shown = legend if len(names) > 1 else None
     return {
-        key: field("line", "nominal", scale={"domain": list(names), "range": held}, legend=legend)
+        key: field("line", "nominal", scale={"domain": list(names), "range": held}, legend=shown)
         for key, held in (("color", COLOURS), (channel, styles))
     }
 
@@ -63,13 +65,14 @@ def curves(chart: Chart) -> Plot:
     }
     lines = _by_line(list(chart.lines), "strokeDash", _DASHES)
     tips = _tips(line=None, x=".4~g", y=".4~g" if training else ".1%")
+    filled = lines["color"] | {"legend": None}
     dots = {"type": "circle", "size": 45, "opacity": float(len(places) <= 6)}
     layers = [
         {"mark": {"type": "line", "strokeWidth": 2}, "encoding": lines | {"order": field("order")}},
-        {"mark": dots, "encoding": {"color": lines["color"], "tooltip": tips}},
+        {"mark": dots, "encoding": {"fill": filled, "tooltip": tips}},
     ]
     title = f"{chart.title}: {chart.y_label}" if training else chart.title
-    return plot(title, rows, layers, encoding=encoding)
+    return plot(title, rows, layers, encoding=encoding, resolve={"legend": {"fill": "independent"}})
 
 
 def profile(

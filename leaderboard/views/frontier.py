@@ -1,5 +1,7 @@
 """Accuracy against cost, and the entries that nothing cheaper beats."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 from ...harness.metrics.scorecard import is_rate
@@ -22,8 +24,10 @@ COSTS = {
 MOST_NAMED = 14
 
 
-def costs_of(entries: Sequence[Entry]) -> dict[str, str]:
-    return {key: name for key, name in COSTS.items() if any(e.first.cost.get(key) for e in entries)}
+def costs_of(entries: Sequence[Entry], least: int = 1) -> dict[str, str]:
+    """Return the costs that at least so many entries have."""
+    held = Counter(key for entry in entries for key, cost in entry.first.cost.items() if cost)
+    return {key: name for key, name in COSTS.items() if held[key] >= least}
 
 
 def frontier(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
@@ -42,11 +46,24 @@ def _machine(entry: Entry, cost: str) -> str:
     return str(entry.first.cost.get("hardware", "")) if "seconds" in cost else ""
 
 
+def _apart(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
+    """Return the entries whose names would not be written over an earlier one's."""
+    spots = {e: (math.log(e.first.cost[cost]), e.estimate(metric).value) for e in entries}
+    xs, ys = zip(*spots.values(), strict=True)
+    across, down = 0.2 * (max(xs) - min(xs)), 0.05 * max(ys)
+    kept: dict[Entry, tuple[float, float]] = {}
+    for entry, (x, y) in spots.items():
+        if all(abs(x - left) > across or abs(y - top) > down for left, top in kept.values()):
+            kept[entry] = x, y
+    return list(kept)
+
+
 def against_cost(ranking: Ranking, cost: str) -> View:
     metric, names = ranking.metrics[0], unique_names(ranking.entries)
     entries = [entry for entry in ranking.entries if entry.first.cost.get(cost)]
     edge = frontier(entries, metric, cost)
-    labelled = entries if len(entries) <= MOST_NAMED // 2 else edge[-MOST_NAMED:]
+    others = entries if len(entries) <= MOST_NAMED else []
+    labelled = _apart([*reversed(edge), *others], metric, cost)
     rows = [
         {
             "entry": names[entry],
@@ -59,7 +76,11 @@ def against_cost(ranking: Ranking, cost: str) -> View:
         for entry in entries
     ]
     shape = "%" if is_rate(metric) else "~g"
-    x_axis = {"title": COSTS[cost], "format": "~g" if "seconds" in cost else "~s", "tickCount": 5}
+    x_axis = {
+        "title": COSTS[cost],
+        "format": ",.3~r" if "seconds" in cost else ".3~s",
+        "tickCount": 5,
+    }
     encoding = {
         "x": field("cost", scale={"type": "log", "padding": 50, "nice": False}, axis=x_axis),
         "y": field("value", axis={"title": metric, "format": shape}, scale={"zero": True}),

@@ -201,7 +201,9 @@ def citation(board: Board, versions: set[str]) -> str:
 
 def _published(rows: list[dict[str, str]]) -> Markup:
     def cell(name: str, column: str, text: str) -> Markup:
-        kind = {"model": ".name", "source": ".text.prose", "note": ".text.prose"}.get(column, "")
+        kind = {"model": ".name", "source": ".text.prose.apart", "note": ".text.prose"}.get(
+            column, ""
+        )
         return tag(name + kind, text or labels.gap("Not published"))
 
     header = [cell("th", column, column) for column in rows[0]]

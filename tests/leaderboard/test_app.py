@@ -95,6 +95,8 @@ def test_a_link_leads_from_a_board_to_a_submission_and_on_to_a_comparison(page, 
     page.get_by_text("Source", exact=True).click()
     expect(page.get_by_text("class Rows(Recognizer)")).to_be_visible()
     whole(page)
+    page.go_back()
+    expect(page.locator("table.board tbody tr")).to_have_count(1)
 
     others = [entry("gei"), entry(HOSTILE), seeded]
     query = "".join(f"&entries={each.id}" for each in others)
@@ -117,6 +119,8 @@ def test_the_overview_shows_gaps_and_the_other_pages_keep_its_board(page, addres
     whole(page)
     go_to(page, "Submission")
     expect(page.locator(".plot-title")).to_contain_text(["Precision and recall", "Confusion, nm"])
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("Overview")
     go_to(page, "Protocols")
     expect(page.locator("article")).to_have_count(5)
     card = page.locator(f"#board-{entry('gei').board.id}")

@@ -11,15 +11,16 @@ from scipy.stats import ttest_rel
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.api.provenance import board_row
+from gaitbench.api.reporting import stored_entries
 from gaitbench.cli.tables import Printer
 from gaitbench.harness.metrics.comparison import difference, ranks
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.database import transaction
-from gaitbench.harness.results.entries import load_entries
+from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.mlflow_store import store_name
-from gaitbench.harness.results.overview import load_overview
+from gaitbench.harness.results.overview import load_overview, stamp
 from gaitbench.harness.results.ranking import rank
-from gaitbench.harness.results.recording import Run, record
+from gaitbench.harness.results.recording import Run, record, set_withdrawn
 from gaitbench.harness.results.tables import Mirrored, Submission
 from gaitbench.leaderboard.app.mlflow_links import mlflow_links
 from gaitbench.leaderboard.views import standings
@@ -27,6 +28,7 @@ from gaitbench.leaderboard.views.frontier import frontier
 from gaitbench.protocols.catalog import catalog
 from gaitbench.protocols.protocol import one_protocol
 from tests.driving import run
+from tests.postgres import postgres, postgres_server  # noqa: F401
 
 SUBJECTS = np.arange(20)
 
@@ -122,6 +124,17 @@ def test_the_overview_takes_the_mean_of_seeds_on_a_metric_that_all_share(board):
     held = load_overview()
     assert held.metrics == {board.id: "box/ap"}
     assert [m.scores[board.id] for m in held.models] == pytest.approx([0.4, 0.7], abs=1e-3)
+
+
+def test_postgresql_withdraws_and_counts_tries_too(postgres, board):  # noqa: F811
+    store(board, "a", {"rank1": 0.5})
+    store(board, "bb", {"rank1": 0.7})
+    before = stamp(board.id)
+    set_withdrawn(load_entries()[:1], True)
+    assert stamp(board.id) != before
+    assert [(e.id, e.tries) for e in stored_entries("casia-b")] == [("bb", 1)]
+    assert [model.name for model in load_overview().models] == ["bb"]
+    assert [held.published[0]["model"] for held in load_boards()] == ["GaitSet"]
 
 
 def test_the_frontier_holds_what_nothing_cheaper_on_its_hardware_beats(board):
