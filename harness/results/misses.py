@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from ..arrays import Pixels
 from ..data import shelf
@@ -54,7 +54,10 @@ def as_outcome(misses: Sequence[Miss]) -> dict[str, NDArray[Any]]:
 
 
 def from_outcomes(outcomes: Mapping[str, NDArray[Any]]) -> list[Miss]:
-    return _MISSES.validate_json(outcomes["misses"].tobytes()) if "misses" in outcomes else []
+    try:
+        return _MISSES.validate_json(outcomes["misses"].tobytes()) if "misses" in outcomes else []
+    except ValidationError:
+        raise GaitbenchError("This result's examples are damaged. Import it again.") from None
 
 
 def kept_folder(dataset: str) -> Path:

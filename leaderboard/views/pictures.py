@@ -28,7 +28,7 @@ class Album:
 
     def pictures(self, panel: Panel) -> dict[str, str]:
         """Return data URIs by what they show: none, if the home no longer holds them."""
-        with suppress(OSError, GaitbenchError):
+        with suppress(OSError, LookupError, GaitbenchError):
             if kept := KEPT_NAME.fullmatch(panel.picture):
                 content = (kept_folder(self._name) / panel.picture).read_bytes()
                 if kept[1] == "jpg":

@@ -7,7 +7,6 @@ from playwright.sync_api import expect
 
 import gaitbench
 from benchmarks.browsing import serving
-from gaitbench.api.reporting import restore, withdraw
 from gaitbench.harness.results.database import transaction
 from gaitbench.harness.results.misses import from_outcomes
 from gaitbench.harness.results.tables import Attempt, Printed
@@ -170,12 +169,12 @@ def test_runs_show_what_is_under_way_and_why_one_failed(page, address):
 
 def test_a_link_to_a_withdrawn_result_says_so_until_it_is_restored(page, address):
     blind = entry(HOSTILE)
-    withdraw(blind.id)
+    gaitbench.withdraw(blind.id)
     try:
         visit(page, address, "submission", blind)
         expect(page.get_by_role("note")).to_contain_text(f"{blind.id}, is not here")
     finally:
-        restore(blind.id)
+        gaitbench.restore(blind.id)
     expect(page.locator("h1")).to_contain_text(HOSTILE)
     whole(page)
 

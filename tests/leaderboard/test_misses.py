@@ -8,12 +8,14 @@ import pytest
 from PIL import Image
 
 import gaitbench
+from gaitbench.api.carrying import import_results
 from gaitbench.harness.data.naming import walk_names
 from gaitbench.harness.data.store import open_dataset
 from gaitbench.harness.results.misses import Panel, from_outcomes, kept_folder
 from gaitbench.leaderboard.privacy import FRAMES, frames_setting, shows_frames
+from gaitbench.leaderboard.views.failures import examples
 from gaitbench.leaderboard.views.pictures import Album
-from tests.driving import submit
+from tests.driving import run, submit
 from tests.leaderboard.filling import entry
 
 
@@ -101,6 +103,16 @@ def test_trackers_misses_have_scenes_and_crops(walkers, model, tmp_path):
     for miss in misses_of("dim", "walkers/follow"):
         assert miss.probe.startswith(miss.panels[0].name)
         assert album.pictures(miss.panels[0])
+
+
+def test_an_imported_result_names_its_misses_and_brings_no_pictures(filled, tmp_path, monkeypatch):
+    before = misses_of("tracked-gei", "walkers/pairs")
+    assert "Wrote 1 " in run("export", tmp_path / "one.zip", "-p", "walkers/pairs").stdout
+    monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / "elsewhere"))
+    import_results(tmp_path / "one.zip")
+    assert misses_of("tracked-gei", "walkers/pairs") == before
+    (notice, _) = examples(entry("tracked-gei", "walkers/pairs"), before, frames=True)
+    assert "There are no pictures" in notice
 
 
 def test_pictures_go_with_their_data_set(filled):

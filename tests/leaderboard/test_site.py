@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import withdraw
 from tests.driving import run
 from tests.leaderboard.filling import HOSTILE, entry
 
@@ -66,7 +65,7 @@ def test_writing_again_drops_what_was_withdrawn_and_spares_other_files(filled, t
     gaitbench.export(folder, "walkers/per-view", site=True)
     (folder / "CNAME").write_text("ours")
     assert list(folder.glob(f"*{blind.id}*"))
-    withdraw(blind.id)
+    gaitbench.withdraw(blind.id)
     gaitbench.export(folder, "walkers/per-view", site=True)
     assert not [path for path in folder.iterdir() if blind.id in path.name + path.read_text()]
     assert (folder / "CNAME").read_text() == "ours"

@@ -4,7 +4,6 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import restore, withdraw
 from gaitbench.harness.results.entries import load_boards
 from gaitbench.harness.results.overview import load_overview
 from tests.driving import run, submit
@@ -21,35 +20,37 @@ def test_a_withdrawn_result_leaves_every_reader_and_comes_back_the_same(filled):
         gaitbench.compare("gei", "rows")
     (listed,) = json.loads(run("results", "--withdrawn", "--json").stdout)
     assert [result["withdrawn"] for result in listed["results"]] == [True, True]
-    restore("gei")
+    gaitbench.restore("gei")
     assert gaitbench.results().equals(before)
 
 
 def test_submitting_it_again_does_not_bring_it_back_even_with_another_seed(filled):
     seeded = entry("rows")
-    withdraw(seeded.id)
+    gaitbench.withdraw(seeded.id)
     assert submit(filled / "rows.py", seeds=3)["withdrawn"].all()
     assert seeded.id not in set(gaitbench.results()["id"])
-    assert set(restore(seeded.id)["seeds"]) == {3}
+    assert set(gaitbench.restore(seeded.id)["seeds"]) == {3}
 
 
 def test_a_withdrawn_try_still_counts_and_seeds_do_not(filled):
-    withdraw(entry("rows").id)
+    gaitbench.withdraw(entry("rows").id)
     tries = gaitbench.results("walkers/per-view").groupby("submission")["tries"].first()
     assert (tries["rows"], tries["gei"]) == (2, 1)
 
 
 def test_only_the_protocols_named_are_withdrawn(filled):
-    assert set(withdraw("gei", "*/unknown*")["protocol"]) == {"walkers/unknown-covariates-side"}
+    assert set(gaitbench.withdraw("gei", "*/unknown*")["protocol"]) == {
+        "walkers/unknown-covariates-side"
+    }
     assert not entry("gei").withdrawn
 
 
 @pytest.mark.parametrize(
     ("move", "name", "words"),
     [
-        (withdraw, "rows", r"(?s)Several submissions fit rows.*rows=12.*Give one's id"),
-        (withdraw, "nobody", "No result has the name or id nobody"),
-        (restore, "gei", "No withdrawn result .* results --withdrawn"),
+        (gaitbench.withdraw, "rows", r"(?s)Several submissions fit rows.*rows=12.*Give one's id"),
+        (gaitbench.withdraw, "nobody", "No result has the name or id nobody"),
+        (gaitbench.restore, "gei", "No withdrawn result .* results --withdrawn"),
     ],
 )
 def test_a_name_that_fits_none_or_several_changes_nothing(filled, move, name, words):

@@ -87,7 +87,9 @@ def compare(
 
 
 def export(
-    folder: Annotated[Path, typer.Argument(help="Where to write.")],
+    folder: Annotated[
+        Path, typer.Argument(help="Where to write: a folder, or a .zip for `import`.")
+    ],
     protocol: Filter = None,
     site: Annotated[
         bool, typer.Option("--site", help="Write the leaderboard as a static site instead.")
@@ -96,6 +98,12 @@ def export(
     """Write the tables that papers print, as LaTeX, Markdown and CSV, and the plots."""
     from ..api.reporting import export as write
 
+    if folder.suffix.lower() == ".zip" and not site:
+        from ..api.carrying import export_results
+
+        count = len(export_results(folder, protocol or []))
+        print(f"Wrote {count:,} result{'s' * (count > 1)} to {folder}.")
+        return
     print(f"Wrote {len(write(folder, protocol or [], site=site)):,} files under {folder}.")
     if site:
         print(f"Open {folder / 'index.html'}, or put the folder on any web host.")
