@@ -162,7 +162,8 @@ def test_runs_show_what_is_under_way_and_why_one_failed(page, address):
     with transaction(write=True) as session:
         session.get_one(Attempt, "a").doing = "embedding"
     expect(page.locator("article", has_text="slow")).to_contain_text("embedding")
-    page.get_by_role("link", name=HOSTILE).click()
+    expect(page.locator("article", has_text="tracked-gei")).to_contain_text("2 protocols scored")
+    page.locator("article", has=page.locator(".reason")).get_by_role("link").click()
     expect(page.get_by_text(f"It printed {HOSTILE}")).to_be_visible()
     whole(page)
 
