@@ -15,7 +15,7 @@ MOST_POINTS = 400
 MOST_CELLS = 1600
 _ZERO = "#002051"
 _DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
-_LEGEND = {"orient": "bottom", "title": None, "columns": 3, "labelLimit": 150, "offset": 8}
+_LEGEND = {"orient": "bottom", "title": None, "labelLimit": 130, "offset": 8}
 
 
 def field(name: str, kind: str = "quantitative", **more: Any) -> Spec:
@@ -32,6 +32,7 @@ def _by_line(names: Sequence[str], channel: str, styles: Sequence[Any]) -> Spec:
     """Tell lines apart by a second channel as well as by colour."""
     stroke = {"symbolType": "stroke", "symbolSize": 500, "symbolStrokeWidth": 2}
     legend = _LEGEND | {"symbolOpacity": 1} | (stroke if channel == "strokeDash" else {})
+    legend["columns"] = 3 if max(map(len, names)) <= 8 else 2  # To fit a phone.
     shown = legend if len(names) > 1 else None
     return {
         key: field("line", "nominal", scale={"domain": list(names), "range": held}, legend=shown)
