@@ -61,7 +61,7 @@ def _board(key: Key, part: str) -> Board:
         intensities=b"",
         protocol=f"competition-{key.name}/{part}",
         description=f"{_DESCRIPTIONS[part]} The walks are those of {key.protocol}.",
-        definition={"kind": key.kind.kind, "version": key.kind.version, "competition": key.name},
+        definition=key.definition | {"competition": key.name, "part": part},
         counts={
             side: {"subjects": subjects.iloc[rows].nunique(), "walks": len(rows)}
             for side, rows in sides.items()
