@@ -18,7 +18,7 @@ from ..material import Material
 from .contents import LISTING, Contents, Listed, array_digest, member, other_arrays, silhouettes
 from .key import Key
 
-_LEVEL = 1  # Level 6 takes three times as long.
+_LEVEL = 1  # Deflating is most of an export's time.
 
 
 def write_export(key: Key, material: Material, file: IO[bytes], progress: Progress) -> None:
