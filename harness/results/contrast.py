@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import GaitbenchError
 from ..metrics.comparison import Difference, difference
-from .entries import Entry, named, title
+from .entries import Entry, is_guarded, named, title
 from .wording import figure
 
 
@@ -23,7 +23,9 @@ class Contrast:
         metric = self.first.headline[0]
         if (found := self.differences.get(metric)) is None:
             shown = " against ".join(figure(entry, metric) for entry in (self.first, self.second))
-            return f"{metric} is no mean over subjects, so it has no paired test. It is {shown}."
+            guarded = is_guarded(self.first.board)
+            why = "is not kept by subject here" if guarded else "is no mean over subjects"
+            return f"{metric} {why}, so it has no paired test. It is {shown}."
         if found.p is None:
             return "There are too few subjects here to compare them."
         if not found.significant:

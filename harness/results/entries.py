@@ -146,6 +146,11 @@ def marks(board: Board) -> list[str]:
     return [word for word, holds in flags.items() if holds]
 
 
+def is_guarded(board: Board) -> bool:
+    """Tell a competition's public board, which has no sums or outcomes: they give labels away."""
+    return board.definition.get("part") == "public"
+
+
 def title(board: Board, protocol: str | None = None) -> str:
     name = protocol or board.protocol
     return f"{name} ({', '.join(marks(board))})" if marks(board) else name

@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from ...harness.results.entries import Entry
+from ...harness.results.entries import Entry, is_guarded
 from ...harness.results.export import as_csv
 from ...harness.results.misses import Miss, Panel
 from ...harness.results.wording import file_name
@@ -31,10 +31,14 @@ def summary(entry: Entry, outcomes: Outcomes, links: Links) -> View:
         text += " A probe's credit is the share of the galleries, one at a time, that get it right."
     if len(entry.results) > 1:
         text += f" The examples are from seed {entry.first.seed}."
+    if is_guarded(entry.board):
+        text = "A competition's public board keeps no outcomes, since they would give labels away."
+    elif not len(missed):
+        text = "It misses no probe on this board."
     yield join(
         tag("h1", "Where ", labels.entry_link(entry, links), " fails"),
         labels.board_line(entry.board, links),
-        tag("p.lede", text if len(missed) else "It misses no probe on this board."),
+        tag("p.lede", text),
     )
 
     def listed() -> str:

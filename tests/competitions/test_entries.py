@@ -11,6 +11,7 @@ import pytest
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.results.entries import load_entries, marks
+from gaitbench.leaderboard.views import failures
 from gaitbench.protocols.competition.sheet import most_bytes
 
 
@@ -189,3 +190,19 @@ def test_boards_are_marked_and_apart_and_team_names_stay_text(cup, enter, tmp_pa
     pages = "".join(page.read_text() for page in (tmp_path / "site").rglob("*.html"))
     assert "&lt;b&gt;x&lt;/b&gt;" in pages
     assert "<b>x" not in pages
+
+
+def test_a_public_board_says_what_it_lacks_and_only_final_boards_travel(
+    cup, enter, tmp_path, monkeypatch
+):
+    enter(cup.table(), "A")
+    enter(answered(cup, "all"), "B")
+    assert "is not kept by subject here" in str(gaitbench.compare("A", "B").verdicts)
+    entry = load_entries()[0]
+    page = "".join(failures.summary(entry, entry.outcomes(), lambda *_, **__: "#"))
+    assert "keeps no outcomes" in page
+    gaitbench.reveal_competition("cup")
+    gaitbench.export_results(tmp_path / "results.zip")
+    monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / "elsewhere"))
+    boards = set(gaitbench.import_results(tmp_path / "results.zip")["protocol"])
+    assert boards == {"competition-cup/private", "competition-cup/all"}

@@ -11,7 +11,7 @@ from sqlmodel import SQLModel
 from ..harness.errors import GaitbenchError
 from ..harness.results import bundle, carried
 from ..harness.results.database import patiently, transaction
-from ..harness.results.entries import Entry
+from ..harness.results.entries import Entry, is_guarded
 from ..harness.results.merging import OnConflict, copied, merge
 from ..harness.results.mirror import Mirror
 from ..harness.results.tables import Detail, Result, Submission
@@ -29,6 +29,7 @@ def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.
     if path.exists() and not bundle.is_bundle(path):
         raise GaitbenchError(f"{path} exists, and is no earlier export. Pick another name.")
     entries = [entry for entry in stored_entries(protocols) if not entry.first.withdrawn]
+    entries = [entry for entry in entries if not is_guarded(entry.board)]  # None can be checked.
     if not entries:
         raise GaitbenchError("There are no such results to export. List them: gaitbench results")
     try:

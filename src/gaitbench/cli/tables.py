@@ -8,7 +8,7 @@ from rich.console import Console
 
 from ..harness.metrics.intervals import Estimate
 from ..harness.metrics.scorecard import Table
-from ..harness.results.entries import Entry, title
+from ..harness.results.entries import Entry, is_guarded, title
 from ..harness.results.ranking import published_rows, rank
 from ..harness.results.wording import cost_columns, number, with_interval
 
@@ -92,7 +92,8 @@ class Printer:
         for table in [Table("Headline", ["difference"], headline), *contrast.first.tables]:
             self._table(table, figures, lambda _: None)
         probes = contrast.probes()
-        for name, won in ((first, probes["difference"] > 0), (second, probes["difference"] < 0)):
+        sides = ((first, probes["difference"] > 0), (second, probes["difference"] < 0))
+        for name, won in () if is_guarded(contrast.first.board) else sides:
             self.heading(f"{name} earns more on {won.sum():,} probes")
             for row in probes[won].head(MOST_PROBES).itertuples():
                 self.line(f"  {row.probe}: {row.first:.0%} against {row.second:.0%}")
