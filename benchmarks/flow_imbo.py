@@ -74,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1500)
     parser.add_argument("--features", type=int, default=1650)
-    parser.add_argument("--generations", type=int, default=5)
+    parser.add_argument("--generations", type=int, default=3)
     options = parser.parse_args()
     with threadpool_limits(1):
         for height, iterations in [(120, 24), (120, 100), (240, 100)]:
