@@ -5,27 +5,18 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, SupportsIndex
+from typing import SupportsIndex
 
 import numpy as np
 import pandas as pd
 
 from ..errors import GaitbenchError
 from . import shelf
+from .block import Block
 from .numbering import Numbering, decoded, numbered
 from .progress import Progress
 
 INDEX, BLOCKS = "index.parquet", "blocks"
-
-
-class Block(NamedTuple):
-    """One input of one walk. A walk that lacks the input has a block of no frames."""
-
-    frames: int = 0
-    digest: str = ""
-    data: bytes = b""
-    numbering: bytes = b""
-    fingerprint: str = ""  # a hash of its frames as they were read
 
 
 class Blocks:

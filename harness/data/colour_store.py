@@ -9,7 +9,8 @@ import numpy as np
 import xxhash
 
 from ..errors import GaitbenchError
-from .blocks import BLOCKS, Block, Blocks, block_writer, fingerprints
+from .block import Block
+from .blocks import BLOCKS, Blocks, block_writer, fingerprints
 from .colour import PackedColour, as_jpeg, crop, pack_colour
 from .masks import patch_of
 from .numbering import Numbering

@@ -10,7 +10,7 @@ import xxhash
 
 from ..arrays import Ints, Pixels
 from . import limits
-from .blocks import Block
+from .block import Block
 from .numbering import numbered
 from .packed import pack
 from .pool import Pool

@@ -8,7 +8,8 @@ import numpy as np
 import xxhash
 
 from ..errors import GaitbenchError
-from .blocks import BLOCKS, Block, Blocks, block_writer
+from .block import Block
+from .blocks import BLOCKS, Blocks, block_writer
 from .info import PoseInfo
 from .joints import Joints, usual_joints
 from .numbering import in_step

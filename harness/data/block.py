@@ -1,0 +1,13 @@
+"""What packing makes of a walk. It stands apart, since the packing processes need no pandas."""
+
+from typing import NamedTuple
+
+
+class Block(NamedTuple):
+    """One input of one walk. A walk that lacks the input has a block of no frames."""
+
+    frames: int = 0
+    digest: str = ""
+    data: bytes = b""
+    numbering: bytes = b""
+    fingerprint: str = ""  # a hash of its frames as they were read
