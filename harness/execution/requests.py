@@ -109,3 +109,14 @@ class Outputs:
         if np.array_equal(self.positions, np.arange(len(self.stored))):
             return np.asarray(self.stored)
         return np.asarray(self.stored[self.positions])
+
+
+def read_together(outputs: Sequence[Outputs]) -> Floats:
+    """Return one model's outputs end to end, without a copy of each beside them."""
+    ends = np.cumsum([len(each.positions) for each in outputs])
+    joined = np.empty((ends[-1], *outputs[0].stored.shape[1:]), outputs[0].stored.dtype)
+    for each, place in zip(outputs, np.split(joined, ends[:-1]), strict=True):
+        np.take(
+            each.stored, each.positions, axis=0, out=place, mode="clip"
+        )  # "raise" would buffer.
+    return joined

@@ -1,6 +1,7 @@
 """Ranks by counting the impostors ahead, measuring only the pairs that bounds can't order."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -97,22 +98,49 @@ def first_matches(block: Block, listed: Shortlist) -> Ties:
 
 def all_matches(block: Block) -> Ties:
     """Place every true match."""
-    true, slack = block.true, block.estimates.gallery_slack
-    least, greatest = block.window(true.probe, true.low, true.high)
-    if slack is not None:
-        least, greatest = least - slack.max(), greatest + slack.max()
-    last = -block.least(true.probe, -greatest).astype(greatest.dtype)
-    ordered = _sorted_up_to(block.impostors, last)
+    true = block.true
+    least, greatest, ordered = _windows(block)
     ahead = _count_below(ordered, true.probe, least)
     unsure = np.flatnonzero(ordered[true.probe, ahead] <= greatest)
     tied = np.zeros_like(ahead)
     for span in spans(len(unsure), block.size):
         match = unsure[span]
-        rows = block.impostors[true.probe[match]]
-        owner, walk = places((rows >= least[match, None]) & (rows <= greatest[match, None]))
+        owner, walk = _between(block.impostors, true.probe[match], least[match], greatest[match])
         nearer, tied[match] = _settle(block, match, owner, walk)
         ahead[match] += nearer
     return Ties.of_matches(true.probe, ahead, tied)
+
+
+def crowding(block: Block) -> float:
+    """Return the share of a block that placing every true match might have to measure."""
+    least, greatest, ordered = _windows(block)
+    first, last = (_count_below(ordered, block.true.probe, end) for end in (least, greatest))
+    return float((last - first).sum() / block.impostors.size)
+
+
+def _windows(block: Block) -> tuple[Floats, Floats, Floats]:
+    """Return the range of estimates that each true match may rival, and the sorted impostors."""
+    true, slack = block.true, block.estimates.gallery_slack
+    least, greatest = block.window(true.probe, true.low, true.high)
+    if slack is not None:
+        least, greatest = least - slack.max(), greatest + slack.max()
+    last = -block.least(true.probe, -greatest).astype(greatest.dtype)
+    return least, greatest, _sorted_up_to(block.impostors, last)
+
+
+def _between(values: Floats, row: Ints, least: Floats, greatest: Floats) -> tuple[Ints, Ints]:
+    """Return (range, column) for each value that lies in a range of its row. Rows are ascending."""
+    starts = np.flatnonzero(np.diff(row, prepend=-1)).tolist()
+    owners, columns = [], []
+    # A row is read once for all its ranges, which seldom reach far into it.
+    for start, stop in pairwise([*starts, len(row)]):
+        low, high, own = least[start:stop, None], greatest[start:stop, None], values[row[start]]
+        near = np.flatnonzero(own <= high.max())
+        own = own[near]
+        owner, place = places((own >= low) & (own <= high))
+        owners.append(start + owner)
+        columns.append(near[place])
+    return np.concatenate(owners), np.concatenate(columns)
 
 
 def _sorted_up_to(impostors: Floats, last: Floats) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from ..errors import GaitbenchError
-from . import counting, credit
+from . import counting, credit, paths
 from .block import Block, Ruler, TooCoarseError
 from .distance import OUT_OF_RANGE, Distance, spans
 from .labels import Labels
@@ -18,6 +18,8 @@ from .tiles import Estimates
 
 _BLOCK_PROBES = 256
 _BLOCK_VALUES = 2**24
+_PILOT_PROBES = 64
+_MOST_CROWDED = 0.02  # Measuring this share of the pairs costs about what int8 saves.
 _BYTES_A_PAIR = 24  # Its estimate, a sorted or shifted copy, and masks.
 
 
@@ -68,18 +70,13 @@ class Space:
         if not len(probes) or not len(gallery):
             return _unmatched(len(probes), max_rank, retrieval)
         labels = Labels(gallery, subjects, cameras)
-        path = Path(self._distance, gallery, len(probes), self._device, retrieval)
+        path = self._path(probes, gallery, labels, retrieval)
 
         # Overflow is found where it matters, and answered by a finer product or an error.
         @np.errstate(over="ignore", invalid="ignore", under="ignore")
         def score(span: slice) -> Scored:
-            rows, same_subject = (probes[span], gallery), labels.same_subject(probes[span])
-            for product, finest in path.products():
-                if (estimates := product.estimate(probes[span])) is None:
-                    continue
-                budget = None if finest else path.undecided_share * estimates.values.size
+            for block in path.blocks(probes[span], labels.same_subject(probes[span])):
                 with suppress(TooCoarseError):
-                    block = Block(estimates, rows, same_subject, path.rulers, budget)
                     matches, listed = _score(block, max_rank, retrieval, tally, subjects)
                     return matches, tally.collect(block, listed, span, subjects) if tally else []
             raise GaitbenchError(OUT_OF_RANGE)
@@ -88,6 +85,22 @@ class Space:
         size = int(np.clip(_BLOCK_VALUES // widest, 1, _BLOCK_PROBES))
         blocks = in_parallel(score, spans(len(probes), size), size * widest * _BYTES_A_PAIR)
         return _join(blocks, tally)
+
+    @np.errstate(over="ignore", invalid="ignore", under="ignore")
+    def _path(self, probes: Ints, gallery: Ints, labels: Labels, retrieval: bool) -> Path:
+        """Retrieval places every true match, which int8 can do only where most of them rank early.
+
+        A few probes find that out, if the match is long enough to repay importing torch.
+        """
+        job = self._distance, gallery, len(probes), self._device
+        long = len(probes) * len(gallery) * self._distance.size >= 10 * paths.LARGE
+        path = Path(*job, retrieval and not long)
+        if retrieval and path.coarse:
+            few = probes[:: -(-len(probes) // _PILOT_PROBES)]
+            block = next(path.blocks(few, labels.same_subject(few)), None)
+            if block is None or counting.crowding(block) > _MOST_CROWDED:
+                return Path(*job, fine=True)
+        return path
 
 
 def match_distances(

@@ -1,15 +1,19 @@
 """Embeddings as a classifier, by nearest neighbour."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
+from . import counting
+from .block import Block, TooCoarseError, places
 from .distance import OUT_OF_RANGE, Distance, spans
-from .paths import in_parallel
-from .tiles import Estimates, FloatProduct
+from .paths import Path, in_parallel
 
 _BLOCK = 256
-_UNDECIDED = 0.02
+_FEWEST_A_CLASS = 200  # With fewer references, measuring each class's nearest undoes int8's gain.
+_NO_MATCHES = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool)
 
 
 def class_scores(
@@ -22,41 +26,41 @@ def class_scores(
     order = np.argsort(targets, kind="stable")
     references, targets = references[order], targets[order]
     present, starts = np.unique(targets, return_index=True)
-    products = [FloatProduct(distance, references, dtype) for dtype in (np.float32, np.float64)]
+    fine = len(references) < _FEWEST_A_CLASS * len(present)
+    path = Path(distance, references, len(probes), None, fine)
+
+    def scores(block: Block) -> Floats:
+        listed = counting.shortlist(block, 0, None)
+        leading = counting.nearest(block, listed)
+        probe, walk = listed.pairs.probe[leading], listed.pairs.walk[leading]
+        exact = distance.exact(block.probe_rows[probe], references[walk])
+        behind = np.nextafter(block.least(probe, exact), np.inf)
+        nearest = np.full((block.size, classes), np.inf)
+        nearest[:, present] = np.maximum(_class_distances(block, starts), behind[:, None])
+        np.minimum.at(nearest, (probe, targets[walk]), exact)
+        return -nearest
 
     @np.errstate(over="ignore", invalid="ignore", under="ignore")
     def score(span: slice) -> Floats:
-        rows = probes[span]
-        for product in products:
-            if (estimates := product.estimate(rows)) is None:
-                continue
-            probe, walk = _contenders(estimates)
-            if (
-                product is products[-1]
-                or len(probe) <= len(rows) + _UNDECIDED * estimates.values.size
-            ):
-                break
-        else:
-            raise GaitbenchError(OUT_OF_RANGE)
-        exact = distance.exact(rows[probe], references[walk])
-        best = np.full(len(rows), np.inf)
-        np.minimum.at(best, probe, exact)
-        nearest = np.full((len(rows), classes), np.inf)
-        rough = np.minimum.reduceat(estimates.values, starts, axis=1).astype(float) * estimates.unit
-        nearest[:, present] = np.maximum(rough, np.nextafter(best, np.inf)[:, None])
-        np.minimum.at(nearest, (probe, targets[walk]), exact)
-        return -nearest
+        for block in path.blocks(probes[span], _NO_MATCHES):
+            with suppress(TooCoarseError):
+                return scores(block)
+        raise GaitbenchError(OUT_OF_RANGE)
 
     size = _BLOCK * 8 * max(len(references), distance.size)
     return np.concatenate(list(in_parallel(score, spans(len(probes), _BLOCK), size)))
 
 
-def _contenders(estimates: Estimates) -> tuple[Ints, Ints]:
-    """Return the pairs that the error bound can't rule out as a probe's nearest."""
-    slack, relative = estimates.probe_slack, estimates.relative
-    if relative >= 1:
-        reach = np.full(len(slack), np.inf)
-    else:
-        reach = (estimates.values.min(axis=1) + slack) / (1 - relative) * (1 + relative) + slack
-    probe, walk = np.nonzero(estimates.values <= reach[:, None])
-    return probe, walk
+def _class_distances(block: Block, starts: Ints) -> Floats:
+    """Return the distance to the nearest walk of each class, whose walks follow its start."""
+    estimates, values = block.estimates, block.impostors
+    if (slack := estimates.gallery_slack) is None:
+        return np.minimum.reduceat(values, starts, axis=1).astype(float) * estimates.unit
+    # Estimates from int8 would bend the curves, so all that may be the nearest are measured.
+    reach = np.minimum.reduceat(values + slack, starts, axis=1) + 2 * estimates.probe_slack[:, None]
+    sizes = np.diff(starts, append=values.shape[1])
+    pairs = block.pairs(*places(values - slack <= reach.astype(values.dtype).repeat(sizes, axis=1)))
+    block.refine(pairs, np.ones(len(pairs.walk), bool), 0)
+    nearest = np.full(reach.shape, np.inf)
+    np.minimum.at(nearest, (pairs.probe, starts.searchsorted(pairs.walk, "right") - 1), pairs.high)
+    return nearest

@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..arrays import Ints
-from .block import Ruler
+from ..arrays import Bools, Ints
+from ..machine import count_gpus
+from .block import Block, Ruler
 from .distance import Distance
 from .tiles import FloatProduct, Product
 
@@ -23,15 +24,19 @@ Result = TypeVar("Result")
 LARGE = 5 * 10**10
 _INT8_CHANNELS = range(64, 2**31 // 127**2)  # Worth the rounding, and safe in int32.
 _FLOAT32_CHANNELS = range(2**16)  # Beyond this its bound decides little.
-_WORKING_BYTES = 700 * 2**20
+_WORKING_BYTES = 800 * 2**20
 
 
 class Path:
-    """A ladder of products for one gallery, from the quickest to the finest, and its rulers."""
+    """A ladder of products for one gallery, from the quickest to the finest, and its rulers.
+
+    A `fine` one leaves out int8.
+    """
 
     def __init__(
-        self, distance: Distance, gallery: Ints, probes: int, device: str | None, retrieval: bool
+        self, distance: Distance, gallery: Ints, probes: int, device: str | None, fine: bool
     ) -> None:
+        self._gallery = gallery
         large = probes * len(gallery) * distance.size >= LARGE
         if device is None and large:
             device = _gpu()
@@ -43,9 +48,9 @@ class Path:
         if large:
             self.rulers.insert(0, _compiled_ruler(distance))
             self.undecided_share = 0.08
-        # Retrieval places matches deep among the impostors, too close together for int8.
-        int8 = large and device is None and not retrieval and distance.channels in _INT8_CHANNELS
-        if int8 and fast_int8():
+        int8 = large and device is None and not fine and distance.channels in _INT8_CHANNELS
+        self.coarse = int8 and fast_int8()
+        if self.coarse:
             from .quantised import QuantisedProduct
 
             self._makers.append(partial(QuantisedProduct, distance, gallery))
@@ -63,6 +68,13 @@ class Path:
                     self._made.append(make())
             yield self._made[rung], rung == len(self._makers) - 1
 
+    def blocks(self, probes: Ints, same_subject: tuple[Ints, Ints, Bools]) -> Iterator[Block]:
+        """Yield these probes' block at each precision. Take the next after a `TooCoarseError`."""
+        for product, finest in self.products():
+            if (estimates := product.estimate(probes)) is not None:
+                budget = None if finest else self.undecided_share * estimates.values.size
+                yield Block(estimates, (probes, self._gallery), same_subject, self.rulers, budget)
+
 
 def fast_int8() -> bool:
     """Say whether torch multiplies int8 by vector instructions here, and not by a plain loop."""
@@ -74,9 +86,7 @@ def fast_int8() -> bool:
 
 
 def _gpu() -> str | None:
-    import torch
-
-    return "cuda" if torch.cuda.is_available() else None
+    return "cuda" if count_gpus() else None
 
 
 def _true_float32() -> bool:

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Ints
 from ..scenes import annotations
 from .matching import Matches, match_distances
-from .reid_single_shot import expected_cmc
 from .scorecard import Scorecard, metric_name
 
 FIRST_FRAME_RANKS = 5
@@ -46,6 +45,8 @@ def single_shot(
 
     AP is over the whole gallery, as in torchreid.
     """
+    from .reid_single_shot import expected_cmc  # Every run imports this module, but few need Numba.
+
     matches = market(
         distances, query_subjects, gallery_subjects, cameras=cameras, max_rank=max_rank
     )

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from ...harness.arrays import Floats, Ints
 from ...harness.data.naming import walk_names
-from ...harness.execution.requests import Outputs, Request, Training
+from ...harness.execution.requests import Outputs, Request, Training, read_together
 from ...harness.metrics import classification
 from ...harness.metrics.comparison import difference
 from ...harness.metrics.distance import Distance
@@ -210,14 +210,14 @@ class Classification(WalkKind):
         self, walks: pd.DataFrame, trained: Samples, classes: list[str], outputs: Sequence[Outputs]
     ) -> Floats:
         """Return `[samples, classes]`, at minus infinity for a class that wasn't trained on."""
-        tested = outputs[0].read()
         targets = encode(walks[self.label].iloc[trained.each_row()], classes)[0]
         if len(outputs) == 1:
+            tested = outputs[0].read()
             scores = np.full((len(tested), len(classes)), -np.inf)
             scores[:, np.unique(targets)] = tested
             return scores
-        embeddings = np.concatenate([tested, outputs[1].read()])
-        probes, references = np.split(np.arange(len(embeddings)), [len(tested)])
+        embeddings = read_together(outputs)
+        probes, references = np.split(np.arange(len(embeddings)), [len(outputs[0].positions)])
         sides = (probes, references, targets, len(classes))
         if given := outputs[0].distances:
             return GivenSpace(embeddings, given).class_scores(*sides)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from gaitbench.harness.metrics import classification
+from gaitbench.harness.metrics import classification, nearest_class
 from gaitbench.harness.metrics.distance import Distance
 from gaitbench.harness.metrics.nearest_class import class_scores
 
@@ -60,7 +60,8 @@ def test_the_interval_of_macro_recall_covers_its_true_value(classes_are_subjects
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("form", ["plain", "offset", "ties", "constant"])
-def test_the_nearest_class_and_its_ties_are_exact(metric, form):
+def test_the_nearest_class_and_its_ties_are_exact(metric, form, path, monkeypatch):
+    monkeypatch.setattr(nearest_class, "_FEWEST_A_CLASS", 1)
     rng = np.random.default_rng(0)
     points = rng.normal(size=(400, 2, 5))
     points = {

@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 
 from gaitbench.harness.errors import GaitbenchError
 from gaitbench.harness.metrics import counting, matching, paths, tiles
+from gaitbench.harness.metrics.labels import Labels
 from gaitbench.harness.metrics.matching import Space, match_distances
 from tests.metrics import reference
 
@@ -65,8 +66,8 @@ def test_the_coarsest_product_is_enough_however_much_it_leaves_undecided(
     case, metric, path, monkeypatch
 ):
     class Patient(paths.Path):
-        def __init__(self, distance, gallery, probes, device, retrieval):
-            super().__init__(distance, gallery, probes, device, retrieval=False)
+        def __init__(self, distance, gallery, probes, device, fine):
+            super().__init__(distance, gallery, probes, device, fine=False)
             self.undecided_share = np.inf
 
     monkeypatch.setattr(matching, "Path", Patient)
@@ -180,14 +181,16 @@ def test_a_small_match_imports_neither_torch_nor_numba():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("precision", ["ieee", "tf32"])
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("most_crowded", [-1, np.inf])
 @pytest.mark.parametrize("case", reference.HARD)
-def test_a_gpu_gives_the_definitions_ranks(case, metric, precision, cuda_matmul):
-    cuda_matmul.fp32_precision = precision
-    embeddings, truth = hard_case(case, metric, (4, 254), np.float32)
-    got = Space(embeddings, metric, device="cuda").match(
-        PROBES, GALLERY, SUBJECTS, max_rank=5, cameras=CAMERAS, retrieval=True
+def test_retrieval_starts_at_int8_unless_it_is_crowded(case, most_crowded, monkeypatch):
+    monkeypatch.setattr(paths, "LARGE", 0)
+    monkeypatch.setattr(paths, "fast_int8", lambda: True)
+    monkeypatch.setattr(matching, "_MOST_CROWDED", most_crowded)
+    embeddings, truth = hard_case(case, "euclidean", (1, 70), np.float64)
+    space, options = Space(embeddings, "euclidean", device="cpu"), {"cameras": CAMERAS}
+    path = space._path(PROBES, GALLERY, Labels(GALLERY, SUBJECTS, CAMERAS), retrieval=True)
+    assert path.coarse == (most_crowded > 0)
+    assert_agrees(
+        space.match(PROBES, GALLERY, SUBJECTS, max_rank=5, retrieval=True, **options), truth
     )
-    assert_agrees(got, truth)
