@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from .harness.plugin.footage import Clip, Crop, TrainingFrame, crops
     from .harness.plugin.models import Classifier, Recognizer, Segmenter, Tracker
     from .harness.plugin.training import TrainingFrames, TrainingSet
+    from .harness.plugin.transfer import on_device
     from .harness.plugin.walk import TrainingWalk, Walk
 
 _MODULES = {
@@ -64,6 +65,7 @@ _MODULES = {
     ".harness.plugin.footage": ("Clip", "Crop", "TrainingFrame", "crops"),
     ".harness.plugin.models": ("Classifier", "Recognizer", "Segmenter", "Tracker"),
     ".harness.plugin.training": ("TrainingFrames", "TrainingSet"),
+    ".harness.plugin.transfer": ("on_device",),
     ".harness.plugin.walk": ("TrainingWalk", "Walk"),
 }
 
@@ -101,6 +103,7 @@ __all__ = [
     "list_suites",
     "logs",
     "new",
+    "on_device",
     "picture",
     "predict",
     "remove_data",

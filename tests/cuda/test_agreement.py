@@ -1,0 +1,102 @@
+"""A GPU's answers against the CPU's. GAITBENCH_TEST_DEVICE=cpu runs these without one."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import gaitbench
+from benchmarks.cuda import PROTOCOL, built, by_torch
+from gaitbench import Recognizer, Walk, on_device
+from gaitbench.harness.metrics.matching import Space
+from gaitbench.harness.plugin.torch_support import inference
+from gaitbench.submissions.gaitbase import GaitBase
+from gaitbench.submissions.gaitset import GaitSet
+from gaitbench.submissions.gei import EnergyImage
+from gaitbench.submissions.parts import loop
+from tests.metrics import reference
+from tests.metrics import test_matching as matching
+from tests.metrics.conftest import cuda_matmul  # noqa: F401 (a fixture)
+
+DEVICE = os.environ.get("GAITBENCH_TEST_DEVICE", "cuda")
+pytestmark = pytest.mark.skipif(
+    DEVICE == "cuda" and not torch.cuda.is_available(), reason="needs a GPU"
+)
+
+
+def noise(*lengths):
+    rng = np.random.default_rng(0)
+    squares = (rng.integers(256, size=(length, 64, 64), dtype=np.uint8) for length in lengths)
+    return [Walk(square[:, :, 10:-10]) for square in squares]
+
+
+@pytest.fixture
+def few_walkers():
+    gaitbench.add_walkers(subjects=8, frames=4, views=(54, 90), runs=(5, 0, 0), quiet=True)
+
+
+def test_silhouettes_arrive_unchanged_while_the_device_is_busy():
+    walks, arrived = noise(*[1, 40, 7] * 10), []
+    load = torch.ones((4096 if DEVICE == "cuda" else 8,) * 2, device=DEVICE)
+    for frames in on_device(walks, DEVICE):
+        load @ load  # The copies run ahead of this, and must not reuse memory that it holds up.
+        arrived.append(frames)
+    for frames, walk in zip(arrived, walks, strict=True):
+        assert (frames.device.type, frames.dtype) == (DEVICE, torch.float32)
+        np.testing.assert_array_equal(frames.cpu(), walk.silhouettes)
+
+
+@pytest.mark.parametrize("cls", [GaitSet, GaitBase])
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 3e-2)])
+def test_embeddings_are_those_of_the_plain_layers_on_the_cpu(cls, precision, tolerance):
+    walks, plain = noise(1, 3), built(cls, "cpu", "paper")
+    model = built(cls, DEVICE, "paper", precision=precision)
+    with inference(plain):
+        expected = torch.cat([plain.network(torch.from_numpy(w.silhouettes)[None]) for w in walks])
+    with inference(model):
+        found = model.embed_batch(walks).cpu()
+    assert (found - expected).norm() < tolerance * expected.norm()
+
+
+@pytest.mark.parametrize("precision", ["ieee", "tf32"])
+@pytest.mark.parametrize("metric", matching.METRICS)
+@pytest.mark.parametrize("case", reference.HARD)
+def test_ranks_are_the_definitions(case, metric, precision, cuda_matmul):  # noqa: F811
+    cuda_matmul.fp32_precision = precision
+    embeddings, truth = matching.hard_case(case, metric, (4, 254), np.float32)
+    sides = matching.PROBES, matching.GALLERY, matching.SUBJECTS
+    space = Space(embeddings, metric, device=by_torch(DEVICE))
+    found = space.match(*sides, max_rank=5, cameras=matching.CAMERAS, retrieval=True)
+    matching.assert_agrees(found, truth)
+
+
+def test_training_follows_the_cpus_losses(few_walkers, tmp_path, monkeypatch):
+    def losses(device, name):
+        train, seen = gaitbench.training_walks(PROTOCOL), []
+        train.folder = tmp_path / name
+        train.folder.mkdir()
+        train.report = lambda step, total, **found: seen.append([v.item() for v in found.values()])
+        small = {"identities": 4, "walks": 2, "frames": 2, "optimiser": "sgd", "rate": 0.01}
+        built(GaitBase, device, steps=3, margin=10, **small).fit(train)
+        return np.array(seen)
+
+    mixed = losses(DEVICE, "mixed")
+    monkeypatch.setattr(loop, "fast_precision", lambda device: None)
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    expected = losses("cpu", "expected")
+    assert expected.shape == (3, 2)
+    np.testing.assert_allclose(losses(DEVICE, "whole"), expected, rtol=5e-3)
+    np.testing.assert_allclose(mixed, expected, rtol=0.1)
+
+
+def test_a_whole_evaluation_gives_the_cpus_scores(few_walkers):
+    class Mean(Recognizer):
+        def embed_batch(self, walks):
+            return torch.stack([f.mean(dim=0).ravel() for f in on_device(walks, self.device)])
+
+    found, expected = (
+        gaitbench.evaluate(m, PROTOCOL) for m in (built(Mean, DEVICE), EnergyImage())
+    )
+    pd.testing.assert_series_equal(found["value"], expected["value"], atol=1e-3)
