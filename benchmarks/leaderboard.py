@@ -24,6 +24,7 @@ from playwright.sync_api import Page
 from sqlmodel import insert, literal, select
 
 from benchmarks.browsing import chromium, serving
+from benchmarks.features.bench import HEADER, Bench
 from gaitbench.api.provenance import board_row
 from gaitbench.harness.execution.requests import Outputs
 from gaitbench.harness.metrics.scorecard import Scorecard
@@ -35,6 +36,9 @@ from gaitbench.protocols.protocol import one_protocol
 
 REPEATS = 5
 SOURCE = "# A submission's source, of a usual length.\n" * 250
+
+Row = Callable[[str, float, float, float], None]
+"""Takes a case's name, its wait, and the server's CPU time and megabytes."""
 
 
 def template(rng: np.random.Generator) -> tuple[Board, Scorecard]:
@@ -81,7 +85,7 @@ def fill(submissions: int, protocols: int) -> None:
             session.exec(insert(table).from_select(list(table.c), copies))
 
 
-def visit(page: Page, address: str, server: psutil.Process) -> None:
+def visit(page: Page, address: str, server: psutil.Process, row: Row) -> None:
     boards = [board.id for board in load_boards()]
 
     def timed(what: str, repeats: int, act: Callable[[int], object], shown: str) -> None:
@@ -95,7 +99,7 @@ def visit(page: Page, address: str, server: psutil.Process) -> None:
             page.wait_for_selector("[data-test-script-state=notRunning]")
             work.append(sum(server.cpu_times()[:2]) - used)
         wait, cpu = map(statistics.median, (waits, work))
-        print(f"| {what} | {wait:.2f} s | {cpu:.2f} s |", flush=True)
+        row(what, wait, cpu, server.memory_info().rss / 2**20)
 
     def text(selector: str) -> str:
         return f"document.querySelector('{selector}')?.textContent"
@@ -107,16 +111,21 @@ def visit(page: Page, address: str, server: psutil.Process) -> None:
         page.get_by_role("textbox", name="Search").fill(f"model-000{turn}")
         page.keyboard.press("Enter")
 
-    row = text("table.board td")
-    print("| | Wait | The server's CPU |\n|---|---|---|")
-    timed("The first visit, with an empty browser cache", 1, open_board, row)
-    timed("A link to a board that nobody has opened", REPEATS, lambda t: open_board(t + 1), row)
-    timed("A link to a board that was opened before", REPEATS, lambda _: open_board(REPEATS), row)
+    cell = text("table.board td")
+    timed("The first visit, with an empty browser cache", 1, open_board, cell)
+    timed("A link to a board that nobody has opened", REPEATS, lambda t: open_board(t + 1), cell)
+    timed("A link to a board that was opened before", REPEATS, lambda _: open_board(REPEATS), cell)
     alone = "document.querySelectorAll('table.board tbody tr').length == 1"
     timed("A filter", REPEATS, search, f"{alone} && {text('td strong')} == 'model-000' + turn")
     overview = f"{address}/overview"
     timed("The overview, the first time", 1, lambda _: page.goto(overview), text("table.overview"))
-    print(f"\nThe server holds {server.memory_info().rss / 2**20:,.0f} MB.")
+
+
+def browse(row: Row) -> None:
+    with serving() as served, chromium() as browser:
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+        visit(page, served.address, psutil.Process(served.pid).children()[0], row)
 
 
 def main() -> None:
@@ -130,10 +139,8 @@ def main() -> None:
         os.environ.pop("GAITBENCH_DATABASE_URL", None)
         if not load_boards():
             fill(options.submissions, options.protocols)
-        with serving() as served, chromium() as browser:
-            page = browser.new_page()
-            page.set_default_timeout(120_000)
-            visit(page, served.address, psutil.Process(served.pid).children()[0])
+        print(HEADER)
+        browse(Bench.row)
 
 
 if __name__ == "__main__":

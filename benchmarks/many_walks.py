@@ -36,12 +36,12 @@ def main() -> None:
     parser.add_argument("subjects", type=int, nargs="+")
     for subjects in parser.parse_args().subjects:
         with tempfile.TemporaryDirectory() as scratch:
-            _write_tree(Path(scratch, "tree"), subjects)
+            write_tree(Path(scratch, "tree"), subjects)
             os.environ["GAITBENCH_HOME"] = str(Path(scratch, "home"))
             subprocess.run([sys.executable, "-c", _ADD, Path(scratch, "tree")], check=True)
 
 
-def _write_tree(root: Path, subjects: int) -> None:
+def write_tree(root: Path, subjects: int) -> None:
     rng = np.random.default_rng(0)
     frame = np.zeros((48, 64), np.uint8)
     for subject, view, run in product(range(1, subjects + 1), OU_MVLP.views, ("00", "01")):

@@ -1,0 +1,15 @@
+"""The groups of cases that `python -m benchmarks` times. Each can run alone."""
+
+from . import adding, board, everyday, scenes, scoring
+
+GROUPS = {
+    "commands": everyday.commands,
+    "sharing": everyday.sharing,
+    "calls": everyday.calls,
+    "protocols": everyday.protocols,
+    "adding": adding.formats,
+    "walks": adding.shapes,
+    "scoring": scoring.embeddings,
+    "scenes": scenes.scenes,
+    "leaderboard": board.leaderboard,
+}
