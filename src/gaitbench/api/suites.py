@@ -75,14 +75,19 @@ def plan_table(orders: Sequence[tuple[Order, Report]]) -> pd.DataFrame:
 
 
 def raise_failures(orders: Sequence[tuple[Order, Report]]) -> None:
-    reasons = []
+    """Give each reason once, after the submissions that it stopped."""
+    stopped: dict[str, list[str]] = {}
     for order, report in orders:
         try:
             report.raise_failures()
         except GaitbenchError as error:
-            reasons.append(f"{order.label}: {error}")
-    if reasons:
-        count = f"{len(reasons)} of {len(orders)} submissions did not finish."
+            stopped.setdefault(str(error), []).append(order.label)
+    if stopped:
+        count = f"{sum(map(len, stopped.values()))} of {len(orders)} submissions did not finish."
+        reasons = [
+            f"{first}{f' and {len(others)} more' * bool(others)}: {reason}"
+            for reason, (first, *others) in stopped.items()
+        ]
         raise GaitbenchError("\n\n".join([count, *reasons]))
 
 
