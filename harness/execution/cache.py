@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import xxhash
 
 from ..arrays import Floats, Ints
 from .parcels import write_whole
@@ -28,6 +29,9 @@ class Form:
     """How far an output moved when it was computed again."""
     flops: int | None
     hardware: str
+
+    def layout(self) -> str:
+        return f"{list(self.shape)} {self.dtype}"
 
 
 class Entry(NamedTuple):
@@ -52,7 +56,7 @@ class OutputCache:
         self.entries: dict[str, Entry] = {}
         try:
             self._read()
-        except (OSError, ValueError, TypeError, KeyError):
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
             self.discard()
 
     def discard(self) -> None:
@@ -72,10 +76,11 @@ class OutputCache:
         with (self._folder / "values").open("r+b") as file:
             file.seek(self._end * self._record_bytes())
             file.write(np.ascontiguousarray(produced.values, self.form.dtype).data)
-        seconds = produced.seconds / len(keys)
+        seconds, layout = produced.seconds / len(keys), self.form.layout()
         for key, length in zip(keys, produced.counts, strict=True):
             self.entries[key] = Entry(self._end, length, seconds)
-            self._pending.append(f"{key} {self._end} {length} {seconds:.3g}\n")
+            line = f"{key} {self._end} {length} {seconds:.3g}"
+            self._pending.append(f"{line} {_checksum(line, layout)}\n")
             self._end += length
         if time.monotonic() - self._committed > COMMIT_SECONDS:
             self.commit()
@@ -121,9 +126,20 @@ class OutputCache:
         whole = index[: index.rfind(b"\n") + 1]
         os.truncate(self._folder / "index", len(whole))
         self._indexed = len(whole)
-        for line in whole.decode().splitlines():
+        layout = self.form.layout()
+        if not whole:
+            raise ValueError("No line vouches for the form.")
+        for checked in whole.decode().splitlines():
+            line, _, checksum = checked.rpartition(" ")
+            if checksum != _checksum(line, layout):
+                raise ValueError("The index or the form is damaged.")
             key, start, length, seconds = line.split()
             self.entries[key] = Entry(int(start), int(length), float(seconds))
             self._end = max(self._end, int(start) + int(length))
         if (self._folder / "values").stat().st_size < self._end * self._record_bytes():
             raise ValueError("The values were cut short.")
+
+
+def _checksum(line: str, layout: str) -> str:
+    """One wrong digit in a line, or in the shape, would give a walk another's output."""
+    return xxhash.xxh32_hexdigest(f"{line} {layout}".encode())

@@ -66,7 +66,7 @@ def stored_fit(folder: Path) -> Fit | None:
     try:
         # Only this home's own runs write here.
         fit = Fit(**pickle.loads((folder / "fit.pickle").read_bytes()))
-    except (FileNotFoundError, EOFError, pickle.UnpicklingError):
+    except Exception:  # It is absent, or damaged, and then a pickle can raise nearly anything.
         return None
     here = {path: digest for path, digest in fit.files.items() if not path.startswith(ON_A_NODE)}
     if all(file_digest(Path(path)) == digest for path, digest in here.items()):

@@ -101,7 +101,7 @@ class Shelf:
         for digest in wrapped.digests:
             if digest not in parcels:
                 # Only this node's own workers write here. A file may be torn by a power cut.
-                with suppress(OSError, EOFError, pickle.UnpicklingError):
+                with suppress(Exception):
                     parcels[digest] = pickle.loads(self._path(digest).read_bytes())
         while missing := [digest for digest in wrapped.digests if digest not in parcels]:
             parcels |= self._keep(self._ask("parcels", missing))
@@ -163,4 +163,4 @@ def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
 
 
 def _folder(home: Path) -> Path:
-    return home / "cache" / "received"
+    return home / "cache" / "received-1"  # Raise the number with any change to what is pickled.

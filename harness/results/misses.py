@@ -11,18 +11,19 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from ..arrays import Pixels
-from ..data import shelf
+from ..data import shelf, zips
 from ..data.packed import PackedWalk
 from ..data.store import dataset_info
 from ..errors import GaitbenchError
 
+_FOLDER = "misses-1"  # Raise the number with any change to the kept files.
 KEPT_NAME = re.compile(r"[0-9a-f]{32}\.(jpg|npz)")
 
 
@@ -34,7 +35,7 @@ class Panel:
     name: str
     picture: str = ""
     frame: int | None = None
-    damage: tuple[str, int] | None = None
+    damage: tuple[str, Annotated[int, Field(ge=0, le=100)]] | None = None
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def from_outcomes(outcomes: Mapping[str, NDArray[Any]]) -> list[Miss]:
 
 
 def kept_folder(dataset: str) -> Path:
-    return shelf.folder(dataset) / dataset_info(dataset).edition / "misses"
+    return shelf.folder(dataset) / dataset_info(dataset).edition / _FOLDER
 
 
 def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:
@@ -88,4 +89,7 @@ def keep_walk(dataset: str, walk: PackedWalk) -> str:
 
 
 def kept_frames(content: bytes) -> Pixels:
-    return np.load(io.BytesIO(content))["frames"]
+    try:
+        return np.load(io.BytesIO(content))["frames"]
+    except (*zips.DAMAGE, KeyError, RuntimeError):
+        raise GaitbenchError("A kept picture is damaged.") from None

@@ -34,7 +34,7 @@ def outcomes():
 
 
 def received(lab):
-    files = (lab.home(node).glob("cache/received/*/*") for node in ("first", "second"))
+    files = (lab.home(node).glob("cache/received*/*/*") for node in ("first", "second"))
     return [{path.name for path in paths} for paths in files]
 
 
@@ -72,7 +72,7 @@ def test_files_and_data_reach_the_nodes_and_give_the_outcomes_of_one_process(
     assert "sees the home: False" in done.stderr
     assert "sees the home: True" not in done.stderr
     assert all(received(lab))
-    kept = [path.read_bytes() for path in lab.home("first").parent.glob("*/cache/received/*/*")]
+    kept = [path.read_bytes() for path in lab.home("first").parent.glob("*/cache/received*/*/*")]
     assert b"3" in kept
     assert b"nobody opens this" not in kept
     assert [path.read_text() for path in home.glob("cache/fits/*/checkpoints/*")] == [
