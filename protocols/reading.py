@@ -11,10 +11,13 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ..harness.data.limits import NESTING, TOML_BYTES
 from ..harness.errors import GaitbenchError
 from .kinds import KINDS, Kind
 
-LARGEST_FILE = 4 * 2**20
+# tomllib's memory grows with the square of the parts in a dotted key.
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = re.compile(rf"(?:\.[ \t]*+{_KEY_PART}[ \t]*+){{{NESTING}}}")
 _NAME = re.compile(r"[\w][\w.-]{0,63}")
 
 
@@ -129,22 +132,37 @@ def refusal(where: Path | str, problems: list[str], page: str = "protocols") -> 
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    too_deep = GaitbenchError(f"{path} is nested over {NESTING} deep. Write it flatter.")
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise GaitbenchError(f"{path} is over 4 MiB. Select subjects by a range or a column.")
-        text = path.read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
+        with path.open("rb") as file:
+            data = file.read(TOML_BYTES + 1)
+        if len(data) > TOML_BYTES:
+            raise GaitbenchError(
+                f"{path} is over {TOML_BYTES >> 20} MiB. Select subjects by a range or a column."
+            )
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+        if _LONG_KEY.search(text) or _depth(document := tomllib.loads(text)) > NESTING:
+            raise too_deep
+        return document
+    except RecursionError:
+        raise too_deep from None
     except OSError as error:
         raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
         raise GaitbenchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except ValueError as error:  # Beside tomllib's own, for a number of thousands of digits.
         number = re.search(r"at line (\d+)", str(error))
         line = text.split("\n")[int(number[1]) - 1][:80] if number else ""
         raise GaitbenchError(
             f"{path} is not valid TOML: {error}.{f' The line is {line!a}.' * bool(line)} "
             "Use plain spaces, and put text in plain, straight quotes."
         ) from None
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def problems_in(error: ValidationError, prefix: str, keys: Iterable[str]) -> Iterator[str]:

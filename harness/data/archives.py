@@ -12,28 +12,21 @@ import stat
 import tarfile
 import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 from ..errors import GaitbenchError
-from . import limits
+from . import limits, zips
 from .folders import IMAGE_SUFFIXES, SpooledFolder, is_litter, suffix_of
 
 _ARCHIVE_NAME = re.compile(r"(.*?)\.(zip|tar|tgz|tbz2|txz|tar\.(?:gz|bz2|xz)|rar|7z)", re.I)
 _CLOSED_FORMATS = {b"Rar!": "RAR", b"7z\xbc\xaf": "7z"}
 _NOT_DAMAGE = {errno.ENOSPC, errno.EDQUOT, errno.EACCES}
-_DAMAGE = (
-    tarfile.TarError,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    OSError,
-    ValueError,
-)
+# tarfile recurses once for each extended header in a row, and indexes those of a sparse file.
+_DAMAGE = (*zips.DAMAGE, tarfile.TarError, lzma.LZMAError, OSError, RecursionError, IndexError)
+_EXTENDED = b"xXgLK"  # the kinds of tar header whose content is more header
 
 
 @dataclass(frozen=True)
@@ -63,6 +56,17 @@ class _Member(NamedTuple):
     is_link: bool
 
 
+class _TarHeader(tarfile.TarInfo):
+    """tarfile reads an extended header into memory whole, at any size."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        header = super().frombuf(buf, encoding, errors)
+        if header.type in _EXTENDED and not 0 <= header.size <= limits.TAR_HEADER_BYTES:
+            raise ValueError
+        return header
+
+
 def archive_stem(name: str) -> str | None:
     """Return an archive's name less its suffix, or None if it is not an archive's."""
     match = _ARCHIVE_NAME.fullmatch(name)
@@ -87,7 +91,7 @@ def unpack(archive: Archive, scratch: Path) -> Contents:
         if magic in _CLOSED_FORMATS:
             reason = f"is a {_CLOSED_FORMATS[magic]} archive, which gaitbench can't open"
             return Contents(unread=[f"{archive.where} {reason}. Unpack it first."])
-        members = _zip_members(archive) if magic.startswith(b"PK") else _tar_members(archive)
+        members = _zip_members(archive) if magic.startswith(b"PK") else tar_members(archive)
         with (scratch / uuid.uuid4().hex).open("wb") as spool:
             return _spool(archive, members, spool)
     except _DAMAGE as error:
@@ -105,7 +109,7 @@ def _spool(archive: Archive, members: Iterator[_Member], spool: IO[bytes]) -> Co
         expanded += member.size + tarfile.BLOCKSIZE  # so that endless empty members count too
         if expanded > archive.allowance:
             raise _too_large(archive)
-        path = [part for part in re.split(r"[/\\]", member.name) if part not in ("", ".")]
+        path = _path(archive, member.name)
         if not path or any(map(is_litter, path)):
             continue
         if member.is_link:
@@ -132,6 +136,16 @@ def _spool(archive: Archive, members: Iterator[_Member], spool: IO[bytes]) -> Co
     return contents
 
 
+def _path(archive: Archive, name: str) -> list[str]:
+    parts = re.split(r"[/\\]", name)
+    if len(name) > limits.PATH_LENGTH or max(map(len, parts)) > limits.NAME_LENGTH:
+        raise GaitbenchError(
+            f"{archive.where} holds a name that is too long for a file, {name[:60]!a}... "
+            "Download it again, or unpack what you can and add the folder."
+        )
+    return [part for part in parts if part not in ("", ".")]
+
+
 def _folder(
     contents: Contents, archive: Archive, path: list[str], spool: IO[bytes]
 ) -> SpooledFolder:
@@ -151,18 +165,20 @@ def _place(archive: Archive, path: list[str]) -> tuple[str, ...]:
 def _zip_members(archive: Archive) -> Iterator[_Member]:
     try:
         with zipfile.ZipFile(archive.path) as zipped:
-            for info in zipped.infolist():
+            listed = zips.sound_members(zipped)
+            if sum(info.file_size for info in listed) > archive.allowance:
+                raise _too_large(archive)
+            for info in listed:
                 is_link = stat.S_ISLNK(info.external_attr >> 16)
-                if info.flag_bits & 1:
-                    raise GaitbenchError(
-                        f"{archive.where} is encrypted. "
-                        "Unpack it first with its password, and add the folder."
-                    )
-                if is_link or info.filename.endswith(("/", "\\")):
+                if is_link or zips.is_folder(info):
                     yield _Member(info.filename, 0, None, is_link)
                 else:
                     with zipped.open(info) as content:
                         yield _Member(info.filename, info.file_size, content, False)
+    except zips.EncryptedError:
+        raise GaitbenchError(
+            f"{archive.where} is encrypted. Unpack it first with its password, and add the folder."
+        ) from None
     except NotImplementedError:
         raise GaitbenchError(
             f"{archive.where} is compressed by a method that gaitbench can't read. "
@@ -170,9 +186,14 @@ def _zip_members(archive: Archive) -> Iterator[_Member]:
         ) from None
 
 
-def _tar_members(archive: Archive) -> Iterator[_Member]:
-    with tarfile.open(archive.path) as tar:
+def tar_members(archive: Archive) -> Iterator[_Member]:
+    """Yield a tar's members, none of which lies beyond the archive's allowance."""
+    with tarfile.open(archive.path, tarinfo=_TarHeader) as tar:
         while info := tar.next():
+            if info.size < 0 or tar.offset < info.offset_data:  # It would lead back, for ever.
+                raise EOFError
+            if tar.offset > archive.allowance:
+                raise _too_large(archive)
             tar.members.clear()  # type: ignore[attr-defined]  # or it keeps a record a frame
             content = tar.extractfile(info) if info.isfile() else None
             yield _Member(info.name, info.size, content, info.issym() or info.islnk())

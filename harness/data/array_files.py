@@ -14,10 +14,11 @@ from .alignment import only_scale, scale_energy
 from .folders import File, Folder, suffix_of
 from .images import Image, as_mask
 from .labelling import labelled_folders, rivals
+from .npy import open_npy
 from .pose_folders import lone_pose_pickles
 from .recordings import Recording
 from .tree import Tree
-from .unpickling import load_array, open_npy
+from .unpickling import load_array
 
 _TYPICAL_FRAMES = 50
 # What OpenGait's scripts call the aligned silhouettes, where a walk has several pickles.
@@ -97,6 +98,7 @@ def _read_pickle(file: File) -> list[Pixels]:
             f"{file.where} has the shape {list(array.shape)}, so it holds no aligned silhouettes, "
             "such as [frames, 64, 44]. Add the pickles of silhouettes or poses, not of colour."
         )
+    limits.check_length(len(array), file.where)
     return list(_masks(array, file.where))
 
 

@@ -1,17 +1,17 @@
 """An `.npz` file of embeddings and their labels."""
 
+import math
 import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from ..arrays import Floats
 from ..errors import GaitbenchError
+from . import limits, npy, zips
 
 LABELS = ("subject", "condition", "run", "view")
 OPTIONAL = ("role", "camera", "split")
@@ -57,22 +57,51 @@ def read_embeddings(path: Path, *, parts_last: bool) -> tuple[Floats, pd.DataFra
 
 
 def _arrays(path: Path) -> dict[str, NDArray[Any]]:
-    arrays, name = {}, None
+    arrays = {}
     try:
-        with path.expanduser().open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            for name in archive.files:
-                if name.lower() in ("embeddings", *LABELS, *OPTIONAL):
-                    arrays[name.lower()] = np.asarray(archive[name])
+        with zipfile.ZipFile(file := path.expanduser()) as archive:
+            for name, member in _wanted(path, archive, file.stat().st_size).items():
+                with archive.open(member) as stream:
+                    _check_form(path, name, *npy.declared(stream, member.file_size))
+                    arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
     except OSError as error:
         raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except (*zips.DAMAGE, NotImplementedError):
         raise GaitbenchError(f"{path} is not a whole .npz file. Save it with np.savez.") from None
-    except (ValueError, MemoryError) as error:
-        raise GaitbenchError(
-            f"{path}: can't load `{name}` ({error}). Python objects are never loaded, since they "
-            "could run code. Save labels as text: np.asarray(labels, dtype=str)"
-        ) from None
+    except MemoryError:
+        raise GaitbenchError(f"{path} doesn't fit in memory. Score it where it does.") from None
     return arrays
+
+
+def _wanted(path: Path, archive: zipfile.ZipFile, size: int) -> dict[str, zipfile.ZipInfo]:
+    wanted: dict[str, zipfile.ZipInfo] = {}
+    for member in zips.sound_members(archive):
+        archive.open(member).close()  # This checks its name, so that no label goes missing.
+        name = member.filename.removesuffix(".npy").lower()
+        if name in wanted:
+            raise GaitbenchError(f"{path} has two arrays named `{name}`. Leave one out.")
+        if name in ("embeddings", *LABELS, *OPTIONAL):
+            wanted[name] = member
+    if sum(member.file_size for member in wanted.values()) > limits.ARCHIVE_EXPANSION * size:
+        raise GaitbenchError(
+            f"{path} expands to over {limits.ARCHIVE_EXPANSION} times its size. "
+            "If you trust it, save it with np.savez, which doesn't compress."
+        )
+    return wanted
+
+
+def _check_form(path: Path, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "buifSUM":
+        raise GaitbenchError(
+            f"{path}: `{name}` is of {dtype.name}, not real numbers or text. Python objects are "
+            "never loaded, since they could run code. Save labels as text: "
+            "np.asarray(labels, dtype=str)"
+        )
+    if math.prod(shape[1:]) > limits.EMBEDDING_VALUES or math.prod(shape[:1]) > limits.LINES:
+        raise GaitbenchError(
+            f"{path}: `{name}` is {list(shape)}, which is over the limit of {limits.LINES:,} walks "
+            f"of {limits.EMBEDDING_VALUES:,} values. Put the walks on the first axis."
+        )
 
 
 def _labels(path: Path, name: str, values: NDArray[Any], count: int) -> list[str]:
@@ -84,8 +113,15 @@ def _labels(path: Path, name: str, values: NDArray[Any], count: int) -> list[str
     if values.dtype.kind == "f":
         if not np.isfinite(values).all():
             raise GaitbenchError(f"{path}: `{name}` holds a NaN. Give every walk a label.")
-        if (values == values.round()).all():
+        if (values == values.round()).all() and abs(values).max() < np.float64(2**63):
             values = values.astype(np.int64)
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "backslashreplace")
+    if values.dtype.kind == "U" and not _is_text(values):
+        raise GaitbenchError(f"{path}: `{name}` is not valid Unicode. Save plain text.")
     return [str(value).strip() for value in values.ravel().tolist()]
+
+
+def _is_text(values: NDArray[Any]) -> bool:
+    codes = values.ravel().view(f"{values.dtype.byteorder}u4")
+    return not ((codes > 0x10FFFF) | ((codes >= 0xD800) & (codes < 0xE000))).any()

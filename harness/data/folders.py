@@ -5,6 +5,7 @@ A folder holds no list of its files, so that memory follows the walks and not th
 
 import io
 import os
+import stat
 import struct
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -35,7 +36,10 @@ class File(NamedTuple):
     def read(self) -> bytes:
         try:
             with open(self.path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path a frame is slow)
-                size = os.fstat(file.fileno()).st_size if self.size is None else self.size
+                facts = os.fstat(file.fileno())
+                if not stat.S_ISREG(facts.st_mode):  # A pipe has no size, and would read as empty.
+                    raise GaitbenchError(f"{self.where} is no ordinary file. Save it as one.")
+                size = facts.st_size if self.size is None else self.size
                 if size > limits.FILE_BYTES:
                     raise GaitbenchError(
                         f"{self.where} is over the limit of {limits.FILE_BYTES >> 20} MB a file. "

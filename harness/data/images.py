@@ -29,9 +29,12 @@ def decode(data: bytes, where: str, *, colour: bool = False) -> Image:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), form)
         if image is None:
             raise ValueError("it is damaged")
-    except ValueError as error:
+        if image.dtype.kind == "f" and not np.isfinite(image).all():
+            raise ValueError("it holds NaN or an infinity")
+    except (ValueError, cv2.error) as error:
+        cause = error if isinstance(error, ValueError) else "it is damaged"
         raise GaitbenchError(
-            f"Can't decode {where}: {error}. Replace or delete that file, and add the data again."
+            f"Can't decode {where}: {cause}. Replace or delete that file, and add the data again."
         ) from None
     return image
 
@@ -72,7 +75,7 @@ def _declared_size(data: bytes) -> tuple[int, int]:
             return image.size
     except PIL.Image.DecompressionBombError:
         raise ValueError(f"it is over {limits.IMAGE_SIDE} pixels a side") from None
-    except OSError:
+    except Exception:  # Each of Pillow's formats fails in its own way.
         raise ValueError("it is no image, or is cut short" if data else "it is empty") from None
 
 

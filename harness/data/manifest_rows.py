@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import GaitbenchError
+from . import limits
 from .csv_rows import Problem, find_header, plain_label, records
 from .folders import File
 
@@ -31,26 +32,35 @@ def read_rows(
     lines = _lines(file)
     start, separator = _find_header(file, required, instead, lines)
     found = records(lines, start, separator, problems)
-    header_line, names = next(found)
+    header_line, names = next(found, (start + 1, []))
     header = [plain_label(name).lower() for name in names]
+    while header and not header[-1]:  # A spreadsheet may save thousands of unused columns.
+        header.pop()
+    if (width := len(header)) > limits.COLUMNS:
+        raise GaitbenchError(f"{file.where} has over {limits.COLUMNS} columns. Remove some.")
+    if required[1] not in header or not {required[0], instead} & set(header):
+        raise GaitbenchError(
+            f"{file.where}, line {header_line}: the header's quotes join its columns. Remove them."
+        )
     problems += (Problem(header_line, text) for text in _header_faults(header))
     rows = []
     for line, cells in found:
-        if not any(cells) or [plain_label(cell).lower() for cell in cells] == header:
+        if not any(cells) or [plain_label(cell).lower() for cell in cells[:width]] == header:
             continue
-        if any(cells[len(header) :]):
+        if any(cells[len(names) :]):
             fault = f"it has more cells than the header. Put quotes around any with a {separator!r}"
             problems.append(Problem(line, fault))
             continue
-        cells += [""] * (len(header) - len(cells))
+        cells += [""] * (width - len(cells))
         named = filter(lambda pair: pair[0], zip(header, cells, strict=False))
         rows.append(Row(line, {name: c if name in FILES else plain_label(c) for name, c in named}))
     return rows
 
 
 def _lines(file: File) -> list[str]:
+    limits.check_lines(data := file.read(), file.where)
     try:
-        return list(io.StringIO(file.read().decode("utf-8-sig"), newline=None))
+        return list(io.StringIO(data.decode("utf-8-sig"), newline=None))
     except UnicodeDecodeError:
         raise GaitbenchError(f'{file.where} is not UTF-8 text. Save it as "CSV UTF-8".') from None
 

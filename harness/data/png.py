@@ -22,13 +22,13 @@ class Png:
     """A PNG file whose chunks are whole. Raises ValueError where they are not."""
 
     def __init__(self, data: bytes) -> None:
-        chunks = list(_chunks(data))
-        kind, header = chunks[0]
+        chunks = _chunks(data)
+        kind, header = next(chunks)
         if kind != b"IHDR" or len(header) != 13:
             raise ValueError("it has no header")
         self.size: tuple[int, int] = struct.unpack_from(">II", header)
         self.is_plain_grey = header[8:] == _PLAIN_GREY
-        self._deflated = b"".join([body for kind, body in chunks if kind == b"IDAT"])
+        self._deflated = b"".join([body for kind, body in chunks if kind == b"IDAT" and body])
 
     def grey(self) -> Pixels:
         """Return the pixels `[height, width]` of a plain grey file."""

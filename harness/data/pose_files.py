@@ -13,9 +13,10 @@ from . import limits
 from .folders import File, Folder, suffix_of
 from .images import Image
 from .labelling import rivals
+from .npy import open_npy
 from .numbering import numbered
 from .poses import Poses
-from .unpickling import load_array, open_npy
+from .unpickling import load_array
 
 # Gait3D's human_crop_f11627.txt, GREW's 00001_2d_pose.txt and OpenPose's a_0021_keypoints.json.
 _FRAME = re.compile(r"(?:.*[-_])?\D*(\d+)(?:_2d_pose|_keypoints?)?\.(?:txt|json)", re.I | re.A)

@@ -6,12 +6,15 @@ gets stand-ins that only hold their arguments, and the array is built from those
 
 import io
 import pickle
-from pathlib import Path
+import pickletools
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..errors import GaitbenchError
+from . import limits
 from .folders import File
 from .images import Image
 
@@ -57,7 +60,7 @@ def _as_bytes(text: str = "", _encoding: str = "") -> bytes:
     return text.encode("latin-1")
 
 
-_STAND_INS = {
+_STAND_INS: dict[str, Callable[..., Any]] = {
     "numpy.ndarray": _Array,
     "numpy.dtype": _Dtype,
     "numpy.core.multiarray._reconstruct": _Array,
@@ -72,13 +75,27 @@ class _ArrayUnpickler(pickle.Unpickler):
         wanted = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
         if wanted not in _STAND_INS:
             raise _ForbiddenError(ascii(wanted))
-        return _STAND_INS[wanted]
+        # Each time a new object, since a pickle can set attributes on whatever it is given.
+        return partial(_STAND_INS[wanted])
+
+
+def _check_steps(data: bytes) -> None:
+    """Look a pickle over first: Python fills memory up to any place in its memo that one names."""
+    stream = io.BytesIO(data)
+    for count, (step, argument, _) in enumerate(pickletools.genops(stream), 1):
+        if count > limits.PICKLE_STEPS:
+            raise _ForbiddenError(f"many objects, in over {limits.PICKLE_STEPS} steps")
+        if step.name.endswith("PUT") and int(argument or 0) > limits.PICKLE_STEPS:
+            raise ValueError
+    if stream.read(1):
+        raise _ForbiddenError("more after its first object")
 
 
 def load_array(file: File) -> Image:
     """Return the one array of numbers that a pickle holds."""
     data = file.read()
     try:
+        _check_steps(data)
         loaded = _ArrayUnpickler(io.BytesIO(data)).load()
         if not isinstance(loaded, _Array) or not isinstance(loaded.array, np.ndarray):
             raise _ForbiddenError(f"a {type(loaded).__name__}")
@@ -93,14 +110,3 @@ def load_array(file: File) -> Image:
             "Replace or delete that file, and add the data again."
         ) from None
     return loaded.array
-
-
-def open_npy(path: Path) -> Image:
-    """Map a .npy file into memory. NumPy refuses this for one that holds a pickle."""
-    try:
-        array: Image = np.lib.format.open_memmap(path, mode="r")
-    except Exception:  # NumPy parses the header as Python, with all that this can raise.
-        raise GaitbenchError(
-            f"{path} is cut short, damaged, or no array of numbers. Save it with numpy.save."
-        ) from None
-    return array

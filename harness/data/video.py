@@ -1,5 +1,7 @@
 """Decoding video, a frame at a time."""
 
+import io
+import re
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -14,12 +16,27 @@ from .folders import File, suffix_of
 Item = TypeVar("Item")
 
 _COUNTED = {"avi", "mp4", "m4v", "mov"}  # Other containers only estimate their number of frames.
+# Whatever a file's name, FFmpeg would open the files that a playlist names. No container starts so.
+_TEXT = re.compile(rb"#EXTM3U|[ -~\s]{20}")
+
+
+class _Stream(io.BufferedReader):  # type: ignore[type-arg, unused-ignore]
+    """A damaged video may ask for a place that no file has. OpenCV crashes if that raises."""
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        try:
+            return super().seek(offset, whence)
+        except (OSError, ValueError, OverflowError):
+            return -1
 
 
 def video_frames(file: File) -> Iterator[Pixels]:
     """Yield `[height, width, 3]` in blue, green and red."""
     # Given a path, FFmpeg would act on patterns and protocols in it. A stream is only bytes.
-    with file.open() as stream:
+    with _Stream(file.open()) as stream:
+        if _TEXT.match(stream.read(20)):
+            raise _refusal(file, "it is text, such as a playlist, and no video")
+        stream.seek(0)
         capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload, unused-ignore]
         try:
             yield from _decoded(capture, file)
@@ -44,6 +61,8 @@ def _decoded(capture: cv2.VideoCapture, file: File) -> Iterator[Pixels]:
     sides = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
     if max(sides) > limits.IMAGE_SIDE:
         raise _refusal(file, f"it is over {limits.IMAGE_SIDE} pixels a side")
+    if counted := suffix_of(file.name) in _COUNTED:
+        limits.check_length(declared, file.where)
     count = 0
     while (frame := capture.read()[1]) is not None:
         count += 1
@@ -52,7 +71,7 @@ def _decoded(capture: cv2.VideoCapture, file: File) -> Iterator[Pixels]:
     if not count:
         raise _refusal(file, "it is damaged, no video, or in a codec that OpenCV lacks")
     # With some slack, since an edited file may declare a few frames that it never shows.
-    if suffix_of(file.name) in _COUNTED and count < 0.9 * declared - 2:
+    if counted and count < 0.9 * declared - 2:
         raise _refusal(file, f"it ends after {count:,} of its {declared:,} frames")
 
 

@@ -3,18 +3,17 @@
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..data.limits import EMBEDDING_VALUES
 from .failures import ModelError
-
-LARGEST_EMBEDDING = 2**22
 
 
 def as_embedding(output: object, place: str) -> Floats:
     """Return `[parts, channels]`."""
     array = _finite(output, place)
-    if array.ndim not in (1, 2) or not 0 < array.size <= LARGEST_EMBEDDING:
+    if array.ndim not in (1, 2) or not 0 < array.size <= EMBEDDING_VALUES:
         raise ModelError(
             f"{place} returned the shape {list(array.shape)}",
-            f"Return [channels] or [parts, channels], with 1 to {LARGEST_EMBEDDING:,} values.",
+            f"Return [channels] or [parts, channels], with 1 to {EMBEDDING_VALUES:,} values.",
         )
     return np.atleast_2d(array)
 

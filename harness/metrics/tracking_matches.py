@@ -7,6 +7,8 @@ import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
 from ..arrays import Bools, Floats, Ints
+from ..data.limits import TRACK_PAIRS
+from ..errors import GaitbenchError
 from ..scenes import annotations, masks
 
 OVERLAP = 0.5
@@ -42,6 +44,12 @@ class Clip:
         truth = annotations.people(truth)
         identity, self.identities = pd.factorize(truth["identity"], sort=True)
         track, self.tracks = pd.factorize(predictions["identity"], sort=True)
+        if len(self.identities) * len(self.tracks) > TRACK_PAIRS:
+            raise GaitbenchError(
+                f"A clip has {len(self.identities):,} people and {len(self.tracks):,} tracks, "
+                f"which is over the limit of {TRACK_PAIRS:,} pairs. Give each track one id in all "
+                "its frames, or split the clip."
+            )
         self.identity_lengths: Ints = np.bincount(identity)
         self.track_lengths: Ints = np.bincount(track)
         self._frames = [

@@ -7,7 +7,6 @@ and each file's SHA-256.
 import hashlib
 import json
 import zipfile
-import zlib
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
@@ -17,6 +16,7 @@ from typing import IO, Any
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from sqlmodel import SQLModel
 
+from ..data import zips
 from ..errors import GaitbenchError
 from ..redaction import redacted
 from .tables import Board, Detail, Result, Submission
@@ -96,8 +96,9 @@ def read_bundle(path: Path) -> list[SQLModel]:
 def is_bundle(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive, archive.open(MANIFEST) as manifest:
+            zips.sound_members(archive)
             return b'"gaitbench"' in manifest.read(200)
-    except (zipfile.BadZipFile, KeyError, OSError, RuntimeError, zlib.error):
+    except (*zips.DAMAGE, KeyError, OSError, RuntimeError):
         return False
 
 
@@ -105,20 +106,20 @@ def unzipped(file: Path | IO[bytes], most: int, most_each: int) -> dict[str, byt
     """Return a zip's files, never unpacking more than it declares, nor more than `most` bytes."""
     try:
         with zipfile.ZipFile(file) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
+            members = [
+                member for member in zips.sound_members(archive) if not zips.is_folder(member)
+            ]
             sizes = [member.file_size for member in members]
             if sum(sizes) > most or max(sizes, default=0) > most_each:
                 raise UnsoundError(f"it would unpack to {sum(sizes):,} bytes, which is too many")
             files = {}
             for member in members:
-                # Python bounds the output of no other method.
-                plain = member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-                if not plain or member.filename in files:
-                    raise UnsoundError(f"{member.filename!r} is oddly compressed, or there twice")
+                if member.filename in files:
+                    raise UnsoundError(f"{member.filename!r} is there twice")
                 with archive.open(member) as opened:
                     files[member.filename] = opened.read(member.file_size)
             return files
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (*zips.DAMAGE, RuntimeError) as error:
         raise UnsoundError(f"it is no sound zip file ({error})") from None
 
 

@@ -1,7 +1,6 @@
 """Results from elsewhere, and what they must pass before they are stored."""
 
 import io
-import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +8,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, NonNegativeFloat, StrictInt, ValidationError
 from sqlmodel import SQLModel
 
+from ..data import npy
 from ..metrics.scorecard import Chart, Matrix, Table, is_rate
 from .bundle import MOST_BYTES, UnsoundError, first_problem, unzipped
+from .misses import from_outcomes
 from .tables import Board, Detail, Result, Submission
 
 TOLERANCE = 1e-6
@@ -45,12 +46,13 @@ class _Published(BaseModel):
 
 class _Cost(BaseModel, strict=True, extra="allow"):
     hardware: str = ""
-    parameters: float = 0
-    training_seconds: float = 0
-    seconds_a_frame: float = 0
-    seconds_a_walk: float = 0
-    flops_a_walk: float = 0
-    embedding_size: float = 0
+    parameters: NonNegativeFloat = 0
+    training_seconds: NonNegativeFloat = 0
+    seconds_a_frame: NonNegativeFloat = 0
+    seconds_a_walk: NonNegativeFloat = 0
+    flops_a_walk: NonNegativeFloat = 0
+    embedding_size: NonNegativeFloat = 0
+    inputs: list[str] = []
     embedding_shape: list[int] = []
 
 
@@ -62,7 +64,7 @@ class _Inner(BaseModel):
     charts: list[Chart]
     curves: dict[str, list[tuple[int, float | None]]]
     cost: _Cost
-    counts: dict[str, dict[str, Any]]
+    counts: dict[str, dict[str, StrictInt]]
     published: list[_Published]
 
 
@@ -153,6 +155,7 @@ def _check_scores(carried: Carried, recount: Recount) -> None:
         credit = outcomes["credit"]
         _require(shapes == {(credit.size,)} and credit.size, "the outcomes are not one a probe")
         _require(not (abs(credit - 0.5) > 0.5 + TOLERANCE).any(), "a credit is outside 0 to 1")
+        from_outcomes(outcomes)
         bounds = recount(carried.board.definition, outcomes, sums)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError):
         raise UnsoundError("the per-probe outcomes are incomplete") from None
@@ -184,14 +187,10 @@ def _arrays(content: bytes) -> Arrays:
     for name, data in unzipped(io.BytesIO(content), MOST_BYTES, MOST_BYTES).items():
         file = io.BytesIO(data)
         try:
-            plain = np.lib.format.read_magic(file) == (1, 0) and name.endswith(".npy")
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            plain &= dtype.kind in "biufU" and dtype.itemsize > 0 and len(shape) <= 2
-            plain &= math.prod(shape) * dtype.itemsize == len(data) - file.tell()
+            shape, dtype = npy.declared(file, len(data))
+            plain = name.endswith(".npy") and dtype.kind in "biufU" and len(shape) <= 2
             _require(plain, f"{name!r} is no plain array")
-            arrays[name.removesuffix(".npy")] = np.load(io.BytesIO(data), allow_pickle=False)
-        except UnsoundError:
-            raise
-        except Exception:  # NumPy's parser raises many kinds.
+            arrays[name.removesuffix(".npy")] = np.load(file, allow_pickle=False)
+        except (ValueError, OverflowError):
             raise UnsoundError(f"{name!r} is no plain array") from None
     return arrays

@@ -37,8 +37,13 @@ def from_runs(counts: str | list[int], height: int, width: int) -> bytes:
         if sum(counts) != height * width:
             raise ValueError("The run lengths don't add up to the mask's size.")
         return rle.rle_to_string({"size": [height, width], "counts": counts}).encode()
-    area(counts.encode(), height, width)  # raises for runs that overflow the mask
-    return counts.encode()
+    # The library refuses only runs that overflow, as those of a whole mask do one pixel fewer.
+    area(counts.encode(), height, width)
+    try:
+        area(counts.encode(), 1, height * width - 1)
+    except ValueError:
+        return counts.encode()
+    raise ValueError("The run lengths fall short of the mask's size.")
 
 
 def union(parts: Sequence[bytes], height: int, width: int) -> bytes:

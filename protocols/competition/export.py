@@ -3,7 +3,6 @@
 import io
 import json
 import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...harness.data import limits
+from ...harness.data import limits, npy, zips
 from ...harness.data.joints import Joints
 from ...harness.data.packed import PackedInput, PackedWalk, pack
 from ...harness.data.packed_arrays import pack_array
@@ -31,13 +30,16 @@ class Export:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        if not zipfile.is_zipfile(path):
+        with self._reading("its list of files"):
+            is_zip = zipfile.is_zipfile(path)
+        if not is_zip:
             raise GaitbenchError(
                 f"{path} is no zip file, or only part of one. Give the competition's export as the "
                 "organiser sent it, without unpacking it."
             )
         with self._reading(LISTING):
             self._archive = zipfile.ZipFile(path)
+            zips.sound_members(self._archive)
             fields = json.loads(self._read(LISTING))
             if fields["format"] > FORMAT:
                 raise GaitbenchError(
@@ -80,20 +82,22 @@ class Export:
         return replace(packed, digest=self.digest(walk, height, kinds), inputs=inputs)
 
     def _array(self, walk: str, name: str) -> NDArray[Any]:
-        return np.load(io.BytesIO(self._read(member(walk, name))), allow_pickle=False)
+        file = io.BytesIO(data := self._read(member(walk, name)))
+        npy.declared(file, len(data))
+        return np.load(file, allow_pickle=False)
 
     def _read(self, name: str) -> bytes:
-        if self._archive.getinfo(name).file_size > LARGEST_MEMBER:
+        if (size := self._archive.getinfo(name).file_size) > LARGEST_MEMBER:
             raise ValueError("It is over the limit.")
         with self._archive.open(name) as file:
-            return file.read(LARGEST_MEMBER)
+            return file.read(size)
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[None]:
-        faults = (KeyError, ValueError, TypeError, AttributeError, EOFError, MemoryError)
+        faults = (KeyError, TypeError, AttributeError, MemoryError, RuntimeError)
         try:
             yield
-        except (*faults, RuntimeError, zipfile.BadZipFile, zlib.error):
+        except (*faults, *zips.DAMAGE):
             raise GaitbenchError(
                 f"{self.path} is damaged, or is no competition's export: {what} can't be read. "
                 "Get it again from the organiser."

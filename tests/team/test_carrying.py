@@ -210,3 +210,20 @@ def test_an_export_replaces_only_an_export(tmp_path):
     with pytest.raises(GaitbenchError, match="no earlier export"):
         export_results(tmp_path / "data.zip")
     assert (tmp_path / "data.zip").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("folder", "fields"),
+    [
+        ("boards", {"counts": {"train": {"walks": "9"}}}),
+        ("results", {"cost": {"inputs": 1}}),
+        ("results", {"cost": {"parameters": -1}}),
+    ],
+)
+def test_what_would_break_the_leaderboards_pages_is_refused(carry, folder, fields):
+    store("mine")
+    files = read(path := carry())
+    last(files, folder).update(fields)
+    write(path, files)
+    with pytest.raises(GaitbenchError, match="a field is not as it should be"):
+        import_results(path)

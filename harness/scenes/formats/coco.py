@@ -12,20 +12,30 @@ from ...data.naming import natural
 from ...errors import GaitbenchError
 from .. import annotations, masks
 from ..footage import Row
-from .documents import Coordinate, Side, as_file, check_polygon, read_json
+from .documents import (
+    FARTHEST,
+    Coordinate,
+    Listed,
+    Side,
+    as_file,
+    check_outlines,
+    check_polygon,
+    read_json,
+)
 
 _Id = int | str
-_Length = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_Box = tuple[FiniteFloat, FiniteFloat, _Length, _Length]
+_Place = Annotated[float, Field(gt=-FARTHEST, lt=FARTHEST, allow_inf_nan=False)]
+_Length = Annotated[float, Field(ge=0, lt=FARTHEST, allow_inf_nan=False)]
+_Box = tuple[_Place, _Place, _Length, _Length]
 
 
 class _Runs(BaseModel):
     size: tuple[int, int]
-    counts: str | list[Annotated[int, Field(ge=0)]]
+    counts: str | Listed[Annotated[int, Field(ge=0)]]
 
 
 _Segmentation = Annotated[
-    Annotated[_Runs, Tag("rle")] | Annotated[list[list[Coordinate]], Tag("polygons")],
+    Annotated[_Runs, Tag("rle")] | Annotated[Listed[Listed[Coordinate]], Tag("polygons")],
     Discriminator(lambda value: "rle" if isinstance(value, dict) else "polygons"),
 ]
 
@@ -60,9 +70,9 @@ class _Category(BaseModel):
 
 
 class _Document(BaseModel):
-    images: Annotated[list[_Image], Field(min_length=1)]
-    annotations: list[_Annotation]
-    categories: list[_Category]
+    images: Annotated[Listed[_Image], Field(min_length=1)]
+    annotations: Listed[_Annotation]
+    categories: Listed[_Category]
 
 
 class _Canvas(NamedTuple):
@@ -71,7 +81,7 @@ class _Canvas(NamedTuple):
     width: int
 
 
-_TRUTH, _RESULTS = TypeAdapter(_Document), TypeAdapter(list[_Result])
+_TRUTH, _RESULTS = TypeAdapter(_Document), TypeAdapter[list[_Result]](Listed[_Result])
 
 
 def read_coco_truth(path: str | Path | File) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -147,6 +157,7 @@ def _mask(segmentation: _Runs | list[list[float]], canvas: _Canvas, entry: str) 
     if isinstance(segmentation, list):
         for polygon in segmentation:
             check_polygon(len(polygon), entry)
+        check_outlines(segmentation, entry)
         return annotations.from_mask(masks.from_polygons(segmentation, *size), *size)
     if segmentation.size != size:
         raise GaitbenchError(
@@ -168,11 +179,12 @@ def _canvases(items: pd.DataFrame) -> dict[str, _Canvas]:
 
 
 def _labels(categories: list[_Category]) -> dict[str, str]:
-    labels: dict[str, str] = {}
+    labels, taken = dict[str, str](), set[str]()
     for category in categories:
         name = annotations.as_label(category.name or str(category.id))
         # Categories that share a name are still scored apart.
-        labels[str(category.id)] = f"{name} {category.id}" if name in labels.values() else name
+        labels[str(category.id)] = f"{name} {category.id}" if name in taken else name
+        taken.add(name)
     return labels
 
 

@@ -1,10 +1,15 @@
 """From a file to text or to checked JSON, with messages that name the entry at fault."""
 
+import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from ...data import limits
 from ...data.folders import File, file_at
@@ -15,6 +20,10 @@ Parsed = TypeVar("Parsed")
 # A polygon is filled by walking its outline, so a wild coordinate would take all memory.
 REACH = 4 * limits.IMAGE_SIDE
 Coordinate = Annotated[float, Field(ge=-REACH, le=REACH, allow_inf_nan=False)]
+FARTHEST = 2**31
+"""No number of a box or a frame reaches it."""
+Listed = Annotated[list[Parsed], Field(fail_fast=True)]
+"""Only its first fault is kept, since a record of millions would fill the memory."""
 Side = Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE)]
 
 
@@ -22,24 +31,27 @@ def as_file(path: str | Path | File) -> File:
     return path if isinstance(path, File) else file_at(Path(path).expanduser())
 
 
-def read_text(file: File) -> str:
+def read_lines(file: File) -> list[str]:
+    limits.check_lines(data := file.read(), file.where)
     try:
-        return file.read().decode("utf-8-sig")
+        return list(io.StringIO(data.decode("utf-8-sig"), newline=None))
     except UnicodeDecodeError:
         raise GaitbenchError(f"{file.where} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_json(file: File, form: TypeAdapter[Parsed], what: str) -> Parsed:
     """Parse a file that should hold `what`, such as "COCO results"."""
+    data = file.read()
     try:
-        return form.validate_python(json.loads(file.read()))
+        # Unlike Python's, this parser refuses half a surrogate pair, which no table can hold.
+        return form.validate_python(from_json(data.decode(json.detect_encoding(data))))
     except ValidationError as error:
         problem = error.errors()[0]
         raise GaitbenchError(
             f"{file.where}, {_entry(problem['loc'])}: {_cause(problem)}. "
             f"Mend that entry, or give a file of {what}."
         ) from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise GaitbenchError(
             f"{file.where} is not JSON: {error}. Mend it, or export the {what} again."
         ) from None
@@ -54,6 +66,17 @@ def check_polygon(numbers: int, entry: str) -> None:
         raise GaitbenchError(
             f"{entry} has a polygon of {numbers // 2} point{'s' * (numbers != 2)}, which encloses "
             "nothing. Give it three or more, or delete it."
+        )
+
+
+def check_outlines(polygons: Sequence[ArrayLike], entry: str) -> None:
+    """Refuse an instance whose polygons would take too long to fill."""
+    corners = (np.reshape(polygon, (-1, 2)) for polygon in polygons)
+    length = sum(abs(np.diff(each, axis=0, append=each[:1])).sum() for each in corners)
+    if length > limits.OUTLINE_PIXELS:
+        raise GaitbenchError(
+            f"{entry} has an outline over the limit of {limits.OUTLINE_PIXELS:,} pixels long. "
+            "Draw it again, or delete it."
         )
 
 

@@ -16,7 +16,7 @@ from ...data.folders import File
 from ...errors import GaitbenchError
 from .. import annotations, masks
 from ..footage import Extent, Row, Still
-from .documents import Coordinate, Side, check_polygon, read_json
+from .documents import Coordinate, Listed, Side, check_outlines, check_polygon, read_json
 
 _IGNORE, _BACKGROUND = "__ignore__", "_background_"
 _NO_AREA = {"point", "points", "line", "linestrip"}
@@ -25,14 +25,14 @@ _ORIENTATION = 0x0112  # EXIF's tag
 
 class Shape(BaseModel):
     label: str = Field(min_length=1, coerce_numbers_to_str=True)
-    points: list[tuple[Coordinate, Coordinate]]
+    points: Listed[tuple[Coordinate, Coordinate]]
     group_id: int | None = None
     shape_type: str | None = None  # Early versions drew only polygons.
     mask: str | None = None
 
 
 class Drawing(BaseModel):
-    shapes: list[Shape]
+    shapes: Listed[Shape]
     image_path: str = Field("", alias="imagePath")
     image_data: str | None = Field(None, alias="imageData")
     height: Side | None = Field(None, alias="imageHeight")
@@ -140,6 +140,7 @@ def _outline(shape: Shape, entry: str) -> Floats:
             return np.asarray(points[0] + radius * np.stack([np.cos(turn), np.sin(turn)], axis=1))
         case "polygon" | "oriented_rectangle", _:
             check_polygon(points.size, entry)
+            check_outlines([points], entry)
             return points
     raise GaitbenchError(
         f"{entry} is a {shape.shape_type} of {len(points)} points, which gaitbench can't fill. "

@@ -9,9 +9,10 @@ import pandas as pd
 
 from ...arrays import Bools, Floats
 from ...data.folders import File
+from ...data.limits import BOXES_A_FRAME
 from ...errors import GaitbenchError
 from .. import annotations
-from .documents import as_file, read_text
+from .documents import FARTHEST, as_file, read_lines
 
 _FIELDS = "frame, id, left, top, width, height"
 _PEDESTRIAN, _LAST_CLASS = 1, 13
@@ -33,13 +34,15 @@ def read_mot(path: str | Path | File, *, truth: bool) -> pd.DataFrame:
         if faulty.any():
             raise GaitbenchError(f"{file.where}, line {int(lines[faulty][0])}: {cause}.")
 
-    sane = np.asarray((np.abs(columns) < 2**31).all(axis=0))
+    sane = np.asarray((np.abs(columns) < FARTHEST).all(axis=0))
     refuse(~sane, "a number is NaN or far too large. Mend it")
     refuse((frame % 1 != 0) | (identity % 1 != 0), f"give a whole frame and id, as in {_FIELDS}")
     refuse(frame < 1, "MOTChallenge counts frames from 1. Add 1 to every frame number")
     refuse((width < 0) | (height < 0), f"the box has a negative size. Give {_FIELDS}")
     repeated = pd.MultiIndex.from_arrays([frame, identity]).duplicated()
     refuse(repeated, "this frame already has a box with this id. Give each track its own id")
+    crowded = pd.Series(frame).groupby(frame).cumcount().to_numpy() >= BOXES_A_FRAME
+    refuse(crowded, f"this frame is over the limit of {BOXES_A_FRAME:,} boxes. Give {_FIELDS}")
     given = pd.DataFrame({"x": x - 1, "y": y - 1, "width": width, "height": height})
     given = given.assign(frame=frame - 1, identity=identity.astype(np.int64).astype(str))
     if not truth:
@@ -61,7 +64,7 @@ def read_mot(path: str | Path | File, *, truth: bool) -> pd.DataFrame:
 def _parse(file: File) -> Floats:
     """Return `[boxes, 10]`: the line's number, how many fields it has, and the first eight."""
     numbers = array("d")
-    for number, line in enumerate(read_text(file).splitlines(), 1):
+    for number, line in enumerate(read_lines(file), 1):
         if not (line := line.strip().rstrip(",")):
             continue
         fields = line.split(";" if ";" in line else "," if "," in line else None)

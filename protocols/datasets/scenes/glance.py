@@ -1,14 +1,14 @@
 """A quick look at a download, to tell scenes from walks without unpacking or listing it all."""
 
-import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
-from ....harness.data.archives import archive_stem
+from ....harness.data.archives import archive_stem, on_disk, tar_members
 from ....harness.data.folders import file_at
+from ....harness.data.zips import sound_members
 from .layout import HEAD_BYTES, head_of
 from .places import OnDisk
 
@@ -43,17 +43,12 @@ def _zip(root: Path) -> Iterator[Glimpse]:
             with archive.open(name) as member:
                 return member.read(HEAD_BYTES)
 
-        yield from ((name, partial(head, name)) for name in archive.namelist())
+        for member in sound_members(archive):
+            yield member.filename, partial(head, member.filename)
 
 
 def _tar(root: Path) -> Iterator[Glimpse]:
-    with tarfile.open(root) as archive:
-
-        def head(member: tarfile.TarInfo) -> bytes:
-            content = archive.extractfile(member)
-            return content.read(HEAD_BYTES) if content else b""
-
-        members = islice(
-            archive, _TAR_MEMBERS
-        )  # A tar has no index, so a full list is a full read.
-        yield from ((member.name, partial(head, member)) for member in members if member.isfile())
+    # A tar has no index, so a full list is a full read.
+    for member in islice(tar_members(on_disk(root, ())), _TAR_MEMBERS):
+        if member.content:
+            yield member.name, cache(partial(member.content.read, HEAD_BYTES))

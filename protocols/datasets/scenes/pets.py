@@ -1,15 +1,16 @@
 """PETS's tracks, in CVML: boxes by their centres, in frames counted from 0."""
 
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from xml.etree import ElementTree
 
+from ....harness.data import limits
 from ....harness.data.folders import File
 from ....harness.errors import GaitbenchError
 from ....harness.scenes.footage import Extent, Footage, Row
+from ....harness.scenes.formats.documents import FARTHEST
 from .layout import Clue, Layout
 from .places import stem
 
@@ -47,13 +48,40 @@ def _footage(clue: Clue, *, alone: bool) -> Footage:
     )
 
 
+class _PlainTree(ElementTree.TreeBuilder):
+    """Refuses deep nesting, and entities, by which a few lines can stand for gigabytes."""
+
+    _depth = 0
+
+    def doctype(self, *_: str | None) -> None:
+        raise ValueError("it has a DOCTYPE, which may define entities")
+
+    def start(self, tag: str, attributes: dict[str, str], /) -> ElementTree.Element:
+        self._depth += 1
+        if self._depth > limits.NESTING:
+            raise ValueError(f"it is nested over {limits.NESTING} deep")
+        return super().start(tag, attributes)
+
+    def end(self, tag: str, /) -> ElementTree.Element:
+        self._depth -= 1
+        return super().end(tag)
+
+
 def _frames(file: File) -> _Frames:
     try:
-        document = ElementTree.fromstring(file.read())
+        document = ElementTree.fromstring(file.read(), ElementTree.XMLParser(target=_PlainTree()))
     except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise GaitbenchError(f"{file.where} is not XML: {error}. Download it again.") from None
-    listed = document.iter("frame")
-    return [(int(_number(frame, "number", f"{file.where}, a frame")), frame) for frame in listed]
+        raise GaitbenchError(
+            f"{file.where} is not XML as PETS has it: {error}. Download it again."
+        ) from None
+    entry = f"{file.where}, a frame"
+    frames = [(_number(frame, "number", entry), frame) for frame in document.iter("frame")]
+    if fractions := [number for number, _ in frames if number % 1]:
+        raise GaitbenchError(f"{entry}: number is {fractions[0]}. Give a whole number.")
+    held = sum(1 for _, frame in frames for _ in frame.iter("object"))
+    if held != sum(1 for _ in document.iter("object")) or not frames:
+        raise GaitbenchError(f"{file.where} has objects that are not in one frame. Mend it.")
+    return [(int(number), frame) for number, frame in frames]
 
 
 def _boxes(file: File, frames: _Frames, extent: Extent) -> Iterator[Row]:
@@ -84,7 +112,7 @@ def _box(box: ElementTree.Element | None, entry: str) -> Row:
 
 def _number(element: ElementTree.Element, name: str, entry: str) -> float:
     try:
-        if math.isfinite(number := float(element.get(name, ""))):
+        if abs(number := float(element.get(name, ""))) < FARTHEST:
             return number
     except ValueError:
         pass

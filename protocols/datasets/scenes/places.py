@@ -1,5 +1,6 @@
 """Folders that a reader can step between, on disk or in an unpacked archive."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections import deque
@@ -93,7 +94,7 @@ class OnDisk(Place):
 
     def folder(self, path: str) -> Place | None:
         if Path(path).is_absolute():
-            return OnDisk(Path(path)) if Path(path).is_dir() else None
+            return OnDisk(Path(path)) if os.path.isdir(path) else None  # noqa: PTH112 (it never raises)
         return super().folder(path)
 
     def _list(self) -> Iterator[File]:

@@ -134,8 +134,9 @@ def _orders(entry: _Run, folder: Path) -> Iterator[Order]:
         for names in (entry.protocols, entry.train_on)
     )
     for name in entry.submission:
-        file = folder / Path(name).expanduser()
-        if not file.is_file() and name not in built_ins():
+        # Unlike Path's methods, these never raise, whatever the file holds.
+        file = folder / os.path.expanduser(name.replace("\0", "?"))  # noqa: PTH111
+        if not os.path.isfile(file) and name not in built_ins():  # noqa: PTH113
             raise GaitbenchError(f"submission: {file} is no file, and {name} no built-in")
         for values in product(*entry.grid.values()):
             given = entry.set | dict(zip(entry.grid, values, strict=True))
