@@ -14,10 +14,16 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def has_gpu_driver() -> bool:
+    return bool(shutil.which("nvidia-smi")) or any(
+        map(os.path.exists, ["/dev/nvidiactl", "/dev/kfd"])
+    )
+
+
 def count_gpus() -> int:
     """Return how many GPUs torch can use."""
     # Importing torch takes seconds, so a machine with no GPU driver is spared it.
-    if not (shutil.which("nvidia-smi") or any(map(os.path.exists, ["/dev/nvidiactl", "/dev/kfd"]))):
+    if not has_gpu_driver():
         return 0
     import torch
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DBAPIError
@@ -19,6 +19,9 @@ from ..observer import Observer
 from ..redaction import redacted
 from . import migrations
 from .backends import SETTING, Backend, Claim, PostgreSQL, SQLite
+
+if TYPE_CHECKING:
+    from alembic.config import Config
 
 FILE = "results.db"
 PATIENCE_SECONDS = 600.0
@@ -66,6 +69,15 @@ def transaction(*, write: bool = False) -> Iterator[Session]:
             session.flush()
             session.expunge_all()
         connection.commit()
+
+
+def is_up_to_date() -> bool:
+    """Tell whether the tables are made and current. Unlike a transaction, it changes nothing."""
+    database = backend()
+    if isinstance(database, SQLite) and not Path(database.name).exists():
+        return False
+    with _explaining(database), database.engine.connect() as connection:
+        return _pending(connection, database.name) is None
 
 
 @contextmanager
@@ -125,11 +137,20 @@ def _revision(connection: Connection) -> str | None:
 
 
 def _migrate(connection: Connection, name: str) -> None:
+    # Someone else may have done it while we waited for the lock.
+    if config := _pending(connection, name):
+        from alembic import command
+
+        with _migrating:
+            command.upgrade(config, migrations.HEAD)
+
+
+def _pending(connection: Connection, name: str) -> "Config | None":
+    """Return what Alembic needs to upgrade the tables, or None if they are current."""
     found = _revision(connection) if inspect(connection).has_table("alembic_version") else None
     if found == migrations.HEAD:
-        return  # Someone else did it while we waited for the lock.
+        return None
 
-    from alembic import command
     from alembic.config import Config
     from alembic.script import ScriptDirectory
 
@@ -142,5 +163,4 @@ def _migrate(connection: Connection, name: str) -> None:
             f"{name} was written by a newer gaitbench or by another program, such as MLflow, and "
             "is left as it is. Upgrade gaitbench, or give it a database of its own."
         )
-    with _migrating:
-        command.upgrade(config, migrations.HEAD)
+    return config

@@ -12,13 +12,13 @@ from types import TracebackType
 from typing import Self
 
 from ..observer import Observer
+from ..quiet import QUIET
 from ..redaction import redacted
 from . import mlflow_ledger as ledger
 from .mlflow_ledger import Debt
 from .mlflow_process import Copier, CopyError
 from .mlflow_store import (
     ANSWER_SECONDS,
-    QUIET,
     Pulse,
     claim_store,
     local_folder,

@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..quiet import QUIET
 from .mlflow_store import (
-    QUIET,
     is_server,
     local_folder,
     local_uri,

@@ -9,7 +9,8 @@ from contextlib import suppress
 from typing import Any
 
 from ..home import home
-from .mlflow_store import ANSWER_SECONDS, QUIET
+from ..quiet import QUIET
+from .mlflow_store import ANSWER_SECONDS
 
 
 class CopyError(Exception):

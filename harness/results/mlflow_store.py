@@ -19,9 +19,6 @@ from ..redaction import encoded
 from .backends import Claim, claim_file
 from .database import claim
 
-QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true"}
-"""MLflow reads these when it is imported."""
-
 ANSWER_SECONDS = 10
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
@@ -84,10 +81,10 @@ class Pulse:
         return 0 if asked is None else time.monotonic() - asked
 
     def _ask(self) -> None:
-        self.answered, self._asked = _answers(self._uri), None
+        self.answered, self._asked = answers(self._uri), None
 
 
-def _answers(uri: str) -> bool:
+def answers(uri: str) -> bool:
     try:
         parts = urlsplit(uri)
         if is_server(uri):

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         score_entry,
     )
     from .api.data import add_data, add_walkers, list_data, remove_data, show_data
+    from .api.diagnosis import doctor
     from .api.evaluating import evaluate, training_walks
     from .api.picturing import picture
     from .api.predicting import predict
@@ -50,6 +51,7 @@ _MODULES = {
         "score_entry",
     ),
     ".api.data": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
+    ".api.diagnosis": ("doctor",),
     ".api.evaluating": ("evaluate", "training_walks"),
     ".api.picturing": ("picture",),
     ".api.predicting": ("predict",),
@@ -91,6 +93,7 @@ __all__ = [
     "compare",
     "create_competition",
     "crops",
+    "doctor",
     "evaluate",
     "export",
     "export_competition",

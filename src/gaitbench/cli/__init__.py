@@ -65,6 +65,11 @@ def main() -> None:
         app(prog_name="gaitbench")
     except GaitbenchError as error:
         sys.exit(redacted(str(error)))
+    except ImportError as error:
+        sys.exit(
+            f"A library doesn't load: {error}. Install it again. To check them all, run "
+            "`gaitbench doctor`, or call gaitbench.doctor() in Python."
+        )
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"{where}{error.strerror or error}. Mend that, and run the command again.")

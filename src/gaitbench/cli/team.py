@@ -1,10 +1,14 @@
 """The commands that look after an installation."""
 
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+
+from ..harness.errors import GaitbenchError
+from .options import Address
 
 
 def import_(
@@ -51,4 +55,25 @@ def cache(
         print(f"  {sort}: {len(sizes):,}, in {decimal(sum(sizes))}")
 
 
-COMMANDS: list[Callable[..., None]] = [import_, cache]
+def doctor(address: Address = None) -> None:
+    """Report versions, devices, stores and connections, and how to mend each problem."""
+    from ..api.diagnosis import findings
+
+    # Plain text, which needs no library that may be broken.
+    group, problems = "", 0
+    for found in findings(address):
+        if found.group != group:
+            print(group := found.group)
+        problems += found.problem
+        label = f"  {found.name:<11}"
+        if found.problem:  # On one line, so that its command can be copied.
+            print(f"{label}PROBLEM: {found.text}", flush=True)
+        else:
+            lines = textwrap.wrap(found.text, 66, break_long_words=False, break_on_hyphens=False)
+            print(label + f"\n{' ' * len(label)}".join(lines), flush=True)
+    if problems:
+        raise GaitbenchError(f"Found {problems} problem{'s' * (problems > 1)}.")
+    print("Found no problem.")
+
+
+COMMANDS: list[Callable[..., None]] = [import_, cache, doctor]

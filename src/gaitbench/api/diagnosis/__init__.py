@@ -1,0 +1,38 @@
+"""Examining an installation. Each check imports what it needs, since any library may be broken."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from . import connections, devices, libraries, stores
+from .finding import Check, Finding, examined
+
+__all__ = ["Finding", "doctor", "findings"]
+
+
+def doctor(*, address: str | None = None) -> list[Finding]:
+    """Return what is found of versions, devices, stores and connections. A problem raises nothing.
+
+    It connects only to the database and MLflow that the settings name, and to Ray at `address`.
+    """
+    return list(findings(address))
+
+
+def findings(address: str | None) -> Iterator[Finding]:
+    # Libraries come first, so that a broken one is named even if it then crashes this process.
+    checks: list[tuple[str, str, Check]] = [
+        ("Versions", "gaitbench", libraries.installation),
+        ("Versions", "Python", libraries.python),
+        ("Versions", "libraries", libraries.libraries),
+        ("Devices", "processor", devices.processor),
+        ("Devices", "memory", devices.memory),
+        ("Devices", "GPUs", devices.gpus),
+        ("Stores", "home", stores.home_folder),
+        ("Stores", "disk", stores.disk),
+        ("Stores", "data", stores.data_sets),
+        ("Stores", "cache", stores.cache),
+        ("Connections", "database", connections.database),
+        ("Connections", "MLflow", connections.mlflow),
+        ("Connections", "Ray", partial(connections.ray, address)),
+    ]
+    for group, name, check in checks:
+        yield from examined(group, name, check)
