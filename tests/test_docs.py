@@ -1,7 +1,10 @@
-"""The manual's links lead somewhere, and the commands that it shows exist."""
+"""The manual's links lead somewhere, the commands that it shows exist, and its examples run."""
 
 import re
+import runpy
+import tomllib
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -9,7 +12,10 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
+import gaitbench
+from gaitbench.api.suites import read_suite
 from gaitbench.cli import app
+from gaitbench.protocols.reading import Published
 
 PROGRAM = get_command(app)
 ROOT = Path(__file__).parents[1]
@@ -99,3 +105,91 @@ def test_a_page_with_faults_is_caught(tmp_path):
     assert list(broken_links(page)) == ["page.md#gone", "gone.png"]
     found = [fault.split()[0] for fault in unknown_words(page)]
     assert found == ["ad", "sumbit", "--seed", "--title"]
+
+
+def sort_of(language, text):
+    """A Python block is whole if it imports gaitbench. Otherwise it is a fragment."""
+    if language == "toml":
+        keys = {"runs": "suite", "dataset": "protocol", "published": "published"}
+        return next((keys[key] for key in tomllib.loads(text) if key in keys), "unknown")
+    if not re.search(r"^(from|import) gaitbench\b", text, re.M):
+        return "fragment"
+    return "submission" if re.search(r"^class ", text, re.M) else "script"
+
+
+def each_example(*sorts):
+    found = {}
+    for page in PAGES:
+        for token in tokens(page):
+            if token.info in ("python", "toml") and sort_of(token.info, token.content) in sorts:
+                found.setdefault(token.content, f"{page.name}:{token.map[0] + 1}")
+    assert found, f"The manual has no example of {sorts}."
+    return pytest.mark.parametrize("example", found, ids=found.values())
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The reader's working folder."""
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    return tmp_path / "project"
+
+
+@each_example("fragment")
+def test_fragments_compile(example):
+    assert compile(example, "example", "exec").co_names
+
+
+@each_example("submission")
+def test_submissions_pass_the_preflight(example, walkers, project, monkeypatch):
+    if "my_network" in example:
+        import torch
+
+        network = "from torch import nn\nNetwork = lambda: nn.Sequential(%s)"
+        layers = "nn.AdaptiveAvgPool3d((1, 64, 44)), nn.Flatten(), nn.Linear(64 * 44, 8)"
+        (project / "my_network.py").write_text(network % layers)
+        torch.save(runpy.run_path("my_network.py")["Network"]().state_dict(), "weights.pt")
+    if "get_model" in example:
+        monkeypatch.setattr("torchvision.models.get_model", small_detector)
+    (project / "example.py").write_text(example)
+    assert len(gaitbench.check("example.py", workers=0)) == 1
+
+
+def small_detector(name, weights):
+    """Stand in for a model that torchvision would download."""
+    from torch import nn
+    from torchvision.models import get_model_weights
+    from torchvision.models.detection import MaskRCNN
+    from torchvision.models.detection.anchor_utils import AnchorGenerator
+
+    assert get_model_weights(name)[weights]
+    body = nn.Conv2d(3, 4, 16, 16)
+    body.out_channels = 4
+    few = {"rpn_post_nms_top_n_test": 2, "min_size": 64, "max_size": 96}
+    return MaskRCNN(body, 2, rpn_anchor_generator=AnchorGenerator(((32,),)), **few)
+
+
+@each_example("script")
+def test_scripts_run_and_leave_a_result(example, walkers, project, monkeypatch):
+    monkeypatch.setattr(gaitbench, "submit", partial(gaitbench.submit, workers=0))
+    exec(example, {"__name__": "__main__"})
+    assert len(gaitbench.results())
+
+
+@each_example("protocol")
+def test_protocols_are_scored(example, project, no_mlflow):
+    gaitbench.add_walkers(subjects=34, views=(72, 90), runs=(1, 0, 1), frames=4)
+    (project / "mine.toml").write_text(example)
+    assert len(gaitbench.submit("gei", "mine.toml", workers=0))
+
+
+@each_example("suite")
+def test_suites_are_read(example, project):
+    (project / "suite.toml").write_text(example)
+    assert read_suite(gaitbench.new("my_model.py").with_name("suite.toml"))
+
+
+@each_example("published", "unknown")
+def test_other_toml_is_published_figures(example):
+    for rows in tomllib.loads(example)["published"].values():
+        assert all(Published.model_validate(row).percent for row in rows)
