@@ -23,23 +23,26 @@ class Checkpoints:
         """Send what has changed. With `settled`, leave the files that are still being written."""
         stamps = self._stamps()
         for name, stamp in stamps.items():
-            if stamp != self._sent.get(name) and not (settled and self._written(name)):
+            if stamp != self._sent.get(name):
                 with suppress(FileNotFoundError):
-                    self._send(name, stamp)
+                    self._send(name, settled)
         # An old checkpoint goes only when what replaces it has arrived.
         if all(self._sent.get(name) == stamp for name, stamp in stamps.items()):
             for name in self._sent.keys() - stamps.keys():
                 self._ask("drop_checkpoint", name)
                 del self._sent[name]
 
-    def _send(self, name: str, stamp: tuple[int, int]) -> None:
+    def _send(self, name: str, settled: bool) -> None:
+        # Stamped first, so that a write which begins after the check is seen at the end.
+        before = (self.folder / name).stat()
+        if settled and self._written(name):
+            return
         with (self.folder / name).open("rb") as file:
-            before = os.fstat(file.fileno())
             for start in range(0, before.st_size or 1, MOST_BYTES):
                 self._ask("add_to_checkpoint", start, file.read(MOST_BYTES))
-            if os.fstat(file.fileno()).st_mtime_ns == before.st_mtime_ns:
+            if _stamp(os.fstat(file.fileno())) == _stamp(before):
                 self._ask("keep_checkpoint", name)
-                self._sent[name] = stamp
+                self._sent[name] = _stamp(before)
 
     def _written(self, name: str) -> bool:
         """Tell whether this process has a file open."""
@@ -51,9 +54,12 @@ class Checkpoints:
         for path in self.folder.rglob("*"):
             with suppress(FileNotFoundError):
                 if path.is_file():
-                    name, facts = path.relative_to(self.folder).as_posix(), path.stat()
-                    stamps[name] = facts.st_mtime_ns, facts.st_size
+                    stamps[path.relative_to(self.folder).as_posix()] = _stamp(path.stat())
         return stamps
+
+
+def _stamp(facts: os.stat_result) -> tuple[int, int]:
+    return facts.st_mtime_ns, facts.st_size
 
 
 class Keeper:

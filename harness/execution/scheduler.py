@@ -8,12 +8,11 @@ import queue
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from ..errors import GaitbenchError
 from ..observer import Observer
 from ..plugin.needs import Needs
 from ..plugin.source import Source
@@ -31,12 +30,9 @@ TICK_SECONDS = 0.05
 LANE_SECONDS = 0.1
 """A worker waits this long for its lane's next call, before it drops that model for another."""
 SPARE_SECONDS = 30.0
-"""An idle worker is then given back to the cluster, unless it is its submission's last."""
+"""An idle worker is then given back to the cluster. This machine keeps a submission's last."""
 STARTING_SECONDS = 10.0
 """A worker that takes longer is waiting for room that someone else holds."""
-MOST_FALSE_STARTS = 6
-HOMELESS_SECONDS = 600.0
-"""How long work waits for a node, once all that could take it are gone."""
 MOST_BACKLOG = 256
 """Results that a lane has yet to write. Past this, its task waits."""
 
@@ -80,8 +76,7 @@ class Scheduler(Workforce):
         return sum(team.lanes for team in list(self._teams))
 
     def disband(self, team: Team) -> None:
-        team.stopped = team.stopped or CancelledError()
-        team.fail(team.stopped)
+        team.stop(CancelledError())
         if team in self._teams:
             self._teams.remove(team)
         for seat in list(team.seats):
@@ -105,8 +100,9 @@ class Scheduler(Workforce):
                     for team in list(self._teams):
                         self.disband(team)
                     return
-                for team in self._teams:
-                    self._assign(team)
+                for team in list(self._teams):
+                    with self._containing(team):
+                        self._assign(team)
                 if time.monotonic() - planned > TICK_SECONDS:
                     planned = time.monotonic()
                     self._watch_over()
@@ -114,8 +110,16 @@ class Scheduler(Workforce):
             except Exception as error:  # Nobody may be left waiting for a thread that has ended.
                 self._broken = error
                 for team in self._teams:
-                    team.stopped = team.stopped or error
-                    team.fail(error)
+                    team.stop(error)
+
+    @contextmanager
+    def _containing(self, team: Team) -> Iterator[None]:
+        """Let what goes wrong with one submission stop no other."""
+        try:
+            yield
+        except Exception as error:
+            team.stop(error)
+            self.disband(team)
 
     def _assign(self, team: Team) -> None:
         now = time.monotonic()
@@ -149,13 +153,15 @@ class Scheduler(Workforce):
     def _watch_over(self) -> None:
         self._roster.update()
         self._known = self._known | self._roster.nodes
-        for team in self._teams:
-            for seat in list(team.seats):
-                if loss := seat.overdue():
-                    self._lose(seat, loss)
-                elif self._is_needless(seat):
-                    self._dismiss(seat)
-            team.tell_of_waiting()
+        for team in list(self._teams):
+            with self._containing(team):
+                for seat in list(team.seats):
+                    if loss := seat.overdue():
+                        self._lose(seat, loss)
+                    elif self._is_needless(seat):
+                        self._dismiss(seat)
+                team.tell_of_waiting()
+                team.note_nodes(left=bool(self._able(team.terms[1].room)))
 
     def _is_needless(self, seat: Seat) -> bool:
         team, waited = seat.team, time.monotonic() - seat.since
@@ -163,7 +169,9 @@ class Scheduler(Workforce):
             task = seat.flying[0].task
             return isinstance(task, Fitting) and task not in team.tasks  # Its lane has failed.
         if seat.node:
-            return waited > SPARE_SECONDS and sum(bool(one.node) for one in team.seats) > 1
+            # On a cluster, its lane may be waiting for another command, which waits for this room.
+            kept = self.cluster.local and sum(bool(one.node) for one in team.seats) == 1
+            return waited > SPARE_SECONDS and not kept
         # Ray holds it back. It is asked for anew if there are now other nodes to ask.
         moved = seat.candidates != self._able(seat.share.room)
         return waited > STARTING_SECONDS and (moved or len(team.seats) > max(team.demand(), 1))
@@ -187,9 +195,7 @@ class Scheduler(Workforce):
     def _start(self, team: Team) -> bool:
         (briefing, share), nodes = team.terms, self._roster.nodes
         if not (able := self._able(share.room)):
-            self._homeless(team)
             return False
-        team.homeless_since = None
         seats = [seat for other in self._teams for seat in other.seats]
         spare = sorted(filter(_spare, seats), key=lambda seat: seat.since)
         spare = [seat for seat in spare if seat.team is not team]
@@ -203,17 +209,6 @@ class Scheduler(Workforce):
                 return True
         return False
 
-    def _homeless(self, team: Team) -> None:
-        if team.homeless_since is None:
-            team.homeless_since = time.monotonic()
-            team.observer.say(f"No node with {team.terms[1].room} is left. Waiting for one.")
-        elif time.monotonic() - team.homeless_since > HOMELESS_SECONDS:
-            team.stopped = GaitbenchError(
-                f"No node with {team.terms[1].room} came back in {HOMELESS_SECONDS / 60:.0f} "
-                "minutes. Mend the cluster, and run the command again: finished work is kept."
-            )
-            team.fail(team.stopped)
-
     def _await(self, future: "Future[Any]") -> None:
         self._awaited.add(future)
         future.add_done_callback(self._awaited.discard)
@@ -226,15 +221,13 @@ class Scheduler(Workforce):
         team = seat.team
         if seat not in team.seats:
             return
-        if (error := future.exception()) is None:
-            seat.hear(future.result())
-            return
-        self._lose(seat, _death(team.source.path.name, error))
-        team.false_starts += not seat.node
-        if team.false_starts >= MOST_FALSE_STARTS:
-            said = str(error).strip().splitlines()[-1]
-            team.stopped = GaitbenchError(f"Ray can't start a worker: {said}")
-            team.fail(team.stopped)
+        with self._containing(team):
+            if (error := future.exception()) is None:
+                seat.hear(future.result())
+                return
+            self._lose(seat, _death(team.source.path.name, error))
+            if not seat.node:
+                team.note_false_start(seat.since, error)
 
     def _lose(self, seat: Seat, loss: Loss) -> None:
         if seat.flying:

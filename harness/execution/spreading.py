@@ -193,5 +193,7 @@ class Spread(Task):
         ):
             drawn.append(queue.popleft())
             frames += self._frames[drawn[-1]]
+            if len(self._batches[drawn[-1]]) < self._size:
+                break  # The worker would fill it up with walks of the next.
         self._left, self._batches_left = self._left - frames, self._batches_left - len(drawn)
         return drawn

@@ -6,6 +6,7 @@ A task's methods are called by one thread, its pool's. Its owner only reads what
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -120,4 +121,8 @@ class Fitting(Single):
         super().lose(call, loss)
 
     def _last_saved(self) -> int:
-        return max((path.stat().st_mtime_ns for path in self.folder.rglob("*")), default=0)
+        last = 0
+        for path in self.folder.rglob("*"):
+            with suppress(FileNotFoundError):  # The fit has removed it, or what it links to.
+                last = max(last, path.stat().st_mtime_ns)
+        return last

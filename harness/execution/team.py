@@ -1,5 +1,6 @@
 """One submission's workers on a cluster, and the tasks that wait for them."""
 
+import math
 import queue
 import time
 from collections.abc import Iterator
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 TIME_LIMIT = 900.0
 PATIENT_SECONDS = 30.0
+HOMELESS_SECONDS = 600.0
+"""How long work waits for a node, once all that could take it are gone."""
+MOST_FALSE_STARTS = 6
 ENDED = object()
 
 
@@ -41,8 +45,8 @@ class Team(Pool):
         self.stopped: BaseException | None = None
         self.start_seconds = 2.0
         """What a new worker costs, and so how long an idle one is kept from other submissions."""
-        self.false_starts, self._stalled = 0, False
-        self.homeless_since: float | None = None
+        self.false_starts, self._last_false_start, self._stalled = 0, -math.inf, False
+        self._homeless_since: float | None = None
         self.require(needs)
 
     def require(self, needs: Needs) -> None:
@@ -73,6 +77,7 @@ class Team(Pool):
         return max(self.threads or 1, self._scheduler.cores // max(self._scheduler.lanes(), 1))
 
     def perform(self, task: Task) -> Iterator[Any]:
+        self.check()  # The scheduler may have ended, and would never answer.
         given: queue.SimpleQueue[Any] = queue.SimpleQueue()
         task.give = given.put
         self._scheduler.soon(lambda: self._add(task, given))
@@ -109,10 +114,35 @@ class Team(Pool):
             self.observer.say(f"Waiting for the cluster to have {self.terms[1].room} free.")
         self._stalled = stalled
 
-    def fail(self, error: BaseException) -> None:
-        """End every task with an error."""
+    def note_nodes(self, *, left: bool) -> None:
+        """Hear whether any node that could take its work is `left`, and give up if none comes."""
+        room = self.terms[1].room
+        if left or not self.tasks:
+            self._homeless_since = None
+        elif self._homeless_since is None:
+            self._homeless_since = time.monotonic()
+            self.observer.say(f"No node with {room} is left. Waiting for one.")
+        elif time.monotonic() - self._homeless_since > HOMELESS_SECONDS:
+            self.stop(
+                GaitbenchError(
+                    f"No node with {room} came back in {HOMELESS_SECONDS / 60:.0f} minutes. "
+                    "Mend the cluster, and run the command again: finished work is kept."
+                )
+            )
+
+    def note_false_start(self, started: float, error: BaseException) -> None:
+        """Hear of a worker that died as it started. Those that started together count once."""
+        if started >= self._last_false_start:
+            self.false_starts, self._last_false_start = self.false_starts + 1, time.monotonic()
+        if self.false_starts >= MOST_FALSE_STARTS:
+            said = str(error).strip().rpartition("\n")[2]
+            self.stop(GaitbenchError(f"Ray can't start a worker: {said}"))
+
+    def stop(self, error: BaseException) -> None:
+        """End every task, and any that comes later, with the first error that stopped it."""
+        self.stopped = self.stopped or error
         for task in self.tasks:
-            task.give(error)
+            task.give(self.stopped)
         self.tasks = {}
 
     def end_finished(self) -> None:
@@ -122,4 +152,4 @@ class Team(Pool):
     def _add(self, task: Task, given: "queue.SimpleQueue[Any]") -> None:
         self.tasks[task] = given
         if self.stopped:
-            self.fail(self.stopped)
+            self.stop(self.stopped)

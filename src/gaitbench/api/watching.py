@@ -55,8 +55,12 @@ def follow(name: str) -> Iterator[str]:
 
 def cancel(name: str) -> list[str]:
     """Ask the runs with this id, batch or name to stop, and return their ids."""
-    found = [attempt.id for attempt in find_attempts(name) if attempt.state in UNDER_WAY]
-    if not found:
+    under_way = [attempt for attempt in find_attempts(name) if attempt.state in UNDER_WAY]
+    # With a shared database, some may be a colleague's.
+    if len({attempt.batch for attempt in under_way}) > 1:
+        runs = ", ".join(f"{attempt.id} on {attempt.host}" for attempt in under_way)
+        raise GaitbenchError(f"Several commands are running {name}: {runs}. Cancel one by its id.")
+    if not (found := [attempt.id for attempt in under_way]):
         raise GaitbenchError(f"{name} is not under way. See what is with: gaitbench status")
     with transaction(write=True) as session:
         for attempt in found:
