@@ -3,6 +3,7 @@
 import copy
 import shutil
 import tempfile
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -214,10 +215,12 @@ class Engine:
         self, role: str, sort: str, trainings: Trainings, fits: dict[str, Fit], seed: int
     ) -> Session:
         def locate(status: Status) -> tuple[Path, bool]:
+            # Only the worker that fitted has imported what `fit` alone imports.
+            libraries = ChainMap(status.libraries, *(fit.libraries for fit in fits.values()))
             key = fingerprint(
                 self._identity(role, seed, _files(status, fits)),
                 {name: fit.digest() for name, fit in fits.items()},
-                [sort, status.device, status.libraries, version("gaitbench")],
+                [sort, status.device, dict(libraries), version("gaitbench")],
             )
             return self._cache / "outputs" / key, self._renew(key)
 

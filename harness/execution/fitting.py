@@ -6,7 +6,7 @@ import pickle
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import xxhash
@@ -27,12 +27,13 @@ Curves = dict[str, list[tuple[int, float]]]
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted state, the files that were read to make it, and how the training went."""
+    """A fitted state, the files and libraries that made it, and how the training went."""
 
     state: State
     files: dict[str, str]
     curves: Curves
     seconds: float
+    libraries: dict[str, str] = field(default_factory=dict)
 
     def digest(self) -> str:
         digest = xxhash.xxh3_128()
@@ -107,7 +108,7 @@ def run_fit(
         steps.seek(0)
         curves = _curves(steps)
     files = {path: digest for path, digest in given.status.files.items() if path not in known}
-    fit = Fit(given.state, files, curves, given.seconds)
+    fit = Fit(given.state, files, curves, given.seconds, given.status.libraries)
     write_whole(folder / "fit.pickle", [pickle.dumps(vars(fit))])
     note_seconds(folder, fit.seconds)
     return fit

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 import gaitbench
@@ -139,3 +141,17 @@ def test_train_on_fits_elsewhere_unless_the_subjects_overlap(model):
     with pytest.raises(GaitbenchError, match="no fit"):
         submit("gei", train_on="few/per-view")
     assert gaitbench.results()["id"].nunique() == 1
+
+
+def test_a_library_that_only_fit_imports_does_not_cost_the_cached_outputs(
+    model, home, tmp_path, monkeypatch
+):
+    libraries = tmp_path / "libraries"
+    libraries.mkdir()
+    (libraries / "for_fits.py").write_text("__version__ = '1.0'")
+    monkeypatch.syspath_prepend(libraries)
+    file = model(fitted("import for_fits"))
+    for _ in range(2):
+        submit(file)
+        sys.modules.pop("for_fits", None)  # As in the next command's process.
+    assert len(list((home / "cache" / "outputs").glob("*/"))) == 1
