@@ -4,9 +4,7 @@ Truth is a blue tint, named below. A prediction is an orange outline, named abov
 in form and place as well as in colour, and blue and orange stay apart for colour-blind readers.
 """
 
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,23 +15,18 @@ import pandas as pd
 from ..arrays import Pixels
 from ..errors import GaitbenchError
 from . import masks
+from .lettering import INK, LINE, Colour, add_tags, sheet, titled
+from .picture_files import VIDEOS, check_suffix, write_file
 from .scenes import PackedClip, Scenes
-
-_IMAGES = (".png", ".jpg", ".jpeg")
-_VIDEOS = {".mp4": "mp4v", ".avi": "MJPG"}
-_FRAME_RATE = 25
 
 # From Okabe and Ito's palette. Neighbours in the truth get different blues.
 _TRUE = [(86, 180, 233), (0, 114, 178), (200, 232, 255)]
 _PREDICTED = (230, 159, 0)
-_PAPER, _INK, _BLACK = (24, 24, 24), (240, 240, 240), (0, 0, 0)
 _TINT = 0.35
 
-_FONT, _FONT_SCALE, _LINE = cv2.FONT_HERSHEY_SIMPLEX, 0.42, 16
 _SMALLEST_WIDTH, _LARGEST_ZOOM = 560, 4  # Small scenes are enlarged, to leave room for names.
-_TILES, _COLUMNS, _TILE, _GUTTER = 6, 3, (300, 440), 4
+_TILES, _TILE = 6, (300, 440)
 
-Colour = tuple[int, int, int]
 Instance = dict[Any, Any]
 """A row of the annotation table."""
 
@@ -58,15 +51,15 @@ def write_picture(
     if frame is not None:
         numbers: Sequence[int] = [frame]
     else:
-        numbers = range(clip.frames) if suffix in _VIDEOS else evenly_spaced(clip.frames, _TILES)
-    if suffix in _VIDEOS or len(numbers) == 1:
+        numbers = range(clip.frames) if suffix in VIDEOS else evenly_spaced(clip.frames, _TILES)
+    if suffix in VIDEOS or len(numbers) == 1:
         zoom = min(-(-_SMALLEST_WIDTH // clip.width), _LARGEST_ZOOM)
         drawn = _annotated(clip, numbers, truth, predictions, zoom)
-        pictures = (_titled(picture, header) for picture in drawn)
+        pictures = (titled(picture, header) for picture in drawn)
     else:
         tiles = _annotated(clip, numbers, truth, predictions, _zoom_to_tile(clip))
-        pictures = (_titled(sheet, header) for sheet in [_sheet(list(tiles))])
-    _write(path, pictures)
+        pictures = (titled(page, header) for page in [sheet(list(tiles))])
+    write_file(path, pictures)
 
 
 def scene_sheet(scenes: Scenes, caption: str = "") -> Pixels:
@@ -79,8 +72,8 @@ def scene_sheet(scenes: Scenes, caption: str = "") -> Pixels:
         peopled = np.unique(truth["frame"]).tolist() or range(clip.frames)
         moments = [peopled[at] for at in evenly_spaced(len(peopled), _TILES // len(rows))]
         for tile in _annotated(clip, moments, truth, None, _zoom_to_tile(clip)):
-            tiles.append(_titled(tile, [str(scenes.items["name"].iloc[row])]))
-    return _titled(_sheet(tiles), [caption, _key(False)])
+            tiles.append(titled(tile, [str(scenes.items["name"].iloc[row])]))
+    return titled(sheet(tiles), [caption, _key(False)])
 
 
 def evenly_spaced(total: int, count: int) -> list[int]:
@@ -89,11 +82,7 @@ def evenly_spaced(total: int, count: int) -> list[int]:
 
 
 def _check(path: Path, clip: PackedClip, frame: int | None) -> None:
-    if path.suffix.lower() not in (*_IMAGES, *_VIDEOS):
-        raise GaitbenchError(
-            f"Can't tell what to write to {path}. "
-            "End its name in .png or .jpg for an image, or in .mp4 or .avi for a video."
-        )
+    check_suffix(path)
     if frame is not None and not 0 <= frame < clip.frames:
         raise GaitbenchError(f"There is no frame {frame}. Ask for one from 0 to {clip.frames - 1}.")
 
@@ -133,11 +122,11 @@ def _annotated(
         for guess in guesses:
             region = _region(guess, clip, size)
             _trace(picture, region, _PREDICTED, 2)
-            above = _middle(region), guess["y"] * zoom - _LINE - 2
+            above = _middle(region), guess["y"] * zoom - LINE - 2
             tags.append((guess["identity"] or f"{guess['score']:.2f}", above, _PREDICTED))
         if clip.frames > 1:
-            tags.insert(0, (f"frame {number}", (0, 0), _INK))
-        _add_tags(picture, tags)
+            tags.insert(0, (f"frame {number}", (0, 0), INK))
+        add_tags(picture, tags)
         yield picture
 
 
@@ -184,91 +173,3 @@ def _tint(picture: Pixels, region: Pixels, colour: Colour) -> None:
 def _trace(picture: Pixels, region: Pixels, colour: Colour, thickness: int) -> None:
     outlines, _ = cv2.findContours(region, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     cv2.drawContours(picture, outlines, -1, colour, thickness)
-
-
-def _add_tags(picture: Pixels, tags: Iterable[tuple[str, tuple[float, float], Colour]]) -> None:
-    """Write each name with its top middle at a spot, or to one side if another is there already."""
-    height, width = picture.shape[:2]
-    taken = np.zeros((height, width), bool)
-    for text, (x, y), colour in tags:
-        across = _text_width(text) + 6
-        left = max(min(int(x) - across // 2, width - across), 0)
-        top = max(min(int(y), height - _LINE), 0)
-        free = (
-            at
-            for at in np.argsort(abs(np.arange(width - across + 1) - left), kind="stable").tolist()
-            if not taken[top : top + _LINE, at : at + across].any()
-        )
-        left = next(free, left)
-        window = slice(top, top + _LINE), slice(left, left + across)
-        taken[window], picture[window] = True, colour
-        _write_text(picture, text, left + 3, top, _BLACK if sum(colour) > 350 else _INK)
-
-
-def _text_width(text: str) -> int:
-    return int(cv2.getTextSize(text, _FONT, _FONT_SCALE, 1)[0][0])
-
-
-def _write_text(picture: Pixels, text: str, left: int, top: int, colour: Colour) -> None:
-    cv2.putText(picture, text, (left, top + _LINE - 4), _FONT, _FONT_SCALE, colour, 1, cv2.LINE_AA)
-
-
-def _titled(picture: Pixels, lines: Sequence[str]) -> Pixels:
-    """Put lines of text above a picture. Its sides come out even, as video codecs need."""
-    lines = [line for line in lines if line]
-    top = _LINE * len(lines) + _GUTTER
-    height = top + len(picture)
-    width = max(picture.shape[1], *(_text_width(line) + 2 * _GUTTER for line in lines), 0)
-    page = np.full((height + height % 2, width + width % 2, 3), _PAPER, np.uint8)
-    page[top:height, : picture.shape[1]] = picture
-    for at, line in enumerate(lines):
-        _write_text(page, line, _GUTTER, at * _LINE + _GUTTER // 2, _INK)
-    return page
-
-
-def _sheet(tiles: Sequence[Pixels]) -> Pixels:
-    down, across = (max(tile.shape[axis] for tile in tiles) + _GUTTER for axis in (0, 1))
-    columns = min(len(tiles), _COLUMNS)
-    sheet = np.full((-(-len(tiles) // columns) * down, columns * across, 3), _PAPER, np.uint8)
-    for at, tile in enumerate(tiles):
-        row, column = divmod(at, columns)
-        sheet[row * down :, column * across :][: tile.shape[0], : tile.shape[1]] = tile
-    return sheet
-
-
-def _write(path: Path, pictures: Iterator[Pixels]) -> None:
-    """Write the whole file, or leave what was there."""
-    suffix = path.suffix.lower()
-    draft = path.with_name(f".{uuid.uuid4().hex}{suffix}")
-    frames = (np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.uint8) for rgb in pictures)
-    try:
-        draft.touch()  # OpenCV would not say why it can't write there.
-        try:
-            if suffix in _VIDEOS:
-                _write_video(draft, _VIDEOS[suffix], frames)
-            else:
-                draft.write_bytes(cv2.imencode(suffix, next(frames))[1].tobytes())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise GaitbenchError(
-            f"Can't write {path}: {error.strerror or error}. "
-            "Name a file in a folder that you can write to."
-        ) from None
-
-
-def _write_video(path: Path, codec: str, frames: Iterator[Pixels]) -> None:
-    first = next(frames)
-    size = first.shape[1], first.shape[0]
-    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), _FRAME_RATE, size)
-    if not video.isOpened():
-        raise GaitbenchError(
-            f"This OpenCV can't write {path.suffix} videos of {size[0]} x {size[1]} pixels. "
-            "Try the other of .mp4 and .avi, or a .png."
-        )
-    try:
-        for frame in chain([first], frames):
-            video.write(frame)
-    finally:
-        video.release()
