@@ -10,21 +10,19 @@ The same people are scored from better masks to worse, so each step down has one
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from ...harness.arrays import Bools, Floats
-from ...harness.data.naming import natural, walk_names
+from ...harness.arrays import Floats
+from ...harness.data.naming import walk_names
 from ...harness.errors import GaitbenchError
 from ...harness.execution.entrant import Entrant
 from ...harness.execution.requests import AnyTraining, Request, Training, Walks
 from ...harness.metrics.classification import votes
-from ...harness.metrics.comparison import difference
 from ...harness.metrics.distance import Distance
-from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ...harness.metrics.scorecard import Scorecard
 from ...harness.plugin.traits import Traits
 from ...harness.results.misses import Miss, Panel, as_outcome, keep_walk
 from ..material import Material, Unit
@@ -34,12 +32,11 @@ from .kind import encode
 from .missed_scenes import MOST_SCENES, scene_panel
 from .missed_walks import PROBE, nearest_of, rivals, worst
 from .scene_kind import SceneKind, tracks_of
+from .stage_account import account
 
 if TYPE_CHECKING:
     from ..staged import Staged, TakenWalks
 
-CAUSES = {"visible": "occlusion", "segmented": "segmentation", "tracked": "identity-errors"}
-OCCLUSION_BANDS = (0, 5, 20, 40, 100)
 
 Rivals = Callable[[str, int], tuple[list[Panel], str]]
 """From a data set's name and a probe's row, to the panels that stand beside it, and a note."""
@@ -123,7 +120,7 @@ class SingleToMulti(SceneKind):
                 singles = material.walks(height)
                 earned, beside = _matched(entrant, taken, singles, split.gallery, stage)
             credits[stage][taken.present] = earned
-        card = _account(tested.people, credits)
+        card = account(tested.people, credits)
         card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, beside)))
         if tracker:
             missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
@@ -223,64 +220,3 @@ def _misses(
             panels = [_kept(tested.name, PROBE, taken, row), *others]
         scene = scene_panel(tested, int(tested.people["item"].iloc[person]), tracks)
         yield Miss(names[person], stage, float(credits[stage][person]), [*panels, scene], note)
-
-
-def _account(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
-    subjects, names = encode(people["subject"])
-    card, everyone = Scorecard(names), np.ones(len(people))
-    *earlier, last = credits
-    card.add_rate("rank1", credits[last], everyone, subjects)
-    for stage, credit in credits.items():
-        card.add_rate(f"rank1-{stage}", credit, everyone, subjects)
-    card.headline = ["rank1", *(f"rank1-{stage}" for stage in reversed(earlier))]
-    columns = [f"{stage} masks" for stage in credits]
-    card.add_table("Rank-1", columns, {f"all ({len(people):,})": [f"rank1-{s}" for s in credits]})
-
-    losses = {}
-    for before, after in pairwise(credits):
-        sums = (card.sums[f"rank1-{stage}"][None] for stage in (before, after))
-        card.metrics[f"loss/{CAUSES[after]}"] = difference(*sums).estimate
-        losses[CAUSES[after]] = [f"loss/{CAUSES[after]}"]
-    card.add_table("What each stage costs", ["points of rank-1"], losses)
-
-    for trait, title, groups in _groupings(people):
-        rows = {}
-        for label, members in groups.items():
-            metrics = [metric_name(f"rank1-{stage}", trait, label) for stage in credits]
-            for metric, credit in zip(metrics, credits.values(), strict=True):
-                card.add_rate(metric, credit, members * 1.0, subjects)
-            rows[f"{label} ({members.sum():,})"] = metrics
-        card.add_table(f"Rank-1 by {title} (and people)", columns, rows)
-        if trait == "occlusion":
-            shares = [
-                100 * float(people["occlusion"][members].mean()) for members in groups.values()
-            ]
-            lines = {
-                column: [
-                    (x, float(credit[m].mean()))
-                    for x, m in zip(shares, groups.values(), strict=True)
-                ]
-                for column, credit in zip(columns, credits.values(), strict=True)
-            }
-            card.charts.append(
-                Chart("occlusion", "Occlusion", "% of pixels hidden", "rank-1", lines)
-            )
-    card.outcomes = {
-        "probe": np.array(walk_names(people)),
-        "set": np.full(len(people), last),
-        "credit": credits[last],
-        **{f"{stage}_credit": credit for stage, credit in credits.items()},
-    }
-    return card
-
-
-def _groupings(people: pd.DataFrame) -> Iterator[tuple[str, str, dict[str, Bools]]]:
-    labels = {name: people[name].astype("str") for name in ("walkers", "view")}
-    if "occlusion" in people:
-        bands = np.array([f"{low}-{high}" for low, high in pairwise(OCCLUSION_BANDS)])
-        band = np.digitize(100 * people["occlusion"], OCCLUSION_BANDS[1:-1])
-        labels = {"occlusion": pd.Series(bands[band]), **labels}
-    titles = {"occlusion": "% of pixels hidden", "walkers": "walkers in the scene", "view": "view"}
-    for trait, column in labels.items():
-        values = sorted(set(column) - {""}, key=natural)
-        yield trait, titles[trait], {value: (column == value).to_numpy() for value in values}
