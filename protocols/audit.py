@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..harness.arrays import Ints
 from ..harness.data.naming import walk_names
+from ..harness.plurals import counted
 from .kinds.kind import Kind
 from .split import Split
 
@@ -130,6 +131,4 @@ def _some(clauses: list[str]) -> list[str]:
 
 
 def _listed(names: list[str], noun: str) -> str:
-    return f"{len(names):,} {noun}{'s' * (len(names) > 1)}: {', '.join(names[:3])}" + (
-        " and more" * (len(names) > 3)
-    )
+    return f"{counted(len(names), noun)}: {', '.join(names[:3])}" + " and more" * (len(names) > 3)

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..harness.data.limits import NESTING, TOML_BYTES
 from ..harness.errors import GaitbenchError
+from ..harness.plurals import counted
 from .kinds import KINDS, Kind
 
 # tomllib's memory grows with the square of the parts in a dotted key.
@@ -127,7 +128,7 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
 
 def refusal(where: Path | str, problems: list[str], page: str = "protocols") -> GaitbenchError:
     listed = "".join(f"\n  - {problem}." for problem in problems[:50])
-    count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+    count = counted(len(problems), "problem")
     return GaitbenchError(f"{where} has {count}:{listed}\nThe keys are in docs/{page}.md.")
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from ..plurals import counted
+
 FORMAT = 1
 """The store's version. Raise it when a change would mislead an older gaitbench."""
 
@@ -71,12 +73,12 @@ class Info(Origin):
         if self.blank_frames or self.empty_walks:
             such_as = f", such as {', '.join(self.empty_sources)}" if self.empty_sources else ""
             notes.append(
-                f"Left out {_count(self.blank_frames, 'blank frame')} "
-                f"and {_count(self.empty_walks, 'empty walk')}{such_as}."
+                f"Left out {counted(self.blank_frames, 'blank frame')} "
+                f"and {counted(self.empty_walks, 'empty walk')}{such_as}."
             )
         if self.stray_images:
             notes.append(
-                f"Left out {_count(self.stray_images, 'image')} outside the {self.layout} layout, "
+                f"Left out {counted(self.stray_images, 'image')} outside the {self.layout} layout, "
                 f"such as in {', '.join(self.stray_folders)}."
             )
         if 0 < self.colour_walks < self.walks:
@@ -85,7 +87,3 @@ class Info(Origin):
                 "A model that reads rgb is skipped on a protocol that uses those."
             )
         return notes + self.unread + self.remarks + (self.poses.notes if self.poses else [])
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import GaitbenchError
+from ..plurals import counted
 from .csv_rows import Problem
 from .folders import file_at, suffix_of
 from .layouts import Layout
@@ -152,5 +153,5 @@ def _refusal(path: Path, problems: list[Problem]) -> GaitbenchError:
     lines = [f"\n  line {line}: {text}." for line, text in sorted(problems)[:_MOST_LISTED]]
     if len(problems) > _MOST_LISTED:
         lines.append(f"\n  and {len(problems) - _MOST_LISTED:,} more.")
-    count = f"{len(problems):,} problem{'s' * (len(problems) > 1)}"
+    count = counted(len(problems), "problem")
     return GaitbenchError(f"{path} has {count}, so nothing was added:{''.join(lines)}")

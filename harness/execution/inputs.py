@@ -13,6 +13,7 @@ from ..data.naming import walk_names
 from ..hashing import fingerprint
 from ..plugin import preflight
 from ..plugin.training import Instances
+from ..plurals import counted
 from .failures import ModelError, WorkerDiedError
 from .recipes import ClipInput, WalkInput
 from .requests import ClipRequest, Request, Walks
@@ -99,7 +100,7 @@ class WalkInputs(Inputs):
         ]
 
     def name(self, place: int) -> str:
-        frames = f"{self.lengths[place]} frame{'s' * int(self.lengths[place] != 1)}"
+        frames = counted(self.lengths[place], "frame")
         changed = f", then {self._request.transform}" if self._request.transform else ""
         (name,) = walk_names(self._dataset.walks.iloc[self._request.rows[[place]]])
         return f"a walk of {frames}{changed} ({self._dataset.name} {name})"

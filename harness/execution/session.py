@@ -13,6 +13,7 @@ from ..errors import GaitbenchError
 from ..observer import Observer
 from ..plugin import preflight
 from ..plugin.traits import Traits
+from ..plurals import counted
 from .cache import Form, OutputCache
 from .failures import ModelError
 from .fitting import locked
@@ -138,7 +139,7 @@ class Session:
         if not form.shape:
             return "the same detections each time."
         parts, channels = form.shape
-        text = f"{parts:,} part{'s' * (parts > 1)} x {channels:,} channels, "
+        text = f"{counted(parts, 'part')} x {channels:,} channels, "
         text += f"{self._traits.metric}, " * (self._load.setup.role == "recognizer")
         text += f"{self._traits.precision}."
         if parts > channels:

@@ -11,6 +11,7 @@ from ..home import home
 from ..observer import Observer
 from ..plugin.needs import Needs
 from ..plugin.source import Source
+from ..plurals import counted
 from .failures import CancelledError
 from .host import Briefing
 from .parcels import Depot
@@ -66,7 +67,7 @@ class Team(Pool):
         self.terms: tuple[Briefing, Share] = briefing, wanted
         self.threads = wanted.threads
         self.size = min(how_many(nodes.values(), wanted.room), scheduler.most)
-        self.summary = f"{self.size} Ray worker{'s' * (self.size > 1)}"
+        self.summary = counted(self.size, "Ray worker")
         self.summary += ", on the CPU" if device == "cpu" else f", with {wanted.room} each"
         self._own_cores = needs.cores
 

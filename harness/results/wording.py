@@ -56,10 +56,6 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()[:80] or "unnamed"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
     shape = cost.get("embedding_shape")
     return {

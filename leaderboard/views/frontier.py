@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...harness.metrics.scorecard import is_rate
+from ...harness.plurals import counted
 from ...harness.results.entries import Entry, title
 from ...harness.results.palette import COLOURS
 from ...harness.results.ranking import Ranking
-from ...harness.results.wording import counted, unique_names
+from ...harness.results.wording import unique_names
 from .blocks import Plots, View
 from .charts import Spec, field, plot
 from .markup import aside

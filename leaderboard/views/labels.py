@@ -5,9 +5,10 @@ from typing import Any
 from markupsafe import Markup
 
 from ...harness.metrics.intervals import Estimate
+from ...harness.plurals import counted
 from ...harness.results.entries import Entry, marks
 from ...harness.results.tables import Board
-from ...harness.results.wording import counted, number, settings_text
+from ...harness.results.wording import number, settings_text
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 

@@ -14,6 +14,7 @@ from pydantic_core import from_json
 from ...data import limits
 from ...data.folders import File, file_at
 from ...errors import GaitbenchError
+from ...plurals import counted
 
 Parsed = TypeVar("Parsed")
 
@@ -64,7 +65,7 @@ def check_polygon(numbers: int, entry: str) -> None:
         )
     if numbers < 6:
         raise GaitbenchError(
-            f"{entry} has a polygon of {numbers // 2} point{'s' * (numbers != 2)}, which encloses "
+            f"{entry} has a polygon of {counted(numbers // 2, 'point')}, which encloses "
             "nothing. Give it three or more, or delete it."
         )
 

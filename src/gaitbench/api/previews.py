@@ -5,6 +5,7 @@ from typing import Any
 from ..harness.execution.engine import Engine
 from ..harness.execution.entrant import Entrant
 from ..harness.execution.requests import Training
+from ..harness.plurals import counted
 from ..harness.results.entries import title
 from ..harness.results.tables import Board
 from ..protocols.kinds.scene_kind import SceneKind
@@ -28,7 +29,7 @@ def sentence(job: Job, board: Board, seeds: int) -> str:
     kind, split = job.applied.protocol.kind, job.applied.split
     if isinstance(kind, SceneKind):
         count = len(kind.tested(job.material, split).items)
-        steps.append(f"test {count:,} scene{'s' * (count > 1)}")
+        steps.append(f"test {counted(count, 'scene')}")
     else:
         subjects = job.applied.walks["subject"].iloc[split.test].nunique()
         steps.append(f"test {len(split.test):,} walks of {subjects:,} subjects")

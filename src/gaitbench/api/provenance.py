@@ -14,6 +14,7 @@ from ..harness.execution.inputs import ClipInputs
 from ..harness.hashing import fingerprint
 from ..harness.plugin.dependencies import WEIGHTS, file_digest
 from ..harness.plugin.traits import Description
+from ..harness.plurals import counted
 from ..harness.results.tables import Board, Submission
 from ..protocols.protocol import Applied
 from .planning import Job
@@ -148,7 +149,7 @@ def cost(description: Description, answers: Answers, threads: int | None) -> dic
             }
         figures["hardware"], figures["precision"] = form.hardware, description.roles[role].precision
         if threads and answer.status.device == "cpu":
-            figures["hardware"] += f", {threads} thread{'s' * (threads > 1)}"
+            figures["hardware"] += f", {counted(threads, 'thread')}"
     return {name: figure for name, figure in figures.items() if figure is not None}
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ..harness.plurals import counted
 from .options import Filter, Json
 
 Entrant = Annotated[str, typer.Argument(help="A submission's name, or its id from `results`.")]
@@ -102,7 +103,7 @@ def export(
         from ..api.carrying import export_results
 
         count = len(export_results(folder, protocol or []))
-        print(f"Wrote {count:,} result{'s' * (count > 1)} to {folder}.")
+        print(f"Wrote {counted(count, 'result')} to {folder}.")
         return
     print(f"Wrote {len(write(folder, protocol or [], site=site)):,} files under {folder}.")
     if site:
