@@ -9,13 +9,13 @@ data/.locks/
 import json
 import re
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from .. import scratch
 from ..errors import GaitbenchError
 from ..home import home
 from .info import FORMAT, Info
@@ -89,23 +89,18 @@ def changing(name: str, progress: Progress = silent) -> Iterator[None]:
 @contextmanager
 def draft() -> Iterator[Path]:
     """Yield an empty folder beside the data sets, and delete what is left of it afterwards."""
-    drafts = _root() / ".drafts"
-    path = drafts / uuid.uuid4().hex
     try:
-        _sweep(drafts)
-        with _draft_lock(path):
-            try:
-                path.mkdir()
-                yield path
-            finally:
-                shutil.rmtree(path, ignore_errors=True)
+        path, lock = scratch.claim(_root() / ".drafts")
+        try:
+            yield path
+        finally:
+            lock.release()
+            scratch.remove(path)
     except OSError as error:
         raise GaitbenchError(
             f"Can't go on at {error.filename or _root()}: {error.strerror or error}. Nothing was "
             "changed. Check that path's permissions and the free space in GAITBENCH_HOME."
         ) from None
-    finally:
-        path.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def commit(name: str, edition: Path, info: Info) -> None:
@@ -133,22 +128,6 @@ def amend(name: str, addition: Path, info: Info, replaced: str | None) -> None:
 
 def _write_info(place: Path, info: Info) -> None:
     (place / _INFO).write_text(json.dumps(info.model_dump(), indent=2))
-
-
-def _sweep(drafts: Path) -> None:
-    """Delete the drafts of processes that were killed, whose locks died with them."""
-    for path in drafts.glob("*/"):
-        try:
-            with _draft_lock(path).acquire(blocking=False):
-                shutil.rmtree(path, ignore_errors=True)
-        except Timeout:
-            continue
-        path.with_suffix(".lock").unlink(missing_ok=True)
-
-
-def _draft_lock(path: Path) -> FileLock:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(path.with_suffix(".lock"))
 
 
 def _lock(name: str) -> FileLock:

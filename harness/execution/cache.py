@@ -13,8 +13,8 @@ import numpy as np
 import xxhash
 
 from ..arrays import Floats, Ints
-from .parcels import write_whole
-from .worker import Produced
+from ..drafts import write_whole
+from .replies import Produced
 
 COMMIT_SECONDS = 2.0
 

@@ -25,10 +25,10 @@ from .fitting import Fit, locked, run_fit, stored_fit
 from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs, instances_digest
 from .pool import Pool, workforce
 from .recipes import Load, Setup
+from .replies import Status
 from .requests import AnyTraining, ClipRequest, Request, Training, Walks
 from .session import Session
 from .turns import waiting
-from .worker import Status
 
 CACHE_VERSION = 1
 """Part of every key. Raise it when a walk, a transform or a stored output changes its meaning."""

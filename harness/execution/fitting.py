@@ -12,11 +12,11 @@ from pathlib import Path
 import xxhash
 from filelock import FileLock, Timeout
 
+from ..drafts import write_whole
 from ..observer import Observer
 from ..plugin.dependencies import file_digest
 from ..plugin.training import Examples, FrameExamples, TrainingStep
 from .cache_limit import note_seconds
-from .parcels import write_whole
 from .pool import Pool
 from .recipes import Load, State
 from .replica import ON_A_NODE

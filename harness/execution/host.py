@@ -23,8 +23,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
-from filelock import FileLock, Timeout
 
+from .. import scratch
 from ..errors import GaitbenchError
 from ..home import home
 from ..plugin.source import Source
@@ -40,6 +40,8 @@ News = list[tuple[Any, ...]]
 MOST_PRINTED = 2**20
 LOOK_SECONDS = 0.25
 LOG = "output"
+LAST_WORDS_SECONDS = 600
+"""A dead worker's folder is left this long for its driver to read."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,9 @@ class Host:
         self._news: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._letters: dict[Any, queue.SimpleQueue[Any]] = defaultdict(queue.SimpleQueue)
         self._sorting, self._shelf = threading.Lock(), Shelf(self._home, self._ask)
-        self._folder, self._claim = _scratch(self._home / "workers")
+        self._folder, self._claim = scratch.claim(
+            self._home / "workers", spare_seconds=LAST_WORDS_SECONDS
+        )
         self._log = _capture(self._folder / LOG)
         self._text = codecs.getincrementaldecoder("utf-8")("replace")
         self._tell("ready", node, str(self._folder))
@@ -142,12 +146,12 @@ class Host:
 
     def _worker(self) -> Worker:
         source, briefing = self._briefing.source, self._briefing
-        (scratch := self._folder / "own").mkdir(exist_ok=True)
-        fixed = (briefing.device, self._home, scratch)
+        (state := self._folder / "own").mkdir(exist_ok=True)
+        fixed = (briefing.device, self._home, state)
         if briefing.listing is None:
             return Worker(source, Bench(*fixed, (self._home,), briefing.requirements))
         replica = Replica(briefing.listing, self._folder / "files", self._shelf, self._ask)
-        own = (scratch, self._home / "cache", self._home / "packages")
+        own = (state, self._home / "cache", self._home / "packages")
         return Worker(
             replica.source(source), Bench(*fixed, own, briefing.requirements, replica.back)
         )
@@ -197,29 +201,8 @@ def last_words(folder: str, start: int) -> str:
     with suppress(OSError), Path(folder, LOG).open("rb") as file:
         file.seek(max(start, file.seek(0, os.SEEK_END) - MOST_PRINTED))
         said = file.read()
-    _remove(Path(folder))
+    scratch.remove(Path(folder))
     return said.decode(errors="replace")
-
-
-def _scratch(parent: Path) -> tuple[Path, FileLock]:
-    """Claim a new folder, and delete those of workers that are long gone."""
-    parent.mkdir(exist_ok=True)
-    for old in parent.glob("*/"):
-        with suppress(Timeout, OSError):
-            if time.time() - old.stat().st_mtime > 600:
-                with FileLock(old.with_suffix(".lock"), blocking=False):
-                    _remove(old)
-    folder = parent / uuid.uuid4().hex
-    claim = FileLock(folder.with_suffix(".lock"), thread_local=False)
-    claim.acquire()
-    folder.mkdir()
-    return folder, claim
-
-
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    with suppress(OSError):
-        folder.with_suffix(".lock").unlink()
 
 
 def _capture(path: Path) -> Any:

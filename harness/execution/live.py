@@ -20,8 +20,9 @@ from .engine import Engine
 from .loaded import Loaded
 from .pool import InlinePool
 from .recipes import Setup
+from .replies import Fitted
 from .requests import Walks
-from .worker import Bench, Fitted, Worker
+from .worker import Bench, Worker
 
 
 class _LiveWorker(Worker):

@@ -6,13 +6,13 @@ A call's walks, masks and stored scenes are taken out of it and named by their d
 import io
 import os
 import pickle
-import uuid
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..drafts import write_whole
 from .cache_limit import trim
 
 MOST_BYTES = 2**26
@@ -147,19 +147,6 @@ def download(ask: Ask, path: str, target: Path) -> None:
             start += len(piece)
 
     write_whole(target, pieces())
-
-
-def write_whole(path: Path, pieces: Iterable[bytes]) -> None:
-    """Write a file that appears whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(pieces)
-        partial.replace(path)
-    except BaseException:
-        partial.unlink(missing_ok=True)
-        raise
 
 
 def _folder(home: Path) -> Path:

@@ -17,6 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..drafts import drafted
 from ..plugin.dependencies import BUILT_INS, WEIGHTS
 from ..plugin.source import Source, renamed
 from .parcels import Ask, Shelf
@@ -111,8 +112,8 @@ class Replica:
             raise OSError(f"A subprocess can't fetch {self._absent[path]}. List it in `files`.")
         with self._lock:
             if (original := self._absent.get(path)) and (digest := self._ask("digest", original)):
-                shutil.copyfile(self._shelf.file(original, digest), f"{path}.arriving")
-                Path(f"{path}.arriving").replace(path)
+                with drafted(Path(path)) as draft:
+                    shutil.copyfile(self._shelf.file(original, digest), draft)
             self._absent.pop(path, None)
 
 

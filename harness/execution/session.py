@@ -20,8 +20,8 @@ from .fitting import locked
 from .inputs import Inputs
 from .pool import Pool
 from .recipes import Load
+from .replies import Produced, Status
 from .spreading import Part, Spread
-from .worker import Produced, Status
 
 RECHECKED = 6
 

@@ -25,6 +25,7 @@ from .failures import ModelError, blaming
 from .loaded import Loaded
 from .outputs import check_alike
 from .recipes import ClipInput, Load, Setup, State, WalkInput
+from .replies import Fitted, Produced, Status
 from .requirements import installed
 from .validating import Validation
 from .walk_work import WalkWork, own_distances
@@ -38,34 +39,6 @@ class Work(Protocol):
 
     def answer(self, batch: Sequence[Any], batch_size: int) -> list[Floats]:
         """Return `[outputs, ...]` for each input."""
-
-
-@dataclass(frozen=True)
-class Status:
-    """What a worker's outputs depend on, and the size of its model."""
-
-    files: dict[str, str]
-    libraries: dict[str, str]
-    device: str
-    hardware: str
-    parameters: int | None
-
-
-@dataclass(frozen=True)
-class Produced:
-    """The outputs of some inputs, stacked; how many each input gave; and the time it took."""
-
-    values: Floats
-    counts: list[int]
-    seconds: float
-    status: Status
-
-
-@dataclass(frozen=True)
-class Fitted:
-    state: State
-    seconds: float
-    status: Status
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from sqlmodel import SQLModel
 
 from ..data import zips
+from ..drafts import drafted
 from ..errors import GaitbenchError
 from ..redaction import redacted
 from .tables import Board, Detail, Result, Submission
@@ -56,25 +57,21 @@ class _Manifest(BaseModel):
 def write_bundle(path: Path, rows: Iterable[SQLModel]) -> None:
     """Write the whole file, or leave the path as it was."""
     folders = {table: folder for folder, table in TABLES.items()}
-    partial, digests, size = path.with_name(f"{path.name}.partial"), dict[str, str](), 0
-    try:
-        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            for row in rows:
-                fields = redacted({name: getattr(row, name) for name in type(row).model_fields})
-                form = _schema(type(row)).model_construct(**fields)
-                # Pydantic's own writer refuses the lone surrogates of odd file names.
-                content = _encodable(form.model_dump(mode="json"))
-                size += len(content)
-                if size > MOST_BYTES or len(content) > MOST_BYTES_A_ROW:
-                    raise GaitbenchError(f"{path} would be too big to import. Pick fewer with -p.")
-                name = f"{folders[type(row)]}/{len(digests)}.json"
-                archive.writestr(name, content)
-                digests[name] = hashlib.sha256(content).hexdigest()
-            manifest = _Manifest(format=FORMAT, gaitbench=version("gaitbench"), sha256=digests)
-            archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    digests, size = dict[str, str](), 0
+    with drafted(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for row in rows:
+            fields = redacted({name: getattr(row, name) for name in type(row).model_fields})
+            form = _schema(type(row)).model_construct(**fields)
+            # Pydantic's own writer refuses the lone surrogates of odd file names.
+            content = _encodable(form.model_dump(mode="json"))
+            size += len(content)
+            if size > MOST_BYTES or len(content) > MOST_BYTES_A_ROW:
+                raise GaitbenchError(f"{path} would be too big to import. Pick fewer with -p.")
+            name = f"{folders[type(row)]}/{len(digests)}.json"
+            archive.writestr(name, content)
+            digests[name] = hashlib.sha256(content).hexdigest()
+        manifest = _Manifest(format=FORMAT, gaitbench=version("gaitbench"), sha256=digests)
+        archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
 
 
 def read_bundle(path: Path) -> list[SQLModel]:

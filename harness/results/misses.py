@@ -6,7 +6,6 @@ inside its folder, so that they leave the home when it does.
 
 import io
 import re
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from ..arrays import Pixels
 from ..data import shelf, zips
 from ..data.packed import PackedWalk
 from ..data.store import dataset_info
+from ..drafts import drafted
 from ..errors import GaitbenchError
 
 _FOLDER = "misses-1"  # Raise the number with any change to the kept files.
@@ -72,9 +72,8 @@ def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:
         path = kept_folder(dataset) / name
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
-            draft = path.with_stem(f".{uuid.uuid4().hex}")
-            write(draft)
-            draft.replace(path)
+            with drafted(path) as draft:
+                write(draft)
         return name
     return ""
 

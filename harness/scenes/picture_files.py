@@ -1,6 +1,5 @@
 """Writing RGB pictures as an image or a video, according to the file's suffix."""
 
-import uuid
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -9,6 +8,7 @@ import cv2
 import numpy as np
 
 from ..arrays import Pixels
+from ..drafts import drafted
 from ..errors import GaitbenchError
 
 VIDEOS = {".mp4": "mp4v", ".avi": "MJPG"}
@@ -27,18 +27,14 @@ def check_suffix(path: Path) -> None:
 def write_file(path: Path, pictures: Iterator[Pixels]) -> None:
     """Write the whole file, or leave what was there."""
     suffix = path.suffix.lower()
-    draft = path.with_name(f".{uuid.uuid4().hex}{suffix}")
     frames = (np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.uint8) for rgb in pictures)
     try:
-        draft.touch()  # OpenCV would not say why it can't write there.
-        try:
+        with drafted(path) as draft:
+            draft.touch()  # OpenCV would not say why it can't write there.
             if suffix in VIDEOS:
                 _write_video(draft, VIDEOS[suffix], frames)
             else:
                 draft.write_bytes(cv2.imencode(suffix, next(frames))[1].tobytes())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise GaitbenchError(
             f"Can't write {path}: {error.strerror or error}. "

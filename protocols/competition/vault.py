@@ -11,7 +11,6 @@ import hashlib
 import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ from typing import IO
 from filelock import FileLock
 from pydantic import BaseModel
 
+from ...harness.drafts import drafted
 from ...harness.errors import GaitbenchError
 from ...harness.home import home
 from .contents import FORMAT, NAME
@@ -137,13 +137,10 @@ def sheet_digest(content: bytes) -> str:
 @contextmanager
 def whole(path: Path) -> Iterator[IO[bytes]]:
     """Yield a file that appears at `path` only once it is complete, and on the disk."""
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-        draft = Path(folder) / path.name
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+    with drafted(path) as draft, draft.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _damaged(path: Path) -> GaitbenchError:

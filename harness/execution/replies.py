@@ -1,0 +1,34 @@
+"""What a worker sends back."""
+
+from dataclasses import dataclass
+
+from ..arrays import Floats
+from .recipes import State
+
+
+@dataclass(frozen=True)
+class Status:
+    """What a worker's outputs depend on, and the size of its model."""
+
+    files: dict[str, str]
+    libraries: dict[str, str]
+    device: str
+    hardware: str
+    parameters: int | None
+
+
+@dataclass(frozen=True)
+class Produced:
+    """The outputs of some inputs, stacked; how many each input gave; and the time it took."""
+
+    values: Floats
+    counts: list[int]
+    seconds: float
+    status: Status
+
+
+@dataclass(frozen=True)
+class Fitted:
+    state: State
+    seconds: float
+    status: Status
