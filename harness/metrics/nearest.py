@@ -31,7 +31,7 @@ class Nearest(NamedTuple):
 def nearest(distance: Distance, probes: Ints, gallery: Ints, count: int) -> Iterator[Nearest]:
     """Yield the `count` nearest of some rows for each probe."""
     count = min(count, len(gallery))
-    path = Path(distance, gallery, len(probes), None, retrieval=True)
+    path = Path(distance, gallery, len(probes), None, fine=True)
     nobody = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, bool)
 
     @np.errstate(over="ignore", invalid="ignore", under="ignore")
