@@ -14,6 +14,7 @@ from .wording import cost_columns, file_name, number, unique_names, with_interva
 
 INTERVALS_IN_EVERY_CELL = 5
 """A table with more columns than this has an interval in one column only, to fit a page."""
+PARALLEL_ENTRIES = 5  # Fewer are plotted in the time that processes take to start.
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -35,9 +36,9 @@ class Sheet:
 
 def export(entries: Sequence[Entry], folder: Path) -> list[Path]:
     """Write a folder for each board. It holds no frames and no embeddings."""
-    from .plots import write_plots
+    from ..data.pool import Pool
 
-    written = []
+    written, plotted = [], []
     for own in by_board(entries):
         board = own[0].board
         place = folder / file_name(" ".join([board.protocol, *marks(board), board.id[:6]]))
@@ -46,10 +47,17 @@ def export(entries: Sequence[Entry], folder: Path) -> list[Path]:
             for suffix, write in FORMATS.items():
                 written.append(place / f"{file_name(sheet.name)}.{suffix}")
                 written[-1].write_text(write(sheet), encoding="utf-8", newline="")
-        for entry in own:
-            plots = place / f"{file_name(entry.submission.name)}-{entry.id}"
-            written += write_plots(entry, plots, ("png", "pdf"))
+        plotted += [(e, place / f"{file_name(e.submission.name)}-{e.id}") for e in own]
+    with Pool() as pool:
+        for files in pool.map(_plot, plotted, parallel=len(plotted) >= PARALLEL_ENTRIES):
+            written += files
     return written
+
+
+def _plot(job: tuple[Entry, Path]) -> list[Path]:
+    from .plots import write_plots
+
+    return write_plots(*job, ("png", "pdf"))
 
 
 def sheets(entries: Sequence[Entry]) -> Iterator[Sheet]:

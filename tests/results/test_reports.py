@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.harness.results import export
 from tests.driving import MEAN, run, submit
 
 HOSTILE = "=1+1 <b>x</b> ![x](y) a_b & 50% [red] $\\x{ |"
@@ -76,12 +77,26 @@ def test_exports_hold_the_figures_and_keep_names_as_text(scored, tmp_path):
     assert f"{100 * scored[0].loc['rank1/bg/054', 'value']:.1f}" in latex
 
 
+def test_plots_are_the_same_when_other_processes_draw_them(walkers, tmp_path, monkeypatch):
+    def pictures(name):
+        files = gaitbench.export(tmp_path / name)["file"]
+        return {path.name: path.read_bytes() for path in files if path.suffix == ".png"}
+
+    submit("gei")
+    alone = pictures("alone")
+    monkeypatch.setattr(export, "PARALLEL_ENTRIES", 1)
+    assert "cmc.png" in alone
+    assert pictures("apart") == alone
+
+
 @pytest.mark.parametrize(
     ("module", "absent"),
     [
         ("gaitbench.cli", {"numpy", "pandas", "sqlalchemy"}),
         ("gaitbench.leaderboard.server", {"torch", "ray", "mlflow", "matplotlib"}),
         ("gaitbench.harness.execution.worker", {"torch", "ray", "pandas", "sqlalchemy"}),
+        ("gaitbench.harness.data.packing", {"pandas", "pydantic"}),
+        ("gaitbench.api.campaign", {"torch", "numba", "mlflow", "matplotlib"}),
     ],
 )
 def test_each_part_imports_only_what_it_needs(module, absent):
