@@ -27,7 +27,7 @@ def write_footage(
     chosen += [videos[index] for index in _evenly(len(videos), _WALKS)]
     if chosen:
         title = caption("Videos: the scene, then frames beside their masks", TITLE_HEIGHT, 600)
-        strips = pool.map(_strip, chosen, parallel=len(videos) > _WALKS)
+        strips = pool.map(_strip, chosen, parallel=len(chosen) > 2)
         path.write_bytes(cv2.imencode(".png", stacked([title, *strips]))[1].tobytes())
 
 

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, SupportsIndex
+from typing import TYPE_CHECKING, Any, ClassVar, SupportsIndex
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..hashing import fingerprint
-from .blocks import Blocks
 from .joints import Joints
 from .numbering import Numbering
+
+if TYPE_CHECKING:  # It brings pandas, which neither packing nor a worker needs.
+    from .blocks import Blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class PackedPose:
 class PoseStore:
     """A data set's poses, by row of its walk table."""
 
-    def __init__(self, blocks: Blocks, joints: Joints) -> None:
+    def __init__(self, blocks: "Blocks", joints: Joints) -> None:
         self._blocks, self.joints, self.numbering = blocks, joints, blocks.numbering
         self._named = fingerprint(joints)
 

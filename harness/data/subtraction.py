@@ -83,10 +83,14 @@ def _exposed(frame: Pixels, like: Pixels) -> Pixels:
 
 
 def _median(frames: Sequence[Pixels]) -> Pixels:
-    # A row at a time, to spare another copy of the frames.
-    middle = len(frames) // 2
-    rows = zip(*frames, strict=True)
-    return np.stack([np.sort(np.stack(row, -1), kind="stable")[..., middle] for row in rows])
+    """Find it a bit at a time, which is far quicker than sorting each pixel's values."""
+    median = np.zeros_like(frames[0])
+    for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
+        trial, below = median | bit, np.zeros(median.shape, np.min_scalar_type(len(frames)))
+        for frame in frames:
+            below += (frame < trial).view(np.uint8)
+        median |= (below <= len(frames) // 2) * bit
+    return median
 
 
 def _cross(masks: Sequence[Pixels]) -> bool:

@@ -14,7 +14,7 @@ from .screening import are_masks
 from .subtraction import SHAKY, Background
 from .video import spread, video_frames
 
-_COST_IN_FRAMES = 1000  # A video takes about as long as this many silhouette files.
+_COST_IN_FRAMES = 2000  # A video takes about as long as this many silhouette files.
 _SAMPLES = 40
 _LONGEST_SIDE = 960
 _LEAST_HEIGHT = 24
