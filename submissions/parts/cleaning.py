@@ -31,7 +31,7 @@ def fill_holes(mask: np.ndarray) -> np.ndarray:
     """Fill whatever a flood from beyond the edges doesn't reach."""
     flooded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     cv2.floodFill(flooded, None, (0, 0), 255)
-    return mask | ~flooded[1:-1, 1:-1]
+    return cv2.bitwise_or(mask, cv2.bitwise_not(flooded[1:-1, 1:-1]))
 
 
 def drop_specks(mask: np.ndarray, smallest: float = SMALLEST) -> np.ndarray:
@@ -39,7 +39,7 @@ def drop_specks(mask: np.ndarray, smallest: float = SMALLEST) -> np.ndarray:
     if count <= 2:  # The usual case, which needs no count for each piece.
         return mask if cv2.countNonZero(mask) >= smallest * mask.size else np.zeros_like(mask)
     large = np.bincount(pieces.ravel()) >= smallest * mask.size
-    return mask * large[pieces]
+    return mask * large[pieces.astype(np.intp)]
 
 
 def stretch(image: np.ndarray) -> np.ndarray:
