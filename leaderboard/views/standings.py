@@ -7,6 +7,7 @@ from functools import partial
 from markupsafe import Markup
 
 from ...harness.metrics.scorecard import is_rate
+from ...harness.plurals import counted
 from ...harness.results.contrast import contrast
 from ...harness.results.entries import Entry, marks, title
 from ...harness.results.export import FORMATS, ranking_sheet
@@ -14,7 +15,6 @@ from ...harness.results.ranking import Ranking, lower_is_better, published_rows
 from ...harness.results.tables import Board
 from ...harness.results.wording import (
     cost_columns,
-    counted,
     file_name,
     number,
     parameters_text,
