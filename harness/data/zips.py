@@ -19,6 +19,8 @@ class EncryptedError(NotImplementedError):
 def sound_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """Return all the members. None will unpack to more than the size that it declares."""
     members = archive.infolist()
+    if archive.start_dir and not members:  # There are files before a list that claims to be empty.
+        raise zipfile.BadZipFile("its list of files is damaged")
     for member in members:
         if member.flag_bits & _ENCRYPTED:
             raise EncryptedError("it is encrypted")

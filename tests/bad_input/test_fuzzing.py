@@ -44,3 +44,11 @@ def test_a_spoilt_file_is_refused_or_read_soundly(parser, tmp_path, home, monkey
     check()
     assert outside() == before
     assert tried - {valid}
+
+
+def test_a_video_that_points_to_before_its_start_crashes_nothing(tmp_path):
+    file, _, read, _ = TARGETS["video"](tmp_path)
+    data = bytearray(file.read_bytes())
+    data[data.index(b"avih") + 7] = 0xF3  # The length of its header turns negative.
+    file.write_bytes(data)
+    assert len(read()) == 3

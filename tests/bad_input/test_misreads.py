@@ -22,9 +22,14 @@ from tests.scenes import samples
 WALK = np.stack([figure(seed, (90, 64)) for seed in range(2)])
 
 
-def test_a_zip_whose_list_hides_its_later_files_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    ("record", "offset", "length"),
+    [(b"PK\1\2", 32, 60_000), (b"PK\5\6", 12, 0)],
+    ids=["a comment's length", "the list's length"],
+)
+def test_a_zip_whose_list_hides_files_is_refused(tmp_path, record, offset, length):
     data = bytearray(zipped(small_set()))
-    struct.pack_into("<H", data, data.index(b"PK\1\2") + 32, 60_000)  # the length of a comment
+    struct.pack_into("<H", data, data.index(record) + offset, length)
     with pytest.raises(GaitbenchError, match="damaged"):
         gaitbench.add_data(samples.write(tmp_path / "a.zip", bytes(data)))
 
