@@ -24,7 +24,7 @@ def fitting_steps(job: Job) -> list[str]:
     return steps
 
 
-def sentence(job: Job, board: Board, seeds: int) -> str:
+def sentence(job: Job, board: Board, seeds: int, *, audit: bool) -> str:
     steps = fitting_steps(job)
     kind, split = job.applied.protocol.kind, job.applied.split
     if isinstance(kind, SceneKind):
@@ -34,7 +34,7 @@ def sentence(job: Job, board: Board, seeds: int) -> str:
         subjects = job.applied.walks["subject"].iloc[split.test].nunique()
         steps.append(f"test {len(split.test):,} walks of {subjects:,} subjects")
     steps += [f"{seeds} seeds"] * (seeds > 1)
-    found = [f"\n    Audit: {text}" for text in job.applied.audit.warnings]
+    found = [f"\n    Audit: {text}" for text in job.applied.audit.warnings if audit]
     return f"  {title(board, job.name)}: {', '.join(steps)}." + "".join(found)
 
 
