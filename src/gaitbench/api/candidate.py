@@ -169,7 +169,9 @@ class Candidate:
 
     def _board(self, job: Job, description: Description) -> Board:
         board = provenance.job_board(job, description)
-        self._diary.say(previews.sentence(job, board, self._order.seeds))
+        untold = job.applied not in self._planner.audited
+        self._planner.audited.add(job.applied)
+        self._diary.say(previews.sentence(job, board, self._order.seeds, audit=untold))
         return board
 
     def _score(self, engine: Engine, job: Job, board: Board, seed: int, journal: Journal) -> None:

@@ -52,6 +52,8 @@ class Planner:
         self._applied: dict[tuple[str, Path | None], Applied] = {}
         self._held_out: dict[object, PackedValidation | None] = {}
         self._lenders: list[Applied] = []
+        self.audited: set[Applied] = set()
+        """The protocols whose audits have been shown, which a suite does once."""
         self.named: set[str] = set()
         """The protocols that were asked for one by one. Others may be skipped."""
 
