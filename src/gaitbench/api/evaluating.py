@@ -1,5 +1,9 @@
 """For a training loop of one's own: the walks to train on, and scores of the live model."""
 
+import os
+import shutil
+import tempfile
+import weakref
 from pathlib import Path
 
 import pandas as pd
@@ -55,4 +59,12 @@ def training_walks(
         raise GaitbenchError(f"{chosen.name} has no training walks. Try walkers/per-view.")
     walks = planner.walks(chosen.dataset, size[0], tuple(inputs)).packed(training.rows)
     examples = Examples(walks, training.targets, training.classes, training.frames)
-    return TrainingSet(examples, size[1], Path(), lambda step: None)
+    folder = tempfile.mkdtemp(prefix="gaitbench-")
+    train = TrainingSet(examples, size[1], Path(folder), lambda step: None)
+    weakref.finalize(train, _remove, folder, os.getpid())
+    return train
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # Not when a loader's subprocess ends.
+        shutil.rmtree(folder, ignore_errors=True)

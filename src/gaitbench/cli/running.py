@@ -105,10 +105,12 @@ def submissions() -> None:
     from .tables import Printer
 
     printer = Printer()
-    printer.frame(list_submissions())
-    printer.line("\nRun one with: gaitbench submit NAME [--set preset=paper]")
-    printer.frame(list_suites())
-    printer.line("\nRun one with: gaitbench run NAME")
+    printer.line("gaitbench submit NAME; those marked * take --set preset=quick or paper", "bold")
+    for name, presets, about in list_submissions().to_numpy():
+        printer.line(f"  {name + ' *' * bool(presets):<24}{about}")
+    printer.heading("gaitbench run NAME")
+    for name, about in list_suites().to_numpy():
+        printer.line(f"  {name:<24}{about}")
 
 
 def check(

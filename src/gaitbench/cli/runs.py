@@ -51,7 +51,9 @@ def run(
             documents = [report.document() for _, report in orders]
             rows = plan_table(orders).to_dict("records") if dry_run else documents
             print(json.dumps(rows), file=stdout)
-        printer.frame(plan_table(orders))
+        for order, report in (pair for pair in orders if pair[1].planned):
+            printer.heading(order.label)
+            printer.frame(plan_table([(order, report)]).drop(columns="submission"))
         for entries in by_board([entry for _, report in orders for entry in report.entries]):
             printer.ranking(entries, cost=False)
     raise_failures(orders)
