@@ -170,10 +170,10 @@ def _zip_members(archive: Archive) -> Iterator[_Member]:
                 raise _too_large(archive)
             for info in listed:
                 is_link = stat.S_ISLNK(info.external_attr >> 16)
-                if is_link or zips.is_folder(info):
-                    yield _Member(info.filename, 0, None, is_link)
-                else:
-                    with zipped.open(info) as content:
+                with zipped.open(info) as content:  # This checks its name, a folder's too.
+                    if is_link or zips.is_folder(info):
+                        yield _Member(info.filename, 0, None, is_link)
+                    else:
                         yield _Member(info.filename, info.file_size, content, False)
     except zips.EncryptedError:
         raise GaitbenchError(
