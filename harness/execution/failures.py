@@ -50,7 +50,18 @@ def blaming(script: Path, action: str) -> Iterator[None]:
         places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
         lines = [f"    {place}: {frame.line}" for place, frame in zip(places, frames, strict=True)]
         lines = [*lines[-8:], f"    {''.join(traceback.format_exception_only(error))[:4000]}"]
+        lines += _advice(error, script)
         raise ModelError(
             f"{places[-1] if places else script.name}: {action} raised {type(error).__name__}",
             "\n".join(lines).rstrip(),
         ) from error
+
+
+def _advice(error: BaseException, script: Path) -> list[str]:
+    name = error.filename if isinstance(error, FileNotFoundError) else None
+    if not (isinstance(name, str) and (script.parent / name).is_file()):
+        return []
+    return [
+        f"{name} is beside {script.name}, but relative paths start from the current folder. "
+        f"Run it from its own folder, or write Path(__file__).parent / {name!r}."
+    ]

@@ -10,7 +10,15 @@ from pathlib import Path
 from ..metrics.scorecard import Table
 from .entries import Entry, by_board, marks, title
 from .ranking import Ranking, filled_columns, rank
-from .wording import cost_columns, file_name, number, unique_names, with_interval
+from .wording import (
+    board_notes,
+    cost_columns,
+    file_name,
+    legend,
+    number,
+    unique_names,
+    with_interval,
+)
 
 INTERVALS_IN_EVERY_CELL = 5
 """A table with more columns than this has an interval in one column only, to fit a page."""
@@ -72,7 +80,8 @@ def sheets(entries: Sequence[Entry]) -> Iterator[Sheet]:
     yield Sheet("cost", f"Cost on {title(entries[0].board)}.", filled_columns(costs), exact)
     tables = {table.title: table for entry in ranking.entries[::-1] for table in entry.tables}
     for table in tables.values():
-        yield _sheet(table, names, _where(entries))
+        metrics = [metric for row in table.rows.values() for metric in row]
+        yield _sheet(table, names, _where(entries, metrics))
 
 
 def ranking_sheet(ranking: Ranking) -> Sheet:
@@ -91,12 +100,12 @@ def ranking_sheet(ranking: Ranking) -> Sheet:
         {column: text for column, text in row.items() if column not in dropped} | {"submission": n}
         for row, n in zip(rows, unique_names(ranking.entries).values(), strict=True)
     ]
-    return Sheet("ranking", f"Ranking on {_where(ranking.entries)}", rows, figures)
+    return Sheet("ranking", f"Ranking on {_where(ranking.entries, ranking.metrics)}", rows, figures)
 
 
-def _where(entries: Sequence[Entry]) -> str:
-    where = f"{title(entries[0].board)}. Rates are percentages, with 95% intervals."
-    return " ".join([where, *dict.fromkeys(n for entry in entries for n in entry.first.notes)])
+def _where(entries: Sequence[Entry], metrics: Sequence[str]) -> str:
+    where = f"{title(entries[0].board)}. {legend(entries, metrics)}"
+    return " ".join([where, *board_notes(entries)])
 
 
 def _sheet(table: Table, names: dict[Entry, str], where: str) -> Sheet:
@@ -175,6 +184,7 @@ def _latex(sheet: Sheet) -> str:
         r"\begin{table*}[t]",
         r"\centering",
         rf"\caption{{{plain(sheet.caption)}}}",
+        r"\smallskip",
         r"\begin{adjustbox}{max width=\textwidth}",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\toprule", line(columns), r"\midrule"),

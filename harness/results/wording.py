@@ -2,12 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..metrics.intervals import Estimate
 from ..metrics.scorecard import is_rate
 from .entries import Entry
+
+MOST_NAMED = 5
 
 
 def number(value: float | None, metric: str) -> str:
@@ -33,6 +35,13 @@ def figure(entry: Entry, metric: str) -> str:
     return text if spread is None else f"{text} sd {number(spread, metric)}"
 
 
+def legend(entries: Sequence[Entry], metrics: Collection[str]) -> str:
+    """Say how to read the figures, and promise no intervals where there are none."""
+    if any(e.has(name) and e.estimate(name).low is not None for e in entries for name in metrics):
+        return "Rates are percentages, with 95% intervals."
+    return "Rates are percentages. There are too few subjects for intervals."
+
+
 def parameters_text(parameters: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in parameters.items())
 
@@ -50,6 +59,20 @@ def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
         entry: f"{name} ({entry.id})" if counts[name] > 1 else name
         for entry, name in zip(entries, names, strict=True)
     }
+
+
+def board_notes(entries: Sequence[Entry]) -> list[str]:
+    """Return each of the entries' notes once. One that only some of them have says which."""
+    holders: dict[str, list[str]] = {}
+    for entry, name in unique_names(entries).items():
+        for note in dict.fromkeys(entry.first.notes):
+            holders.setdefault(note, []).append(name)
+    notes = []
+    for note, names in holders.items():
+        more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        whose = f" ({'; '.join(names[:MOST_NAMED])}{more})"
+        notes.append(note if len(names) == len(entries) else f"{note.removesuffix('.')}{whose}.")
+    return notes
 
 
 def file_name(text: str) -> str:

@@ -8,7 +8,7 @@ from ...harness.metrics.intervals import Estimate
 from ...harness.plurals import counted
 from ...harness.results.entries import Entry, marks
 from ...harness.results.tables import Board
-from ...harness.results.wording import number, settings_text
+from ...harness.results.wording import board_notes, number, settings_text
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 
@@ -96,4 +96,4 @@ def gap(hint: str = "Not scored") -> Markup:
 
 
 def notes(entries: list[Entry]) -> Markup:
-    return join(map(aside, dict.fromkeys(note for e in entries for note in e.first.notes)))
+    return join(map(aside, board_notes(entries)))

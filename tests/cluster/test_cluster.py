@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import gaitbench
+from gaitbench.api.diagnosis import connections
 from gaitbench.api.reporting import stored_entries
 from tests.cluster.lab import ADDRESS, laboratory
 from tests.driving import COMMAND, MEAN, run, submit, wait_until
@@ -36,6 +37,12 @@ def outcomes():
 def received(lab):
     files = (lab.home(node).glob("cache/received*/*/*") for node in ("first", "second"))
     return [{path.name for path in paths} for paths in files]
+
+
+def test_doctor_lists_the_nodes():
+    nodes = list(connections.ray(ADDRESS))
+    assert len(nodes) == 2
+    assert all("cores: 2; GPUs: 1" in node for node in nodes)
 
 
 def test_files_and_data_reach_the_nodes_and_give_the_outcomes_of_one_process(

@@ -8,7 +8,9 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.results.wording import board_notes
 from tests.driving import MEAN, submit
 
 pytestmark = pytest.mark.usefixtures("walkers")
@@ -181,3 +183,27 @@ def test_a_new_file_is_scored_as_it_stands_and_never_overwritten(tmp_path, kind)
     assert np.isfinite(scores["value"]).all()
     with pytest.raises(GaitbenchError, match="File exists"):
         gaitbench.new(file)
+
+
+def test_a_file_beside_the_submission_is_pointed_out_from_another_folder(model):
+    file = model(MEAN + "    def __init__(self): open('weights.pt')")
+    with pytest.raises(GaitbenchError, match=r"No such file or directory: 'weights.pt'$"):
+        submit(file)
+    file.with_name("weights.pt").touch()
+    with pytest.raises(GaitbenchError, match=r"weights.pt is beside my_model.py"):
+        submit(file)
+
+
+def test_an_export_of_too_few_subjects_promises_no_intervals(tmp_path):
+    gaitbench.add_walkers("few", subjects=5, views=(72, 90), frames=4)
+    submit("gei", "few/per-view")
+    gaitbench.export(tmp_path / "tables")
+    assert "too few subjects" in next(tmp_path.glob("tables/*/ranking.md")).read_text()
+
+
+def test_a_boards_note_says_whose_it_is_unless_it_is_everyones(model):
+    submit("gei")
+    submit(model(MEAN))
+    entries = sorted(stored_entries(), key=lambda entry: entry.submission.name)
+    entries[0].first.notes, entries[1].first.notes = ["Shared."], ["Shared.", "Imported."]
+    assert board_notes(entries) == ["Shared.", "Imported (gei)."]

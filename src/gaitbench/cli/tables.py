@@ -10,7 +10,7 @@ from ..harness.metrics.intervals import Estimate
 from ..harness.metrics.scorecard import Table
 from ..harness.results.entries import Entry, is_guarded, title
 from ..harness.results.ranking import published_rows, rank
-from ..harness.results.wording import cost_columns, number, with_interval
+from ..harness.results.wording import board_notes, cost_columns, legend, number, with_interval
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +46,7 @@ class Printer:
         self.heading(
             f"{entry.submission.name} on {title(entry.board, entry.first.protocol)}{seeds}"
         )
-        self.line("Rates are percentages, with 95% intervals.", "dim")
+        self.line(legend([entry], entry.names), "dim")
         figures = {name: entry.estimate(name) for name in entry.names}
         for table in entry.tables:
             self._table(table, figures, entry.spread)
@@ -65,7 +65,7 @@ class Printer:
             return
         self.heading(f"{title(board)}, board {board.id[:6]}")
         self._rows(ranking.rows(cost=cost), fixed=2)
-        for note in dict.fromkeys(note for entry in entries for note in entry.first.notes):
+        for note in board_notes(entries):
             self.line(note)
         if figures := published_rows(board):
             self.line("Published elsewhere, not measured here, and not ranked:", "italic")
