@@ -36,13 +36,10 @@ def nearest(distance: Distance, probes: Ints, gallery: Ints, count: int) -> Iter
 
     @np.errstate(over="ignore", invalid="ignore", under="ignore")
     def find(span: slice) -> list[Nearest]:
-        for product, finest in path.products():
-            if (estimates := product.estimate(probes[span])) is not None:
-                budget = None if finest else path.undecided_share * estimates.values.size
-                block = Block(estimates, (probes[span], gallery), nobody, path.rulers, budget)
-                with suppress(TooCoarseError):
-                    pairs = _candidates(block, count)
-                    return _listed(pairs.probe, pairs.walk, pairs.low, count)
+        for block in path.blocks(probes[span], nobody):
+            with suppress(TooCoarseError):
+                pairs = _candidates(block, count)
+                return _listed(pairs.probe, pairs.walk, pairs.low, count)
         raise GaitbenchError(OUT_OF_RANGE)
 
     widest = max(len(gallery), distance.size)
