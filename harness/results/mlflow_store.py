@@ -13,6 +13,7 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ..drafts import write_whole
 from ..hashing import fingerprint
 from ..home import home
 from ..redaction import encoded
@@ -49,8 +50,7 @@ def store_name(uri: str) -> str:
 
 
 def name_local_store() -> None:
-    (local_folder() / "name.partial").write_text(uuid.uuid4().hex)
-    (local_folder() / "name.partial").replace(local_folder() / "name")
+    write_whole(local_folder() / "name", [uuid.uuid4().hex.encode()])
 
 
 def claim_store(uri: str) -> AbstractContextManager[Claim]:

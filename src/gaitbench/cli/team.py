@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..harness.errors import GaitbenchError
+from ..harness.plurals import counted
 from .options import Address
 
 
@@ -72,7 +73,7 @@ def doctor(address: Address = None) -> None:
             lines = textwrap.wrap(found.text, 66, break_long_words=False, break_on_hyphens=False)
             print(label + f"\n{' ' * len(label)}".join(lines), flush=True)
     if problems:
-        raise GaitbenchError(f"Found {problems} problem{'s' * (problems > 1)}.")
+        raise GaitbenchError(f"Found {counted(problems, 'problem')}.")
     print("Found no problem.")
 
 
