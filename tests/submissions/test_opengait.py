@@ -14,7 +14,7 @@ import gaitbench
 from benchmarks.opengait_pretreatment import pretreat
 from gaitbench import GaitbenchError, Walk
 from gaitbench.harness.data.store import open_dataset
-from gaitbench.harness.execution.worker import Worker
+from gaitbench.harness.execution.worker import Bench, Worker
 from gaitbench.harness.plugin.source import Source
 from gaitbench.protocols.datasets.walkers import Walkers
 from gaitbench.submissions import opengait as adapter
@@ -104,7 +104,7 @@ def test_the_checkouts_code_counts_among_its_files_and_is_left_untouched(tiny, c
     (copy / "output" / "other.pt").write_bytes(b"another run's weights")
     before = set(copy.rglob("*"))
     source = Source.read(Path(adapter.__file__), tiny | {"checkout": str(copy)})
-    worker = Worker(source, "cpu", home)
+    worker = Worker(source, Bench("cpu", home, home, (home,), ()))
     try:
         described = worker.describe()
     finally:
