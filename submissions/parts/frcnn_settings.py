@@ -42,6 +42,8 @@ class Settings:
     epochs: NonNegativeInt = 20
     steps: NonNegativeInt | None = None
     """Training ends here, if the epochs haven't ended it."""
+    steps_each: PositiveFloat | None = None
+    """Or after so many for each training walk or scene, which keeps `check` short."""
     batch: Annotated[int, Field(ge=2)] = 8
     optimiser: Optimiser = "sgd"
     rate: PositiveFloat = 0.005
@@ -67,6 +69,7 @@ PRESETS = {
         sampled=16,
         balance=10.0,
         steps=500,
+        steps_each=2.5,
         optimiser="adamw",
         rate=1e-3,
         cluster_images=800,

@@ -23,6 +23,8 @@ def fit_detector(
 ) -> None:
     settings = detector.settings
     steps = steps_for(count, settings.batch, settings.epochs, settings.steps)
+    if settings.steps_each:
+        steps = min(steps, int(settings.steps_each * len(train)))
     train_detector(
         train,
         detector,

@@ -154,7 +154,7 @@ def test_clusters_follow_the_classes_and_survive_features_that_never_vary():
 
 def test_it_learns_to_box_count_and_name_the_annotations_classes(tmp_path):
     torch.manual_seed(0)
-    segmenter = clustering_frcnn.FrcnnSegmenter(**TINY, batch=4, steps=120, rate=3e-3)
+    segmenter = clustering_frcnn.FrcnnSegmenter(**TINY, batch=4, steps=120, steps_each=3, rate=3e-3)
     segmenter.fit(Taught(map(scene, range(40)), ["background", "red", "green"], tmp_path))
     assert segmenter.detector.classify.in_features == TINY["hidden"] + 2
     assert segmenter.detector.classify.weight[:, -2:].any()
