@@ -80,6 +80,7 @@ def fill(submissions: int, protocols: int) -> None:
             session.add(Board(**board.model_dump() | {"id": key, "protocol": f"made-up/{key}"}))
             session.flush()
             changed = {"id": table.c.id + key, "board_id": literal(key)}
+            changed["protocol"] = literal(f"made-up/{key}")
             copies = select(*(changed.get(column.name, column) for column in table.c))
             copies = copies.where(table.c.board_id == board.id)
             session.exec(insert(table).from_select(list(table.c), copies))
@@ -124,7 +125,7 @@ def visit(page: Page, address: str, server: psutil.Process, row: Row) -> None:
 def browse(row: Row) -> None:
     with serving() as served, chromium() as browser:
         page = browser.new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(30_000)
         visit(page, served.address, psutil.Process(served.pid).children()[0], row)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gaitbench import Recognizer, TrainingSet, Walk
+from gaitbench import Recognizer, TrainingSet, Walk, on_device
 from gaitbench.submissions.parts.balanced import BalancedBatches
 from gaitbench.submissions.parts.loop import optimise
 from gaitbench.submissions.parts.set_augmentation import training_set
@@ -77,8 +77,9 @@ class SetRecognizer(Recognizer):
         )
 
     def embed_batch(self, walks: Sequence[Walk]) -> Tensor:
-        images = [walk.gei[None] if self.settings.energy else walk.silhouettes for walk in walks]
-        sets = [self._shrunk(torch.from_numpy(frames).to(self.device)) for frames in images]
+        energies = (torch.from_numpy(walk.gei[None]).to(self.device) for walk in walks)
+        moved = energies if self.settings.energy else on_device(walks, self.device)
+        sets = [self._shrunk(frames) for frames in moved]
         if not self.settings.mirror:
             return self.embed_sets(sets)
         return (self.embed_sets(sets) + self.embed_sets([frames.flip(2) for frames in sets])) / 2
