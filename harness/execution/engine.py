@@ -249,7 +249,8 @@ class Engine:
         digests = self._walks(training.dataset, role).digests(training.rows)
         chosen = training.frames and [each.tolist() for each in training.frames]
         targets = np.asarray(training.targets).tolist()
-        return fingerprint(digests, targets, list(training.classes), chosen)
+        held_out = training.validation and training.validation.digest
+        return fingerprint(digests, targets, list(training.classes), chosen, held_out)
 
     def _renew(self, key: str) -> bool:
         """Tell whether `fresh` calls for this key's folder to be cleared, which it does once."""
