@@ -29,6 +29,7 @@ def test_data_is_added_shown_scored_by_default_and_removed(tmp_path, no_mlflow):
     ("arguments", "message"),
     [
         (["data", "add", "/no/such/place"], "/no/such/place"),
+        (["data", "add", "~no-such-user/walks"], "the name of no user here"),
         (["submit", "absent.py"], "built-in submission: "),
         (["submit", "gei", "-p", "casia-b/ltt"], "The nearest is casia-b/lt"),
         (["submit", "gei", "-p", "casia-b/lt"], "gaitbench data add PATH"),

@@ -1,6 +1,7 @@
 """The submissions that ship with gaitbench, and files to start from."""
 
 import ast
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,7 +35,7 @@ def list_submissions() -> "pd.DataFrame":
 
 def locate(submission: str | Path) -> Path:
     """Return the file that a path or a built-in's name stands for."""
-    path = Path(submission).expanduser()
+    path = Path(os.path.expanduser(submission))  # noqa: PTH111 (pathlib raises for ~nobody)
     if not path.is_file() and (shipped := built_ins().get(str(submission).replace("_", "-"))):
         return shipped
     if not path.exists():

@@ -70,6 +70,10 @@ def main() -> None:
             f"A library doesn't load: {error}. Install it again. To check them all, run "
             "`gaitbench doctor`, or call gaitbench.doctor() in Python."
         )
+    except RuntimeError as error:
+        if "home directory" not in str(error):  # What pathlib says of ~nobody/file.
+            raise
+        sys.exit("A path starts with ~ and the name of no user here. Write it out in full.")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"{where}{error.strerror or error}. Mend that, and run the command again.")
