@@ -1,8 +1,10 @@
 import json
+import shlex
 
 import cv2
 import pytest
 
+from gaitbench.api.orders import Order
 from gaitbench.cli.options import parameters
 from gaitbench.protocols.datasets.walkers import Walkers, write_casia_b_tree
 from tests.driving import run
@@ -29,7 +31,7 @@ def test_data_is_added_shown_scored_by_default_and_removed(tmp_path, no_mlflow):
     ("arguments", "message"),
     [
         (["data", "add", "/no/such/place"], "/no/such/place"),
-        (["data", "add", "~no-such-user/walks"], "the name of no user here"),
+        (["new", "~no-such-user/model.py"], "the name of no user here"),
         (["submit", "absent.py"], "built-in submission: "),
         (["submit", "gei", "-p", "casia-b/ltt"], "The nearest is casia-b/lt"),
         (["submit", "gei", "-p", "casia-b/lt"], "gaitbench data add PATH"),
@@ -60,3 +62,18 @@ def test_settings_are_literals_or_text():
         "e": "x=y",
         "f": "1",
     }
+
+
+def test_a_stored_command_gives_back_its_parameters():
+    given = {
+        "a": "paper",
+        "b": "True",
+        "c": "007",
+        "d": "./w.pt",
+        "e": [1, "x"],
+        "f": "a b",
+        "g": "7",
+    }
+    command = Order("gei", parameters=given).command([])
+    assert "--set a=paper --set" in command
+    assert parameters(shlex.split(command)[4::2]) == given

@@ -1,5 +1,6 @@
 """What is asked of a submission, and what comes of it."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +46,7 @@ class Order:
         words = ["gaitbench", "predict" if self.predicts else "submit", str(self.submission)]
         words += self.predicts or [word for name in protocols for word in ("-p", name)]
         for name, value in sorted(self.parameters.items()):
-            words += ["--set", f"{name}={value!r}"]
+            words += ["--set", f"{name}={value if _is_plain(value) else repr(value)}"]
         words += [word for name in self.train_on for word in ("--train-on", name)]
         words += ["--seeds", str(self.seeds)] if self.seeds > 1 else []
         words += ["--rerank"] * self.rerank
@@ -87,6 +88,12 @@ class Report:
         if not (self.entries or self.planned or self.written):
             reasons = "".join(f"\n  - {name}: {why}." for name, why in self.skipped.items())
             raise GaitbenchError(f"Nothing was scored.{reasons}\nPick a protocol with -p.")
+
+
+def _is_plain(value: Any) -> bool:
+    """Tell whether `--set` would read a value as this same text, with no quotes."""
+    word = r"(?!(true|false|none|null)$)(\.{0,2}/|[a-z_])[\w./-]*"
+    return isinstance(value, str | Path) and bool(re.fullmatch(word, str(value), re.IGNORECASE))
 
 
 def listed(names: str | Path | Sequence[str]) -> list[str]:
