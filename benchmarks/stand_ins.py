@@ -1,16 +1,19 @@
 """How many workers one driver can feed. A simulation: the workers only wait.
 
-    python -m benchmarks.stand_ins [--workers 64] [--rates 3000 6000]      (as root)
+    python -m benchmarks.stand_ins [--workers 64] [--rates 3000 6000] [--nodes]
 
-A real Ray head and nodes run in network namespaces on this machine, and share its cores with the
-driver. Each worker is sent real walks of about 80 frames, unpacks them, waits as a GPU of the given
-rate would, and returns 16 x 256 values. Busy is that waiting, over all the workers' time.
+Each worker is a real Ray actor. It is sent real walks of about 80 frames, waits as a GPU of the
+given rate would, and returns 16 x 256 values. Busy is that waiting, over all the workers' time.
+
+With --nodes, as root, the workers are on two nodes in network namespaces, and also store and unpack
+their walks. This machine's cores then do a whole cluster's share of that, beside the driver's.
 """
 
 import argparse
 import os
 import tempfile
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,14 +37,18 @@ MODEL = """
 import time
 import numpy as np
 from gaitbench import Recognizer
+from gaitbench.harness.data.packed import PackedWalk
 
 class StandIn(Recognizer):
-    def __init__(self, rate):
+    def __init__(self, rate, unpack):
         self.rate = rate
+        if not unpack:
+            blank = np.uint8(0)
+            PackedWalk.unpack = lambda walk, width: np.broadcast_to(blank, (walk.frames, 64, width))
 
     def embed_batch(self, walks):
         time.sleep(sum(map(len, walks)) / self.rate)
-        return [np.resize(walk.pixels[0], (16, 256)).astype(np.float32) for walk in walks]
+        return np.ones((len(walks), 16, 256), np.float32)
 """
 
 
@@ -70,7 +77,8 @@ class Stopwatch(Observer):
 
 
 def measure(force, file: Path, workers: int, rate: int, sendings: dict[str, Repeated]) -> None:
-    source, watch, needs = Source.read(file, {"rate": rate}), Stopwatch(), Needs(cores=1)
+    settings = {"rate": rate, "unpack": not force.cluster.local}
+    source, watch, needs = Source.read(file, settings), Stopwatch(), Needs(cores=1)
     pool = force.pool(source, needs, watch)
     engine = Engine(source, pool, None, watch, needs=needs, fresh=True)
     few = next(iter(sendings.values()))
@@ -86,35 +94,42 @@ def measure(force, file: Path, workers: int, rate: int, sendings: dict[str, Repe
         engine.answer(Request("recognizer", None, walks, np.arange(len(walks.walks))), {}, seed, "")
         seconds, cpu = time.perf_counter() - watch.start, time.process_time() - watch.cpu
         speed = walks.walks["frames"].sum() / seconds
+        sent = pool.depot.sent - before
+        if force.cluster.local:  # There every call carries its walks.
+            sent = sum(walk.nbytes for walk in walks.packed(range(len(walks.walks))))
         print(
             f"| {rate:,} | {label} | {speed / rate / workers:.1%} | {speed:,.0f} | "
-            f"{(pool.depot.sent - before) / 1e6:,.0f} MB | {cpu / seconds:.0%} |",
+            f"{sent / 1e6:,.0f} MB | {cpu / seconds:.0%} |",
             flush=True,
         )
     engine.close()
     pool.close()
 
 
-def main(folder: Path, workers: int, rates: list[int]) -> None:
+def main(folder: Path, workers: int, rates: list[int], nodes: bool) -> None:
     (file := folder / "stand_in.py").write_text(MODEL)
     print(
         "| Frames/s a worker | Walks | Busy | Frames/s in all | Sent | Driver's share of a core |"
     )
     print("|---|---|---|---|---|---|")
-    with laboratory(folder) as lab:
-        for name in ("first", "second"):
-            lab.start_node(name, cores=workers // 2, RAY_enable_worker_prestart="false")
-        with workforce(workers, ADDRESS, Observer()) as force:
-            for rate in rates:
-                walks = Repeated(workers * rate * SECONDS // 80, rate)
-                measure(force, file, workers, rate, {"new": walks, "kept by the nodes": walks})
+    with ExitStack() as stack:
+        if nodes:
+            lab = stack.enter_context(laboratory(folder))
+            for name in ("first", "second"):
+                lab.start_node(name, cores=workers // 2, RAY_enable_worker_prestart="false")
+        force = stack.enter_context(workforce(workers, ADDRESS if nodes else None, Observer()))
+        for rate in rates:
+            walks = Repeated(workers * rate * SECONDS // 80, rate)
+            labels = ["new", "kept by the nodes"] if nodes else ["sent with each call"]
+            measure(force, file, workers, rate, dict.fromkeys(labels, walks))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int, default=64)
     parser.add_argument("--rates", type=int, nargs="+", default=[3000])
+    parser.add_argument("--nodes", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["GAITBENCH_HOME"] = str(Path(scratch, "home"))
-        main(Path(scratch), options.workers, options.rates)
+        main(Path(scratch), options.workers, options.rates, options.nodes)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import socket
 import textwrap
 from pathlib import Path
@@ -9,6 +10,9 @@ from hypothesis import settings
 
 # Tests run side by side, and torch's threads spin while they wait for a busy core.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -150,8 +150,12 @@ def test_a_suite_from_a_windows_editor_reads_the_same(suite):
 
 
 def test_every_built_in_suite_names_real_protocols():
+    from gaitbench.protocols.catalog import catalog
     from gaitbench.protocols.protocol import find_protocols
 
-    for name in list_suites()["suite"]:
-        for order in read_suite(name):
-            assert all(map(find_protocols, [*order.protocols, *order.train_on]))
+    orders = [order for name in list_suites()["suite"] for order in read_suite(name)]
+    for name in {name for order in orders for name in (*order.protocols, *order.train_on)}:
+        if name.startswith("smvdu/"):  # It comes in through a manifest.
+            assert name.removeprefix("smvdu/") in catalog()["scene-manifest"].protocols
+        else:
+            assert find_protocols(name)

@@ -67,5 +67,5 @@ def test_a_run_holds_the_result_and_what_was_missed_is_caught_up(
     folder = Path(client.download_artifacts(run.info.run_id, ""))
     assert (folder / "source" / "my_model.py").read_text() == file.read_text()
     assert (folder / "plots" / "rank1-nm.png").exists()
-    assert {path.suffix for path in folder.rglob("*.*")} == {".py", ".png", ".json"}
+    assert {path.suffix for path in folder.rglob("*.*")} == {".py", ".png", ".json", ".txt"}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["home", "project"]

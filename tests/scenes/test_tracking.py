@@ -39,7 +39,9 @@ def random_sequence(random):
         blind, empty = random.random(2) < 0.1
         for person, x in enumerate(starts + speeds * frame):
             if frame == 1 or (not empty and random.random() < 0.9):
-                truth.append([frame, person + 1, x, 5, 20, 40, flags[person], classes[person], 1])
+                # Boxes of one size that both hold a track would tie, and rounding would decide.
+                box = [x, 5, 20 + person / 7, 40]
+                truth.append([frame, person + 1, *box, flags[person], classes[person], 1])
             if not blind and random.random() < 0.8:
                 moved = np.array([x, 5, 20, 40]) + random.normal(0, 2.5, 4)
                 tracks.append([frame, names[person], *moved, 1, -1, -1, -1])
