@@ -79,8 +79,8 @@ class Host:
         self._log = _capture(self._folder / LOG)
         self._text = codecs.getincrementaldecoder("utf-8")("replace")
         self._tell("ready", node, str(self._folder))
-        # torch's threads spin while they wait. On a busy machine that made fits 15 times slower.
-        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+        # torch's threads spin while they wait. Unchecked, that makes a fit crawl on a busy machine.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
         if briefing.device == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no GPU from one that asks for none.
         threading.Thread(target=self._work, daemon=True).start()

@@ -7,6 +7,7 @@ import signal
 import socket
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,9 +17,9 @@ from urllib.parse import urlsplit
 
 import psutil
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, services
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray._raylet import AuthenticationTokenLoader, GcsClient  # type: ignore[attr-defined]
 
 from ..errors import GaitbenchError
 from ..redaction import redacted
@@ -53,6 +54,7 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         # The API server asks cloud metadata addresses who it is, even with the dashboard off.
         stack.enter_context(patch.object(Node, "start_api_server"))
         stack.enter_context(patch.object(Node, "start_monitor"))  # One machine never scales.
+        stack.enter_context(patch.object(services, "get_node", _promptly(services.get_node)))
         stack.callback(_stop, folder)
         _init(
             address="local",
@@ -64,6 +66,18 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
             _temp_dir=folder,
         )
         yield
+
+
+def _promptly(get_node: Callable[..., Any]) -> Callable[..., Any]:
+    """Wait for the node to register first, since Ray sleeps a whole second if it hasn't."""
+
+    def waited(address: str, *arguments: Any, **options: Any) -> Any:
+        client, deadline = GcsClient(address=address), time.monotonic() + 1
+        while not client.get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return get_node(address, *arguments, **options)
+
+    return waited
 
 
 def _stop(folder: str) -> None:

@@ -79,6 +79,7 @@ class Session:
             if not self._recheck(cache, trial, RECHECKED):
                 self._recheck(cache, inputs, 1)
         missing = inputs.order[~_held(cache, inputs)]
+        cached = len(inputs.order) - len(missing)
         if len(missing) and inputs.family not in self._passed:
             alone = alone or self._run(trial, trial.sample())
             form = self.preflight(trial, alone)
@@ -87,12 +88,17 @@ class Session:
                 cache.begin(form)
             if trial is not inputs:
                 cache.add(trial.keys_at(trial.sample()), alone)  # For the next run to recheck.
-        if cached := len(inputs.order) - len(missing):
+            elif self._traits.batch_size == 1 and not cache.entries:
+                # They were computed just as the long run would compute them.
+                cache.add(inputs.keys_at(inputs.sample()), alone)
+                missing = missing[~np.isin(missing, inputs.sample())]
+        if cached:
             many = f"{cached:,} of {len(inputs.order):,} {inputs.noun}s are"
             held = many if len(inputs.order) > 1 else f"its {inputs.noun} is"
             self._observer.say(f"{label}: {held} in the cache.")
         if len(missing):
             self._long_run(cache, inputs, missing, label)
+        cache.commit()
         return cache
 
     def preflight(self, trial: Inputs, alone: Produced | None = None) -> Form:
