@@ -24,6 +24,7 @@ def lab(tmp_path_factory):
     with laboratory(tmp_path_factory.getbasetemp()) as lab:
         lab.start_node("first", gpus=1, cores=2, wait=False)
         lab.start_node("second", gpus=1, cores=2)
+        wait_until(lab.all_up)
         yield lab
 
 
