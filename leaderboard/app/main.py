@@ -15,6 +15,7 @@ from . import pages, stored
 from .drawing import draw, explained
 
 _ICON = Path(__file__).parents[1] / "views" / "icon.svg"
+_HISTORY = Path(__file__).with_name("history.js").read_text()
 _PAGES = {
     "Boards": pages.show_board,
     "Overview": pages.show_overview,
@@ -36,6 +37,7 @@ def show() -> None:
     st.logo(Path(__file__).with_name("logo.svg"), size="medium")
     st.html(STYLE)
     st.html(Path(__file__).with_name("app.css"))
+    st.html(f"<script>{_HISTORY}</script>", unsafe_allow_javascript=True)
     with explained():
         page.run()
 

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 import gaitbench
 from benchmarks.browsing import serving
 from gaitbench.harness.results.database import transaction
+from gaitbench.harness.results.entries import title
 from gaitbench.harness.results.misses import from_outcomes
 from gaitbench.harness.results.tables import Attempt, Printed
 from tests.leaderboard.filling import HOSTILE, entry
@@ -126,6 +127,36 @@ def test_the_overview_shows_gaps_and_the_other_pages_keep_its_board(page, addres
     expect(card).to_contain_text("The sides share no subjects")
     expect(card.locator("tr", has_text="gallery")).to_have_text("gallery672")
     whole(page)
+
+
+def test_back_and_forward_take_one_press_for_each_page_and_each_choice(page, address):
+    gei, other = entry("gei"), entry("gei", "walkers/unknown-covariates-side")
+    page.goto(f"{address}/overview?board={gei.board.id}")
+    views = []
+
+    def arrive(heading, link):
+        expect(page.locator("h1")).to_contain_text(heading)
+        expect(page).to_have_url(re.compile(link))
+        whole(page)
+        views.append((heading, page.url))
+
+    arrive("Overview", "/overview")
+    # Each of these completes the address with its defaults, in several steps.
+    go_to(page, "Compare")
+    arrive("Compare", r"/compare\?board=.*&entries=")
+    go_to(page, "Boards")
+    arrive(gei.board.protocol, r"/\?board=\w+$")
+    pick(page, "Board", title(other.board))
+    arrive(other.board.protocol, f"board={other.board.id}$")
+    go_to(page, "Submission")
+    arrive("gei", f"/submission.board={other.board.id}&submission={other.id}")
+
+    for press, expected in ((page.go_back, views[-2::-1]), (page.go_forward, views[1:])):
+        for heading, link in expected:
+            press()
+            expect(page.locator("h1")).to_contain_text(heading)
+            whole(page)
+            assert page.url == link
 
 
 def test_failures_show_walks_and_scenes_but_not_through_a_proxy(page, address):
