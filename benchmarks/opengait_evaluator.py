@@ -1,4 +1,4 @@
-"""OpenGait's evaluator, loaded from a checkout so that it runs on a CPU."""
+"""OpenGait's evaluator, loaded from a checkout so that it runs on a CPU too."""
 
 import importlib
 import sys
@@ -26,7 +26,7 @@ class _TorchOnCpu:
         return SimpleNamespace(cuda=lambda: torch.zeros(*shape))
 
 
-def load(checkout: Path | str) -> Any:
+def load(checkout: Path | str, device: str = "cpu") -> Any:
     """Return its `evaluator` module. Neither torch nor `sys.modules` is left changed."""
     package = ModuleType(_PACKAGE)
     package.__path__ = [str(Path(checkout) / "opengait" / "evaluation")]
@@ -37,7 +37,8 @@ def load(checkout: Path | str) -> Any:
         mock.patch.object(sys, "dont_write_bytecode", True),
     ):
         evaluator = importlib.import_module(f"{_PACKAGE}.evaluator")
-        vars(sys.modules[f"{_PACKAGE}.metric"])["torch"] = _TorchOnCpu()
+        if device == "cpu":
+            vars(sys.modules[f"{_PACKAGE}.metric"])["torch"] = _TorchOnCpu()
     return evaluator
 
 

@@ -1,6 +1,6 @@
 """Per-view scoring beside OpenGait's evaluator, on the same embeddings and cores.
 
-python -m benchmarks.scoring OPENGAIT_CHECKOUT
+python -m benchmarks.scoring OPENGAIT_CHECKOUT [--device cuda]
 python -m benchmarks.scoring --views 14 --rank1 90     (all of OU-MVLP, without the peer)
 """
 
@@ -61,9 +61,11 @@ def walks(
     return Walks(embeddings.reshape(-1, *shape), subject_of, view_of, run_of)
 
 
-def ours(data: Walks, metric: str, max_rank: int, everything: bool = False) -> Floats:
+def ours(
+    data: Walks, metric: str, max_rank: int, everything: bool = False, device: str = "cpu"
+) -> Floats:
     """Return rank-1 percentages by probe view and gallery view."""
-    space, tally = Space(data.embeddings, metric, device="cpu"), Tally(data.subject)
+    space, tally = Space(data.embeddings, metric, device=device), Tally(data.subject)
     probes, views = np.flatnonzero(data.run == 0), np.unique(data.view)
     cells = np.empty((len(views), len(views)))
     for view in views:
@@ -77,9 +79,9 @@ def ours(data: Walks, metric: str, max_rank: int, everything: bool = False) -> F
     return cells
 
 
-def theirs(checkout: Path, data: Walks, metric: str) -> Callable[[], Floats]:
+def theirs(checkout: Path, data: Walks, metric: str, device: str = "cpu") -> Callable[[], Floats]:
     """Return a call of OpenGait's evaluator, with the embeddings already laid out its way."""
-    evaluator = opengait_evaluator.load(checkout)
+    evaluator = opengait_evaluator.load(checkout, device)
     given = {
         "embeddings": np.ascontiguousarray(data.embeddings.swapaxes(1, 2)),
         "labels": data.subject,
@@ -102,13 +104,14 @@ def race(jobs: dict[str, Callable[[], Any]], repeats: int) -> dict[str, tuple[fl
 
 
 def compare(data: Walks, options: argparse.Namespace) -> None:
+    score = partial(ours, data, options.metric, device=options.device)
     jobs: dict[str, Callable[[], Any]] = {
-        "OpenGait, rank 1": theirs(options.checkout, data, options.metric),
-        "rank 1": partial(ours, data, options.metric, 1),
-        "CMC to 20": partial(ours, data, options.metric, 20),
-        "CMC, verification, open set": partial(ours, data, options.metric, 20, True),
+        "OpenGait, rank 1": theirs(options.checkout, data, options.metric, options.device),
+        "rank 1": partial(score, 1),
+        "CMC to 20": partial(score, 20),
+        "CMC, verification, open set": partial(score, 20, True),
     }
-    jobs["rank 1"]()  # OpenGait's imports are not timed, so neither are ours.
+    score(1)  # OpenGait's imports are not timed, so neither are ours, nor the start of a GPU.
     results = race(jobs, options.repeats)
     peer_seconds, peer_cells = results["OpenGait, rank 1"]
     for name, (seconds, cells) in results.items():
@@ -120,7 +123,7 @@ def compare(data: Walks, options: argparse.Namespace) -> None:
 
 
 def alone(data: Walks, options: argparse.Namespace) -> None:
-    job = partial(ours, data, options.metric, 20, True)
+    job = partial(ours, data, options.metric, 20, True, options.device)
     seconds, _ = race({"all": job}, 1)["all"]
     tracemalloc.start()  # Tracing is slow, so memory has a run of its own.
     job()
@@ -139,11 +142,12 @@ def main() -> None:
     parser.add_argument("--kind", choices=list(NOISE), default="learned")
     parser.add_argument("--rank1", type=int, nargs="+", choices=[90, 30], default=[90, 30])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu", help="of both sides")
     parser.add_argument("--float32", action="store_true", help="as on a CPU without fast int8")
     options = parser.parse_args()
     if options.float32:
         paths.fast_int8 = lambda: False
-    if options.checkout:
+    if options.checkout and options.device == "cpu":
         print("OpenGait is written for CUDA. Here both sides run on the CPU.")
     for rank1 in options.rank1:
         data = walks(options.subjects, options.views, 2, tuple(options.shape), options.kind, rank1)

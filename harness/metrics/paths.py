@@ -54,9 +54,14 @@ class Path:
             from .quantised import QuantisedProduct
 
             self._makers.append(partial(QuantisedProduct, distance, gallery))
+        floats: Callable[..., Product[Any]] = FloatProduct
+        if device is not None:
+            from .on_gpu import GpuProduct
+
+            floats = partial(GpuProduct, device=device)
         if distance.channels in _FLOAT32_CHANNELS and (device is None or _true_float32()):
-            self._makers.append(partial(FloatProduct, distance, gallery, np.float32, device))
-        self._makers.append(partial(FloatProduct, distance, gallery, np.float64, device))
+            self._makers.append(partial(floats, distance, gallery, np.float32))
+        self._makers.append(partial(floats, distance, gallery, np.float64))
         self._made: list[Product[Any]] = []
         self._lock = threading.Lock()
 

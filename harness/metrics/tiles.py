@@ -52,9 +52,13 @@ class Product(ABC, Generic[Form]):
         lost = 1e-153 + float(np.finfo(sample.dtype).tiny)
         lost = lost * self._scale + 1e6 * float(np.finfo(dtype).tiny) ** 0.5
         self.underflow = lost * distance.channels**0.5
-        self._spans = spans(len(gallery), TILE_WALKS)
+        self._spans = spans(len(gallery), self.tile_walks)
         self._locks = [threading.Lock() for _ in self._spans]
         self._held: dict[int, Form] = {}
+
+    @property
+    def tile_walks(self) -> int:
+        return TILE_WALKS
 
     @abstractmethod
     def estimate(self, probes: Ints) -> Estimates | None:
@@ -64,7 +68,7 @@ class Product(ABC, Generic[Form]):
     def prepare_gallery(self, rows: Ints) -> Form:
         """Return these gallery rows as the product reads them."""
 
-    def centred(self, rows: Ints) -> Iterator[tuple[slice, Floats, Floats]]:
+    def centred(self, rows: Ints) -> Iterator[tuple[slice, Any, Any]]:
         """Yield `Distance.points`, centred and scaled, in batches that stay in the cache."""
         for span in spans(len(rows), self.distance.batch):
             points, extra = self.distance.points(rows[span])
@@ -75,7 +79,7 @@ class Product(ABC, Generic[Form]):
 
     def tiles(self, value_bytes: int) -> Iterator[tuple[slice, Form]]:
         """Yield the prepared gallery in pieces. Those that memory can't hold are made again."""
-        held = _HELD_BYTES // (TILE_WALKS * self.distance.size * value_bytes)
+        held = _HELD_BYTES // (self.tile_walks * self.distance.size * value_bytes)
         # Threads start at different pieces, so that they share the preparation.
         first = len(self._held) + sum(lock.locked() for lock in self._locks)
         for index in np.roll(np.arange(len(self._spans)), -first).tolist():
@@ -94,74 +98,72 @@ class Product(ABC, Generic[Form]):
 
 
 class FloatProduct(Product[tuple[Any, Floats]]):
-    """Products in float32 or float64: by NumPy, or by torch on `device`."""
+    """Products in float32 or float64, by NumPy."""
 
-    def __init__(
-        self,
-        distance: Distance,
-        gallery: Ints,
-        dtype: type[np.floating[Any]],
-        device: str | None = None,
-    ) -> None:
+    def __init__(self, distance: Distance, gallery: Ints, dtype: type[np.floating[Any]]) -> None:
         super().__init__(distance, gallery, dtype)
-        self._device = device or "cpu"
-        self._library: Any = np
-        if device is not None:
-            import torch
-
-            self._library = torch
         # A squared distance errs by at most this share of (|x| + |y|)^2.
         steps = (distance.channels + 4) * self.roundoff
         self._error = 2 * steps / (1 - 2 * steps)
 
     def prepare_gallery(self, rows: Ints) -> tuple[Any, Floats]:
-        """Return [-2y, 1, |y|^2], whose product with [x, |x|^2, 1] is |x - y|^2; and |y|^2."""
+        """Return [-2y, 1, |y|^2], whose product with [x, |x|^2, 1] is |x - y|^2.
+
+        With it comes each part's largest |y|^2.
+        """
         form, squares = self._extended(rows)
         form[..., :-2] *= -2
-        form[..., -2], form[..., -1] = 1, squares
-        return self._to_device(form), squares
+        form[..., -1] = form[..., -2]
+        form[..., -2] = 1
+        return form, squares.max(axis=1, keepdims=True)
 
     def estimate(self, probes: Ints) -> Estimates | None:
         form, squares = self._extended(probes)
         if self.overflows(squares):
             return None
-        form = self._to_device(form)
-        values = np.empty((len(probes), len(self.gallery)), self.dtype)
+        values = self._empty(len(probes), len(self.gallery))
         least = np.full(squares.shape, np.inf)
         longest = np.zeros((len(squares), 1))
-        for span, (walks, walk_squares) in self.tiles(values.itemsize):
-            if self.overflows(walk_squares):
+        for span, (walks, tile_longest) in self.tiles(values.itemsize):
+            if self.overflows(tile_longest):
                 return None
             values[:, span], tile_least = self._tile(form, walks)
-            least = np.minimum(least, tile_least)
-            longest = np.maximum(longest, walk_squares.max(axis=1, keepdims=True))
+            least, longest = np.minimum(least, tile_least), np.maximum(longest, tile_longest)
         slack = self._slack(squares.astype(np.float64), longest, least)
         relative = 2 * self._error + 2 * (self.distance.parts + 8) * self.roundoff
-        return Estimates(values, slack, None, relative, self.unit)
+        return Estimates(self._as_array(values), slack, None, relative, self.unit)
 
-    def _extended(self, rows: Ints) -> tuple[Floats, Floats]:
+    def _empty(self, *shape: int) -> Any:
+        return np.empty(shape, self.dtype)
+
+    def _as_array(self, values: Any) -> Floats:
+        return values
+
+    def _extended(self, rows: Ints) -> tuple[Any, Floats]:
         """Return [x, |x|^2, 1] as [parts, rows, channels + 2], and |x|^2 as [parts, rows]."""
-        form = np.empty((self.distance.parts, len(rows), self.distance.channels + 2), self.dtype)
+        form = self._empty(self.distance.parts, len(rows), self.distance.channels + 2)
         for span, points, extra in self.centred(rows):
             form[:, span, :-2] = points.swapaxes(0, 1)
-            form[:, span, -2] = np.vecdot(points, points).T + extra
+            form[:, span, -2] = self._squared_lengths(points).T + extra
         form[..., -1] = 1
-        return form, form[..., -2].copy()
+        return form, self._as_array(form[..., -2]).copy()
 
-    def _tile(self, probes: Any, walks: Any) -> tuple[Floats, Floats]:
+    def _squared_lengths(self, points: Any) -> Any:
+        return np.vecdot(points, points)
+
+    def _tile(self, probes: Any, walks: Any) -> tuple[Any, Floats]:
         """Return distances summed over parts, and [parts, probes] least squared distances."""
-        library = self._library
         total, squares, least = None, None, []
         for probe_part, walk_part in zip(probes, walks, strict=True):
-            squares = library.matmul(probe_part, walk_part.T, out=squares)
+            squares = np.matmul(probe_part, walk_part.T, out=squares)
             # A square that rounded below zero is no further from the truth for changing sign.
-            library.abs(squares, out=squares)
-            least.append(library.amin(squares, 1))
+            np.abs(squares, out=squares)
+            least.append(squares.min(axis=1))
             if total is None:
-                total = library.sqrt(squares)
+                total = np.sqrt(squares)
             else:
-                total += library.sqrt(squares, out=squares)
-        return self._to_host(total), self._to_host(library.stack(least))
+                total += np.sqrt(squares, out=squares)
+        return total, np.stack(least)
 
     def _slack(self, squares: Floats, longest: Floats, least: Floats) -> Floats:
         """Bound each probe's error, from [parts, probes] squared lengths and least squares."""
@@ -176,9 +178,3 @@ class FloatProduct(Product[tuple[Any, Floats]]):
         slack = np.minimum(by_longest, by_probe) + 4 * self.roundoff * length + 2 * self.underflow
         # The lengths and the sum over parts were rounded too.
         return np.asarray(slack.sum(axis=0) * (1.01 + error))
-
-    def _to_device(self, array: Floats) -> Any:
-        return self._library.asarray(array, device=self._device)
-
-    def _to_host(self, array: Any) -> Floats:
-        return np.asarray(array if self._library is np else array.cpu())

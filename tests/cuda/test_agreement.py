@@ -1,6 +1,8 @@
 """A GPU's answers against the CPU's. GAITBENCH_TEST_DEVICE=cpu runs these without one."""
 
+import gc
 import os
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ import torch
 import gaitbench
 from benchmarks.cuda import PROTOCOL, built, by_torch
 from gaitbench import Recognizer, Walk, on_device
+from gaitbench.harness.metrics import on_gpu
+from gaitbench.harness.metrics.distance import Distance
 from gaitbench.harness.metrics.matching import Space
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
@@ -17,6 +21,7 @@ from gaitbench.submissions.gaitset import GaitSet
 from gaitbench.submissions.gei import EnergyImage
 from gaitbench.submissions.parts import loop
 from tests.metrics import reference
+from tests.metrics import test_bounds as bounds
 from tests.metrics import test_matching as matching
 from tests.metrics.conftest import cuda_matmul  # noqa: F401 (a fixture)
 
@@ -35,6 +40,26 @@ def noise(*lengths):
 @pytest.fixture
 def few_walkers():
     gaitbench.add_walkers(subjects=8, frames=4, views=(54, 90), runs=(5, 0, 0), quiet=True)
+
+
+@pytest.fixture
+def gpu_only(monkeypatch):
+    monkeypatch.setattr(on_gpu, "FloatProduct", lambda *_: pytest.fail("The processor took over."))
+
+
+@pytest.fixture
+def full_device(monkeypatch):
+    if DEVICE == "cpu":
+        monkeypatch.setattr(torch, "empty", Mock(side_effect=torch.OutOfMemoryError))
+    else:
+        gc.collect()
+        torch.cuda.empty_cache()
+        torch.cuda.set_per_process_memory_fraction(0.0)
+    monkeypatch.setattr(on_gpu, "FloatProduct", Mock(wraps=on_gpu.FloatProduct))
+    yield
+    if DEVICE == "cuda":
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    on_gpu.FloatProduct.assert_called()
 
 
 def test_silhouettes_arrive_unchanged_while_the_device_is_busy():
@@ -63,8 +88,25 @@ def test_embeddings_are_those_of_the_plain_layers_on_the_cpu(cls, precision, tol
 @pytest.mark.parametrize("precision", ["ieee", "tf32"])
 @pytest.mark.parametrize("metric", matching.METRICS)
 @pytest.mark.parametrize("case", reference.HARD)
-def test_ranks_are_the_definitions(case, metric, precision, cuda_matmul):  # noqa: F811
+def test_ranks_are_the_definitions(case, metric, precision, cuda_matmul, gpu_only):  # noqa: F811
     cuda_matmul.fp32_precision = precision
+    assert_ranks_are_exact(case, metric)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("metric", matching.METRICS)
+@pytest.mark.parametrize("case", reference.HARD)
+def test_every_estimate_lies_within_its_bound(case, metric, dtype, gpu_only):
+    for shape in (1, 2), (5, 33), (1, 900):
+        distance = Distance(reference.embed(np.arange(80) % 20, shape, case, np.float32), metric)
+        bounds.assert_within(on_gpu.GpuProduct(distance, bounds.GALLERY, dtype, DEVICE), case)
+
+
+def test_the_processor_takes_over_from_a_gpu_that_is_full(full_device):
+    assert_ranks_are_exact("plain", "euclidean")
+
+
+def assert_ranks_are_exact(case, metric):
     embeddings, truth = matching.hard_case(case, metric, (4, 254), np.float32)
     sides = matching.PROBES, matching.GALLERY, matching.SUBJECTS
     space = Space(embeddings, metric, device=by_torch(DEVICE))

@@ -1,8 +1,9 @@
-import numpy as np
+from functools import partial
+
 import pytest
 import torch
 
-from gaitbench.harness.metrics import matching, paths, tiles
+from gaitbench.harness.metrics import matching, on_gpu, paths, tiles
 
 
 @pytest.fixture(params=["numpy", "compiled", "int8", "float64", "torch"])
@@ -17,11 +18,7 @@ def path(request, monkeypatch):
     if name == "float64":
         monkeypatch.setattr(paths, "_FLOAT32_CHANNELS", range(0))
     if name == "torch":
-
-        def by_torch(distance, gallery, dtype: type[np.floating], _):
-            return tiles.FloatProduct(distance, gallery, dtype, "cpu")
-
-        monkeypatch.setattr(paths, "FloatProduct", by_torch)
+        monkeypatch.setattr(paths, "FloatProduct", partial(on_gpu.GpuProduct, device="cpu"))
     return name
 
 
@@ -30,6 +27,7 @@ def small_tiles(monkeypatch):
     """Give small matches several blocks and tiles, with ragged last ones."""
     monkeypatch.setattr(matching, "_BLOCK_PROBES", 17)
     monkeypatch.setattr(tiles, "TILE_WALKS", 37)
+    monkeypatch.setattr(on_gpu.GpuProduct, "tile_walks", 37)
 
 
 @pytest.fixture

@@ -24,15 +24,19 @@ def test_every_estimate_lies_within_its_bound(shape, case, metric):
         assert (abs(quick - exact) <= ruler.absolute + ruler.relative * quick).all()
         products = [FloatProduct(distance, GALLERY, kind) for kind in (np.float32, np.float64)]
         for product in [*products, QuantisedProduct(distance, GALLERY)]:
-            with np.errstate(all="ignore"):
-                found = product.estimate(PROBES)
-            if found is None:
-                assert (case, product.dtype) == ("mixed scales", np.float32)
-                continue
-            truth = exact.reshape(20, 60) / found.unit
-            slack = found.probe_slack[:, None] + found.relative * truth
-            slack += 0 if found.gallery_slack is None else found.gallery_slack
-            assert (abs(found.values - truth) <= slack).all()
+            assert_within(product, case)
+
+
+def assert_within(product, case):
+    with np.errstate(all="ignore"):
+        found = product.estimate(PROBES)
+    if found is None:
+        assert (case, product.dtype) == ("mixed scales", np.float32)
+        return
+    truth = product.distance.exact(LEFT, RIGHT).reshape(20, 60) / found.unit
+    slack = found.probe_slack[:, None] + found.relative * truth
+    slack += 0 if found.gallery_slack is None else found.gallery_slack
+    assert (abs(found.values - truth) <= slack).all()
 
 
 @pytest.mark.parametrize("case", ["plain", "offset", "huge", "tiny", "outliers"])
