@@ -12,6 +12,7 @@ from ...harness.results.wording import file_name
 from ..views import comparison, frontier, labels, overview, protocols, standings, submission
 from ..views.blocks import Block, View
 from ..views.markup import join, link, tag
+from .folders import hide_folders, without_folders
 
 Page = tuple[str, str, Iterable[Block]]
 """Its file, its title and what it shows."""
@@ -21,6 +22,8 @@ class Site:
     """Each board has a page for each headline metric, and compares its top entry with the rest."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            hide_folders(entry)
         self._entries = entries
         self._rankings = {own[0].board.id: rank(own) for own in by_board(entries)}
         self._boards = [ranking.entries[0].board for ranking in self._rankings.values()]
@@ -79,6 +82,8 @@ class Site:
 
     def _overview(self) -> View:
         held = load_overview()
+        for model in held.models:
+            model.parameters.update(without_folders(model.parameters))
         yield overview.HEADING
         yield _filters([])
         yield from overview.matrix(held, self._boards, overview.in_order(held, self._boards), self)

@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.harness.results.database import transaction
+from gaitbench.harness.results.tables import Board
 from tests.driving import run
 from tests.leaderboard.filling import HOSTILE, entry
 
@@ -58,6 +60,26 @@ def test_every_link_stays_in_the_site_and_no_picture_is_in_it(filled, tmp_path):
     named = set(re.findall(r'(?:href|src)="([^"#]*)', pages))
     assert named == files.keys()
     assert "data:image" not in pages
+
+
+def test_no_folder_of_the_owner_s_is_published(filled, model, tmp_path):
+    private = "/home/ann lee/lab"
+    file = model("""
+        class Named(Recognizer):
+            def __init__(self, one, several): pass
+            def embed(self, walk): return walk.gei
+        """)
+    parameters = {"one": f"{private}/a.pt", "several": [f"{private}/b.pt", "kept/c.pt"]}
+    gaitbench.submit(file, "walkers/per-view", parameters=parameters, workers=0, quiet=True)
+    with transaction(write=True) as session:
+        board = session.get_one(Board, entry("gei").board.id)
+        board.audit = [f"005/fb-00 ({private}/fb00) and 005/fb-01 ({private}/fb01) are duplicates"]
+    files = gaitbench.export(tmp_path / "site", site=True)["file"]
+    text = "".join(path.read_text() for path in files if path.suffix != ".js")
+    assert not [name for name in ("ann lee", filled.name, tmp_path.name) if name in text]
+    for shown in "submit .../my_model.py", "one=.../a.pt", "kept/c.pt", "005/fb-01 (.../fb01)":
+        assert shown in text
+    assert private in entry("Named").first.command
 
 
 def test_writing_again_drops_what_was_withdrawn_and_spares_other_files(filled, tmp_path):
