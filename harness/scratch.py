@@ -3,10 +3,13 @@
 import shutil
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+from .home import home
 
 
 def claim(parent: Path, *, spare_seconds: float = 0) -> tuple[Path, FileLock]:
@@ -25,6 +28,17 @@ def claim(parent: Path, *, spare_seconds: float = 0) -> tuple[Path, FileLock]:
     lock.acquire()
     folder.mkdir()
     return folder, lock
+
+
+@contextmanager
+def temporary(parent: Path | None = None) -> Iterator[Path]:
+    """Give a folder, by default in the home, that outlasts a kill only until the next is made."""
+    folder, lock = claim(parent or home() / ".scratch")
+    try:
+        yield folder
+    finally:
+        lock.release()
+        remove(folder)
 
 
 def remove(folder: Path) -> None:

@@ -90,12 +90,8 @@ def changing(name: str, progress: Progress = silent) -> Iterator[None]:
 def draft() -> Iterator[Path]:
     """Yield an empty folder beside the data sets, and delete what is left of it afterwards."""
     try:
-        path, lock = scratch.claim(_root() / ".drafts")
-        try:
+        with scratch.temporary(_root() / ".drafts") as path:
             yield path
-        finally:
-            lock.release()
-            scratch.remove(path)
     except OSError as error:
         raise GaitbenchError(
             f"Can't go on at {error.filename or _root()}: {error.strerror or error}. Nothing was "

@@ -47,7 +47,8 @@ class OutputCache:
     when its values are safely on disk, so a run that is killed leaves a smaller, sound cache.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, looking: bool = False) -> None:
+        """One that is only `looking` repairs nothing, and so needs no lock."""
         self._folder = folder
         self._pending: list[str] = []
         self._committed = time.monotonic()
@@ -56,8 +57,12 @@ class OutputCache:
         self.entries: dict[str, Entry] = {}
         try:
             self._read()
+            if not looking:
+                os.truncate(folder / "index", self._indexed)
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
-            self.discard()
+            self.entries = {}
+            if not looking:
+                self.discard()
 
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -124,7 +129,6 @@ class OutputCache:
         self.form = Form(**{**fields, "shape": tuple(fields["shape"])})
         index = (self._folder / "index").read_bytes()
         whole = index[: index.rfind(b"\n") + 1]
-        os.truncate(self._folder / "index", len(whole))
         self._indexed = len(whole)
         layout = self.form.layout()
         if not whole:

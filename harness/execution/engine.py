@@ -2,7 +2,6 @@
 
 import copy
 import shutil
-import tempfile
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .. import scratch
 from ..arrays import Floats
 from ..hashing import fingerprint
 from ..home import home
@@ -126,7 +126,7 @@ class Engine:
         fits: dict[str, Fit] = {}
         for needed, content in self._contents(role, trainings).items():
             folder = self._fit_folder(needed, content, fits, seed)
-            if self._fresh or not (fit := stored_fit(folder)):
+            if self._fresh or not (fit := stored_fit(folder, looking=True)):
                 return None
             fits[needed] = fit
         return fits
@@ -145,8 +145,8 @@ class Engine:
         fits: dict[str, Fit] = {}
         for role in self.description.needed(request.role):
             if role in trainings:
-                with tempfile.TemporaryDirectory(prefix=".check-", dir=home()) as folder:
-                    fits[role] = self._fit(role, trainings[role], fits, 0, Path(folder))
+                with scratch.temporary() as folder:
+                    fits[role] = self._fit(role, trainings[role], fits, 0, folder)
         session = self._start(request.role, "", trainings, fits, 0)
         return session.preflight(self._inputs(request).trial())
 

@@ -62,8 +62,11 @@ def locked(folder: Path, observer: Observer, pool: Pool) -> Iterator[None]:
         lock.release()
 
 
-def stored_fit(folder: Path) -> Fit | None:
-    """Return the fit in a folder, unless a file that it read has changed."""
+def stored_fit(folder: Path, *, looking: bool = False) -> Fit | None:
+    """Return the fit in a folder, unless a file that it read has changed.
+
+    Then it is deleted, but not by one who is only `looking`, without the folder's lock.
+    """
     try:
         # Only this home's own runs write here.
         fit = Fit(**pickle.loads((folder / "fit.pickle").read_bytes()))
@@ -72,7 +75,8 @@ def stored_fit(folder: Path) -> Fit | None:
     here = {path: digest for path, digest in fit.files.items() if not path.startswith(ON_A_NODE)}
     if all(file_digest(Path(path)) == digest for path, digest in here.items()):
         return fit
-    shutil.rmtree(folder)  # Its checkpoints are stale too.
+    if not looking:
+        shutil.rmtree(folder)  # Its checkpoints are stale too.
     return None
 
 

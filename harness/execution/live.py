@@ -1,14 +1,13 @@
 """A model that the caller has built, and may be training, in place of a submission's file."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from .. import scratch
 from ..errors import GaitbenchError
-from ..home import home
 from ..observer import Observer
 from ..plugin import torch_support
 from ..plugin.models import ROLES, Model
@@ -58,9 +57,9 @@ def live_engine(
     code = getattr(getattr(model, method), "__code__", None)
     source = Source(Path(code.co_filename if code else "model").absolute(), b"")
     with (
-        tempfile.TemporaryDirectory(prefix=".live-", dir=home()) as cache,
+        scratch.temporary() as cache,
         torch_support.undisturbed(model),
         closing(InlinePool(source, Needs(), observer, partial(_LiveWorker, model, role))) as pool,
-        closing(Engine(source, pool, datasets, observer, needs=Needs(), cache=Path(cache))) as own,
+        closing(Engine(source, pool, datasets, observer, needs=Needs(), cache=cache)) as own,
     ):
         yield own

@@ -12,7 +12,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..drafts import write_whole
+from ..drafts import drafted, write_whole
+from ..plugin.dependencies import file_digest
 from .cache_limit import trim
 
 MOST_BYTES = 2**26
@@ -120,7 +121,10 @@ class Shelf:
         """Return this node's copy of a file of the driver's."""
         kept = self._path(digest + Path(path).suffix)
         if not kept.exists():
-            download(self._ask, path, kept)
+            with drafted(kept) as draft:
+                download(self._ask, path, draft)
+                if file_digest(draft) != digest:  # Kept under that name, it would spoil later runs.
+                    raise OSError(f"{path} changed while it was sent. Run the command again.")
         return kept
 
     def _keep(self, parcels: dict[str, Any]) -> dict[str, Any]:

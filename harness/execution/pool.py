@@ -1,13 +1,12 @@
 """Where a submission's calls run: on a cluster's workers, or in this process."""
 
 import sys
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, redirect_stderr, redirect_stdout
-from pathlib import Path
+from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
+from .. import scratch
 from ..errors import GaitbenchError
 from ..home import home
 from ..machine import count_cores, count_gpus
@@ -81,8 +80,9 @@ class InlinePool(Pool):
         self.summary = f"this process, on the {'GPU' if device == 'cuda' else 'CPU'}"
         self._observer, self._cancelled = observer, False
         self._load: Load | None = None
-        self._scratch = tempfile.TemporaryDirectory(prefix=".state-", dir=home())
-        bench = Bench(device, home(), Path(self._scratch.name), (home(),), needs.requirements)
+        self._scratch = ExitStack()
+        folder = self._scratch.enter_context(scratch.temporary())
+        bench = Bench(device, home(), folder, (home(),), needs.requirements)
         self._worker = build(source, bench)
 
     def perform(self, task: Task) -> Iterator[Any]:

@@ -61,11 +61,9 @@ class Session:
 
     def held(self, inputs: Inputs) -> int:
         """Return how many inputs' outputs are in the cache, which is left as it is."""
-        trial = inputs.trial()
-        if self._cache is None:
-            self._run(trial, trial.sample())
-            self._cache = self._open_cache()
-        return int(_held(self._cache, inputs).sum())
+        if not hasattr(self, "status"):
+            self._run(trial := inputs.trial(), trial.sample())
+        return int(_held(OutputCache(self._locate(self.status)[0], looking=True), inputs).sum())
 
     def produce(self, inputs: Inputs, label: str) -> OutputCache:
         """Return a cache that holds every input's output."""

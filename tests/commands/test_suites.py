@@ -5,6 +5,7 @@ import subprocess
 from datetime import timedelta
 
 import pytest
+from filelock import FileLock
 
 import gaitbench
 from gaitbench import GaitbenchError
@@ -68,6 +69,17 @@ def test_a_dry_run_tells_what_is_cached_and_stores_nothing(model, suite, capfd):
     ]
     assert capfd.readouterr().out.count("fitting") == 3
     assert set(gaitbench.run(path, workers=0, dry_run=True)["cached"]) == {180}
+
+
+def test_a_dry_run_neither_waits_for_a_live_run_nor_touches_what_it_is_writing(model, suite, home):
+    submit(model(POWER))
+    (index,) = home.glob("cache/outputs/*/index")
+    index.write_text(unfinished := index.read_text() + "half a li")
+    path = suite('protocols = "walkers/per-view"\n[[runs]]\nsubmission = "my_model.py"')
+    with FileLock(index.parent.with_suffix(".lock")):
+        done = run("run", path, "--dry-run", "--workers", 0, "--json")
+    assert [row["cached"] for row in json.loads(done.stdout)] == [180]
+    assert index.read_text() == unfinished
 
 
 def test_fits_run_side_by_side(model, suite, tmp_path):

@@ -35,7 +35,8 @@ def test_a_live_model_scores_as_it_is_now_and_leaves_nothing(home):
     whole = gaitbench.evaluate(live, "walkers/per-view")
     live.rows = 8
     assert not gaitbench.evaluate(live, "walkers/per-view").equals(whole)
-    assert [path.name for path in home.iterdir()] == ["data"]
+    assert sorted(path.name for path in home.iterdir()) == [".scratch", "data"]
+    assert not list((home / ".scratch").iterdir())
     assert whole.index[0] == "rank1/mean"
     assert whole["value"].to_dict() == submit("gei")["value"].to_dict()
 

@@ -12,10 +12,10 @@ from gaitbench import GaitbenchError
 from gaitbench.api.reporting import stored_entries
 from gaitbench.protocols.datasets.walkers import Walkers
 from tests.driving import MEAN, run, strays, submit
+from tests.scenes.samples import coco_sample
 
 pytestmark = pytest.mark.usefixtures("walkers")
 
-COCO = Path(__file__).parents[3] / "shared" / "data" / "coco"
 
 # It reads the truth out of the recipe that draws the clip, which no real model may do.
 ORACLE = """
@@ -331,13 +331,12 @@ def test_crops_are_matched_across_cameras(tmp_path):
     assert not scores["complete"].any()
 
 
-@pytest.mark.skipif(not COCO.exists(), reason="needs COCO's sample files")
 @pytest.mark.parametrize(
     ("kind", "metric", "value"), [("segm", "mask/ap", 0.320), ("bbox", "box/ap", 0.505)]
 )
 def test_coco_results_are_scored_by_the_command(kind, metric, value):
-    results = COCO / f"instances_val2014_fake{kind}100_results.json"
-    done = run("score", results, "--truth", COCO / "instances_val2014_100.json", "--json")
+    results = coco_sample(f"instances_val2014_fake{kind}100_results.json")
+    done = run("score", results, "--truth", coco_sample("instances_val2014_100.json"), "--json")
     (result,) = json.loads(done.stdout)["results"]
     assert result["metrics"][metric]["value"] == pytest.approx(value, abs=5e-4)
     assert result["self_reported"]
