@@ -1,6 +1,6 @@
 """Embedding, scoring and training on a GPU, in this process.
 
-    python -m benchmarks.cuda [--device cuda] [--small]
+    python -m benchmarks.cuda [OPENGAIT_CHECKOUT] [--only training] [--device cuda] [--small]
 
 It needs no Ray, MLflow, database or Streamlit. `--device cpu --small` tries it without a GPU.
 Each time is the median of its rounds, after a warm-up, and ends with the answers on the CPU.
@@ -16,18 +16,22 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 import gaitbench
 from benchmarks import scoring
+from benchmarks.opengait_models import twin
 from gaitbench import Recognizer, Walk, on_device
 from gaitbench.harness.machine import hardware
 from gaitbench.harness.metrics.matching import Space
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
+from gaitbench.submissions.parts.triplet import triplet_loss
 
 PROTOCOL = "walkers/per-view"
 
@@ -41,6 +45,7 @@ class Size:
     steps: int = 30
     rounds: int = 3
     network: dict[str, Any] = field(default_factory=dict)
+    opengait: Path | None = None
 
 
 SMALL = Size(
@@ -109,6 +114,35 @@ def training(device: str, size: Size) -> Iterator[Case]:
             built(GaitBase, device, "paper", steps=size.steps, **size.network).fit(train)
 
     yield "`fit` of `gaitbase`, with its start and its checkpoint", size.steps, "steps", fit
+    if size.opengait:
+        work = their_steps(size.opengait, built(GaitBase, device, "paper"), size.steps)
+        yield "OpenGait's layers in float16, on one batch that is there", size.steps, "steps", work
+
+
+def their_steps(checkout: Path, ours: GaitBase, steps: int) -> Callable[[], float]:
+    """Its network as its trainer runs it, but with our losses, and with no data to load."""
+    with mock.patch.object(Recognizer, "device", ours.device):
+        network = twin(checkout, "gaitbase", ours.network).network.train()
+    settings, device = ours.settings, ours.device
+    targets = torch.arange(settings.identities, device=device).repeat_interleave(settings.walks)
+    frames = torch.rand(len(targets), settings.frames, 64, 44, device=device)
+    optimiser = torch.optim.SGD(network.parameters(), 1e-3, momentum=0.9, weight_decay=5e-4)
+    scaler = torch.GradScaler(device)
+
+    def work() -> float:
+        for _ in range(steps):
+            with torch.autocast(device, torch.float16):
+                found = network([[frames], targets, None, None, None])["training_feat"]
+            logits = found["softmax"]["logits"].float()
+            loss = cross_entropy(16 * logits, targets[:, None].expand(-1, logits.shape[2]))
+            loss = loss + triplet_loss(found["triplet"]["embeddings"].mT, targets)
+            optimiser.zero_grad()
+            scaler.scale(loss).backward()
+            scaler.step(optimiser)
+            scaler.update()
+        return loss.item()
+
+    return work
 
 
 def report(cases: Iterable[Case], device: str, rounds: int) -> None:
@@ -128,10 +162,13 @@ def report(cases: Iterable[Case], device: str, rounds: int) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    groups = {cases.__name__: cases for cases in (embedding, matching, training)}
+    parser.add_argument("opengait", type=Path, nargs="?", help="its training step is timed too")
+    parser.add_argument("--only", choices=groups, nargs="+", default=groups)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--small", action="store_true", help="a tiny network, on a few walks")
     options = parser.parse_args(arguments)
-    device, size = options.device, SMALL if options.small else Size()
+    device, size = options.device, SMALL if options.small else Size(opengait=options.opengait)
     if device == "cuda" and not torch.cuda.is_available():
         parser.error("torch finds no GPU. Without one, give: --device cpu --small")
     with tempfile.TemporaryDirectory() as home:
@@ -139,10 +176,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gaitbench.add_walkers(
             subjects=size.subjects, frames=size.frames, views=(54, 90), quiet=True
         )
+        torch.empty(0, device=device)  # A GPU is named once it is in use.
         print(f"{hardware(device)}, torch {torch.__version__}.\n")
         print("| Case | Time | Rate | GPU memory |\n|---|--:|--:|--:|")
-        for cases in (embedding, matching, training):
-            report(cases(device, size), device, size.rounds)
+        for name in options.only:
+            report(groups[name](device, size), device, size.rounds)
 
 
 if __name__ == "__main__":

@@ -19,9 +19,11 @@ from torch import Tensor
 from benchmarks.opengait_models import twin
 from gaitbench import Recognizer, Walk
 from gaitbench.harness.data.alignment import align
+from gaitbench.harness.metrics.distance import spans
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.protocols.datasets.walkers import Walkers
 from gaitbench.submissions.gaitbase import GaitBase
+from gaitbench.submissions.opengait import NOBODY, OpenGait
 
 
 class Plain(Recognizer):
@@ -37,24 +39,41 @@ class Plain(Recognizer):
 def embed(model: Recognizer, walks: list[Walk]) -> Tensor:
     """Embed as a worker does. Fetching the answers waits for a GPU to finish."""
     with inference(model):
-        return torch.stack(list(model.embed_batch(walks))).cpu()
+        batches = (walks[span] for span in spans(len(walks), model.batch_size))
+        return torch.cat([torch.stack(list(model.embed_batch(batch))).cpu() for batch in batches])
+
+
+def as_configured(theirs: OpenGait, walks: list[Walk]) -> Tensor:
+    """Embed as OpenGait's GaitBase configuration asks: in float16, and sixteen walks at once."""
+    network, found = theirs.network, []
+    with torch.no_grad(), torch.autocast("cuda", torch.float16):
+        for span in spans(len(walks), 16):
+            batch = theirs.collate([([walk.pixels], NOBODY) for walk in walks[span]])
+            found.append(
+                network(network.inputs_pretreament(batch))["inference_feat"]["embeddings"].cpu()
+            )
+    return torch.cat(found).mT.float()
 
 
 def contestants(
     squares: list[np.ndarray], checkout: Path | None
 ) -> dict[str, Callable[[], Tensor]]:
     walks = [Walk(frames[:, :, 10:-10].copy()) for frames in squares]
-    exact, rounded = GaitBase("paper"), GaitBase("paper", precision="bfloat16")
+    exact = GaitBase("paper")
     with torch.no_grad():  # Batch norms get statistics, so that folding them is put to the test.
         for walk in walks:
             exact.network(torch.from_numpy(walk.silhouettes[None, :4]).to(exact.device))
-    rounded.network.load_state_dict(exact.network.state_dict())
     runs = {"the same layers, plainly": partial(embed, Plain(exact), walks)}
     if checkout:
         theirs = twin(checkout, "gaitbase", exact.network)
         runs["OpenGait's layers"] = partial(embed, theirs, list(map(Walk, squares)))
+        if exact.device == "cuda":
+            runs["OpenGait, float16"] = partial(as_configured, theirs, list(map(Walk, squares)))
     runs["gaitbase"] = partial(embed, exact, walks)
-    runs["gaitbase, bfloat16"] = partial(embed, rounded, walks)
+    for precision in ["bfloat16", *["float16"] * (exact.device == "cuda")]:
+        rounded = GaitBase("paper", precision=precision)
+        rounded.network.load_state_dict(exact.network.state_dict())
+        runs[f"gaitbase, {precision}"] = partial(embed, rounded, walks)
     return runs
 
 

@@ -8,6 +8,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
+_OTHER_GPU_LIBRARIES = {"cupy", "jax", "onnxruntime", "paddle", "tensorflow", "tensorrt"}
+
 
 def count_cores() -> int:
     """Return how many cores this process may use."""
@@ -31,11 +33,13 @@ def count_gpus() -> int:
 
 
 def hardware(device: str) -> str:
-    """Return the name of the GPU or processor."""
+    """Return the name of the GPU if this process has put it to use, or else of the processor."""
     if device == "cuda":
-        # A model that doesn't use torch is spared its import.
         torch = sys.modules.get("torch")
-        return torch.cuda.get_device_name() if torch and torch.cuda.is_available() else "a GPU"
+        if torch and torch.cuda.is_initialized():
+            return torch.cuda.get_device_name()
+        if sys.modules.keys() & _OTHER_GPU_LIBRARIES:
+            return "a GPU"
     return _processor()
 
 

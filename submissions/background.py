@@ -15,6 +15,7 @@ SAMPLED_FRAMES = 31
 
 class BackgroundSubtraction(Segmenter):
     name = "background"
+    needs = {"gpus": 0}
 
     def __init__(self, threshold: int = 25, smallest: float = 0.15) -> None:
         self.threshold = threshold  # in grey levels

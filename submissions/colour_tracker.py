@@ -29,6 +29,7 @@ class Track:
 
 class ColourTracker(Tracker):
     name = "colour-tracker"
+    needs = {"gpus": 0}
 
     def __init__(self, memory: int = 25, worst: float = 0.8) -> None:
         self.memory = memory  # frames for which someone unseen is still looked for

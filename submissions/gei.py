@@ -7,6 +7,7 @@ from gaitbench import Recognizer, Walk
 
 class EnergyImage(Recognizer):
     name = "gei"
+    needs = {"gpus": 0}
     paper = "Han and Bhanu 2006, Individual Recognition Using Gait Energy Image"
 
     def embed(self, walk: Walk) -> np.ndarray:

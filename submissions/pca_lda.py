@@ -25,6 +25,7 @@ class Settings:
 
 class PcaLda(Recognizer):
     name = "pca-lda"
+    needs = {"gpus": 0}
     paper = "Han and Bhanu 2006, Individual Recognition Using Gait Energy Image"
     batch_size = 256
 

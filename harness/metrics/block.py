@@ -65,7 +65,9 @@ class Block:
         self._true_values = estimates.values[probe[kept], walk[kept]].astype(np.float64)
         self.impostors = estimates.values
         self.impostors[probe, walk] = np.inf
-        self.tighten(self.true)
+        self.coarse = estimates.gallery_slack is not None
+        if self.coarse:
+            self.tighten(self.true)
 
     def pairs(self, probe: Ints, walk: Ints) -> Pairs:
         """Return these places with the bounds that their estimates give."""
@@ -118,7 +120,7 @@ class Block:
     def tighten(self, pairs: Pairs) -> None:
         """Narrow all these bounds, if there is a ruler quick enough to use without need."""
         if len(self.rulers) > 1:
-            self._narrow(pairs, np.flatnonzero(pairs.low < np.inf), 0)
+            self._narrow(pairs, np.flatnonzero((pairs.low < np.inf) & (pairs.measured == 0)), 0)
 
     def refine(self, pairs: Pairs, undecided: Bools, ruler: int) -> None:
         """Narrow the bounds of the `undecided` pairs with a ruler."""

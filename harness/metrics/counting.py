@@ -44,7 +44,8 @@ def _leader(block: Block, present: Bools | None) -> Floats:
         again, staying = np.flatnonzero(~present[walk]), np.flatnonzero(present)
         walk[again] = staying[block.impostors[again].take(staying, axis=1).argmin(axis=1)]
     leaders = block.pairs(np.arange(block.size), walk)
-    block.tighten(leaders)
+    if block.coarse:
+        block.tighten(leaders)
     return leaders.high
 
 
@@ -99,6 +100,7 @@ def first_matches(block: Block, listed: Shortlist) -> Ties:
 def all_matches(block: Block) -> Ties:
     """Place every true match."""
     true = block.true
+    block.tighten(true)
     least, greatest, ordered = _windows(block)
     ahead = _count_below(ordered, true.probe, least)
     unsure = np.flatnonzero(ordered[true.probe, ahead] <= greatest)

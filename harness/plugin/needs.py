@@ -53,6 +53,8 @@ def most(needs: Iterable[Needs]) -> Needs:
         name: max((one[name] for one in every if one[name] is not None), default=None)
         for name in _RULES
     }
+    if merged["gpus"] == 0 and any(one["gpus"] is None for one in every):
+        merged["gpus"] = None  # A class that does without takes no GPU from its neighbours.
     merged["requirements"] = tuple(sorted({r for one in every for r in one["requirements"]}))
     return Needs(**merged)
 

@@ -60,7 +60,7 @@ def inference(model: "Model") -> Iterator[None]:
     with (
         torch.no_grad(),
         torch.autocast(model.device, dtype, enabled=reduced),
-        _without_tf32(model),
+        _without_tf32(),
     ):
         yield
 
@@ -72,6 +72,7 @@ def undisturbed(model: "Model") -> Iterator[None]:
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002 (users draw from it)
     torch = loaded_torch()
     held = torch and torch.get_rng_state()
+    on_gpus = torch.cuda.get_rng_state_all() if torch and torch.cuda.is_initialized() else []
     try:
         yield
     finally:
@@ -81,14 +82,12 @@ def undisturbed(model: "Model") -> Iterator[None]:
         np.random.set_state(numpy)  # noqa: NPY002
         if torch:
             torch.set_rng_state(held)
+            torch.cuda.set_rng_state_all(on_gpus)
 
 
 @contextmanager
-def _without_tf32(model: "Model") -> Iterator[None]:
+def _without_tf32() -> Iterator[None]:
     """Keep a GPU's convolutions from rounding float32 to ten bits, as they do by default."""
-    if model.device != "cuda":
-        yield
-        return
     cudnn = loaded_torch().backends.cudnn
     # The older flag, since it sets the newer ones too, and torch refuses to read a mixture.
     before, cudnn.allow_tf32 = cudnn.conv.fp32_precision == "tf32", False

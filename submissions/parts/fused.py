@@ -1,7 +1,7 @@
 """A trained residual network, rebuilt to give the same answers sooner.
 
-Each batch norm is folded into its convolution. On a CPU, oneDNN does a convolution, its sum and its
-ReLU in one pass over weights that were laid out for it once, and wide layers use Winograd's method.
+Each batch norm is folded into its convolution. oneDNN or cuDNN does a convolution, its sum and its
+ReLU in one pass, and wide layers in float32 use Winograd's method.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,8 @@ from gaitbench.submissions.parts.strips import as_maps
 
 CPU_PIXELS = 16 * 64 * 44  # In a chunk of frames: few enough that its maps stay in the cache.
 GPU_PIXELS = 512 * 64 * 44
-WINOGRAD_CHANNELS = 256  # Below this, making tiles costs as much as it saves.
+GPU_SIZES = 8  # Of chunks. cuDNN takes longer to plan for a new size than to run it.
+WINOGRAD_CHANNELS = {"cpu": 256, "cuda": 128}  # Below this, making tiles costs as much as it saves.
 
 
 def has_onednn(weight: Tensor) -> bool:
@@ -34,6 +35,12 @@ def has_onednn(weight: Tensor) -> bool:
     return weight.dtype is torch.float32
 
 
+def has_cudnn(weight: Tensor) -> bool:
+    """Tell whether cuDNN fuses every precision here, which takes an Ampere GPU or a later one."""
+    usable = weight.is_cuda and torch.backends.cudnn.is_acceptable(weight.float())  # type: ignore[no-untyped-call]
+    return bool(usable and torch.version.cuda and torch.cuda.get_device_capability() >= (8, 0))
+
+
 class Convolution:
     """`relu(convolution(maps) + onto)`. It may write over `onto`."""
 
@@ -43,12 +50,16 @@ class Convolution:
         self.weight, self.bias = weight.contiguous(memory_format=torch.channels_last), bias
         self.padding, self.stride, self.groups = [weight.shape[2] // 2] * 2, [stride] * 2, groups
         self.fused, self.packed, self.packed_for = has_onednn(weight), weight, torch.Size([0])
+        self.cudnn = has_cudnn(weight)
 
     def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
+        shape = self.stride, self.padding, [1, 1], self.groups
+        if self.cudnn and relu and onto is None:
+            return torch.cudnn_convolution_relu(maps, self.weight, self.bias, *shape)
+        if self.cudnn and relu and onto is not None:
+            return torch.cudnn_convolution_add_relu(maps, self.weight, onto, 1, self.bias, *shape)
         if not self.fused:
-            maps = nn.functional.conv2d(
-                maps, self.weight, self.bias, self.stride, self.padding, groups=self.groups
-            )
+            maps = nn.functional.conv2d(maps, self.weight, self.bias, *shape)
             maps = maps if onto is None else maps.add_(onto)
             return maps.relu_() if relu else maps
         onednn, shape = torch.ops.mkldnn, (self.padding, self.stride, [1, 1], self.groups)
@@ -68,10 +79,13 @@ class WinogradConvolution:
     """The same, for a 3 x 3 kernel at a stride of 1."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        rows = [
-            Convolution(row, None, groups=winograd.POINTS) for row in winograd.kernel_values(weight)
+        self.bias = bias
+        self.products = [
+            partial(Convolution(row, None, groups=winograd.POINTS), relu=False)
+            if has_onednn(row)
+            else partial(winograd.multiply, row)
+            for row in winograd.kernel_values(weight)
         ]
-        self.products, self.bias = [partial(row, relu=False) for row in rows], bias
 
     def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
         if onto is None:
@@ -86,8 +100,11 @@ def _folded(layer: Any, dtype: torch.dtype) -> Convolution | WinogradConvolution
     """Return a convolution and its batch norm as one."""
     folded = fuse_conv_bn_eval(*layer)
     weight, bias = folded.weight.detach().to(dtype), folded.bias.detach().to(dtype)
-    wide = weight.shape[1] >= WINOGRAD_CHANNELS and weight.shape[2] == 3 and folded.stride[0] == 1
-    if wide and dtype is torch.float32 and has_onednn(weight):  # 16 bits would round too much.
+    wide = (has_onednn(weight) or weight.is_cuda) and (
+        weight.shape[1] >= WINOGRAD_CHANNELS[weight.device.type]
+    )
+    plain = weight.shape[2] == 3 and folded.stride[0] == 1
+    if wide and plain and dtype is torch.float32:  # 16 bits would round too much.
         return WinogradConvolution(weight, bias)
     return Convolution(weight, bias, folded.stride[0])
 
@@ -121,6 +138,9 @@ class FusedBackbone:
         frames = torch.cat(list(sets))
         owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
         size = (CPU_PIXELS if frames.is_cpu else GPU_PIXELS) // frames[0].numel()
+        if not frames.is_cpu:  # Blank frames, which belong to no set.
+            blank = -len(frames) % size % max(size // GPU_SIZES, 1)
+            frames = nn.functional.pad(frames, (0, 0, 0, 0, 0, blank))
         maxima: dict[int, Tensor] = {}
         with torch.autocast(frames.device.type, enabled=False):
             for start in range(0, len(frames), size):

@@ -114,23 +114,44 @@ def assert_ranks_are_exact(case, metric):
     matching.assert_agrees(found, truth)
 
 
-def test_training_follows_the_cpus_losses(few_walkers, tmp_path, monkeypatch):
-    def losses(device, name):
+def test_training_follows_the_cpus_losses_and_weights(few_walkers, tmp_path, monkeypatch):
+    """The rate is low: at 0.01, a millionth in the first weights is 5% of the third loss."""
+
+    def fit(device, name):
         train, seen = gaitbench.training_walks(PROTOCOL), []
         train.folder = tmp_path / name
         train.folder.mkdir()
         train.report = lambda step, total, **found: seen.append([v.item() for v in found.values()])
-        small = {"identities": 4, "walks": 2, "frames": 2, "optimiser": "sgd", "rate": 0.01}
-        built(GaitBase, device, steps=3, margin=10, **small).fit(train)
-        return np.array(seen)
+        small = {"identities": 4, "walks": 2, "frames": 2, "optimiser": "sgd", "rate": 1e-4}
+        model = built(GaitBase, device, steps=3, margin=10, **small)
+        before = weights(model)
+        model.fit(train)
+        return np.array(seen), weights(model) - before
 
-    mixed = losses(DEVICE, "mixed")
+    def weights(model):
+        return torch.cat([each.detach().cpu().flatten() for each in model.network.parameters()])
+
+    mixed, _ = fit(DEVICE, "mixed")
     monkeypatch.setattr(loop, "fast_precision", lambda device: None)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    expected = losses("cpu", "expected")
+    (expected, expected_move), (whole, move) = fit("cpu", "expected"), fit(DEVICE, "whole")
     assert expected.shape == (3, 2)
-    np.testing.assert_allclose(losses(DEVICE, "whole"), expected, rtol=5e-3)
+    np.testing.assert_allclose(whole, expected, rtol=2e-3)
+    assert (move - expected_move).norm() < 0.05 * expected_move.norm()
     np.testing.assert_allclose(mixed, expected, rtol=0.1)
+
+
+def test_an_evaluation_leaves_the_devices_generator_as_it_was(few_walkers):
+    class Drawing(Recognizer):
+        def embed(self, walk):
+            torch.rand(3, device=self.device)
+            return walk.gei
+
+    model = built(Drawing, DEVICE)
+    expected = torch.rand(3, device=DEVICE)
+    torch.manual_seed(0)
+    gaitbench.evaluate(model, PROTOCOL)
+    assert torch.equal(torch.rand(3, device=DEVICE), expected)
 
 
 def test_a_whole_evaluation_gives_the_cpus_scores(few_walkers):
