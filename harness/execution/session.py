@@ -104,7 +104,8 @@ class Session:
         sample = trial.sample()
         first = (alone or self._run(trial, sample)).values
         moves = [self._judge(trial, first, *rerun) for rerun in self._reruns(trial, sample)]
-        noise, flops = max(moves) + 1e-5 * trial.spacing(first, self._traits.metric), None
+        least = preflight.least_noise(self._traits.precision, self.status.device)
+        noise, flops = max(moves) + least * trial.spacing(first, self._traits.metric), None
         if trial.noun == "walk":
             (typical,) = trial.build(sample[[len(sample) // 2]])
             flops = self.ask("flops", typical, self._classes)

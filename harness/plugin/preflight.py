@@ -28,6 +28,16 @@ CAUSES = {
 }
 
 
+def least_noise(precision: str, device: str) -> float:
+    """Return the share of `spacing` that rounding may move an output by, though a trial saw none.
+
+    Libraries pick their kernels by a batch's size, and the preflight tries only a few sizes.
+    """
+    if precision != "float32":
+        return TOLERATED / 3
+    return 1e-5 if device == "cpu" else 1e-4
+
+
 def choose(lengths: Ints, count: int = WALKS) -> Ints:
     """Return a few walks from the shortest to the longest, since padding shows between those."""
     order = np.argsort(lengths, kind="stable")
