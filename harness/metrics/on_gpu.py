@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..arrays import Floats, Ints
-from .distance import Distance
+from .distance import Distance, spans
 from .tiles import Estimates, FloatProduct
 
 _TILE_VALUES = 2**25
@@ -40,9 +40,11 @@ class GpuProduct(FloatProduct):
         return self._instead.estimate(probes)
 
     def centred(self, rows: Ints) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        points, extra = self.distance.points(rows)
-        moved = (self._sent(points) - self._sent(self._centre)) * self._scale
-        yield slice(None), moved.to(self._type), self._sent(extra * self._scale**2)
+        centre = self._sent(self._centre)
+        for span in spans(len(rows), _USUAL_PROBES):
+            points, extra = self.distance.points(rows[span])
+            moved = (self._sent(points) - centre) * self._scale
+            yield span, moved.to(self._type), self._sent(extra * self._scale**2)
 
     def _empty(self, *shape: int) -> Tensor:
         return torch.empty(shape, dtype=self._type, device=self._device)
