@@ -29,6 +29,8 @@ PATIENT_SECONDS = 30.0
 HOMELESS_SECONDS = 600.0
 """How long work waits for a node, once all that could take it are gone."""
 MOST_FALSE_STARTS = 6
+FALSE_START_SECONDS = 1.0
+"""Those this close count once, since Ray refuses a dead node before the roster has dropped it."""
 ENDED = object()
 
 
@@ -133,7 +135,7 @@ class Team(Pool):
 
     def note_false_start(self, started: float, error: BaseException) -> None:
         """Hear of a worker that died as it started. Those that started together count once."""
-        if started >= self._last_false_start:
+        if started >= self._last_false_start + FALSE_START_SECONDS:
             self.false_starts, self._last_false_start = self.false_starts + 1, time.monotonic()
         if self.false_starts >= MOST_FALSE_STARTS:
             said = str(error).strip().rpartition("\n")[2]

@@ -149,8 +149,23 @@ def test_workers_that_never_start_fail_their_submission(force, enrol, monkeypatc
         return actor
 
     monkeypatch.setattr(force.cluster, "start", start)
+    monkeypatch.setattr(team, "FALSE_START_SECONDS", 0)
     with pytest.raises(GaitbenchError, match="Ray can't start a worker: It died"):
         call(enrol()).result(PATIENCE)
+
+
+def test_quick_refusals_from_a_node_not_yet_known_to_be_gone_fail_nothing(
+    force, enrol, monkeypatch
+):
+    def start(*_):
+        force.cluster.actors.append(actor := Actor(len(force.cluster.actors) > refusals))
+        if len(force.cluster.actors) <= refusals + 1:
+            actor.kill()
+        return actor
+
+    refusals = 2 * team.MOST_FALSE_STARTS
+    monkeypatch.setattr(force.cluster, "start", start)
+    assert call(enrol()).result(PATIENCE) == "describe"
 
 
 def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(force, enrol, monkeypatch):

@@ -87,7 +87,9 @@ def test_a_restart_in_the_middle_of_a_write_loses_and_doubles_nothing(postgres):
                 postgres.kill()
         return store("during")
 
-    assert patiently(write, Acting(threading.Timer(0.5, postgres.start).start))
+    starting = threading.Timer(0.5, postgres.start)
+    assert patiently(write, Acting(starting.start))
+    starting.join()
     assert len(calls) == 2
     postgres.restart()  # Between transactions it takes no patience.
     assert [entry.submission.name for entry in load_entries()] == ["before", "during"]
