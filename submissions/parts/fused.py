@@ -1,7 +1,7 @@
 """A trained residual network, rebuilt to give the same answers sooner.
 
 Each batch norm is folded into its convolution. oneDNN or cuDNN does a convolution, its sum and its
-ReLU in one pass, and on a CPU wide layers use Winograd's method.
+ReLU in one pass, and wide layers in float32 use Winograd's method.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from gaitbench.submissions.parts.strips import as_maps
 CPU_PIXELS = 16 * 64 * 44  # In a chunk of frames: few enough that its maps stay in the cache.
 GPU_PIXELS = 512 * 64 * 44
 GPU_SIZES = 8  # Of chunks. cuDNN takes longer to plan for a new size than to run it.
-WINOGRAD_CHANNELS = 256  # Below this, making tiles costs as much as it saves.
+WINOGRAD_CHANNELS = {"cpu": 256, "cuda": 128}  # Below this, making tiles costs as much as it saves.
 
 
 def has_onednn(weight: Tensor) -> bool:
@@ -79,10 +79,13 @@ class WinogradConvolution:
     """The same, for a 3 x 3 kernel at a stride of 1."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        rows = [
-            Convolution(row, None, groups=winograd.POINTS) for row in winograd.kernel_values(weight)
+        self.bias = bias
+        self.products = [
+            partial(Convolution(row, None, groups=winograd.POINTS), relu=False)
+            if has_onednn(row)
+            else partial(winograd.multiply, row)
+            for row in winograd.kernel_values(weight)
         ]
-        self.products, self.bias = [partial(row, relu=False) for row in rows], bias
 
     def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
         if onto is None:
@@ -97,8 +100,11 @@ def _folded(layer: Any, dtype: torch.dtype) -> Convolution | WinogradConvolution
     """Return a convolution and its batch norm as one."""
     folded = fuse_conv_bn_eval(*layer)
     weight, bias = folded.weight.detach().to(dtype), folded.bias.detach().to(dtype)
-    wide = weight.shape[1] >= WINOGRAD_CHANNELS and weight.shape[2] == 3 and folded.stride[0] == 1
-    if wide and dtype is torch.float32 and has_onednn(weight):  # 16 bits would round too much.
+    wide = (has_onednn(weight) or weight.is_cuda) and (
+        weight.shape[1] >= WINOGRAD_CHANNELS[weight.device.type]
+    )
+    plain = weight.shape[2] == 3 and folded.stride[0] == 1
+    if wide and plain and dtype is torch.float32:  # 16 bits would round too much.
         return WinogradConvolution(weight, bias)
     return Convolution(weight, bias, folded.stride[0])
 

@@ -21,19 +21,19 @@ def _values(coefficients: int) -> Tensor:
 
 
 @lru_cache(maxsize=16)
-def _axis(length: int) -> tuple[Tensor, Tensor]:
+def _axis(length: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Return the matrices into and out of the tiles of an axis. They pad and trim it too."""
     tiles = -(-length // OUTPUTS)
     into = torch.zeros(tiles, POINTS, tiles * OUTPUTS + KERNEL - 1)
     for tile in range(tiles):
         into[tile, :, tile * OUTPUTS :][:, :POINTS] = _values(POINTS).inverse().T
     back = torch.block_diag(*[_values(OUTPUTS).T.float()] * tiles)  # type: ignore[no-untyped-call]
-    return into.flatten(0, 1)[:, 1 : length + 1].contiguous(), back[:length]
+    return into.flatten(0, 1)[:, 1 : length + 1].contiguous().to(device), back[:length].to(device)
 
 
 def kernel_values(weight: Tensor) -> Tensor:
     """Return `POINTS` weights, one for each row of a tile, of 1 x 1 convolutions in groups."""
-    values = torch.kron(_values(KERNEL), _values(KERNEL)).float()
+    values = torch.kron(_values(KERNEL), _values(KERNEL)).to(weight)
     return (values @ weight.flatten(2).flatten(0, 1).T).view(POINTS, -1, weight.shape[1], 1, 1)
 
 
@@ -43,7 +43,7 @@ def convolve(maps: Tensor, products: Sequence[Callable[[Tensor], Tensor]], onto:
     Taking one row of every tile at a time keeps the values in the cache, and in the order needed.
     """
     frames, channels, height, width = maps.shape
-    (down, up), (across, back) = _axis(height), _axis(width)
+    (down, up), (across, back) = _axis(height, maps.device), _axis(width, maps.device)
     images, sums = (each.permute(0, 2, 3, 1).view(frames, height, -1) for each in (maps, onto))
     for row, product in enumerate(products):
         lines = _each(down[row::POINTS], images).bmm(images).view(-1, width, channels)
@@ -52,6 +52,16 @@ def convolve(maps: Tensor, products: Sequence[Callable[[Tensor], Tensor]], onto:
         lines = _each(back, lines).bmm(tiles.view(len(lines), len(across), -1))
         sums.baddbmm_(_each(up[:, row::POINTS], sums), lines.view(frames, -1, sums.shape[2]))
     return onto
+
+
+def multiply(weight: Tensor, tiles: Tensor) -> Tensor:
+    """Apply one of `kernel_values` as matrix products, which a GPU does faster than groups."""
+    _, _, lines, across = tiles.shape
+    points = tiles.permute(0, 2, 3, 1).view(lines * across, POINTS, -1)
+    kernels = weight.view(POINTS, -1, points.shape[2])
+    found = points.new_empty(len(points), POINTS, kernels.shape[1])
+    torch.bmm(points.transpose(0, 1), kernels.mT, out=found.transpose(0, 1))
+    return found.view(1, lines, across, -1).permute(0, 3, 1, 2)
 
 
 def _each(matrix: Tensor, stack: Tensor) -> Tensor:

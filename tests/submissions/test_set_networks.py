@@ -113,7 +113,7 @@ def test_strips_add_their_mean_and_maximum():
 @pytest.mark.parametrize("device", ["cpu", cuda])
 def test_fused_inference_gives_the_plain_answers(monkeypatch, precision, onednn, tolerance, device):
     monkeypatch.setattr(fused, "CPU_PIXELS", 3 * 64 * 44)  # Chunks straddle the walks.
-    monkeypatch.setattr(fused, "WINOGRAD_CHANNELS", 16)
+    monkeypatch.setattr(fused, "WINOGRAD_CHANNELS", {device: 16})
     monkeypatch.setattr(fused, "GPU_PIXELS", 6 * 64 * 44)
     monkeypatch.setattr(fused, "GPU_SIZES", 1)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
@@ -132,7 +132,10 @@ def test_fused_inference_gives_the_plain_answers(monkeypatch, precision, onednn,
 
 
 @pytest.mark.parametrize("shape", [(16, 11), (1, 1), (5, 8)])
-def test_winograd_is_a_convolution(shape):
+@pytest.mark.parametrize("onednn", [True, False])
+def test_winograd_is_a_convolution(shape, onednn, monkeypatch):
+    if not onednn:
+        monkeypatch.setattr(fused, "has_onednn", lambda weight: False)
     torch.manual_seed(0)
     maps = torch.randn(2, *shape, 3).permute(0, 3, 1, 2)
     weight, bias = torch.randn(5, 3, 3, 3), torch.randn(5)
