@@ -17,6 +17,7 @@ from .tally import Entry, Share
 from .tiles import Estimates
 
 _BLOCK_PROBES = 256
+_GPU_BLOCK_PROBES, _GPU_CORES = 1024, 4  # More and smaller blocks only queue for Python's lock.
 _BLOCK_VALUES = 2**24
 _PILOT_PROBES = 64
 _MOST_CROWDED = 0.02  # Measuring this share of the pairs costs about what int8 saves.
@@ -82,8 +83,9 @@ class Space:
             raise GaitbenchError(OUT_OF_RANGE)
 
         widest = max(len(gallery), self._distance.size)
-        size = int(np.clip(_BLOCK_VALUES // widest, 1, _BLOCK_PROBES))
-        blocks = in_parallel(score, spans(len(probes), size), size * widest * _BYTES_A_PAIR)
+        most, cores = (_GPU_BLOCK_PROBES, _GPU_CORES) if path.on_gpu else (_BLOCK_PROBES, None)
+        size = int(np.clip(_BLOCK_VALUES // widest, 1, most))
+        blocks = in_parallel(score, spans(len(probes), size), size * widest * _BYTES_A_PAIR, cores)
         return _join(blocks, tally)
 
     @np.errstate(over="ignore", invalid="ignore", under="ignore")

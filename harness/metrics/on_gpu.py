@@ -12,7 +12,7 @@ from .distance import Distance, spans
 from .tiles import Estimates, FloatProduct
 
 _TILE_VALUES = 2**25
-_USUAL_PROBES = 256
+_PIECE = 256  # Rows that are sent at once.
 
 
 class GpuProduct(FloatProduct):
@@ -28,8 +28,8 @@ class GpuProduct(FloatProduct):
 
     @property
     def tile_walks(self) -> int:
-        """As many as keep both a tile and its squared distances near `_TILE_VALUES`."""
-        return -(-_TILE_VALUES // max(self.distance.size, self.distance.parts * _USUAL_PROBES))
+        """As many as keep a tile, and its distances from a piece, within `_TILE_VALUES`."""
+        return -(-_TILE_VALUES // max(self.distance.size, self.distance.parts * _PIECE))
 
     def estimate(self, probes: Ints) -> Estimates | None:
         if self._instead is None:
@@ -41,7 +41,7 @@ class GpuProduct(FloatProduct):
 
     def centred(self, rows: Ints) -> Iterator[tuple[slice, Tensor, Tensor]]:
         centre = self._sent(self._centre)
-        for span in spans(len(rows), _USUAL_PROBES):
+        for span in spans(len(rows), _PIECE):
             points, extra = self.distance.points(rows[span])
             moved = (self._sent(points) - centre) * self._scale
             yield span, moved.to(self._type), self._sent(extra * self._scale**2)

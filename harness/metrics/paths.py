@@ -41,6 +41,7 @@ class Path:
         if device is None and large:
             device = _gpu()
         device = None if device == "cpu" else device
+        self.on_gpu = device is not None
         self.rulers = [Ruler(distance.exact)]
         # Past this share of undecided pairs, measuring each costs more than a finer product.
         self.undecided_share = 0.02
@@ -114,13 +115,14 @@ def _compiled_ruler(distance: Distance) -> Ruler:
 
 
 def in_parallel(
-    work: Callable[[slice], Result], blocks: Sequence[slice], size: int
+    work: Callable[[slice], Result], blocks: Sequence[slice], size: int, most: int | None = None
 ) -> Iterator[Result]:
     """Yield each block's result in order. A block at work takes about `size` bytes.
 
     Whole blocks go to threads, as the passes after a product need the cores as much as it does.
+    `most` limits the cores.
     """
-    cores = _cores()
+    cores = min(_cores(), most or sys.maxsize)
     workers = max(1, min(cores, len(blocks), _WORKING_BYTES // max(size, 1)))
     with _library_threads(max(1, cores // workers)) as enter:
         pool = ThreadPoolExecutor(workers, initializer=enter)
