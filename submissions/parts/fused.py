@@ -100,11 +100,9 @@ def _folded(layer: Any, dtype: torch.dtype) -> Convolution | WinogradConvolution
     """Return a convolution and its batch norm as one."""
     folded = fuse_conv_bn_eval(*layer)
     weight, bias = folded.weight.detach().to(dtype), folded.bias.detach().to(dtype)
-    wide = (has_onednn(weight) or weight.is_cuda) and (
-        weight.shape[1] >= WINOGRAD_CHANNELS[weight.device.type]
-    )
+    able = dtype is torch.float32 and (weight.is_cuda or has_onednn(weight))  # 16 bits round badly.
     plain = weight.shape[2] == 3 and folded.stride[0] == 1
-    if wide and plain and dtype is torch.float32:  # 16 bits would round too much.
+    if able and plain and weight.shape[1] >= WINOGRAD_CHANNELS[weight.device.type]:
         return WinogradConvolution(weight, bias)
     return Convolution(weight, bias, folded.stride[0])
 

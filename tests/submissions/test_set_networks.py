@@ -6,6 +6,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.cuda import built
 from benchmarks.opengait_models import twin
 from gaitbench import GaitbenchError, TrainingSet, Walk
 from gaitbench.harness.data.store import open_dataset
@@ -49,8 +50,7 @@ def embed(model, walks):
 
 
 def build(cls, *arguments, device="cpu", **changes):
-    torch.manual_seed(0)
-    return type(cls.__name__, (cls,), {"device": device})(*arguments, **changes)
+    return built(cls, device, *arguments, **changes)
 
 
 @pytest.mark.parametrize("device", ["cpu", cuda])
