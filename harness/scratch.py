@@ -1,6 +1,9 @@
-"""Folders for work in progress. Each has a lock beside it, which dies with its process."""
+"""Folders for work in progress.
 
-import shutil
+PARENT/ID/work/   the folder that is handed out
+PARENT/ID.lock    held for as long as its process lives
+"""
+
 import time
 import uuid
 from collections.abc import Iterator
@@ -10,42 +13,46 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from .home import home
-
-
-def claim(parent: Path, *, spare_seconds: float = 0) -> tuple[Path, FileLock]:
-    """Return a new folder and its lock, held. Delete those that killed processes have left.
-
-    One that changed in the last `spare_seconds` is kept.
-    """
-    parent.mkdir(parents=True, exist_ok=True)
-    for old in parent.glob("*/"):
-        with suppress(Timeout, OSError):
-            if time.time() - old.stat().st_mtime >= spare_seconds:
-                with _lock(old).acquire(blocking=False):
-                    remove(old)
-    folder = parent / uuid.uuid4().hex
-    lock = _lock(folder)
-    lock.acquire()
-    folder.mkdir()
-    return folder, lock
+from .ownership import OwnedFolder
 
 
 @contextmanager
-def temporary(parent: Path | None = None) -> Iterator[Path]:
-    """Give a folder, by default in the home, that outlasts a kill only until the next is made."""
-    folder, lock = claim(parent or home() / ".scratch")
+def temporary(parent: Path | None = None, *, spare_seconds: float = 0) -> Iterator[Path]:
+    """Yield a new folder, by default in the home, and delete it afterwards.
+
+    It first deletes those that killed processes have left, unless the process was still alive in
+    the last `spare_seconds`.
+    """
+    parent = parent or home() / ".scratch"
+    parent.mkdir(parents=True, exist_ok=True)
+    for old in parent.glob("*/"):
+        with suppress(Timeout, OSError):
+            changed = _owned(old).last_change()
+            if changed is not None and time.time() - changed >= spare_seconds:
+                with _lock(old).acquire(blocking=False):
+                    _remove(old)
+    root = parent / uuid.uuid4().hex
     try:
-        yield folder
+        with _lock(root), _owned(root).lease("work") as folder:
+            yield folder
     finally:
-        lock.release()
-        remove(folder)
+        _remove(root)
 
 
 def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
+    """Delete a folder from `temporary` whose process has died."""
+    _remove(folder.parent)
+
+
+def _remove(root: Path) -> None:
     with suppress(OSError):
-        folder.with_suffix(".lock").unlink()
+        _owned(root).remove()
+        root.with_suffix(".lock").unlink()
 
 
-def _lock(folder: Path) -> FileLock:
-    return FileLock(folder.with_suffix(".lock"), thread_local=False)
+def _owned(root: Path) -> OwnedFolder:
+    return OwnedFolder(root, pinned=True)
+
+
+def _lock(root: Path) -> FileLock:
+    return FileLock(root.with_suffix(".lock"), thread_local=False)

@@ -76,7 +76,7 @@ def derived_blocks(
             # Ask again: another process may have done the work while this one waited.
             if not folder.exists():
                 write(draft / folder.name)
-                (draft / folder.name).rename(folder)
+                shelf.install(name, draft / folder.name, folder)
     try:
         return Blocks(folder / BLOCKS)
     except (OSError, ValueError, KeyError):

@@ -136,7 +136,7 @@ def write_height(
                         "Ask for a greater height."
                     )
                 add(packing.block)
-        (draft / "height").rename(height_folder(name, info, height))
+        shelf.install(name, draft / "height", height_folder(name, info, height))
 
 
 def in_row_order(name: str, info: Info, recordings: Iterable[Recording]) -> list[Recording]:
@@ -152,6 +152,7 @@ def in_row_order(name: str, info: Info, recordings: Iterable[Recording]) -> list
 
 def check_name_is_free(name: str, source: str) -> None:
     """Raise unless `name` is new, or holds an earlier copy of the same source."""
+    shelf.check_writable(name)
     existing = shelf.read_info(name)
     if existing and existing.source != source:
         raise GaitbenchError(

@@ -125,8 +125,7 @@ class MaskStore:
                         writer.write(pa.RecordBatch.from_pylist([asdict(masks)], schema))
                 file.flush()
                 os.fsync(file.fileno())
-            self._folder.mkdir(exist_ok=True)
-            path.rename(self._folder / path.name)
+            shelf.install(self._dataset.name, path, self._folder / path.name)
 
     def _pack_all(self, sources: Sequence[MaskSource], pool: Pool) -> Iterator[PackedMasks]:
         dataset = self._dataset

@@ -4,13 +4,14 @@ data/NAME/info.json   names the current edition; replacing this file is the comm
 data/NAME/EDITION/    its tables and frames
 data/.drafts/ID/      work in progress
 data/.locks/
+
+The user may keep files here too, such as the download. `owned` records which are gaitbench's.
 """
 
 import json
 import re
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -18,7 +19,9 @@ from filelock import FileLock, Timeout
 from .. import scratch
 from ..errors import GaitbenchError
 from ..home import home
+from ..ownership import OwnedFolder
 from .info import FORMAT, Info
+from .old_store import stored_files
 from .progress import Progress, silent
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
@@ -27,7 +30,7 @@ _INFO = "info.json"
 
 def names() -> list[str]:
     found = (path.parent.name for path in _root().glob(f"*/{_INFO}"))
-    return sorted(filter(_NAME.fullmatch, found))
+    return sorted(name for name in found if _NAME.fullmatch(name) and _has_info(name))
 
 
 def folder(name: str) -> Path:
@@ -37,6 +40,11 @@ def folder(name: str) -> Path:
             "with '-', '_' or '.' between them, such as my-lab."
         )
     return _root() / name
+
+
+def owned(name: str) -> OwnedFolder:
+    """Return the record of a data set's stored files."""
+    return OwnedFolder(folder(name), stored_files)
 
 
 def read_info(name: str) -> Info | None:
@@ -49,9 +57,11 @@ def read_info(name: str) -> Info | None:
                 f"this one reads {FORMAT}), and is left as it is. Upgrade gaitbench."
             )
         return Info.model_validate(fields)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError):
+        if _INFO not in owned(name).files():
+            return None
         raise damaged(name) from None
 
 
@@ -99,31 +109,63 @@ def draft() -> Iterator[Path]:
         ) from None
 
 
+def check_writable(name: str) -> None:
+    """Raise if a file of the user's lies where the data set would need to write."""
+    for path in (folder(name), folder(name) / _INFO):
+        if path.is_file() and not _has_info(name):
+            raise GaitbenchError(
+                f"{path} is not a file of gaitbench's, and a data set named {name} would replace "
+                "it. Pick another name with --name, or move that file."
+            )
+
+
 def commit(name: str, edition: Path, info: Info) -> None:
-    """Make a finished draft the data set's current edition."""
-    home_of_set = folder(name)
-    _write_info(edition, info)
+    """Make a finished draft the data set's current edition, and delete the earlier ones."""
     with steady(name):
-        home_of_set.mkdir(exist_ok=True)
-        current = edition.rename(home_of_set / info.edition)
-        (current / _INFO).replace(home_of_set / _INFO)
-        for old in home_of_set.iterdir():
-            if old.is_dir() and old != current:
-                shutil.rmtree(old, ignore_errors=True)
+        check_writable(name)
+        owned(name).move_in(edition, info.edition)
+        _write_info(name, info)
+        owned(name).remove(lambda file: file.partition("/")[0] not in (_INFO, info.edition))
 
 
 def amend(name: str, addition: Path, info: Info, replaced: str | None) -> None:
     """Move a finished folder into the current edition, in place of the folder `replaced`."""
-    edition = folder(name) / info.edition
-    _write_info(addition, info)
     with steady(name):
-        (addition.rename(edition / addition.name) / _INFO).replace(folder(name) / _INFO)
-        if replaced:
-            shutil.rmtree(edition / replaced, ignore_errors=True)
+        owned(name).move_in(addition, f"{info.edition}/{addition.name}")
+        _write_info(name, info)
+        owned(name).remove(lambda file: file.split("/")[:2] == [info.edition, replaced])
 
 
-def _write_info(place: Path, info: Info) -> None:
-    (place / _INFO).write_text(json.dumps(info.model_dump(), indent=2))
+def install(name: str, finished: Path, place: Path) -> None:
+    """Move a finished file or folder from a draft to its `place` in a data set's edition."""
+    inside = place.relative_to(folder(name))
+    with steady(name):
+        if not (folder(name) / inside.parts[0]).is_dir():
+            raise GaitbenchError(f"{name} has just been replaced or removed. Try again.")
+        owned(name).move_in(finished, inside.as_posix())
+
+
+def remove(name: str) -> None:
+    """Delete a data set's stored files, even if they are damaged."""
+    with changing(name), steady(name):
+        with suppress(DamagedError):
+            read_info(name)  # refuses a newer format
+        record = owned(name)
+        record.add()  # Keeps what was adopted, before the index that names it is deleted.
+        record.remove(lambda file: file == _INFO)
+        record.remove()
+
+
+def _has_info(name: str) -> bool:
+    """Tell whether `info.json` is a gaitbench's, even if this one can't read it."""
+    try:
+        return read_info(name) is not None
+    except GaitbenchError:
+        return True
+
+
+def _write_info(name: str, info: Info) -> None:
+    owned(name).write(_INFO, json.dumps(info.model_dump(), indent=2).encode())
 
 
 def _lock(name: str) -> FileLock:

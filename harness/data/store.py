@@ -1,7 +1,6 @@
 """Reading the data sets that were added."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import SupportsIndex
 
@@ -98,12 +97,9 @@ def open_dataset(name: str, height: int = BASE_HEIGHT) -> Dataset:
 
 def remove_dataset(name: str) -> None:
     """Delete a data set from the store, even a damaged one. Its source is not touched."""
-    if not shelf.folder(name).exists():
+    if not (name in dataset_names() or shelf.owned(name).files()):
         raise _unknown(name)
-    with shelf.changing(name), shelf.draft() as bin_, shelf.steady(name):
-        with suppress(shelf.DamagedError):
-            dataset_info(name)  # refuses a newer format
-        shelf.folder(name).rename(bin_ / name)
+    shelf.remove(name)
 
 
 def edition_folder(name: str, info: Info) -> Path:

@@ -1,13 +1,14 @@
 """Keeping the cache, `cache/SORT/KEY`, under its size limit.
 
-Whoever uses a folder holds `KEY.lock` beside it, and touches that file.
+Whoever uses a folder holds `KEY.lock` beside it, and touches that file. Only the files that
+`owned` has recorded are counted and removed.
 """
 
+import itertools
 import math
 import os
-import shutil
-import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from filelock import FileLock, Timeout
 
 from ..errors import GaitbenchError
 from ..home import home
+from ..ownership import OwnedFolder
+from .old_cache import cached_files
 
 SETTING = "GAITBENCH_CACHE_GB"
 DEFAULT_GB = 50.0
@@ -22,7 +25,7 @@ LONG_SECONDS = 60
 GRACE_SECONDS = 30 * 86400
 """What took long to make counts as used this much later than it was."""
 
-_REMOVED = ".removed"
+_CHECKPOINTS = "checkpoints-name"
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,31 @@ class Cached:
         return self.used + GRACE_SECONDS * took_long
 
 
+def owned(folder: Path) -> OwnedFolder:
+    """Return the record through which a folder of the cache is written and removed."""
+    return OwnedFolder(folder, cached_files, pinned=True)
+
+
+@contextmanager
+def checkpoint_folder(folder: Path) -> Iterator[Path]:
+    """Yield where the fit in `folder` keeps checkpoints, and record those that it writes.
+
+    A new fit never starts among files that outlived the removal of an earlier one, since it would
+    resume from them. The name's file is older than any checkpoint, so it is removed before them.
+    """
+    if not (folder / _CHECKPOINTS).exists():
+        names = (f"checkpoints-{n}" if n > 1 else "checkpoints" for n in itertools.count(1))
+        free = next(name for name in names if not os.path.lexists(folder / name))
+        owned(folder).write(_CHECKPOINTS, free.encode())
+    name = (folder / _CHECKPOINTS).read_text()
+    owned(folder).add(f"{name}.arriving")  # For a checkpoint on its way from a node.
+    with owned(folder).lease(name) as checkpoints:
+        yield checkpoints
+
+
 def note_seconds(folder: Path, seconds: float) -> None:
     """Record how long a folder's content took to make."""
-    (folder / "seconds").write_text(f"{seconds:.1f}")
+    owned(folder).write("seconds", f"{seconds:.1f}".encode())
 
 
 def limit() -> float:
@@ -62,8 +87,8 @@ def limit() -> float:
 def contents() -> list[Cached]:
     found = []
     for path in (home() / "cache").glob("*/*"):
-        if path.suffix != ".lock":
-            with suppress(FileNotFoundError):  # Another run has just removed it.
+        with suppress(OSError):  # Another run has just removed it.
+            if path.is_dir() and not path.is_symlink() and owned(path).files():
                 found.append(_measured(path))
     return found
 
@@ -80,8 +105,6 @@ def clear() -> list[Cached]:
 
 
 def _shrink(most: float) -> list[Cached]:
-    for leftover in (home() / "cache").glob(f"*/*{_REMOVED}"):
-        _delete(leftover)
     held, removed = contents(), []
     size = sum(cached.size for cached in held)
     for cached in sorted(held, key=Cached.worth) if size > most else []:
@@ -95,31 +118,14 @@ def _measured(path: Path) -> Cached:
     facts = [path.lstat()]
     with suppress(FileNotFoundError):
         facts.append(path.with_suffix(".lock").stat())
-    size = 0 if path.is_dir() else facts[0].st_size
-    for folder, _, names in () if path.is_symlink() else os.walk(path):
-        for name in names:
-            with suppress(FileNotFoundError):
-                size += Path(folder, name).lstat().st_size
-    return Cached(path, size, max(fact.st_mtime for fact in facts))
+    return Cached(path, owned(path).size(), max(fact.st_mtime for fact in facts))
 
 
 def _remove(path: Path) -> bool:
-    # Renamed first, so that a kill leaves no part of a folder to be taken for the whole.
-    aside = path.with_name(uuid.uuid4().hex + _REMOVED)
     try:
         # The lock's file stays, or two runs could each lock a file of that name.
         with FileLock(path.with_suffix(".lock"), timeout=0):
-            path.rename(aside)
+            owned(path).remove()
     except Timeout:
         return False
-    except FileNotFoundError:
-        return True
-    _delete(aside)
     return True
-
-
-def _delete(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)

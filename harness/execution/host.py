@@ -73,9 +73,9 @@ class Host:
         self._news: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
         self._letters: dict[Any, queue.SimpleQueue[Any]] = defaultdict(queue.SimpleQueue)
         self._sorting, self._shelf = threading.Lock(), Shelf(self._home, self._ask)
-        self._folder, self._claim = scratch.claim(
-            self._home / "workers", spare_seconds=LAST_WORDS_SECONDS
-        )
+        # Never left: the folder outlasts this process, so that the driver can read its log.
+        self._scratch = scratch.temporary(self._home / "workers", spare_seconds=LAST_WORDS_SECONDS)
+        self._folder = self._scratch.__enter__()
         self._log = _capture(self._folder / LOG)
         self._text = codecs.getincrementaldecoder("utf-8")("replace")
         self._tell("ready", node, str(self._folder))

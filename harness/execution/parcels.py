@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..drafts import drafted, write_whole
-from ..plugin.dependencies import file_digest
-from .cache_limit import trim
+from ..drafts import write_whole
+from ..hashing import file_digest
+from .cache_limit import owned, trim
 
 MOST_BYTES = 2**26
 """In one message. A node asks for the rest."""
@@ -79,8 +79,6 @@ class Depot:
         self._files.update(files)
 
     def digest(self, path: str) -> str | None:
-        from ..plugin.dependencies import file_digest
-
         return file_digest(Path(path)) if path in self._files else None
 
     def piece(self, path: str, start: int) -> bytes:
@@ -121,8 +119,9 @@ class Shelf:
         """Return this node's copy of a file of the driver's."""
         kept = self._path(digest + Path(path).suffix)
         if not kept.exists():
-            with drafted(kept) as draft:
-                download(self._ask, path, draft)
+            with owned(kept.parent).drafted(kept.name) as draft:
+                with draft.open("wb") as file:
+                    file.writelines(_pieces(self._ask, path))
                 if file_digest(draft) != digest:  # Kept under that name, it would spoil later runs.
                     raise OSError(f"{path} changed while it was sent. Run the command again.")
         return kept
@@ -130,7 +129,8 @@ class Shelf:
     def _keep(self, parcels: dict[str, Any]) -> dict[str, Any]:
         for digest, parcel in parcels.items():
             with suppress(OSError):  # With a full disk it is only sent again.
-                write_whole(self._path(digest), [pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)])
+                content = pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
+                owned(self._path(digest).parent).write(digest, content)
         return dict(parcels)
 
     def _path(self, name: str) -> Path:
@@ -140,17 +140,18 @@ class Shelf:
 def holdings(home: Path) -> Set[str]:
     """Return the digests of what a node has kept, once its cache is within its limit."""
     trim()
-    return {name.partition(".")[0] for *_, names in os.walk(_folder(home)) for name in names}
+    return {name.partition(".")[0] for *_, names in os.walk(_folder(home)) for name in names} - {""}
 
 
 def download(ask: Ask, path: str, target: Path) -> None:
-    def pieces() -> Iterable[bytes]:
-        start = 0
-        while start % MOST_BYTES == 0 and (piece := ask("piece", path, start)):
-            yield piece
-            start += len(piece)
+    write_whole(target, _pieces(ask, path))
 
-    write_whole(target, pieces())
+
+def _pieces(ask: Ask, path: str) -> Iterable[bytes]:
+    start = 0
+    while start % MOST_BYTES == 0 and (piece := ask("piece", path, start)):
+        yield piece
+        start += len(piece)
 
 
 def _folder(home: Path) -> Path:

@@ -3,12 +3,14 @@
 import csv
 import io
 import re
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..metrics.scorecard import Table
 from .entries import Entry, by_board, marks, title
+from .export_folder import Update
 from .ranking import Ranking, filled_columns, rank
 from .wording import (
     board_notes,
@@ -42,24 +44,33 @@ class Sheet:
     figures: list[dict[str, object]]
 
 
-def export(entries: Sequence[Entry], folder: Path) -> list[Path]:
-    """Write a folder for each board. It holds no frames and no embeddings."""
+def export(entries: Sequence[Entry], folder: Path, withdrawn: Sequence[Entry] = ()) -> list[Path]:
+    """Write a folder for each board. It holds no frames and no embeddings.
+
+    What an earlier export wrote for these boards, or for those of `withdrawn`, is replaced.
+    """
     from ..data.pool import Pool
 
-    written, plotted = [], []
-    for own in by_board(entries):
-        board = own[0].board
-        place = folder / file_name(" ".join([board.protocol, *marks(board), board.id[:6]]))
-        place.mkdir(parents=True, exist_ok=True)
-        for sheet in sheets(own):
-            for suffix, write in FORMATS.items():
-                written.append(place / f"{file_name(sheet.name)}.{suffix}")
-                written[-1].write_text(write(sheet), encoding="utf-8", newline="")
-        plotted += [(e, place / f"{file_name(e.submission.name)}-{e.id}") for e in own]
-    with Pool() as pool:
-        for files in pool.map(_plot, plotted, parallel=len(plotted) >= PARALLEL_ENTRIES):
-            written += files
-    return written
+    with tempfile.TemporaryDirectory() as name:
+        draft, plotted = Path(name), []
+        for own in by_board(entries):
+            board = own[0].board
+            title_part = file_name(" ".join([board.protocol, *marks(board)]))
+            place = draft / f"{title_part}-{board.id[:6]}"
+            place.mkdir()
+            for sheet in sheets(own):
+                for suffix, write in FORMATS.items():
+                    path = place / f"{file_name(sheet.name)}.{suffix}"
+                    path.write_text(write(sheet), encoding="utf-8", newline="")
+            plotted += [(e, place / f"{file_name(e.submission.name)}-{e.id}") for e in own]
+        with Pool() as pool:
+            list(pool.map(_plot, plotted, parallel=len(plotted) >= PARALLEL_ENTRIES))
+        # A board's marks may have changed, so its earlier folder is found by its id.
+        boards = {entry.board.id[:6] for entry in (*entries, *withdrawn)}
+        earlier = [path for board in boards for path in folder.glob(f"*-{board}/")]
+        places = sorted({path.name for path in (*draft.iterdir(), *earlier)})
+        updates = [Update(folder / place, draft / place) for place in places]
+        return [path for update in updates for path in update.apply()]
 
 
 def _plot(job: tuple[Entry, Path]) -> list[Path]:

@@ -20,7 +20,6 @@ from ..arrays import Pixels
 from ..data import shelf, zips
 from ..data.packed import PackedWalk
 from ..data.store import dataset_info
-from ..drafts import drafted
 from ..errors import GaitbenchError
 
 _FOLDER = "misses-1"  # Raise the number with any change to the kept files.
@@ -71,9 +70,9 @@ def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:
     with suppress(OSError, GaitbenchError):
         path = kept_folder(dataset) / name
         if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            with drafted(path) as draft:
-                write(draft)
+            with shelf.draft() as draft:
+                write(draft / name)
+                shelf.install(dataset, draft / name, path)
         return name
     return ""
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .. import scratch
 from ..quiet import QUIET
 from .mlflow_store import (
     is_server,
@@ -164,11 +165,9 @@ def _make_local_store() -> None:
     folder.mkdir(exist_ok=True)
     name_local_store()
     if not (folder / "mlflow.db").exists():
-        partial = folder / f"partial-{os.getpid()}.db"
-        for stale in folder.glob("partial-*"):
-            stale.unlink()
-        MlflowClient(f"sqlite:///{partial.as_posix()}").search_experiments()
-        partial.replace(folder / "mlflow.db")
+        with scratch.temporary(folder / ".drafts") as draft:
+            MlflowClient(f"sqlite:///{(draft / 'mlflow.db').as_posix()}").search_experiments()
+            (draft / "mlflow.db").replace(folder / "mlflow.db")
 
 
 def _experiment(client: MlflowClient, name: str, served: bool) -> str:

@@ -1,18 +1,16 @@
 """Writing the static site into a folder, and keeping that folder true when it is written again."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry
+from ...harness.results.export_folder import Update
 from ..views.blocks import STYLE
 from .drawing import page
 from .pages import Site
 
-LISTING = ".gaitbench-site"
-"""It names the files that we wrote, which are the only ones that we replace or delete."""
+_OLD_LISTING = ".gaitbench-site"
 
 _VEGA = "/* Vega, Vega-Lite and Vega-Embed, as vl-convert bundles them. BSD-3-Clause. */\n"
 _ASSETS = [
@@ -25,27 +23,20 @@ _ASSETS = [
 
 def write_site(entries: Sequence[Entry], folder: Path) -> list[Path]:
     """Write a site that asks nothing of another host, and holds no frames and no embeddings."""
-    folder.mkdir(parents=True, exist_ok=True)
-    listing = folder / LISTING
-    present = {path.name for path in folder.iterdir()}
-    ours = present & set(listing.read_text("utf-8").splitlines() if listing.exists() else ())
     with tempfile.TemporaryDirectory() as draft:
-        names = []
         for name, text in _files(entries):
-            if name in present - ours:
-                raise GaitbenchError(
-                    f"{folder / name} is not from an earlier export, so nothing was written. "
-                    "Move it, or pick another folder."
-                )
             (Path(draft) / name).write_text(text, "utf-8", newline="")
-            names.append(name)
-        listing.write_text("\n".join(sorted({*ours, *names})), "utf-8")
-        for name in names:
-            shutil.copyfile(Path(draft) / name, folder / name)
-    for name in ours - set(names):  # Such as the pages of a withdrawn result.
-        (folder / name).unlink()
-    listing.write_text("\n".join(names), "utf-8")
-    return [folder / name for name in names]
+        return Update(folder, Path(draft), _listed_pages).apply()
+
+
+def _listed_pages(folder: Path) -> list[str]:
+    """Return the unedited files of a site from gaitbench 0.1, which wrote its listing last."""
+    listing = folder / _OLD_LISTING
+    if not listing.is_file():
+        return []
+    names, written = listing.read_text("utf-8").splitlines(), listing.stat().st_mtime
+    paths = [path for path in folder.iterdir() if path.name in names]
+    return [_OLD_LISTING, *(path.name for path in paths if path.lstat().st_mtime <= written)]
 
 
 def _files(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from gaitbench import GaitbenchError
 from gaitbench.api.caching import cache
-from gaitbench.harness.execution.cache_limit import SETTING, note_seconds, trim
+from gaitbench.harness.execution.cache_limit import SETTING, note_seconds, owned, trim
 from tests.driving import MEAN, run, submit
 
 
@@ -16,8 +16,7 @@ def put(home):
 
     def make(name, days, seconds=None):
         folder = home / "cache" / name
-        (folder / "inner").mkdir(parents=True)
-        (folder / "inner" / "values").write_bytes(bytes(1000))
+        owned(folder).write("inner/values", bytes(1000))
         if seconds is not None:
             note_seconds(folder, seconds)
         folder.with_suffix(".lock").touch()
@@ -58,10 +57,12 @@ def test_a_folder_in_use_stays(put, monkeypatch):
 def test_clearing_follows_no_link_and_ends_a_removal_that_was_cut_short(put, home, tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "weights").touch()
-    (put("fits/a", 1) / "link").symlink_to(tmp_path / "mine")
+    with owned(put("fits/a", 1)).lease("checkpoints") as checkpoints:
+        (checkpoints / "link").symlink_to(tmp_path / "mine")
     (home / "cache" / "fits" / "b").symlink_to(tmp_path / "mine")
-    put("fits/c.removed", 1)
+    (put("fits/c", 1) / "inner" / "values").unlink()
     assert cache(clear=True).empty
+    assert [path.name for path in (home / "cache").glob("fits/*/")] == ["b"]
     assert (tmp_path / "mine" / "weights").exists()
 
 

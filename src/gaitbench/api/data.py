@@ -1,5 +1,7 @@
 """Adding, listing and looking at data sets."""
 
+import itertools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +11,9 @@ import pandas as pd
 from ..harness.data import survey
 from ..harness.data.store import dataset_info, dataset_names, remove_dataset
 from ..harness.errors import GaitbenchError
+from ..harness.hashing import file_digest
 from ..harness.home import home
+from ..harness.ownership import OwnedFolder
 from ..harness.scenes.store import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
 from ..protocols.catalog import entry_for
@@ -17,6 +21,8 @@ from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs import held_inputs, shown_inputs
 from .terminal import Terminal
+
+_COPY = "+"  # No data set has it in its name.
 
 
 @dataclass(frozen=True)
@@ -115,8 +121,13 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
         counts, gaps = survey.counts(table), survey.gaps(table)
     path = Path(sheet).expanduser() if sheet else _sheet_path(name)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(picture).save(path)
+        if sheet:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(picture).save(path)
+        else:
+            with _sheets().drafted(path.name) as draft:
+                Image.fromarray(picture).save(draft)
+                _sheets().add(path.name, digest=str(file_digest(draft)))
     except (OSError, ValueError) as error:
         raise GaitbenchError(f"Can't write {path}: {error}. Give the path of a .png.") from None
     return DataSummary(_listing([name]), table, counts, gaps, _notes(name), path)
@@ -140,11 +151,23 @@ def _scene_counts(stored: SceneSet) -> pd.DataFrame:
 def remove_data(name: str) -> None:
     """Delete a data set from the store. Its source and its results are kept."""
     remove_dataset(name)
-    _sheet_path(name).unlink(missing_ok=True)
+    _sheets().remove(lambda file: file.partition(_COPY)[0] in (name, f"{name}.png") and _ours(file))
+
+
+def _sheets() -> OwnedFolder:
+    return OwnedFolder(home() / "sheets")
+
+
+def _ours(file: str) -> bool:
+    """Tell whether a contact sheet is as gaitbench wrote it."""
+    return file_digest(_sheets().root / file) in _sheets().files().get(file, ())
 
 
 def _sheet_path(name: str) -> Path:
-    return home() / "sheets" / f"{name}.png"
+    """Return `sheets/NAME.png`, or `NAME+2.png` and so on if that is the user's or was edited."""
+    files = (f"{name}{_COPY}{n}.png" if n > 1 else f"{name}.png" for n in itertools.count(1))
+    paths = (_sheets().root / file for file in files)
+    return next(path for path in paths if not os.path.lexists(path) or _ours(path.name))
 
 
 def _listing(names: list[str]) -> pd.DataFrame:

@@ -122,18 +122,23 @@ def tabulate(contrasts: "Sequence[Contrast]") -> Comparison:
 def export(
     folder: str | Path, protocols: str | Sequence[str] = (), *, site: bool = False
 ) -> "pd.DataFrame":
-    """Write each board's tables and plots, or a static `site`, and return a row for each file."""
+    """Write each board's tables and plots, or a static `site`, and return a row for each file.
+
+    An earlier export in the folder is brought up to date, so withdrawn results leave it. If that
+    would lose a file or an edit of yours, it raises and writes nothing.
+    """
     import pandas as pd
 
     from ..harness.results.export import export as write_tables
     from ..leaderboard.site.writing import write_site
 
-    write = write_site if site else write_tables
-    entries = stored_entries(protocols)
-    if not entries:
+    place = Path(folder).expanduser()
+    entries, withdrawn = stored_entries(protocols), stored_entries(protocols, withdrawn=True)
+    if not entries and not (withdrawn and place.exists()):
         raise GaitbenchError("There are no such results to export. List them: gaitbench results")
     try:
-        return pd.DataFrame({"file": write(entries, Path(folder).expanduser())})
+        files = write_site(entries, place) if site else write_tables(entries, place, withdrawn)
+        return pd.DataFrame({"file": files})
     except OSError as error:
         raise GaitbenchError(
             f"Can't write {error.filename}: {error.strerror}. Pick another folder."
