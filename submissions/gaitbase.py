@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,7 +9,6 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from gaitbench import TrainingSet
 from gaitbench.submissions.parts import residual
 from gaitbench.submissions.parts.fused import FusedBackbone
 from gaitbench.submissions.parts.presets import choose
@@ -91,20 +89,14 @@ class GaitBase(SetRecognizer):
         settings = validated(choose(PRESETS, preset, changes))
         settings.check_strips(settings.strips, "strips")
         super().__init__(settings, Network(settings), settings.strips)
+        self._layers = repr(self.network)
         self._fused: FusedBackbone | None = None
 
     def embed_sets(self, sets: Sequence[Tensor]) -> Tensor:
-        if is_in_torch_dispatch_mode():  # Operations are being counted, and fused ones would hide.
+        # A count of operations would miss fused ones, and only our own layers can be fused.
+        if is_in_torch_dispatch_mode() or repr(self.network) != self._layers:
             return super().embed_sets(sets)
-        self._fused = self._fused or FusedBackbone(
-            self.network.backbone, getattr(torch, self.precision)
-        )
+        backbone, dtype = self.network.backbone, getattr(torch, self.precision)
+        if not (self._fused and self._fused.matches(backbone, dtype)):
+            self._fused = FusedBackbone(backbone, dtype)
         return self.network.head(self._fused.set_maxima(sets))
-
-    def fit(self, train: TrainingSet) -> None:
-        super().fit(train)
-        self._fused = None
-
-    def load(self, folder: Path) -> None:
-        super().load(folder)
-        self._fused = None

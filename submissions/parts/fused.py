@@ -117,12 +117,29 @@ class FusedBlock:
         return self.second(self.first(maps), onto)
 
 
+def _all_weights(backbone: nn.Module) -> Tensor:
+    """Return a copy of a network's weights and batch statistics, as one vector."""
+    tensors = [tensor for tensor in backbone.state_dict().values() if tensor.is_floating_point()]
+    # Convolutions' weights are stored channels last, and copy much faster in that order.
+    return torch.cat([(t.permute(0, 2, 3, 1) if t.ndim == 4 else t).flatten() for t in tensors])
+
+
 class FusedBackbone:
     """A copy of a `residual.backbone` in evaluation mode, as its weights are now."""
 
     def __init__(self, backbone: nn.Sequential, dtype: torch.dtype) -> None:
         self.dtype, self.stem = dtype, _folded(backbone[0], dtype)
         self.blocks = [FusedBlock(block, dtype) for block in backbone if isinstance(block, Block)]
+        self._weights = _all_weights(backbone)
+
+    def matches(self, backbone: nn.Sequential, dtype: torch.dtype) -> bool:
+        """Tell whether this is still a copy of `backbone`.
+
+        The values are compared, because a change through `.data` leaves no other sign.
+        """
+        weights = _all_weights(backbone)
+        same_place = dtype is self.dtype and weights.device == self._weights.device
+        return same_place and torch.equal(weights, self._weights)
 
     def __call__(self, frames: Tensor) -> Tensor:
         """`[frames, height, width]` to `[frames, channels, height / 4, width / 4]`."""

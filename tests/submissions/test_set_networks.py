@@ -164,6 +164,24 @@ def test_new_weights_replace_the_fused_ones(train, tmp_path):
     assert torch.equal(embed(other, walks), embed(model, walks))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda backbone: backbone[0][0].weight.data.mul_(2),
+        lambda backbone: backbone[2].first[1].running_mean.add_(0.1),
+        lambda backbone: backbone.append(nn.Tanh()),
+    ],
+    ids=["weight", "statistics", "layer"],
+)
+def test_a_backbone_that_changes_between_calls_gives_its_new_output(change):
+    model, walks = build(GaitBase), noise(2)
+    before = embed(model, walks)
+    change(model.network.backbone)
+    plain = model.network(nn.functional.avg_pool2d(torch.from_numpy(walks[0].silhouettes), 2)[None])
+    assert not torch.allclose(before, plain, atol=1e-5)
+    assert torch.allclose(embed(model, walks), plain, atol=1e-5)
+
+
 def test_an_interrupted_fit_ends_with_the_same_weights(train, monkeypatch):
     def interrupt(report):
         if report.step == 3:
