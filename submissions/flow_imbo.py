@@ -24,7 +24,6 @@ from gaitbench.submissions.parts.shallow_classifiers import class_scores, fit_cl
 from gaitbench.submissions.parts.two_streams import Pictures, Streams, TrainingPictures, TwoStreams
 from gaitbench.submissions.parts.validating import validated
 
-TRIAL_IMAGES = 256
 MOST_ROWS = 30_000
 """The stages after the networks hold their frames' features in memory, so they see this many."""
 
@@ -44,8 +43,6 @@ class Settings:
     side: PositiveInt = 224
     images: Annotated[int, Field(ge=2)] | None = None
     """The most training frames to draw."""
-    trial_walks: NonNegativeInt = 0
-    """A fit on no more walks than this is a trial, as in `gaitbench check`, with few frames."""
     epochs: NonNegativeInt = 100
     steps: NonNegativeInt | None = None
     """Training ends here, if the epochs haven't ended it."""
@@ -73,7 +70,6 @@ PRESETS = {
         flow_iterations=24,
         side=64,
         images=4800,
-        trial_walks=64,
         epochs=2,
         batch=32,
         momentum=0.9,
@@ -105,8 +101,7 @@ class FlowImbo:
     def fit_features(self, train: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
         """Fit each stage in turn. Return the features and the targets of the training frames."""
         s, rng = self.settings, np.random.default_rng(torch.initial_seed())
-        most = TRIAL_IMAGES if len(train) <= s.trial_walks else s.images
-        images = TrainingPictures(train, self.pictures, each_frame=True, most=most)
+        images = TrainingPictures(train, self.pictures, each_frame=True, most=s.images)
         self.network = TwoStreams(s.streams, s.backbone, s.side, s.pretrained).to(self.device)
         self.fine_tune(train, images)
 

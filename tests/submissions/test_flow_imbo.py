@@ -21,7 +21,7 @@ from gaitbench.submissions.parts.two_streams import Pictures
 from tests.driving import submit
 from tests.submissions.image_training import Train, count, moved_by_a_step
 
-SMALL = {"backbone": "lenet", "side": 32, "generations": 3, "butterflies": 6, "trial_walks": 0}
+SMALL = {"backbone": "lenet", "side": 32, "generations": 3, "butterflies": 6}
 SUITES = Path(flow_imbo.__file__).parent / "suites"
 FEW = """
 dataset = "walkers"
@@ -111,11 +111,10 @@ def test_each_stream_learns_from_its_own_picture(tmp_path):
     assert last["raw loss"] > 0.6  # It can only guess, which costs log 2.
 
 
-@pytest.mark.parametrize(("trial_walks", "drawn"), [(12, 256), (11, 300)])
-def test_only_a_trial_draws_few_frames(tmp_path, trial_walks, drawn):
+def test_a_small_training_set_is_used_whole(tmp_path):
     train = crossings(tmp_path, frames=25)
-    model = fitted(train, streams="raw", epochs=0, generations=0, trial_walks=trial_walks)
-    assert model.scaler.n_samples_seen_ == drawn
+    model = fitted(train, streams="raw", epochs=0, generations=0)
+    assert model.scaler.n_samples_seen_ == len(train) * 25 == 300
 
 
 def test_the_raw_stream_sees_the_whole_frame_unless_it_is_aligned():
