@@ -26,7 +26,9 @@ class Form:
     shape: tuple[int, ...]
     dtype: str
     noise: float
-    """How far an output moved when it was computed again."""
+    """How far an output may move when it is computed again in the same batch."""
+    tolerance: float
+    """How far it may move in another batch."""
     flops: int | None
     hardware: str
 
@@ -38,6 +40,8 @@ class Entry(NamedTuple):
     start: int
     length: int
     seconds: float
+    run: str
+    """The id that the outputs which were computed together share."""
 
 
 class OutputCache:
@@ -76,15 +80,15 @@ class OutputCache:
         write_whole(self._folder / "form.json", [json.dumps(asdict(form)).encode()])
         self.form = form
 
-    def add(self, keys: Sequence[str], produced: Produced) -> None:
+    def add(self, keys: Sequence[str], produced: Produced, run: str) -> None:
         assert self.form
         with (self._folder / "values").open("r+b") as file:
             file.seek(self._end * self._record_bytes())
             file.write(np.ascontiguousarray(produced.values, self.form.dtype).data)
         seconds, layout = produced.seconds / len(keys), self.form.layout()
         for key, length in zip(keys, produced.counts, strict=True):
-            self.entries[key] = Entry(self._end, length, seconds)
-            line = f"{key} {self._end} {length} {seconds:.3g}"
+            self.entries[key] = Entry(self._end, length, seconds, run)
+            line = f"{key} {self._end} {length} {seconds:.3g} {run}"
             self._pending.append(f"{line} {_checksum(line, layout)}\n")
             self._end += length
         if time.monotonic() - self._committed > COMMIT_SECONDS:
@@ -117,7 +121,7 @@ class OutputCache:
         values = self.values()
         return [
             values[start : start + length]
-            for start, length, _ in map(self.entries.__getitem__, keys)
+            for start, length, *_ in map(self.entries.__getitem__, keys)
         ]
 
     def _record_bytes(self) -> int:
@@ -137,8 +141,8 @@ class OutputCache:
             line, _, checksum = checked.rpartition(" ")
             if checksum != _checksum(line, layout):
                 raise ValueError("The index or the form is damaged.")
-            key, start, length, seconds = line.split()
-            self.entries[key] = Entry(int(start), int(length), float(seconds))
+            key, start, length, seconds, run = line.split()
+            self.entries[key] = Entry(int(start), int(length), float(seconds), run)
             self._end = max(self._end, int(start) + int(length))
         if (self._folder / "values").stat().st_size < self._end * self._record_bytes():
             raise ValueError("The values were cut short.")

@@ -28,7 +28,7 @@ class Inputs(ABC):
 
     `keys` name them in the cache: each is a hash of an input's content and of what is done to it.
     `parcels` are the hashes of their content alone, by which nodes keep them.
-    Inputs of one `family` share a preflight and a check of the cache.
+    Inputs of one `family` share a preflight.
     """
 
     noun: str
@@ -46,19 +46,27 @@ class Inputs(ABC):
     @abstractmethod
     def name(self, place: int) -> str: ...
 
-    def trial(self) -> "Inputs":
-        """Return the inputs that the preflight draws from."""
-        return self
+    @abstractmethod
+    def trial(self, places: Ints | None = None) -> "Inputs":
+        """Return some inputs as checks run them. By default, those of the preflight."""
 
     def patience(self, places: Ints) -> float:
         """Return how many times the time limit a call with these inputs may take."""
         return 1.0
 
-    def sample(self) -> Ints:
-        return self.order[preflight.choose(self.lengths[self.order], self.sampled)]
+    def sample(self, count: int | None = None, among: Ints | None = None) -> Ints:
+        """Return the places of a few inputs, from the shortest to the longest."""
+        among = self.order if among is None else among
+        return among[preflight.choose(self.lengths[among], count or self.sampled)]
 
     def spacing(self, outputs: Floats, metric: str) -> float:
         return preflight.spacing(outputs, metric)
+
+    def rounding(self, outputs: Floats, metric: str) -> float:
+        return preflight.rounding(outputs, metric)
+
+    def tolerance(self, outputs: Floats, metric: str, precision: str, device: str) -> float:
+        return preflight.tolerance(outputs, metric, precision, device)
 
     def change(self, before: Floats, after: Floats, metric: str) -> float:
         return preflight.change(before, after, metric)
@@ -99,6 +107,11 @@ class WalkInputs(Inputs):
             for walk, place in zip(walks, places, strict=True)
         ]
 
+    def trial(self, places: Ints | None = None) -> Inputs:
+        places, request = self.sample() if places is None else places, self._request
+        frames = request.frames and [request.frames[place] for place in places]
+        return WalkInputs(replace(request, rows=request.rows[places], frames=frames), self._dataset)
+
     def name(self, place: int) -> str:
         frames = counted(self.lengths[place], "frame")
         changed = f", then {self._request.transform}" if self._request.transform else ""
@@ -134,9 +147,9 @@ class ClipInputs(Inputs):
     def name(self, place: int) -> str:
         return f"the scene {self._request.names[place]} of {self._request.dataset}"
 
-    def trial(self) -> Inputs:
+    def trial(self, places: Ints | None = None) -> Inputs:
         """Return a few frames of a few clips, since a whole video is too long to run thrice."""
-        places = self.sample()
+        places = self.sample() if places is None else places
         clips = [
             replace(item, frames=item.frames[:2])
             if item.frames
@@ -154,6 +167,12 @@ class DetectionInputs(ClipInputs):
 
     def spacing(self, outputs: Floats, metric: str) -> float:
         return 1.0
+
+    def rounding(self, outputs: Floats, metric: str) -> float:
+        return 0.0
+
+    def tolerance(self, outputs: Floats, metric: str, precision: str, device: str) -> float:
+        return preflight.TOLERATED
 
     def change(self, before: Floats, after: Floats, metric: str) -> float:
         from .clip_work import parsed

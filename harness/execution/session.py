@@ -1,5 +1,6 @@
 """One method of a submission, in one fitted state: its preflight, its long run and its cache."""
 
+import uuid
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,6 +15,7 @@ from ..observer import Observer
 from ..plugin import preflight
 from ..plugin.traits import Traits
 from ..plurals import counted
+from .backstop import Backstop
 from .cache import Form, OutputCache
 from .failures import ModelError
 from .fitting import locked
@@ -22,8 +24,6 @@ from .pool import Pool
 from .recipes import Load
 from .replies import Produced, Status
 from .spreading import Part, Spread
-
-RECHECKED = 6
 
 
 class Session:
@@ -49,8 +49,9 @@ class Session:
         self._files = dict(known)
         self._open = ExitStack()
         self._cache: OutputCache | None = None
-        self._checked: set[str] = set()
-        self._passed: dict[str, tuple[Inputs, Produced]] = {}
+        self._alone: dict[str, Produced] = {}
+        self._backstop = Backstop(self._run_alone, traits.metric)
+        self._passed: dict[str, Inputs] = {}
         self._trusted: set[Hashable] = set()
 
     def close(self) -> None:
@@ -62,34 +63,18 @@ class Session:
     def held(self, inputs: Inputs) -> int:
         """Return how many inputs' outputs are in the cache, which is left as it is."""
         if not hasattr(self, "status"):
-            self._run(trial := inputs.trial(), trial.sample())
-        return int(_held(OutputCache(self._locate(self.status)[0], looking=True), inputs).sum())
+            self._run_alone(inputs.trial())
+        cache = OutputCache(self._locate(self.status)[0], looking=True)
+        return len(cache.entries.keys() & inputs.keys)
 
     def produce(self, inputs: Inputs, label: str) -> OutputCache:
         """Return a cache that holds every input's output."""
-        trial, alone = inputs.trial(), None
         if self._cache is None:
-            alone = self._run(trial, trial.sample())  # A model may open files at its first call.
+            self._run_alone(inputs.trial())  # A model may open files at its first call.
             self._cache = self._open_cache()
         cache = self._cache
-        if inputs.family not in self._checked:
-            self._checked.add(inputs.family)
-            if not self._recheck(cache, trial, RECHECKED):
-                self._recheck(cache, inputs, 1)
-        missing = inputs.order[~_held(cache, inputs)]
+        missing = self._missing(cache, inputs)
         cached = len(inputs.order) - len(missing)
-        if len(missing) and inputs.family not in self._passed:
-            alone = alone or self._run(trial, trial.sample())
-            form = self.preflight(trial, alone)
-            self._passed[inputs.family] = trial, alone
-            if cache.form is None:
-                cache.begin(form)
-            if trial is not inputs:
-                cache.add(trial.keys_at(trial.sample()), alone)  # For the next run to recheck.
-            elif self._traits.batch_size == 1 and not cache.entries:
-                # They were computed just as the long run would compute them.
-                cache.add(inputs.keys_at(inputs.sample()), alone)
-                missing = missing[~np.isin(missing, inputs.sample())]
         if cached:
             many = f"{cached:,} of {len(inputs.order):,} {inputs.noun}s are"
             held = many if len(inputs.order) > 1 else f"its {inputs.noun} is"
@@ -99,30 +84,40 @@ class Session:
         cache.commit()
         return cache
 
-    def preflight(self, trial: Inputs, alone: Produced | None = None) -> Form:
+    def preflight(self, trial: Inputs) -> Form:
         """Refuse a model whose output for an input depends on anything but the input."""
-        sample = trial.sample()
-        first = (alone or self._run(trial, sample)).values
-        moves = [self._judge(trial, first, *rerun) for rerun in self._reruns(trial, sample)]
-        least = preflight.least_noise(self._traits.precision, self.status.device)
-        noise, flops = max(moves) + least * trial.spacing(first, self._traits.metric), None
+        sample, metric = np.arange(len(trial.keys)), self._traits.metric
+        first = self._run_alone(trial).values
+        noise, flops = trial.rounding(first, metric), None
+        for cause, again in self._reruns(trial, sample):
+            moved = self._judge(trial, sample, cause, again)
+            if cause != "batch":  # Some of a GPU's operations round differently each time.
+                noise = max(noise, 3 * moved)
         if trial.noun == "walk":
             (typical,) = trial.build(sample[[len(sample) // 2]])
             flops = self.ask("flops", typical, self._classes)
-        form = Form(first.shape[1:], first.dtype.name, noise, flops, self.status.hardware)
+        tolerance = max(noise, self._tolerance(trial))
+        hardware = self.status.hardware
+        form = Form(first.shape[1:], first.dtype.name, noise, tolerance, flops, hardware)
         self._observer.say(f"Preflight passed: {self._understood(form)}")
         return form
 
-    def _judge(self, trial: Inputs, first: Floats, cause: str, again: Floats) -> float:
-        """Return how far the outputs have moved, unless that is too far."""
+    def _tolerance(self, trial: Inputs) -> float:
+        first, traits = self._run_alone(trial).values, self._traits
+        return trial.tolerance(first, traits.metric, traits.precision, self.status.device)
+
+    def _judge(self, trial: Inputs, places: Ints, cause: str, again: Floats) -> float:
+        """Return how far some of the trial's outputs have moved, unless that is too far."""
         metric = self._traits.metric
-        spacing, moved = trial.spacing(first, metric), trial.change(first, again, metric)
-        if moved > preflight.TOLERATED * spacing:
+        first = np.concatenate([self._alone[key].values for key in trial.keys_at(places)])
+        moved = trial.change(first, again, metric)
+        if moved > self._tolerance(trial):
+            spacing = trial.spacing(self._run_alone(trial).values, metric)
             when, advice = preflight.CAUSES[cause]
             scale = "its detections" if first.ndim == 1 else "the distance between outputs"
             raise ModelError(
                 f"{self._file} failed the preflight: a {trial.noun}'s output changed {when}, "
-                f"by {min(moved / spacing, 99):.0%} of {scale}",
+                f"by {min(moved / spacing, 99):.1%} of {scale}",
                 advice,
             )
         return moved
@@ -160,52 +155,73 @@ class Session:
             cache.discard()
         return cache
 
-    def _recheck(self, cache: OutputCache, inputs: Inputs, count: int) -> bool:
-        """Compute a few cached outputs again, old and new, and discard all if one differs.
-
-        Return whether there were any to check.
-        """
-        held = inputs.order[_held(cache, inputs)]
-        if cache.form is None or not len(held):
-            return False
-        ages = np.array([cache.entries[key].start for key in inputs.keys_at(held)])
-        sample = held[preflight.choose(ages, count)]
-        before = np.concatenate(cache.outputs(inputs.keys_at(sample)))
-        moved = inputs.change(before, self._run(inputs, sample).values, self._traits.metric)
-        if moved > 3 * cache.form.noise:
-            self._observer.say(
-                "The model no longer gives its cached outputs, so they are discarded. "
-                "List any file that it depends on in its `files` attribute."
+    def _missing(self, cache: OutputCache, inputs: Inputs) -> Ints:
+        """Return the inputs whose outputs are not in the cache, or can't be trusted."""
+        missing, moved = self._backstop.check(cache, inputs)
+        if not moved:
+            return missing
+        assert cache.form
+        setup = self._load.setup
+        fitted = any(one.state is not None for one in (setup, *setup.uses))
+        if fitted and moved > cache.form.tolerance:
+            raise GaitbenchError(
+                f"{self._file} no longer gives its cached outputs, so it depends on something "
+                "that gaitbench can't see, and its cached fit may be out of date too. List any "
+                "such file in its `files` attribute, or train it again with --fresh."
             )
-            cache.discard()
-            self._passed.clear()
-        return True
+        self._observer.say("The model no longer gives its cached outputs, so they are discarded.")
+        return missing
 
     def _long_run(self, cache: OutputCache, inputs: Inputs, missing: Ints, label: str) -> None:
+        first_of_family = inputs.family not in self._passed
+        if first_of_family:
+            form = self.preflight(inputs.trial())
+            self._passed[inputs.family] = inputs.trial()
+            if cache.form is None:
+                cache.begin(form)
         assert cache.form
-        (trial, alone), done = self._passed[inputs.family], 0
-        sample = trial.sample()
+        trial, run, done = self._passed[inputs.family], uuid.uuid4().hex[:8], 0
+        references = inputs.sample(None if first_of_family else 2, missing)
+        self._backstop.record(cache, inputs, references, run)
         task = Spread(
             *(self._load, inputs, missing, self._traits.batch_size),
             options=(self._classes, cache.form.shape),
             trusted=self._trusted,
-            trial=(trial, sample),
-            seconds_a_frame=max(alone.seconds, 1e-4) / trial.lengths[sample].sum(),
+            trial=(trial, np.arange(len(trial.keys))),
+            seconds_a_frame=max(self._run_alone(trial).seconds, 1e-4) / trial.lengths.sum(),
         )
         self._observer.progress(label, 0, len(missing))
         try:
             for part in self._parts(task):
-                if not part.greeting:
-                    cache.add(inputs.keys_at(part.places), part.produced)
+                if part.check:
+                    self._judge_or_discard(cache, trial, part)
+                else:
+                    cache.add(inputs.keys_at(part.places), part.produced, run)
                     done += len(part.places)
                     self._observer.progress(label, done, len(missing))
-                    continue
-                # Another kind of machine rounds in its own way.
-                moved = self._judge(trial, alone.values, "instance", part.produced.values)
-                if moved > cache.form.noise:
-                    cache.begin(replace(cache.form, noise=moved))
         finally:
             cache.commit()
+
+    def _judge_or_discard(self, cache: OutputCache, trial: Inputs, part: Part) -> None:
+        try:
+            self._judge(trial, part.places, part.check, part.produced.values)
+        except ModelError:
+            cache.discard()  # Or the next run would go on from outputs that are known to be wrong.
+            raise
+
+    def _run_alone(self, trial: Inputs) -> Produced:
+        """Return the outputs of a few inputs, each in a batch of its own. Each is made once."""
+        places = np.array([at for at, key in enumerate(trial.keys) if key not in self._alone])
+        if len(places):
+            made = self._run(trial, places)
+            each = np.split(made.values, np.cumsum(made.counts)[:-1])
+            for key, values in zip(trial.keys_at(places), each, strict=True):
+                seconds = made.seconds / len(places)
+                self._alone[key] = Produced(values, [len(values)], seconds, self.status)
+        parts = [self._alone[key] for key in trial.keys]
+        values = np.concatenate([part.values for part in parts])
+        counts = [len(part.values) for part in parts]
+        return Produced(values, counts, sum(part.seconds for part in parts), self.status)
 
     def _run(
         self, inputs: Inputs, places: Ints, batch_size: int = 1, order: Ints | None = None
@@ -233,8 +249,3 @@ class Session:
                     )
             self.status = replace(status, files=self._files)
             yield part
-
-
-def _held(cache: OutputCache, inputs: Inputs) -> Any:
-    """Mark which of `inputs.order` the cache has."""
-    return np.array([key in cache.entries for key in inputs.keys_at(inputs.order)])

@@ -1,7 +1,7 @@
 """Sharing a model's inputs among workers that come and go."""
 
 import math
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,8 @@ CALLS_A_SECOND = 80
 MOST_WALKS_A_CALL = 512
 WORTH_A_WORKER = 1.0
 """Seconds of work for which one more worker is started, or a node is sent another's walks."""
+FIRST_RECHECK = 64
+"""A worker is checked again after this many inputs, each time they double, and at the end."""
 UNHELD = ""
 
 
@@ -29,16 +31,16 @@ UNHELD = ""
 class _Share(Call):
     inputs: Inputs
     batches: list[Ints]
-    greeting: bool = False
+    check: str = ""
 
 
 @dataclass(frozen=True)
 class Part:
-    """What some inputs gave. With `greeting`, they are the trial that a new worker is put to."""
+    """What some inputs gave. With `check`, one of the preflight's causes, they are trial inputs."""
 
     places: Ints
     produced: Any
-    greeting: bool
+    check: str
 
 
 class Spread(Task):
@@ -47,7 +49,8 @@ class Spread(Task):
     Args:
         options: What follows the inputs and the batch size in a call of `Worker.run`.
         trusted: The workers whose outputs are known to agree. It is added to.
-        trial: Inputs that any other worker is given first. Without them, all go in one call.
+        trial: Inputs that any other worker is given first. Each worker is given two of them again
+            later, to show a model that changes as it is used. Without them, all go in one call.
         seconds_a_frame: A first guess.
     """
 
@@ -73,25 +76,35 @@ class Spread(Task):
         self._spent, self._done = seconds_a_frame, 1
         self._queues: dict[str, deque[int]] | None = None
         self._again: deque[_Share] = deque()
-        self._failed, self._greeting_strikes = False, 0.0
+        self._failed, self._check_strikes = False, 0.0
+        self._given: Counter[Hashable] = Counter()
+        self._checked_at: Counter[Hashable] = Counter()
+        self._passed_over: set[Hashable] = set()
 
     def take(self, offer: Offer) -> Call | None:
-        crew = sum(offer.crew.values())
+        crew, worker = sum(offer.crew.values()), offer.worker
+        if self.demand() and self._is_due_a_check(worker):
+            self._checked_at[worker] = self._given[worker]
+            return self._check("later")
+        if not (self._batches_left or self._again):
+            self._forget_lost_workers(worker)
+            return None
         # The last calls go to whoever is free first, and never behind another.
         if not self.demand() or (offer.busy and (self._again or self._batches_left < crew)):
             return None
         queue = None if self._again else self._queue(offer)
         if not (self._again or queue):
             return None
-        if self._trial and offer.worker not in self._trusted:
-            greeting = self._share(self._trial[0], [self._trial[1]], 1)
-            greeting.greeting = True
-            return greeting
+        if self._trial and worker not in self._trusted:
+            return self._check("instance")
         if queue is None:
-            return self._again.popleft()
-        batches = [self._batches[index] for index in self._draw(queue, crew)]
-        share = self._share(self._inputs, batches, self._size)
-        share.alone = not self._trial
+            share = self._again.popleft()
+        else:
+            batches = [self._batches[index] for index in self._draw(queue, crew)]
+            share = self._share(self._inputs, batches, self._size)
+            share.alone = not self._trial
+        if self._trial:
+            self._given[worker] += sum(map(len, share.batches))
         return share
 
     def finish(self, call: Call, result: Any, worker: Hashable) -> None:
@@ -104,11 +117,11 @@ class Spread(Task):
             )
             return
         self._trusted.add(worker)
-        self._greeting_strikes = 0
-        if not call.greeting:
+        self._check_strikes = 0
+        if not call.check:
             self._spent += result.seconds
             self._done += int(self._inputs.lengths[places].sum())
-        self.give(Part(places, result, call.greeting))
+        self.give(Part(places, result, call.check))
 
     def lose(self, call: Call, loss: Loss | None) -> None:
         """Narrow the blame: from a call to its batches, and from a batch to its walks."""
@@ -116,10 +129,10 @@ class Spread(Task):
         call.strikes += loss.strikes if loss else 0
         call.alone |= bool(loss)
         (first, *others) = call.batches
-        if call.greeting:
+        if call.check:
             # Each new worker meets the same trial, so its losses add up here.
-            self._greeting_strikes += call.strikes
-            if loss and self._greeting_strikes >= 3 * STRIKES:
+            self._check_strikes += call.strikes
+            if loss and self._check_strikes >= 3 * STRIKES:
                 self.finish(call, loss.error, None)
         elif loss and others:
             self._suspect(call.batches, self._size)
@@ -134,7 +147,30 @@ class Spread(Task):
         if self._failed:
             return 0
         worth = math.ceil(self._seconds(self._left) / WORTH_A_WORKER) if self._trial else 1
-        return min(max(worth, 1), self._batches_left + len(self._again))
+        calls = self._batches_left + len(self._again) or int(self._given != self._checked_at)
+        return min(max(worth, 1), calls)
+
+    def _is_due_a_check(self, worker: Hashable) -> bool:
+        given, checked = self._given[worker], self._checked_at[worker]
+        at_the_end = not (self._batches_left or self._again)
+        return given > checked and (at_the_end or given >= max(FIRST_RECHECK, 2 * checked))
+
+    def _check(self, cause: str) -> _Share:
+        assert self._trial
+        inputs, places = self._trial
+        if cause == "later":
+            places = np.unique(places[[0, -1]])
+        share = self._share(inputs, [places], 1)
+        share.check, share.alone = cause, cause == "instance"
+        return share
+
+    def _forget_lost_workers(self, worker: Hashable) -> None:
+        """Stop waiting to check workers that are gone, as they are once the others offer twice."""
+        if self.flying:
+            return
+        if worker in self._passed_over:
+            self._checked_at = self._given.copy()
+        self._passed_over.add(worker)
 
     def _suspect(self, batches: list[Ints], batch_size: int) -> None:
         # First in line, so that one of many deadly walks is found before the others are tried.

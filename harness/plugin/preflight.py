@@ -6,6 +6,8 @@ from ..arrays import Floats, Ints
 
 TOLERATED = 0.055
 """Of the distance between walks. bfloat16's rounding is about 2%, and leaking padding 15%."""
+TOLERATED_IN_FLOAT32 = 0.005
+"""On a processor, where float32's rounding is about 0.001%."""
 
 WALKS = 8
 
@@ -15,10 +17,16 @@ CAUSES = {
         "It depends on chance or on earlier calls. Draw random numbers from walk.rng, keep no "
         "state between inputs, and hold networks as attributes so that dropout is turned off.",
     ),
+    "later": (
+        "after the model had been called more often",
+        "It keeps something from earlier calls, such as running statistics or a counter. Compute "
+        "statistics in fit(), and change no attribute after that.",
+    ),
     "batch": (
         "with the other walks in its batch",
         "The usual causes are padding that reaches the pooling, cropping to the batch's shortest "
-        "walk, or statistics over the batch. Mask the padding, or take one walk at a time.",
+        "walk, or statistics over the batch. Mask the padding, or take one walk at a time. If "
+        "the model computes in 16 bits, say so in its `precision`.",
     ),
     "instance": (
         "on another instance of the model",
@@ -28,14 +36,19 @@ CAUSES = {
 }
 
 
-def least_noise(precision: str, device: str) -> float:
-    """Return the share of `spacing` that rounding may move an output by, though a trial saw none.
+def rounding(outputs: Floats, metric: str) -> float:
+    """Return how far float32's rounding may move an output, as with another number of threads."""
+    return 3e-6 * float(_lengths(_points(outputs, metric)).max())
 
-    Libraries pick their kernels by a batch's size, and the preflight tries only a few sizes.
-    """
-    if precision != "float32":
-        return TOLERATED / 3
-    return 1e-5 if device == "cpu" else 1e-4
+
+def tolerance(outputs: Floats, metric: str, precision: str, device: str) -> float:
+    """Return how far an output may move, in another batch or on another worker."""
+    widest = TOLERATED * spacing(outputs, metric)
+    if precision != "float32" or device != "cpu":
+        return widest
+    # An untrained network may give outputs so alike that rounding is a large part of their spacing.
+    narrow = TOLERATED_IN_FLOAT32 * spacing(outputs, metric)
+    return min(max(narrow, 10 * rounding(outputs, metric)), widest)
 
 
 def choose(lengths: Ints, count: int = WALKS) -> Ints:

@@ -397,8 +397,8 @@ def _cache(folder, name, spoil):
 
     place, keys = folder.parent / "home" / "outputs", ["aaaa", "bbbb", "cccc"]
     cache = OutputCache(place)
-    cache.begin(Form((2, 3), "float32", 0.0, None, ""))
-    cache.add(keys, Made)
+    cache.begin(Form((2, 3), "float32", 0.0, 0.0, None, ""))
+    cache.add(keys, Made, "run")
     cache.commit()
     true = dict(zip(keys, map(np.array, cache.outputs(keys)), strict=True))
     saved = {path.name: path.read_bytes() for path in place.iterdir()}

@@ -138,17 +138,6 @@ def test_a_change_that_no_key_covers_is_caught_by_recomputing(counted, monkeypat
     assert gaitbench.results().set_index("metric")["value"].equals(newest["value"])
 
 
-def test_in_sixteen_bits_a_change_as_small_as_rounding_keeps_the_cache(counted, monkeypatch):
-    rows = "64].__pow__(float(os.environ['POWER']))[:"
-    file, calls = counted(rows, init="self.precision = 'bfloat16'")
-    computed = []
-    for power in "1", "1.01", "2":
-        monkeypatch.setenv("POWER", power)
-        submit(file)
-        computed.append(calls() > TEST_WALKS)
-    assert computed == [True, False, True]
-
-
 def test_finished_walks_survive_a_failure(counted, monkeypatch, tmp_path):
     log = tmp_path / "calls"
     file, calls = counted(f"64 // (os.path.getsize('{log}') != int(os.environ['FAIL_AT']))")

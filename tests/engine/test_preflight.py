@@ -4,6 +4,7 @@ import pytest
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.plugin import preflight
+from tests.driving import submit
 
 pytestmark = pytest.mark.usefixtures("walkers")
 
@@ -48,6 +49,40 @@ def test_weights_drawn_by_chance_are_refused_unless_they_are_seeded(model):
     with pytest.raises(GaitbenchError, match="another instance"):
         check(model(one_liner("walk.gei * self.w", "self.w = np.random.default_rng().random(44)")))
     assert len(check(model(one_liner("walk.gei * self.w", "self.w = np.random.rand(44)")))) == 1
+
+
+RUNNING_MEAN = """
+    class Adapting(Recognizer):
+        def __init__(self):
+            self.seen = []
+        def embed(self, walk):
+            self.seen.append(walk.gei.ravel())
+            return self.seen[-1] - (np.mean(self.seen, axis=0) if len(self.seen) > CALLS else 0)
+    """
+
+
+@pytest.mark.parametrize(("calls", "workers"), [(64, 0), (180, 0), (64, 2)])
+def test_statistics_that_start_late_are_refused_each_time(model, calls, workers):
+    file = model(RUNNING_MEAN.replace("CALLS", str(calls)))
+    for each in (workers, 0):
+        with pytest.raises(GaitbenchError, match=r"(?s)called more often.*running statistics"):
+            gaitbench.submit(file, "walkers/per-view", workers=each)
+    assert gaitbench.results().empty
+
+
+def test_statistics_that_start_late_are_not_hidden_by_resuming(model, monkeypatch):
+    monkeypatch.setattr("gaitbench.harness.execution.spreading.MOST_WALKS_A_CALL", 10)
+    body = RUNNING_MEAN.replace("CALLS", "100").replace(
+        "            return", "            assert len(self.seen) < 130\n            return"
+    )
+    for _ in range(2):
+        with pytest.raises(GaitbenchError, match="AssertionError"):
+            submit(model(body))
+
+
+def test_a_little_chance_is_refused_in_float32(model):
+    with pytest.raises(GaitbenchError, match="computed again"):
+        check(model(one_liner("walk.gei + 0.003 * np.random.randn(64, 44)")))
 
 
 def test_bfloat16_passes_and_is_really_used(model):

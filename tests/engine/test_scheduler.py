@@ -194,8 +194,21 @@ def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
     batches = []
     while share := task.take(Offer("worker")):
         walks, size = share.arguments
-        batches += [walks[first : first + size] for first in range(0, len(walks), size)]
+        if not share.check:
+            batches += [walks[first : first + size] for first in range(0, len(walks), size)]
     assert batches == [[20], *np.arange(20).reshape(5, 4).tolist()]
+
+
+def test_each_worker_is_checked_at_the_end_and_a_lost_one_is_not_waited_for():
+    inputs = SimpleNamespace(
+        lengths=np.ones(3, int), parcels=[""] * 3, build=list, patience=lambda places: 1.0
+    )
+    options = {"trusted": set("abc"), "trial": (inputs, np.arange(2)), "seconds_a_frame": 1.0}
+    task = Spread(None, inputs, np.arange(3), 1, options=(), **options)
+    assert [task.take(Offer(worker)).check for worker in "abcab"] == [*[""] * 3, *["later"] * 2]
+    assert task.demand()
+    assert not any(task.take(Offer(worker)) for worker in "abab")
+    assert not task.demand()
 
 
 def test_a_checkpoint_whose_rewriting_has_just_begun_does_not_replace_the_last(
