@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -13,7 +12,7 @@ import numpy as np
 import xxhash
 
 from ..arrays import Floats, Ints
-from ..drafts import write_whole
+from .cache_limit import owned
 from .replies import Produced
 
 COMMIT_SECONDS = 2.0
@@ -69,15 +68,15 @@ class OutputCache:
                 self.discard()
 
     def discard(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        owned(self._folder).remove()
         self.form, self.entries, self._pending = None, {}, []
         self._end = self._indexed = 0
 
     def begin(self, form: Form) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
+        owned(self._folder).add("index", "values")
         (self._folder / "values").touch()
         (self._folder / "index").touch()
-        write_whole(self._folder / "form.json", [json.dumps(asdict(form)).encode()])
+        owned(self._folder).write("form.json", json.dumps(asdict(form)).encode())
         self.form = form
 
     def add(self, keys: Sequence[str], produced: Produced, run: str) -> None:
