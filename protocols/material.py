@@ -5,6 +5,7 @@ protocol runs on both.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,11 +14,16 @@ import numpy as np
 import pandas as pd
 
 from ..harness.arrays import Ints
+from ..harness.data import forms
+from ..harness.data.colour_store import ColourStore
+from ..harness.data.poses import PoseStore
 from ..harness.data.progress import Progress
 from ..harness.data.store import BASE_HEIGHT, Dataset, dataset_info, dataset_names
 from ..harness.execution.requests import Walks
 from ..harness.hashing import fingerprint
-from . import datasets
+from . import content, datasets
+from .content import Content
+from .datasets import generated
 from .inputs import absence, declared, open_input
 from .split import InapplicableError, Split
 from .stepping import WithInputs
@@ -74,6 +80,16 @@ class Material(ABC):
     def synthetic(self) -> bool:
         return dataset_info(self.name).synthetic
 
+    def form(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the forms of the data that a model with these `inputs` reads."""
+        return ()
+
+    def content(
+        self, unit: Unit, rows: Ints, inputs: tuple[str, ...], heights: Collection[int] = ()
+    ) -> Content:
+        """Describe what models read of some rows of `table(unit)`, which must have the `inputs`."""
+        return Content()
+
     @abstractmethod
     def table(self, unit: Unit) -> pd.DataFrame:
         """Return the table that selections are made from."""
@@ -126,6 +142,33 @@ class SingleWalks(Material):
             return self.walks(height)
         return self._with_inputs(height if "silhouettes" in kinds else None, kinds)
 
+    def form(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
+        main = forms.form_of(self._dataset.info, self._dataset.folder)
+        by_kind = {"silhouettes": main, "rgb": forms.COLOUR, "pose": forms.POSES}
+        return tuple(by_kind[kind] for kind in declared(inputs) if kind in by_kind)
+
+    def content(
+        self, unit: Unit, rows: Ints, inputs: tuple[str, ...], heights: Collection[int] = ()
+    ) -> Content:
+        kinds, progress, found, frames = declared(inputs), self._progress, {}, None
+        if "silhouettes" in kinds:
+            found["silhouettes"] = content.of_silhouettes(self._dataset, rows, progress)
+            # Two copies that are equal at 64 may differ above: small pickles are only enlarged.
+            for height in (height for height in heights if height > BASE_HEIGHT):
+                larger = content.of_silhouettes(self._walks(height), rows, progress)
+                found[f"silhouettes {height} high"] = larger
+        for kind in (kind for kind in kinds if kind != "silhouettes"):
+            store = self._input(kind).store
+            if isinstance(store, PoseStore):
+                found["poses"] = content.of_poses(self.name, store, rows, progress)
+                if "silhouettes" not in kinds:  # As if they had been added alone.
+                    frames = [store.blocks.frames[row] for row in rows]
+            elif isinstance(store, ColourStore):
+                found["colours"] = content.of_colour(self.name, store, rows, progress)
+            elif self._dataset.info.layout != generated.NAME:  # The silhouettes tell the recipe.
+                found[kind] = content.of_digests(store, rows)
+        return Content(self.form(inputs), found, frames)
+
     def _join(self, height: int | None, kinds: tuple[str, ...]) -> WithInputs:
         inputs = {kind: self._input(kind) for kind in kinds if kind != "silhouettes"}
         return WithInputs(self._dataset, None if height is None else self._walks(height), inputs)
@@ -172,6 +215,15 @@ class AnnotatedScenes(Material):
         first = rows.groupby(table["digest"].to_numpy()).transform("first")
         pairs = pd.DataFrame({"first": first, "second": rows, "shared": table["frames"]})
         return pairs[first != rows]
+
+    def form(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
+        return (forms.SCENES,)
+
+    def content(
+        self, unit: Unit, rows: Ints, inputs: tuple[str, ...], heights: Collection[int] = ()
+    ) -> Content:
+        items = rows if unit == "scene" else self.table(unit)["item"].to_numpy()[rows]
+        return Content(self.form(inputs), {"scenes": content.of_scenes(self._scenes, items)})
 
     @cached_property
     def _items(self) -> pd.DataFrame:

@@ -10,4 +10,4 @@ class Block(NamedTuple):
     digest: str = ""
     data: bytes = b""
     numbering: bytes = b""
-    fingerprint: str = ""  # a hash of its frames as they were read
+    source_hash: str = ""  # a hash of its frames as they were read

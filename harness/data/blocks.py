@@ -9,23 +9,33 @@ from typing import SupportsIndex
 
 import numpy as np
 import pandas as pd
+import xxhash
 
 from ..errors import GaitbenchError
 from . import shelf
 from .block import Block
+from .damage import check_rows, damaged_walk
 from .numbering import Numbering, decoded, numbered
+from .packed import PackedWalk
 from .progress import Progress
+from .tables import read_table, write_table
 
 INDEX, BLOCKS = "index.parquet", "blocks"
+FRAMES = "frames.lz4"  # The blocks of aligned frames, in a folder that is named for their height.
 
 
 class Blocks:
-    """It maps the file into memory, so deleting the file doesn't disturb it."""
+    """One input of a data set, by row. Each block is checked whenever it is read.
+
+    It maps the file into memory, so deleting the file doesn't disturb it.
+    """
 
     def __init__(self, path: Path) -> None:
-        index = pd.read_parquet(path.with_name(INDEX))
+        self.path, index = path, read_table(path.with_name(INDEX))
         self.frames: list[int] = index["frames"].tolist()
         self.digests: list[str] = index["digest"].tolist()
+        # The first release stored none. They are learnt as its blocks pass a slower check.
+        self._checksums = dict(enumerate(index["checksum"].tolist())) if "checksum" in index else {}
         self._spans = index[["start", "end"]].to_numpy()
         self._numberings = index["numbering"].tolist() if "numbering" in index else None
         with path.open("rb") as file:
@@ -34,8 +44,25 @@ class Blocks:
             raise ValueError(f"{path} is not as long as its index says.")
 
     def data(self, row: SupportsIndex) -> bytes:
-        start, end = self._spans[row.__index__()]
-        return self._data[start:end]
+        row = row.__index__()
+        start, end = self._spans[row]
+        data = self._data[start:end]
+        checksum = _checksum(data)
+        if row not in self._checksums and self._fits_digest(row, data):
+            self._checksums[row] = checksum
+        if self._checksums.get(row) != checksum:
+            raise damaged_walk(self.path, row)
+        return data
+
+    def check(self) -> None:
+        """Read every block, and raise if any is damaged."""
+        check_rows(range(len(self.frames)), self.data)
+
+    def _fits_digest(self, row: int, data: bytes) -> bool:
+        if self.path.name == FRAMES:
+            height = int(self.path.parent.name)
+            return PackedWalk(self.frames[row], height, self.digests[row], data).is_intact()
+        return not self.frames[row] or xxhash.xxh3_128_hexdigest(data) == self.digests[row]
 
     def numbering(self, row: SupportsIndex) -> Numbering | None:
         """Return None for a walk that lacks this input."""
@@ -56,15 +83,14 @@ def block_writer(path: Path) -> Iterator[Callable[[Block], None]]:
         def add(block: Block) -> None:
             start = file.tell()
             end = start + file.write(block.data)
-            index.append(
-                (block.frames, block.digest, block.fingerprint, block.numbering, start, end)
-            )
+            hashes = block.digest, block.source_hash, _checksum(block.data)
+            index.append((block.frames, *hashes, block.numbering, start, end))
 
         yield add
         file.flush()
         os.fsync(file.fileno())
-    columns = ["frames", "digest", "fingerprint", "numbering", "start", "end"]
-    pd.DataFrame(index, columns=columns).to_parquet(path.with_name(INDEX))
+    columns = ["frames", "digest", "fingerprint", "checksum", "numbering", "start", "end"]
+    write_table(pd.DataFrame(index, columns=columns), path.with_name(INDEX))
 
 
 def derived_blocks(
@@ -85,5 +111,10 @@ def derived_blocks(
         ) from None
 
 
-def fingerprints(folder: Path) -> list[str]:
-    return pd.read_parquet(folder / INDEX, columns=["fingerprint"])["fingerprint"].tolist()
+def source_hashes(folder: Path) -> list[str]:
+    """Return a hash of each walk's frames as they were read from its source."""
+    return read_table(folder / INDEX, ["fingerprint"])["fingerprint"].tolist()
+
+
+def _checksum(data: bytes) -> int:
+    return xxhash.xxh3_64_intdigest(data) >> 1  # It fits a signed column.

@@ -55,14 +55,21 @@ class PackedColour:
         return len(self.data)
 
     def unpack(self, name: str, frames: Ints) -> Any:
-        table = np.frombuffer(self.data, "<i8", self.frames * 5).reshape(self.frames, 5)
         if name == "boxes":
-            return table[frames, :4]
-        files = np.split(np.frombuffer(self.data, np.uint8, offset=table.nbytes), table[:-1, 4])
+            return self._table()[frames, :4]
+        files = self.jpegs()
         crops = np.empty((len(frames), HEIGHT, WIDTH, 3), np.uint8)
         for target, frame in zip(crops, frames, strict=True):
             target[:] = np.asarray(cv2.imdecode(files[frame], cv2.IMREAD_COLOR))[..., ::-1]
         return crops
+
+    def jpegs(self) -> list[Pixels]:
+        """Return the bytes of each frame's JPEG file."""
+        table = self._table()
+        return np.split(np.frombuffer(self.data, np.uint8, offset=table.nbytes), table[:-1, 4])
+
+    def _table(self) -> Ints:
+        return np.frombuffer(self.data, "<i8", self.frames * 5).reshape(self.frames, 5)
 
 
 def as_jpeg(blue_first: Pixels) -> bytes:

@@ -10,7 +10,7 @@ import xxhash
 
 from ..errors import GaitbenchError
 from .block import Block
-from .blocks import BLOCKS, Blocks, block_writer, fingerprints
+from .blocks import BLOCKS, Blocks, block_writer, source_hashes
 from .colour import PackedColour, as_jpeg, crop, pack_colour
 from .masks import patch_of
 from .numbering import Numbering
@@ -26,13 +26,13 @@ _SHAPE_SLACK = 0.02  # Scaling a picture rounds its sides.
 
 class ColourStore:
     def __init__(self, blocks: Blocks) -> None:
-        self._blocks, self.numbering = blocks, blocks.numbering
+        self.blocks, self.numbering = blocks, blocks.numbering
 
     def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
-        return [self._blocks.digests[row] for row in rows]
+        return [self.blocks.digests[row] for row in rows]
 
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedColour]:
-        blocks = self._blocks
+        blocks = self.blocks
         return [PackedColour(blocks.frames[r], blocks.digests[r], blocks.data(r)) for r in rows]
 
 
@@ -44,7 +44,7 @@ class OtherFramesError(GaitbenchError):
 class _Task:
     recording: Recording
     numbering: Numbering | None
-    fingerprint: str
+    source_hash: str
 
     @property
     def length(self) -> int:
@@ -55,7 +55,7 @@ def write_colour(
     folder: Path, recordings: Sequence[Recording], silhouettes: Path, pool: Pool, progress: Progress
 ) -> None:
     """Write into a new folder a crop for each frame in a file of silhouettes."""
-    blocks, hashes = Blocks(silhouettes), fingerprints(silhouettes.parent)
+    blocks, hashes = Blocks(silhouettes), source_hashes(silhouettes.parent)
     tasks = [_Task(each, blocks.numbering(row), hashes[row]) for row, each in enumerate(recordings)]
     with block_writer(folder / BLOCKS) as add:
         for block in packed_by(_pack_one, tasks, "Packing colour crops", pool, progress):
@@ -82,7 +82,7 @@ def _pack_one(task: _Task) -> Block:
         person = patch_of(np.ascontiguousarray(mask > 127))
         jpegs.append(as_jpeg(crop(picture, person, scale)))
         boxes.append((person.x, person.y, person.right, person.bottom))
-    if jpegs and (masks.hexdigest() != task.fingerprint or len(jpegs) != len(kept)):
+    if jpegs and (masks.hexdigest() != task.source_hash or len(jpegs) != len(kept)):
         raise OtherFramesError(f"{recording.source} has other frames")
     if not jpegs:
         return Block()

@@ -53,10 +53,12 @@ class Info(Origin):
     """A stored data set. `edition` names the folder of its files, which each add makes anew.
 
     Of its walks, `aligned_walks` came with no unaligned masks, and `colour_walks` have colour.
+    `form` is None if the first release stored it. Read it through `forms.form_of`.
     """
 
     format: int = FORMAT
     edition: str
+    form: str | None = None
     walks: int
     frames: int
     blank_frames: int

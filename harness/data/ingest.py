@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from ..errors import GaitbenchError
-from . import colour_store, shelf
-from .blocks import BLOCKS, Blocks, block_writer, fingerprints
+from . import colour_store, forms, shelf
+from .blocks import BLOCKS, FRAMES, Blocks, block_writer, source_hashes
+from .damage import WALKS
 from .duplicates import FrameIndex
 from .footage import write_footage
 from .info import Info, Origin
@@ -23,7 +24,8 @@ from .pool import Pool
 from .pose_ingest import PosePacker
 from .progress import Progress
 from .recordings import LABELS, Recording
-from .store import BASE_HEIGHT, DUPLICATES, FOOTAGE, FRAMES, WALKS, edition_folder, height_folder
+from .store import BASE_HEIGHT, DUPLICATES, edition_folder, height_folder
+from .tables import read_table, write_table
 
 
 @dataclass
@@ -67,7 +69,7 @@ def write_dataset(
         # learnt now. A video's own colour can wait until a model asks for it.
         if any(recording.colour and not recording.in_colour for recording in kept):
             colour_store.write_colour(edition / colour_store.FOLDER, kept, file, pool, progress)
-        write_footage(edition / FOOTAGE, ordered, written.empty, pool)
+        write_footage(edition / forms.FOOTAGE, ordered, written.empty, pool)
         info = Info(
             **origin.model_dump(exclude={"remarks"}),
             remarks=origin.remarks + _lost_poses(name, posed),
@@ -82,7 +84,7 @@ def write_dataset(
             colour_walks=written.colour_walks,
             poses=poses.info() if posed else None,
         )
-        shelf.commit(name, edition, info)
+        shelf.commit(name, edition, info.model_copy(update={"form": forms.form_of(info, edition)}))
 
 
 def _write_walks(file: Path, recordings: list[Recording], packings: Iterable[Packing]) -> _Written:
@@ -100,8 +102,8 @@ def _write_walks(file: Path, recordings: list[Recording], packings: Iterable[Pac
             written.kept.append(recording)
             written.frames += packing.block.frames
             written.colour_walks += packing.in_colour
-        hashes.duplicates().to_parquet(edition / DUPLICATES)
-    pd.DataFrame(walks).to_parquet(edition / WALKS)
+        write_table(hashes.duplicates(), edition / DUPLICATES)
+    write_table(pd.DataFrame(walks), edition / WALKS)
     return written
 
 
@@ -122,13 +124,13 @@ def write_height(
     progress: Progress,
 ) -> None:
     """Pack a stored data set's walks at another height. The caller holds `shelf.changing`."""
-    stored = fingerprints(height_folder(name, info, BASE_HEIGHT))
+    stored = source_hashes(height_folder(name, info, BASE_HEIGHT))
     wanted = in_row_order(name, info, recordings)
     with shelf.draft() as draft:
         packings = pack_all(wanted, height, pool, progress)
         with block_writer(draft / "height" / FRAMES) as add:
-            for recording, packing, fingerprint in zip(wanted, packings, stored, strict=True):
-                if packing.block.fingerprint != fingerprint:
+            for recording, packing, source_hash in zip(wanted, packings, stored, strict=True):
+                if packing.block.source_hash != source_hash:
                     raise source_changed(name, info, f"{recording.source} has other frames")
                 if not packing.block.frames:
                     raise GaitbenchError(
@@ -142,7 +144,7 @@ def write_height(
 def in_row_order(name: str, info: Info, recordings: Iterable[Recording]) -> list[Recording]:
     """Return the recording of each row of a stored data set's table."""
     table = edition_folder(name, info) / WALKS
-    keys = pd.read_parquet(table, columns=list(LABELS)).itertuples(False, None)
+    keys = read_table(table, list(LABELS)).itertuples(False, None)
     by_key = {recording.key: recording for recording in recordings}
     try:
         return [by_key[key] for key in keys]

@@ -91,6 +91,17 @@ class PackedMasks:
             for (x, y, width, height), end in zip(boxes.tolist(), ends, strict=True)
         ]
 
+    def is_intact(self) -> bool:
+        """Tell whether it still unpacks to what its digest was made from."""
+        try:
+            size = int((self.boxes[:, 2] * self.boxes[:, 3]).sum())
+            # With no buffer of that size, which damaged boxes could make huge.
+            pixels = pa.CompressedInputStream(pa.BufferReader(self.data), "zstd").read()
+        except (OSError, ValueError):
+            return False
+        digest = xxhash.xxh3_128_hexdigest(self.geometry + pixels)
+        return len(pixels) == size and digest == self.digest
+
     @property
     def nbytes(self) -> int:
         return len(self.geometry) + len(self.data)

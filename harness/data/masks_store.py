@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ import pyarrow as pa
 from ..arrays import Pixels
 from ..errors import GaitbenchError
 from . import shelf
+from .damage import check_rows, damaged_walk
 from .ingest import source_changed
 from .masks import PackedMasks, Patch, pack_masks, patch_of
 from .masks_parts import Painter, paint_bands
@@ -44,6 +45,33 @@ class MaskSource:
     painter: Painter = paint_bands
 
 
+@dataclass
+class _Stored:
+    """One walk's masks in an open file. They are checked the first time that they are read."""
+
+    path: Path
+    row: int
+    batch: pa.RecordBatch
+    checked: bool = False
+
+    def digest(self) -> str:
+        return str(self._fields(["digest"])["digest"])
+
+    def masks(self) -> PackedMasks:
+        masks = PackedMasks(**self._fields(_SCHEMA.names))
+        if not (self.checked or masks.is_intact()):
+            raise damaged_walk(self.path, self.row)
+        self.checked = True
+        return masks
+
+    def _fields(self, names: list[str]) -> Any:
+        try:
+            self.batch.validate(full=True)
+            return self.batch.select(names).to_pylist()[0]
+        except (ValueError, KeyError, IndexError):
+            raise damaged_walk(self.path, self.row) from None
+
+
 class MaskStore:
     """The unaligned silhouettes of a data set, by row of its walk table.
 
@@ -63,18 +91,18 @@ class MaskStore:
         self._dataset = dataset = self._at_height(BASE_HEIGHT)
         self._folder = dataset.folder / _FOLDER
         self._opened: set[Path] = set()
-        self._batches: dict[int, pa.RecordBatch] = {}
+        self._batches: dict[int, _Stored] = {}
 
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedMasks]:
         """Return the silhouettes of the frames that alignment kept, still compressed."""
         wanted = [int(row) for row in rows]
         self.prepare(wanted)
-        return [PackedMasks(**self._batches[row].to_pylist()[0]) for row in wanted]
+        return [self._batches[row].masks() for row in wanted]
 
     def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
         wanted = [int(row) for row in rows]
         self.prepare(wanted)
-        return [self._batches[row]["digest"][0].as_py() for row in wanted]
+        return [self._batches[row].digest() for row in wanted]
 
     def aligned(self, row: int, height: int) -> PackedWalk:
         """Return the same walk as the data set stores it."""
@@ -105,14 +133,7 @@ class MaskStore:
 
     def _open_new_files(self) -> None:
         for path in set(self._folder.glob("*.arrow")) - self._opened:
-            try:
-                file = pa.ipc.open_file(pa.memory_map(str(path)))
-                rows = json.loads(file.schema.metadata[b"rows"])
-                self._batches.update({row: file.get_batch(at) for at, row in enumerate(rows)})
-            except (OSError, ValueError):
-                raise GaitbenchError(
-                    f"{path} is damaged. Delete it, and it will be packed again from the source."
-                ) from None
+            self._batches.update(_open_file(path))
             self._opened.add(path)
 
     def _write(self, sources: Sequence[MaskSource]) -> None:
@@ -138,6 +159,27 @@ class MaskStore:
                 raise source_changed(dataset.name, dataset.info, how)
             yield masks
             self._progress("Packing unaligned masks", done, len(sources))
+
+
+def check_masks(dataset: Dataset) -> None:
+    """Read all the masks that are packed so far, and raise if any is damaged."""
+    stored: dict[int, _Stored] = {}
+    for path in (dataset.folder / _FOLDER).glob("*.arrow"):
+        stored |= _open_file(path)
+    check_rows(sorted(stored), lambda row: stored[row].masks())
+
+
+def _open_file(path: Path) -> dict[int, _Stored]:
+    try:
+        file = pa.ipc.open_file(pa.memory_map(str(path)))
+        rows = json.loads(file.schema.metadata[b"rows"])
+        if len(set(rows)) != file.num_record_batches:
+            raise ValueError("Its list of rows has changed.")
+        return {row: _Stored(path, row, file.get_batch(at)) for at, row in enumerate(rows)}
+    except (OSError, ValueError, KeyError, TypeError, pa.ArrowException):
+        raise GaitbenchError(
+            f"{path} is damaged. Delete it, and it will be packed again from the source."
+        ) from None
 
 
 def _pack_one(source: MaskSource) -> tuple[PackedMasks, str]:

@@ -80,6 +80,14 @@ class PackedWalk:
     def nbytes(self) -> int:
         return len(self.data) + sum(other.nbytes for other in self.inputs.values())
 
+    def is_intact(self) -> bool:
+        """Tell whether its frames still unpack to what `pack` made their digest from."""
+        try:
+            pixels = _CODEC.decompress(self.data, self.frames * self.height**2)
+        except (OSError, ValueError):
+            return False
+        return xxhash.xxh3_128_hexdigest(pixels, seed=self.height) == self.digest
+
     def unpack(self, width: int) -> Pixels:
         """Return a new array `[frames, height, width]`, cut about the centre."""
         if not self.height:

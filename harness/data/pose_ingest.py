@@ -132,7 +132,6 @@ def _pack_one(recording: Recording) -> tuple[Packing, int, int]:
     packing = Packing(
         block=Block(len(values), xxhash.xxh3_128_hexdigest(data), data, poses.numbering.encoded()),
         blank_frames=len(poses.numbering.numbers) - len(values),
-        # It sets one estimator's board apart from another's, as intensity does for silhouettes.
         intensity=float(values[..., 2].mean()),
         frame_hashes=np.array(hashes, np.uint64),
     )

@@ -4,18 +4,19 @@ from collections.abc import Iterable
 
 from ..errors import GaitbenchError
 from . import shelf
-from .blocks import Blocks
+from .blocks import FRAMES, Blocks
 from .ingest import in_key_order
 from .naming import walk_name
 from .pose_ingest import PosePacker
 from .recordings import LABELS, Recording, no_silhouettes
-from .store import BASE_HEIGHT, FRAMES, Dataset, height_folder
+from .store import BASE_HEIGHT, Dataset, height_folder
 
 
 def join_poses(dataset: Dataset, recordings: Iterable[Recording], packer: PosePacker) -> None:
     """Give each walk the poses with its labels, in place of any earlier ones.
 
-    The caller holds `shelf.changing`. No walk is added or removed, so its boards stay as they are.
+    The caller holds `shelf.changing`. No walk is added or removed, so models that read no poses
+    stay on their boards.
     """
     name, info = dataset.name, dataset.info
     offered = {recording.key: recording for recording in in_key_order(recordings)}

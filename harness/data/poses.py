@@ -45,11 +45,11 @@ class PoseStore:
     """A data set's poses, by row of its walk table."""
 
     def __init__(self, blocks: "Blocks", joints: Joints) -> None:
-        self._blocks, self.joints, self.numbering = blocks, joints, blocks.numbering
+        self.blocks, self.joints, self.numbering = blocks, joints, blocks.numbering
         self._named = fingerprint(joints)
 
     def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
-        return [self._blocks.digests[row] + self._named for row in rows]
+        return [self.blocks.digests[row] + self._named for row in rows]
 
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedPose]:
-        return [PackedPose(self.joints, self._blocks.data(row)) for row in rows]
+        return [PackedPose(self.joints, self.blocks.data(row)) for row in rows]

@@ -4,22 +4,21 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import SupportsIndex
 
-import pandas as pd
-
 from ..errors import GaitbenchError
 from . import shelf
-from .blocks import BLOCKS, Blocks
+from .blocks import BLOCKS, FRAMES, INDEX, Blocks
+from .damage import WALKS
+from .forms import FOOTAGE
 from .info import Info
 from .joints import Joints
 from .packed import PackedWalk
 from .poses import PoseStore
+from .tables import read_table
 
 BASE_HEIGHT = 64
 """The height that is packed when data is added. Frame counts and intensities are measured at it."""
 
-WALKS, DUPLICATES = "walks.parquet", "duplicates.parquet"
-FOOTAGE = "footage.png"  # only for walks that were found in video
-FRAMES = "frames.lz4"  # in a folder for each height
+DUPLICATES = "duplicates.parquet"
 
 
 class Dataset:
@@ -42,13 +41,13 @@ class Dataset:
         self.folder = edition_folder(name, info)
         self.poses: PoseStore | None = None
         if info.poses:
-            self._blocks = Blocks(self.folder / info.poses.folder / BLOCKS)
-            self.poses = PoseStore(self._blocks, Joints(info.poses.layout, info.poses.joints))
+            self.blocks = Blocks(self.folder / info.poses.folder / BLOCKS)
+            self.poses = PoseStore(self.blocks, Joints(info.poses.layout, info.poses.joints))
         if info.silhouettes:
-            self._blocks = Blocks(height_folder(name, info, height) / FRAMES)
-        self.numbering = self._blocks.numbering
-        self.walks = pd.read_parquet(self.folder / WALKS).assign(digest=self._blocks.digests)
-        self.duplicates = pd.read_parquet(self.folder / DUPLICATES)
+            self.blocks = Blocks(height_folder(name, info, height) / FRAMES)
+        self.numbering = self.blocks.numbering
+        self.walks = read_table(self.folder / WALKS).assign(digest=self.blocks.digests)
+        self.duplicates = read_table(self.folder / DUPLICATES)
         footage = self.folder / FOOTAGE
         self.footage = footage.read_bytes() if footage.exists() else None
 
@@ -56,17 +55,27 @@ class Dataset:
         return f"<Dataset {self.name}: {len(self.walks):,} walks, {self.height} high>"
 
     def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
-        return [self._blocks.digests[row] for row in rows]
+        return [self.blocks.digests[row] for row in rows]
 
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]:
         """Return the walks in those rows of `walks`, still compressed."""
         if not self.info.silhouettes:
             raise only_poses(self.name)
-        blocks = self._blocks
+        blocks = self.blocks
         return [
             PackedWalk(blocks.frames[row], self.height, blocks.digests[row], blocks.data(row))
             for row in rows
         ]
+
+    def check(self) -> None:
+        """Read the blocks of every height and input that is packed, and raise if any is damaged."""
+        for index in sorted(self.folder.glob(f"*/{INDEX}")):
+            path = index.with_name(FRAMES if index.parent.name.isdecimal() else BLOCKS)
+            try:
+                blocks = Blocks(path)
+            except (OSError, ValueError, KeyError):
+                raise shelf.damaged(self.name) from None
+            blocks.check()
 
 
 def dataset_names() -> list[str]:

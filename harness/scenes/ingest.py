@@ -9,10 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from ..data import shelf
+from ..data import forms, shelf
 from ..data.info import Info, Origin
 from ..data.ingest import check_name_is_free
 from ..data.progress import Progress
+from ..data.tables import write_table
 from ..errors import GaitbenchError
 from . import annotations
 from .copying import copy
@@ -32,11 +33,12 @@ def write_scenes(name: str, origin: Origin, found: Sequence[Footage], progress: 
         listed: list[dict[str, Any]] = []
         truth = _tabulate(_copy_all(found, edition / MEDIA, listed, progress))
         items = _items(found, listed, truth)
-        truth.to_parquet(edition / TRUTH)
-        items.to_parquet(edition / ITEMS)
+        write_table(truth, edition / TRUTH)
+        write_table(items, edition / ITEMS)
         info = Info(
             **origin.model_dump(),
             edition=uuid.uuid4().hex,
+            form=forms.SCENES,
             walks=len(items),
             frames=int(items["frames"].sum()),
             blank_frames=0,

@@ -1,12 +1,17 @@
 """Reading the scene data sets that were added. They share the shelf with walk data sets."""
 
+import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 
 import pandas as pd
+import xxhash
 
 from ..data import shelf
+from ..data.damage import check_rows, damaged_part
 from ..data.info import Info
 from ..data.store import dataset_info
+from ..data.tables import read_table
 from ..errors import GaitbenchError
 from .annotations import COLUMNS
 from .clips import StoredClip
@@ -27,17 +32,31 @@ class SceneSet:
         self.name, self.info = name, info
         edition = shelf.folder(name) / info.edition
         self._media = edition / MEDIA
-        self.items = pd.read_parquet(edition / ITEMS)
-        self._truth = pd.read_parquet(edition / TRUTH).astype(COLUMNS)
+        self.items = read_table(edition / ITEMS)
+        self._truth = read_table(edition / TRUTH).astype(COLUMNS)
         described = self.items[["digest", "frames", "height", "width"]].itertuples(False, None)
         self._clips = list(zip(described, self.items.pop("video").tolist(), strict=True))
+        self._checked: set[str] = set()
 
     def __repr__(self) -> str:
         return f"<SceneSet {self.name}: {len(self.items):,} items, {self.info.frames:,} frames>"
 
     def clip(self, row: int) -> StoredClip:
+        """Return an item's images or video. Its file is checked the first time."""
         (digest, frames, height, width), is_video = self._clips[row]
-        return StoredClip(digest, frames, height, width, str(self._media / digest), is_video)
+        path = self._media / digest
+        if digest not in self._checked:
+            found = None
+            with suppress(OSError), path.open("rb") as file:
+                found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+            if found != digest:
+                raise damaged_part(self.name, f"the scene {self.items['name'][row]}", path)
+            self._checked.add(digest)
+        return StoredClip(digest, frames, height, width, str(path), is_video)
+
+    def check(self) -> None:
+        """Read every item's file, and raise if any is damaged."""
+        check_rows(range(len(self.items)), self.clip)
 
     def truth(self, rows: Sequence[int]) -> pd.DataFrame:
         """Return the annotations of those rows of `items`, in the order of the rows' numbers."""

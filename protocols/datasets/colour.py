@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from ...harness.data.blocks import derived_blocks
+from ...harness.data.blocks import FRAMES, derived_blocks
 from ...harness.data.colour_store import FOLDER, ColourStore, OtherFramesError, write_colour
 from ...harness.data.ingest import source_changed
 from ...harness.data.pool import Pool
 from ...harness.data.progress import Progress
-from ...harness.data.store import BASE_HEIGHT, FRAMES, Dataset, height_folder
+from ...harness.data.store import BASE_HEIGHT, Dataset, height_folder
 from . import recordings_of
 
 

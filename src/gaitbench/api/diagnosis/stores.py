@@ -32,6 +32,8 @@ def disk() -> Iterator[str]:
 
 
 def data_sets() -> Iterator[str | GaitbenchError]:
+    """Read every stored block, and check it."""
+    from ...harness.data.masks_store import check_masks
     from ...harness.data.store import dataset_names, open_dataset
     from ...harness.scenes.store import is_scene_set, open_scenes
 
@@ -40,9 +42,14 @@ def data_sets() -> Iterator[str | GaitbenchError]:
     for name in dataset_names():
         try:
             if is_scene_set(name):
-                yield f"{name}; scenes: {len(open_scenes(name).items):,}"
+                scenes = open_scenes(name)
+                scenes.check()
+                yield f"{name}; scenes: {len(scenes.items):,}"
             else:
-                yield f"{name}; walks: {len(open_dataset(name).walks):,}"
+                dataset = open_dataset(name)
+                dataset.check()
+                check_masks(dataset)
+                yield f"{name}; walks: {len(dataset.walks):,}"
         except GaitbenchError as error:
             yield error
 

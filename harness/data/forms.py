@@ -1,0 +1,28 @@
+"""The forms that a data set's walks can have. Scores on different forms are not comparable."""
+
+from pathlib import Path
+
+from .info import Info
+
+SILHOUETTES = "silhouettes"
+ENERGY_IMAGES = "energy-images"
+VIDEO_MASKS = "video-masks"
+POSES = "poses"
+COLOUR = "colour"
+SCENES = "scenes"
+
+FOOTAGE = "footage.png"  # An edition has it only if walks were read from video.
+
+
+def form_of(info: Info, edition: Path) -> str:
+    """Return the form of a data set's main input. The first release didn't store it."""
+    if info.form:
+        return info.form
+    if (edition / "media").is_dir():
+        return SCENES
+    if not info.silhouettes:
+        return POSES
+    if info.frames == info.walks == info.aligned_walks:
+        return ENERGY_IMAGES
+    # A video that shows only masks has no colour. It is one more container for silhouettes.
+    return VIDEO_MASKS if info.colour_walks and (edition / FOOTAGE).exists() else SILHOUETTES
