@@ -5,6 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
+from .names import is_secret, is_secret_name
+
+__all__ = ["HIDDEN", "encoded", "is_secret", "is_secret_name", "redacted"]
+
 HIDDEN = "***"
 
 _NAME = r"\w{0,20}(?:password|passwd|pwd|secret|token)"
