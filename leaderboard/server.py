@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from unittest.mock import patch
 
-from streamlit import net_util
+from streamlit import config, net_util
 from streamlit.web import bootstrap
 
 from .app import main  # noqa: F401 (loaded now, so that the first visitor needn't wait for it)
@@ -41,15 +41,18 @@ def serve(host: str, port: int) -> None:
         "theme.dark.secondaryBackgroundColor": "#1B202A",
     }
     script = Path(__file__).parent / "page" / "streamlit_app.py"
-    bootstrap.load_config_options(options)
     # Loading a large board makes so many objects that collecting would be two fifths of the wait.
     gc.freeze()
     gc.set_threshold(100_000)
-    # A request from an unknown origin would make Streamlit look up this machine's addresses.
     with (
+        # A config.toml of the user's other apps may let any web page read this one, or load a
+        # theme from another host.
+        patch.object(config, "get_config_files", return_value=[]),
+        # A request from an unknown origin would make Streamlit look up this machine's addresses.
         patch.object(net_util, "get_external_ip", return_value=None),
         patch.object(net_util, "get_internal_ip", return_value=None),
     ):
+        bootstrap.load_config_options(options)
         bootstrap.run(os.fspath(script), False, [], options)
 
 

@@ -19,7 +19,7 @@ import psutil
 import ray
 from ray._private import ray_constants, services
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader, GcsClient  # type: ignore[attr-defined]
+from ray._raylet import AuthenticationTokenLoader, Config, GcsClient  # type: ignore[attr-defined]
 
 from ..errors import GaitbenchError
 from ..redaction import redacted
@@ -27,6 +27,9 @@ from .host import Briefing, Host
 from .placement import GIGABYTE, Room
 
 _NODE = "ray.io/node-id"
+_TUNING = ("RAY_memory_", "RAY_OBJECT_STORE_", "RAY_BACKEND_LOG_", "RAY_raylet_start_wait_")
+"""The only settings of Ray's that a private instance inherits. Others are meant for a cluster, and
+may turn the token off, name an outside server, or upload the working folder."""
 
 
 @contextmanager
@@ -37,6 +40,7 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this is what selects loopback.
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_enable_metrics_collection": "false",
     }
@@ -46,9 +50,13 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="gb", dir=short, ignore_cleanup_errors=True)
         )
-        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
-        stack.enter_context(patch.dict(os.environ, settings))
-        AuthenticationTokenLoader.instance().reset_cache()
+        stack.callback(_read_settings_again)
+        stack.enter_context(patch.dict(os.environ))
+        for name in list(os.environ):
+            if name.startswith("RAY_") and not name.startswith(_TUNING):
+                del os.environ[name]
+        os.environ.update(settings)
+        _read_settings_again()
         # `patch` fails if one of these private names moves, so Ray never starts unguarded.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server asks cloud metadata addresses who it is, even with the dashboard off.
@@ -66,6 +74,12 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
             _temp_dir=folder,
         )
         yield
+
+
+def _read_settings_again() -> None:
+    """Ray's compiled part keeps the settings and the token that it found first."""
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
 
 
 def _promptly(get_node: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,62 +1,30 @@
 """Telling from a name, such as that of a parameter or a variable, whether it holds a secret."""
 
 import re
+from functools import lru_cache
+
+HIDDEN = "***"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ENDINGS = ("password", "passwd", "passphrase", "secret", "credential", "credentials")
-# `token` and `key` are everyday words in machine learning. After one of these they are not.
-_QUALIFIERS = [
-    "access",
-    "account",
-    "admin",
-    "anthropic",
-    "api",
-    "app",
-    "auth",
-    "aws",
-    "azure",
-    "bearer",
-    "bot",
-    "client",
-    "comet",
-    "deploy",
-    "encryption",
-    "gh",
-    "github",
-    "gitlab",
-    "hf",
-    "hub",
-    "huggingface",
-    "kaggle",
-    "licence",
-    "license",
-    "master",
-    "mlflow",
-    "neptune",
-    "oauth",
-    "openai",
-    "private",
-    "refresh",
-    "roboflow",
-    "sas",
-    "secret",
-    "security",
-    "service",
-    "session",
-    "signing",
-    "slack",
-    "ssh",
-    "storage",
-    "subscription",
-    "telegram",
-    "tracking",
-    "wandb",
-]
-_PAIRS = {first + last for first in _QUALIFIERS for last in ("key", "token")} - {"sessionkey"}
-_PAIRS |= {"accesskeyid", "dbpass", "dbpwd", "mysqlpwd", "proxypass", "smtppass"}
-_DOUBTFUL = {"token", "auth", "authorization", "cookie", "pass", "pat", "pwd", "sig", "signature"}
-_RANDOM = re.compile(r"[\w+/=.~:%-]{12,}", re.ASCII)
-_PATH = re.compile(r"(?:~|\.{0,2})(?:/[\w.-]+)+/?")
+_CERTAIN = re.compile(
+    r"""
+    (?:password|passwd|passphrase|secret|credentials?)$
+    # `token` and `key` are everyday words in machine learning. After one of these they are not.
+    | \b(?:access|account|admin|anthropic|api|app|auth|aws|azure|bearer|bot|client|comet|deploy
+        |encryption|gh|github|gitlab|hf|hub|huggingface|kaggle|licen[cs]e|master|mlflow|neptune
+        |oauth|openai|private|refresh|roboflow|sas|secret|security|service|signing|slack|ssh
+        |subscription|telegram|wandb)\ ?(?:key|token)$
+    | \b(?:session\ token|tracking\ token|access\ key\ id|(?:db|mysql|proxy|smtp)\ ?(?:pass|pwd))$
+    """,
+    re.VERBOSE,
+)
+_DOUBTFUL = re.compile(r"\b(?:token|auth|authorization|cookie|pass|pat|pwd|key|api keys)$")
+_LOOK_UP_KEY = re.compile(r"\b(?:cache|checkpoint|ckpt|data|dataset|hash|model|run|weights) key$")
+_ONE_WORD = re.compile(r"[\w+/=.~:%-]{12,}", re.ASCII)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_HEX = re.compile(r"[0-9a-f-]+")
+_PATH = re.compile(r"(?:~|\.{0,2})/[^+=]*")
+_VARIABLE = re.compile(r"\$?\{?[A-Z_]+\}?")
 
 
 def is_secret_name(name: str) -> bool:
@@ -65,11 +33,7 @@ def is_secret_name(name: str) -> bool:
     It does for `WANDB_API_KEY`, `hf_token` and `dbPassword`. It does not for `num_tokens`,
     `cls_token`, `key` or `token`, whose values often change a model: see `is_secret`.
     """
-    words = _words(name)
-    if not words:
-        return False
-    endings = {"".join(words[-count:]) for count in (1, 2, 3)}
-    return words[-1].endswith(_ENDINGS) or not _PAIRS.isdisjoint(endings)
+    return bool(_CERTAIN.search(_words(name[-80:])))
 
 
 def is_secret(name: str, value: object) -> bool:
@@ -79,35 +43,41 @@ def is_secret(name: str, value: object) -> bool:
     """
     if isinstance(value, bytes):
         value = value.decode("latin-1")
-    if isinstance(value, int) and value > 999:
-        return is_secret_name(name)
+    if isinstance(value, int):
+        return value > 999 and is_secret_name(name)
     if not isinstance(value, str) or not value.strip():
         return False
-    words = _words(name)
-    if is_secret_name(name):
-        # GOOGLE_APPLICATION_CREDENTIALS and `ssh_key` name the file that holds the secret.
-        return not (words[-1] in ("credentials", "key") and _is_path(value))
-    # `MY_SERVICE_KEY` is most often a secret, but `cache_key` is a hash.
-    shouted_key = name.isupper() and words[-1:] == ["key"] and "cache" not in words
-    return bool(words) and (words[-1] in _DOUBTFUL or shouted_key) and looks_random(value)
+    words = _words(name[-80:])
+    if _CERTAIN.search(words):
+        # These say where the secret is: GOOGLE_APPLICATION_CREDENTIALS, or api_key="MY_API_KEY".
+        file = words.endswith(("credentials", "key")) and _is_path(value)
+        return not (file or (_VARIABLE.fullmatch(value) and "_" in value and is_secret_name(value)))
+    if not _DOUBTFUL.search(words) or _LOOK_UP_KEY.search(words):
+        return False
+    if words.endswith("key") and not name.isupper() and _HEX.fullmatch(value):
+        return False  # It is a hash.
+    return looks_random(value.strip())
 
 
 def looks_random(text: str) -> bool:
     """Tell a generated text from words, such as `layer4_block2`, and from a path."""
-    if not _RANDOM.fullmatch(text) or _is_path(text):
+    if not _ONE_WORD.fullmatch(text) or _is_path(text):
         return False
-    # Words are long runs of letters. In a generated text, the kind of character keeps changing.
-    pieces = re.split(r"[_.:/-]", text)
-    runs = [len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", piece)) for piece in pieces]
-    return any(
-        len(piece) >= 20 or (len(piece) >= 8 and count >= 4)
-        for piece, count in zip(pieces, runs, strict=True)
-    )
+    return bool(_UUID.fullmatch(text)) or any(map(_is_jumble, re.split(r"[_.:/-]", text)))
+
+
+def _is_jumble(piece: str) -> bool:
+    """Tell a mix of capitals, small letters and digits from a name like `VisionTransformer`."""
+    runs = len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", piece))
+    if piece.isalpha() and not (piece.islower() or piece.isupper()):
+        return len(piece) >= 16 and runs >= len(piece) / 3.5
+    return len(piece) >= 24 or (len(piece) >= 12 and runs >= 5)
 
 
 def _is_path(text: str) -> bool:
-    return bool(_PATH.fullmatch(text)) and max(map(len, text.split("/"))) < 20
+    return bool(_PATH.fullmatch(text)) and not re.search(r"[A-Za-z0-9]{16}", text)
 
 
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name[-80:])]
+@lru_cache(maxsize=1024)
+def _words(name: str) -> str:
+    return " ".join(_WORD.findall(name)).lower()

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..harness.errors import GaitbenchError
 from ..harness.plugin.needs import Needs
-from ..harness.redaction import redacted
+from ..harness.redaction import HIDDEN, redacted
 from ..harness.results.documents import submission_document
 from ..harness.results.entries import Entry
 from ..harness.results.wording import parameters_text
@@ -38,14 +38,14 @@ class Order:
 
     @property
     def label(self) -> str:
-        settings = redacted(parameters_text({**self.parameters, **self.options}))
+        settings = redacted(parameters_text(redacted({**self.parameters, **self.options})))
         return Path(self.submission).stem + f" ({settings})" * bool(settings)
 
     def command(self, protocols: Sequence[str]) -> str:
         """Return the command that scores it on some protocols."""
         words = ["gaitbench", "predict" if self.predicts else "submit", str(self.submission)]
         words += self.predicts or [word for name in protocols for word in ("-p", name)]
-        for name, value in sorted(self.parameters.items()):
+        for name, value in sorted(redacted(self.parameters).items()):
             words += ["--set", f"{name}={value if _is_plain(value) else repr(value)}"]
         words += [word for name in self.train_on for word in ("--train-on", name)]
         words += ["--seeds", str(self.seeds)] if self.seeds > 1 else []
@@ -93,6 +93,8 @@ class Report:
 def _is_plain(value: Any) -> bool:
     """Tell whether `--set` would read a value as this same text, with no quotes."""
     word = r"(?!(true|false|none|null)$)(\.{0,2}/|[a-z_])[\w./-]*"
+    if isinstance(value, str) and value == HIDDEN:
+        return True
     return isinstance(value, str | Path) and bool(re.fullmatch(word, str(value), re.IGNORECASE))
 
 

@@ -15,6 +15,9 @@ from ..leaderboard.privacy import FRAMES, frames_setting
 from .terminal import Terminal
 
 LOOPBACK = "127.0.0.1"
+_SERVER_SETTINGS = ("MLFLOW_", "_MLFLOW_", "UVICORN_", "STREAMLIT_")
+"""Our servers don't inherit these. Some open them to other machines, or to any web page."""
+_STORE_SETTINGS = ("MLFLOW_TRACKING_", "MLFLOW_SQLALCHEMYSTORE_", "MLFLOW_MYSQL_", "MLFLOW_S3_")
 
 
 def serve_leaderboard(
@@ -56,7 +59,12 @@ def _serve(what: str, module: list[str], host: str, port: int, settings: dict[st
             f"Can't listen on {host}:{port}: {error}. Pick another --port."
         ) from None
     Terminal().say(f"{what} is at http://{host}:{port}. Ctrl-C stops it.")
-    environment = {**os.environ, **settings, "GAITBENCH_HOME": str(home())}
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(_STORE_SETTINGS) or not name.startswith(_SERVER_SETTINGS)
+    }
+    environment = {**inherited, **settings, "GAITBENCH_HOME": str(home())}
     with psutil.Popen([sys.executable, "-P", "-m", *module], env=environment) as server:
         try:
             if server.wait():

@@ -1,0 +1,61 @@
+"""The secrets that this process has met. They are hidden wherever they appear, with no label."""
+
+import json
+import os
+import re
+from functools import lru_cache
+from urllib.parse import quote
+
+from .names import HIDDEN, is_secret
+
+MOST_REMEMBERED = 1000
+"""Each one costs a search of every text, so a file that is full of secrets must not add more."""
+
+_LONG = 12
+_remembered: dict[str, None] = {}
+
+
+def remember(secret: str) -> None:
+    """Hide a secret from now on, unless it is so short and plain that it may be a common word."""
+    _remembered.update(dict.fromkeys(_spellings(secret)))
+    while len(_remembered) > MOST_REMEMBERED:
+        _remembered.pop(next(iter(_remembered.copy())), None)
+
+
+def known_secrets() -> list[str]:
+    """Return those that were remembered and those in the environment, longest first."""
+    variables = _in_environment(tuple(os.environ.copy().items()))
+    return sorted({*_remembered.copy(), *variables}, key=len, reverse=True)
+
+
+def without_known(text: str, secrets: list[str]) -> str:
+    """Return a text with each of some secrets hidden."""
+    for secret in secrets:
+        if secret not in text:
+            continue
+        if len(secret) >= _LONG:
+            text = text.replace(secret, HIDDEN)
+        else:  # By chance, a short one may be part of a hash or a name.
+            text = re.sub(rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])", HIDDEN, text)
+    return text
+
+
+def is_distinctive(secret: str) -> bool:
+    """Tell whether a text is unlikely to be a common word or a number too."""
+    mixed = re.search(r"[A-Za-z]", secret) and re.search(r"[^A-Za-z _./-]", secret)
+    return HIDDEN not in secret and (len(secret) >= _LONG or (len(secret) >= 6 and bool(mixed)))
+
+
+@lru_cache(maxsize=1)
+def _in_environment(variables: tuple[tuple[str, str], ...]) -> list[str]:
+    secrets = [value for name, value in variables if is_secret(name, value)]
+    return [spelling for secret in secrets for spelling in _spellings(secret)]
+
+
+def _spellings(secret: str) -> set[str]:
+    """Return a secret as it is, and as Python, JSON and a URL write it."""
+    secret = secret.strip()
+    if not is_distinctive(secret):
+        return set()
+    in_url = quote(secret, safe="", errors="replace")
+    return {secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], in_url}
