@@ -7,7 +7,7 @@ because this process has already met the same text as a secret (`known`).
 from .known import known_secrets, remember
 from .names import HIDDEN, is_secret, is_secret_name
 from .source import redacted_source, remember_secrets_in, secret_parameters
-from .text import encoded, redacted
+from .text import encoded, redacted, redacted_command
 
 __all__ = [
     "HIDDEN",
@@ -16,6 +16,7 @@ __all__ = [
     "is_secret_name",
     "known_secrets",
     "redacted",
+    "redacted_command",
     "redacted_source",
     "remember",
     "remember_secrets_in",

@@ -1,7 +1,10 @@
 """Hiding the secrets in a text, or in nested lists and dicts. Time is linear in their size."""
 
+import ast
 import re
+import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -63,6 +66,23 @@ def redacted(value: Any, *, by_name: bool = True) -> Any:
     if by_name:
         value = _without_named(value, "")
     return _redacted(value, known_secrets())
+
+
+def redacted_command(command: str) -> str:
+    """Return a shell command with no secret, even a short one that is given to `--set`."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return str(redacted(command))
+    hidden = words[:1]
+    for before, word in zip(words, words[1:], strict=False):
+        name, _, text = word.partition("=")
+        value: Any = text
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            value = ast.literal_eval(text) if before == "--set" else text
+        secret = before == "--set" and is_secret(name, value)
+        hidden.append(f"{name}={redacted({name: value})[name]}" if secret else redacted(word))
+    return command if hidden == words else shlex.join(hidden)
 
 
 def labelled_secrets(text: str) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,10 @@ import json
 import math
 from typing import Any
 
-from ..redaction import redacted
+from sqlalchemy import event
+
+from ..redaction import redacted, redacted_source, secret_parameters
+from .tables import Attempt, Submission
 
 
 class _Json(str):
@@ -12,12 +15,12 @@ class _Json(str):
 
 
 def storable_json(value: Any) -> str:
-    """Return strict JSON, with null for NaN and the infinities, and with no password."""
-    return _Json(json.dumps(_finite(redacted(value))))
+    """Return strict JSON, with null for NaN and the infinities, and with no secret."""
+    return _Json(json.dumps(_finite(redacted(value, by_name=False))))
 
 
 def storable(parameters: Any) -> Any:
-    """Return a statement's parameters with no password, and no character that a database bars."""
+    """Return a statement's parameters with no secret, and no character that a database bars."""
     if isinstance(parameters, str) and not isinstance(parameters, _Json):
         # A file name that isn't UTF-8 holds lone surrogates.
         text = parameters.encode(errors="backslashreplace").decode()
@@ -27,6 +30,32 @@ def storable(parameters: Any) -> Any:
     if isinstance(parameters, list | tuple):
         return type(parameters)(map(storable, parameters))
     return parameters
+
+
+def redacted_submission(
+    sources: dict[str, str], parameters: dict[str, Any]
+) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return a submission's files and parameters, with the secrets of each hidden in both."""
+    # The variable that a default came from may not be set in this process.
+    from_variables = {name for code in sources.values() for name in secret_parameters(code)}
+    parameters = {
+        name: redacted({"secret": value})["secret"] if name in from_variables else value
+        for name, value in parameters.items()
+    }
+    sources = {name: redacted_source(code) for name, code in sources.items()}
+    parameters = redacted(parameters)
+    return redacted(sources, by_name=False), parameters
+
+
+@event.listens_for(Submission, "before_insert")
+def _before_submission(_mapper: object, _connection: object, row: Submission) -> None:
+    row.sources, row.parameters = redacted_submission(row.sources, row.parameters)
+
+
+@event.listens_for(Attempt, "before_insert")
+@event.listens_for(Attempt, "before_update")
+def _before_attempt(_mapper: object, _connection: object, row: Attempt) -> None:
+    row.parameters = redacted(row.parameters)
 
 
 def _finite(value: Any) -> Any:

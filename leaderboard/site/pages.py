@@ -1,18 +1,19 @@
 """The static site's pages. It has no Failures and no Runs, which belong to the home."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from markupsafe import Markup
 
 from ...harness.results.entries import Entry, by_board, title
 from ...harness.results.overview import load_overview
+from ...harness.results.publishing import published_entry, published_row
 from ...harness.results.ranking import Ranking, rank
 from ...harness.results.wording import file_name
 from ..views import comparison, frontier, labels, overview, protocols, standings, submission
 from ..views.blocks import Block, View
 from ..views.markup import join, link, tag
-from .folders import hide_folders, without_folders
 
 Page = tuple[str, str, Iterable[Block]]
 """Its file, its title and what it shows."""
@@ -22,9 +23,8 @@ class Site:
     """Each board has a page for each headline metric, and compares its top entry with the rest."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            hide_folders(entry)
-        self._entries = entries
+        boards = {own[0].board.id: published_row(own[0].board) for own in by_board(entries)}
+        self._entries = entries = [published_entry(one, boards[one.board.id]) for one in entries]
         self._rankings = {own[0].board.id: rank(own) for own in by_board(entries)}
         self._boards = [ranking.entries[0].board for ranking in self._rankings.values()]
         self._metrics = {
@@ -82,8 +82,12 @@ class Site:
 
     def _overview(self) -> View:
         held = load_overview()
-        for model in held.models:
-            model.parameters.update(without_folders(model.parameters))
+        shown = {entry.id: entry.submission for entry in self._entries}
+        held.models[:] = [
+            replace(model, name=shown[model.id].name, parameters=shown[model.id].parameters)
+            for model in held.models
+            if model.id in shown
+        ]
         yield overview.HEADING
         yield _filters([])
         yield from overview.matrix(held, self._boards, overview.in_order(held, self._boards), self)

@@ -31,6 +31,9 @@ class Order:
     predicts: Sequence[str] = ()
     """For `predict`: its words that name the data and the file to write."""
 
+    def __post_init__(self) -> None:
+        redacted(self.parameters)  # From now on, its secrets are hidden wherever they appear.
+
     @property
     def options(self) -> dict[str, Any]:
         """What makes it another submission, though the model is never told."""

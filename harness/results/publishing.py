@@ -1,0 +1,57 @@
+"""Copies of rows that are safe to give to others: with no secret, and no folder of the owner's.
+
+Every text in every column is cleaned, so a new column needs no change here.
+"""
+
+import re
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from sqlmodel import SQLModel
+
+from ..redaction import redacted, redacted_command
+from .entries import Entry
+from .folders import CUT, Paths, cut_source, last_name
+from .storable import redacted_submission
+from .tables import Board, Result, Submission
+
+Row = TypeVar("Row", bound=SQLModel)
+
+_WALK_SOURCE = re.compile(r"(?<= \()(?:(?!\) (?:and|are) ).)*+(?=\) (?:and|are) )")
+"""An audit says "WALK (SOURCE) and WALK (SOURCE) are duplicates"."""
+
+
+def published_row(row: Row, submission: Submission | None = None) -> Row:
+    """Return a clean copy. Clean a submission before its results, and pass it with them."""
+    fields: dict[str, Any] = {name: getattr(row, name) for name in type(row).model_fields}
+    submission = row if isinstance(row, Submission) else submission
+    paths = Paths(submission.files, submission.sources) if submission else Paths()
+    cleaned: dict[str, Any] = {}
+    if isinstance(row, Submission):
+        sources, fields["parameters"] = redacted_submission(row.sources, row.parameters)
+        cleaned["sources"] = {name: cut_source(code) for name, code in sources.items()}
+    elif isinstance(row, Result):
+        cleaned["command"] = paths.cut_command(redacted_command(row.command))
+    elif isinstance(row, Board):
+        fields["audit"] = list(map(_without_walk_folders, row.audit))
+    rest = {name: value for name, value in fields.items() if name not in cleaned}
+    return type(row)(**paths.cut(redacted(rest, by_name=False)), **cleaned)
+
+
+def published_entry(entry: Entry, board: Board) -> Entry:
+    """Return a clean copy of an entry, on a board that is clean already."""
+    submission = published_row(entry.submission)
+    results = [published_row(result, entry.submission) for result in entry.results]
+    copy = replace(entry, submission=submission, board=board, results=results)
+    copy.details = [published_row(detail) for detail in entry.details]
+    return copy
+
+
+def _without_walk_folders(finding: str) -> str:
+    """Keep only the last name of each walk's source, which is the data set's and not the owner's."""
+
+    def cut(source: re.Match[str]) -> str:
+        name = last_name(source[0])
+        return name if name == source[0] else f"{CUT}/{name}"
+
+    return _WALK_SOURCE.sub(cut, finding) if " are duplicates" in finding else finding
