@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -75,7 +76,7 @@ def redacted_command(command: str) -> str:
     except ValueError:
         return str(redacted(command))
     hidden = words[:1]
-    for before, word in zip(words, words[1:], strict=False):
+    for before, word in pairwise(words):
         name, _, text = word.partition("=")
         value: Any = text
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

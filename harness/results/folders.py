@@ -9,13 +9,18 @@ import os
 import re
 import shlex
 from collections.abc import Collection
+from itertools import pairwise
 from typing import Any
 
 CUT = "..."
 
 _ROOT = r"(?:file://|/(?=[^\s/])|~\w*/|\.\.[/\\]|[A-Za-z]:[/\\]|\\\\(?=\w))"
 _WHOLE = re.compile(rf"{_ROOT}|\./|//\w")
-_IN_TEXT = re.compile(rf"(?<![^\s=(\[,;'\"`]){_ROOT}|(?<=:)/(?=[^\s/])")
+_IN_TEXT = re.compile(
+    rf"""(?!/[\w-]++\.\w++[\s'")])  # A file at the root, as in a link, names no folder.
+    (?: (?<![^\s=(\[,;'"`]){_ROOT} | (?<=:)/(?=[^\s/]) )""",
+    re.VERBOSE,
+)
 _FILE_NAME = re.compile(r".+\.(?:[A-Za-z][A-Za-z0-9]{0,3}|safetensors|parquet|pickle|joblib|jsonl)")
 _STRING_OR_COMMENT = re.compile(
     r"""(?P<long>(?P<quotes>"{3}|'{3})(?s:.*?)(?:(?P=quotes)|\Z)|\#.*)
@@ -64,7 +69,7 @@ class Paths:
         except ValueError:
             return cut_text(command)
         cut = words[:2]
-        for before, word in zip(words[1:], words[2:], strict=False):
+        for before, word in pairwise(words[1:]):
             if before == "--set":
                 name, equals, value = word.partition("=")
                 cut.append(name + equals + self._cut_literal(value))

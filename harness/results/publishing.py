@@ -17,9 +17,6 @@ from .tables import Board, Result, Submission
 
 Row = TypeVar("Row", bound=SQLModel)
 
-_WALK_SOURCE = re.compile(r"(?<= \()(?:(?!\) (?:and|are) ).)*+(?=\) (?:and|are) )")
-"""An audit says "WALK (SOURCE) and WALK (SOURCE) are duplicates"."""
-
 
 def published_row(row: Row, submission: Submission | None = None) -> Row:
     """Return a clean copy. Clean a submission before its results, and pass it with them."""
@@ -48,10 +45,12 @@ def published_entry(entry: Entry, board: Board) -> Entry:
 
 
 def _without_walk_folders(finding: str) -> str:
-    """Keep only the last name of each walk's source, which is the data set's and not the owner's."""
-
-    def cut(source: re.Match[str]) -> str:
-        name = last_name(source[0])
-        return name if name == source[0] else f"{CUT}/{name}"
-
-    return _WALK_SOURCE.sub(cut, finding) if " are duplicates" in finding else finding
+    """Cut each source in "WALK (SOURCE) and WALK (SOURCE) are duplicates" to its last name."""
+    if " are duplicates" not in finding:
+        return finding
+    pieces = re.split(r"(\) (?:and|are) )", finding)
+    for index in range(0, len(pieces) - 1, 2):
+        walk, bracket, source = pieces[index].partition(" (")
+        if last_name(source) != source:
+            pieces[index] = f"{walk}{bracket}{CUT}/{last_name(source)}"
+    return "".join(pieces)
