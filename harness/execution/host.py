@@ -28,6 +28,7 @@ from .. import scratch
 from ..errors import GaitbenchError
 from ..home import home
 from ..plugin.source import Source
+from ..redaction import known_secrets
 from .checkpoints import Checkpoints
 from .parcels import Shelf, Wrapped
 from .recipes import Load
@@ -106,7 +107,7 @@ class Host:
             if printed := self._log.read(MOST_PRINTED):
                 items.insert(0, ("printed", self._text.decode(printed), self._log.tell()))
             if items:
-                return items
+                return _secrets_in(items) + items
 
     def _tell(self, *item: Any) -> None:
         self._news.put(item)
@@ -195,6 +196,16 @@ class Host:
             if checkpoints:
                 checkpoints.send(settled=False)
                 shutil.rmtree(checkpoints.folder, ignore_errors=True)
+
+
+def _secrets_in(news: News) -> News:
+    """Return an item that points out the secrets in what the model printed or raised.
+
+    The driver can't know those that only this process has, such as from a `.env` file.
+    """
+    said = [str(item[1]) for item in news if isinstance(item[1], str | GaitbenchError)]
+    found = [one for one in known_secrets() if any(one in text for text in said)] if said else []
+    return [("revealed", found)] if found else []
 
 
 def last_words(folder: str, start: int) -> str:

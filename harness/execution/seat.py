@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..plugin.training import TrainingStep
+from ..redaction import remember
 from .checkpoints import Keeper
 from .failures import WorkerDiedError
 from .host import Briefing, Letter, News
@@ -120,6 +121,10 @@ class Seat:
     def _ready(self, node: str, folder: str) -> None:
         self.node, self.folder, self.since = node, folder, time.monotonic()
         self.team.false_starts = 0
+
+    def _revealed(self, secrets: list[str]) -> None:
+        for secret in secrets:
+            remember(secret)
 
     def _printed(self, text: str, read: int) -> None:
         self.read = read
