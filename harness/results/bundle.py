@@ -22,7 +22,8 @@ from ..errors import GaitbenchError
 from ..redaction import redacted
 from .tables import Board, Detail, Result, Submission
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 lacks some fields, so a new field of a table needs a default."""
 MANIFEST = "manifest.json"
 TABLES: dict[str, type[SQLModel]] = {
     "submissions": Submission,

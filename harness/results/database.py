@@ -60,7 +60,7 @@ def transaction(*, write: bool = False) -> Iterator[Session]:
         # Asked each time, since a colleague may upgrade a shared database during our run.
         if not _is_current(database, connection):
             connection.rollback()
-            database.begin(connection, write=True)
+            _begin_migration(database, connection)
             _migrate(connection, database.name)
             connection.commit()
             database.begin(connection, write)
@@ -134,6 +134,16 @@ def _is_current(database: Backend, connection: Connection) -> bool:
 
 def _revision(connection: Connection) -> str | None:
     return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _begin_migration(database: Backend, connection: Connection) -> None:
+    if isinstance(database, SQLite):
+        # SQLite alters a table by copying and dropping it. With foreign keys on, the drop would
+        # delete the rows that refer to it.
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        database.begin(connection, write=True)
 
 
 def _migrate(connection: Connection, name: str) -> None:

@@ -12,7 +12,7 @@ def now() -> datetime:
 
 
 class Submission(SQLModel, table=True):
-    """Some code, files and parameters. `id` is a hash of them."""
+    """One trained model, or one file of outputs. A stored one is never changed."""
 
     id: str = Field(primary_key=True)
     name: str = Field(sa_type=Text)
@@ -23,6 +23,14 @@ class Submission(SQLModel, table=True):
     """The text of its Python files, by name."""
     files: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     """The hash of every file that it depends on, by name."""
+    model_id: str | None = Field(default=None, index=True)
+    """A hash of the model before training. Without one, `id` stands for it."""
+    training_id: str | None = None
+    """A hash of the data that it was fitted on here, if any."""
+    identity: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    """The record of its `ModelIdentity`. Release 0.1.0 kept none."""
+    legacy_id: str | None = None
+    """The id under which release 0.1.0 stored the same code, files and parameters."""
 
 
 class Board(SQLModel, table=True):
@@ -45,12 +53,25 @@ class Board(SQLModel, table=True):
     self_reported: bool
     published: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     """Figures from the literature: each has a `model`, `source`, `note` and `metrics`."""
+    form: list[str] = Field(default_factory=list, sa_type=JSON)
+    """The form of its data, such as energy images. Release 0.1.0 kept none."""
+    fingerprints: bytes = Field(default=b"", sa_type=LargeBinary)
+    """The content fingerprints of its walks. Release 0.1.0 kept `intensities` instead."""
+
+
+class BoardName(SQLModel, table=True):
+    """A further name by which a board was asked for, such as that of a second copy of its data."""
+
+    board_id: str = Field(primary_key=True, foreign_key="board.id")
+    name: str = Field(primary_key=True, sa_type=Text)
 
 
 class Result(SQLModel, table=True):
-    """One submission's scores on one board, with one seed."""
+    """One submission's scores on one board, with one seed. Only `withdrawn` ever changes."""
 
-    __table_args__ = (UniqueConstraint("submission_id", "board_id", "seed", name="one_result"),)
+    __table_args__ = (
+        UniqueConstraint("submission_id", "board_id", "seed", "revision", name="one_result"),
+    )
 
     id: str = Field(primary_key=True)
     submission_id: str = Field(foreign_key="submission.id")
@@ -75,6 +96,14 @@ class Result(SQLModel, table=True):
     """It is kept, but shown nowhere until it is restored."""
     attempt_id: str | None = None
     """The attempt that made it, if that was on this installation."""
+    revision: int = 0
+    """Counts up when equal outputs are scored with newer statistics. The highest is shown."""
+    lent: bool = False
+    """The model was fitted on another protocol, through `--train-on`."""
+    weights_digest: str | None = None
+    """A hash of the weights that `fit` made with this seed."""
+    output_summary: list[float] | None = Field(default=None, sa_type=JSON)
+    """A few averages over all the model's outputs, which tell two runs with equal scores apart."""
 
 
 class Detail(SQLModel, table=True):

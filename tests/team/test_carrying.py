@@ -134,7 +134,7 @@ def test_odd_text_is_carried(carry):
 @pytest.mark.parametrize(
     ("folder", "changes", "cause"),
     [
-        ("manifest", {"format": 2, "more": 1}, "newer gaitbench"),
+        ("manifest", {"format": bundle.FORMAT + 1, "more": 1}, "newer gaitbench"),
         ("manifest", {"format": "one"}, "format: Input should be a valid integer"),
         ("results", {"metrics": {"rank1": [0.9, 0.1, 1.0]}}, "follow from its sums"),
         ("results", {"metrics": {"rank1": [7 / 12, 0.58, 0.59]}}, "interval of rank1"),

@@ -1,0 +1,40 @@
+"""The identities of models and data. The rows that exist keep every value."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    for name in ("model_id", "training_id", "legacy_id"):
+        op.add_column("submission", sa.Column(name, sa.String))
+    op.add_column("submission", sa.Column("identity", sa.JSON))
+    op.create_index("ix_submission_model_id", "submission", ["model_id"])
+
+    is_sqlite = op.get_bind().dialect.name == "sqlite"
+    empty = sa.text("x''" if is_sqlite else "''")
+    with op.batch_alter_table("result", recreate="always" if is_sqlite else "never") as result:
+        for column in (
+            sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
+            sa.Column("lent", sa.Boolean, nullable=False, server_default=sa.false()),
+            sa.Column("weights_digest", sa.String),
+            sa.Column("output_summary", sa.JSON),
+        ):
+            # SQLite reads a row from its start, so they go before the bulky columns.
+            result.add_column(column, insert_before="score" if is_sqlite else None)
+        result.drop_constraint("one_result", type_="unique")
+        result.create_unique_constraint(
+            "one_result", ["submission_id", "board_id", "seed", "revision"]
+        )
+
+    op.add_column("board", sa.Column("form", sa.JSON, nullable=False, server_default="[]"))
+    op.add_column(
+        "board", sa.Column("fingerprints", sa.LargeBinary, nullable=False, server_default=empty)
+    )
+    op.create_table(
+        "boardname",
+        sa.Column("board_id", sa.String, sa.ForeignKey("board.id"), primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+    )
