@@ -106,7 +106,8 @@ def _require(holds: Any, otherwise: str) -> None:
 def _check_form(carried: Carried) -> None:
     submission, board, result = carried.submission, carried.board, carried.result
     # Ids and the names of sources become the names of files.
-    for name in (submission.id, board.id, board.key):
+    optional = filter(None, [submission.model_id, submission.training_id, submission.legacy_id])
+    for name in (submission.id, board.id, board.key, *optional):
         _require(re.fullmatch("[0-9a-f]{8,64}", name), f"the id {name!r} is no hash")
     for name in submission.sources:
         inside = not {"", ".", ".."} & set(re.split(r"[/\\]", name))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .entries import Entry
+from .entries import Entry, by_submission
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,7 @@ def result_document(entry: Entry) -> dict[str, Any]:
             matrix.name: {"rows": matrix.rows, "columns": matrix.columns, "values": matrix.values}
             for matrix in entry.matrices
         },
-        "notes": entry.first.notes,
+        "notes": entry.notes,
         "audit": entry.board.audit,
         "cost": entry.first.cost,
         "versions": entry.first.versions,
@@ -46,10 +46,7 @@ def submission_document(name: str, entries: Sequence[Entry]) -> dict[str, Any]:
 
 def documents(entries: Sequence[Entry]) -> list[dict[str, Any]]:
     """Return an object for each submission."""
-    grouped: dict[str, list[Entry]] = {}
-    for entry in entries:
-        grouped.setdefault(entry.submission.id, []).append(entry)
-    return [submission_document(own[0].submission.name, own) for own in grouped.values()]
+    return [submission_document(own[0].submission.name, own) for own in by_submission(entries)]
 
 
 def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":

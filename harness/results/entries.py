@@ -2,22 +2,33 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, distinct, exists, func, select
 
 from ..arrays import Floats
 from ..metrics.intervals import Estimate, over_seeds
 from ..metrics.scorecard import Chart, Matrix, Table, cells, is_rate
 from .database import transaction
-from .tables import Board, Detail, Result, Submission
+from .equality import distinct_runs, open_arrays
+from .grouping import submission_groups
+from .tables import Board, BoardName, Detail, Result, Submission
 
 SHORT_ID = 8
-LIVE = ~col(Result.withdrawn)
+_LATER = aliased(Result)
+CURRENT = ~exists().where(
+    col(_LATER.submission_id) == Result.submission_id,
+    col(_LATER.board_id) == Result.board_id,
+    col(_LATER.seed) == Result.seed,
+    col(_LATER.revision) > Result.revision,
+)
+"""Selects the newest revision of each result."""
+LIVE = ~col(Result.withdrawn) & CURRENT
 
 
 @dataclass(eq=False)
@@ -27,8 +38,11 @@ class Entry:
     submission: Submission
     board: Board
     results: list[Result]
+    """A run for each seed, less those that repeat an earlier seed's outputs."""
     tries: int = 1
-    """How many submissions of this name were scored on this board, withdrawn ones included."""
+    """How many rows of this name are on this board, withdrawn ones included."""
+    repeats: list[Result] = field(default_factory=list)
+    """The runs that repeat an earlier seed's outputs. They count in no figure."""
 
     @property
     def first(self) -> Result:
@@ -41,6 +55,18 @@ class Entry:
     @property
     def withdrawn(self) -> bool:
         return any(result.withdrawn for result in self.results)
+
+    @property
+    def runs(self) -> list[Result]:
+        """Every seed's run, repeats included."""
+        return sorted([*self.results, *self.repeats], key=lambda result: result.seed)
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.repeats:
+            return self.first.notes
+        counted = f"{len(self.runs)} seeds count as {len(self.results)}"
+        return [*self.first.notes, f"Runs with identical outputs count once, so its {counted}."]
 
     @property
     def inputs(self) -> list[str]:
@@ -77,7 +103,7 @@ class Entry:
 
     def sums(self, metric: str) -> Floats | None:
         """Return `[seeds, 2, subjects]`, or None for a metric that is no mean of trials."""
-        archives = [_opened(result.sums) for result in self.results]
+        archives = [open_arrays(result.sums) for result in self.results]
         if not all(metric in archive for archive in archives):
             return None
         return np.stack([archive[metric] for archive in archives])
@@ -126,12 +152,6 @@ class Entry:
         return {**seeds[0], "credit": np.mean([seed["credit"] for seed in seeds], axis=0)}
 
 
-@lru_cache(maxsize=64)
-def _opened(archive: bytes) -> Any:
-    """A comparison reads many metrics from a few archives. A board has too many to keep open."""
-    return np.load(io.BytesIO(archive))
-
-
 def marks(board: Board) -> list[str]:
     """Return the words that keep a board from being taken for a standard one."""
     flags = {
@@ -173,7 +193,8 @@ def board_names() -> set[tuple[str, str]]:
     with transaction() as session:
         own = session.exec(select(Board.id, Board.protocol)).all()
         asked = session.exec(select(Result.board_id, Result.protocol).distinct()).all()
-    return {(board, name) for board, name in (*own, *asked)}
+        more = session.exec(select(BoardName.board_id, BoardName.name)).all()
+    return {(board, name) for board, name in (*own, *asked, *more)}
 
 
 def load_entries(
@@ -183,9 +204,8 @@ def load_entries(
 
     Withdrawn ones are left out, unless their results are named. `withdrawn` gives only those.
     """
-    chosen = [
-        col(Result.withdrawn) == withdrawn if results is None else col(Result.id).in_(results)
-    ]
+    listed = (col(Result.withdrawn) == withdrawn) & CURRENT
+    chosen = [listed if results is None else col(Result.id).in_(results)]
     if board is not None:
         chosen.append(col(Result.board_id) == board)
     with transaction() as session:
@@ -197,15 +217,14 @@ def load_entries(
     grouped: dict[tuple[str, str], list[Result]] = {}
     for result in rows:
         grouped.setdefault((result.submission_id, result.board_id), []).append(result)
-    return [
-        Entry(
-            submissions[submission],
-            boards[key],
-            sorted(seeds, key=lambda result: result.seed),
-            tries.get((key, submissions[submission].name), 1),
-        )
-        for (submission, key), seeds in grouped.items()
-    ]
+    entries = []
+    for (key, board_id), seeds in grouped.items():
+        seeds.sort(key=lambda result: result.seed)
+        counted, submission = distinct_runs(seeds), submissions[key]
+        repeats = [result for result in seeds if not any(result is other for other in counted)]
+        tried = tries.get((board_id, submission.name), 1)
+        entries.append(Entry(submission, boards[board_id], counted, tried, repeats))
+    return entries
 
 
 def _tries(session: Session, boards: list[str]) -> dict[tuple[str, str], int]:
@@ -219,10 +238,26 @@ def _tries(session: Session, boards: list[str]) -> dict[tuple[str, str], int]:
 
 
 def named(entries: Sequence[Entry], name: str) -> list[Entry]:
-    """Return the entries with a name, in any case if none has it exactly, or with an id."""
+    """Return the entries with a name, in any case if none has it exactly, or with an id.
+
+    An id stands for its whole submission, which has other ids where it was fitted on other data.
+    """
     found = [entry for entry in entries if entry.submission.name == name]
     found = found or [entry for entry in entries if entry.submission.name.lower() == name.lower()]
-    return found or [entry for entry in entries if len(name) > 3 and entry.id.startswith(name)]
+    if found or len(name) < 4:
+        return found
+    groups = submission_groups()
+    chosen = {group for key, group in groups.items() if key.startswith(name)}
+    return [entry for entry in entries if groups[entry.submission.id] in chosen]
+
+
+def by_submission(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Group the entries of one file and its parameters, across the boards that it was fitted on."""
+    groups = submission_groups()
+    grouped: dict[str, list[Entry]] = {}
+    for entry in entries:
+        grouped.setdefault(groups[entry.submission.id], []).append(entry)
+    return list(grouped.values())
 
 
 def by_board(entries: Sequence[Entry]) -> list[list[Entry]]:

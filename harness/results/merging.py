@@ -1,75 +1,94 @@
 """Adding results from elsewhere to the database, all or none."""
 
-import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
-import numpy as np
-from sqlmodel import Session, SQLModel, select
+from sqlmodel import Session, select, update
 
 from ..errors import GaitbenchError
 from .bundle import UnsoundError
 from .carried import Carried
 from .database import transaction
 from .recording import matching_board
+from .rows import Rows, Scored, copied
 from .tables import Board, Detail, Result, Submission
 
-OnConflict = Literal["refuse", "keep", "replace"]
+OnConflict = Literal["refuse", "keep", "add", "replace"]
 Outcome = Literal["added", "present", "kept", "replaced"]
-Row = TypeVar("Row", bound=SQLModel)
 
 _MOST_LISTED = 10
 
 
 def merge(results: Sequence[Carried], on_conflict: OnConflict, note: str) -> list[Outcome]:
-    """Return what became of each result. Those that are stored gain the note."""
+    """Return what became of each result. Those that are stored gain the note.
+
+    No result here is changed: "replace" adds the other one as a new row, and withdraws ours.
+    """
+    entries: dict[tuple[str, str], list[Carried]] = defaultdict(list)
+    for one in results:
+        entries[one.submission.id, one.board.id].append(one)
+    done: dict[str, Outcome] = {}
     with transaction(write=True) as session:
-        outcomes = [_merge(session, one, on_conflict == "replace", note) for one in results]
-        conflicts = [one for one, how in zip(results, outcomes, strict=True) if how == "kept"]
+        for seeds in entries.values():
+            outcomes = _merge(session, seeds, on_conflict, note)
+            done |= {one.result.id: how for one, how in zip(seeds, outcomes, strict=True)}
+        conflicts = [one for one in results if done[one.result.id] == "kept"]
         if conflicts and on_conflict == "refuse":
             listed = "".join(f"\n  - {one}" for one in conflicts[:_MOST_LISTED])
             raise GaitbenchError(
                 f"Nothing was imported: {len(conflicts):,} of the results have other scores here."
-                f"{listed}\nAdd --on-conflict keep to keep yours, or --on-conflict replace."
+                f"{listed}\nUse --on-conflict add to show both, --on-conflict keep to leave these "
+                "out, or --on-conflict replace to withdraw yours."
             )
+    return [done[one.result.id] for one in results]
+
+
+def _merge(
+    session: Session, seeds: Sequence[Carried], on_conflict: OnConflict, note: str
+) -> list[Outcome]:
+    """Add the seeds of one row. They stay together, so that two models are never averaged."""
+    submission, board = seeds[0].submission, _board(session, seeds[0])
+    _check_submission(session, seeds[0])
+    if len({one.result.seed for one in seeds}) < len(seeds):
+        raise UnsoundError(f"{seeds[0]} is there twice")
+    runs = [_as_imported(one, note) for one in seeds]
+    rows = Rows(session, submission, board.id)
+    held = [rows.holders(run.result) for run in runs]
+    if all(held):
+        return ["present"] * len(runs)
+    ours = next((row for row in rows.rows if row.submission.id == submission.id), None)
+    conflict = ours is not None and any(ours.contradicts(run.result) for run in runs)
+    if conflict and on_conflict in ("refuse", "keep"):
+        return ["present" if holders else "kept" for holders in held]
+    for one in seeds:
+        _check_subjects(session, one, board)
+    if ours or any(held):
+        placed = rows.place(runs, preferred=ours)
+    else:  # It keeps its id, even if a row here could take it.
+        row = rows.add_row(runs)
+        placed = [(row, run) for run in runs]
+    added: Outcome = "replaced" if conflict and on_conflict == "replace" else "added"
+    outcomes = ["present" if run.result.seed in row.results else added for row, run in placed]
+    for row, run in placed:
+        rows.append(row, run)
+    if added == "replaced":
+        keys = {"submission_id": submission.id, "board_id": board.id}
+        session.exec(update(Result).filter_by(**keys).values(withdrawn=True))
     return outcomes
 
 
-def copied(row: Row, **changes: Any) -> Row:
-    """Return a row that belongs to no session."""
-    return type(row)(**{name: getattr(row, name) for name in type(row).model_fields} | changes)
-
-
-def _merge(session: Session, carried: Carried, replace: bool, note: str) -> Outcome:
-    result, board = carried.result, _board(session, carried)
-    _add_submission(session, carried)
-    keys: dict[str, Any] = {"submission_id": carried.submission.id, "board_id": board.id}
-    seeds = session.exec(select(Result).filter_by(**keys)).all()
-    withdrawn = any(seed.withdrawn for seed in seeds)
-    earlier = next((seed for seed in seeds if seed.seed == result.seed), None)
-    if earlier and _same_scores(earlier, result):
-        return "present"
-    if earlier and not replace:
-        return "kept"
-    _check_subjects(session, carried, board)
-    if earlier:
-        session.delete(earlier)
-        session.flush()
-    stored = copied(
+def _as_imported(carried: Carried, note: str) -> Scored:
+    result = carried.result
+    imported = copied(
         result,
-        **keys,
-        id=uuid.uuid4().hex,
         created=result.created.replace(tzinfo=result.created.tzinfo or UTC).astimezone(UTC),
         score=result.metrics[result.headline[0]][0],
         notes=[*result.notes, note],
-        withdrawn=withdrawn,
         attempt_id=None,
     )
-    session.add(stored)
-    session.flush()
-    session.add(copied(carried.detail, result_id=stored.id))
-    return "replaced" if earlier else "added"
+    return Scored(imported, carried.detail)
 
 
 def _board(session: Session, carried: Carried) -> Board:
@@ -91,11 +110,9 @@ def _board(session: Session, carried: Carried) -> Board:
     return board
 
 
-def _add_submission(session: Session, carried: Carried) -> None:
+def _check_submission(session: Session, carried: Carried) -> None:
     theirs, ours = carried.submission, session.get(Submission, carried.submission.id)
-    if ours is None:
-        session.add(copied(theirs))
-    elif (ours.name, ours.self_reported) != (theirs.name, theirs.self_reported):
+    if ours and (ours.name, ours.self_reported) != (theirs.name, theirs.self_reported):
         raise UnsoundError(f"{carried} has the id of another submission here, {ours.name!r}")
 
 
@@ -105,11 +122,3 @@ def _check_subjects(session: Session, carried: Carried, board: Board) -> None:
     subjects = session.exec(on_board.limit(1)).first()
     if subjects is not None and len(subjects) != len(carried.detail.subjects):
         raise UnsoundError(f"{carried} has other subjects than the rest of its board")
-
-
-def _same_scores(ours: Result, theirs: Result) -> bool:
-    """Forgive the rounding of another processor or another SciPy."""
-    if ours.metrics.keys() != theirs.metrics.keys():
-        return False
-    both = np.array([[ours.metrics[name], theirs.metrics[name]] for name in ours.metrics], float)
-    return np.allclose(both[:, 0], both[:, 1], rtol=0, atol=1e-9, equal_nan=True)

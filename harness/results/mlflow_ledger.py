@@ -8,6 +8,7 @@ from sqlmodel import and_, col, delete, or_, select
 
 from .attempts import SILENCE, UNDER_WAY
 from .database import transaction
+from .entries import LIVE
 from .tables import Attempt, Mirrored, Result, now
 
 RUN, OUTPUT, WITHDRAWAL = "", "/output", "/withdrawal"
@@ -40,7 +41,7 @@ def debts(store: str) -> list[Debt]:
         .where(
             or_(
                 and_(withdrawn, lacks(WITHDRAWAL)),
-                and_(~withdrawn, or_(lacks(RUN), and_(over, lacks(OUTPUT)))),
+                and_(LIVE, or_(lacks(RUN), and_(over, lacks(OUTPUT)))),
             )
         )
         .order_by(withdrawn.desc(), col(Result.created).desc())
@@ -63,6 +64,5 @@ def begin(store: str, debt: Debt) -> None:
 def settle(store: str, debt: Debt, run: str) -> None:
     parts = [WITHDRAWAL] if debt.withdrawn else [RUN, OUTPUT] if debt.ended else [RUN]
     with transaction(write=True) as session:
-        if session.get(Result, debt.result):  # Newer scores may have replaced it.
-            for part in parts:
-                session.merge(Mirrored(result_id=debt.result, store=store + part, run_id=run))
+        for part in parts:
+            session.merge(Mirrored(result_id=debt.result, store=store + part, run_id=run))

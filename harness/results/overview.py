@@ -10,6 +10,7 @@ from sqlmodel import col, select
 from ..hashing import fingerprint
 from .database import transaction
 from .entries import LIVE, SHORT_ID, load_entries
+from .grouping import submission_groups
 from .ranking import rank
 from .tables import Result, Submission
 
@@ -21,6 +22,8 @@ class Model:
     parameters: dict[str, Any]
     scores: dict[str, float]
     """By board: the mean over seeds."""
+    ids: dict[str, str]
+    """By board: the id of the model that was trained for it."""
 
 
 @dataclass(frozen=True)
@@ -31,42 +34,51 @@ class Overview:
 
 
 def stamp(board: str | None = None) -> str:
-    """Return a hash that changes when a result is added, replaced, withdrawn or restored."""
+    """Return a hash that changes when a result is added, withdrawn or restored."""
     query = select(Result.id, Result.withdrawn)
     with transaction() as session:
         rows = session.exec(query if board is None else query.where(Result.board_id == board))
         return fingerprint(sorted(map(tuple, rows)))
 
 
-def boards_of(submission: str) -> set[str]:
-    query = select(Result.board_id).where(Result.submission_id == submission, LIVE)
+def ids_by_board(submission: str) -> dict[str, str]:
+    """Return the boards that an id's submission is shown on, with its id on each."""
+    groups = submission_groups()
+    ids = [key for key, group in groups.items() if group == groups[submission]]
+    query = select(Result.board_id, Result.submission_id)
     with transaction() as session:
-        return set(session.exec(query))
+        rows = session.exec(query.where(col(Result.submission_id).in_(ids), LIVE))
+        return {board: key[:SHORT_ID] for board, key in rows}
 
 
 def load_overview() -> Overview:
     query = select(Result.board_id, Result.submission_id, Result.headline, Result.score)
     with transaction() as session:
-        rows = session.exec(query.where(LIVE)).all()
+        rows = session.exec(query.where(LIVE).order_by(col(Result.created))).all()
         listed = select(Submission.id, Submission.name, Submission.parameters)
-        submissions = session.exec(listed.order_by(col(Submission.name))).all()
-    seeds: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        submissions = {key: (name, parameters) for key, name, parameters in session.exec(listed)}
+    seeds: dict[tuple[str, str], list[float]] = defaultdict(list)
     metrics: dict[str, str] = {}
-    mixed = set()
+    unsettled = set()
     for board, submission, headline, score in rows:
         if metrics.setdefault(board, headline[0]) != headline[0] or score is None:
-            mixed.add(board)
+            unsettled.add(board)  # Such as masks beside boxes: it ranks by what all entries have.
         else:
-            seeds[submission][board].append(score)
-    # Such as masks beside boxes: the board ranks by a metric that all its entries have.
-    for board in mixed:
+            seeds[submission, board].append(score)
+    for (_, board), scores in seeds.items():
+        if 1 < len(set(scores)) < len(scores):
+            unsettled.add(board)  # The mean depends on whether the equal seeds are identical runs.
+    for board in unsettled:
         ranking = rank(load_entries(board=board))
         metrics[board] = ranking.metrics[0]
         for entry in ranking.entries:
-            seeds[entry.submission.id][board] = [entry.estimate(metrics[board]).value]
-    models = [
-        Model(key[:SHORT_ID], name, dict(parameters), {b: fmean(s) for b, s in seeds[key].items()})
-        for key, name, parameters in submissions
-        if key in seeds
-    ]
-    return Overview(models, metrics)
+            seeds[entry.submission.id, board] = [entry.estimate(metrics[board]).value]
+    groups = submission_groups()
+    models: dict[str, Model] = {}
+    for (key, board), scores in seeds.items():
+        name, parameters = submissions[key]
+        model = models.setdefault(
+            groups[key], Model(key[:SHORT_ID], name, dict(parameters), {}, {})
+        )
+        model.scores[board], model.ids[board] = fmean(scores), key[:SHORT_ID]
+    return Overview(sorted(models.values(), key=lambda model: model.name), metrics)

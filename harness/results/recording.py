@@ -2,19 +2,19 @@
 
 import io
 import math
-import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlmodel import Session, select, update
+from sqlmodel import Session, col, select, update
 
 from ..metrics.scorecard import Scorecard
 from .database import transaction
-from .entries import Entry
-from .tables import Board, Detail, Result, Submission
+from .entries import SHORT_ID, Entry
+from .rows import Rows, Scored
+from .tables import Board, BoardName, Detail, Result, Submission
 
 INTENSITY_TOLERANCE = 5e-4
 """Of white. Resizing differs between processors by a grey level, at a few of the edge's pixels."""
@@ -32,50 +32,93 @@ class Run:
     versions: dict[str, str]
     curves: Mapping[str, Sequence[tuple[int, float]]]
     attempt_id: str | None = None
+    lent: bool = False
+    weights_digest: str | None = None
+    output_summary: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Each seed's stored result. For a new row beside an earlier one, `change` says why."""
+
+    results: list[str]
+    change: str
 
 
 def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> str:
-    """Store a result on the board that matches `board`, and return its id.
+    """Store one run as `record_seeds` does, and return its result's id."""
+    return record_seeds(submission, board, [scored(run, card)]).results[0]
 
-    The same submission with the same scores keeps its row. With other scores, it replaces it.
-    If it was withdrawn from this board, it stays withdrawn, whatever the seed.
+
+def record_seeds(submission: Submission, board: Board, runs: Sequence[Scored]) -> Recorded:
+    """Store the seeds of one model on the board that matches `board`.
+
+    No stored result is changed. Outputs that are stored already add nothing, and other outputs
+    make a new row. A model that was withdrawn from this board stays withdrawn.
     """
+    with transaction(write=True) as session:
+        board = matching_board(session, board)
+        session.flush()
+        rows = Rows(session, submission, board.id)
+        placed = rows.place(runs)
+        new = next((row for row, _ in placed if not row.results), None)
+        change = _change(session, board, new.submission, runs) if new else ""
+        results = [rows.append(row, run, rescore=True) for row, run in placed]
+        if (name := runs[0].result.protocol) not in (board.protocol, results[0].protocol):
+            session.merge(BoardName(board_id=board.id, name=name))
+        return Recorded([result.id for result in results], change)
+
+
+def scored(run: Run, card: Scorecard) -> Scored:
+    """Return a run in the form in which it is stored."""
     facts = asdict(run)
     curves = {
         name: [[step, value if math.isfinite(value) else None] for step, value in points]
         for name, points in facts.pop("curves").items()
     }
     metrics = {name: list(astuple(estimate)) for name, estimate in card.metrics.items()}
-    sums, outcomes = _packed(card.sums), _packed(card.outcomes)
-    with transaction(write=True) as session:
-        board = matching_board(session, board)
-        session.merge(submission)
-        session.flush()
-        keys: dict[str, Any] = {"submission_id": submission.id, "board_id": board.id}
-        withdrawn = any(session.exec(select(Result.withdrawn).filter_by(**keys)).all())
-        if earlier := session.exec(select(Result).filter_by(**keys, seed=run.seed)).first():
-            if earlier.metrics == metrics:
-                earlier.protocol = run.protocol
-                return earlier.id
-            session.delete(earlier)
-            session.flush()
-        shown: dict[str, Any] = {"headline": card.headline, "metrics": metrics, "notes": card.notes}
-        shown |= {"score": metrics.get(card.headline[0], [None])[0], "withdrawn": withdrawn}
-        result = Result(**keys | facts | shown, id=uuid.uuid4().hex, sums=sums)
-        session.add(result)
-        session.flush()
-        session.add(
-            Detail(
-                result_id=result.id,
-                subjects=card.subjects,
-                tables=[vars(table) for table in card.tables],
-                matrices=[vars(matrix) for matrix in card.matrices],
-                charts=[vars(chart) for chart in card.charts],
-                curves=curves,
-                outcomes=outcomes,
-            )
-        )
-        return result.id
+    result = Result(
+        **facts,
+        headline=card.headline,
+        score=metrics.get(card.headline[0], [None])[0],
+        metrics=metrics,
+        notes=card.notes,
+        sums=_packed(card.sums),
+    )
+    detail = Detail(
+        subjects=card.subjects,
+        tables=[vars(table) for table in card.tables],
+        matrices=[vars(matrix) for matrix in card.matrices],
+        charts=[vars(chart) for chart in card.charts],
+        curves=curves,
+        outcomes=_packed(card.outcomes),
+    )
+    return Scored(result, detail)
+
+
+def _change(session: Session, board: Board, new: Submission, runs: Sequence[Scored]) -> str:
+    """Say how a new row differs from the nearest earlier one of its name, if there is one."""
+    query = select(Result).join(Submission).where(Submission.name == new.name)
+    query = query.where(Result.board_id == board.id).order_by(col(Result.created).desc())
+    same_model = query.where(
+        Submission.model_id == new.model_id, Result.seed == runs[-1].result.seed
+    )
+    earlier = session.exec(same_model.limit(1)).first() or session.exec(query.limit(1)).first()
+    if earlier is None:
+        return ""
+    old = session.get_one(Submission, earlier.submission_id)
+    if old.identity is None or new.identity is None:
+        changes = ["that one has no record of what its model read"]
+    elif old.model_id != new.model_id:
+        changes = ["the model changed"]
+    elif old.training_id != new.training_id:
+        changes = ["it was fitted on other data"]
+    elif earlier.weights_digest != runs[-1].result.weights_digest:
+        changes = ["the same training gave other weights"]
+    else:
+        changes = ["the same model gave other outputs"]
+    ours, theirs = new.id[:SHORT_ID], old.id[:SHORT_ID]
+    return f"This is a new row, {ours}. The earlier {theirs} stays: {'; '.join(changes)}."
 
 
 def set_withdrawn(entries: Sequence[Entry], withdrawn: bool) -> None:

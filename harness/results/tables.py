@@ -104,6 +104,10 @@ class Result(SQLModel, table=True):
     """A hash of the weights that `fit` made with this seed."""
     output_summary: list[float] | None = Field(default=None, sa_type=JSON)
     """A few averages over all the model's outputs, which tell two runs with equal scores apart."""
+    scales: dict[str, dict[str, Any]] = Field(default_factory=dict, sa_type=JSON)
+    """Each metric's unit and direction."""
+    draws: bytes = Field(default=b"", sa_type=LargeBinary)
+    """A compressed `.npz` of bootstrap draws, for the metrics that have no sums by subject."""
 
 
 class Detail(SQLModel, table=True):

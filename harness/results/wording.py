@@ -65,7 +65,7 @@ def board_notes(entries: Sequence[Entry]) -> list[str]:
     """Return each of the entries' notes once. One that only some of them have says which."""
     holders: dict[str, list[str]] = {}
     for entry, name in unique_names(entries).items():
-        for note in dict.fromkeys(entry.first.notes):
+        for note in dict.fromkeys(entry.notes):
             holders.setdefault(note, []).append(name)
     notes = []
     for note, names in holders.items():

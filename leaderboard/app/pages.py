@@ -4,7 +4,7 @@ import streamlit as st
 
 from ...harness.results.attempts import load_attempts, load_output
 from ...harness.results.misses import from_outcomes
-from ...harness.results.overview import boards_of
+from ...harness.results.overview import ids_by_board
 from ...harness.results.tables import Board
 from ..privacy import shows_frames
 from ..views import comparison, failures, frontier, overview, protocols, runs, standings, submission
@@ -79,8 +79,8 @@ def show_overview(boards: list[Board]) -> None:
 def show_submission(boards: list[Board]) -> None:
     ranking, entry = choose_entry(boards)
     draw(submission.scores(entry, ranking, links))
-    own = boards_of(entry.submission.id)
-    elsewhere = [board for board in boards if board.id in own]
+    ids = ids_by_board(entry.submission.id)
+    elsewhere = [(board, ids[board.id]) for board in boards if board.id in ids]
     draw(submission.provenance(entry, elsewhere, links, mlflow_links(entry)))
 
 

@@ -46,7 +46,7 @@ def preset_badge(preset: str) -> Markup:
 def entry_badges(entry: Entry) -> Markup:
     seeds = badge(f"mean of {len(entry.results)} seeds")
     own = badge("own distances", "caution", "It supplies its distances, such as by re-ranking.")
-    hint = f"{entry.tries} submissions of this name were scored here, withdrawn ones included."
+    hint = f"{entry.tries} rows of this name are on this board, withdrawn ones included."
     return join(
         preset_badge(entry.preset),
         seeds * (len(entry.results) > 1),

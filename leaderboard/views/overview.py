@@ -34,7 +34,8 @@ def in_order(overview: Overview, boards: Sequence[Board], search: str = "") -> l
 
 
 def _searched(model: Model) -> str:
-    return f"{model.name} {model.id} {parameters_text(model.parameters)}".lower()
+    ids = " ".join(dict.fromkeys(model.ids.values()))
+    return f"{model.name} {ids} {parameters_text(model.parameters)}".lower()
 
 
 def matrix(
@@ -52,7 +53,7 @@ def matrix(
     def cell(model: Model, board: str) -> Markup:
         if (value := model.scores.get(board)) is None:
             return tag("td", labels.gap())
-        address = links("submission", board=board, submission=model.id)
+        address = links("submission", board=board, submission=model.ids[board])
         return tag(
             "td.shaded" + ".best" * (value == best[board]),
             link(number(value, overview.metrics[board]), address),

@@ -71,13 +71,13 @@ def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
 
 
 def provenance(
-    entry: Entry, boards: Sequence[Board], links: Links, mlflow: Markup | None = None
+    entry: Entry, boards: Sequence[tuple[Board, str]], links: Links, mlflow: Markup | None = None
 ) -> View:
-    """Say what was run. `boards` are all that the submission is on."""
+    """Say what was run. `boards` are all that the submission is on, with its id on each."""
     result, submission = entry.first, entry.submission
     others = [
-        labels.board_line(board, links, "submission", submission=entry.id)
-        for board in boards
+        labels.board_line(board, links, "submission", submission=key)
+        for board, key in boards
         if board.id != entry.board.id
     ]
     known = {

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from itertools import product
+from itertools import count, product, takewhile
 from typing import Any, TypeVar
 
 from ..harness.errors import GaitbenchError
@@ -21,8 +21,9 @@ from ..harness.plugin.traits import Description
 from ..harness.results.database import patiently
 from ..harness.results.entries import Entry, load_entries
 from ..harness.results.journal import Diary, Journal
-from ..harness.results.recording import Run, record
-from ..harness.results.tables import Board
+from ..harness.results.recording import Run, record_seeds, scored
+from ..harness.results.rows import Scored
+from ..harness.results.tables import Board, Submission
 from ..protocols.protocol import Protocol
 from ..protocols.split import InapplicableError
 from . import previews, provenance
@@ -43,7 +44,7 @@ class Candidate:
         self._order, self._report, self._venue, self._diary = order, report, venue, diary
         self._chosen: list[Protocol] = []
         self._pool: Pool | None = None
-        self._results: dict[str, list[str]] = defaultdict(list)
+        self._scored: dict[str, dict[int, tuple[Submission, Scored]]] = defaultdict(dict)
         self._interrupted = self.closed = False
 
     def prepare(self, shared: Planner) -> bool:
@@ -102,9 +103,11 @@ class Candidate:
                 for job, board in jobs:
                     with self._noting(job.applied.protocol):
                         if job.name not in self._report.failed:
-                            self._score(engine, job, board, seed, journal)
+                            self._score(engine, job, seed)
+                            results = self._record(job, board, journal)
                             stored()
-                            self._announce(job, show)
+                            if len(results) == self._order.seeds:
+                                self._announce(job, results, show)
                 engine.pool.lanes -= 1
 
         with self._under_way():
@@ -174,7 +177,7 @@ class Candidate:
         self._diary.say(previews.sentence(job, board, self._order.seeds, audit=untold))
         return board
 
-    def _score(self, engine: Engine, job: Job, board: Board, seed: int, journal: Journal) -> None:
+    def _score(self, engine: Engine, job: Job, seed: int) -> None:
         protocol = job.applied.protocol
         label = job.name + (f", seed {seed}" if self._order.seeds > 1 else "")
         entrant = Entrant(engine, job.trainings, seed, label, rerank=self._order.rerank)
@@ -190,22 +193,43 @@ class Candidate:
             versions=provenance.versions(*(answer.status.libraries for answer in answers.values())),
             curves=provenance.curves(answers),
             attempt_id=self._diary.attempt.id,
+            lent=any(name != job.name for name in job.fitted_on.values()),
+            weights_digest=provenance.weights_digest(answers),
+            output_summary=provenance.output_summary(answers),
         )
         submission = provenance.submission_row(engine, job, answers, self._order.options)
         engine.pool.check()
+        self._scored[job.name][seed] = submission, scored(run, card)
+
+    def _record(self, job: Job, board: Board, journal: Journal) -> list[str]:
+        """Store the seeds that are scored, up to the first that isn't. Return their results.
+
+        An earlier seed may show that the model has changed, so a later one never goes before it.
+        """
+        done = self._scored[job.name]
+        models: dict[str, tuple[Submission, list[Scored]]] = {}
+        for seed in takewhile(done.__contains__, count()):
+            submission, run = done[seed]
+            models.setdefault(submission.id, (submission, []))[1].append(run)
+        results = []
         with waiting():
             with suppress(GaitbenchError):
                 journal.write()  # So that MLflow gets the output up to here.
-            result = patiently(lambda: record(submission, board, run, card))
-        self._results[job.name].append(result)
+            for submission, runs in models.values():
+                recorded = patiently(partial(record_seeds, submission, board, runs))
+                results += recorded.results
+                if recorded.change:
+                    self._diary.say(f"{job.name}: {recorded.change}")
+        return results
 
-    def _announce(self, job: Job, show: Callable[[Entry], None]) -> None:
-        if len(results := self._results[job.name]) == self._order.seeds:
-            self._diary.attempt.scored = [*self._diary.attempt.scored, job.name]
-            for entry in patiently(lambda: load_entries(results=results)):
-                self._report.entries.append(entry)
-                patiently(lambda: entry.details)  # noqa: B023 (it is called at once)
-                show(entry)
+    def _announce(self, job: Job, results: list[str], show: Callable[[Entry], None]) -> None:
+        del self._scored[job.name]
+        self._diary.attempt.scored = [*self._diary.attempt.scored, job.name]
+        for entry in patiently(lambda: load_entries(results=results)):
+            entry.first.protocol = job.name  # It may have been stored under another copy's name.
+            self._report.entries.append(entry)
+            patiently(lambda: entry.details)  # noqa: B023 (it is called at once)
+            show(entry)
 
     def _conclude(self) -> None:
         report, attempt = self._report, self._diary.attempt

@@ -10,11 +10,12 @@ import numpy as np
 from ..harness.data.naming import walk_names
 from ..harness.execution.engine import Answer, Engine, portable
 from ..harness.execution.fitting import Curves, Fit
-from ..harness.execution.inputs import ClipInputs
+from ..harness.execution.inputs import ClipInputs, WalkInputs
 from ..harness.hashing import fingerprint
 from ..harness.plugin.dependencies import WEIGHTS, file_digest
 from ..harness.plugin.traits import Description
 from ..harness.plurals import counted
+from ..harness.results.equality import summarise_outputs
 from ..harness.results.tables import Board, Submission
 from ..protocols.protocol import Applied
 from .planning import Job
@@ -33,7 +34,6 @@ def submission_row(
         p: d for answer in answers.values() for p, d in answer.files.items()
     }
     folder, traits = source.path.parent, description.roles[job.roles[0]]
-    train_on = sorted({name for name in job.fitted_on.values() if name != job.name})
     named, parameters = portable(files, folder), description.parameters | options
     sources = {source.path.name: source.code.decode(errors="replace")}
     for path in map(Path, files):
@@ -44,14 +44,34 @@ def submission_row(
             and path.stat().st_size < LARGEST_SOURCE
         ):
             sources[path.relative_to(folder).as_posix()] = path.read_text("utf-8", "replace")
+    model_id = fingerprint(traits.name, named, parameters)
+    training_id = engine.training_key(job.trainings) if job.trainings else None
     return Submission(
-        id=fingerprint(traits.name, named, parameters, train_on),
+        id=fingerprint(model_id, training_id),
+        model_id=model_id,
+        training_id=training_id,
+        identity={},
         name=traits.name,
         paper=traits.paper,
         parameters=parameters,
         sources=sources,
         files=dict(named),
     )
+
+
+def weights_digest(answers: Answers) -> str | None:
+    """Return a hash of what one seed's fits made, or None if there are none."""
+    fits = _fits(answers)
+    return fingerprint({role: fit.digest() for role, fit in fits.items()}) if fits else None
+
+
+def output_summary(answers: Answers) -> list[float] | None:
+    """Return the summary of the first outputs for walks, or None if there are only clips."""
+    for answer in answers.values():
+        if isinstance(answer.inputs, WalkInputs):
+            cache = answer.cache
+            return summarise_outputs(cache.values(), cache.positions(answer.inputs.keys))
+    return None
 
 
 def job_board(job: Job, description: Description) -> Board:

@@ -53,7 +53,7 @@ class Printer:
         self.line("")
         costs = [f"{name}: {text}" for name, text in cost_columns(entry.first.cost).items() if text]
         self.line("; ".join([entry.first.training, *costs]), "dim", wrap=True)
-        for note in entry.first.notes:
+        for note in entry.notes:
             self.line(note)
         if entry.withdrawn:
             self.line(f"It is withdrawn from this board. To show it: gaitbench restore {entry.id}")

@@ -21,9 +21,11 @@ def upgrade() -> None:
             sa.Column("lent", sa.Boolean, nullable=False, server_default=sa.false()),
             sa.Column("weights_digest", sa.String),
             sa.Column("output_summary", sa.JSON),
+            sa.Column("scales", sa.JSON, nullable=False, server_default="{}"),
         ):
             # SQLite reads a row from its start, so they go before the bulky columns.
             result.add_column(column, insert_before="score" if is_sqlite else None)
+        result.add_column(sa.Column("draws", sa.LargeBinary, nullable=False, server_default=empty))
         result.drop_constraint("one_result", type_="unique")
         result.create_unique_constraint(
             "one_result", ["submission_id", "board_id", "seed", "revision"]
