@@ -17,6 +17,9 @@ def tags(entry: Entry) -> dict[str, str]:
     return {
         "submission": entry.submission.name,
         "id": entry.id,
+        "model_id": entry.submission.model_id or entry.submission.id,
+        "training_id": entry.submission.training_id or "",
+        "weights_digest": result.weights_digest or "",
         "protocol": result.protocol,
         "board": entry.board.id,
         "training": result.training[:5000],
@@ -58,6 +61,8 @@ def write_artifacts(entry: Entry, folder: Path) -> None:
     write_plots(entry, folder / "plots")
     document = submission_document(entry.submission.name, [entry])
     (folder / "result.json").write_text(json.dumps(document, indent=1))
+    if entry.submission.identity:
+        (folder / "identity.json").write_text(json.dumps(entry.submission.identity, indent=1))
 
 
 def write_output(entry: Entry, folder: Path) -> None:

@@ -126,10 +126,11 @@ class _Copy:
             raise
 
     def _runs(self) -> list[Run]:
-        """Return them all, deleted or not, oldest first."""
+        """Return them, deleted or not, oldest first, less another installation's other scores."""
         query = f"tags.`{KEY_TAG}` = '{self._marks[KEY_TAG]}'"
         runs = self._client.search_runs([self._experiment], query, ViewType.ALL)
-        return sorted(runs, key=lambda run: (run.info.start_time, run.info.run_id))
+        ours = [r for r in runs if self._shares(r, SCORES_TAG) or self._shares(r, WRITER_TAG)]
+        return sorted(ours, key=lambda run: (run.info.start_time, run.info.run_id))
 
     def _shares(self, run: Run, tag: str) -> bool:
         return bool(run.data.tags.get(tag) == self._marks[tag])

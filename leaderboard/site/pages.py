@@ -6,7 +6,7 @@ from itertools import chain
 
 from markupsafe import Markup
 
-from ...harness.results.entries import Entry, by_board, title
+from ...harness.results.entries import Entry, by_board, by_submission, title
 from ...harness.results.overview import load_overview
 from ...harness.results.publishing import published_entry, published_row
 from ...harness.results.ranking import Ranking, rank
@@ -63,7 +63,10 @@ class Site:
     def pages(self) -> Iterator[Page]:
         yield "index.html", "Overview", self._overview()
         yield "protocols.html", "Protocols", protocols.protocols(self._boards, self)
-        held = {(entry.submission.id, entry.board.id) for entry in self._entries}
+        also_on = {}
+        for group in by_submission(self._entries):
+            group.sort(key=lambda entry: entry.board.protocol)
+            also_on |= dict.fromkeys(group, tuple((entry.board, entry.id) for entry in group))
         for key, ranking in self._rankings.items():
             top = ranking.entries[0]
             for by in self._metrics[key]:
@@ -71,7 +74,7 @@ class Site:
                 yield str(self("boards", board=key, by=by)), title(top.board), view
             for entry in ranking.entries:
                 name = f"{entry.submission.name} on {title(top.board)}"
-                own = [board for board in self._boards if (entry.submission.id, board.id) in held]
+                own = also_on[entry]
                 view = chain(
                     submission.scores(entry, ranking, self), submission.provenance(entry, own, self)
                 )

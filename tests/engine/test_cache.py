@@ -135,7 +135,9 @@ def test_a_change_that_no_key_covers_is_caught_by_recomputing(counted, monkeypat
     assert "discarded" in capsys.readouterr().err
     monkeypatch.setenv("POWER", "30")
     newest = submit(file)
-    assert gaitbench.results().set_index("metric")["value"].equals(newest["value"])
+    stored = gaitbench.results().set_index("metric")
+    assert stored["value"][stored["id"] == newest["id"].iloc[0]].equals(newest["value"])
+    assert stored["id"].nunique() == 3
 
 
 def test_finished_walks_survive_a_failure(counted, monkeypatch, tmp_path):

@@ -123,7 +123,7 @@ def test_a_run_follows_its_result_and_its_output(mlflow, either_database):
         store(name, hits=9)
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(lambda _: copying.nudge(), range(100)))
-    assert [run["metrics"]["rank1"] for run in mlflow.runs()] == [pytest.approx(9 / 12)]
+    assert sorted(12 * run["metrics"]["rank1"] for run in mlflow.runs()) == pytest.approx([7, 9])
 
 
 def test_two_installations_that_write_one_result_at_once_leave_one_run(
@@ -143,6 +143,14 @@ def test_two_installations_that_write_one_result_at_once_leave_one_run(
         "FINISHED"
     ] * 2
     assert names(mlflow) == ["raced"]
+
+
+def test_a_colleagues_run_with_other_scores_is_kept(mlflow, monkeypatch, tmp_path):
+    for hits in (7, 9):
+        monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / f"home-{hits}"))
+        store("disputed", hits=hits)
+        assert catch_up(Observer())
+    assert names(mlflow) == ["disputed"] * 2
 
 
 def test_a_run_leaves_a_long_backlog_and_steps_over_a_result_that_cannot_be_copied(

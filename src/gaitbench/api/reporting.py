@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..harness.errors import GaitbenchError
 from ..harness.results.documents import tidy
-from ..harness.results.entries import Entry, board_names, load_entries, named, title
+from ..harness.results.entries import Entry, board_names, by_submission, load_entries, named, title
 from ..harness.results.wording import parameters_text
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def move(submission: str, protocols: str | Sequence[str], *, withdrawn: bool) ->
         raise GaitbenchError(
             f"No {which}{where} has the name or id {submission}. List them: gaitbench results{flag}"
         )
-    if len({entry.submission.id for entry in entries}) > 1:
+    if len(by_submission(entries)) > 1:
         listed = "".join(
             f"\n  {e.id}  {title(e.board)}  {parameters_text(e.submission.parameters)}".rstrip()
             for e in entries
@@ -75,7 +75,7 @@ def move(submission: str, protocols: str | Sequence[str], *, withdrawn: bool) ->
         raise GaitbenchError(f"Several submissions fit {submission}:{listed}\nGive one's id.")
     with Mirror(Terminal()):
         set_withdrawn(entries, withdrawn)
-    return load_entries(results=[result.id for entry in entries for result in entry.results])
+    return load_entries(results=[result.id for entry in entries for result in entry.runs])
 
 
 def compare(first: str, second: str, protocols: str | Sequence[str] = ()) -> Comparison:

@@ -15,15 +15,18 @@ from .options import Address
 def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE.zip", help="From `gaitbench export`.")],
     on_conflict: Annotated[
-        Literal["refuse", "keep", "replace"],
-        typer.Option(help="If a result has other scores here: stop, keep yours, or replace it."),
+        Literal["refuse", "keep", "add", "replace"],
+        typer.Option(
+            help="If a result has other scores here: stop, keep only yours, add it as a new row, "
+            "or add it and withdraw yours."
+        ),
     ] = "refuse",
 ) -> None:
     """Check the results that another installation exported, and add them."""
     from ..api.carrying import import_results
 
     table = import_results(file, on_conflict=on_conflict)
-    conflicts = {"kept": "Kept your scores for", "replaced": "Replaced your scores for"}
+    conflicts = {"kept": "Kept your scores for", "replaced": "Withdrew your scores for"}
     for row in table.to_dict("records"):
         if done := conflicts.get(row["outcome"]):
             print(f"{done} {row['submission']!r} on {row['protocol']!r}, seed {row['seed']}.")
