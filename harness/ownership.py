@@ -4,15 +4,19 @@ Each folder that it writes to has a hidden record, with a JSON line for each fil
 before its file is, so a killed process leaves nothing unrecorded.
 """
 
+import itertools
 import json
 import os
+import posixpath
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
+import xxhash
+
 from .drafts import drafted, write_whole
-from .hashing import fingerprint
+from .hashing import file_digest, fingerprint
 
 RECORD = ".gaitbench-files"
 HEARTBEAT_SECONDS = 0.5
@@ -82,6 +86,25 @@ class OwnedFolder:
         with self.drafted(name) as draft:
             draft.write_bytes(content)
 
+    def publish(self, name: str, content: bytes) -> Path:
+        """Write a file for the user to open, and return its path.
+
+        Where `name` is a file of the user's, or has been edited, it is numbered: `a+2.png`.
+        """
+        digest = xxhash.xxh3_128_hexdigest(content)
+        path = next(
+            path
+            for path in numbered(self.root / name)
+            if not os.path.lexists(path) or self.unedited(path.name) or file_digest(path) == digest
+        )
+        with self.drafted(path.name, digest) as draft:
+            draft.write_bytes(content)
+        return path
+
+    def unedited(self, name: str) -> bool:
+        """Tell whether a file has a digest that it was recorded with."""
+        return file_digest(self.root / name) in self.files().get(name, ())
+
     def move_in(self, source: Path, name: str) -> None:
         """Move a file or a folder that we made to `name`, and record all that it holds."""
         self.add(name, *(f"{name}/{inner}" for inner in _listing(source)))
@@ -89,16 +112,15 @@ class OwnedFolder:
         source.replace(self.root / name)
 
     @contextmanager
-    def lease(self, name: str) -> Iterator[Path]:
-        """Yield a subfolder for code that picks its own file names, such as a model's `fit`.
+    def lease(self, name: str = "") -> Iterator[Path]:
+        """Yield the root or a subfolder, for code that picks its own file names, such as `fit`.
 
         What appears there until the block ends is ours. A heartbeat shows when a killed process
         ended, so that what is put there later is not. The caller holds a lock on the folder.
         """
         self._end_lease()
         ours = self.files()
-        there = (f"{name}/{inner}" for inner in _listing(self.root / name))
-        terms = {"folder": name, "others": [path for path in there if path not in ours]}
+        terms = {"folder": name, "others": [path for path in self._under(name) if path not in ours]}
         self.add(name)
         self._lease.write_text(json.dumps(terms))
         (self.root / name).mkdir(exist_ok=True)
@@ -186,12 +208,16 @@ class OwnedFolder:
         except (OSError, ValueError, KeyError, TypeError):
             return []
         names = []
-        for name in (f"{folder}/{inner}" for inner in _listing(self.root / folder)):
+        for name in self._under(folder):
             # Unlike its mtime, a file's ctime shows when it was copied or moved here.
             with suppress(OSError):
                 if name not in others and (self.root / name).lstat().st_ctime <= end:
                     names.append(name)
         return names
+
+    def _under(self, folder: str) -> Iterator[str]:
+        names = (posixpath.join(folder, inner) for inner in _listing(self.root / folder))
+        return (name for name in names if name not in (self._record.name, self._lease.name))
 
     def _end_lease(self) -> None:
         if self._lease.exists():
@@ -206,6 +232,12 @@ class OwnedFolder:
             parent = (root / name).parent
             if Path(os.path.realpath(parent)) == parent:
                 yield self.root / name
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """Yield `a.png`, `a+2.png`, `a+3.png` and so on. No data set has a `+` in its name."""
+    yield path
+    yield from (path.with_stem(f"{path.stem}+{number}") for number in itertools.count(2))
 
 
 def _listing(folder: Path) -> Iterator[str]:

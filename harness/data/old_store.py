@@ -12,7 +12,7 @@ _PACKED = re.compile(rf"\d+|rgb-1|estimates-1|poses-{_ID}")
 _UNINDEXED = re.compile(rf"masks-1/{_ID}\.arrow|misses-1/{_ID}\.(jpg|npz)")
 
 
-def _edition_named(folder: Path) -> str | None:
+def edition_named(folder: Path) -> str | None:
     """Return the edition that a folder's `info.json` names, or None if it is not gaitbench's."""
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         fields = json.loads((folder / "info.json").read_bytes())
@@ -23,7 +23,7 @@ def _edition_named(folder: Path) -> str | None:
 
 def stored_files(folder: Path) -> list[str]:
     """Return `info.json`, if it is gaitbench's, and the files of the edition that it names."""
-    if (name := _edition_named(folder)) is None:
+    if (name := edition_named(folder)) is None:
         return []
     edition = folder / name
     paths = [path for path in _edition_files(edition) if path.is_file()]

@@ -21,7 +21,7 @@ from ..errors import GaitbenchError
 from ..home import home
 from ..ownership import OwnedFolder
 from .info import FORMAT, Info
-from .old_store import stored_files
+from .old_store import edition_named, stored_files
 from .progress import Progress, silent
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
@@ -45,6 +45,13 @@ def folder(name: str) -> Path:
 def owned(name: str) -> OwnedFolder:
     """Return the record of a data set's stored files."""
     return OwnedFolder(folder(name), stored_files)
+
+
+def stored_folders() -> set[str]:
+    """Return the real paths of the editions and the drafts, which are no part of any download."""
+    root = _root().resolve()
+    editions = (place / name for place in root.glob("*/") if (name := edition_named(place)))
+    return {str(path) for path in (*editions, root / ".drafts")}
 
 
 def read_info(name: str) -> Info | None:

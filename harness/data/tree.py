@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ..errors import GaitbenchError
+from . import shelf
 from .archives import Archive, archive_stem, on_disk, unpack
 from .folders import DiskFolder, File, Folder, entries, suffix_of, unreadable
 from .pool import Pool
@@ -91,9 +92,12 @@ def _disk_folders(tree: Tree, archives: list[Archive]) -> Iterator[DiskFolder]:
     """Yield the folders under the root, and note the archives and dead links on the way."""
     waiting = [DiskFolder((tree.root.name,), str(tree.root))]
     followed: set[Path] = set()
+    stored = shelf.stored_folders()
     while waiting:
         folder = waiting.pop()
         for entry in entries(folder.where):
+            if entry.path in stored:
+                continue
             try:
                 if entry.is_dir():
                     if not entry.is_symlink() or _follow(Path(entry.path), tree.root, followed):

@@ -13,12 +13,12 @@ _KEY = re.compile(r"[0-9a-f]{32}")
 def cached_files(folder: Path) -> list[str]:
     """Return the files in `cache/SORT/KEY` that an earlier gaitbench wrote, going by their content.
 
-    Nothing lists a fit's checkpoints, so they are left out.
+    Nothing lists a fit's checkpoints, so their folder is removed only if it is empty.
     """
     sort, keyed = folder.parent.name, _KEY.fullmatch(folder.name)
     with suppress(OSError, ValueError, TypeError):
         if sort == "fits" and keyed and _is_pickle(folder / "fit.pickle", b"state"):
-            return ["fit.pickle", "steps", "seconds"]
+            return ["fit.pickle", "steps", "seconds", "checkpoints"]
         if sort == "outputs" and keyed:
             form = json.loads((folder / "form.json").read_bytes())
             if {"shape", "dtype", "noise"} <= set(form):

@@ -17,6 +17,7 @@ from packaging.requirements import Requirement
 
 from ..errors import GaitbenchError
 from ..hashing import fingerprint
+from ..ownership import OwnedFolder
 
 
 @contextmanager
@@ -30,7 +31,9 @@ def installed(requirements: Sequence[str], home: Path) -> Iterator[None]:
     folder.parent.mkdir(exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / "complete").exists():
-            _install(requirements, folder, paths)
+            OwnedFolder(folder).remove()  # What an interrupted attempt left.
+            with OwnedFolder(folder).lease():
+                _install(requirements, folder, paths)
     sys.path.insert(0, paths["purelib"])
     invalidate_caches()
     try:
@@ -50,7 +53,7 @@ def _met(text: str) -> bool:
 
 def _install(requirements: Sequence[str], folder: Path, paths: dict[str, str]) -> None:
     print(f"Installing {', '.join(requirements)}.", file=sys.stderr, flush=True)
-    venv.create(folder, clear=True, symlinks=os.name == "posix")
+    venv.create(folder, symlinks=os.name == "posix")
     # pip then sees what is installed already, itself included, and leaves that as it is.
     Path(paths["purelib"], "environment.pth").write_text("\n".join(site.getsitepackages()))
     python = str(Path(paths["scripts"], "python"))

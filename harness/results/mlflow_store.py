@@ -1,6 +1,7 @@
 """Where MLflow is, and whether it answers. Nothing here imports it."""
 
 import os
+import re
 import socket
 import ssl
 import threading
@@ -16,6 +17,7 @@ from urllib.parse import urlsplit
 from ..drafts import write_whole
 from ..hashing import fingerprint
 from ..home import home
+from ..ownership import numbered
 from ..redaction import encoded
 from .backends import Claim, claim_file
 from .database import claim
@@ -25,7 +27,17 @@ _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 
 def local_folder() -> Path:
-    return home() / "mlflow"
+    """Return `mlflow` in the home, or `mlflow+2` if the user keeps a store of their own there."""
+    return next(filter(_is_ours_or_free, numbered(home() / "mlflow")))
+
+
+def _is_ours_or_free(folder: Path) -> bool:
+    # Our `name` is written before the database, so it is looked for after it.
+    database = folder / "mlflow.db"
+    taken = folder.is_file() or (database.is_file() and database.stat().st_size > 0)
+    if (folder / "name").is_file():
+        return re.fullmatch(rb"[0-9a-f]{32}", (folder / "name").read_bytes()) is not None
+    return not (taken or (folder / "name").exists())
 
 
 def local_uri() -> str:

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry
 from ...harness.results.export_folder import Update
 from ..views.blocks import STYLE
@@ -30,13 +31,19 @@ def write_site(entries: Sequence[Entry], folder: Path) -> list[Path]:
 
 
 def _listed_pages(folder: Path) -> list[str]:
-    """Return the unedited files of a site from gaitbench 0.1, which wrote its listing last."""
+    """Return the files of a site from gaitbench 0.1, which wrote its listing last."""
     listing = folder / _OLD_LISTING
     if not listing.is_file():
         return []
     names, written = listing.read_text("utf-8").splitlines(), listing.stat().st_mtime
     paths = [path for path in folder.iterdir() if path.name in names]
-    return [_OLD_LISTING, *(path.name for path in paths if path.lstat().st_mtime <= written)]
+    for path in paths:
+        if path.lstat().st_mtime > written:
+            raise GaitbenchError(
+                f"{path} has changed since gaitbench 0.1 exported it, so nothing was written. Move "
+                f"away what you edited, delete the other files that {listing} names, and try again."
+            )
+    return [_OLD_LISTING, *(path.name for path in paths)]
 
 
 def _files(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """A user's files in the home and in export folders outlive what gaitbench does around them."""
 
+import os
 import shutil
 import tarfile
 from pathlib import Path
@@ -8,6 +9,8 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.harness.data.store import dataset_info
+from gaitbench.harness.results.misses import keep
 from gaitbench.protocols.datasets.walkers import Walkers, write_casia_b_tree
 from tests.driving import MEAN, submit
 
@@ -41,6 +44,25 @@ def test_a_download_in_its_data_set_s_own_folder_is_untouched(home):
     spec = Walkers(subjects=2, views=(90,), frames=8)
     write_casia_b_tree(home / "data" / "casia-b", spec)
     add_twice_and_remove(home / "data" / "casia-b")
+
+
+def test_stored_pictures_are_not_read_as_part_of_the_download_around_them(home):
+    write_casia_b_tree(home / "data" / "casia-b", Walkers(subjects=2, views=(90,), frames=8))
+    gaitbench.add_data(home / "data" / "casia-b")
+    assert keep("casia-b", "a" * 32 + ".jpg", Path.touch)
+    gaitbench.add_data(home / "data" / "casia-b")
+    assert dataset_info("casia-b").stray_images == 0
+    assert not list(home.rglob("*.jpg"))
+
+
+def test_a_tree_of_walkers_is_written_again_but_not_over_an_edit(tmp_path):
+    spec = Walkers(subjects=1, views=(90,), frames=8)
+    for _ in range(2):
+        write_casia_b_tree(tmp_path / "tree", spec)
+    (frame := next(tmp_path.rglob("*.png"))).write_text("mine")
+    with pytest.raises(GaitbenchError, match="holds another picture"):
+        write_casia_b_tree(tmp_path / "tree", spec)
+    assert frame.read_text() == "mine"
 
 
 def test_real_casia_a_in_its_own_folder_is_untouched(home, casia_a):
@@ -131,3 +153,44 @@ def test_the_last_result_leaves_an_export_when_it_is_withdrawn(scored, tmp_path,
     assert left.items() >= mine.items()
     assert not any(b"MeanSilhouette" in content for content in left.values())
     assert (folder / "index.html").exists() if site else left == mine
+
+
+def test_a_site_from_the_first_release_is_updated_unless_it_was_edited(scored, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    for name in ("index.html", "withdrawn.html", "CNAME"):
+        (site / name).write_text("old")
+    (site / ".gaitbench-site").write_text("index.html\nwithdrawn.html")
+    os.utime(site / "withdrawn.html", (2**32, 2**32))
+    with pytest.raises(GaitbenchError, match=r"withdrawn\.html has changed"):
+        gaitbench.export(site, site=True)
+    os.utime(site / "withdrawn.html", (0, 0))
+    gaitbench.export(site, site=True)
+    assert [path.name for path, text in contents(site).items() if text == b"old"] == ["CNAME"]
+
+
+def test_a_named_picture_replaces_only_an_unchanged_one_of_ours(walkers, tmp_path):
+    path = tmp_path / "out.png"
+    writers = [
+        lambda: gaitbench.show_data("walkers", sheet=path),
+        lambda: gaitbench.picture("walkers/segmentation", path, frame=0),
+    ]
+    for write in writers:
+        write()
+    path.write_bytes(edited := path.read_bytes() + b"drawn on")
+    for write in writers:
+        with pytest.raises(GaitbenchError, match=r"out\.png exists"):
+            write()
+    assert path.read_bytes() == edited
+
+
+def test_an_archive_from_elsewhere_is_kept_beside_the_new_one(scored, tmp_path, capsys):
+    path = tmp_path / "results.zip"
+    for _ in range(2):
+        gaitbench.export_results(path)
+    assert list(tmp_path.glob("*.zip")) == [path]
+    with tarfile.open(OLD_HOME) as archive:
+        path.write_bytes(theirs := archive.extractfile("results.zip").read())
+    gaitbench.export_results(path)
+    assert path.read_bytes() != theirs
+    assert (tmp_path / "results+2.zip").read_bytes() == theirs
+    assert "results+2.zip" in capsys.readouterr().err

@@ -93,4 +93,8 @@ def _casia_b_folder(root: Path, key: Key) -> Path:
 def _write_walk(folder: Path, name: str, frames: Pixels) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for number, frame in enumerate(frames, start=1):
-        (folder / name.format(number)).write_bytes(cv2.imencode(".png", frame)[1].tobytes())
+        path, content = folder / name.format(number), cv2.imencode(".png", frame)[1].tobytes()
+        # An interrupted call leaves the start of the same content.
+        if path.exists() and not content.startswith(path.read_bytes()):
+            raise GaitbenchError(f"walkers: {path} holds another picture. Give a new folder.")
+        path.write_bytes(content)

@@ -9,6 +9,7 @@ import pandas as pd
 from sqlmodel import SQLModel
 
 from ..harness.errors import GaitbenchError
+from ..harness.output_files import replacing
 from ..harness.results import bundle, carried
 from ..harness.results.database import patiently, transaction
 from ..harness.results.entries import Entry, is_guarded
@@ -34,7 +35,8 @@ def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.
         raise GaitbenchError("There are no such results to export. List them: gaitbench results")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        bundle.write_bundle(path, _rows(entries))
+        with replacing(path, Terminal().say):
+            bundle.write_bundle(path, _rows(entries))
     except OSError as error:
         raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
     return _table([(entry.submission, result) for entry in entries for result in entry.results])

@@ -9,6 +9,7 @@ import pandas as pd
 from ..harness.data.store import BASE_HEIGHT
 from ..harness.errors import GaitbenchError
 from ..harness.observer import Observer
+from ..harness.ownership import OwnedFolder
 from ..harness.results.documents import tidy
 from ..harness.results.entries import Entry, board_names
 from ..harness.results.mirror import Mirror
@@ -128,7 +129,7 @@ def take_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
         try:
             sheet = read_sheet(content, str(file), key.sides, key.depth)
         except RefusedError as error:
-            raise _with_all_faults(error, held.folder / "refused.txt") from None
+            raise _with_all_faults(error, held.folder) from None
         held.keep_entry(sent, content)
         entry = post(key, sent, sheet, PUBLIC)
     with Mirror(observer):
@@ -188,9 +189,9 @@ def _content(path: Path, key: Key) -> bytes:
     return content
 
 
-def _with_all_faults(error: RefusedError, path: Path) -> RefusedError:
+def _with_all_faults(error: RefusedError, folder: Path) -> RefusedError:
     if any(len(found) > SHOWN for found in error.faults.values()):
         lines = (f"{fault}: {one}\n" for fault, found in error.faults.items() for one in found)
-        path.write_text("".join(lines))
+        path = OwnedFolder(folder).publish("refused.txt", "".join(lines).encode())
         error.args = (f"{error}\nThey are all listed in {path}.",)
     return error

@@ -1,7 +1,7 @@
 """Adding, listing and looking at data sets."""
 
-import itertools
-import os
+import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +10,10 @@ import pandas as pd
 
 from ..harness.data import survey
 from ..harness.data.store import dataset_info, dataset_names, remove_dataset
+from ..harness.drafts import drafted
 from ..harness.errors import GaitbenchError
-from ..harness.hashing import file_digest
 from ..harness.home import home
+from ..harness.output_files import check_replaceable, replacing
 from ..harness.ownership import OwnedFolder
 from ..harness.scenes.store import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
@@ -21,8 +22,6 @@ from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs import held_inputs, shown_inputs
 from .terminal import Terminal
-
-_COPY = "+"  # No data set has it in its name.
 
 
 @dataclass(frozen=True)
@@ -119,15 +118,16 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
             picture = with_inputs(dataset, shown_inputs(dataset, terminal.progress))
         table = dataset.walks
         counts, gaps = survey.counts(table), survey.gaps(table)
-    path = Path(sheet).expanduser() if sheet else _sheet_path(name)
+    path = Path(sheet).expanduser() if sheet else _sheets().root / f"{name}.png"
     try:
         if sheet:
+            check_replaceable(path)
             path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(picture).save(path)
-        else:
-            with _sheets().drafted(path.name) as draft:
+            with replacing(path), drafted(path) as draft:
                 Image.fromarray(picture).save(draft)
-                _sheets().add(path.name, digest=str(file_digest(draft)))
+        else:
+            Image.fromarray(picture).save(encoded := io.BytesIO(), "PNG")
+            path = _sheets().publish(path.name, encoded.getvalue())
     except (OSError, ValueError) as error:
         raise GaitbenchError(f"Can't write {path}: {error}. Give the path of a .png.") from None
     return DataSummary(_listing([name]), table, counts, gaps, _notes(name), path)
@@ -151,23 +151,12 @@ def _scene_counts(stored: SceneSet) -> pd.DataFrame:
 def remove_data(name: str) -> None:
     """Delete a data set from the store. Its source and its results are kept."""
     remove_dataset(name)
-    _sheets().remove(lambda file: file.partition(_COPY)[0] in (name, f"{name}.png") and _ours(file))
+    sheets, named = _sheets(), re.compile(rf"{re.escape(name)}(\+\d+)?\.png")
+    sheets.remove(lambda file: bool(named.fullmatch(file)) and sheets.unedited(file))
 
 
 def _sheets() -> OwnedFolder:
     return OwnedFolder(home() / "sheets")
-
-
-def _ours(file: str) -> bool:
-    """Tell whether a contact sheet is as gaitbench wrote it."""
-    return file_digest(_sheets().root / file) in _sheets().files().get(file, ())
-
-
-def _sheet_path(name: str) -> Path:
-    """Return `sheets/NAME.png`, or `NAME+2.png` and so on if that is the user's or was edited."""
-    files = (f"{name}{_COPY}{n}.png" if n > 1 else f"{name}.png" for n in itertools.count(1))
-    paths = (_sheets().root / file for file in files)
-    return next(path for path in paths if not os.path.lexists(path) or _ours(path.name))
 
 
 def _listing(names: list[str]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import pandas as pd
 from ..harness.errors import GaitbenchError
 from ..harness.execution.engine import lone_engine
 from ..harness.execution.entrant import Entrant
+from ..harness.output_files import check_replaceable, replacing
 from ..harness.plugin.source import Source
 from ..harness.scenes.pictures import write_picture
 from ..protocols.kinds.scene_kind import SceneKind, segmenting, tracks_of
@@ -37,6 +38,7 @@ def picture(
     chosen, path = one_protocol(protocol), Path(file).expanduser()
     if not isinstance(chosen.kind, SceneKind):
         raise GaitbenchError(f"{chosen.name} has no scenes. Try {chosen.dataset}/tracking.")
+    check_replaceable(path)
     with Terminal(quiet=quiet) as terminal:
         planner = Planner(terminal).lending(listed(train_on))
         material = planner.material(chosen.dataset)
@@ -57,7 +59,8 @@ def picture(
             raise GaitbenchError(f"Can't draw {chosen.name}: {error}.") from None
     (item,) = items.index
     clip, truth = staged.scenes.clip(item), staged.scenes.truth([item])
-    write_picture(path, clip, truth, found, frame=frame, caption=caption)
+    with replacing(path):
+        write_picture(path, clip, truth, found, frame=frame, caption=caption)
     return path
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from ..harness.data.store import dataset_names
 from ..harness.errors import GaitbenchError
 from ..harness.observer import Observer
+from ..harness.output_files import replacing
 from ..protocols.competition.blind import Blind
 from ..protocols.competition.task import Task
 from ..protocols.competition.uploads import HEADERS, Upload
@@ -49,8 +50,9 @@ def predict(
             predicts=words,
         )
         venue, errand = Venue(workers, address, fresh), Errand(task, target, terminal)
-        carry_out([(order, report)], venue, terminal, errand=errand)
-    report.raise_failures()
+        with replacing(target, terminal.say):
+            carry_out([(order, report)], venue, terminal, errand=errand)
+            report.raise_failures()
     return target
 
 

@@ -105,7 +105,10 @@ def export(
         count = len(export_results(folder, protocol or []))
         print(f"Wrote {counted(count, 'result')} to {folder}.")
         return
-    print(f"Wrote {len(write(folder, protocol or [], site=site)):,} files under {folder}.")
+    if count := len(write(folder, protocol or [], site=site)):
+        print(f"Wrote {count:,} files under {folder}.")
+    else:
+        print(f"Those results are all withdrawn, so {folder} now holds none of their tables.")
     if site:
         print(f"Open {folder / 'index.html'}, or put the folder on any web host.")
 
