@@ -157,7 +157,8 @@ def _migrate(connection: Connection, name: str) -> None:
 
 def _pending(connection: Connection, name: str) -> "Config | None":
     """Return what Alembic needs to upgrade the tables, or None if they are current."""
-    found = _revision(connection) if inspect(connection).has_table("alembic_version") else None
+    tables = inspect(connection).get_table_names()
+    found = _revision(connection) if "alembic_version" in tables else None
     if found == migrations.HEAD:
         return None
 
@@ -168,7 +169,9 @@ def _pending(connection: Connection, name: str) -> "Config | None":
     folder = str(Path(migrations.__file__).parent)
     config.set_main_option("script_location", folder.replace("%", "%%"))
     known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
-    if found not in {None, *known}:
+    # A PostgreSQL database may be shared with other programs, but a file is one program's.
+    foreign = connection.dialect.name == "sqlite" and found is None and tables
+    if foreign or found not in {None, *known}:
         raise GaitbenchError(
             f"{name} was written by a newer gaitbench or by another program, such as MLflow, and "
             "is left as it is. Upgrade gaitbench, or give it a database of its own."

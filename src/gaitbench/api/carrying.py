@@ -13,8 +13,9 @@ from ..harness.output_files import replacing
 from ..harness.results import bundle, carried
 from ..harness.results.database import patiently, transaction
 from ..harness.results.entries import Entry, is_guarded
-from ..harness.results.merging import OnConflict, copied, merge
+from ..harness.results.merging import OnConflict, merge
 from ..harness.results.mirror import Mirror
+from ..harness.results.rows import copied
 from ..harness.results.tables import Detail, Result, Submission
 from ..protocols.kinds.recount import recount
 from .reporting import stored_entries
@@ -39,17 +40,18 @@ def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.
             bundle.write_bundle(path, _rows(entries))
     except OSError as error:
         raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
-    return _table([(entry.submission, result) for entry in entries for result in entry.results])
+    return _table([(entry.submission, result) for entry in entries for result in entry.runs])
 
 
 def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> pd.DataFrame:
     """Check and store an export, all or nothing, and return a row for each result in it.
 
-    A conflict is a submission, board and seed that has other scores here: "keep" keeps ours, and
-    "replace" takes the file's. The `outcome` column says "added", "present", "kept" or "replaced".
+    A conflict is an id, board and seed that has other scores here. "keep" leaves the file's out,
+    "add" stores it as a new row, and "replace" also withdraws ours. The `outcome` column says
+    "added", "present", "kept" or "replaced".
     """
     if on_conflict not in get_args(OnConflict):
-        raise GaitbenchError(f"--on-conflict is {on_conflict!r}. Say refuse, keep or replace.")
+        raise GaitbenchError(f"--on-conflict is {on_conflict!r}. Say refuse, keep, add or replace.")
     path = Path(file).expanduser()
     note = f"Imported from {path.name}: it was not run here."
     try:
@@ -73,11 +75,9 @@ def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> p
 def _rows(entries: Sequence[Entry]) -> Iterator[SQLModel]:
     yield from {entry.submission.id: entry.submission for entry in entries}.values()
     yield from {entry.board.id: entry.board for entry in entries}.values()
-    for result in (result for entry in entries for result in entry.results):
+    for result in (result for entry in entries for result in entry.runs):
         with transaction() as session:  # One at a time, so that writers aren't held up.
-            detail = session.get(Detail, result.id)
-        if detail is None:
-            raise GaitbenchError("A result was replaced during the export. Export again.")
+            detail = session.get_one(Detail, result.id)
         created = result.created.replace(tzinfo=result.created.tzinfo or UTC)
         yield copied(result, created=created, attempt_id=None)
         yield detail
