@@ -25,7 +25,7 @@ from sqlmodel import insert, literal, select
 
 from benchmarks.browsing import chromium, serving
 from benchmarks.features.bench import HEADER, Bench
-from gaitbench.api.provenance import board_row
+from gaitbench.api.boards import board_row
 from gaitbench.harness.execution.requests import Outputs
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.database import transaction

@@ -104,6 +104,7 @@ def _stored(
     with suppress(GaitbenchError, OSError), shelf.draft() as draft:
         (draft / _FILE).write_bytes(xxhash.xxh3_64_digest(data) + data)
         shelf.install(name, draft / _FILE, path)
+        blocks.save_checksums(name)
     return _array(found)
 
 

@@ -3,7 +3,7 @@
 import mmap
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import SupportsIndex
 
@@ -21,6 +21,7 @@ from .progress import Progress
 from .tables import read_table, write_table
 
 INDEX, BLOCKS = "index.parquet", "blocks"
+_CHECKSUMS = "checksums.parquet"  # Beside an index of the first release, which has none.
 FRAMES = "frames.lz4"  # The blocks of aligned frames, in a folder that is named for their height.
 
 
@@ -34,7 +35,11 @@ class Blocks:
         self.path, index = path, read_table(path.with_name(INDEX))
         self.frames: list[int] = index["frames"].tolist()
         self.digests: list[str] = index["digest"].tolist()
-        # The first release stored none. They are learnt as its blocks pass a slower check.
+        # Checksums that are missing are learnt as the blocks pass the slower check of a digest.
+        if "checksum" not in index:
+            with suppress(OSError, ValueError):
+                index["checksum"] = read_table(path.with_name(_CHECKSUMS))["checksum"]
+        self._has_checksums = "checksum" in index
         self._checksums = dict(enumerate(index["checksum"].tolist())) if "checksum" in index else {}
         self._spans = index[["start", "end"]].to_numpy()
         self._numberings = index["numbering"].tolist() if "numbering" in index else None
@@ -57,6 +62,15 @@ class Blocks:
     def check(self) -> None:
         """Read every block, and raise if any is damaged."""
         check_rows(range(len(self.frames)), self.data)
+
+    def save_checksums(self, name: str) -> None:
+        """Keep the checksums that the data set `name` lacked, so that later reads are fast."""
+        if self._has_checksums:
+            return
+        checksums = [_checksum(self.data(row)) for row in range(len(self.frames))]
+        with shelf.draft() as draft:
+            write_table(pd.DataFrame({"checksum": checksums}), draft / _CHECKSUMS)
+            shelf.install(name, draft / _CHECKSUMS, self.path.with_name(_CHECKSUMS))
 
     def _fits_digest(self, row: int, data: bytes) -> bool:
         if self.path.name == FRAMES:

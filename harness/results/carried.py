@@ -13,6 +13,7 @@ from sqlmodel import SQLModel
 
 from ..data import npy
 from ..metrics.scorecard import Chart, Matrix, Table, is_rate
+from .board_identity import identity_of
 from .bundle import MOST_BYTES, UnsoundError, first_problem, unzipped
 from .misses import from_outcomes
 from .tables import Board, Detail, Result, Submission
@@ -117,6 +118,7 @@ def _check_form(carried: Carried) -> None:
     _require(len(board.intensities) % 4 == 0, "the board's intensities are cut short")
     _require(submission.self_reported == board.self_reported, "only part is self-reported")
     try:
+        identity_of(board)
         inner = _Inner.model_validate(vars(board) | vars(result) | vars(carried.detail))
     except ValidationError as error:
         raise UnsoundError(f"a field is not as it should be ({first_problem(error)})") from None

@@ -15,6 +15,7 @@ def result_document(entry: Entry) -> dict[str, Any]:
     return {
         "protocol": entry.first.protocol,
         **{flag: getattr(entry.board, flag) for flag in _FLAGS},
+        "form": entry.board.form,
         "id": entry.id,
         "board": entry.board.id,
         "seeds": [result.seed for result in entry.results],
@@ -61,11 +62,12 @@ def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":
             *(getattr(entry.board, flag) for flag in _FLAGS),
             *(entry.first.training, entry.id, entry.board.id),
             *(", ".join(entry.inputs), entry.own_distances, entry.tries, entry.withdrawn),
+            ", ".join(entry.board.form),
         ]
         for entry in entries
         for metric in entry.names
     ]
-    facts = ["training", "id", "board", "inputs", "own_distances", "tries", "withdrawn"]
+    facts = ["training", "id", "board", "inputs", "own_distances", "tries", "withdrawn", "form"]
     table = pd.DataFrame(rows, columns=[*names, *_FLAGS, *facts])
     return table.astype(dict.fromkeys(["value", "low", "high", "spread"], float))
 

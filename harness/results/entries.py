@@ -14,6 +14,7 @@ from sqlmodel import Session, col, distinct, exists, func, select
 from ..arrays import Floats
 from ..metrics.intervals import Estimate, over_seeds
 from ..metrics.scorecard import Chart, Matrix, Table, cells, is_rate
+from .board_identity import form_marks
 from .database import transaction
 from .equality import distinct_runs, open_arrays
 from .grouping import submission_groups
@@ -163,7 +164,7 @@ def marks(board: Board) -> list[str]:
         "leaky split": board.leaky,
         "self-reported": board.self_reported,
     }
-    return [word for word, holds in flags.items() if holds]
+    return form_marks(board.form) + [word for word, holds in flags.items() if holds]
 
 
 def is_guarded(board: Board) -> bool:

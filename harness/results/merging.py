@@ -8,10 +8,10 @@ from typing import Literal
 from sqlmodel import Session, select, update
 
 from ..errors import GaitbenchError
+from .board_identity import matching_board, may_share_id, old_form
 from .bundle import UnsoundError
 from .carried import Carried
 from .database import transaction
-from .recording import matching_board
 from .rows import Rows, Scored, copied
 from .tables import Board, Detail, Result, Submission
 
@@ -27,12 +27,15 @@ def merge(results: Sequence[Carried], on_conflict: OnConflict, note: str) -> lis
     No result here is changed: "replace" adds the other one as a new row, and withdraws ours.
     """
     entries: dict[tuple[str, str], list[Carried]] = defaultdict(list)
+    names: dict[str, list[str]] = defaultdict(list)
     for one in results:
         entries[one.submission.id, one.board.id].append(one)
+        names[one.board.id].append(one.result.protocol)
     done: dict[str, Outcome] = {}
     with transaction(write=True) as session:
         for seeds in entries.values():
-            outcomes = _merge(session, seeds, on_conflict, note)
+            board = _board(session, seeds[0], names[seeds[0].board.id])
+            outcomes = _merge(session, seeds, board, on_conflict, note)
             done |= {one.result.id: how for one, how in zip(seeds, outcomes, strict=True)}
         conflicts = [one for one in results if done[one.result.id] == "kept"]
         if conflicts and on_conflict == "refuse":
@@ -46,10 +49,10 @@ def merge(results: Sequence[Carried], on_conflict: OnConflict, note: str) -> lis
 
 
 def _merge(
-    session: Session, seeds: Sequence[Carried], on_conflict: OnConflict, note: str
+    session: Session, seeds: Sequence[Carried], board: Board, on_conflict: OnConflict, note: str
 ) -> list[Outcome]:
     """Add the seeds of one row. They stay together, so that two models are never averaged."""
-    submission, board = seeds[0].submission, _board(session, seeds[0])
+    submission = seeds[0].submission
     _check_submission(session, seeds[0])
     if len({one.result.seed for one in seeds}) < len(seeds):
         raise UnsoundError(f"{seeds[0]} is there twice")
@@ -91,19 +94,19 @@ def _as_imported(carried: Carried, note: str) -> Scored:
     return Scored(imported, carried.detail)
 
 
-def _board(session: Session, carried: Carried) -> Board:
-    """Return the board that it belongs on. One that was here stays as it was."""
+def _board(session: Session, carried: Carried, protocols: Sequence[str]) -> Board:
+    """Return the board that it belongs on. `protocols` are those that its board's results name."""
     theirs = carried.board
     marks = ("complete", "synthetic", "composed", "self_reported")
     twin = session.get(Board, theirs.id)
-    unlike = twin and (twin.key, twin.intensities) != (theirs.key, theirs.intensities)
+    unlike = twin and not may_share_id(twin, theirs)
     kin = session.exec(select(Board).where(Board.key == theirs.key)).first()
     if kin:
-        unlike = unlike or len(kin.intensities) != len(theirs.intensities)
         unlike = unlike or any(getattr(kin, mark) != getattr(theirs, mark) for mark in marks)
     if unlike:
         raise UnsoundError(f"the board of {carried} has the hash of another board here")
-    board = matching_board(session, copied(theirs))
+    form = theirs.form or (old_form(protocols, stored_here=False) if theirs.intensities else [])
+    board = matching_board(session, copied(theirs, form=form))
     if board not in session.new:
         session.refresh(board, ["published"])
     session.flush()

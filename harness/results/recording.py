@@ -11,13 +11,11 @@ from numpy.typing import NDArray
 from sqlmodel import Session, col, select, update
 
 from ..metrics.scorecard import Scorecard
+from .board_identity import matching_board
 from .database import transaction
 from .entries import SHORT_ID, Entry
 from .rows import Rows, Scored
 from .tables import Board, BoardName, Detail, Result, Submission
-
-INTENSITY_TOLERANCE = 5e-4
-"""Of white. Resizing differs between processors by a grey level, at a few of the edge's pixels."""
 
 
 @dataclass(frozen=True)
@@ -127,16 +125,6 @@ def set_withdrawn(entries: Sequence[Entry], withdrawn: bool) -> None:
         for entry in entries:
             keys = {"submission_id": entry.submission.id, "board_id": entry.board.id}
             session.exec(update(Result).filter_by(**keys).values(withdrawn=withdrawn))
-
-
-def matching_board(session: Session, board: Board) -> Board:
-    ours = np.frombuffer(board.intensities, "<f4")
-    for other in session.exec(select(Board).where(Board.key == board.key)):
-        theirs = np.frombuffer(other.intensities, "<f4")
-        if np.allclose(ours, theirs, rtol=0, atol=INTENSITY_TOLERANCE):
-            other.published = board.published or other.published
-            return other
-    return session.merge(board)
 
 
 def _packed(arrays: Mapping[str, NDArray[Any]]) -> bytes:

@@ -40,7 +40,7 @@ class Board(SQLModel, table=True):
     key: str = Field(index=True)
     """A hash of what must match exactly: the protocol, and the walks' labels and frame counts."""
     intensities: bytes = Field(sa_type=LargeBinary)
-    """Each walk's mean intensity as float32, which must match within a tolerance."""
+    """Each walk's mean intensity as float32. Only release 0.1.0 wrote them."""
     protocol: str = Field(sa_type=Text)
     description: str = Field(sa_type=Text)
     definition: dict[str, Any] = Field(sa_type=JSON)
@@ -54,9 +54,9 @@ class Board(SQLModel, table=True):
     published: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
     """Figures from the literature: each has a `model`, `source`, `note` and `metrics`."""
     form: list[str] = Field(default_factory=list, sa_type=JSON)
-    """The form of its data, such as energy images. Release 0.1.0 kept none."""
+    """The form of each input that its models read, such as energy images. Empty if unknown."""
     fingerprints: bytes = Field(default=b"", sa_type=LargeBinary)
-    """The content fingerprints of its walks. Release 0.1.0 kept `intensities` instead."""
+    """Its `BoardIdentity`, which has the content fingerprints of its walks."""
 
 
 class BoardName(SQLModel, table=True):

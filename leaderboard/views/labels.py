@@ -13,6 +13,12 @@ from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 
 CAUTIONS = {
+    "energy images": "Each walk is one image. Scores on the silhouettes will differ.",
+    "masks from video": "gaitbench found these masks. Scores on released silhouettes will differ.",
+    "poses": "The models read one estimator's poses. Scores on another's will differ.",
+    "with poses": "The models read one estimator's poses as well as the silhouettes.",
+    "with colour": "The models read colour, which shows clothes and faces as well as gait.",
+    "mixed data": "An earlier gaitbench ranked results on different data here. Run them again.",
     "competition": "Teams sent their predictions for blind probes. It is no standard board.",
     "synthetic data": "Scores on generated people say little about real ones.",
     "composed scenes": "Walks that were filmed apart are pasted together.",

@@ -54,6 +54,7 @@ class Key(BaseModel):
     complete: bool
     synthetic: bool
     leaky: bool
+    form: list[str] = []
     rows: list[int]
     walks: dict[str, list[str]]
     train: list[int]

@@ -30,7 +30,8 @@ def seal(name: str, applied: Applied, material: Material, rules: Rules) -> Key:
                 f"{shared:,} of the walks that it tests are in its {side} too, which would give "
                 "their labels away. Write a protocol whose sides are apart"
             )
-    material.check_inputs((*rules.inputs, *["silhouettes"] * bool(rules.heights)), split)
+    inputs = (*rules.inputs, "silhouettes") if rules.heights else tuple(rules.inputs)
+    material.check_inputs(inputs, split)
     rows = np.union1d(split.train, split.test)
     walks = applied.walks.iloc[rows][sorted(_COLUMNS | protocol.kind.columns())].astype(str)
     key = Key(
@@ -43,6 +44,7 @@ def seal(name: str, applied: Applied, material: Material, rules: Rules) -> Key:
         complete=applied.complete(),
         synthetic=material.synthetic,
         leaky=applied.audit.leaky,
+        form=list(material.form(inputs)),
         rows=rows.tolist(),
         walks={str(column): walks[column].tolist() for column in walks},
         train=rows.searchsorted(split.train).tolist(),

@@ -119,3 +119,10 @@ def test_a_changed_label_is_found(walkers, home):
     flip(path, path.read_bytes().index(b"001") + 2, bit=1)
     with pytest.raises(GaitbenchError, match="is damaged"):
         open_dataset("walkers")
+
+
+def test_damaged_fingerprints_are_worked_out_again(walkers, home):
+    board = set(submit("gei")["board"])
+    (path,) = home.glob("data/walkers/*/64/fingerprints-1")
+    flip(path, 100, bit=7)
+    assert set(submit("gei")["board"]) == board

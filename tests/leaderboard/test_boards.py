@@ -10,7 +10,7 @@ from scipy.stats import ttest_rel
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.provenance import board_row
+from gaitbench.api.boards import board_row
 from gaitbench.api.reporting import stored_entries
 from gaitbench.cli.tables import Printer
 from gaitbench.harness.metrics.comparison import difference, ranks

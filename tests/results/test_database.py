@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -9,7 +10,7 @@ from sqlmodel import SQLModel
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.provenance import board_row
+from gaitbench.api.boards import board_row
 from gaitbench.harness.data.store import open_dataset
 from gaitbench.harness.metrics.intervals import Estimate
 from gaitbench.harness.metrics.scorecard import Scorecard
@@ -17,13 +18,14 @@ from gaitbench.harness.results.database import transaction
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.recording import Run, record
 from gaitbench.harness.results.tables import Submission
+from gaitbench.protocols.content import Content
 from gaitbench.protocols.datasets.walkers import Walkers, write_casia_b_tree
 from gaitbench.protocols.protocol import one_protocol
 from tests.driving import submit
 
 
-def store(name, walks, curves=None):
-    board = board_row(one_protocol("walkers/per-view").over(walks, None), synthetic=True)
+def store(name, walks, curves=None, content=None):
+    board = board_row(one_protocol("walkers/per-view").over(walks, None), content, synthetic=True)
     card = Scorecard([], ["rank1"], {"rank1": Estimate(0.5)})
     record(Submission(id=name, name=name), board, Run("p", 0, "", "", {}, {}, curves or {}), card)
 
@@ -64,15 +66,14 @@ def test_writers_at_once_share_one_board(walkers):
     assert (len(load_boards()), len(load_entries())) == (1, 8)
 
 
-@pytest.mark.parametrize(
-    ("column", "change", "boards"),
-    [("intensity", 1e-4, 1), ("intensity", 5e-3, 2), ("frames", 1, 2)],
-)
-def test_a_board_forgives_rounding_and_nothing_more(walkers, column, change, boards):
+@pytest.mark.parametrize(("steps", "frames", "boards"), [(2, 0, 1), (40, 0, 2), (0, 1, 2)])
+def test_a_board_forgives_rounding_and_nothing_more(walkers, steps, frames, boards):
     walks = open_dataset("walkers").walks
-    store("a", walks)
-    walks.loc[440, column] += change
-    store("b", walks)
+    content = Content(("silhouettes",), {"silhouettes": np.zeros((len(walks), 8), np.uint8)})
+    store("a", walks, content=content)
+    walks.loc[440, "frames"] += frames
+    content.fingerprints["silhouettes"][440] += steps
+    store("b", walks, content=content)
     assert len(load_boards()) == boards
 
 

@@ -18,6 +18,7 @@ from ..harness.home import home
 from ..harness.plugin.needs import declared
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
+from ..harness.results.board_identity import why_apart
 from ..harness.results.database import patiently
 from ..harness.results.entries import Entry, load_entries
 from ..harness.results.journal import Diary, Journal
@@ -26,7 +27,7 @@ from ..harness.results.rows import Scored
 from ..harness.results.tables import Board, Submission
 from ..protocols.protocol import Protocol
 from ..protocols.split import InapplicableError
-from . import previews, provenance
+from . import boards, previews, provenance
 from .errand import Errand
 from .orders import Order, Report, Venue
 from .planning import Job, Planner
@@ -171,7 +172,7 @@ class Candidate:
         return engine, jobs
 
     def _board(self, job: Job, description: Description) -> Board:
-        board = provenance.job_board(job, description)
+        board = boards.job_board(job, description)
         untold = job.applied not in self._planner.audited
         self._planner.audited.add(job.applied)
         self._diary.say(previews.sentence(job, board, self._order.seeds, audit=untold))
@@ -212,6 +213,7 @@ class Candidate:
             submission, run = done[seed]
             models.setdefault(submission.id, (submission, []))[1].append(run)
         results = []
+        boards.identify_old_boards(job, board, self._diary.progress)
         with waiting():
             with suppress(GaitbenchError):
                 journal.write()  # So that MLflow gets the output up to here.
@@ -229,6 +231,8 @@ class Candidate:
             entry.first.protocol = job.name  # It may have been stored under another copy's name.
             self._report.entries.append(entry)
             patiently(lambda: entry.details)  # noqa: B023 (it is called at once)
+            if apart := patiently(partial(why_apart, entry.board)):
+                self._diary.say(f"{job.name}: {apart}")
             show(entry)
 
     def _conclude(self) -> None:

@@ -51,7 +51,7 @@ def keep_finals(entries: Sequence[tuple[Entry, ...]]) -> list[Entry]:
 
 
 def _board(key: Key, part: str) -> Board:
-    """Describe it by totals alone. An audit's findings and the walks' intensities name walks."""
+    """Describe it by totals alone. An audit's findings would name walks."""
     split, subjects = key.part(part), key.table["subject"]
     sides = {"train": split.train, "gallery": split.gallery, "probes": split.probes}
     identity = fingerprint(key.opaque("c", ""), part)
@@ -73,4 +73,5 @@ def _board(key: Key, part: str) -> Board:
         complete=key.complete,
         synthetic=key.synthetic,
         leaky=key.leaky,
+        form=key.form,
     )

@@ -5,9 +5,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..harness.data.naming import walk_names
 from ..harness.execution.engine import Answer, Engine, portable
 from ..harness.execution.fitting import Curves, Fit
 from ..harness.execution.inputs import ClipInputs, WalkInputs
@@ -16,8 +13,7 @@ from ..harness.plugin.dependencies import WEIGHTS, file_digest
 from ..harness.plugin.traits import Description
 from ..harness.plurals import counted
 from ..harness.results.equality import summarise_outputs
-from ..harness.results.tables import Board, Submission
-from ..protocols.protocol import Applied
+from ..harness.results.tables import Submission
 from .planning import Job
 
 LARGEST_SOURCE = 2**20
@@ -72,61 +68,6 @@ def output_summary(answers: Answers) -> list[float] | None:
             cache = answer.cache
             return summarise_outputs(cache.values(), cache.positions(answer.inputs.keys))
     return None
-
-
-def job_board(job: Job, description: Description) -> Board:
-    kind, material = job.applied.protocol.kind, job.material
-    return board_row(
-        job.applied,
-        synthetic=material.synthetic,
-        composed=material.composed and kind.in_scenes,
-        variant=kind.variant(material, job.applied.split, description.roles),
-    )
-
-
-def board_row(
-    applied: Applied,
-    *,
-    synthetic: bool,
-    composed: bool = False,
-    self_reported: bool = False,
-    variant: dict[str, Any] | None = None,
-) -> Board:
-    """Describe the protocol and the walks that it uses, whatever their order or the copy's name."""
-    protocol, split = applied.protocol, applied.split
-    sides = [split.train, *(side for p in split.pairings for side in (p.gallery, p.probes))]
-    if self_reported:
-        sides = sides[1:]  # A file may or may not hold the training subjects.
-    rows = np.unique(np.concatenate(sides))
-    walks = applied.walks.iloc[rows]
-    marked = np.stack([np.isin(rows, side) for side in sides], axis=1).tolist()
-    frames = [0] * len(rows) if self_reported else walks["frames"].tolist()
-    intensities = [0.0] * len(rows) if self_reported else walks["intensity"].tolist()
-    labels = walks[sorted(protocol.kind.columns())].to_numpy().tolist()
-    listed = sorted(zip(walk_names(walks), frames, labels, marked, intensities, strict=True))
-    definition = protocol.kind.definition() | (variant or {})
-    complete = applied.complete(test_only=self_reported)
-    key = fingerprint(
-        [protocol.entry.dataset, protocol.key, definition],
-        [synthetic, self_reported, complete, [walk[:-1] for walk in listed]],
-    )
-    levels = np.array([walk[-1] for walk in listed], "<f4")
-    return Board(
-        id=fingerprint(key, levels.tolist())[:12],
-        key=key,
-        intensities=levels.tobytes(),
-        protocol=f"{protocol.population}/{protocol.key}",
-        description=protocol.kind.description,
-        definition=definition,
-        counts={row.pop("side"): row for row in applied.counts()},
-        audit=applied.audit.findings,
-        complete=complete,
-        synthetic=synthetic,
-        composed=composed,
-        leaky=applied.audit.leaky,
-        self_reported=self_reported,
-        published=[row.stored() for row in protocol.entry.published.get(protocol.key, [])],
-    )
 
 
 def training_text(job: Job, description: Description, answers: Answers) -> str:

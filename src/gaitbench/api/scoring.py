@@ -27,6 +27,7 @@ from ..protocols.overlap import refuse_declared_overlap
 from ..protocols.protocol import Protocol, find_protocols, protocols_of
 from ..protocols.split import InapplicableError
 from . import provenance
+from .boards import reported_board
 from .orders import Report, listed
 from .terminal import Terminal
 
@@ -144,7 +145,7 @@ def _scored(
     _refuse_repeats(claim.file, walks, protocol)
     requests = kind.plan(protocol.dataset, walks, applied.split, "recognizer", None)
     outputs = [Outputs(embeddings, request.rows, claim.metric) for request in requests]
-    board = provenance.board_row(applied, synthetic=protocol.entry.synthetic, self_reported=True)
+    board = reported_board(applied)
     return board, kind.score(walks, applied.split, "recognizer", outputs)
 
 

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from gaitbench.harness.results.board_identity import old_form
+
 revision = "0002"
 down_revision = "0001"
 
@@ -40,3 +42,15 @@ def upgrade() -> None:
         sa.Column("board_id", sa.String, sa.ForeignKey("board.id"), primary_key=True),
         sa.Column("name", sa.Text, primary_key=True),
     )
+    _mark_forms()
+
+
+def _mark_forms() -> None:
+    """Mark the boards of energy images, video and poses, which stood beside published figures."""
+    board = sa.table("board", sa.column("id"), sa.column("form", sa.JSON))
+    named: dict[str, list[str]] = {}
+    for id_, protocol in op.get_bind().execute(sa.text("SELECT board_id, protocol FROM result")):
+        named.setdefault(id_, []).append(protocol)
+    for id_, protocols in named.items():
+        if form := old_form(protocols, stored_here=True):
+            op.execute(board.update().where(board.c.id == id_).values(form=form))
