@@ -37,6 +37,8 @@ class Distance:
         native = embeddings.dtype in (np.float32, np.float64)
         self.embeddings: Floats = np.asarray(embeddings, None if native else np.float64)
         self.cosine = metric == "cosine"
+        if self.embeddings.dtype == np.float64:
+            _refuse_tiny(self.embeddings, (2,) if self.cosine else (1, 2))
         _, parts, channels = embeddings.shape
         self.size: int = parts * channels
         self.parts: int = 1 if self.cosine else parts
@@ -77,6 +79,13 @@ class Distance:
         digests = (xxhash.xxh3_128_digest(self.embeddings[row].tobytes()) for row in distinct)
         firsts = [seen.setdefault(key, row) for key, row in zip(digests, distinct, strict=True)]
         return np.array(firsts, np.int64)[places]
+
+
+def _refuse_tiny(embeddings: Floats, axes: tuple[int, ...]) -> None:
+    """Refuse vectors whose squares would round to zero, since they would all tie."""
+    largest = np.maximum(embeddings.max(axis=axes), -embeddings.min(axis=axes))
+    if ((largest > 0) & (largest < 1e-150)).any():
+        raise GaitbenchError(OUT_OF_RANGE)
 
 
 def _squared_lengths(vectors: Floats) -> Floats:
