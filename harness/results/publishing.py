@@ -4,6 +4,7 @@ Every text in every column is cleaned, so a new column needs no change here.
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -32,14 +33,30 @@ def published_row(row: Row, submission: Submission | None = None) -> Row:
     elif isinstance(row, Board):
         fields["audit"] = list(map(_without_walk_folders, row.audit))
     rest = {name: value for name, value in fields.items() if name not in cleaned}
+    if row is not submission:
+        paths = Paths()  # Or `rank1/nm` would be a path, if the model read from a folder `nm`.
     return type(row)(**paths.cut(redacted(rest, by_name=False)), **cleaned)
+
+
+def published_rows(rows: Iterable[SQLModel]) -> Iterator[SQLModel]:
+    """Yield a clean copy of each row. A submission must come before its results."""
+    submissions: dict[str, Submission] = {}
+    for row in rows:
+        if isinstance(row, Submission):
+            submissions[row.id] = row
+        yield published_row(
+            row, submissions[row.submission_id] if isinstance(row, Result) else None
+        )
 
 
 def published_entry(entry: Entry, board: Board) -> Entry:
     """Return a clean copy of an entry, on a board that is clean already."""
     submission = published_row(entry.submission)
-    results = [published_row(result, entry.submission) for result in entry.results]
-    copy = replace(entry, submission=submission, board=board, results=results)
+    results, repeats = (
+        [published_row(result, entry.submission) for result in runs]
+        for runs in (entry.results, entry.repeats)
+    )
+    copy = replace(entry, submission=submission, board=board, results=results, repeats=repeats)
     copy.details = [published_row(detail) for detail in entry.details]
     return copy
 
