@@ -18,6 +18,7 @@ from ..harness.home import home
 from ..harness.plugin.needs import declared
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
+from ..harness.redaction import remember_secrets_in
 from ..harness.results.board_identity import why_apart
 from ..harness.results.database import patiently
 from ..harness.results.entries import Entry, load_entries
@@ -55,6 +56,7 @@ class Candidate:
             if order.seeds < 1:
                 raise GaitbenchError(f"Can't run {order.seeds} seeds. Ask for 1 or more.")
             self._source = Source.read(locate(order.submission), dict(order.parameters))
+            remember_secrets_in(self._source.path)
             self._planner = shared.lending(order.train_on)
             for protocol in self._planner.choose(order.protocols):
                 with self._noting(protocol):

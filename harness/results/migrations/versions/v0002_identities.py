@@ -1,9 +1,10 @@
-"""The identities of models and data. The rows that exist keep every value."""
+"""The identities of models and data. The rows that exist keep every value but their secrets."""
 
 import sqlalchemy as sa
 from alembic import op
 
 from gaitbench.harness.results.board_identity import old_form
+from gaitbench.harness.results.migrations.old_secrets import hide_stored_secrets
 
 revision = "0002"
 down_revision = "0001"
@@ -54,3 +55,4 @@ def _mark_forms() -> None:
     for id_, protocols in named.items():
         if form := old_form(protocols, stored_here=True):
             op.execute(board.update().where(board.c.id == id_).values(form=form))
+    hide_stored_secrets(op.get_bind())
