@@ -44,6 +44,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, primary_key=True),
     )
     _mark_forms()
+    hide_stored_secrets(op.get_bind())
 
 
 def _mark_forms() -> None:
@@ -55,4 +56,3 @@ def _mark_forms() -> None:
     for id_, protocols in named.items():
         if form := old_form(protocols, stored_here=True):
             op.execute(board.update().where(board.c.id == id_).values(form=form))
-    hide_stored_secrets(op.get_bind())
