@@ -65,6 +65,15 @@ class Identification(WalkKind):
             raise InapplicableError("this data has none of its probes")
         if walks["subject"].iloc[split.gallery].nunique() < 2:
             raise InapplicableError("its gallery has fewer than two subjects in this data")
+        subjects = walks["subject"]
+        if not any(
+            subjects.iloc[p.probes].isin(subjects.iloc[p.gallery]).any() for p in split.pairings
+        ):
+            raise InapplicableError(
+                "no probe's subject has a walk in the gallery, so no model could match one. "
+                f"A probe is of {subjects.iloc[split.probes[0]]!r}, and the gallery starts with "
+                f"{subjects.iloc[split.gallery[0]]!r}. Give each person one id on both sides"
+            )
 
     def plan(
         self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
@@ -152,10 +161,18 @@ class Identification(WalkKind):
                 continue
             covered = int((found[name].by_cell(self.weights(found[name], grid)) > 0).sum())
             reason = "no probes, or a gallery of fewer than two subjects"
+            tried = found[name].weights(grid.counted, enrolled_only=False) > 0
+            unenrolled = tried & ~found[name].enrolled
+            if tried.any() and unenrolled.sum() == tried.sum():
+                cause = self._no_match(f"None of its {len(tried):,} probes has a")
+                card.notes.append(f"There is no {metric}. {cause}")
+                continue
             if not covered:
                 card.notes.append(f"There is no {metric}: each of its cells has {reason}.")
                 continue
             kept[name] = found[name]
+            if unenrolled.any():
+                card.notes.append(self._unenrolled_note(metric, tried, unenrolled))
             if covered < grid.counted.sum():
                 card.notes.append(
                     f"{metric} and its like cover {covered} of {grid.counted.sum()} cells. "
@@ -164,6 +181,19 @@ class Identification(WalkKind):
         if not kept:
             raise InapplicableError(" ".join(card.notes))
         return kept
+
+    def _no_match(self, start: str) -> str:
+        other = f" from another {self.exclude_same}" if self.exclude_same else ""
+        return f"{start} gallery walk of the same subject{other}."
+
+    def _unenrolled_note(self, metric: str, tried: Bools, unenrolled: Bools) -> str:
+        """Count the probes that no model could match. Both arrays are `[probes, galleries]`."""
+        probes = f"{unenrolled.any(axis=1).sum():,} of the {tried.any(axis=1).sum():,} probes"
+        if tried.sum(axis=1).max() > 1:
+            probes = f"{unenrolled.sum():,} of the {tried.sum():,} pairs of a probe and a gallery"
+        fate = "They count as misses in it, and" if self.unenrolled == "miss" else "It and"
+        cause = self._no_match(f"In {metric}, {probes} have no")
+        return f"{cause} {fate} the metrics over enrolled probes leave them out."
 
     def add_headline(
         self, card: Scorecard, found: dict[str, Found], grid: Grid, subjects: Ints
