@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -106,8 +107,8 @@ def _copies(walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame) -> Iter
     if pairs.empty:
         return
     facing = [(sides, set(left), set(right)) for sides, left, right in _facing(split)]
-    names = [
-        f"{name} ({source})"
+    names = [  # Audits are published, so they name no folder above the walk.
+        f"{name} ({PurePath(source).name})"
         for name, source in zip(walk_names(walks), walks["source"], strict=True)
     ]
     for first, second, frames in pairs[["first", "second", "shared"]].itertuples(index=False):

@@ -33,18 +33,23 @@ class HeldOut:
         return {name: card.metrics[name].value for name in names}
 
 
-def validation_for(protocol: Protocol, material: Material, rows: Ints) -> PackedValidation | None:
-    """Return what `train.split()` gives a fit on these rows, if they have people to spare.
+def validation_protocol(protocol: Protocol) -> Protocol | None:
+    """Return the protocol behind `train.split()`.
 
-    Protocols that train alike share the first one's, and so still share their fits.
+    Protocols that train alike share the first built-in one's, and so still share their fits.
     """
 
     def training(one: Protocol) -> object:
         return one.kind.train, getattr(one.kind, "label", "subject"), one.kind.validation
 
     alike = [*protocols_of(protocol.dataset, protocol.entry), protocol]
-    first = next(one for one in alike if training(one) == training(protocol))
-    if not (offered := validating(first)) or not isinstance(kind := offered.kind, WalkKind):
+    return validating(next(one for one in alike if training(one) == training(protocol)))
+
+
+def validation_for(protocol: Protocol, material: Material, rows: Ints) -> PackedValidation | None:
+    """Return what `train.split()` gives a fit on these rows, if they have people to spare."""
+    offered = validation_protocol(protocol)
+    if not offered or not isinstance(kind := offered.kind, WalkKind):
         return None
     try:
         split = offered.on(material).split

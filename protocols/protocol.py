@@ -1,7 +1,7 @@
 """Protocols by name, and one laid over a table of walks."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,8 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from ..harness.data.frame_hashes import FrameHashes
 from ..harness.data.store import dataset_info, dataset_names
 from ..harness.errors import GaitbenchError
+from ..harness.hashing import fingerprint
 from .audit import Audit, audit, row_noun
 from .catalog import MANIFEST, catalog, entry_for
 from .kinds import Kind
@@ -25,17 +27,34 @@ BUILT_IN_DATA = "walkers"
 
 @dataclass(frozen=True)
 class Protocol:
-    """`dataset` is the name that the data was added under, and `entry` its catalog file."""
+    """A way to split and score one data set.
+
+    Attributes:
+        dataset: The name that the data was added under.
+        key: The name of its table in a TOML file.
+        kind: That table's content.
+        entry: The data set's catalog file.
+        file: The user's own file that it was read from, if any.
+        qualifier: What tells it from another protocol with this key in the same command.
+    """
 
     dataset: str
     key: str
     kind: Kind
     entry: ProtocolFile
     file: Path | None = None
+    qualifier: str = ""
+
+    @property
+    def id(self) -> str:
+        """A hash of its content. Two protocols are the same if this is, whatever their names."""
+        return fingerprint(self.dataset, self.kind.definition())
 
     @property
     def name(self) -> str:
-        return f"{self.dataset}/{self.key}"
+        """What it is called in messages and results."""
+        name = f"{self.dataset}/{self.key}"
+        return f"{name} ({self.qualifier})" if self.qualifier else name
 
     @property
     def population(self) -> str:
@@ -74,6 +93,8 @@ class Applied:
     protocol: Protocol
     walks: pd.DataFrame
     audit: Audit
+    frame_hashes: Callable[[], FrameHashes] | None = None
+    """For walks that are in no stored data set, returns their hashes for the leak check."""
 
     @property
     def split(self) -> Split:
@@ -84,7 +105,7 @@ class Applied:
             listed = "".join(f"\n  - {finding}" for finding in self.audit.undeclared)
             raise GaitbenchError(
                 f"{self.protocol.file or self.protocol.name} leaks:{listed}\n"
-                "Mend the split. If it is meant, list what is shared under `shares` in a protocol "
+                "Fix the split. If it is meant, list what is shared under `shares` in a protocol "
                 "file, and its results are marked as leaky."
             )
 
@@ -135,7 +156,7 @@ def validating(protocol: Protocol) -> Protocol | None:
         f"The task of {protocol.key} on a seeded fifth of its training subjects, after training on "
         "the rest. It is for choosing settings and checkpoints, and holds no test subject."
     )
-    changes |= {"validation": True, "origin": "user" if protocol.file else "ours"}
+    changes |= {"validation": True, "origin": "ours"}
     kind = kind.model_copy(update=changes | {"description": description})
     return replace(protocol, key=protocol.key + SUFFIX, kind=kind)
 
@@ -169,6 +190,30 @@ def find_protocols(pattern: str, *, among: set[str] | None = None) -> list[Proto
             f"No protocol fits {pattern}.{hint} List them with: gaitbench protocols"
         )
     return [p for p in found if among is None or p.dataset in among] or found
+
+
+def qualifiers(protocols: Iterable[Protocol]) -> dict[str, str]:
+    """Return a qualifier, by id, for each protocol that shares its name with a different one."""
+    by_name: dict[str, dict[str, str]] = {}
+    for protocol in protocols:
+        if protocol.file:
+            by_name.setdefault(protocol.name, {}).setdefault(protocol.id, protocol.file.name)
+    found = {}
+    for files in by_name.values():
+        if len(files) > 1:
+            # Results are published, so they must not name the folders that the files are in.
+            distinct = len(set(files.values())) == len(files)
+            found |= {id_: file if distinct else f"{file} {id_[:6]}" for id_, file in files.items()}
+    return found
+
+
+def distinct_protocols(protocols: Sequence[Protocol]) -> list[Protocol]:
+    """Return each different protocol once, with a name of its own."""
+    first: dict[str, Protocol] = {}
+    for protocol in protocols:
+        first.setdefault(protocol.id, protocol)
+    labels = qualifiers(first.values())
+    return [replace(one, qualifier=labels.get(id_, one.qualifier)) for id_, one in first.items()]
 
 
 def one_protocol(name: str) -> Protocol:

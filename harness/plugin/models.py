@@ -1,6 +1,8 @@
 """The classes that a submission subclasses."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +13,10 @@ import numpy as np
 from ..arrays import Floats, Pixels
 from .detections import Detections, tidied
 from .footage import Clip, Crop
+from .training import Training
 from .walk import Walk
+
+_RECORDS_CALLS, _FIT_CALLS = "records_calls", "_gaitbench_fit_calls"
 
 
 class Model:
@@ -30,7 +35,7 @@ class Model:
     paper: str | None = None
     """A citation or a link."""
     trained_on: Sequence[str] | None = None
-    """The protocols whose training subjects any loaded weights have seen; `[]` for none."""
+    """The protocols or data sets that any loaded weights were trained on; `[]` for none."""
     size: tuple[int, int] = (64, 44)
     """Silhouettes are aligned to this height and cut to this width about the centre."""
     inputs: Sequence[str] = ("silhouettes",)
@@ -53,6 +58,11 @@ class Model:
     trainable: bool = True
     """False passes over `fit`, for an instance that was given its weights."""
 
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if cls.fit is not Model.fit and not hasattr(cls.fit, _RECORDS_CALLS):
+            _record_fit_calls(cls)
+
     def fit(self, train: Any) -> None:
         """Learn from a `TrainingSet` of walks, or for scenes from `TrainingFrames`.
 
@@ -68,6 +78,32 @@ class Model:
     def load(self, folder: Path) -> None:
         """Read what `save` wrote, into a new instance."""
         vars(self).update(cloudpickle.loads((folder / "state.pickle").read_bytes()))
+
+
+def fit_calls(model: Model) -> tuple[str | None, ...]:
+    """Return the protocols that the user has called a model's `fit` on. None is other data."""
+    return tuple(vars(model).get(_FIT_CALLS, ()))
+
+
+def _record_fit_calls(cls: type[Model]) -> None:
+    """Wrap a class's `fit`, so that `evaluate` knows whether it ran, and on whom."""
+    own: Callable[..., Any] | None = vars(cls).get("fit")
+    if not inspect.isfunction(inspect.getattr_static(cls, "fit")):
+        return
+
+    @functools.wraps(cls.fit)
+    def fit(self: Model, *arguments: Any, **keywords: Any) -> Any:
+        train = next(iter([*arguments, *keywords.values()]), None)
+        protocol = train.protocol if isinstance(train, Training) else None
+        # A fit that gaitbench itself runs has been checked, and its saved state is left alone.
+        if protocol or not isinstance(train, Training):
+            vars(self)[_FIT_CALLS] = tuple(dict.fromkeys([*fit_calls(self), protocol]))
+        if own:
+            return own(self, *arguments, **keywords)
+        return super(cls, self).fit(*arguments, **keywords)  # type: ignore[misc]
+
+    setattr(fit, _RECORDS_CALLS, True)
+    cls.fit = fit  # type: ignore[method-assign]
 
 
 class Recognizer(Model):

@@ -92,6 +92,9 @@ class FrameExamples:
 class Training(ABC, Generic[Example]):
     """Examples, decoded as they are indexed. It works in a torch `DataLoader`."""
 
+    protocol: str | None = None
+    """The protocol's name or file, for a set that came from `gaitbench.training_walks`."""
+
     def __init__(self, classes: Sequence[str], folder: Path, listen: Listener) -> None:
         self.classes = list(classes)
         """The names of the classes: training subjects, or the protocol's labels."""

@@ -1,7 +1,7 @@
 """An export as a task, so that the engine runs it as it does any data set."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,6 +13,7 @@ from ...harness.data.store import BASE_HEIGHT
 from ...harness.execution.requests import Walks
 from ..inputs import declared
 from ..material import Material, Unit
+from ..populations import hash_frames
 from ..protocol import Protocol
 from ..reading import ProtocolFile
 from ..split import InapplicableError, Split
@@ -27,6 +28,12 @@ class Blind(Task):
         self._export = Export(path)
         contents = self._contents = self._export.contents
         self.material = _Exported(self._export, progress)
+        height = min(contents.heights, key=lambda one: abs(one - BASE_HEIGHT), default=BASE_HEIGHT)
+        self.frame_hashes = cache(
+            partial(
+                hash_frames, self.material, progress, height=height, poses=bool(contents.joints)
+            )
+        )
         kind = Unlabelled(
             origin="published",
             train=[{"role": ["train"]}],

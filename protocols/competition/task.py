@@ -1,12 +1,13 @@
 """What an entrant is asked: a protocol whose probes have no labels, and a file to write."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from ...harness.arrays import Ints
+from ...harness.data.frame_hashes import FrameHashes
 from ...harness.errors import GaitbenchError
 from ...harness.execution.entrant import Entrant
 from ...harness.metrics.distance import Distance
@@ -51,6 +52,8 @@ class Task(ABC):
     header: list[str]
     most_bytes: int | None = None
     warnings: tuple[str, ...] = ()
+    frame_hashes: Callable[[], FrameHashes] | None = None
+    """For walks that are in no stored data set, returns their hashes for the leak check."""
 
     @abstractmethod
     def rows(self, split: Split, ranker: Ranker) -> Iterable[list[str]]:

@@ -34,6 +34,7 @@ def carry_out(
     With an `errand`, that is done in place of scoring.
     """
     journal, planner = Journal(observer), errand or Planner(observer)
+    planner.name_apart(name for order, _ in orders for name in (*order.protocols, *order.train_on))
     candidates = []
     for order, report in orders:
         prefix = f"{order.label}: " * (len(orders) > 1)

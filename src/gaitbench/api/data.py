@@ -21,6 +21,7 @@ from ..protocols.catalog import entry_for
 from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs import held_inputs, shown_inputs
+from ..protocols.populations import remember
 from .terminal import Terminal
 
 
@@ -148,9 +149,16 @@ def _scene_counts(stored: SceneSet) -> pd.DataFrame:
     )
 
 
-def remove_data(name: str) -> None:
-    """Delete a data set from the store. Its source and its results are kept."""
-    remove_dataset(name)
+def remove_data(name: str, *, quiet: bool = False) -> None:
+    """Delete a data set from the store. Its source and its results are kept.
+
+    Its labels and one-way hashes of its frames stay in the home, for the leak check.
+    """
+    with Terminal(quiet=quiet) as terminal:
+        record = remember(name, terminal.progress)
+        remove_dataset(name)
+        if record:
+            terminal.say(f"The leak check keeps its labels and frame hashes in {record}.")
     sheets, named = _sheets(), re.compile(rf"{re.escape(name)}(\+\d+)?\.png")
     sheets.remove(lambda file: bool(named.fullmatch(file)) and sheets.unedited(file))
 

@@ -1,13 +1,14 @@
 """Planning a task whose probes have no labels, and which ends in a file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ..harness.execution.entrant import Entrant
 from ..harness.observer import Observer
 from ..protocols.competition.task import Task
-from ..protocols.protocol import Protocol
+from ..protocols.protocol import Applied, Protocol
 from .planning import Job, Planner
 from .previews import fitting_steps
 
@@ -25,10 +26,13 @@ class Errand(Planner):
         self.named.add(self._task.protocol.name)
         return [self._task.protocol]
 
+    def apply(self, protocol: Protocol) -> Applied:
+        return replace(super().apply(protocol), frame_hashes=self._task.frame_hashes)
+
     def sentence(self, job: Job) -> str:
         split = job.applied.split
         match = f"match {len(split.probes):,} probes with {len(split.gallery):,} gallery walks"
-        warnings = "".join(f"\n    {text}" for text in self._task.warnings)
+        warnings = "".join(f"\n    {text}" for text in (*self._task.warnings, *job.notes))
         return f"  {job.name}: {', '.join([*fitting_steps(job), match])}.{warnings}"
 
     def deliver(self, job: Job, entrant: Entrant) -> Path:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import warnings
 import weakref
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from ..harness.execution.entrant import Entrant
 from ..harness.execution.live import live_engine
 from ..harness.execution.requests import Training
 from ..harness.observer import Observer
-from ..harness.plugin.models import Model
+from ..harness.plugin.models import Model, fit_calls
 from ..harness.plugin.training import Examples, TrainingSet
 from ..protocols.kinds.walk_kind import WalkKind
 from ..protocols.protocol import one_protocol
@@ -26,6 +27,8 @@ def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame
     """Score an object as it is now, in this process. Nothing is fitted, cached or stored.
 
     Return `value`, `low` and `high` by metric. The first row is the one that boards rank by.
+    What was left out of the scores, and a `fit` that never ran, are given as warnings and in the
+    table's `attrs["notes"]`.
     """
     chosen = one_protocol(protocol)
     with Terminal(quiet=quiet) as terminal:
@@ -33,13 +36,32 @@ def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame
         with live_engine(model, planner.walks, terminal) as engine:
             try:
                 job = planner.job(chosen, engine.description)
+                for name in filter(None, fit_calls(model)):
+                    if (source := one_protocol(name)).id != chosen.id:
+                        lead = f"This object's fit() was given the training walks of {source.name}"
+                        planner.leaks.refuse_borrowed(planner.apply(source), job.applied, lead)
                 entrant = Entrant(engine, job.trainings, 0, chosen.name)
                 card = chosen.kind.evaluate(job.material, job.applied.split, entrant)
             except InapplicableError as error:
                 raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None
     names = list(dict.fromkeys([*card.headline, *card.metrics]))
     rows = [vars(card.metrics[name]) for name in names]
-    return pd.DataFrame(rows, pd.Index(names, name="metric"), dtype=float)
+    table = pd.DataFrame(rows, pd.Index(names, name="metric"), dtype=float)
+    table.attrs["notes"] = [*_unfitted_notes(model), *job.notes, *card.notes]
+    for note in table.attrs["notes"]:
+        warnings.warn(note, stacklevel=2)
+    return table
+
+
+def _unfitted_notes(model: Model) -> list[str]:
+    if type(model).fit is Model.fit or not model.trainable or fit_calls(model):
+        return []
+    return [
+        f"{type(model).__name__}.fit() never ran on this object, and evaluate() does not call it, "
+        "so these may be the scores of an untrained model. Call "
+        "model.fit(gaitbench.training_walks(PROTOCOL)) first, or use submit(). If you trained or "
+        "loaded it in another way, set model.trainable = False."
+    ]
 
 
 def training_walks(
@@ -50,6 +72,7 @@ def training_walks(
     material, training = planner.material(chosen.dataset), None
     try:
         split = planner.apply(chosen).split
+        planner.leaks.refuse_own_copies(planner.apply(chosen))
         material.check_inputs(tuple(inputs), Split(split.train, []), by_frame=False)
     except InapplicableError as error:
         raise GaitbenchError(f"Can't train on {chosen.name}: {error}.") from None
@@ -61,6 +84,7 @@ def training_walks(
     examples = Examples(walks, training.targets, training.classes, training.frames)
     folder = tempfile.mkdtemp(prefix="gaitbench-")
     train = TrainingSet(examples, size[1], Path(folder), lambda step: None)
+    train.protocol = str(chosen.file.absolute()) if chosen.file else chosen.name
     weakref.finalize(train, _remove, folder, os.getpid())
     return train
 

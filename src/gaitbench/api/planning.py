@@ -1,20 +1,20 @@
 """Deciding what a submission is scored on, and why not."""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path
 
 from ..harness.errors import GaitbenchError
 from ..harness.execution.requests import AnyTraining, Training, Walks
 from ..harness.observer import Observer
 from ..harness.plugin.training import PackedValidation
-from ..harness.plugin.traits import Description, Traits
-from ..protocols.held_out import validation_for
+from ..harness.plugin.traits import Description
+from ..protocols.held_out import validation_for, validation_protocol
 from ..protocols.kinds.walk_kind import WalkKind
 from ..protocols.material import Material, open_material
-from ..protocols.overlap import refuse_borrowed_overlap, refuse_declared_overlap
+from ..protocols.overlap import LeakCheck, LeakError
 from ..protocols.protocol import (
     BUILT_IN_DATA,
     Applied,
@@ -24,6 +24,7 @@ from ..protocols.protocol import (
     find_protocols,
     one_protocol,
     protocols_of,
+    qualifiers,
 )
 from ..protocols.split import InapplicableError, Split
 
@@ -38,6 +39,8 @@ class Job:
     """The main one first."""
     trainings: dict[str, AnyTraining]
     fitted_on: dict[str, str]
+    notes: list[str] = field(default_factory=list)
+    """What the leak check could not compare, or had to change. It is shown beside the score."""
 
     @property
     def name(self) -> str:
@@ -49,13 +52,29 @@ class Planner:
 
     def __init__(self, observer: Observer) -> None:
         self.material = cache(lambda name: open_material(name, observer.progress))
-        self._applied: dict[tuple[str, Path | None], Applied] = {}
+        # A subclass may replace `material`, so it is looked up on each call.
+        self.leaks = LeakCheck(lambda name: self.material(name), observer.progress)
+        self._observer = observer
+        self._qualifiers: dict[str, str] = {}
+        self._applied: dict[tuple[str, str], Applied] = {}
         self._held_out: dict[object, PackedValidation | None] = {}
         self._lenders: list[Applied] = []
         self.audited: set[Applied] = set()
         """The protocols whose audits have been shown, which a suite does once."""
         self.named: set[str] = set()
         """The protocols that were asked for one by one. Others may be skipped."""
+
+    def name_apart(self, patterns: Iterable[str]) -> None:
+        """Give different protocols different names, among all those that one command asks for."""
+        own = []
+        for pattern in dict.fromkeys(patterns):
+            if pattern.lower().endswith(".toml"):
+                with suppress(GaitbenchError):  # The submission that asks for it reports this.
+                    own += find_protocols(pattern)
+        self._qualifiers = qualifiers(own)
+        for protocol in map(self._qualified, own):
+            if protocol.qualifier and protocol.file and protocol.qualifier != protocol.file.name:
+                self._observer.say(f"{protocol.name} is the one in {protocol.file}.")
 
     def lending(self, train_on: Sequence[str]) -> "Planner":
         """Return a planner for one submission, which shares what this one opens."""
@@ -70,13 +89,14 @@ class Planner:
         """Return the protocols asked for, each once, or else the default ones."""
         chosen: dict[str, Protocol] = {}
         for pattern in patterns:
-            found = {p.name: p for p in find_protocols(pattern, among=available())}
-            chosen |= found
-            if (
-                not set(pattern) & set("*?[")
-                or not {p.dataset for p in found.values()} & available()
-            ):
-                self.named |= found.keys()
+            found = find_protocols(pattern, among=available())
+            named = not set(pattern) & set("*?[") or not {p.dataset for p in found} & available()
+            for protocol in map(self._qualified, found):
+                first = chosen.setdefault(protocol.id, protocol)
+                if first.name != protocol.name:
+                    self._observer.say(f"{protocol.name} is the same protocol as {first.name}.")
+                if named:
+                    self.named.add(first.name)
         return list(chosen.values()) or default_protocols()
 
     def suit(self, defaults: list[Protocol], description: Description) -> list[Protocol]:
@@ -92,7 +112,7 @@ class Planner:
         return suited if entered(suited) else entered(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
 
     def apply(self, protocol: Protocol) -> Applied:
-        if (key := (protocol.name, protocol.file)) not in self._applied:
+        if (key := (protocol.id, protocol.name)) not in self._applied:
             applied = protocol.on(self.material(protocol.dataset))
             applied.refuse_leaks()
             self._applied[key] = applied
@@ -110,51 +130,89 @@ class Planner:
                 )
             by_frame = isinstance(protocol.kind, WalkKind) and protocol.kind.reads_frames
             job.material.check_inputs(traits.inputs, applied.split, by_frame=by_frame)
-            refuse_declared_overlap(traits.trained_on or (), applied)
-            if traits.fits:
-                job.fitted_on[role], job.trainings[role] = self._training(applied, role, traits)
-        for lender in self._lenders:
-            if not any(
-                t.fits for r, t in description.roles.items() if r in lender.protocol.kind.trains
-            ):
-                trains = " or ".join(lender.protocol.kind.trains)
-                raise GaitbenchError(
-                    f"--train-on {lender.protocol.name} would fit a {trains}, and this file has "
-                    "no fit() for one. Leave it out."
-                )
+        declared = [text for role in roles for text in description.roles[role].trained_on or ()]
+        job.notes.extend(self.leaks.refuse_declared(declared, applied))
+        for role in roles:
+            if description.roles[role].fits:
+                job.fitted_on[role], job.trainings[role] = self._training(job, role, description)
+        self._check_lenders(description)
         return job
 
-    def _training(self, applied: Applied, role: str, traits: Traits) -> tuple[str, AnyTraining]:
-        source = next((one for one in self._lenders if role in one.protocol.kind.trains), applied)
+    def _qualified(self, protocol: Protocol) -> Protocol:
+        return replace(protocol, qualifier=self._qualifiers.get(protocol.id, ""))
+
+    def _lender_for(self, role: str) -> Applied | None:
+        return next((one for one in self._lenders if role in one.protocol.kind.trains), None)
+
+    def _check_lenders(self, description: Description) -> None:
+        """Refuse a `--train-on` that nothing would be fitted on."""
+        fitted = [role for role, traits in description.roles.items() if traits.fits]
+        for protocol in (lender.protocol for lender in self._lenders):
+            roles = [role for role in fitted if role in protocol.kind.trains]
+            used = [one.protocol for one in map(self._lender_for, roles) if one]
+            if not roles:
+                raise GaitbenchError(
+                    f"--train-on {protocol.name} would fit a {' or '.join(protocol.kind.trains)}, "
+                    "and this file has no fit() for one. Leave it out."
+                )
+            if protocol.id not in {one.id for one in used}:
+                raise GaitbenchError(
+                    f"--train-on names both {used[0].name} and {protocol.name} for the {roles[0]}, "
+                    "which is fitted on one protocol. Leave one out."
+                )
+
+    def _training(self, job: Job, role: str, description: Description) -> tuple[str, AnyTraining]:
+        applied, traits, lender = job.applied, description.roles[role], self._lender_for(role)
+        source = lender if lender and lender.protocol.id != applied.protocol.id else applied
         protocol = source.protocol
         material = self.material(protocol.dataset)
         training = protocol.kind.training(material, source.split, role, traits.size[0])
         if isinstance(training, Training) and isinstance(training.dataset, str):
-            training = replace(training, validation=self._validation(source, training))
+            validation = self._validation(source, training)
+            if validation and self._has_seen_validation(source, role, description):
+                validation = None
+                job.notes.append(
+                    "train.split() gave no validation set, since the weights in trained_on have "
+                    "seen its subjects."
+                )
+            training = replace(training, validation=validation)
         if training is None:
             example = "per-view" if role == "recognizer" else "tracking"
             raise InapplicableError(
                 f"it has no training subjects, and the {role} has a fit(). "
                 f"Add, for example: --train-on {BUILT_IN_DATA}/{example}"
             )
-        if protocol.name != applied.protocol.name:
+        if source is applied:
+            self.leaks.refuse_own_copies(applied)
+        else:
             lent = Split(source.split.train, [])
             by_frame = isinstance(training, Training) and training.frames is not None
             material.check_inputs(traits.inputs, lent, by_frame=by_frame)
-            refuse_borrowed_overlap(source, applied)
+            lead = f"--train-on {protocol.name} fits on its training data"
+            self.leaks.refuse_borrowed(source, applied, lead)
             if isinstance(training, Training):
                 training = replace(training, borrowed=True)
         return protocol.name, training
 
     def _validation(self, source: Applied, training: Training) -> PackedValidation | None:
         protocol = source.protocol
-        if (key := (protocol.name, protocol.file, training.rows.tobytes())) not in self._held_out:
+        if (key := (protocol.id, training.rows.tobytes())) not in self._held_out:
             material = self.material(protocol.dataset)
             self._held_out[key] = validation_for(protocol, material, training.rows)
         return self._held_out[key]
 
+    def _has_seen_validation(self, source: Applied, role: str, description: Description) -> bool:
+        used = [description.roles[each] for each in description.needed(role)]
+        declared = [text for traits in used for text in traits.trained_on or ()]
+        if declared and (offered := validation_protocol(source.protocol)):
+            try:
+                self.leaks.refuse_declared(declared, offered.on(self.material(offered.dataset)))
+            except LeakError:
+                return True
+        return False
+
     def _lender(self, name: str) -> Applied:
-        protocol = one_protocol(name)
+        protocol = self._qualified(one_protocol(name))
         try:
             lender = protocol.on(self.material(protocol.dataset))
         except InapplicableError as error:

@@ -23,8 +23,8 @@ from ..harness.results.tables import Board, Submission
 from ..protocols import datasets
 from ..protocols.catalog import MANIFEST, catalog
 from ..protocols.kinds.walk_kind import WalkKind
-from ..protocols.overlap import refuse_declared_overlap
-from ..protocols.protocol import Protocol, find_protocols, protocols_of
+from ..protocols.overlap import LeakCheck
+from ..protocols.protocol import Protocol, distinct_protocols, find_protocols, protocols_of
 from ..protocols.split import InapplicableError
 from . import provenance
 from .boards import reported_board
@@ -49,6 +49,7 @@ class Claim:
         words += ["-p", str(protocol.file or protocol.name)] if self.protocols else []
         words += ["--parts-last"] * self.parts_last
         words += ["--split", str(self.split)] if self.split else []
+        words += [word for text in self.trained_on for word in ("--trained-on", text)]
         return shlex.join(words)
 
 
@@ -94,7 +95,8 @@ def score_claim(claim: Claim, report: Report, observer: Observer) -> None:
 
 
 def _score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
-    protocols = [protocol for pattern in claim.protocols for protocol in find_protocols(pattern)]
+    found = [protocol for pattern in claim.protocols for protocol in find_protocols(pattern)]
+    protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
     embeddings, walks = read_embeddings(claim.file, parts_last=claim.parts_last)
     _, parts, channels = embeddings.shape
     observer.say(
@@ -119,7 +121,7 @@ def _score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
     with Mirror(observer) as mirror:
         for protocol in protocols or [_by_roles(claim.file, walks)]:
             try:
-                board, card = _scored(claim, protocol, embeddings, walks)
+                board, card = _scored(claim, protocol, embeddings, walks, leaks)
             except InapplicableError as error:
                 text = f"Can't score {claim.file} on {protocol.name}: {error}. {_held(walks)}"
                 report.failed[protocol.name] = GaitbenchError(text)
@@ -127,12 +129,14 @@ def _score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
                 report.failed[protocol.name] = error
             else:
                 run = Run(protocol.name, 0, training, claim.command(protocol), cost, versions, {})
-                report.entries += load_entries(results=[record(submission, board, run, card)])
+                for entry in load_entries(results=[record(submission, board, run, card)]):
+                    entry.first.protocol = protocol.name  # It may be stored under another name.
+                    report.entries.append(entry)
                 mirror.nudge()
 
 
 def _scored(
-    claim: Claim, protocol: Protocol, embeddings: Floats, walks: pd.DataFrame
+    claim: Claim, protocol: Protocol, embeddings: Floats, walks: pd.DataFrame, leaks: LeakCheck
 ) -> tuple[Board, Scorecard]:
     kind = protocol.kind
     if not isinstance(kind, WalkKind) or kind.reads_frames:
@@ -141,12 +145,14 @@ def _scored(
         walks = datasets.with_split(protocol.entry.dataset, walks, claim.split)
     applied = protocol.over(walks, None)
     applied.refuse_leaks()
-    refuse_declared_overlap(claim.trained_on, applied)
+    notes = leaks.refuse_declared(claim.trained_on, applied)
     _refuse_repeats(claim.file, walks, protocol)
     requests = kind.plan(protocol.dataset, walks, applied.split, "recognizer", None)
     outputs = [Outputs(embeddings, request.rows, claim.metric) for request in requests]
     board = reported_board(applied)
-    return board, kind.score(walks, applied.split, "recognizer", outputs)
+    card = kind.score(walks, applied.split, "recognizer", outputs)
+    card.notes += notes
+    return board, card
 
 
 def _by_roles(file: Path, walks: pd.DataFrame) -> Protocol:
