@@ -236,4 +236,9 @@ def _own_protocols(path: Path) -> list[Protocol]:
         raise refusal(
             path, [f"protocols.{key}: a built-in one has that name. Pick another" for key in taken]
         )
-    return [Protocol(name, key, kind, entry, path) for key, kind in file.protocols.items()]
+    protocols = []
+    for key, kind in file.protocols.items():
+        # Boards show the description, which then tells two protocols with one key apart.
+        described = {"description": kind.description or f"The protocol {key} in {path.name}."}
+        protocols.append(Protocol(name, key, kind.model_copy(update=described), entry, path))
+    return protocols

@@ -96,6 +96,11 @@ class Reid(SceneKind):
                 lines[form] = [(float(rank), rate) for rank, rate in line]
                 credit = [each.credit() for each in own]
                 outcomes.append(crops.iloc[queries].assign(set=form, credit=np.concatenate(credit)))
+            if skipped := sum(int((~each.enrolled).sum()) for each in matches):
+                card.notes.append(
+                    f"The {form} scores leave out {skipped:,} of the {len(queries):,} queries, "
+                    "which have no true match in their gallery."
+                )
         if not lines:
             raise InapplicableError("nobody in this data is seen twice beside someone else")
         _present(card, lines, pd.concat(outcomes))

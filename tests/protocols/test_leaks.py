@@ -9,6 +9,8 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.api.reporting import stored_entries
+from gaitbench.harness.data.alignment import align
 from gaitbench.harness.data.frame_hashes import FrameHashes, silhouette_hashes
 from gaitbench.harness.data.packed import pack
 from gaitbench.harness.data.store import open_dataset
@@ -69,8 +71,6 @@ def resized(frames, scale):
 
 
 def aligned(frames, height):
-    from gaitbench.harness.data.alignment import align
-
     return [align(frame, height) for frame in frames]
 
 
@@ -122,11 +122,15 @@ def test_common_frames_and_equal_ids_do_not_refuse_other_people(add, films, mode
     assert not submit(model(FITTED), tested, train_on=add("others", walks)).empty
 
 
-def test_a_resized_copy_inside_one_manifest_is_refused_until_it_is_taken_out(add, films, model):
+def test_a_resized_copy_inside_one_manifest_is_refused_until_it_is_taken_out(
+    add, films, model, tmp_path
+):
     honest = enrolled_walks(films) + training_set(films, ("001", "002"))[:4]
     copies = training_set(films, ("005", "006"), COPIES["aligned at another height"])[:4]
     with pytest.raises(GaitbenchError, match="its training walks hold copies"):
         submit(model(FITTED), add("lab", honest + copies))
+    with pytest.raises(GaitbenchError, match="its training walks hold copies"):
+        gaitbench.create_competition("cup", "lab/gallery-probe", tmp_path / "cup.zip")
     gaitbench.remove_data("lab")
     assert not submit(model(FITTED), add("lab", honest)).empty
 
@@ -187,6 +191,11 @@ def test_a_manifest_of_a_published_data_sets_folders(films, model, tmp_path):
             submit(declaring(model, "casia-b/lt"), "mine/gallery-probe")
         assert not submit(declaring(model, "casia-b/st"), "mine/gallery-probe").empty
         gaitbench.add_data(tree, layout="casia-b")
+
+
+def test_the_result_says_which_training_data_could_not_be_compared(add, films, model):
+    submit(declaring(model, "CASIA-B"), add("lab", enrolled_walks(films)))
+    assert "casia-b is not added here" in " ".join(stored_entries()[0].notes)
 
 
 def test_trimmed_poses_are_found(model, tmp_path):

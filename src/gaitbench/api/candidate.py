@@ -185,6 +185,7 @@ class Candidate:
         label = job.name + (f", seed {seed}" if self._order.seeds > 1 else "")
         entrant = Entrant(engine, job.trainings, seed, label, rerank=self._order.rerank)
         card = protocol.kind.evaluate(job.material, job.applied.split, entrant)
+        card.notes += job.notes
         answers = entrant.answers
         run = Run(
             protocol=job.name,

@@ -64,6 +64,8 @@ def create_competition(
         planner = Planner(terminal)
         try:
             applied, material = planner.apply(chosen), planner.material(chosen.dataset)
+            if training:
+                planner.leaks.refuse_own_copies(applied)
             key = seal(name, applied, material, rules)
         except InapplicableError as error:
             raise GaitbenchError(f"Can't hold a competition on {chosen.name}: {error}.") from None
