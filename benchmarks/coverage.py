@@ -1,66 +1,95 @@
-"""How often intervals cover the truth, and how often equal models are told apart.
+"""How often intervals cover the truth, how wide they are, and how often equal models differ.
 
-    python -m benchmarks.coverage
+    python -m benchmarks.coverage [--runs N] [--only KIND...] [--save FILE]
 
-Each subject has a rate of its own, drawn from a beta distribution, so its walks are correlated.
+The old widths are in `coverage-0.1.0.json`. They come from the same samples, with the intervals of
+gaitbench 0.1.0. `--save` writes such a file for today's intervals.
 """
+
+import argparse
+import json
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-from gaitbench.harness.metrics.comparison import difference
-from gaitbench.harness.metrics.intervals import rate
+from .simulated_scores import DESIGNS, KINDS, PAIRED, Design
 
-SUBJECTS = 50
-RATES = (0.2, 0.35, 0.5, 0.7, 0.85, 0.95, 0.99)
-DESIGNS = ((2, 0.3), (20, 0.1), (20, 0.3), (220, 0.3))  # Trials a subject, and their correlation.
+RATES = (0.2, 0.5, 0.8, 0.95, 0.99, 0.995)
+OLD = Path(__file__).with_name("coverage-0.1.0.json")
 
 
-def subject_rates(rng, truth, correlation, runs):
-    strength = 1 / correlation - 1
-    return rng.beta(truth * strength, (1 - truth) * strength, (runs, SUBJECTS))
-
-
-def coverage(truth, trials, correlation, runs):
+def coverage(kind: str, design: Design, rate: float, runs: int) -> tuple[float, float]:
     """Return the share of intervals that hold the truth, and their mean width."""
-    rng, counts = np.random.default_rng(0), np.full(SUBJECTS, trials)
-    hits = rng.binomial(trials, subject_rates(rng, truth, correlation, runs))
-    estimates = [rate(row.astype(float), counts.astype(float), counts) for row in hits]
-    low, high = np.array([(estimate.low, estimate.high) for estimate in estimates]).T
-    return np.mean((low <= truth) & (truth <= high)), np.mean(high - low)
+    truth, low, high = KINDS[kind](np.random.default_rng(0), design, rate, runs)
+    # A missing interval covers nothing.
+    return float(np.mean((low <= truth) & (truth <= high))), float(np.nanmean(high - low))
 
 
-def false_verdicts(truth, trials, correlation, runs, seeds=1):
-    """Return how often two models that are equal on average are told apart.
-
-    They share half of what makes a subject hard. With seeds, each run of one is 3 points off or so.
-    """
-    rng, verdicts = np.random.default_rng(0), 0
-    weights = np.full((seeds, SUBJECTS), 1 / SUBJECTS)
-    for shared, *own in zip(
-        *(subject_rates(rng, truth, correlation, runs) for _ in range(3)), strict=True
-    ):
-        models = []
-        for rates in own:
-            luck = rng.normal(0, 0.03 * (seeds > 1), (seeds, 1))
-            hits = rng.binomial(trials, np.clip((shared + rates) / 2 + luck, 0, 1))
-            models.append(np.stack([hits / trials * weights, weights], axis=1))
-        verdicts += difference(*models).significant
-    return verdicts / runs
+def false_verdicts(kind: str, design: Design, rate: float, runs: int) -> float:
+    """Return how often two models that are equal on average are told apart."""
+    rng = np.random.default_rng(0)
+    return float(np.mean([PAIRED[kind](rng, design, rate).significant for _ in range(runs)]))
 
 
-def main(runs=10_000):
-    print("| True rate | Coverage | Mean width, points | Equal models told apart | With 3 seeds |")
-    print("|---|---|---|---|---|")
-    for truth in RATES:
-        covered, widths = np.array([coverage(truth, *design, runs) for design in DESIGNS]).T
-        apart = [
-            [false_verdicts(truth, *design, runs, seeds) for design in DESIGNS] for seeds in (1, 3)
-        ]
-        spans = [
-            f"{100 * min(row):.1f} to {100 * max(row):.1f}" for row in (covered, widths, *apart)
-        ]
-        print(f"| {truth:.0%} | {' | '.join(spans)} |", flush=True)
+@cache
+def old_figures() -> dict[str, list[float]]:
+    """Return the coverage and the mean width in 0.1.0, by `key`."""
+    return json.loads(OLD.read_text())
+
+
+def key(kind: str, design: Design, rate: float) -> str:
+    return f"{kind}; {design}; {rate}"
+
+
+def runs_for(kind: str, runs: int) -> int:
+    return 10 * runs if kind in ("rate", "cells", "mAP") else runs  # These are vectorised.
+
+
+def print_coverage(kinds: list[str], runs: int) -> dict[str, list[float]]:
+    print("| Interval | Subjects | Lowest coverage: old | new | Width at 50%: old | new ", end="")
+    print("| Most widened | Width at 99%: old | new |\n" + "|---" * 9 + "|")
+    found = {}
+    for kind in kinds:
+        designs = [design for design in DESIGNS if design.suits(kind)]
+        for subjects in sorted({design.subjects for design in designs}):
+            cells = [[(kind, d, r) for r in RATES] for d in designs if d.subjects == subjects]
+            for cell in (cell for row in cells for cell in row):
+                found[key(*cell)] = np.round(coverage(*cell, runs_for(kind, runs)), 4).tolist()
+            old, new = (
+                100 * np.array([[figures[key(*cell)] for cell in row] for row in cells])
+                for figures in (old_figures(), found)
+            )
+            half, top = RATES.index(0.5), RATES.index(0.99)
+            texts = [f"{side[..., 0].min():.1f}" for side in (old, new)]
+            texts += [f"{side[:, half, 1].mean():.1f}" for side in (old, new)]
+            texts.append(f"{(new[:, half, 1] / old[:, half, 1]).max() - 1:+.0%}")
+            texts += [f"{side[:, top, 1].mean():.1f}" for side in (old, new)]
+            print(f"| {kind} | {subjects} | {' | '.join(texts)} |", flush=True)
+    return found
+
+
+def print_false_verdicts(kinds: list[str], runs: int) -> None:
+    rates = (0.5, 0.8, 0.99)
+    print(f"\n| Equal models told apart | {' | '.join(f'At {rate:.0%}' for rate in rates)} |")
+    print("|---" * (len(rates) + 1) + "|")
+    for kind in kinds:
+        designs = [design for design in DESIGNS if design.suits(kind)]
+        shares = [[100 * false_verdicts(kind, d, rate, runs) for d in designs] for rate in rates]
+        spans = [f"{min(row):.1f} to {max(row):.1f}" for row in shares]
+        print(f"| {kind} | {' | '.join(spans)} |", flush=True)
+
+
+def main(runs: int = 1000, only: list[str] | None = None, save: Path | None = None) -> None:
+    found = print_coverage([kind for kind in KINDS if not only or kind in only], runs)
+    print_false_verdicts([kind for kind in PAIRED if not only or kind in only], runs)
+    if save:
+        save.write_text(json.dumps(found))
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--only", nargs="+", choices=list(KINDS | PAIRED))
+    parser.add_argument("--save", type=Path)
+    main(**vars(parser.parse_args()))

@@ -3,9 +3,19 @@
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .intervals import FEWEST_SUBJECTS, TAIL, Estimate
+from .intervals import Estimate
+from .resampling import Bootstrap, draw_counts
+from .scale import ERROR_RATE, RATE
 
-RESAMPLES = 1000
+MACRO_SCALES = {
+    "precision": RATE,
+    "recall": RATE,
+    "f1": RATE,
+    "specificity": RATE,
+    "false-discovery-rate": ERROR_RATE,
+    "false-negative-rate": ERROR_RATE,
+    "one-vs-rest-accuracy": RATE,
+}
 _CURVE_POINTS = 101
 
 
@@ -58,26 +68,22 @@ def macro_estimates(shares: Floats, truth: Ints, subjects: Ints) -> dict[str, Es
     np.add.at(tallies[1], (subjects, truth), 1)
     np.add.at(tallies[2], subjects, shares)
     values = macro_figures(*tallies.sum(axis=1))
-    if count < FEWEST_SUBJECTS:
-        return {name: Estimate(float(value)) for name, value in values.items()}
-
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    draws = draw_counts(count).T
     if ((tallies[1] > 0).sum(axis=0) <= 1).all() and ((tallies[1] > 0).sum(axis=1) == 1).all():
         # The classes are the subjects. A resample that lacks a subject would score its class as
         # never right, so resample the classes, each with the counts that it really has.
         present = tallies[1].argmax(axis=1)
-        picks = np.random.default_rng(0).integers(count, size=(RESAMPLES, count))
-        resampled = macro_figures(*tallies.sum(axis=1)[:, present[picks]])
+        picks = np.repeat(np.tile(present, len(draws)), draws.astype(np.int64).ravel())
+        resampled = macro_figures(*tallies.sum(axis=1)[:, picks.reshape(draws.shape)])
     else:
         resampled = macro_figures(*(draws @ tallies))
-    return {name: _estimate(float(values[name]), resampled[name]) for name in values}
-
-
-def _estimate(value: float, resampled: Floats) -> Estimate:
-    low, high = np.quantile(resampled, [TAIL, 1 - TAIL])
-    if high - low < 1e-12:
-        return Estimate(value)  # No resample differed, so the bootstrap can't say.
-    return Estimate(value, min(float(low), value), max(float(high), value))
+    # A wrong answer harms only two of the classes, so these two metrics can't fall far.
+    classes = max(shares.shape[1], 2)
+    spans = {"specificity": 1 / (classes - 1), "one-vs-rest-accuracy": 2 / classes}
+    return {
+        name: Bootstrap(float(values[name]), resampled[name], count, spans.get(name, 1)).estimate()
+        for name in values
+    }
 
 
 def precision_recall(scores: Floats, positive: Floats) -> tuple[Floats, Floats]:

@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from .comparison import Paired, difference
 from .intervals import Estimate, rate
+from .resampling import Bootstrap
+from .scale import RATE, RATE_LOST, Scale
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,11 @@ class Chart:
 class Scorecard:
     """`headline` lists the metrics that a board shows, and it ranks by the first.
 
-    `sums` holds `[2, subjects]` for each metric that is a mean of trials: each subject's weighted
-    credit, and its weight. `outcomes` holds arrays with an entry for each probe: at least `probe`
-    (its name), `set` and `credit`.
+    Add a metric with `add`, `add_rate` or `add_bootstrap`, which record its `Scale`. Paired tests
+    use `sums` and `draws`. `sums` holds `[2, subjects]` for each metric that is a mean of trials:
+    each subject's weighted credit, and its weight. `draws` holds what `Bootstrap.stored` returns.
+    `outcomes` holds arrays with an entry for each probe: at least `probe` (its name), `set` and
+    `credit`.
     """
 
     subjects: list[str]
@@ -62,8 +67,21 @@ class Scorecard:
     matrices: list[Matrix] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    scales: dict[str, Scale] = field(default_factory=dict)
+    draws: dict[str, Floats] = field(default_factory=dict)
 
-    def add_rate(self, name: str, credit: Floats, weights: Floats, subjects: Ints) -> None:
+    def add(self, name: str, estimate: Estimate, scale: Scale) -> None:
+        """Add a metric that has no paired test."""
+        self.metrics[name], self.scales[name] = estimate, scale
+
+    def add_bootstrap(self, name: str, bootstrap: Bootstrap, scale: Scale = RATE) -> None:
+        """Add a resampled metric. Every model on a board must be resampled over the same units."""
+        self.add(name, bootstrap.estimate(scale), scale)
+        self.draws[name] = bootstrap.stored()
+
+    def add_rate(
+        self, name: str, credit: Floats, weights: Floats, subjects: Ints, scale: Scale = RATE
+    ) -> None:
         """Add the weighted mean of `[probes, ...]` trials, unless none has any weight."""
         weights = np.broadcast_to(weights, credit.shape).reshape(len(subjects), -1)
         if not weights.any():
@@ -73,8 +91,13 @@ class Scorecard:
             np.bincount(subjects, trials.sum(axis=1), len(self.subjects))
             for trials in (earned, weights, weights > 0)
         )
-        self.metrics[name] = rate(sums.astype(float), totals.astype(float), counts.astype(int))
+        self.add(name, rate(sums.astype(float), totals.astype(float), counts.astype(int)), scale)
         self.sums[name] = np.stack([sums, totals]) / totals.sum()
+
+    def add_loss(self, name: str, easier: str, harder: str) -> None:
+        """Add one of the card's rates minus another, paired by subject."""
+        sides = (Paired.from_sums(self.sums[side][None]) for side in (easier, harder))
+        self.add(name, difference(*sides).estimate, RATE_LOST)
 
     def add_table(self, title: str, columns: list[str], rows: dict[str, list[str]]) -> None:
         """Add a table, less the rows and columns in which nothing was measured."""
@@ -83,11 +106,6 @@ class Scorecard:
         if kept:
             rows = {label: [row[index] for index in kept] for label, row in rows.items()}
             self.tables.append(Table(title, [columns[index] for index in kept], rows))
-
-
-def is_rate(metric: str) -> bool:
-    """Tell a fraction from a count or an error in a count."""
-    return not metric.endswith(("switches", "mae"))
 
 
 def metric_name(*pieces: str) -> str:

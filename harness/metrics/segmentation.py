@@ -9,11 +9,12 @@ from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
 from ..scenes import annotations
 from ..scenes.frames import AnnotatedFrames
-from . import resampling
-from .intervals import FEWEST_SUBJECTS, Estimate
+from .intervals import FEWEST_SUBJECTS
+from .resampling import Bootstrap, draw_counts
+from .scale import error_count
 from .scorecard import Chart, Scorecard
 from .segmentation_coco import FIGURES, SIZES, Evaluation
-from .segmentation_draws import VOC_STEPS, Draws
+from .segmentation_draws import VOC_STEPS, Draws, bootstrap
 from .segmentation_matches import Overlaps, Ranking
 
 CONFIDENT = 0.5
@@ -30,7 +31,7 @@ def score_segmentation(
     frames = AnnotatedFrames(items)
     sizes, truth, predictions = _in_images(items, frames, truth, predictions)
     names, unit = _units(items, frames)
-    card, draws = Scorecard(names), Draws(resampling.draw_counts(len(names)), unit)
+    card, draws = Scorecard(names), Draws(draw_counts(len(names)), unit)
     if len(names) > len(items):
         card.notes.append(
             f"With under {FEWEST_SUBJECTS} clips, the intervals resample stretches of them. "
@@ -44,7 +45,7 @@ def score_segmentation(
         evaluation = Evaluation(sizes, truth, predictions, kind)
         overlaps = Overlaps(sizes, truth, predictions, kind)
         _add_coco(card, kind, evaluation.figures(), overlaps, draws)
-        card.metrics[f"{kind}/voc-ap50"] = _voc(overlaps.voc(), draws)
+        card.add_bootstrap(f"{kind}/voc-ap50", _voc(overlaps.voc(), draws))
         curves |= {f"{kind}, IoU 0.{iou}": evaluation.curve(f"ap{iou}") for iou in (50, 75)}
     card.charts.append(
         Chart("precision-recall", "Precision and recall", "recall", "precision", curves)
@@ -116,14 +117,17 @@ def _add_coco(
     rankings = {size: overlaps.coco(size) for size in SIZES}
     drawn = draws.coco(rankings)
     for name, value in figures.items():
-        units = draws.units_with_truth(rankings[FIGURES[name].size])
-        card.metrics[f"{kind}/{name}"] = resampling.estimate(value, drawn[name], units)
+        figure = FIGURES[name]
+        own = rankings[figure.size]
+        units = draws.units_with_truth(own)
+        resampled = bootstrap(value, drawn[name], units, own, precision=figure.is_precision)
+        card.add_bootstrap(f"{kind}/{name}", resampled)
 
 
-def _voc(rankings: list[Ranking], draws: Draws) -> Estimate:
+def _voc(rankings: list[Ranking], draws: Draws) -> Bootstrap:
     each_once = Draws(np.ones((len(draws.counts), 1), np.float32), draws.unit)
     value, drawn = (some.sweep(rankings, VOC_STEPS)[0, 0] for some in (each_once, draws))
-    return resampling.estimate(float(value[0]), drawn, draws.units_with_truth(rankings))
+    return bootstrap(float(value[0]), drawn, draws.units_with_truth(rankings), rankings)
 
 
 def _count_errors(sizes: Ints, truth: pd.DataFrame, predictions: pd.DataFrame) -> Floats:
@@ -143,9 +147,8 @@ def _add_counts(card: Scorecard, errors: Floats, draws: Draws) -> None:
     card.add_rate("count/accuracy", (errors == 0) * 1.0, np.ones(len(errors)), draws.unit)
     units = len(card.subjects)
     total, images = (np.bincount(draws.unit, w, units) @ draws.counts for w in (errors, None))
-    card.metrics["count/mae"] = resampling.estimate(
-        float(errors.mean()), total / images, units, resampling.COUNT
-    )
+    mean_error = Bootstrap(float(errors.mean()), total / images, units)
+    card.add_bootstrap("count/mae", mean_error, error_count("instances"))
     columns = ["count/accuracy", "count/mae"]
     card.add_table("Counting", ["accuracy", "mean absolute error"], {"count": columns})
 

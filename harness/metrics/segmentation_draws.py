@@ -6,10 +6,24 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints
 from .kernels import compiled
+from .resampling import Bootstrap
 from .segmentation_coco import FIGURES, MOST
 from .segmentation_matches import Ranking
 
 COCO_STEPS, VOC_STEPS = 100, 10
+
+
+def bootstrap(
+    value: float, draws: Floats, units: int, rankings: Sequence[Ranking], *, precision: bool = True
+) -> Bootstrap:
+    """Return the bootstrap of an AP, or of an AR, corrected for its bias on few instances."""
+    if len(rankings) > 1:
+        # A draw often lacks the rare labels, which moves the mean over labels.
+        draws = draws + (value - np.nanmean(draws))
+    # AP takes the best precision at or beyond each recall, and on few instances the best is partly
+    # luck. Resampling shows little of that, so the factor comes from the simulation.
+    bias = 0.08 * float(np.mean([len(ranking.truth) ** -0.5 for ranking in rankings]))
+    return Bootstrap(value, draws, units, bias=bias if precision else 0.0)
 
 
 class Draws:

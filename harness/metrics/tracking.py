@@ -1,6 +1,6 @@
 """How well people are followed: IDF1, MOTA, HOTA and identity switches, on boxes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +10,9 @@ from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
 from ..scenes import annotations
 from ..scenes.frames import AnnotatedFrames
-from . import resampling
 from .intervals import FEWEST_SUBJECTS
+from .resampling import Bootstrap, draw_counts
+from .scale import RATE, Scale, error_count
 from .scorecard import Scorecard
 from .tracking_matches import HOTA_OVERLAPS, Clip, Pairs
 
@@ -19,7 +20,7 @@ Tally = dict[str, Floats]
 """Sums that add up over clips: `[owners]`, or `[owners, HOTA_OVERLAPS]`."""
 
 _TITLES = {"hota": "HOTA", "deta": "DetA", "assa": "AssA", "idf1": "IDF1", "mota": "MOTA"}
-_BOUNDS = {"mota": (-np.inf, 1.0), "switches": resampling.COUNT}
+_SCALES = {"mota": Scale(minimum=None), "switches": error_count("switches")}
 _ASSIGNED = {"item": "int64", "identity": "str", "track": "str", "frames": "int64"}
 
 
@@ -32,7 +33,8 @@ def score_tracking(
         truth, predictions = frames.keep(truth), frames.keep(predictions)
     if not len(annotations.people(truth)):
         raise GaitbenchError("The truth has no people to follow. Score clips that have tracks.")
-    clips = dict(_clips(truth, predictions))
+    # Empty clips count too, so that every tracker is resampled over the same ones.
+    clips = dict(_clips(truth, predictions, [] if items is None else items.index.tolist()))
     titles = {item: str(item if items is None else items.at[item, "name"]) for item in clips}
     people = [f"{titles[i]}/{who}" for i, clip in clips.items() for who in clip.identities]
     tallies = [_tally(clip) for clip in clips.values()]
@@ -51,7 +53,8 @@ def score_tracking(
             f"With under {FEWEST_SUBJECTS} clips, the intervals resample people. "
             "They speak for this footage alone."
         )
-    _add_figures(card, {name: _by_unit(sums, unit) for name, sums in tally.items()}, widen)
+    by_unit = {name: _by_unit(sums, unit, len(card.subjects)) for name, sums in tally.items()}
+    _add_figures(card, by_unit, widen)
     card.outcomes = {
         "probe": np.array(people),
         "set": np.full(len(people), "tracking"),
@@ -73,12 +76,14 @@ def assign_tracks(truth: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFram
     return pd.DataFrame(rows, columns=list(_ASSIGNED)).astype(_ASSIGNED)
 
 
-def _clips(truth: pd.DataFrame, predictions: pd.DataFrame) -> Iterator[tuple[int, Clip]]:
+def _clips(
+    truth: pd.DataFrame, predictions: pd.DataFrame, items: Sequence[int] = ()
+) -> Iterator[tuple[int, Clip]]:
     predictions = predictions[predictions["label"] == annotations.PERSON]
     _check_identities(annotations.people(truth), "The truth")
     _check_identities(predictions, "The tracks")
     true, predicted = (rows.groupby("item").indices for rows in (truth, predictions))
-    for item in np.union1d(truth["item"], predictions["item"]).tolist():
+    for item in sorted({*items, *np.union1d(truth["item"], predictions["item"]).tolist()}):
         yield item, Clip(truth.iloc[true.get(item, [])], predictions.iloc[predicted.get(item, [])])
 
 
@@ -139,18 +144,19 @@ def _association(clip: Clip, pairs: Pairs) -> Floats:
     return np.asarray(counts[pair] / either)
 
 
-def _by_unit(sums: Floats, unit: Ints) -> Floats:
-    totals = np.zeros((int(unit.max()) + 1, *sums.shape[1:]))
+def _by_unit(sums: Floats, unit: Ints, units: int) -> Floats:
+    totals = np.zeros((units, *sums.shape[1:]))
     np.add.at(totals, unit, sums)
     return totals
 
 
 def _add_figures(card: Scorecard, tally: Tally, widen: float) -> None:
     units = len(card.subjects)
-    counts = np.vstack([np.ones(units), resampling.draw_counts(units).T])  # first, the data itself
+    counts = np.vstack([np.ones(units), draw_counts(units).T])  # first, the data itself
     for name, values in _figures({name: counts @ sums for name, sums in tally.items()}).items():
-        bounds = _BOUNDS.get(name, resampling.RATE)
-        card.metrics[name] = resampling.estimate(float(values[0]), values[1:], units, bounds, widen)
+        span = units if name == "switches" else 1  # That is one switch in every unit.
+        bootstrap = Bootstrap(float(values[0]), values[1:], units, span, widen)
+        card.add_bootstrap(name, bootstrap, _SCALES.get(name, RATE))
     switches = card.metrics["switches"]
     if switches.low is not None and switches.high is not None:  # They come in whole numbers.
         low, high = float(np.floor(switches.low)), float(np.ceil(switches.high))

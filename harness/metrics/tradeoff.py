@@ -6,8 +6,8 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..arrays import Floats, Ints
-from . import intervals
 from .intervals import Estimate
+from .resampling import Bootstrap, draw_counts
 from .scores import Scores
 
 _FEWEST_ERRORS = 10  # A false accept rate is measurable where it allows this many.
@@ -49,29 +49,11 @@ class Tradeoff:
     def _estimate(self, read: Callable[[Curve], float]) -> Estimate:
         value = read(self._curve)
         sides = (self._genuine.left, self._impostor.left)
-        if min(len(np.unique(side)) for side in sides) < _FEWEST_SUBJECTS:
-            return Estimate(value, None, None)
-        low, high = np.quantile([read(curve) for curve in self._replicates], [0.025, 0.975])
-        floor = self._fixed_threshold(value, widen=read is not _equal_error)
-        return Estimate(value, float(min(low, *floor)), float(max(high, *floor)))
-
-    def _fixed_threshold(self, misses: float, widen: bool) -> list[float]:
-        """Return rates that the interval must span, since a bootstrap of few errors is too narrow.
-
-        They are Korn and Graubard's interval, as if the threshold had been known. That would
-        double the width of an equal error rate, so there it serves only when errors are few.
-        """
-        genuine = self._genuine
-        above = np.cumsum(genuine.weight[::-1])[::-1] - genuine.weight
-        missed = np.clip(misses * genuine.weight.sum() - above, 0, genuine.weight)
-        subject = np.unique(genuine.left, return_inverse=True)[1]
-        sums, weights = (np.bincount(subject, w).astype(float) for w in (missed, genuine.weight))
-        if not widen and np.count_nonzero(sums > 1e-9) >= _FEWEST_SUBJECTS:
-            return [misses]
-        known = intervals.rate(
-            np.minimum(sums, weights), weights, np.rint(weights).astype(np.int64)
-        )
-        return [end for end in (misses, known.low, known.high) if end is not None]
+        subjects = [len(np.unique(side)) for side in sides]
+        if min(subjects) < _FEWEST_SUBJECTS:
+            return Estimate(value)
+        draws = np.array([read(curve) for curve in self._replicates])
+        return Bootstrap(value, draws, subjects[0]).estimate()
 
     @cached_property
     def _curve(self) -> Curve:
@@ -97,12 +79,14 @@ class Tradeoff:
         right[left == right] = count
         places = np.searchsorted(thresholds, impostor.distance), np.arange(len(impostor))
         false = csr_array((impostor.weight, places), shape=(bins, len(impostor)))
-        rng, curves = np.random.default_rng(self._seed), []
-        for _ in range(_REPLICATES // 20):
-            draws = np.ones((count + 1, 20), np.float32)
-            draws[:count] = rng.multinomial(count, np.full(count, 1 / count), 20).T
-            both = (false @ (draws[left] * draws[right])).T, (true @ draws[:count]).T
-            curves += [_rates(f, t) for f, t in zip(*both, strict=True) if f.any() and t.any()]
+        counts = draw_counts(count, _REPLICATES, self._seed)
+        counts = np.vstack([counts, np.ones_like(counts[:1])])
+        curves: list[Curve] = []
+        for start in range(0, _REPLICATES, 20):
+            draws = np.ascontiguousarray(counts[:, start : start + 20])
+            accepted = (false @ (draws[left] * draws[right])).T, (true @ draws[:count]).T
+            defined = accepted[0].any(axis=1) & accepted[1].any(axis=1)
+            curves += zip(*_rates(*(side[defined] for side in accepted)), strict=True)
         return curves
 
     def _coarse_thresholds(self) -> Floats:
@@ -121,9 +105,12 @@ class Tradeoff:
 
 
 def _rates(false: Floats, true: Floats) -> Curve:
-    """Return the curve, from the weight that each threshold in turn newly accepts."""
-    false, true = np.append(0, np.cumsum(false)), np.append(0, np.cumsum(true))
-    return false / false[-1], 1 - true / true[-1]
+    """Return curves, from the `[..., thresholds]` weight that each threshold newly accepts."""
+    shares = np.zeros((2, *false.shape[:-1], false.shape[-1] + 1))
+    for share, weights in zip(shares, (false, true), strict=True):
+        np.cumsum(weights, axis=-1, out=share[..., 1:])
+    shares /= shares[..., -1:].copy()
+    return shares[0], 1 - shares[1]
 
 
 def _misses_at(rate: float, curve: Curve) -> float:

@@ -20,6 +20,7 @@ from ..data import zips
 from ..drafts import drafted
 from ..errors import GaitbenchError
 from ..redaction import redacted
+from .legacy_scales import legacy_scales
 from .tables import Board, Detail, Result, Submission
 
 FORMAT = 2
@@ -88,6 +89,9 @@ def read_bundle(path: Path) -> list[SQLModel]:
         if table is None:
             raise UnsoundError(f"{name!r} is no row of a table")
         rows.append(table(**dict(_parsed(_schema(table), name, content))))
+    for row in rows:
+        if manifest.format == 1 and isinstance(row, Result):
+            row.scales = legacy_scales(row.metrics)
     return rows
 
 

@@ -12,9 +12,13 @@ from pydantic import BaseModel, NonNegativeFloat, StrictInt, ValidationError
 from sqlmodel import SQLModel
 
 from ..data import npy
-from ..metrics.scorecard import Chart, Matrix, Table, is_rate
+from ..metrics.intervals import rate
+from ..metrics.resampling import STORED_DRAWS
+from ..metrics.scale import Scale
+from ..metrics.scorecard import Chart, Matrix, Table
 from .board_identity import identity_of
 from .bundle import MOST_BYTES, UnsoundError, first_problem, unzipped
+from .entries import stored_scale
 from .misses import from_outcomes
 from .tables import Board, Detail, Result, Submission
 
@@ -67,6 +71,7 @@ class _Inner(BaseModel):
     cost: _Cost
     counts: dict[str, dict[str, StrictInt]]
     published: list[_Published]
+    scales: dict[str, Scale]
 
 
 def assemble(rows: Sequence[SQLModel]) -> list[Carried]:
@@ -125,6 +130,10 @@ def _check_form(carried: Carried) -> None:
     for parts in ("tables", "matrices", "charts"):
         for given, read in zip(getattr(carried.detail, parts), getattr(inner, parts), strict=True):
             _require(given.keys() <= vars(read).keys(), f"its {parts} have unknown fields")
+    for name, scale in inner.scales.items():
+        _require(
+            result.scales[name] == vars(scale), f"the scale of {name!r} is not as it should be"
+        )
     for table in inner.tables:
         _require(
             {len(row) for row in table.rows.values()} == {len(table.columns)}, "a ragged table"
@@ -146,11 +155,17 @@ def _check_scores(carried: Carried, recount: Recount) -> None:
         assert value is not None
         values[name] = value
         _require((low is None) == (high is None), f"{name} has half an interval")
-        _require(not is_rate(name) or value <= 1 + TOLERANCE, f"{name} is over 100%")
+        scale = stored_scale(result.scales, name)
+        _require(not scale.is_fraction or value <= 1 + TOLERANCE, f"{name} is over 100%")
         if name in sums:
             _check_rate(name, value, low, high, sums[name], len(carried.detail.subjects))
         else:
             _require(not re.match(r"rank\d|accuracy", name), f"{name} lacks its sums by subject")
+
+    for name, draws in _arrays(result.draws).items() if result.draws else ():
+        shaped = draws.shape == (2 + STORED_DRAWS,) and draws.dtype.kind == "f"
+        valid = shaped and np.isfinite(draws).all() and (draws[:2] > 0).all()
+        _require(valid and name in result.metrics, f"{name!r} has misshapen draws")
 
     outcomes = _arrays(carried.detail.outcomes)
     try:
@@ -177,10 +192,13 @@ def _check_rate(
     _require(possible and adds_up, f"{name} doesn't follow from its sums by subject")
     if low is not None and high is not None:
         # The interval also depends on the number of trials, which isn't kept. But no number makes
-        # it narrower than the spread between subjects allows.
-        error = float(np.linalg.norm(earned - value * weights))
+        # it narrower than the spread between subjects allows, today or in release 0.1.0.
+        least = min(3.5 * float(np.linalg.norm(earned - value * weights)), 0.5)
+        narrowest = rate(earned, weights, np.array([10**9]))
+        if narrowest.low is not None and narrowest.high is not None:
+            least = min(least, narrowest.high - narrowest.low)
         holds = low - TOLERANCE <= value <= high + TOLERANCE
-        wide = high - low >= min(3.5 * error, 0.5) - TOLERANCE
+        wide = high - low >= least - TOLERANCE
         _require(holds and wide, f"the interval of {name} doesn't follow from its sums by subject")
 
 

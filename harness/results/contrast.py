@@ -13,30 +13,39 @@ from .wording import figure
 
 @dataclass(frozen=True)
 class Contrast:
-    """Each difference is the first entry's rate less the second's."""
+    """Each difference is the first entry's score less the second's."""
 
     first: Entry
     second: Entry
     differences: dict[str, Difference]
 
     def verdict(self) -> str:
-        metric = self.first.headline[0]
+        headline = [*self.first.headline, *self.second.headline]
+        metric = next((m for m in headline if self.first.has(m) and self.second.has(m)), None)
+        if metric is None:
+            return "They have no main metric in common."
         if (found := self.differences.get(metric)) is None:
             shown = " against ".join(figure(entry, metric) for entry in (self.first, self.second))
-            guarded = is_guarded(self.first.board)
-            why = "is not kept by subject here" if guarded else "is no mean over subjects"
-            return f"{metric} {why}, so it has no paired test. It is {shown}."
+            return f"{metric} has no paired test{self._why_unpaired()}. It is {shown}."
         if found.p is None:
             return "There are too few subjects here to compare them."
         if not found.significant:
             text = f"On {metric} they are tied: the paired interval includes zero"
         else:
-            winner = self.first if found.estimate.value > 0 else self.second
+            first_wins = (found.estimate.value > 0) == self.first.scale(metric).higher_is_better
+            winner = self.first if first_wins else self.second
             text = f"On {metric}, {winner.submission.name} ({winner.id}) is better"
         text += " (p < 0.001)." if found.p < 0.001 else f" (p = {found.p:.3f})."
         if min(len(self.first.results), len(self.second.results)) == 1:
             text += " With one seed, that is about these weights, not the method: see --seeds."
         return text
+
+    def _why_unpaired(self) -> str:
+        if is_guarded(self.first.board):
+            return ", because it is not kept by subject here"
+        if old := [entry.id for entry in (self.first, self.second) if entry.has_old_statistics]:
+            return f" until you submit {' and '.join(old)} again: gaitbench 0.1.0 stored too little"
+        return ""
 
     def probes(self) -> pd.DataFrame:
         """Return the probes that earn more from one than from the other, the widest gap first."""
@@ -77,7 +86,7 @@ def contrast(first: Entry, second: Entry, metrics: Sequence[str] | None = None) 
     """Compare two entries of one board on some metrics, or on all that can be paired."""
     differences = {}
     for metric in first.names if metrics is None else metrics:
-        ours, theirs = first.sums(metric), second.sums(metric)
-        if ours is not None and theirs is not None:
-            differences[metric] = difference(ours, theirs)
+        ours, theirs = first.paired(metric), second.paired(metric)
+        if ours and theirs and ours.fits(theirs):
+            differences[metric] = difference(ours, theirs, first.scale(metric))
     return Contrast(first, second, differences)

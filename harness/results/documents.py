@@ -25,6 +25,7 @@ def result_document(entry: Entry) -> dict[str, Any]:
         "tries": entry.tries,
         "withdrawn": entry.withdrawn,
         "metrics": {name: _figure(entry, name) for name in entry.names},
+        "scales": {name: scale_fields(entry, name) for name in entry.names},
         "matrices": {
             matrix.name: {"rows": matrix.rows, "columns": matrix.columns, "values": matrix.values}
             for matrix in entry.matrices
@@ -63,13 +64,20 @@ def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":
             *(entry.first.training, entry.id, entry.board.id),
             *(", ".join(entry.inputs), entry.own_distances, entry.tries, entry.withdrawn),
             ", ".join(entry.board.form),
+            *scale_fields(entry, metric).values(),
         ]
         for entry in entries
         for metric in entry.names
     ]
     facts = ["training", "id", "board", "inputs", "own_distances", "tries", "withdrawn", "form"]
-    table = pd.DataFrame(rows, columns=[*names, *_FLAGS, *facts])
+    table = pd.DataFrame(rows, columns=[*names, *_FLAGS, *facts, "unit", "higher_is_better"])
     return table.astype(dict.fromkeys(["value", "low", "high", "spread"], float))
+
+
+def scale_fields(entry: Entry, metric: str) -> dict[str, Any]:
+    """Return a metric's unit and direction, as every JSON document and table names them."""
+    scale = entry.scale(metric)
+    return {"unit": scale.unit, "higher_is_better": scale.higher_is_better}
 
 
 def _figure(entry: Entry, metric: str) -> dict[str, float | None]:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, distinct, exists, func, select
 
-from ..arrays import Floats
+from ..metrics.comparison import Paired
 from ..metrics.intervals import Estimate, over_seeds
-from ..metrics.scorecard import Chart, Matrix, Table, cells, is_rate
+from ..metrics.scale import RATE, Scale
+from ..metrics.scorecard import Chart, Matrix, Table, cells
 from .board_identity import form_marks
 from .database import transaction
 from .equality import distinct_runs, open_arrays
@@ -95,19 +96,34 @@ class Entry:
 
     def estimate(self, metric: str) -> Estimate:
         seeds = [Estimate(*result.metrics[metric]) for result in self.results]  # type: ignore[arg-type]
-        return over_seeds(seeds, 1.0 if is_rate(metric) else np.inf)
+        return over_seeds(seeds, self.scale(metric))
+
+    def scale(self, metric: str) -> Scale:
+        """Return the unit and the direction that a metric declared."""
+        return stored_scale(self.first.scales, metric)
+
+    @property
+    def has_old_statistics(self) -> bool:
+        """Whether release 0.1.0 scored any seed. Every later result has an archive of draws."""
+        return not all(result.draws for result in self.results)
 
     def spread(self, metric: str) -> float | None:
         """Return the standard deviation between seeds, or None with one."""
         values = np.array([result.metrics[metric][0] for result in self.results])
         return float(values.std(ddof=1)) if len(values) > 1 else None
 
-    def sums(self, metric: str) -> Floats | None:
-        """Return `[seeds, 2, subjects]`, or None for a metric that is no mean of trials."""
-        archives = [open_arrays(result.sums) for result in self.results]
-        if not all(metric in archive for archive in archives):
+    def paired(self, metric: str) -> Paired | None:
+        """Return its side of a paired test, or None if the metric has no such test."""
+        sums = [open_arrays(result.sums) for result in self.results]
+        if all(metric in archive for archive in sums):
+            return Paired.from_sums(np.stack([archive[metric] for archive in sums]))
+        if self.has_old_statistics:
             return None
-        return np.stack([archive[metric] for archive in archives])
+        draws = [open_arrays(result.draws) for result in self.results]
+        if not all(metric in archive for archive in draws):
+            return None
+        values = np.array([result.metrics[metric][0] for result in self.results])
+        return Paired.from_draws(values, np.stack([archive[metric] for archive in draws]))
 
     @cached_property
     def details(self) -> list[Detail]:
@@ -151,6 +167,11 @@ class Entry:
         if "credit" not in seeds[0]:
             return dict(seeds[0])
         return {**seeds[0], "credit": np.mean([seed["credit"] for seed in seeds], axis=0)}
+
+
+def stored_scale(scales: dict[str, dict[str, Any]], metric: str) -> Scale:
+    """Return a metric's scale from `Result.scales`, which leaves out those that equal `RATE`."""
+    return Scale(**scales[metric]) if metric in scales else RATE
 
 
 def marks(board: Board) -> list[str]:

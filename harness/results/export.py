@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..metrics.scorecard import Table
+from .documents import scale_fields
 from .entries import Entry, by_board, marks, title
 from .export_folder import Update
 from .ranking import Ranking, filled_columns, rank
@@ -129,10 +130,10 @@ def _sheet(table: Table, names: dict[Entry, str], where: str) -> Sheet:
             for column, metric in zip(table.columns, metrics, strict=True):
                 if figure := _figure(entry, metric, {"row": label, "column": column}):
                     figures.append(figure)
-                    estimate = entry.estimate(metric)
+                    estimate, scale = entry.estimate(metric), entry.scale(metric)
                     bare = wide and column != chosen
                     row[column] = (
-                        number(estimate.value, metric) if bare else with_interval(estimate, metric)
+                        number(estimate.value, scale) if bare else with_interval(estimate, scale)
                     )
             rows.append(row)
     return Sheet(table.title, f"{table.title}, on {where}", rows, figures)
@@ -154,6 +155,7 @@ def _figure(entry: Entry, metric: str, place: dict[str, object]) -> dict[str, ob
         "tries": entry.tries,
         "protocol": title(entry.board),
         "id": entry.id,
+        **scale_fields(entry, metric),
     }
 
 

@@ -27,7 +27,18 @@ def tags(entry: Entry) -> dict[str, str]:
         "hardware": result.cost.get("hardware", ""),
         **{f: str(getattr(entry.board, f)).lower() for f in ("complete", "synthetic", "leaky")},
         **{f"version.{_valid(name)}": version for name, version in result.versions.items()},
+        **_scale_tags(entry),
     }
+
+
+def _scale_tags(entry: Entry) -> dict[str, str]:
+    """Describe the headline metrics. The run's `result.json` describes them all."""
+    found = {}
+    for name in entry.headline:
+        scale = entry.scale(name)
+        found[f"unit.{name}"[:250]] = scale.unit
+        found[f"higher_is_better.{name}"[:250]] = str(scale.higher_is_better).lower()
+    return found
 
 
 def parameters(entry: Entry) -> dict[str, str]:

@@ -8,8 +8,9 @@ from typing import Any
 from sqlmodel import col, select
 
 from ..hashing import fingerprint
+from ..metrics.scale import Scale
 from .database import transaction
-from .entries import LIVE, SHORT_ID, load_entries
+from .entries import LIVE, SHORT_ID, load_entries, stored_scale
 from .grouping import submission_groups
 from .ranking import rank
 from .tables import Result, Submission
@@ -31,6 +32,8 @@ class Overview:
     models: list[Model]
     metrics: dict[str, str]
     """What each board ranks by."""
+    scales: dict[str, Scale]
+    """By board: the scale of that metric."""
 
 
 def stamp(board: str | None = None) -> str:
@@ -81,4 +84,14 @@ def load_overview() -> Overview:
             groups[key], Model(key[:SHORT_ID], name, dict(parameters), {}, {})
         )
         model.scores[board], model.ids[board] = fmean(scores), key[:SHORT_ID]
-    return Overview(sorted(models.values(), key=lambda model: model.name), metrics)
+    by_name = sorted(models.values(), key=lambda model: model.name)
+    return Overview(by_name, metrics, _scales(metrics))
+
+
+def _scales(metrics: dict[str, str]) -> dict[str, Scale]:
+    scales = {}
+    with transaction() as session:
+        for board, metric in metrics.items():
+            query = select(Result.scales).where(Result.board_id == board).limit(1)
+            scales[board] = stored_scale(session.exec(query).one(), metric)
+    return scales

@@ -7,11 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..metrics import comparison
+from ..metrics.scale import Scale
 from .entries import Entry, published
-from .tables import Board
 from .wording import cost_columns, figure, number, settings_text
-
-_ERRORS = ("eer", "fnir-", "false-", "missed", "switches", "count/mae", "gap", "loss/")
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,11 @@ class Ranking:
     ranks: list[int]
     tied: frozenset[int]
     """The ranks that several entries of the whole board share."""
+
+    @property
+    def scale(self) -> Scale:
+        """The scale of the metric that gives the order."""
+        return self.entries[0].scale(self.metrics[0])
 
     def only(self, keep: Callable[[Entry], bool]) -> "Ranking":
         """Return some of the entries, with the ranks that they have on the whole board."""
@@ -63,13 +66,14 @@ def filled_columns(rows: list[dict[str, str]]) -> list[dict[str, str]]:
     return [{column: row[column] for column in kept} for row in rows]
 
 
-def published_rows(board: Board) -> list[dict[str, str]]:
-    figures = published(board)
+def published_rows(entry: Entry) -> list[dict[str, str]]:
+    """Return the literature's figures for an entry's board, on that entry's scales."""
+    figures = published(entry.board)
     metrics = dict.fromkeys(metric for row in figures for metric in row["metrics"])
     rows = [
         {
             "model": row["model"],
-            **{metric: number(row["metrics"].get(metric), metric) for metric in metrics},
+            **{name: number(row["metrics"].get(name), entry.scale(name)) for name in metrics},
             "source": row["source"],
             "note": row["note"],
         }
@@ -78,23 +82,30 @@ def published_rows(board: Board) -> list[dict[str, str]]:
     return filled_columns(rows) if rows else []
 
 
-def lower_is_better(metric: str) -> bool:
-    return metric.startswith(_ERRORS)
-
-
 def rank(entries: Sequence[Entry], by: str | None = None) -> Ranking:
     """Rank the entries of one board by its headline, or by another metric that they all have."""
     metrics = list(dict.fromkeys(name for entry in entries for name in entry.headline))
     by = by or next(name for name in metrics if all(entry.has(name) for entry in entries))
-    sign = -1 if lower_is_better(by) else 1
+    sign = 1 if entries[0].scale(by).higher_is_better else -1
     ordered = sorted(entries, key=lambda entry: -sign * entry.estimate(by).value)
-    sums = [held for entry in ordered if (held := entry.sums(by)) is not None]
-    if len(sums) == len(ordered):
-        ranks = comparison.ranks([held * [[sign], [1]] for held in sums]).tolist()
-    else:
-        # With nothing to pair by subject, an entry is better only if the intervals are apart.
-        estimates = [entry.estimate(by) for entry in ordered]
-        ends = sign * np.array([[e.low, e.high] for e in estimates], dtype=float)
-        ranks = (1 + (ends.min(axis=1) > ends.max(axis=1)[:, None]).sum(axis=1)).tolist()
+    ranks = _ranks(ordered, by)
     tied = frozenset(place for place, count in Counter(ranks).items() if count > 1)
     return Ranking([by, *(name for name in metrics if name != by)], ordered, ranks, tied)
+
+
+def _ranks(entries: Sequence[Entry], metric: str) -> list[int]:
+    """Use the paired test where both entries have one. Elsewhere their intervals must be apart."""
+    scale, sides = entries[0].scale(metric), [entry.paired(metric) for entry in entries]
+    model = next(filter(None, sides), None)
+    paired = {place: side for place, side in enumerate(sides) if side and side.fits(model)}
+    ranks = np.ones(len(entries), np.int64)
+    if paired:
+        ranks[list(paired)] = comparison.ranks(list(paired.values()), scale)
+    if len(paired) < len(entries):
+        estimates = [entry.estimate(metric) for entry in entries]
+        ends = np.array([[estimate.low, estimate.high] for estimate in estimates], dtype=float)
+        ends *= 1 if scale.higher_is_better else -1
+        beaten_by = ends.min(axis=1) > ends.max(axis=1)[:, None]
+        beaten_by[np.ix_(list(paired), list(paired))] = False
+        ranks += beaten_by.sum(axis=1)
+    return [int(rank) for rank in ranks]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlmodel import Session, col, select, update
 
+from ..metrics.scale import RATE
 from ..metrics.scorecard import Scorecard
 from .board_identity import matching_board
 from .database import transaction
@@ -82,6 +83,8 @@ def scored(run: Run, card: Scorecard) -> Scored:
         metrics=metrics,
         notes=card.notes,
         sums=_packed(card.sums),
+        scales={name: asdict(scale) for name, scale in card.scales.items() if scale != RATE},
+        draws=_packed(card.draws),
     )
     detail = Detail(
         subjects=card.subjects,

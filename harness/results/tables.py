@@ -105,7 +105,7 @@ class Result(SQLModel, table=True):
     output_summary: list[float] | None = Field(default=None, sa_type=JSON)
     """A few averages over all the model's outputs, which tell two runs with equal scores apart."""
     scales: dict[str, dict[str, Any]] = Field(default_factory=dict, sa_type=JSON)
-    """Each metric's unit and direction."""
+    """The `Scale` of each metric, except for fractions of which more is better."""
     draws: bytes = Field(default=b"", sa_type=LargeBinary)
     """A compressed `.npz` of bootstrap draws, for the metrics that have no sums by subject."""
 

@@ -6,33 +6,37 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..metrics.intervals import Estimate
-from ..metrics.scorecard import is_rate
+from ..metrics.scale import Scale
 from .entries import Entry
 
 MOST_NAMED = 5
+OLD_STATISTICS = (
+    "Scored by gaitbench 0.1.0, which gave too narrow intervals near 100% and no paired test for "
+    "AP or tracking. Submit again to update the statistics."
+)
 
 
-def number(value: float | None, metric: str) -> str:
-    """Return a rate as a percentage, and anything else as it is."""
+def number(value: float | None, scale: Scale) -> str:
+    """Return a fraction as a percentage, and anything else as it is."""
     if value is None:
         return ""
-    return f"{100 * value:.1f}" if is_rate(metric) else f"{value:.2f}".removesuffix(".00")
+    return f"{100 * value:.1f}" if scale.is_fraction else f"{value:.2f}".removesuffix(".00")
 
 
-def with_interval(estimate: Estimate, metric: str) -> str:
-    value = number(estimate.value, metric)
+def with_interval(estimate: Estimate, scale: Scale) -> str:
+    value = number(estimate.value, scale)
     if estimate.low is None:
         return value
-    return f"{value} [{number(estimate.low, metric)}, {number(estimate.high, metric)}]"
+    return f"{value} [{number(estimate.low, scale)}, {number(estimate.high, scale)}]"
 
 
 def figure(entry: Entry, metric: str) -> str:
     """Return `17.1 [12.0, 23.2]`, and with several seeds, their standard deviation after it."""
     if not entry.has(metric):
         return ""
-    spread = entry.spread(metric)
-    text = with_interval(entry.estimate(metric), metric)
-    return text if spread is None else f"{text} sd {number(spread, metric)}"
+    spread, scale = entry.spread(metric), entry.scale(metric)
+    text = with_interval(entry.estimate(metric), scale)
+    return text if spread is None else f"{text} sd {number(spread, scale)}"
 
 
 def legend(entries: Sequence[Entry], metrics: Collection[str]) -> str:
@@ -65,7 +69,8 @@ def board_notes(entries: Sequence[Entry]) -> list[str]:
     """Return each of the entries' notes once. One that only some of them have says which."""
     holders: dict[str, list[str]] = {}
     for entry, name in unique_names(entries).items():
-        for note in dict.fromkeys(entry.notes):
+        old = [OLD_STATISTICS] if entry.has_old_statistics else []
+        for note in dict.fromkeys([*entry.notes, *old]):
             holders.setdefault(note, []).append(name)
     notes = []
     for note, names in holders.items():

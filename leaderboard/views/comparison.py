@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from markupsafe import Markup
 
-from ...harness.metrics.comparison import Difference
 from ...harness.metrics.scorecard import Table, cells
 from ...harness.results.contrast import Contrast, contrast
 from ...harness.results.entries import Entry
@@ -38,8 +37,9 @@ def comparison(entries: Sequence[Entry], links: Links) -> View:
     yield join(
         tag("h2", f"Differences from {names[baseline]}"),
         aside(
-            "In points, paired by subject, with 95% intervals. ▲ and ▼ mark an interval that "
-            "leaves out zero. Unlike ranks, these are not corrected for their number."
+            "Paired by subject, with 95% intervals. Rates differ in points. ▲ and ▼ mark an "
+            "interval that leaves out zero. Unlike ranks, these are not corrected for their "
+            "number."
         ),
     )
     headline = Table("Headline", baseline.headline, {"": baseline.headline})
@@ -77,7 +77,7 @@ def _profile(held: Table, label: str, contrasts: Contrasts) -> Plot | None:
         name: {
             column: found.differences[metric].estimate
             for column, metric in zip(held.columns, held.rows[label], strict=True)
-            if metric in found.differences
+            if metric in found.differences and found.first.scale(metric).is_fraction
         }
         for name, found in contrasts.items()
     }
@@ -107,7 +107,7 @@ def _differences(held: Table, contrasts: Contrasts) -> Markup:
     rows = [
         [
             join(label, tag("small", name) if len(contrasts) > 1 else None),
-            *(_difference(found.differences.get(row[i]), row[i]) for i in kept),
+            *(_difference(found, row[i]) for i in kept),
         ]
         for label, row in held.rows.items()
         for name, found in contrasts.items()
@@ -117,12 +117,13 @@ def _differences(held: Table, contrasts: Contrasts) -> Markup:
     return join(tag("h3", held.title), grid(["", *(held.columns[i] for i in kept)], rows))
 
 
-def _difference(found: Difference | None, metric: str) -> Markup:
-    if found is None:
+def _difference(pair: Contrast, metric: str) -> Markup:
+    if (found := pair.differences.get(metric)) is None:
         return labels.gap()
-    value = found.estimate.value
-    kind, sign = ("up", "▲ +") if value > 0 else ("down", "▼ ")
-    if not found.significant:
-        kind, sign = "", "+" * (value > 0)
-    interval = tag("small", labels.interval_text(found.estimate, metric))
-    return join(tag(f"span.value.{kind}", sign, number(value, metric)), interval)
+    value, scale = found.estimate.value, pair.first.scale(metric)
+    kind, sign = "", "+" if value > 0 else ""
+    if found.significant:  # The arrow shows the sign, and the colour shows whether that is good.
+        kind = "up" if (value > 0) == scale.higher_is_better else "down"
+        sign = "▲ +" if value > 0 else "▼ "
+    interval = tag("small", labels.interval_text(found.estimate, scale))
+    return join(tag(f"span.value.{kind}", sign, number(value, scale)), interval)

@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from ...harness.metrics.scorecard import is_rate
 from ...harness.plurals import counted
 from ...harness.results.entries import Entry, title
 from ...harness.results.palette import COLOURS
@@ -32,11 +31,15 @@ def costs_of(entries: Sequence[Entry], least: int = 1) -> dict[str, str]:
 
 
 def frontier(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
-    """Return the entries that score above all that cost no more, among those timed alike."""
+    """Return the entries that score better than all that cost no more, among those timed alike."""
     best: dict[str, float] = {}
     kept = []
-    for entry in sorted(entries, key=lambda e: (e.first.cost[cost], -e.estimate(metric).value)):
-        machine, value = _machine(entry, cost), entry.estimate(metric).value
+    merit = {
+        entry: entry.estimate(metric).value * (1 if entry.scale(metric).higher_is_better else -1)
+        for entry in entries
+    }
+    for entry in sorted(entries, key=lambda e: (e.first.cost[cost], -merit[e])):
+        machine, value = _machine(entry, cost), merit[entry]
         if machine not in best or value > best[machine]:
             best[machine] = value
             kept.append(entry)
@@ -76,7 +79,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
         }
         for entry in entries
     ]
-    shape = "%" if is_rate(metric) else "~g"
+    shape = "%" if ranking.scale.is_fraction else "~g"
     x_axis = {
         "title": COSTS[cost],
         "format": ",.3~r" if "seconds" in cost else ".3~s",
@@ -88,7 +91,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
     }
     name = f"{COSTS[cost]} and {metric}, on {title(entries[0].board)}"
     yield Plots([plot(name, rows, _layers(), encoding=encoding, height=380)], across=1)
-    text = "No cheaper entry scores as high as one on the frontier."
+    text = "No cheaper entry scores as well as one on the frontier."
     if len({row["hardware"] for row in rows}) > 1:
         text += " Each kind of hardware has a frontier of its own."
     if absent := len(ranking.entries) - len(entries):

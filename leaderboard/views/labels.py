@@ -5,6 +5,7 @@ from typing import Any
 from markupsafe import Markup
 
 from ...harness.metrics.intervals import Estimate
+from ...harness.metrics.scale import Scale
 from ...harness.plurals import counted
 from ...harness.results.entries import Entry, marks
 from ...harness.results.tables import Board
@@ -79,21 +80,21 @@ def small_print(key: str, parameters: dict[str, Any]) -> Markup:
     return tag("small.clipped", " · ".join(filter(None, [settings, key])), title=settings or None)
 
 
-def interval_text(estimate: Estimate, metric: str) -> str:
+def interval_text(estimate: Estimate, scale: Scale) -> str:
     if estimate.low is None:
         return "no interval"
-    return f"{number(estimate.low, metric)} to {number(estimate.high, metric)}"
+    return f"{number(estimate.low, scale)} to {number(estimate.high, scale)}"
 
 
 def score(entry: Entry, metric: str) -> Markup:
     """Return a figure above its interval, and with several seeds, their spread."""
     if not entry.has(metric):
         return gap()
-    estimate, spread = entry.estimate(metric), entry.spread(metric)
+    estimate, spread, scale = entry.estimate(metric), entry.spread(metric), entry.scale(metric)
     return join(
-        tag("span.value", number(estimate.value, metric)),
-        tag("small", interval_text(estimate, metric)),
-        None if spread is None else tag("small", f"sd {number(spread, metric)}"),
+        tag("span.value", number(estimate.value, scale)),
+        tag("small", interval_text(estimate, scale)),
+        None if spread is None else tag("small", f"sd {number(spread, scale)}"),
     )
 
 

@@ -45,10 +45,10 @@ def matrix(
         yield aside("No model fits these filters.")
         return
     boards = [board for board in boards if board.id in overview.metrics]
-    best = {
-        board.id: max(m.scores[board.id] for m in overview.models if board.id in m.scores)
-        for board in boards
-    }
+    best = {}
+    for board in boards:
+        pick = max if overview.scales[board.id].higher_is_better else min
+        best[board.id] = pick(m.scores[board.id] for m in overview.models if board.id in m.scores)
 
     def cell(model: Model, board: str) -> Markup:
         if (value := model.scores.get(board)) is None:
@@ -56,7 +56,7 @@ def matrix(
         address = links("submission", board=board, submission=model.ids[board])
         return tag(
             "td.shaded" + ".best" * (value == best[board]),
-            link(number(value, overview.metrics[board]), address),
+            link(number(value, overview.scales[board]), address),
             style=f"--share:{45 * min(max(value, 0), 1):.0f}%",
         )
 
@@ -69,7 +69,7 @@ def matrix(
         table(header, rows, "overview"),
         aside(
             "A dash is a gap: that model was not scored there, and no mean is taken across boards. "
-            "Bold is a board's highest score. Its own page says whether that lead is real."
+            "Bold is a board's best score. Its own page says whether that lead is real."
         ),
     )
 

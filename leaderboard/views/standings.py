@@ -6,12 +6,11 @@ from functools import partial
 
 from markupsafe import Markup
 
-from ...harness.metrics.scorecard import is_rate
 from ...harness.plurals import counted
 from ...harness.results.contrast import contrast
 from ...harness.results.entries import Entry, marks, title
 from ...harness.results.export import FORMATS, ranking_sheet
-from ...harness.results.ranking import Ranking, lower_is_better, published_rows
+from ...harness.results.ranking import Ranking, published_rows
 from ...harness.results.tables import Board
 from ...harness.results.wording import (
     cost_columns,
@@ -84,12 +83,13 @@ def _lead(ranking: Ranking, links: Links) -> Markup:
     sharing = ranking.ranks.count(1)
     verdict = f"{sharing:,} entries are tied for first." if sharing > 1 else "The lead is real."
     margin = abs(first.estimate(metric).value - second.estimate(metric).value)
-    text = f" On {metric}, {names[first]} is ahead of {names[second]} by {number(margin, metric)}"
-    text += " points" * is_rate(metric)
-    sides = (second, first) if lower_is_better(metric) else (first, second)
+    scale = ranking.scale
+    text = f" On {metric}, {names[first]} is ahead of {names[second]} by {number(margin, scale)}"
+    text += " points" if scale.is_fraction else f" {scale.unit}"
+    sides = (first, second) if scale.higher_is_better else (second, first)
     found = contrast(*sides, [metric]).differences.get(metric)
     if found and found.p is not None:
-        text += f" ({labels.interval_text(found.estimate, metric)}, paired by subject)"
+        text += f" ({labels.interval_text(found.estimate, scale)}, paired by subject)"
     elif first.estimate(metric).low is None:
         verdict = "There is too little data to tell them apart."
     once = any("fitted on" in e.first.training and len(e.results) == 1 for e in (first, second))
@@ -113,7 +113,7 @@ def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> Vie
     header = [
         tag("th.rank", "rank"),
         tag("th.name", "submission"),
-        tag("th.chosen", first, " ↑" if lower_is_better(first) else " ↓"),
+        tag("th.chosen", first, " ↓" if shown.scale.higher_is_better else " ↑"),
         *(tag("th", link(m, ranked_by(by=m)), title="Rank by this") for m in others),
         tag("th.text.apart", "inputs"),
         *(tag("th.wraps", name) for name in columns),
@@ -155,7 +155,7 @@ def _timed_on(costs: Sequence[dict[str, str]]) -> str:
 
 def _bar(entry: Entry, metric: str) -> Markup:
     """Draw a rate on a track from 0 to 100%, with its interval."""
-    if not is_rate(metric):
+    if not entry.scale(metric).is_fraction:
         return Markup()
     estimate = entry.estimate(metric)
     value, low, high = (
@@ -181,7 +181,7 @@ def downloads(shown: Ranking) -> View:
 
 def appendix(ranking: Ranking) -> View:
     board = ranking.entries[0].board
-    if rows := published_rows(board):
+    if rows := published_rows(ranking.entries[0]):
         yield _published(rows)
     versions = {entry.first.versions.get("gaitbench", "") for entry in ranking.entries}
     size = counted(len(ranking.entries), "entry", "entries")

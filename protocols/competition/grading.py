@@ -1,5 +1,6 @@
 """Scoring a sheet against the key, by the same search and sums as `submit`."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,13 +43,19 @@ def guarded(card: Scorecard) -> Scorecard:
     """
     public = Scorecard([], card.headline)
     for name in card.headline:
-        exact = vars(card.metrics[name]).values()
-        figures = [figure and round(figure, PUBLIC_DIGITS) for figure in exact]
-        public.metrics[name] = Estimate(*figures)
+        public.add(name, _rounded(card.metrics[name]), card.scales[name])
     rows = {name.partition("/")[2] or "all": [name] for name in card.headline}
     public.add_table("Identification", ["rank-1"], rows)
     public.notes.append("These are the public probes. Their scores are rounded to 0.1 point.")
     return public
+
+
+def _rounded(exact: Estimate) -> Estimate:
+    """Round the interval outwards, so that it still covers and never has zero width."""
+    value, step = round(exact.value, PUBLIC_DIGITS), 10**PUBLIC_DIGITS
+    if exact.low is None or exact.high is None:
+        return Estimate(value)
+    return Estimate(value, math.floor(exact.low * step) / step, math.ceil(exact.high * step) / step)
 
 
 @dataclass(frozen=True)

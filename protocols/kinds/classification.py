@@ -13,7 +13,6 @@ from ...harness.arrays import Floats, Ints
 from ...harness.data.naming import walk_names
 from ...harness.execution.requests import Outputs, Request, Training, read_together
 from ...harness.metrics import classification
-from ...harness.metrics.comparison import difference
 from ...harness.metrics.distance import Distance
 from ...harness.metrics.given import GivenSpace
 from ...harness.metrics.nearest_class import class_scores
@@ -240,7 +239,8 @@ class Classification(WalkKind):
         for name, members in tested.sets.items():
             truth, scores = tested.truth[members], tested.scores[members]
             macro = classification.macro_estimates(shares[members], truth, tested.subjects[members])
-            card.metrics |= {metric_name(metric, name): figure for metric, figure in macro.items()}
+            for metric, scale in classification.MACRO_SCALES.items():
+                card.add(metric_name(metric, name), macro[metric], scale)
             if len(classes) <= MOST_CLASSES_DRAWN:
                 counts = classification.confusion(shares[members], truth)
                 card.matrices.append(self._confusion(name, counts, classes))
@@ -268,7 +268,7 @@ class Classification(WalkKind):
         rows = {}
         for name in self._add_accuracy(card, "accuracy-unknown", unknown):
             known, gap = (name.replace("accuracy-unknown", m, 1) for m in ("accuracy", "gap"))
-            card.metrics[gap] = difference(card.sums[known][None], card.sums[name][None]).estimate
+            card.add_loss(gap, known, name)
             rows[name.partition("/")[2] or "all"] = [known, name, gap]
         title = "Accuracy on the same test walks, with and without the covariates in training"
         card.add_table(title, ["known", "unknown", "gap"], rows)

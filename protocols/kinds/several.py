@@ -22,6 +22,7 @@ from ...harness.execution.entrant import Entrant
 from ...harness.execution.requests import AnyTraining, Request, Training, Walks
 from ...harness.metrics.classification import votes
 from ...harness.metrics.distance import Distance
+from ...harness.metrics.scale import ERROR_RATE
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.plugin.traits import Traits
 from ...harness.results.misses import Miss, Panel, as_outcome, keep_walk
@@ -125,7 +126,7 @@ class SingleToMulti(SceneKind):
         if tracker:
             missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
             subjects = encode(tested.people["subject"])[0]
-            card.add_rate("missed", missed * 1.0, np.ones(len(missed)), subjects)
+            card.add_rate("missed", missed * 1.0, np.ones(len(missed)), subjects, ERROR_RATE)
             card.add_table("People with no track", ["share"], {"missed": ["missed"]})
         if left_out := len(split.probes) - len(tested.people):
             card.notes.append(f"{left_out:,} probes are left out: nobody else shares their view.")

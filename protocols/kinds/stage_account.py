@@ -8,7 +8,6 @@ import pandas as pd
 
 from ...harness.arrays import Bools, Floats
 from ...harness.data.naming import natural, walk_names
-from ...harness.metrics.comparison import difference
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from .kind import encode
 
@@ -29,8 +28,7 @@ def account(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
 
     losses = {}
     for before, after in pairwise(credits):
-        sums = (card.sums[f"rank1-{stage}"][None] for stage in (before, after))
-        card.metrics[f"loss/{CAUSES[after]}"] = difference(*sums).estimate
+        card.add_loss(f"loss/{CAUSES[after]}", f"rank1-{before}", f"rank1-{after}")
         losses[CAUSES[after]] = [f"loss/{CAUSES[after]}"]
     card.add_table("What each stage costs", ["points of rank-1"], losses)
 

@@ -1,5 +1,6 @@
 """The verification and open-set figures of an identification protocol."""
 
+from ...harness.metrics.scale import ERROR_RATE, RATE
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ...harness.metrics.tally import FALSE_ACCEPT_RATES, FALSE_ALARM_RATES, Tally
 
@@ -15,12 +16,14 @@ def add_verification(card: Scorecard, tally: Tally, sets: list[str]) -> None:
     for name in sets:
         verification = tally.verification(name)
         figures = [
-            verification.eer,
-            *verification.true_accepts.values(),
-            *tally.open_set(name).values(),
+            (verification.eer, ERROR_RATE),
+            *((figure, RATE) for figure in verification.true_accepts.values()),
+            *((figure, ERROR_RATE) for figure in tally.open_set(name).values()),
         ]
         row = rows[name or "all"] = [metric_name(metric, name) for metric in columns]
-        card.metrics |= {m: figure for m, figure in zip(row, figures, strict=True) if figure}
+        for metric, (figure, scale) in zip(row, figures, strict=True):
+            if figure:
+                card.add(metric, figure, scale)
         if len(verification.det):
             lines[name or "all"] = [(x, y) for x, y in verification.det.tolist()]
     card.add_table("Verification and open-set identification", list(columns.values()), rows)

@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from ..harness.metrics.intervals import Estimate
+from ..harness.metrics.scale import Scale
 from ..harness.metrics.scorecard import Table
 from ..harness.results.entries import Entry, is_guarded, title
 from ..harness.results.ranking import published_rows, rank
@@ -49,7 +50,7 @@ class Printer:
         self.line(legend([entry], entry.names), "dim")
         figures = {name: entry.estimate(name) for name in entry.names}
         for table in entry.tables:
-            self._table(table, figures, entry.spread)
+            self._table(table, figures, entry.scale, entry.spread)
         self.line("")
         costs = [f"{name}: {text}" for name, text in cost_columns(entry.first.cost).items() if text]
         self.line("; ".join([entry.first.training, *costs]), "dim", wrap=True)
@@ -67,7 +68,7 @@ class Printer:
         self._rows(ranking.rows(cost=cost), fixed=2)
         for note in board_notes(entries):
             self.line(note)
-        if figures := published_rows(board):
+        if figures := published_rows(entries[0]):
             self.line("Published elsewhere, not measured here, and not ranked:", "italic")
             self._rows(figures)
 
@@ -86,11 +87,11 @@ class Printer:
     def contrast(self, contrast: "Contrast") -> None:
         first, second = (f"{e.submission.name} ({e.id})" for e in (contrast.first, contrast.second))
         self.heading(f"{first} less {second}, on {title(contrast.first.board)}")
-        self.line("Differences are in points, paired by subject, with 95% intervals.", "dim")
+        self.line("Paired by subject, with 95% intervals. Rates differ in points.", "dim")
         figures = {name: found.estimate for name, found in contrast.differences.items()}
         headline = {name: [name] for name in contrast.first.headline}
         for table in [Table("Headline", ["difference"], headline), *contrast.first.tables]:
-            self._table(table, figures, lambda _: None)
+            self._table(table, figures, contrast.first.scale, lambda _: None)
         probes = contrast.probes()
         sides = ((first, probes["difference"] > 0), (second, probes["difference"] < 0))
         for name, won in () if is_guarded(contrast.first.board) else sides:
@@ -100,7 +101,11 @@ class Printer:
         self.line(f"\n{contrast.verdict()}", wrap=True)
 
     def _table(
-        self, table: Table, figures: dict[str, Estimate], spread: Callable[[str], float | None]
+        self,
+        table: Table,
+        figures: dict[str, Estimate],
+        scale: Callable[[str], Scale],
+        spread: Callable[[str], float | None],
     ) -> None:
         kept = [
             i
@@ -113,10 +118,12 @@ class Printer:
         inline, stacked = [header], [header]
         for label, row in table.rows.items():
             cells = [(row[index], figures.get(row[index])) for index in kept]
-            inline.append([label, *(with_interval(e, m) if e else "" for m, e in cells)])
+            inline.append([label, *(with_interval(e, scale(m)) if e else "" for m, e in cells)])
             for name, part in ((label, "value"), (" low", "low"), (" high", "high")):
-                stacked.append([name, *(number(getattr(e, part, None), m) for m, e in cells)])
-            spreads = [number(spread(metric) if known else None, metric) for metric, known in cells]
+                stacked.append(
+                    [name, *(number(getattr(e, part, None), scale(m)) for m, e in cells)]
+                )
+            spreads = [number(spread(m) if known else None, scale(m)) for m, known in cells]
             for grid in (inline, stacked) if any(spreads) else ():
                 grid.append([" sd", *spreads])
         self.heading(table.title)

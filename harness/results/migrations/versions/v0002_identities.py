@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from gaitbench.harness.results.legacy_scales import legacy_scales
+
 from gaitbench.harness.results.board_identity import old_form
 from gaitbench.harness.results.migrations.old_secrets import hide_stored_secrets
 
@@ -33,6 +35,7 @@ def upgrade() -> None:
         result.create_unique_constraint(
             "one_result", ["submission_id", "board_id", "seed", "revision"]
         )
+    _add_scales()
 
     op.add_column("board", sa.Column("form", sa.JSON, nullable=False, server_default="[]"))
     op.add_column(
@@ -56,3 +59,11 @@ def _mark_forms() -> None:
     for id_, protocols in named.items():
         if form := old_form(protocols, stored_here=True):
             op.execute(board.update().where(board.c.id == id_).values(form=form))
+
+
+def _add_scales() -> None:
+    columns = sa.column("id"), sa.column("metrics", sa.JSON), sa.column("scales", sa.JSON)
+    result, connection = sa.table("result", *columns), op.get_bind()
+    stored = connection.execute(sa.select(result.c.id, result.c.metrics))
+    if rows := [{"key": key, "scales": legacy_scales(metrics)} for key, metrics in stored]:
+        connection.execute(sa.update(result).where(result.c.id == sa.bindparam("key")), rows)
