@@ -3,9 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-from gaitbench.harness.results.legacy_scales import legacy_scales
-
 from gaitbench.harness.results.board_identity import old_form
+from gaitbench.harness.results.legacy_scales import legacy_scales
 from gaitbench.harness.results.migrations.old_secrets import hide_stored_secrets
 
 revision = "0002"
