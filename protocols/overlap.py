@@ -10,6 +10,7 @@ from pathlib import PurePath
 import numpy as np
 import pandas as pd
 
+from ..harness.arrays import Ints
 from ..harness.data.frame_hashes import EXACT, MOTION_BITS, FrameHashes, Hashes
 from ..harness.data.progress import Progress, silent
 from ..harness.errors import GaitbenchError
@@ -256,7 +257,7 @@ def _trained(kind: Kind | None, walks: pd.DataFrame) -> set[str]:
     selection = kind.train if kind and kind.train else EVERYTHING
     # Without the columns of a listed split, any subject may have been trained on.
     fits = columns(selection) <= set(walks)
-    rows = np.flatnonzero(select(walks, selection if fits else EVERYTHING))
+    rows: Ints = np.flatnonzero(select(walks, selection if fits else EVERYTHING))
     if fits and kind and kind.validation:
         with suppress(InapplicableError, KeyError):
             rows = kind.split(walks).train

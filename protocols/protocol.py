@@ -198,7 +198,7 @@ def qualifiers(protocols: Iterable[Protocol]) -> dict[str, str]:
     for protocol in protocols:
         if protocol.file:
             by_name.setdefault(protocol.name, {}).setdefault(protocol.id, protocol.file.name)
-    found = {}
+    found: dict[str, str] = {}
     for files in by_name.values():
         if len(files) > 1:
             # Results are published, so they must not name the folders that the files are in.

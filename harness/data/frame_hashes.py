@@ -17,7 +17,7 @@ import xxhash
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ..arrays import Bools, Ints, Pixels
+from ..arrays import Bools, Ints
 from .packed import PackedWalk
 
 Hashes = NDArray[np.uint64]
@@ -74,7 +74,7 @@ def _motion_hashes(row_sums: Ints) -> Hashes:
     peaks = np.concatenate([halves, -halves], axis=2).argmax(axis=2).astype(np.uint8)
     span = (_STEPS - 1) * _STEP_FRAMES + 1
 
-    def windows(values: Pixels | Bools) -> NDArray[Any]:
+    def windows(values: Any) -> NDArray[Any]:
         return sliding_window_view(values, span, axis=0)[:, :, ::_STEP_FRAMES]
 
     hashes = _digests(np.ascontiguousarray(windows(peaks)))

@@ -20,6 +20,7 @@ from .database import transaction
 from .equality import distinct_runs, open_arrays
 from .grouping import submission_groups
 from .tables import Board, BoardName, Detail, Result, Submission
+from .training import TrainingHistory
 
 SHORT_ID = 8
 _LATER = aliased(Result)
@@ -73,6 +74,12 @@ class Entry:
     @property
     def inputs(self) -> list[str]:
         return list(self.first.cost.get("inputs", ["silhouettes"]))
+
+    @property
+    def training_kinds(self) -> list[str]:
+        """How the model was trained, as `TrainingHistory.kinds`."""
+        result = self.first
+        return result.training_kinds or TrainingHistory.from_old_text(result.training).kinds
 
     @property
     def own_distances(self) -> bool:

@@ -32,6 +32,7 @@ class Run:
     curves: Mapping[str, Sequence[tuple[int, float]]]
     attempt_id: str | None = None
     lent: bool = False
+    training_kinds: list[str] | None = None
     weights_digest: str | None = None
     output_summary: list[float] | None = None
 

@@ -17,6 +17,7 @@ from .entries import CURRENT
 from .equality import same_outputs, same_statistics
 from .legacy import is_legacy, reads_more, same_code
 from .tables import Detail, Result, Submission
+from .training import TrainingHistory
 
 Table = TypeVar("Table", bound=SQLModel)
 
@@ -211,10 +212,9 @@ class Rows:
 
 def _was_lent(result: Result) -> bool:
     """Release 0.1.0 said so only in words."""
-    own = f"fitted on {result.protocol}"
-    return result.lent or any(
-        part.startswith("fitted on ") and part != own for part in result.training.split("; ")
-    )
+    if result.lent or result.training_kinds:
+        return result.lent
+    return bool(set(TrainingHistory.from_old_text(result.training).fitted_on) - {result.protocol})
 
 
 def copied(row: Table, **changes: Any) -> Table:

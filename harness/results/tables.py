@@ -100,6 +100,8 @@ class Result(SQLModel, table=True):
     """Counts up when equal outputs are scored with newer statistics. The highest is shown."""
     lent: bool = False
     """The model was fitted on another protocol, through `--train-on`."""
+    training_kinds: list[str] | None = Field(default=None, sa_type=JSON)
+    """`TrainingHistory.kinds`, or None for a result of release 0.1.0."""
     weights_digest: str | None = None
     """A hash of the weights that `fit` made with this seed."""
     output_summary: list[float] | None = Field(default=None, sa_type=JSON)

@@ -9,6 +9,7 @@ from ...harness.metrics.scale import Scale
 from ...harness.plurals import counted
 from ...harness.results.entries import Entry, marks
 from ...harness.results.tables import Board
+from ...harness.results.training import UNDECLARED, UNDECLARED_TEXT
 from ...harness.results.wording import board_notes, number, settings_text
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
@@ -28,7 +29,6 @@ CAUTIONS = {
     "leaky split": "Training and testing overlap, which inflates the scores.",
     "self-reported": "These outputs were made elsewhere, and only scored here.",
 }
-UNDECLARED = "training data undeclared"
 
 
 def board_badges(board: Board) -> Markup:
@@ -59,7 +59,7 @@ def entry_badges(entry: Entry) -> Markup:
         seeds * (len(entry.results) > 1),
         own * entry.own_distances,
         badge(counted(entry.tries, "try", "tries"), "caution", hint) * (entry.tries > 1),
-        badge(UNDECLARED, "caution") * (UNDECLARED in entry.first.training),
+        badge(UNDECLARED_TEXT, "caution") if UNDECLARED in entry.training_kinds else "",
         badge("self-reported", "caution") * entry.board.self_reported,
     )
 

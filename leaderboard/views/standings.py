@@ -12,6 +12,7 @@ from ...harness.results.entries import Entry, marks, title
 from ...harness.results.export import FORMATS, ranking_sheet
 from ...harness.results.ranking import Ranking, published_rows
 from ...harness.results.tables import Board
+from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
 from ...harness.results.wording import (
     cost_columns,
     file_name,
@@ -24,12 +25,11 @@ from .blocks import Code, Download, Downloads, Fold, Links, View
 from .markup import aside, badge, join, link, table, tag
 
 TRAININGS = {
-    "fitted on": "Fitted here",
-    "trained on": "Trained elsewhere",
-    "no training": "No training",
-    labels.UNDECLARED: "Undeclared",
+    FITTED: "Fitted here",
+    DECLARED: "Trained elsewhere",
+    UNTRAINED: "No training",
+    UNDECLARED: "Undeclared",
 }
-"""By the words that a result's `training` holds."""
 
 _COSTS = ("parameters", "FLOPs a walk", "time a walk", "time a frame", "training time")
 _FORMAT_NAMES = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX"}
@@ -53,7 +53,7 @@ class Filters:
         return (
             (not self.reads or self.reads in entry.inputs)
             and (not self.preset or self.preset == entry.preset)
-            and self.training in entry.first.training
+            and (not self.training or self.training in entry.training_kinds)
             and all(word in searched(entry) for word in self.search.lower().split())
         )
 
@@ -92,7 +92,7 @@ def _lead(ranking: Ranking, links: Links) -> Markup:
         text += f" ({labels.interval_text(found.estimate, scale)}, paired by subject)"
     elif first.estimate(metric).low is None:
         verdict = "There is too little data to tell them apart."
-    once = any("fitted on" in e.first.training and len(e.results) == 1 for e in (first, second))
+    once = any(FITTED in e.training_kinds and len(e.results) == 1 for e in (first, second))
     if sharing == 1 and once:
         text += ". With one seed, that is about these weights, not the method"
     address = links("compare", board=first.board.id, entries=[second.id, first.id])

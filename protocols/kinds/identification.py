@@ -65,15 +65,7 @@ class Identification(WalkKind):
             raise InapplicableError("this data has none of its probes")
         if walks["subject"].iloc[split.gallery].nunique() < 2:
             raise InapplicableError("its gallery has fewer than two subjects in this data")
-        subjects = walks["subject"]
-        if not any(
-            subjects.iloc[p.probes].isin(subjects.iloc[p.gallery]).any() for p in split.pairings
-        ):
-            raise InapplicableError(
-                "no probe's subject has a walk in the gallery, so no model could match one. "
-                f"A probe is of {subjects.iloc[split.probes[0]]!r}, and the gallery starts with "
-                f"{subjects.iloc[split.gallery[0]]!r}. Give each person one id on both sides"
-            )
+        require_enrolled(walks, split)
 
     def plan(
         self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
@@ -325,6 +317,19 @@ class Identification(WalkKind):
             grid.rows,
             grid.columns,
             cells(rates),
+        )
+
+
+def require_enrolled(walks: pd.DataFrame, split: Split) -> None:
+    """Raise InapplicableError if no probe has a true match, since every model would score 0."""
+    subjects = walks["subject"]
+    if not any(
+        subjects.iloc[p.probes].isin(subjects.iloc[p.gallery]).any() for p in split.pairings
+    ):
+        raise InapplicableError(
+            "no probe's subject has a walk in the gallery, so no model could match one. "
+            f"A probe is of {subjects.iloc[split.probes[0]]!r}, and the gallery starts with "
+            f"{subjects.iloc[split.gallery[0]]!r}. Give each person one id on both sides"
         )
 
 

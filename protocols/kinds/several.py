@@ -29,6 +29,7 @@ from ...harness.results.misses import Miss, Panel, as_outcome, keep_walk
 from ..material import Material, Unit
 from ..selection import Clauses, Selection
 from ..split import InapplicableError, Split
+from .identification import require_enrolled
 from .kind import encode
 from .missed_scenes import MOST_SCENES, scene_panel
 from .missed_walks import PROBE, nearest_of, rivals, worst
@@ -64,6 +65,7 @@ class SingleToMulti(SceneKind):
         super().check(walks, split)
         if walks["subject"].iloc[split.gallery].nunique() < 2:
             raise InapplicableError("its gallery has fewer than two subjects in this data")
+        require_enrolled(walks, split)
 
     def cast(self, roles: Mapping[str, Traits]) -> list[str]:
         tracks = "tracker" in roles and "track" in roles["tracker"].methods
@@ -130,6 +132,12 @@ class SingleToMulti(SceneKind):
             card.add_table("People with no track", ["share"], {"missed": ["missed"]})
         if left_out := len(split.probes) - len(tested.people):
             card.notes.append(f"{left_out:,} probes are left out: nobody else shares their view.")
+        known = material.table("walk")["subject"].iloc[split.gallery]
+        if unenrolled := int((~tested.people["subject"].isin(known)).sum()):
+            card.notes.append(
+                f"{unenrolled:,} of the {len(tested.people):,} probes have no gallery walk of the "
+                "same subject. They count as misses."
+            )
         return card
 
 

@@ -261,6 +261,13 @@ def test_walks_that_are_composed_into_test_scenes_count_as_tested(add, films, mo
         submit(declaring(model, "copies"), "lab/single-to-multi")
 
 
+def test_scenes_whose_people_are_not_enrolled_are_an_error(add, films):
+    walks = [(s + role, role, frames) for s, role, frames in enrolled_walks(films)]
+    add("lab", walks)
+    with pytest.raises(GaitbenchError, match="no probe's subject has a walk in the gallery"):
+        submit("gei", "lab/single-to-multi")
+
+
 def test_walkers_of_another_seed_are_other_people(model):
     for name, seed in (("first", 0), ("twin", 0), ("second", 1)):
         gaitbench.add_walkers(name, subjects=5, frames=4, views=[90], runs=[5, 0, 0], seed=seed)

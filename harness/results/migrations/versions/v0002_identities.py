@@ -23,6 +23,7 @@ def upgrade() -> None:
         for column in (
             sa.Column("revision", sa.Integer, nullable=False, server_default="0"),
             sa.Column("lent", sa.Boolean, nullable=False, server_default=sa.false()),
+            sa.Column("training_kinds", sa.JSON),
             sa.Column("weights_digest", sa.String),
             sa.Column("output_summary", sa.JSON),
             sa.Column("scales", sa.JSON, nullable=False, server_default="{}"),
