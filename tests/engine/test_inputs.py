@@ -81,12 +81,12 @@ def lab(tmp_path):
     return lab
 
 
-def test_poses_and_silhouettes_share_a_board_and_an_unused_walk_needs_no_pose(model, lab):
+def test_poses_get_a_board_of_their_own_and_an_unused_walk_needs_no_pose(model, lab):
     lab("lab", "path,pose", (5, 3, 3, 3, 3, 3, 0))
     assert submit(model(REACH), "lab/gallery-probe").loc["rank1", "value"] == 1
     submit("gei", "lab/gallery-probe")
     results = gaitbench.results()
-    assert (results["submission"].nunique(), results["board"].nunique()) == (2, 1)
+    assert (results["submission"].nunique(), results["board"].nunique()) == (2, 2)
 
 
 def test_a_walk_without_its_pose_stops_the_score_and_shrinks_no_board(model, lab):

@@ -29,8 +29,9 @@ def job_board(job: Job, description: Description) -> Board:
     applied, material = job.applied, job.material
     kind, roles = applied.protocol.kind, [description.roles[role] for role in job.roles]
     inputs = tuple(name for traits in roles for name in traits.inputs)
-    # Scenes are composed from the unaligned masks, at any height that is asked for.
-    heights = set() if kind.in_scenes else {traits.size[0] for traits in roles}
+    heights = {traits.size[0] for traits in roles}
+    if kind.in_scenes:  # They are composed from the unaligned masks, whatever the height.
+        inputs, heights = (*inputs, "masks"), set()
     return board_row(
         applied,
         material.content(kind.unit, _used_rows(applied), inputs, heights),
