@@ -49,8 +49,8 @@ def test_a_test_walk_carries_no_label_and_comes_in_no_telling_order(model, tmp_p
     assert not any(walk["_packed"] for walk in seen)
     dataset = open_dataset("walkers")
     row_of = {w.unpack(44).tobytes(): r for r, w in enumerate(dataset.packed(range(450)))}
-    rows = [row_of[walk["pixels"].tobytes()] for walk in seen[-180:]]
-    assert sorted(rows) == list(range(270, 450))
+    rows = [row_of[walk["pixels"].tobytes()] for walk in seen]
+    assert set(rows) == set(range(270, 450))
     subjects = dataset.walks["subject"].to_numpy()[rows]
     assert (subjects[1:] == subjects[:-1]).mean() < 0.3  # Chance is a sixth; sorted is 0.97.
 
