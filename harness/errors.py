@@ -2,4 +2,4 @@
 
 
 class GaitbenchError(Exception):
-    """A problem that the user can mend. Its message says what, where and what to do next."""
+    """A problem that the user can fix. Its message says what, where and what to do next."""

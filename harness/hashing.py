@@ -1,4 +1,4 @@
-"""Stable names for values."""
+"""Hashes of values and files."""
 
 import hashlib
 import json

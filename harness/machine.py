@@ -1,4 +1,4 @@
-"""What this machine has."""
+"""This machine's cores and GPUs."""
 
 import os
 import platform

@@ -1,20 +1,20 @@
-"""Who is told how a long call is going."""
+"""The interface through which long calls report progress and messages."""
 
 
 class Observer:
-    """Hears of progress and of remarks. This one ignores both."""
+    """Receives progress and messages. This base class ignores them."""
 
     def progress(self, label: str, done: int, total: int | None, detail: str = "") -> None:
-        """Hear that `done` of a task's `total` steps are finished."""
+        """Report that `done` of a task's `total` steps are finished."""
 
     def rest(self) -> None:
-        """Hear that this thread's task is over, finished or not."""
+        """Report that this thread's task has ended, finished or not."""
 
     def say(self, text: str) -> None:
-        """Hear a line of plain text."""
+        """Report a line of plain text."""
 
     def printed(self, text: str) -> None:
-        """Hear some of what a submission printed on a worker."""
+        """Report text that a submission printed on a worker."""
 
     def overheard(self, text: str) -> None:
-        """Hear some of what it printed in this process, which the user has seen already."""
+        """Report text that it printed in this process, which the user has seen already."""

@@ -1,4 +1,4 @@
-"""A number with its noun."""
+"""Writing a count with its noun, such as "3 walks"."""
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

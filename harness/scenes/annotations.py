@@ -1,4 +1,4 @@
-"""The one table form of truth and of predictions: a row for each instance in each frame.
+"""The annotation table, for truth and predictions: a row for each instance in each frame.
 
 item       the row of `Scenes.items`
 frame      from 0, and 0 for an image

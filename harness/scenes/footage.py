@@ -1,4 +1,4 @@
-"""What a scene reader finds: images and clips that are known by their labels, and not yet read."""
+"""Images and clips that a scene reader has found, with their labels, before they are read."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class Still(Protocol):
 
 
 class Extent(NamedTuple):
-    """What an item's files really hold. `where` names the video, or the first image."""
+    """The frame count and size of an item's files. `where` names the video, or the first image."""
 
     frames: int
     height: int

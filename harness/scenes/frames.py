@@ -1,4 +1,4 @@
-"""Which frames of some items are annotated.
+"""Listing the annotated frames of images and clips.
 
 An item's number is its label in the index of `items`, so `items.loc[rows]` goes with
 `truth(rows)`. The optional column `annotated` holds an item's annotated frames, or None for all.

@@ -1,4 +1,4 @@
-"""Putting names and titles on pictures, and laying pictures out on a sheet."""
+"""Drawing names and titles on pictures, and laying pictures out on a sheet."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""What stored and composed scenes have in common."""
+"""The interfaces that stored scenes and composed scenes share."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Protocol

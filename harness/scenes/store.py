@@ -1,4 +1,4 @@
-"""Reading the scene data sets that were added. They share the shelf with walk data sets."""
+"""Reading stored scene data sets. They use the same store folder as data sets of walks."""
 
 import hashlib
 from collections.abc import Sequence

@@ -18,7 +18,7 @@ from ...harness.data.progress import Progress
 from ...harness.data.store import Dataset
 from . import recordings_of
 from .generated import spec_of
-from .walkers import Walkers, estimator
+from .walkers import Walkers, pose_noise
 from .walkers.colours import PaintedWalk, clothes, painted_digest
 
 
@@ -27,10 +27,10 @@ def load_poses(dataset: Dataset, progress: Progress) -> PoseStore:
         spec = spec_of(dataset.info)
         with recordings_of(dataset.name) as recordings, Pool() as pool:
             posed = [replace(each, poses=partial(_poses, spec, each.key)) for each in recordings]
-            PosePacker(dataset.info.source, estimator.JOINTS, pool, progress).write(folder, posed)
+            PosePacker(dataset.info.source, pose_noise.JOINTS, pool, progress).write(folder, posed)
 
-    folder = dataset.folder / f"estimates-{estimator.VERSION}"
-    return PoseStore(derived_blocks(dataset.name, folder, write, progress), estimator.JOINTS)
+    folder = dataset.folder / f"estimates-{pose_noise.VERSION}"
+    return PoseStore(derived_blocks(dataset.name, folder, write, progress), pose_noise.JOINTS)
 
 
 def _poses(spec: Walkers, key: tuple[str, ...]) -> Poses:

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("walkers")
 
 # It reads the truth out of the recipe that draws the clip, which no real model may do.
 ORACLE = """
-from gaitbench.harness.scenes.composition.cast import visible_parts
+from gaitbench.harness.scenes.composition.placed_walkers import visible_parts
 def true_masks(clip):
     walks = visible_parts([actor.patches() for actor in clip._packed.actors])
     for frame in range(len(clip)):

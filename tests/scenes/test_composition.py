@@ -14,9 +14,9 @@ from gaitbench.harness.data.alignment import align
 from gaitbench.harness.data.packed import pack
 from gaitbench.harness.errors import GaitbenchError
 from gaitbench.harness.scenes import annotations, masks
-from gaitbench.harness.scenes.composition.casting import MINGLING, Candidate, form_groups
-from gaitbench.harness.scenes.composition.chance import Chance
 from gaitbench.harness.scenes.composition.composed import ComposedScenes
+from gaitbench.harness.scenes.composition.grouping import MINGLING, UngroupedWalk, form_groups
+from gaitbench.harness.scenes.composition.seeded_random import SeededRandom
 from gaitbench.harness.scenes.composition.tracks import aligned_walk
 from gaitbench.protocols import datasets
 from gaitbench.protocols.datasets.unaligned import load_masks
@@ -53,7 +53,7 @@ def slow_visible(dataset, scenes, item):
     areas = {}
     for person in reversed(list(people.itertuples())):
         frames, rows, columns = np.nonzero(source_frames(dataset, person.row))
-        right, down = clip.actors[person.depth].shifts[frames].T
+        right, down = clip.placed_walkers[person.depth].shifts[frames].T
         assert min((rows + down).min(), (columns + right).min()) >= 0
         owner[frames, rows + down, columns + right] = person.depth
         areas[person.identity] = len(frames)
@@ -89,8 +89,8 @@ def test_every_walk_is_in_one_scene_with_other_subjects_of_its_view(walkers, sce
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=8), st.integers(0, 9))
 def test_groups_never_repeat_a_walk_or_a_subject(counts, seed):
     subjects = [str(subject) for subject, count in enumerate(counts) for _ in range(count)]
-    candidates = [Candidate(row, name, (row % 3 - 1, 0)) for row, name in enumerate(subjects)]
-    groups, left_out = form_groups(candidates, (2, 3), MINGLING, Chance(seed))
+    candidates = [UngroupedWalk(row, name, (row % 3 - 1, 0)) for row, name in enumerate(subjects)]
+    groups, left_out = form_groups(candidates, (2, 3), MINGLING, SeededRandom(seed))
     placed = [member for group in groups for member in group.members]
     assert sorted(placed + left_out) == candidates
     for group in groups:
@@ -101,15 +101,16 @@ def test_groups_never_repeat_a_walk_or_a_subject(counts, seed):
 @pytest.mark.parametrize("each", [1, 2, 5])
 def test_no_walk_is_left_out_when_subjects_have_equally_many(subjects, each):
     candidates = [
-        Candidate(row, str(row % subjects), (row % 2 * 2 - 1, 0)) for row in range(subjects * each)
+        UngroupedWalk(row, str(row % subjects), (row % 2 * 2 - 1, 0))
+        for row in range(subjects * each)
     ]
     for seed in range(10):
-        assert form_groups(candidates, (2, 3), MINGLING, Chance(seed))[1] == []
+        assert form_groups(candidates, (2, 3), MINGLING, SeededRandom(seed))[1] == []
 
 
 def test_a_subject_with_many_walks_is_in_front_no_more_often_than_chance():
-    candidates = [Candidate(row, str(row) if row % 2 else "busy", (1, 0)) for row in range(400)]
-    groups, left_out = form_groups(candidates, (2,), MINGLING, Chance(0))
+    candidates = [UngroupedWalk(row, str(row) if row % 2 else "busy", (1, 0)) for row in range(400)]
+    groups, left_out = form_groups(candidates, (2,), MINGLING, SeededRandom(0))
     assert left_out == []
     assert 80 < Counter(group.members[0].subject for group in groups)["busy"] < 120
 
@@ -146,7 +147,7 @@ def test_occlusion_runs_from_none_to_heavy(walkers):
 def test_everyone_is_mostly_visible_in_the_first_frame_and_then_glides(scenes):
     truth = scenes.truth(range(len(scenes))).query("frame == 0").set_index(["item", "identity"])
     for person in scenes.people.itertuples():
-        actor = scenes.clip(person.item).actors[person.depth]
+        actor = scenes.clip(person.item).placed_walkers[person.depth]
         whole = np.count_nonzero(actor.patches()[0].pixels)
         assert truth["area"][person.item, person.identity] >= 0.75 * whole
         assert abs(np.diff(actor.shifts, axis=0)).max() <= 4
@@ -168,7 +169,7 @@ def test_a_seed_gives_its_scenes_whatever_the_order_of_the_rows(walkers, scenes)
 
 
 def test_chance_is_the_same_on_every_machine():
-    assert Chance(0, "order").shuffled(range(6)) == [2, 1, 3, 4, 0, 5]
+    assert SeededRandom(0, "order").shuffled(range(6)) == [2, 1, 3, 4, 0, 5]
 
 
 def test_renaming_the_subjects_changes_no_scene(walkers, scenes):
@@ -216,7 +217,7 @@ def test_walks_are_aligned_as_in_their_source_frames(walkers, scenes, height):
         assert scenes.walk(*who, "whole", height) == slow_walk(source, height)
         seen = slow_visible(dataset, scenes, person.item)[0][person.identity]
         frames, rows, columns = np.nonzero(seen)
-        right, down = scenes.clip(person.item).actors[person.depth].shifts[frames].T
+        right, down = scenes.clip(person.item).placed_walkers[person.depth].shifts[frames].T
         back = np.zeros_like(source)
         back[frames, rows - down, columns - right] = 255
         assert scenes.walk(*who, "visible", height) == slow_walk(back, height)
@@ -237,7 +238,7 @@ def test_a_track_that_strays_outside_its_walkers_frames_is_kept(walkers):
     rows = dataset.walks.query("view == '090' and condition == 'nm'").index
     scenes = compose(rows=rows, walkers=(8,), arrangements=("apart",))
     first, last = (scenes.people.iloc[depth] for depth in (0, -1))
-    actors = scenes.clip(0).actors
+    actors = scenes.clip(0).placed_walkers
     assert abs(actors[0].shifts[0, 0] - actors[-1].shifts[0, 0]) > 160  # a source frame's width
     track = scenes.truth([0]).query("identity == @last.identity")
     strayed = scenes.track_walk(0, first.identity, track.assign(frame=track["frame"] + 9), 64)

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from gaitbench.protocols.datasets.walkers import Walkers
-from gaitbench.protocols.datasets.walkers.bones import plumb
+from gaitbench.protocols.datasets.walkers.bones import upright_bone
 from gaitbench.protocols.datasets.walkers.camera import Camera
-from gaitbench.protocols.datasets.walkers.chance import stream
 from gaitbench.protocols.datasets.walkers.noise import segment
 from gaitbench.protocols.datasets.walkers.raster import SPILL, Windows, paint, paste
+from gaitbench.protocols.datasets.walkers.seeded_random import stream
 from gaitbench.protocols.datasets.walkers.solid import Blob, Material, Tube, assemble
 
 
@@ -36,7 +36,7 @@ def test_a_point_twice_as_far_is_half_as_far_from_the_middle():
 
 def test_a_capsule_is_painted_with_its_true_area():
     camera = Camera(view=0, height=240, elevation=0, aim=0, field=2.4)  # 100 pixels a metre
-    bone = plumb(stream(0, "test").uniform(-0.01, 0.01, (50, 3)))
+    bone = upright_bone(stream(0, "test").uniform(-0.01, 0.01, (50, 3)))
     ends = [Blob(bone, (0, y, z), (0.1, 0.1, 0.1)) for y, z in [(0, 0), (0.3, 0.4)]]
     outlines = camera.outlines(assemble([Tube(Material.TOP, ends)], stature=1), SPILL)
     frames = paste(paint(outlines, np.array([1]), margin=2), camera.shape)

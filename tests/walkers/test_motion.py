@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from gaitbench.protocols.datasets.walkers.body import dress
-from gaitbench.protocols.datasets.walkers.chance import stream
+from gaitbench.protocols.datasets.walkers.clothing import draw_outfit
 from gaitbench.protocols.datasets.walkers.motion import FRAME_RATE, soles, walk
 from gaitbench.protocols.datasets.walkers.person import Gait, draw_build
+from gaitbench.protocols.datasets.walkers.seeded_random import stream
 from gaitbench.protocols.datasets.walkers.solid import Material
-from gaitbench.protocols.datasets.walkers.wardrobe import draw_outfit
 
 CYCLE = 50  # frames
 

@@ -16,7 +16,7 @@ from gaitbench.protocols.datasets.walkers import (
     write_casia_b_tree,
     write_ou_mvlp_tree,
 )
-from gaitbench.protocols.datasets.walkers.gaps import spoil
+from gaitbench.protocols.datasets.walkers.gaps import add_defects
 
 TINY = Walkers(subjects=2, views=(90,), runs=(1, 0, 0), frames=2)
 
@@ -63,7 +63,7 @@ def test_missing_casia_b_walks_are_absent_or_empty_folders(tmp_path):
 
 def test_a_few_walks_are_cut_short_and_a_few_frames_blank():
     whole = np.full((82, 1, 1), 255, np.uint8)
-    walks = [spoil(whole, 0, key) for key in casia_b_keys()]
+    walks = [add_defects(whole, 0, key) for key in casia_b_keys()]
     lengths = Counter(map(len, walks))
     assert set(lengths) == {1, 2, 82}
     assert lengths[82] > 13_500

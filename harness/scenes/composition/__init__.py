@@ -1,7 +1,8 @@
-"""Scenes of several people, composed on demand from walks of one.
+"""Scenes of several people, composed on demand from walks of one person each.
 
-`composed` is the way in. It measures each walk (`figure`), groups them (`casting`) and places them
-(`staging`). `cast` says what shows of each, `clip` draws them, and `tracks` makes walks again.
+Start at `composed`. It measures each walk (`walk_geometry`), puts the walks in groups (`grouping`)
+and positions them (`placement`). `placed_walkers` works out what is visible of each, `clip` draws
+the frames, and `tracks` turns masks back into walks.
 
-A worker imports `clip` to draw frames, so nothing is imported here: the tables need pandas.
+Nothing is imported here, because a worker imports `clip` and should not have to load pandas.
 """

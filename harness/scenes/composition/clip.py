@@ -12,10 +12,10 @@ from ...data.masks import Patch
 from ...data.masks_parts import landmarks
 from ...errors import GaitbenchError
 from ...hashing import fingerprint
-from .backdrop import paint_backdrop, speckle
-from .cast import Actor
-from .chance import Chance
-from .wardrobe import dress, shade
+from .background import paint_background, speckle
+from .clothing_colours import dress, shade
+from .placed_walkers import PlacedWalker
+from .seeded_random import SeededRandom
 
 VERSION = 1  # Raise it with any change to the pixels, so that cached outputs are made again.
 
@@ -25,13 +25,13 @@ _SHADOW_LENGTH = 0.1  # down the picture, in statures
 
 @dataclass(frozen=True, eq=False)
 class ComposedClip:
-    """A `PackedClip`. `look` seeds its colours, and it shows the frames of the scene in `shown`."""
+    """A composed scene as a `PackedClip`. `look` seeds its colours; `shown` lists its frames."""
 
     height: int
     width: int
     look: str
     shown: Sequence[int]
-    actors: Sequence[Actor] = field(repr=False)  # from the front to the back
+    placed_walkers: Sequence[PlacedWalker] = field(repr=False)  # from the front to the back
 
     @property
     def frames(self) -> int:
@@ -39,41 +39,41 @@ class ComposedClip:
 
     @property
     def digest(self) -> str:
-        cast = [(actor.masks.digest, actor.shifts.tolist()) for actor in self.actors]
+        cast = [(placed.masks.digest, placed.shifts.tolist()) for placed in self.placed_walkers]
         return fingerprint(VERSION, self.height, self.width, self.look, list(self.shown), cast)
 
     def decode(self, frames: Sequence[int] | None = None) -> Iterator[Pixels]:
         """Yield uint8 RGB `[height, width, 3]`. A frame is the same whichever others are drawn."""
-        studio = _Studio(self)
+        renderer = _Renderer(self)
         for frame in range(self.frames) if frames is None else frames:
             if not 0 <= frame < self.frames:
                 raise GaitbenchError(
                     f"This scene has no frame {frame}. Ask for one from 0 to {self.frames - 1}."
                 )
-            yield studio.draw(self.shown[frame])
+            yield renderer.draw(self.shown[frame])
 
 
-class _Studio:
-    """All that stays the same through a clip: the place, the clothes, the light and the camera."""
+class _Renderer:
+    """Draws a clip's frames, with one background, set of clothes, light and camera."""
 
     def __init__(self, clip: ComposedClip) -> None:
-        chance = Chance(clip.look)
+        rng = SeededRandom(clip.look)
         self._look = clip.look
-        self._walks = [actor.patches() for actor in clip.actors]
+        self._walks = [placed.patches() for placed in clip.placed_walkers]
         self._landmarks = [landmarks(walk) for walk in self._walks]
         _, crowns, soles = np.vstack(self._landmarks).T
         stature = float(np.median(soles - crowns)) + 1
         # The wall stands behind the farthest step that anyone takes.
         horizon = int(np.clip(soles.min() - 0.22 * stature, 1, clip.height - 1))
-        backdrop = paint_backdrop(clip.height, clip.width, horizon, stature, chance)
-        self._backdrop = backdrop.picture
-        self._palettes = dress(len(self._walks), backdrop.wall, backdrop.ground, chance)
-        self._sun, self._shadow = chance.between(-1, 1), chance.between(0.15, 0.4)
-        warmth = chance.between(-0.06, 0.06)
-        self._light = chance.between(0.85, 1.1) * np.array([1 + warmth, 1, 1 - warmth])
-        self._cloud = chance.between(0.01, 0.06), chance.between(60, 200), chance.between(0, 1)
+        background = paint_background(clip.height, clip.width, horizon, stature, rng)
+        self._backdrop = background.picture
+        self._palettes = dress(len(self._walks), background.wall, background.ground, rng)
+        self._sun, self._shadow = rng.between(-1, 1), rng.between(0.15, 0.4)
+        warmth = rng.between(-0.06, 0.06)
+        self._light = rng.between(0.85, 1.1) * np.array([1 + warmth, 1, 1 - warmth])
+        self._cloud = rng.between(0.01, 0.06), rng.between(60, 200), rng.between(0, 1)
         sheet = (clip.height + _NOISE_SLACK, clip.width + _NOISE_SLACK, 3)
-        noise = (speckle(sheet, chance) + speckle(sheet, chance)) * chance.between(2, 5)
+        noise = (speckle(sheet, rng) + speckle(sheet, rng)) * rng.between(2, 5)
         self._noise = np.rint(noise).astype(np.int8)
 
     def draw(self, frame: int) -> Pixels:
@@ -90,7 +90,7 @@ class _Studio:
         for patch, (_, crown, sole), palette in reversed(present):
             body = shade(patch.pixels, palette, self._sun, sole - crown)
             cv2.copyTo(body, patch.pixels, picture[patch.window])
-        return self._photograph(picture, frame)
+        return self._add_camera_effects(picture, frame)
 
     def _cast_shadow(self, picture: Pixels, patch: Patch, sole: float, stature: float) -> None:
         """Lay the silhouette on the ground, away from the sun."""
@@ -108,12 +108,12 @@ class _Studio:
         ground, darkness = Patch(0, 0, picture).shared_with(shadow)
         ground[:] = ground * (1 - darkness[..., None] / np.float32(255))
 
-    def _photograph(self, picture: Pixels, frame: int) -> Pixels:
+    def _add_camera_effects(self, picture: Pixels, frame: int) -> Pixels:
         """Add what a camera does: light that comes and goes, a soft lens, and noise."""
         depth, period, phase = self._cloud
         light = self._light * (1 + depth * math.sin(2 * math.pi * (frame / period + phase)))
         exposed = cv2.transform(cv2.GaussianBlur(picture, (3, 3), 0.5), np.diag(light))
-        chance = Chance(self._look, frame)
-        top, left = (chance.pick(range(_NOISE_SLACK)) for _ in range(2))
+        rng = SeededRandom(self._look, frame)
+        top, left = (rng.pick(range(_NOISE_SLACK)) for _ in range(2))
         noise = self._noise[top:, left:][: picture.shape[0], : picture.shape[1]]
         return np.asarray(cv2.add(exposed, noise, dtype=cv2.CV_8U), np.uint8)

@@ -17,27 +17,27 @@ from ...errors import GaitbenchError
 from ...hashing import fingerprint
 from .. import annotations
 from ..masks import encode
-from .cast import Actor, hidden_share, visible_parts
-from .casting import ARRANGEMENTS, MINGLING, Candidate, Group, form_groups
-from .chance import Chance
 from .clip import ComposedClip
-from .figure import Figure, measure
-from .staging import Staging, stage
+from .grouping import ARRANGEMENTS, MINGLING, Group, UngroupedWalk, form_groups
+from .placed_walkers import PlacedWalker, hidden_share, visible_parts
+from .placement import Placement, place_walkers
+from .seeded_random import SeededRandom
 from .tracks import restored_walk, track_patches
+from .walk_geometry import WalkGeometry, measure
 
 _MOST_WALKERS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class _Scene:
-    """All that is kept of a scene. Its lists go from the front to the back."""
+    """The layout of one scene. Its lists go from the front to the back."""
 
     view: str
     arrangement: str
     rows: list[int]
     subjects: list[str]
     identities: list[str]
-    staging: Staging
+    placement: Placement
     look: str
 
 
@@ -53,7 +53,7 @@ class ComposedScenes:
             opposite ways are `crossing`, unless they are to be kept apart.
 
     Attributes:
-        left_out: The rows that are in no scene, for want of other subjects in their view.
+        left_out: The rows that are in no scene, because their view has no other subjects.
     """
 
     def __init__(
@@ -84,7 +84,7 @@ class ComposedScenes:
                 f"No scene can be composed from these {len(chosen)} walks: no view has walks of "
                 f"{min(walkers)} different subjects. Use more subjects, or fewer walkers a scene."
             )
-        self._scenes = Chance(self._seed, "order").shuffled(scenes)
+        self._scenes = SeededRandom(self._seed, "order").shuffled(scenes)
         self.left_out.sort()
 
     @cached_property
@@ -117,10 +117,10 @@ class ComposedScenes:
 
     def clip(self, row: int) -> ComposedClip:
         scene = self._scene(row)
-        staging = scene.staging
-        actors = list(map(Actor, self._masks.packed(scene.rows), staging.shifts))
-        shown = range(max(actor.masks.frames for actor in actors))
-        return ComposedClip(staging.height, staging.width, scene.look, shown, actors)
+        placement = scene.placement
+        placed_walkers = list(map(PlacedWalker, self._masks.packed(scene.rows), placement.shifts))
+        shown = range(max(placed.masks.frames for placed in placed_walkers))
+        return ComposedClip(placement.height, placement.width, scene.look, shown, placed_walkers)
 
     def truth(self, rows: Sequence[int]) -> pd.DataFrame:
         """Return each walker's visible mask in each frame where any of it shows."""
@@ -129,7 +129,7 @@ class ComposedScenes:
     def instances(self, item: int, frames: Iterable[int] | None = None) -> Iterator[dict[str, Any]]:
         """Yield the rows of a scene's truth: in all of its frames, or in those given."""
         scene, clip = self._scene(item), self.clip(item)
-        visible = visible_parts([actor.patches() for actor in clip.actors])
+        visible = visible_parts([placed.patches() for placed in clip.placed_walkers])
         people = sorted(zip(scene.identities, scene.subjects, visible, strict=True))
         for frame in clip.shown if frames is None else frames:
             for identity, subject, walk in people:
@@ -149,9 +149,11 @@ class ComposedScenes:
         depth, stored = self._find(item, identity, height)
         if masks == "whole" or depth == 0:
             return stored
-        actors = self.clip(item).actors[: depth + 1]
-        seen = visible_parts([actor.patches() for actor in actors])[depth]
-        return restored_walk(actors[depth], stored, dict(enumerate(p.trimmed() for p in seen)))
+        placed_walkers = self.clip(item).placed_walkers[: depth + 1]
+        seen = visible_parts([placed.patches() for placed in placed_walkers])[depth]
+        return restored_walk(
+            placed_walkers[depth], stored, dict(enumerate(p.trimmed() for p in seen))
+        )
 
     def track_walk(
         self, item: int, identity: str, track: pd.DataFrame, height: int
@@ -160,39 +162,39 @@ class ComposedScenes:
         depth, stored = self._find(item, identity, height)
         clip = self.clip(item)
         seen = dict(track_patches(track, clip.height, clip.width))
-        return restored_walk(clip.actors[depth], stored, seen)
+        return restored_walk(clip.placed_walkers[depth], stored, seen)
 
     def _compose_view(
         self, view: str, table: pd.DataFrame, sizes: Sequence[int], arrangements: Sequence[str]
     ) -> list[_Scene]:
         rows = table["row"].tolist()
-        figures = {row: measure(self._masks.packed([row])[0]) for row in rows}
+        geometries = {row: measure(self._masks.packed([row])[0]) for row in rows}
         candidates = [
-            Candidate(row, subject, figures[row].heading)
+            UngroupedWalk(row, subject, geometries[row].heading)
             for row, subject in zip(rows, table["subject"], strict=True)
         ]
-        chance = Chance(self._seed, "groups", rows)
-        groups, left_out = form_groups(candidates, sizes, arrangements, chance)
+        rng = SeededRandom(self._seed, "groups", rows)
+        groups, left_out = form_groups(candidates, sizes, arrangements, rng)
         self.left_out += [candidate.row for candidate in left_out]
-        return [self._compose(view, group, figures) for group in groups]
+        return [self._compose(view, group, geometries) for group in groups]
 
-    def _compose(self, view: str, group: Group, figures: dict[int, Figure]) -> _Scene:
+    def _compose(self, view: str, group: Group, geometries: dict[int, WalkGeometry]) -> _Scene:
         rows = [member.row for member in group.members]
-        chance = Chance(self._seed, "staging", rows)
-        cast = [figures[row] for row in rows]
+        rng = SeededRandom(self._seed, "staging", rows)
+        cast = [geometries[row] for row in rows]
         return _Scene(
             view=view,
             arrangement=group.arrangement,
             rows=rows,
             subjects=[member.subject for member in group.members],
-            identities=chance.shuffled(str(number + 1) for number in range(len(rows))),
-            staging=stage(self._masks.packed(rows), cast, group.arrangement, chance),
+            identities=rng.shuffled(str(number + 1) for number in range(len(rows))),
+            placement=place_walkers(self._masks.packed(rows), cast, group.arrangement, rng),
             look=fingerprint(self._seed, "look", rows),
         )
 
     def _people(self, item: int) -> Iterator[dict[str, Any]]:
         scene = self._scenes[item]
-        whole = [actor.patches() for actor in self.clip(item).actors]
+        whole = [placed.patches() for placed in self.clip(item).placed_walkers]
         for depth, visible in enumerate(visible_parts(whole)):
             yield {
                 "item": item,

@@ -1,4 +1,4 @@
-"""From a person's masks in a scene back to an aligned walk, which is what a recognizer takes."""
+"""Turning a person's masks in a scene into an aligned walk, which a recognizer can take."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
@@ -12,7 +12,7 @@ from ...data.masks import Patch, patch_of
 from ...data.packed import PackedWalk, pack
 from ...errors import GaitbenchError
 from .. import masks
-from .cast import Actor
+from .placed_walkers import PlacedWalker
 
 _NOTHING = Patch(0, 0, np.zeros((0, 0), np.uint8))
 
@@ -39,18 +39,20 @@ def track_patches(track: pd.DataFrame, height: int, width: int) -> Iterator[tupl
         yield frame, patch_of(masks.decode(counts, height, width))
 
 
-def restored_walk(actor: Actor, stored: PackedWalk, seen: Mapping[int, Patch]) -> PackedWalk | None:
+def restored_walk(
+    placed: PlacedWalker, stored: PackedWalk, seen: Mapping[int, Patch]
+) -> PackedWalk | None:
     """Align what was seen of a walker in each frame of a scene, as if in its source frames.
 
     A silhouette that was seen exactly keeps its stored frame, with any soft edges that it had.
     """
     if not any(patch.pixels.size for patch in seen.values()):
         return None
-    height, last = stored.height, actor.masks.frames - 1
+    height, last = stored.height, placed.masks.frames - 1
     # At another height, alignment may drop a frame that it keeps at the height of the masks.
-    whole = actor.patches() if stored.frames == actor.masks.frames else []
+    whole = placed.patches() if stored.frames == placed.masks.frames else []
     exact = stored.unpack(height)
-    shifts, widths = actor.shifts[:, 0].tolist(), actor.masks.frame_sizes[:, 1].tolist()
+    shifts, widths = placed.shifts[:, 0].tolist(), placed.masks.frame_sizes[:, 1].tolist()
 
     def aligned(frame: int) -> Pixels | None:
         patch = seen.get(frame, _NOTHING)

@@ -1,4 +1,4 @@
-"""From a file to text or to checked JSON, with messages that name the entry at fault."""
+"""Reading annotation files as text or as checked JSON. Errors name the entry at fault."""
 
 import io
 import json
@@ -50,11 +50,11 @@ def read_json(file: File, form: TypeAdapter[Parsed], what: str) -> Parsed:
         problem = error.errors()[0]
         raise GaitbenchError(
             f"{file.where}, {_entry(problem['loc'])}: {_cause(problem)}. "
-            f"Mend that entry, or give a file of {what}."
+            f"Fix that entry, or give a file of {what}."
         ) from None
     except ValueError as error:
         raise GaitbenchError(
-            f"{file.where} is not JSON: {error}. Mend it, or export the {what} again."
+            f"{file.where} is not JSON: {error}. Fix it, or export the {what} again."
         ) from None
 
 

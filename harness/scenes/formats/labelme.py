@@ -24,6 +24,8 @@ _ORIENTATION = 0x0112  # EXIF's tag
 
 
 class Shape(BaseModel):
+    """One polygon, rectangle, circle or mask in a LabelMe file."""
+
     label: str = Field(min_length=1, coerce_numbers_to_str=True)
     points: Listed[tuple[Coordinate, Coordinate]]
     group_id: int | None = None
@@ -32,6 +34,8 @@ class Shape(BaseModel):
 
 
 class Drawing(BaseModel):
+    """The content of a LabelMe file: an image's name and size, and its shapes."""
+
     shapes: Listed[Shape]
     image_path: str = Field("", alias="imagePath")
     image_data: str | None = Field(None, alias="imageData")

@@ -35,7 +35,7 @@ def read_mot(path: str | Path | File, *, truth: bool) -> pd.DataFrame:
             raise GaitbenchError(f"{file.where}, line {int(lines[faulty][0])}: {cause}.")
 
     sane = np.asarray((np.abs(columns) < FARTHEST).all(axis=0))
-    refuse(~sane, "a number is NaN or far too large. Mend it")
+    refuse(~sane, "a number is NaN or far too large. Fix it")
     refuse((frame % 1 != 0) | (identity % 1 != 0), f"give a whole frame and id, as in {_FIELDS}")
     refuse(frame < 1, "MOTChallenge counts frames from 1. Add 1 to every frame number")
     refuse((width < 0) | (height < 0), f"the box has a negative size. Give {_FIELDS}")

@@ -1,8 +1,8 @@
-"""The built-in synthetic data set: articulated 3D bodies, filmed as silhouettes.
+"""The built-in synthetic data set: articulated 3D bodies, rendered as silhouettes.
 
-A walk is made in stages, and each knows only the one before it:
+A walk is made in stages, and each uses only the one before it:
 
-    person -> motion -> body and wardrobe -> camera -> raster -> noise
+    person -> motion -> body and clothing -> camera -> raster -> noise
 """
 
 from .gaps import casia_b_keys, ou_mvlp_keys

@@ -1,10 +1,10 @@
-"""Flesh, clothes and bags on a skeleton. Lengths are fractions of stature."""
+"""Building a walker's body, clothes and bag on a skeleton. Lengths are fractions of stature."""
 
-from .bones import SIDES, Bone, Skeleton, Vector, plumb
+from .bones import SIDES, Bone, Skeleton, Vector, upright_bone
+from .clothing import Bag, BagStyle, Outfit
 from .motion import ANKLE_HEIGHT, HEEL, TOES, arm_lengths, leg_lengths, spine_length
 from .person import Build, Hair
 from .solid import Blob, Material, Solid, Tube, assemble
-from .wardrobe import Bag, BagStyle, Outfit
 
 # How each style falls from the crown: offsets from the head's joint, and radii.
 _HAIR: dict[Hair, list[tuple[Vector, Vector]]] = {
@@ -43,7 +43,7 @@ def _scaled(vector: Vector, factor: float) -> Vector:
 
 
 def _shadow(bones: Skeleton) -> Tube:
-    floor = [plumb(bones[f"{side} foot"].point((0.04, 0, 0)) * (1, 1, 0)) for side in SIDES]
+    floor = [upright_bone(bones[f"{side} foot"].point((0.04, 0, 0)) * (1, 1, 0)) for side in SIDES]
     return Tube(Material.SHADOW, [Blob(spot, (0, 0, 0), (0.12, 0.095, 0.007)) for spot in floor])
 
 
@@ -152,7 +152,7 @@ def _bag(bones: Skeleton, build: Build, bag: Bag) -> list[Tube]:
         x, y, z = -0.055 + 1.5 * bag.shift, sign * (0.095 * build.hips + 0.03), 0.06
         anchor = _ball(bones["chest"], (0, sign * 0.08, top - 0.025), 0.006)
     else:
-        bone = plumb(bones[f"{bag.side} hand"].point((0, 0, -0.06)))
+        bone = upright_bone(bones[f"{bag.side} hand"].point((0, 0, -0.06)))
         x, y, z = bag.shift / 2, sign * 0.012, -0.05
         anchor = _ball(bone, (0, 0, 0), 0.006)
     lid = Blob(bone, (x, y, z), _scaled((0.095, 0.03, 0.016), size))

@@ -1,4 +1,4 @@
-"""Rigid parts that move. Axes are x forward, y to the walker's left and z up."""
+"""The bones of a skeleton. Axes are x forward, y to the walker's left and z up."""
 
 from dataclasses import dataclass
 
@@ -37,6 +37,8 @@ def yaw(degrees: Floats | float) -> Floats:
 
 @dataclass(frozen=True)
 class Bone:
+    """A rigid part of the body, with its position and rotation in each frame."""
+
     joint: Floats  # [frames, 3], where it hangs from its parent
     axes: Floats  # [frames, 3, 3], as columns
 
@@ -45,7 +47,7 @@ class Bone:
         return np.asarray(self.joint + self.axes @ np.array(offset))
 
 
-def plumb(joint: Floats) -> Bone:
+def upright_bone(joint: Floats) -> Bone:
     """Return a bone that follows a path [frames, 3] and never turns."""
     return Bone(joint, np.broadcast_to(np.eye(3), (len(joint), 3, 3)))
 

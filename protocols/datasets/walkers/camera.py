@@ -14,7 +14,7 @@ _NORMALS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)  # [2
 
 @dataclass(frozen=True)
 class Camera:
-    """It looks at a point above the origin. Lengths are metres and angles are degrees."""
+    """A camera that looks at a point above the origin. Lengths are metres; angles are degrees."""
 
     view: float  # At 0 the walker comes toward it, at 90 crosses leftward, and at 180 goes away.
     height: int  # of the picture, in pixels

@@ -13,9 +13,9 @@ from ....harness.data.colour import HEIGHT, WIDTH, crop
 from ....harness.data.masks import PackedMasks
 from ....harness.data.masks_parts import Part, Side
 from ....harness.hashing import fingerprint
-from ....harness.scenes.composition.backdrop import paint_backdrop, speckle
-from ....harness.scenes.composition.chance import Chance
-from ....harness.scenes.composition.wardrobe import dress, shade
+from ....harness.scenes.composition.background import paint_background, speckle
+from ....harness.scenes.composition.clothing_colours import dress, shade
+from ....harness.scenes.composition.seeded_random import SeededRandom
 
 VERSION = 1  # Raise it with any change to the pixels, so that cached outputs are made again.
 
@@ -40,7 +40,7 @@ def clothes(seed: int, subject: str, condition: str) -> bytes:
 
 
 def _outfit(*names: object) -> Floats:
-    return dress(1, _WALL, _GROUND, Chance("walkers", *names))[0]
+    return dress(1, _WALL, _GROUND, SeededRandom("walkers", *names))[0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +61,11 @@ class PaintedWalk:
 
     def _paint(self, frames: Ints) -> Pixels:
         """A frame is the same whichever others are painted."""
-        chance, people = Chance(self.masks.digest), self.masks.patches()
+        chance, people = SeededRandom(self.masks.digest), self.masks.patches()
         height, width = self.masks.frame_sizes[0].tolist()
         _, top, _, stature = np.median(self.masks.boxes, axis=0).tolist()
         horizon = int(np.clip(top + 0.7 * stature, 1, height - 1))
-        backdrop = paint_backdrop(height, width, horizon, stature, chance).picture
+        backdrop = paint_background(height, width, horizon, stature, chance).picture
         sun, warmth = chance.between(-1, 1), chance.between(-0.08, 0.08)
         light = np.diag(chance.between(0.8, 1.15) * np.array([1 + warmth, 1, 1 - warmth]))
         sheet = speckle((height + _NOISE_SLACK, width + _NOISE_SLACK, 3), chance)

@@ -1,10 +1,10 @@
-"""The dirt of real data sets: which walks are missing, cut short or partly blank."""
+"""The defects of real data sets: which walks are missing, cut short or partly blank."""
 
 from functools import cache
 
 from ....harness.arrays import Pixels
 from ....harness.errors import GaitbenchError
-from .chance import stream
+from .seeded_random import stream
 from .spec import CASIA_B, OU_MVLP, Key, Walkers
 
 _CASIA_B_TEST_GAPS = {
@@ -58,7 +58,7 @@ def leaves_empty_folder(key: Key) -> bool:
     return stream(0, "empty folder", *key).random() < 0.5
 
 
-def spoil(frames: Pixels, seed: int, key: Key) -> Pixels:
+def add_defects(frames: Pixels, seed: int, key: Key) -> Pixels:
     """Cut a rare walk to one or two frames, and blank a rare frame, but never a walk's first."""
     rng = stream(seed, "spoil", *key)
     if rng.random() < _SHORT_SHARE:

@@ -1,4 +1,4 @@
-"""The faults of background subtraction, made by imitating it.
+"""The errors of background subtraction, made by imitating it.
 
 Each material differs from the background by some contrast, and a pixel is foreground where that
 difference, with the background's pattern and the sensor's grain, passes a threshold. So edges are
@@ -13,8 +13,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 
 from ....harness.arrays import Floats, Ints, Pixels
-from .chance import around, stream
 from .raster import Windows
+from .seeded_random import around, stream
 from .solid import Material
 
 _THRESHOLD = 72

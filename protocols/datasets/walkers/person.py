@@ -1,4 +1,4 @@
-"""Who a subject is: a build and a way of walking.
+"""A synthetic subject's build and way of walking.
 
 Lengths are fractions of stature and angles are degrees. A field with no unit is a factor on the
 average adult.
@@ -10,10 +10,12 @@ from typing import Any
 
 from numpy.random import Generator
 
-from .chance import around
+from .seeded_random import around
 
 
 class Hair(Enum):
+    """A hair style."""
+
     SHORT = auto()
     BOB = auto()
     PONYTAIL = auto()
@@ -22,6 +24,8 @@ class Hair(Enum):
 
 @dataclass(frozen=True)
 class Build:
+    """The proportions of a subject's body."""
+
     stature: float  # metres
     leg: float  # length, from hip to ankle
     thigh_share: float  # of the leg
@@ -69,7 +73,7 @@ def _trait(mean: float, between: float, within: float) -> Any:
 
 @dataclass(frozen=True)
 class Gait:
-    """`Gait()` is the average walker."""
+    """A subject's way of walking. `Gait()` is the average."""
 
     cadence: float = _trait(0.97, 0.05, 0.02)  # cycles a second; a cycle is two steps
     stride: float = _trait(1.1, 0.08, 0.03)

@@ -1,4 +1,4 @@
-"""Paint outlines. Work is done in a window that follows the walker, a small part of the frame."""
+"""Filling outlines with pixels, in a small window that follows the walker."""
 
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ _FRACTION_BITS = 4
 
 @dataclass(frozen=True)
 class Windows:
+    """The part of each frame that holds the walker, and where it lies."""
+
     pixels: Pixels  # [frames, height, width]
     corners: Ints  # [frames, (column, row)], of the top left in the whole frame
 

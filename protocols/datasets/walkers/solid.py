@@ -33,7 +33,7 @@ class Blob(NamedTuple):
 
 
 class Tube(NamedTuple):
-    """A skin stretched from each blob to the next."""
+    """A surface that joins each ellipsoid to the next."""
 
     material: Material
     blobs: Sequence[Blob]

@@ -7,7 +7,7 @@ from ....harness.arrays import Floats, Pixels
 from ....harness.data.masks import Patch
 from ....harness.errors import GaitbenchError
 from .parts import paint_parts
-from .studio import film, find_joints, set_up
+from .rendering import find_joints, render_silhouettes, set_up
 
 VERSION = 1  # Raise it with any change to the pixels, so that stores are made again.
 CONDITIONS = ("nm", "bg", "cl")
@@ -54,7 +54,7 @@ class Walkers:
 
     def render(self, key: Key) -> Pixels:
         """Return a walk's unaligned 0/255 silhouettes, [frames, height, width]."""
-        return film(self.seed, *_parse(key), frames=self.frames, height=self.height)
+        return render_silhouettes(self.seed, *_parse(key), frames=self.frames, height=self.height)
 
     def poses(self, key: tuple[str, ...]) -> Floats:
         """Return what an estimator finds in a walk's frames, [frames, 17, (x, y, confidence)]."""

@@ -9,7 +9,7 @@ import cv2
 
 from ....harness.arrays import Pixels
 from ....harness.errors import GaitbenchError
-from .gaps import casia_b_keys, leaves_empty_folder, ou_mvlp_keys, spoil
+from .gaps import add_defects, casia_b_keys, leaves_empty_folder, ou_mvlp_keys
 from .spec import CASIA_B, OU_MVLP, VERSION, Key, Walkers
 
 MARKER = "SYNTHETIC.txt"
@@ -30,7 +30,7 @@ def write_casia_b_tree(
     keys = _select(casia_b_keys(spec, gaps=gaps), spec, subjects)
     root = _start_tree(folder, spec)
     for key in keys:
-        frames = spoil(spec.render(key), spec.seed, key) if gaps else spec.render(key)
+        frames = add_defects(spec.render(key), spec.seed, key) if gaps else spec.render(key)
         _write_walk(_casia_b_folder(root, key), "-".join(key) + "-{:03d}.png", frames)
     missing = set(_select(spec.keys(), spec, subjects)) - set(keys)
     for key in filter(leaves_empty_folder, missing):

@@ -1,4 +1,4 @@
-"""Who walks with whom."""
+"""Choosing which walks appear together in a composed scene."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,16 +6,18 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from .chance import Chance
+from .seeded_random import SeededRandom
 
 SIDE_BY_SIDE, CROSSING, FOLLOWING, APART = "side-by-side", "crossing", "following", "apart"
 MINGLING = (SIDE_BY_SIDE, CROSSING, FOLLOWING)
 ARRANGEMENTS = (*MINGLING, APART)
 
-_AUDITIONS = 32  # How many walks are tried for a fitting heading, before any will do.
+_MOST_TRIES = 32  # How many walks are tried for a fitting heading, before any will do.
 
 
-class Candidate(NamedTuple):
+class UngroupedWalk(NamedTuple):
+    """A walk that has not been put in a group yet."""
+
     row: int
     subject: str
     heading: tuple[int, int]
@@ -26,44 +28,44 @@ class Group:
     """Walks of different subjects, from the front of the scene to the back."""
 
     arrangement: str
-    members: list[Candidate]
+    members: list[UngroupedWalk]
 
-    def admits(self, candidate: Candidate) -> bool:
+    def accepts(self, candidate: UngroupedWalk) -> bool:
         return all(member.subject != candidate.subject for member in self.members)
 
 
 def form_groups(
-    candidates: Sequence[Candidate],
+    candidates: Sequence[UngroupedWalk],
     sizes: Sequence[int],
     arrangements: Sequence[str],
-    chance: Chance,
-) -> tuple[list[Group], list[Candidate]]:
+    rng: SeededRandom,
+) -> tuple[list[Group], list[UngroupedWalk]]:
     """Share the walks of one view among groups. Return those, and the walks that fit in none."""
-    queue = _queue(candidates, chance)
+    queue = _queue(candidates, rng)
     fillable = _fillable(sizes, len(queue))
     groups: list[Group] = []
-    spare: list[Candidate] = []
+    spare: list[UngroupedWalk] = []
     while queue:
         tidy = [size for size in sizes if size <= len(queue) and fillable[len(queue) - size]]
-        group = _recruit(queue, chance.pick(tidy or sizes), chance.pick(arrangements))
+        group = _fill_group(queue, rng.pick(tidy or sizes), rng.pick(arrangements))
         while group.members and len(group.members) not in sizes:
             spare.append(group.members.pop())
         if group.members:
             groups.append(group)
     left_out = [candidate for candidate in spare if not _join(candidate, groups, sizes)]
     for group in groups:
-        _settle(group, chance)
+        _order_by_depth(group, rng)
     return groups, left_out
 
 
-def _queue(candidates: Sequence[Candidate], chance: Chance) -> list[Candidate]:
-    """Deal the walks in rounds, so that the last ones left are of different subjects."""
+def _queue(candidates: Sequence[UngroupedWalk], rng: SeededRandom) -> list[UngroupedWalk]:
+    """Take one walk of each subject in turn, so that the last are of different subjects."""
     seen: Counter[str] = Counter()
     rounds = {}
-    for candidate in chance.shuffled(candidates):
+    for candidate in rng.shuffled(candidates):
         rounds[candidate] = seen[candidate.subject]
         seen[candidate.subject] += 1
-    return sorted(chance.shuffled(candidates), key=lambda candidate: -rounds[candidate])
+    return sorted(rng.shuffled(candidates), key=lambda candidate: -rounds[candidate])
 
 
 def _fillable(sizes: Sequence[int], most: int) -> list[bool]:
@@ -74,13 +76,13 @@ def _fillable(sizes: Sequence[int], most: int) -> list[bool]:
     return fillable
 
 
-def _recruit(queue: list[Candidate], size: int, arrangement: str) -> Group:
+def _fill_group(queue: list[UngroupedWalk], size: int, arrangement: str) -> Group:
     group = Group(arrangement, [queue.pop(0)])
     across, nearing = group.members[0].heading
     # Nobody is mirrored, so people meet head on only where the data has both directions.
     heading = (-across if arrangement == CROSSING else across, nearing)
     while len(group.members) < size:
-        admitted = list(islice(filter(group.admits, queue), _AUDITIONS))
+        admitted = list(islice(filter(group.accepts, queue), _MOST_TRIES))
         if not admitted:
             break
         chosen = next((other for other in admitted if other.heading == heading), admitted[0])
@@ -89,17 +91,17 @@ def _recruit(queue: list[Candidate], size: int, arrangement: str) -> Group:
     return group
 
 
-def _join(candidate: Candidate, groups: Sequence[Group], sizes: Sequence[int]) -> bool:
+def _join(candidate: UngroupedWalk, groups: Sequence[Group], sizes: Sequence[int]) -> bool:
     for group in groups:
-        if len(group.members) + 1 in sizes and group.admits(candidate):
+        if len(group.members) + 1 in sizes and group.accepts(candidate):
             group.members.append(candidate)
             return True
     return False
 
 
-def _settle(group: Group, chance: Chance) -> None:
+def _order_by_depth(group: Group, rng: SeededRandom) -> None:
     # The queue favours subjects with many walks, and who stands in front must not.
-    group.members = chance.shuffled(group.members)
+    group.members = rng.shuffled(group.members)
     ways = {member.heading[0] for member in group.members}
     if group.arrangement != APART and {-1, 1} <= ways:
         group.arrangement = CROSSING

@@ -1,4 +1,4 @@
-"""A walker's true joints, and the faults of a pose estimator that looks for them."""
+"""A walker's true joints, and the errors that a pose estimator would make on them."""
 
 import numpy as np
 from numpy.random import Generator

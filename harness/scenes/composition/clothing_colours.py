@@ -1,11 +1,11 @@
-"""The colours of people. They are drawn for each scene, so they say nothing about a subject."""
+"""The colours of people's clothes. Each scene draws its own, so they identify nobody."""
 
 import cv2
 import numpy as np
 
 from ...arrays import Floats, Pixels
 from ...data.masks_parts import Part, Side
-from .chance import Chance
+from .seeded_random import SeededRandom
 
 Colour = tuple[int, int, int]
 
@@ -31,25 +31,23 @@ _ALIKE = 0.12  # How often someone dresses like the person in front,
 _CAMOUFLAGED = 0.1  # and how often in a top like the wall.
 
 
-def dress(people: int, wall: Floats, ground: Floats, chance: Chance) -> list[Floats]:
+def dress(people: int, wall: Floats, ground: Floats, rng: SeededRandom) -> list[Floats]:
     """Return for each person the RGB `[256, 3]` of each code of a part."""
     outfits: list[dict[Part, Floats]] = []
     for _ in range(people):
-        outfit = {part: tinted(chance.pick(colours), chance) for part, colours in _CHOICES.items()}
-        if outfits and chance.happens(_ALIKE):
-            outfit |= {
-                part: tinted(outfits[-1][part], chance) for part in (Part.TOP, Part.TROUSERS)
-            }
-        elif chance.happens(_CAMOUFLAGED):
-            outfit[Part.TOP] = tinted(wall, chance)
+        outfit = {part: tinted(rng.pick(colours), rng) for part, colours in _CHOICES.items()}
+        if outfits and rng.happens(_ALIKE):
+            outfit |= {part: tinted(outfits[-1][part], rng) for part in (Part.TOP, Part.TROUSERS)}
+        elif rng.happens(_CAMOUFLAGED):
+            outfit[Part.TOP] = tinted(wall, rng)
         outfits.append(outfit | {Part.SHADOW: 0.5 * ground})
     return [_palette(outfit) for outfit in outfits]
 
 
-def tinted(colour: Colour | Floats, chance: Chance) -> Floats:
+def tinted(colour: Colour | Floats, rng: SeededRandom) -> Floats:
     """Return a colour a little off the one given."""
-    tint = np.array([chance.between(-7, 7) for _ in range(3)])
-    return np.asarray(np.array(colour) * chance.between(0.92, 1.08) + tint, np.float32)
+    tint = np.array([rng.between(-7, 7) for _ in range(3)])
+    return np.asarray(np.array(colour) * rng.between(0.92, 1.08) + tint, np.float32)
 
 
 def shade(codes: Pixels, palette: Floats, sun: float, stature: float) -> Pixels:

@@ -10,8 +10,8 @@ from ...data.masks import PackedMasks, Patch
 
 
 @dataclass(frozen=True, eq=False)
-class Actor:
-    """A walk, and `[frames, (right, down)]` whole pixels from its source frames to the scene."""
+class PlacedWalker:
+    """A walk in a scene. `shifts` moves each source frame there: `[frames, (right, down)]`."""
 
     masks: PackedMasks
     shifts: Ints = field(repr=False)

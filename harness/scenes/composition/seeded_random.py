@@ -1,4 +1,4 @@
-"""Choices that come out the same on any machine and in any version."""
+"""Random numbers that are the same on every machine and in every version of Python."""
 
 import random
 from collections.abc import Iterable, Sequence
@@ -9,8 +9,8 @@ from ...hashing import fingerprint
 Item = TypeVar("Item")
 
 
-class Chance:
-    """The random numbers of one named thing.
+class SeededRandom:
+    """A random generator that is seeded by names, such as a scene and a purpose.
 
     All come from `random.random`, the one sequence that Python promises to keep. NumPy's
     generators, and Python's own `shuffle`, may change.

@@ -1,4 +1,4 @@
-"""What the composer needs to know of a walk: its size, and its path through its own frames."""
+"""Measuring a walk: the walker's size, and their path through the source frames."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,11 +11,11 @@ from ...data.masks_parts import landmarks
 
 _SMOOTHING = 9  # frames, which is most of a step
 _ACROSS = 0.4  # Travel of this many statures is a walk across the picture.
-_LOOMING = 0.06  # Growth by this share, from the first third to the last, is an approach.
+_APPROACH_GROWTH = 0.06  # Growth by this share, from the first third to the last, is an approach.
 
 
 @dataclass(frozen=True)
-class Figure:
+class WalkGeometry:
     """A walk's measurements, in pixels.
 
     Attributes:
@@ -39,7 +39,7 @@ class Figure:
         return self.across, self.nearing
 
 
-def measure(masks: PackedMasks) -> Figure:
+def measure(masks: PackedMasks) -> WalkGeometry:
     patches = masks.patches()
     middle, crown, sole = landmarks(patches).T
     heights = sole - crown + 1
@@ -56,7 +56,7 @@ def measure(masks: PackedMasks) -> Figure:
         travel = _pace(patches, anchor, stature) * np.arange(len(path))
         path = np.stack([travel, path[:, 1]], axis=1)
         across, nearing = _heading(path, heights, stature)
-    return Figure(anchor, path, stature, breadth, across, nearing)
+    return WalkGeometry(anchor, path, stature, breadth, across, nearing)
 
 
 def smooth(values: Floats) -> Floats:
@@ -76,7 +76,7 @@ def _heading(path: Floats, heights: Floats, stature: float) -> tuple[int, int]:
     growth = max(early, late) / min(early, late) - 1
     if abs(travel) > max(_ACROSS, 2 * growth):
         return int(np.sign(travel)), 0
-    return 0, int(np.sign(late - early)) if growth > _LOOMING else 0
+    return 0, int(np.sign(late - early)) if growth > _APPROACH_GROWTH else 0
 
 
 def _pace(patches: Sequence[Patch], anchor: Floats, stature: float) -> float:

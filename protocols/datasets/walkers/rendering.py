@@ -1,4 +1,4 @@
-"""Put the stages together: a subject walks once, and any number of cameras film it."""
+"""Rendering one walk: a subject walks once, and any number of cameras see it."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -9,19 +9,19 @@ from numpy.random import Generator
 from ....harness.arrays import Floats, Pixels
 from .body import dress
 from .camera import Camera
-from .chance import around, stream
-from .estimator import estimate, true_joints
+from .clothing import draw_outfit, put_on
 from .motion import walk
 from .noise import draw_contrasts, segment
 from .person import Gait, draw_build
+from .pose_noise import estimate, true_joints
 from .raster import SPILL, paint, paste
+from .seeded_random import around, stream
 from .solid import Solid
-from .wardrobe import draw_outfit, put_on
 
-_STAGE = 2.2  # Metres of path that every camera sees whole.
+_VISIBLE_METRES = 2.2  # Metres of path that every camera sees whole.
 
 
-def film(
+def render_silhouettes(
     seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
 ) -> Pixels:
     """Return the silhouettes [frames, height, width] of one walk."""
@@ -37,7 +37,7 @@ def find_joints(
 ) -> Floats:
     """Return the estimated poses [frames, joints, (x, y, confidence)] of one walk."""
     _, camera = set_up(seed, subject, condition, run, view, frames=frames, height=height)
-    *_, joints = _take(seed, subject, condition, run, frames)
+    *_, joints = _walking_body(seed, subject, condition, run, frames)
     rng = stream(seed, "estimator", subject, condition, run, view)
     return estimate(joints, camera, rng, coat=condition == "cl")
 
@@ -46,16 +46,16 @@ def set_up(
     seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
 ) -> tuple[Solid, Camera]:
     """Return the moving figure of one walk, and the camera that films it."""
-    solid, heading, _ = _take(seed, subject, condition, run, frames)
+    solid, heading, _ = _walking_body(seed, subject, condition, run, frames)
     elevation = stream(seed, "tripod", view).uniform(3, 10)
     return solid, Camera(view - heading, height, elevation=elevation)
 
 
 @lru_cache(maxsize=4)  # The views of a run come one after another.
-def _take(
+def _walking_body(
     seed: int, subject: int, condition: str, run: int, frames: int
 ) -> tuple[Solid, float, Floats]:
-    """Return a run on the stage, how many degrees it strays from the path, and its joints."""
+    """Return the moving body of a run, the degrees that it strays from the path, and its joints."""
     rng = stream(seed, "run", subject, condition, run)
     build = draw_build(stream(seed, "build", subject))
     gait = Gait().varied(stream(seed, "gait", subject), "between").varied(rng, "within")
@@ -63,15 +63,15 @@ def _take(
     length = round(frames * rng.uniform(0.92, 1.08))
     bones = walk(build, gait, length, rng.random(), outfit.busy_arm)
     solid = dress(bones, build, outfit)
-    shift = _onto_stage(solid, rng)
+    shift = _centred_path(solid, rng)
     staged = replace(solid, centres=solid.centres + shift)
     return staged, around(rng, 0, 2.0), true_joints(bones, build) + shift
 
 
-def _onto_stage(solid: Solid, rng: Generator) -> Floats:
+def _centred_path(solid: Solid, rng: Generator) -> Floats:
     """Keep a walk in sight: the cameras roll along with one that is longer than the stage."""
     middle = solid.centres[..., 0].mean(axis=1)
-    excess = max(middle[-1] - middle[0] - _STAGE, 0)
+    excess = max(middle[-1] - middle[0] - _VISIBLE_METRES, 0)
     shift = np.zeros((len(middle), 1, 3))
     shift[:, 0, 0] = around(rng, 0, 0.08) - excess * np.linspace(-0.5, 0.5, len(middle))
     shift[:, 0, 1] = around(rng, 0, 0.08)

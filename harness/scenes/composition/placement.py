@@ -1,4 +1,4 @@
-"""Where each walker of a scene goes.
+"""Positioning the walkers of a composed scene.
 
 Those who go the same way share one pace, and each keeps a gap from the one in front of them in
 depth. An arrangement is a rule for that gap. Nothing here rounds differently between machines.
@@ -11,10 +11,10 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...data.masks import PackedMasks, Patch
-from .cast import behind, hidden_share
-from .casting import APART, CROSSING, FOLLOWING, SIDE_BY_SIDE
-from .chance import Chance
-from .figure import Figure, smooth
+from .grouping import APART, CROSSING, FOLLOWING, SIDE_BY_SIDE
+from .placed_walkers import behind, hidden_share
+from .seeded_random import SeededRandom
+from .walk_geometry import WalkGeometry, smooth
 
 FIRST_FRAME_HIDDEN = 0.25
 """The most of a walker that the first frame hides, since trackers enrol people there."""
@@ -22,7 +22,7 @@ FIRST_FRAME_HIDDEN = 0.25
 _MARGIN = 0.1  # of a stature, round everyone
 _BLOCK = 8  # A scene's sides are multiples of this, as video codecs like.
 _CLEARANCE = 3  # pixels between the boxes of walkers who are apart
-_SHORTEST_MOVE = 30  # frames. Nobody darts aside to make the most of a short walk.
+_SHORTEST_MOVE = 30  # frames. A short walk makes only part of a sideways move.
 
 # By arrangement, and whether the walk is across the picture: the range of the gap, in breadths,
 # and of how much higher the rear walker's feet are, in statures. Seen from the side, companions
@@ -40,7 +40,7 @@ _SPACING = {
 
 
 @dataclass(frozen=True, eq=False)
-class Staging:
+class Placement:
     """A scene's size, and for each walker `[frames, (right, down)]` from source to scene."""
 
     height: int
@@ -48,38 +48,43 @@ class Staging:
     shifts: list[Ints]
 
 
-def stage(
-    walks: Sequence[PackedMasks], figures: Sequence[Figure], arrangement: str, chance: Chance
-) -> Staging:
+def place_walkers(
+    walks: Sequence[PackedMasks],
+    geometries: Sequence[WalkGeometry],
+    arrangement: str,
+    rng: SeededRandom,
+) -> Placement:
     """Place walks that are listed from the front to the back."""
     frames = max(walk.frames for walk in walks)
     middle = min(walk.frames for walk in walks) // 2
-    side = chance.pick((-1, 1))
+    side = rng.pick((-1, 1))
     offset = np.zeros((frames, 2))  # of the walker in hand from the course that they share
     shifts: list[Ints] = []
     opening: list[Patch] = []
-    for depth, (walk, figure) in enumerate(zip(walks, figures, strict=True)):
-        course = _course(figure, figures, frames, middle)
+    for depth, (walk, geometry) in enumerate(zip(walks, geometries, strict=True)):
+        course = _shared_path(geometry, geometries, frames, middle)
         first = walk.patches()[0]
         if depth:
             # A third walker keeps behind the second, or two would have to sprint past the first.
             rule = FOLLOWING if arrangement == CROSSING and depth > 1 else arrangement
-            offset = offset + _gap(rule, figure, figures[depth - 1], frames, chance) * (side, 1)
-        while _hidden(first, _shifts(figure, course + offset), opening) > FIRST_FRAME_HIDDEN:
+            offset = offset + _gap(rule, geometry, geometries[depth - 1], frames, rng) * (side, 1)
+        while _hidden(first, _shifts(geometry, course + offset), opening) > FIRST_FRAME_HIDDEN:
             offset[:, 0] += side * _closing(walk.frames, frames)
-        shift = _shifts(figure, course + offset)
+        shift = _shifts(geometry, course + offset)
         if arrangement == APART:
             shift[:, 0] += side * _room_needed(walk, shift, walks, shifts, side)
         shifts.append(shift)
         opening.append(first.moved(*shift[0].tolist()))
-    return _framed(walks, shifts, _MARGIN * max(figure.stature for figure in figures))
+    return _framed(walks, shifts, _MARGIN * max(geometry.stature for geometry in geometries))
 
 
-def _course(figure: Figure, figures: Sequence[Figure], frames: int, middle: int) -> Floats:
+def _shared_path(
+    geometry: WalkGeometry, geometries: Sequence[WalkGeometry], frames: int, middle: int
+) -> Floats:
     """Return `[frames, 2]`, the mean path of all who go this one's way. Courses meet midway."""
     steps, walking = np.zeros((frames, 2)), np.zeros((frames, 1))
-    for other in figures:
-        if other.heading == figure.heading:
+    for other in geometries:
+        if other.heading == geometry.heading:
             steps[1 : len(other.path)] += np.diff(other.path, axis=0)
             walking[1 : len(other.path)] += 1
     length = np.count_nonzero(walking) + 1
@@ -88,20 +93,22 @@ def _course(figure: Figure, figures: Sequence[Figure], frames: int, middle: int)
     return np.asarray(course - course[middle])
 
 
-def _gap(rule: str, rear: Figure, front: Figure, frames: int, chance: Chance) -> Floats:
+def _gap(
+    rule: str, rear: WalkGeometry, front: WalkGeometry, frames: int, rng: SeededRandom
+) -> Floats:
     """Return `[frames, (aside, down)]` from one walker to the next behind."""
     gaps, rises = _SPACING[rule, bool(rear.across)]
-    aside = np.full(frames, chance.between(*gaps) * (rear.breadth + front.breadth) / 2)
+    aside = np.full(frames, rng.between(*gaps) * (rear.breadth + front.breadth) / 2)
     if rule == CROSSING and rear.across * front.across < 0:
         aside[:] = 0
     elif rule == CROSSING:
         together = max(min(len(rear.path), len(front.path)), _SHORTEST_MOVE)
-        aside *= 1 - chance.between(1.5, 2.0) * _eased(frames, together)
-    return np.stack([aside, np.full(frames, -chance.between(*rises) * rear.stature)], axis=1)
+        aside *= 1 - rng.between(1.5, 2.0) * _eased(frames, together)
+    return np.stack([aside, np.full(frames, -rng.between(*rises) * rear.stature)], axis=1)
 
 
 def _closing(length: int, frames: int) -> Floats:
-    """Return a step aside at the first frame, which is made up for as the walk goes on."""
+    """Return a sideways offset that is 1 at the first frame, and shrinks to 0."""
     return 1 - _eased(frames, max(length, _SHORTEST_MOVE) // 2)
 
 
@@ -111,8 +118,8 @@ def _eased(frames: int, span: int) -> Floats:
     return 1 - left * left * (2 - left)
 
 
-def _shifts(figure: Figure, places: Floats) -> Ints:
-    return np.asarray(np.rint(places[: len(figure.anchor)] - figure.anchor), np.int64)
+def _shifts(geometry: WalkGeometry, places: Floats) -> Ints:
+    return np.asarray(np.rint(places[: len(geometry.anchor)] - geometry.anchor), np.int64)
 
 
 def _hidden(first: Patch, shifts: Ints, fronts: Sequence[Patch]) -> float:
@@ -139,10 +146,10 @@ def _corners(walk: PackedMasks, shifts: Ints) -> Ints:
     return np.hstack([boxes[:, :2] + shifts, boxes[:, :2] + shifts + boxes[:, 2:]])
 
 
-def _framed(walks: Sequence[PackedMasks], shifts: Sequence[Ints], margin: float) -> Staging:
+def _framed(walks: Sequence[PackedMasks], shifts: Sequence[Ints], margin: float) -> Placement:
     """Put the smallest picture round everyone that leaves a margin."""
     corners = np.vstack([_corners(*placed) for placed in zip(walks, shifts, strict=True)])
     low, high = corners[:, :2].min(axis=0), corners[:, 2:].max(axis=0)
     size = -(-(high - low + 2 * int(margin + 1)) // _BLOCK) * _BLOCK
     origin = low - (size - (high - low)) // 2
-    return Staging(int(size[1]), int(size[0]), [shift - origin for shift in shifts])
+    return Placement(int(size[1]), int(size[0]), [shift - origin for shift in shifts])

@@ -6,10 +6,12 @@ from enum import Enum, auto
 from numpy.random import Generator
 
 from .bones import SIDES
-from .chance import around
+from .seeded_random import around
 
 
 class BagStyle(Enum):
+    """The way a bag is carried."""
+
     BACKPACK = auto()
     SHOULDER = auto()
     HAND = auto()
@@ -17,6 +19,8 @@ class BagStyle(Enum):
 
 @dataclass(frozen=True)
 class Bag:
+    """A subject's bag."""
+
     style: BagStyle
     side: str
     size: float  # a factor
@@ -25,6 +29,8 @@ class Bag:
 
 @dataclass(frozen=True)
 class Outfit:
+    """A subject's clothes and bag, in one condition."""
+
     ease: float  # between the body and the top
     hem: float  # how far the top hangs below the hip joints
     hood: float  # its radius, or 0

@@ -1,4 +1,4 @@
-"""Random numbers that depend on what they are for, never on what was drawn before."""
+"""Random generators that are seeded by their purpose, so the order of use changes nothing."""
 
 import hashlib
 
