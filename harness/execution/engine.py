@@ -1,10 +1,9 @@
 """Answers a protocol's requests with a submission."""
 
 import copy
-import shutil
-from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+import platform
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -15,23 +14,30 @@ from .. import scratch
 from ..arrays import Floats
 from ..hashing import fingerprint
 from ..home import home
+from ..identity import ModelIdentity, code_digest
+from ..identity.parameters import canonical, parameter_digests
+from ..identity.places import Places
+from ..identity.trace import Trace
 from ..observer import Observer
 from ..plugin.needs import Needs, declared, most
 from ..plugin.source import Source
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description
 from .cache import Form, OutputCache
-from .fitting import Fit, locked, run_fit, stored_fit
+from .fitting import Fit, run_fit, stored_fit
 from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs, instances_digest
 from .pool import Pool, workforce
 from .recipes import Load, Setup
 from .replies import Status
 from .requests import AnyTraining, ClipRequest, Request, Training, Walks
 from .session import Session
+from .traced_cache import TracedCache, TracedFolder
 from .turns import waiting
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 """Part of every key. Raise it when a walk, a transform or a stored output changes its meaning."""
+
+LARGEST_SOURCE = 2**20
 
 Trainings = Mapping[str, AnyTraining]
 """What each role that has a `fit` is fitted on."""
@@ -44,9 +50,15 @@ class Answer:
     cache: OutputCache
     inputs: Inputs
     status: Status
-    files: dict[str, str]
     fits: dict[str, Fit]
+    training: dict[str, str]
+    """A hash of the data that each fitted role was trained on."""
     session: Session
+
+    @property
+    def weights(self) -> dict[str, str]:
+        """A hash of each fitted role's saved state."""
+        return {role: fit.digest() for role, fit in self.fits.items()}
 
     def compare(self, first: Floats, second: Floats) -> Floats:
         """Ask the model that answered for its own measure between some of its outputs."""
@@ -66,10 +78,10 @@ class Answer:
 class Engine:
     """Each fit and each output is made once, and comes from the cache after that.
 
-    A fit's key covers the submission's files, parameters and seed, the training examples' content
-    and targets, and the fits that it uses. The outputs' key covers the files, parameters and seed,
-    the fitted states, the kind of device, the precision and the libraries' versions; each output
-    is filed by its input's hash.
+    A fit's key covers the submission's code, parameters and seed, the training examples, and the
+    fits that it uses. The outputs' key has the fitted states and the kind of device in place of the
+    examples, and each output is filed by its input's hash. Under a key, work is used only if its
+    trace still holds.
     """
 
     def __init__(
@@ -81,16 +93,20 @@ class Engine:
         *,
         needs: Needs,
         fresh: bool = False,
+        reuse: bool = False,
         cache: Path | None = None,
     ) -> None:
         """Import the submission on a worker. `needs` override its own."""
         self.source, self.pool, self._datasets = source, pool, datasets
-        self._observer, self._fresh = observer, fresh
-        self._cache = cache or home() / "cache"
-        self._renewed: set[str] = set()
+        self._observer, self._reuse = observer, reuse
+        root = cache or home() / "cache"
+        self._store = TracedCache(root, pool, observer, fresh=fresh, reuse=reuse)
+        self._places, self._code = Places(source.path.parent), code_digest(source.code)
+        self._told: set[str] = set()
         self._current: tuple[str, Session, dict[str, Fit]] | None = None
         with waiting():
             self.description: Description = pool.call("describe")
+        self._parameters = {name: source.parameters[name] for name in self.description.changed}
         pool.require(needs.over(most(traits.needs for traits in self.description.roles.values())))
 
     def lane(self) -> "Engine":
@@ -115,18 +131,48 @@ class Engine:
         try:
             with waiting():
                 session, fits = self._session(request.role, inputs, trainings, contents, seed)
+                self._mark(session, fits, finished=False)
                 cache = session.produce(inputs, label)
+                for fit in fits.values():
+                    fit.folder.amend(fit.folder.trace.corrections(session.trace))
+                self._mark(session, fits, finished=True)
         except BaseException:
             self.close()  # So that the cache is free for others.
             raise
-        return Answer(cache, inputs, session.status, _files(session.status, fits), fits, session)
+        return Answer(cache, inputs, session.status, fits, contents, session)
+
+    def identity(self, answers: Iterable[Answer]) -> ModelIdentity:
+        """Return the identity of the trained model that gave some answers."""
+        trace, training = Trace(), dict[str, str]()
+        for answer in answers:
+            trace.update(answer.session.trace)
+            training |= answer.training
+            for fit in answer.fits.values():
+                trace.update(fit.folder.trace)
+        script, parameters = (
+            {self.source.path.name: self._code},
+            parameter_digests(self._parameters),
+        )
+        return ModelIdentity.of(script, parameters, trace, self._places, training)
+
+    def sources(self, answers: Iterable[Answer]) -> dict[str, str]:
+        """Return the text of the submission, and of the modules that it used from its folder."""
+        sources = {self.source.path.name: self.source.code}
+        for name, digest in self.identity(answers).files.items():
+            if name.endswith(".py") and name not in sources:
+                with suppress(OSError):
+                    code = (self.source.path.parent / name).read_bytes()
+                    if len(code) < LARGEST_SOURCE and code_digest(code) == digest:
+                        sources[name] = code
+        return {name: code.decode(errors="replace") for name, code in sources.items()}
 
     def cached_fits(self, role: str, trainings: Trainings, seed: int) -> dict[str, Fit] | None:
         """Return the fits that a role needs, if the cache has them all."""
         fits: dict[str, Fit] = {}
         for needed, content in self._contents(role, trainings).items():
-            folder = self._fit_folder(needed, content, fits, seed)
-            if self._fresh or not (fit := stored_fit(folder, looking=True)):
+            with waiting():
+                folder = self._store.find("fits", self._fit_key(needed, content, fits, seed))
+            if not (fit := folder and stored_fit(folder)):
                 return None
             fits[needed] = fit
         return fits
@@ -134,7 +180,7 @@ class Engine:
     def cached_outputs(self, request: Request, trainings: Trainings, seed: int) -> tuple[int, int]:
         """Return how many of a request's distinct inputs the cache has, and how many there are."""
         inputs, contents = self._inputs(request), self._contents(request.role, trainings)
-        if self._fresh or self.cached_fits(request.role, trainings, seed) is None:
+        if self.cached_fits(request.role, trainings, seed) is None:
             return 0, len(inputs.order)
         with waiting():
             session, _ = self._session(request.role, inputs, trainings, contents, seed)
@@ -146,7 +192,9 @@ class Engine:
         for role in self.description.needed(request.role):
             if role in trainings:
                 with scratch.temporary() as folder:
-                    fits[role] = self._fit(role, trainings[role], fits, 0, folder)
+                    fits[role] = self._fit(
+                        role, trainings[role], fits, 0, TracedFolder(folder, Trace())
+                    )
         session = self._start(request.role, "", trainings, fits, 0)
         return session.preflight(self._inputs(request).trial())
 
@@ -178,24 +226,26 @@ class Engine:
             self._current = key, self._start(role, sort, trainings, fits, seed), fits
         return self._current[1:]
 
-    def _fit_folder(self, role: str, content: str, fits: dict[str, Fit], seed: int) -> Path:
+    def _fit_key(self, role: str, content: str, fits: dict[str, Fit], seed: int) -> str:
         used = {n: fits[n].digest() for n in self.description.needed(role) if n in fits}
-        key = fingerprint(self._identity(role, seed, self.description.files), content, used)
-        return self._cache / "fits" / key
+        return self._key(role, seed, content, used)
 
     def _fit_once(
         self, role: str, training: AnyTraining, content: str, fits: dict[str, Fit], seed: int
     ) -> Fit:
-        folder = self._fit_folder(role, content, fits, seed)
-        with locked(folder, self._observer, self.pool):
-            if self._renew(folder.name):
-                shutil.rmtree(folder, ignore_errors=True)
+        key = self._fit_key(role, content, fits, seed)
+        with self._store.open("fits", key, self.description.trace) as folder:
             if fit := stored_fit(folder):
                 self._observer.say(f"The fitted {role} is in the cache.")
             return fit or self._fit(role, training, fits, seed, folder)
 
     def _fit(
-        self, role: str, training: AnyTraining, fits: dict[str, Fit], seed: int, folder: Path
+        self,
+        role: str,
+        training: AnyTraining,
+        fits: dict[str, Fit],
+        seed: int,
+        folder: TracedFolder,
     ) -> Fit:
         examples: Examples | FrameExamples
         if isinstance(training, Training):
@@ -205,7 +255,7 @@ class Engine:
         else:
             examples = training
         load = Load(self._setup(role, fits), seed, self.pool.fit_threads())
-        return run_fit(self.pool, load, examples, folder, self.description.files, self._observer)
+        return run_fit(self.pool, load, examples, folder, self._observer)
 
     def _setup(self, role: str, fits: dict[str, Fit]) -> Setup:
         uses = tuple(self._setup(used, fits) for used in self.description.roles[role].uses)
@@ -214,33 +264,43 @@ class Engine:
     def _start(
         self, role: str, sort: str, trainings: Trainings, fits: dict[str, Fit], seed: int
     ) -> Session:
-        def locate(status: Status) -> tuple[Path, bool]:
-            # Only the worker that fitted has imported what `fit` alone imports.
-            libraries = ChainMap(status.libraries, *(fit.libraries for fit in fits.values()))
-            key = fingerprint(
-                self._identity(role, seed, _files(status, fits)),
-                {name: fit.digest() for name, fit in fits.items()},
-                [sort, status.device, dict(libraries), version("gaitbench")],
-            )
-            return self._cache / "outputs" / key, self._renew(key)
+        def key(device: str) -> str:
+            states = {name: fit.digest() for name, fit in fits.items()}
+            return self._key(role, seed, states, sort, device, version("gaitbench"))
 
+        # A file that the submission names and its fit writes is no input of the outputs either.
+        written = [Trace(written=fit.folder.trace.written) for fit in fits.values()]
         return Session(
             self.pool,
             self._observer,
             file=self.source.path.name,
             load=Load(self._setup(role, fits), seed, self.pool.threads),
             traits=self.description.roles[role],
-            known=self.description.files,
+            known=Trace.joined([self.description.trace, *written]),
             classes=len(trainings[role].classes) if role == "classifier" else None,
-            locate=locate,
+            store=self._store,
+            key=key,
         )
 
-    def _identity(self, role: str, seed: int, files: dict[str, str]) -> list[object]:
+    def _key(self, role: str, seed: int, *more: object) -> str:
         traits = self.description.roles[role]
-        return [
-            *(CACHE_VERSION, role, seed, traits.size, traits.precision),
-            *(self.description.parameters, portable(files, self.source.path.parent)),
-        ]
+        parameters = {name: canonical(value) for name, value in self._parameters.items()}
+        return fingerprint(
+            [CACHE_VERSION, platform.python_version_tuple()[:2], self.source.path.name, self._code],
+            [parameters, role, seed, traits.size, traits.precision, *more],
+        )
+
+    def _mark(self, session: Session, fits: dict[str, Fit], *, finished: bool) -> None:
+        """Record whether untraced work is under way, since only then may a later run go on."""
+        for folder in filter(None, [session.folder, *(fit.folder for fit in fits.values())]):
+            folder.mark(finished=finished)
+            for action in sorted(folder.trace.untraced - self._told):
+                self._told.add(action)
+                if self._reuse:
+                    outcome = "Its cached work is used all the same, as --reuse asks."
+                else:
+                    outcome = "Its cached work is used only to resume a run, or with --reuse."
+                self._observer.say(f"{action}, so gaitbench can't see all that it reads. {outcome}")
 
     def _content(self, training: AnyTraining, role: str) -> str:
         if isinstance(training, FrameExamples):
@@ -251,27 +311,6 @@ class Engine:
         targets = np.asarray(training.targets).tolist()
         held_out = training.validation and training.validation.digest
         return fingerprint(digests, targets, list(training.classes), chosen, held_out)
-
-    def _renew(self, key: str) -> bool:
-        """Tell whether `fresh` calls for this key's folder to be cleared, which it does once."""
-        due = self._fresh and key not in self._renewed
-        self._renewed.add(key)
-        return due
-
-
-def _files(status: Status, fits: dict[str, Fit]) -> dict[str, str]:
-    return {
-        path: digest for fit in fits.values() for path, digest in fit.files.items()
-    } | status.files
-
-
-def portable(files: dict[str, str], folder: Path) -> list[tuple[str, str]]:
-    """Return files' names and hashes, the same wherever the submission's folder is."""
-    paths = {Path(path): digest for path, digest in files.items()}
-    return sorted(
-        (path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name, digest)
-        for path, digest in paths.items()
-    )
 
 
 @contextmanager

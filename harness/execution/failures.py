@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import GaitbenchError
-from ..plugin.dependencies import belongs, is_installed
+from ..identity.libraries import belongs, is_installed
 
 
 class ModelError(GaitbenchError):

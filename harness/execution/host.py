@@ -152,12 +152,9 @@ class Host:
         (state := self._folder / "own").mkdir(exist_ok=True)
         fixed = (briefing.device, self._home, state)
         if briefing.listing is None:
-            return Worker(source, Bench(*fixed, (self._home,), briefing.requirements))
+            return Worker(source, Bench(*fixed, briefing.requirements))
         replica = Replica(briefing.listing, self._folder / "files", self._shelf, self._ask)
-        own = (state, self._home / "cache", self._home / "packages")
-        return Worker(
-            replica.source(source), Bench(*fixed, own, briefing.requirements, replica.back)
-        )
+        return Worker(replica.source(source), Bench(*fixed, briefing.requirements, replica.root))
 
     def _perform(self, worker: Worker, method: str, arguments: Any, folder: Path) -> Any:
         if method != "fit":

@@ -8,20 +8,21 @@ from pathlib import Path
 
 from .. import scratch
 from ..errors import GaitbenchError
+from ..identity.trace import Trace
 from ..observer import Observer
 from ..plugin import torch_support
 from ..plugin.models import ROLES, Model
 from ..plugin.needs import Needs
 from ..plugin.source import Source, check_methods
-from ..plugin.training import Examples, FrameExamples, Listener
-from ..plugin.traits import traits
+from ..plugin.training import Examples, FrameExamples
+from ..plugin.traits import Description, traits
 from .engine import Engine
 from .loaded import Loaded
 from .pool import InlinePool
 from .recipes import Setup
-from .replies import Fitted
+from .replies import Fitted, Status
 from .requests import Walks
-from .worker import Bench, Worker
+from .worker import Bench, FitListener, Worker
 
 
 class _LiveWorker(Worker):
@@ -31,7 +32,14 @@ class _LiveWorker(Worker):
         super().__init__(source, bench)
         self._model, self._classes, self._parameters = model, {role: type(model)}, {role: {}}
 
-    def fit(self, examples: Examples | FrameExamples, folder: Path, listen: Listener) -> Fitted:
+    def describe(self) -> Description:
+        ((role, _),) = self._classes.items()
+        return Description({role: self._instance(Setup(role), 0).traits}, {}, frozenset(), Trace())
+
+    def status(self) -> Status:
+        return replace(super().status(), trace=Trace())  # Nothing is cached, so none is needed.
+
+    def fit(self, examples: Examples | FrameExamples, folder: Path, listen: FitListener) -> Fitted:
         return Fitted({}, 0.0, self.status())
 
     def _instance(self, setup: Setup, seed: int) -> Loaded:

@@ -82,7 +82,7 @@ class InlinePool(Pool):
         self._load: Load | None = None
         self._scratch = ExitStack()
         folder = self._scratch.enter_context(scratch.temporary())
-        bench = Bench(device, home(), folder, (home(),), needs.requirements)
+        bench = Bench(device, home(), folder, needs.requirements)
         self._worker = build(source, bench)
 
     def perform(self, task: Task) -> Iterator[Any]:

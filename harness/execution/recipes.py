@@ -29,6 +29,10 @@ class Setup:
     state: State | None = None
     uses: tuple["Setup", ...] = ()
 
+    def roles(self) -> set[str]:
+        """Return its own role, and all that it uses."""
+        return {self.role}.union(*(other.roles() for other in self.uses))
+
 
 @dataclass(frozen=True, eq=False)
 class Load:

@@ -4,7 +4,6 @@ The node is told their names, and lays out an empty file for each, so that a sea
 it. A file's content is fetched when it is first opened. Nothing else leaves the driver.
 """
 
-import ast
 import os
 import shutil
 import sys
@@ -18,14 +17,15 @@ from pathlib import Path
 from typing import Any
 
 from ..drafts import drafted
-from ..plugin.dependencies import BUILT_INS, WEIGHTS
+from ..identity.libraries import BUILT_INS, is_installed
+from ..identity.parameters import texts
+from ..identity.scan import scan
 from ..plugin.source import Source, renamed
 from .parcels import Ask, Shelf
 
 MOST_NAMES = 20_000
 """Of each folder, the nearest first."""
-ON_A_NODE = "(on a node) "
-"""Begins the path of a file that a worker read and the driver doesn't have."""
+_MACHINES_OWN = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/bin/", "/bin/")
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,20 @@ class Listing:
     @classmethod
     def of(cls, source: Source) -> "Listing":
         folder, working = source.path.parent, Path.cwd()
-        nodes = ast.walk(ast.parse(source.code))
-        constants = {n.value for n in nodes if isinstance(n, ast.Constant) and n.value != ""}
-        parameters = set(_texts(source.parameters))
+        names, parameters = scan(source.path, source.code), set(texts(source.parameters))
         files = set() if source.path.is_relative_to(BUILT_INS) else set(_tree(folder))
         absolute, named = {}, set()
-        for text in parameters | {text for text in constants if isinstance(text, str)}:
+        for text in parameters | (names.constants | names.paths) - names.outputs:
             with suppress(OSError, ValueError, RuntimeError):  # Most text is no path.
                 path = Path(text).expanduser()
-                if path.is_absolute():
-                    if not (path.exists() and (text in parameters or path.suffix in WEIGHTS)):
+                if path.is_absolute() and text in parameters:
+                    if not path.exists():
                         continue
+                elif path.is_absolute() and (
+                    not path.is_file() or text.startswith(_MACHINES_OWN) or is_installed(path)
+                ):
+                    continue
+                if path.is_absolute():
                     absolute[text] = os.path.normpath(path)
                 if path.name not in ("", ".."):
                     for base in (working, folder):
@@ -69,7 +72,7 @@ class Replica:
     """Takes over the process's working folder, and its opening of files under `root`."""
 
     def __init__(self, listing: Listing, root: Path, shelf: Shelf, ask: Ask) -> None:
-        self._listing, self._root, self._shelf, self._ask = listing, root.resolve(), shelf, ask
+        self._listing, self.root, self._shelf, self._ask = listing, root.resolve(), shelf, ask
         self._absent = {str(self._here(path)): path for path in listing.files}
         self._lock, self._process = threading.RLock(), os.getpid()
         for path in map(Path, self._absent):
@@ -89,16 +92,8 @@ class Replica:
             path = BUILT_INS / source.path.relative_to(self._listing.built_ins)
         return replace(source, path=path, parameters=renamed(source.parameters, moved), moved=moved)
 
-    def back(self, text: str) -> str:
-        path = Path(text)
-        if path.is_relative_to(self._root):
-            return str(self._listing.working.anchor / path.relative_to(self._root))
-        if path.is_relative_to(BUILT_INS):
-            return str(self._listing.built_ins / path.relative_to(BUILT_INS))
-        return ON_A_NODE + text
-
     def _here(self, path: str | Path) -> Path:
-        return self._root.joinpath(*Path(path).parts[1:])
+        return self.root.joinpath(*Path(path).parts[1:])
 
     def _opening(self, event: str, arguments: tuple[Any, ...]) -> None:
         # An extension module is loaded without being opened.
@@ -115,14 +110,6 @@ class Replica:
                 with drafted(Path(path)) as draft:
                     shutil.copyfile(self._shelf.file(original, digest), draft)
             self._absent.pop(path, None)
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-    elif isinstance(value, str | Path):
-        yield str(value)
 
 
 def _tree(top: Path) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ..arrays import Floats
+from ..identity.trace import Trace
 from .recipes import State
 
 
@@ -10,8 +11,7 @@ from .recipes import State
 class Status:
     """What a worker's outputs depend on, and the size of its model."""
 
-    files: dict[str, str]
-    libraries: dict[str, str]
+    trace: Trace
     device: str
     hardware: str
     parameters: int | None

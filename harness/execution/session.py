@@ -4,13 +4,13 @@ import uuid
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
+from ..identity.trace import Trace
 from ..observer import Observer
 from ..plugin import preflight
 from ..plugin.traits import Traits
@@ -18,19 +18,23 @@ from ..plurals import counted
 from .backstop import Backstop
 from .cache import Form, OutputCache
 from .failures import ModelError
-from .fitting import locked
 from .inputs import Inputs
 from .pool import Pool
 from .recipes import Load
 from .replies import Produced, Status
 from .spreading import Part, Spread
+from .traced_cache import TracedCache, TracedFolder, require_steady
 
 
 class Session:
-    """Fills a cache. `locate` names its folder, once the files that the model uses are known."""
+    """Fills a folder of the cache with a model's outputs.
+
+    Args:
+        known: What the model is known to read. The session adds what its workers read.
+        key: Returns the outputs' key for a kind of device.
+    """
 
     status: Status
-    """What its workers have read so far."""
 
     def __init__(
         self,
@@ -41,12 +45,14 @@ class Session:
         load: Load,
         traits: Traits,
         classes: int | None,
-        known: dict[str, str],
-        locate: Callable[[Status], tuple[Path, bool]],
+        known: Trace,
+        store: TracedCache,
+        key: Callable[[str], str],
     ) -> None:
-        self._pool, self._observer, self._locate = pool, observer, locate
+        self._pool, self._observer, self._store, self._key = pool, observer, store, key
         self._file, self._load, self._traits, self._classes = file, load, traits, classes
-        self._files = dict(known)
+        self.trace = Trace.joined([known])
+        self.folder: TracedFolder | None = None
         self._open = ExitStack()
         self._cache: OutputCache | None = None
         self._alone: dict[str, Produced] = {}
@@ -62,15 +68,15 @@ class Session:
 
     def held(self, inputs: Inputs) -> int:
         """Return how many inputs' outputs are in the cache, which is left as it is."""
-        if not hasattr(self, "status"):
-            self._run_alone(inputs.trial())
-        cache = OutputCache(self._locate(self.status)[0], looking=True)
-        return len(cache.entries.keys() & inputs.keys)
+        self._first_call(inputs)
+        folder = self._store.find("outputs", self._key(self.status.device), self._load)
+        entries = OutputCache(folder.path, looking=True).entries if folder else {}
+        return len(entries.keys() & inputs.keys)
 
     def produce(self, inputs: Inputs, label: str) -> OutputCache:
         """Return a cache that holds every input's output."""
         if self._cache is None:
-            self._run_alone(inputs.trial())  # A model may open files at its first call.
+            self._first_call(inputs)
             self._cache = self._open_cache()
         cache = self._cache
         missing = self._missing(cache, inputs)
@@ -146,13 +152,19 @@ class Session:
             text += " If the parts are on the last axis, as in OpenGait, transpose the embedding."
         return text
 
+    def _first_call(self, inputs: Inputs) -> None:
+        """Run an input of middle length, to see what the model reads when it is first called."""
+        if not hasattr(self, "status"):
+            sample = inputs.sample()
+            self._run_alone(inputs.trial(sample[[len(sample) // 2]]), typical=True)
+
     def _open_cache(self) -> OutputCache:
-        folder, fresh = self._locate(self.status)
-        self._open.enter_context(locked(folder, self._observer, self._pool))
-        cache = OutputCache(folder)
+        key = self._key(self.status.device)
+        opened = self._store.open("outputs", key, self.trace, self._load)
+        self.folder = folder = self._open.enter_context(opened)
+        cache = OutputCache(folder.path)
         self._open.callback(cache.commit)
-        if fresh:
-            cache.discard()
+        folder.save()  # An empty or damaged cache has just removed its folder.
         return cache
 
     def _missing(self, cache: OutputCache, inputs: Inputs) -> Ints:
@@ -209,11 +221,11 @@ class Session:
             cache.discard()  # Or the next run would go on from outputs that are known to be wrong.
             raise
 
-    def _run_alone(self, trial: Inputs) -> Produced:
+    def _run_alone(self, trial: Inputs, *, typical: bool = False) -> Produced:
         """Return the outputs of a few inputs, each in a batch of its own. Each is made once."""
         places = np.array([at for at, key in enumerate(trial.keys) if key not in self._alone])
         if len(places):
-            made = self._run(trial, places)
+            made = self._run(trial, places, typical=typical)
             each = np.split(made.values, np.cumsum(made.counts)[:-1])
             for key, values in zip(trial.keys_at(places), each, strict=True):
                 seconds = made.seconds / len(places)
@@ -224,11 +236,17 @@ class Session:
         return Produced(values, counts, sum(part.seconds for part in parts), self.status)
 
     def _run(
-        self, inputs: Inputs, places: Ints, batch_size: int = 1, order: Ints | None = None
+        self,
+        inputs: Inputs,
+        places: Ints,
+        batch_size: int = 1,
+        order: Ints | None = None,
+        *,
+        typical: bool = False,
     ) -> Produced:
         """Return some inputs' outputs, which are computed in `order` if that is given."""
         sent = places if order is None else places[order]
-        options = (self._classes,)
+        options = (self._classes, None, typical)
         task = Spread(self._load, inputs, sent, batch_size, options=options, trusted=self._trusted)
         pieces, seconds = dict[int, Floats](), 0.0
         for part in self._parts(task):
@@ -238,14 +256,15 @@ class Session:
         outputs = [pieces[place] for place in places.tolist()]
         return Produced(np.concatenate(outputs), list(map(len, outputs)), seconds, self.status)
 
+    def _note(self, trace: Trace) -> None:
+        """Add what a worker has read to the trace, before its outputs are stored."""
+        if self.trace.update(trace):
+            require_steady(self.trace)
+            if self.folder:
+                self.folder.add(self.trace)
+
     def _parts(self, task: Spread) -> Iterator[Part]:
         for part in self._pool.perform(task):
-            status = part.produced.status
-            for path, digest in status.files.items():
-                if self._files.setdefault(path, digest) != digest:
-                    raise GaitbenchError(
-                        f"{path} changed during the run, so the workers hold different models. "
-                        "Run the command again, with --fresh."
-                    )
-            self.status = replace(status, files=self._files)
+            self.status = part.produced.status
+            self._note(self.status.trace)
             yield part

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..identity.trace import Trace
 from ..plugin.training import TrainingStep
 from .failures import WorkerDiedError
 from .recipes import Load
@@ -107,7 +108,11 @@ class Fitting(Single):
     """A fit. `folder` is on the driver, and holds its checkpoints wherever it runs."""
 
     def __init__(
-        self, load: Load, examples: Any, folder: Path, listen: Callable[[TrainingStep], None]
+        self,
+        load: Load,
+        examples: Any,
+        folder: Path,
+        listen: Callable[[TrainingStep | Trace], None],
     ) -> None:
         super().__init__("fit", examples, load=load)
         self.folder, self.listen = folder, listen

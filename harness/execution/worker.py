@@ -14,12 +14,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..arrays import Floats
+from ..errors import GaitbenchError
+from ..identity.hooks import muted
+from ..identity.parameters import shown, texts
+from ..identity.trace import Trace
+from ..identity.tracer import EVERY_ROLE, LATE, Tracer
 from ..machine import hardware
-from ..plugin import torch_support
-from ..plugin.dependencies import Dependencies
+from ..plugin import state, torch_support
 from ..plugin.models import Model, Segmenter
-from ..plugin.source import Source, imported, model_classes, share_parameters
-from ..plugin.training import Examples, FrameExamples, Listener, TrainingFrames, TrainingSet
+from ..plugin.source import Source, changed_parameters, imported, model_classes, share_parameters
+from ..plugin.training import Examples, FrameExamples, TrainingFrames, TrainingSet, TrainingStep
 from ..plugin.traits import Description, traits
 from .failures import ModelError, blaming
 from .loaded import Loaded
@@ -43,15 +47,18 @@ class Work(Protocol):
 
 @dataclass(frozen=True)
 class Bench:
-    """Where a worker stands. Files under `own` are the harness's, and no input of the model."""
+    """A worker's device and folders."""
 
     device: str
     home: Path
     scratch: Path
-    own: tuple[Path, ...]
     requirements: tuple[str, ...]
-    back: Callable[[str], str] = str
-    """Turns a path here into the driver's."""
+    mirror: Path | None = None
+    """On a node, the folder that stands for the root of the driver's disk."""
+
+
+FitListener = Callable[[TrainingStep | Trace], None]
+"""Hears a fit's reports, and what it reads."""
 
 
 class Worker:
@@ -59,8 +66,11 @@ class Worker:
 
     def __init__(self, source: Source, bench: Bench) -> None:
         self._source, self._bench, self._device = source, bench, bench.device
-        self._dependencies = Dependencies(source.path, source.code, ignore=bench.own)
+        self._tracer = Tracer(source.path, bench.scratch, bench.mirror)
+        self._tracer.ignore(bench.home / "cache" / "fits")
+        self._scope = EVERY_ROLE
         self._open = ExitStack()
+        self._open.callback(self._tracer.close)
         self._classes: dict[str, type[Model]] = {}
         self._wanted: Load | None = None
         self._held: Loaded | None = None
@@ -75,28 +85,52 @@ class Worker:
         self._import()
         roles = {role: self._instance(Setup(role), 0).traits for role in self._classes}
         parameters = {k: v for share in self._parameters.values() for k, v in share.items()}
-        self._dependencies.add_named(parameters)
+        folder = self._source.path.parent
+        for name, value in parameters.items():
+            for text in texts(value):
+                self._tracer.name_file(folder, text)
+                self._tracer.name_file(Path(), text, identifies=name in self._source.parameters)
         given = self._source.as_given(parameters)
-        shown = {name: _plain(value) for name, value in sorted(given.items())}
-        return Description(roles, shown, self._files())
+        values = {name: shown(value) for name, value in sorted(given.items())}
+        changed = changed_parameters(self._classes, self._source)
+        return Description(roles, values, changed, self._tracer.trace())
+
+    def replay(self, traces: Sequence[Trace]) -> list[bool]:
+        """Tell which traces would find the same inputs here and now."""
+        self._import()
+        return self._tracer.surroundings.matches(traces)
 
     def load(self, load: Load) -> None:
         """Drop the model, so that the next call makes a new instance."""
         self._wanted, self._held, self._largest_batch = load, None, sys.maxsize
+        self._scope = load.setup.role
 
-    def fit(self, examples: Examples | FrameExamples, folder: Path, listen: Listener) -> Fitted:
+    def fit(self, examples: Examples | FrameExamples, folder: Path, listen: FitListener) -> Fitted:
+        def report(step: TrainingStep) -> None:
+            self._tracer.hear_children()
+            with muted():
+                listen(step)
+
         model = self._loaded.model
         folder.mkdir(parents=True, exist_ok=True)
+        self._tracer.ignore(folder)
         if isinstance(model, Segmenter):
             model.classes = list(examples.classes)
+        listen(self.status().trace)
         start = time.perf_counter()
-        with self._running("fit()"):
-            if isinstance(examples, Examples):
-                width, validator = self._loaded.traits.size[1], partial(Validation, self._loaded)
-                model.fit(TrainingSet(examples, width, folder, listen, validator))
-            else:
-                model.fit(TrainingFrames(examples, folder, listen))
-        fitted = Fitted(self._saved(model), time.perf_counter() - start, self.status())
+        with self._tracer.fitting(listen):
+            with self._running("fit()"):
+                if isinstance(examples, Examples):
+                    width, validator = (
+                        self._loaded.traits.size[1],
+                        partial(Validation, self._loaded),
+                    )
+                    model.fit(TrainingSet(examples, width, folder, report, validator))
+                else:
+                    model.fit(TrainingFrames(examples, folder, report))
+            saved = self._saved(model)
+        fitted = Fitted(saved, time.perf_counter() - start, self.status())
+        fitted.status.trace.update(self._tracer.state_trace(saved.values()))
         self._held = None
         return fitted
 
@@ -106,11 +140,17 @@ class Worker:
         batch_size: int,
         classes: int | None,
         shape: tuple[int, ...] | None = None,
+        typical: bool = False,
     ) -> Produced:
-        """Return the outputs for some inputs, taken `batch_size` at a time, all of one shape."""
+        """Return the outputs for some inputs, taken `batch_size` at a time, all of one shape.
+
+        What the model reads for a `typical` input is part of its id. What it reads only for
+        others is not, since that would give it another id on a board that has none of those.
+        """
         work, start = self._work(inputs[0], classes), time.perf_counter()
         outputs: list[Floats] = []
-        with self._dependencies.watch(), torch_support.inference(self._loaded.model):
+        watch = self._tracer.watch(self._scope if typical else LATE)
+        with torch_support.inference(self._loaded.model), watch:
             while (first := len(outputs)) < len(inputs):
                 size = min(batch_size, self._largest_batch)
                 batch = inputs[first : first + size]
@@ -132,7 +172,7 @@ class Worker:
 
     def compare(self, first: Floats, second: Floats) -> Floats:
         loaded = self._loaded
-        with self._dependencies.watch(), torch_support.inference(loaded.model):
+        with torch_support.inference(loaded.model), self._tracer.watch(LATE):
             return own_distances(loaded, first, second)
 
     def flops(self, item: WalkInput | ClipInput, classes: int | None) -> int | None:
@@ -140,8 +180,7 @@ class Worker:
 
     def status(self) -> Status:
         return Status(
-            self._files(),
-            self._dependencies.libraries(),
+            self._tracer.trace(self._wanted.setup.roles() if self._wanted else ()),
             self._device,
             hardware(self._device),
             torch_support.count_parameters(self._held.model) if self._held else None,
@@ -157,10 +196,6 @@ class Worker:
                 _limit_threads(self._wanted.threads)
         return self._held
 
-    def _files(self) -> dict[str, str]:
-        files = self._dependencies.files()
-        return {self._bench.back(path): digest for path, digest in files.items()}
-
     def _work(self, item: WalkInput | ClipInput, classes: int | None) -> Work:
         if isinstance(item, WalkInput):
             return WalkWork(self._loaded, classes)
@@ -173,8 +208,12 @@ class Worker:
     def _import(self) -> None:
         if not self._classes:
             self._open.enter_context(installed(self._bench.requirements, self._bench.home))
-            with self._running("importing it"):
+            tracer, path = self._tracer, self._source.path
+            tracer.places.spell([*texts(self._source.parameters), *self._source.moved.values()])
+            tracer.name_code(path, self._source.code)
+            with tracer.watch(EVERY_ROLE), blaming(path, "importing it"):
                 module = self._open.enter_context(imported(self._source))
+            tracer.note_imported()
             classes = model_classes(module, self._source.path.name)
             self._parameters = share_parameters(classes, self._source)
             self._classes = classes
@@ -186,7 +225,8 @@ class Worker:
         if torch_support.loaded_torch() is not had_torch:
             model = self._build(setup.role, seed)  # It imported torch, which wasn't seeded.
         read = traits(model, setup.role, list(self._classes), self._source.path.name)
-        self._dependencies.declare(model.files)
+        if self._wanted is None:  # Only for the description, which every trace starts from.
+            self._name_files(model.files)
         for role, other in used.items():
             torch_support.evaluate(other)
             setattr(model, role, other)
@@ -195,9 +235,21 @@ class Worker:
             for name, content in setup.state.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-            with self._running("load()"):
+            with self._running("load()"), state.located(self._tracer.places):
                 model.load(folder)
         return Loaded(model, setup.role, read, seed, self._source.path)
+
+    def _name_files(self, names: Sequence[str | Path]) -> None:
+        script = self._source.path
+        for name in names:
+            path = script.parent / Path(name).expanduser()
+            if path.is_dir():
+                self._tracer.name_folder(path)
+            elif not self._tracer.name_file(script.parent, name):
+                raise GaitbenchError(
+                    f"{script.name} lists {name} in `files`, but {path} does not exist. "
+                    "Paths there are relative to the submission."
+                )
 
     def _build(self, role: str, seed: int) -> Model:
         cls = self._classes[role]
@@ -211,7 +263,7 @@ class Worker:
     def _saved(self, model: Model) -> State:
         with self._scratch() as name:
             try:
-                with self._running("save()"):
+                with self._running("save()"), state.located(self._tracer.places):
                     model.save(Path(name))
             except ModelError as error:
                 advice = "The fitted model goes to every worker. Drop what can't be pickled, or "
@@ -225,7 +277,7 @@ class Worker:
 
     @contextmanager
     def _running(self, action: str) -> Iterator[None]:
-        with self._dependencies.watch(), blaming(self._source.path, action):
+        with self._tracer.watch(self._scope), blaming(self._source.path, action):
             yield
 
 
@@ -252,19 +304,3 @@ def _limit_threads(threads: int) -> None:
         torch.set_num_threads(threads)
     if cv2 := sys.modules.get("cv2"):
         cv2.setNumThreads(threads)
-
-
-def _plain(value: object) -> object:
-    """Return a parameter's value as JSON can hold it."""
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, np.generic):
-        return _plain(value.item())
-    if isinstance(value, Path) or (isinstance(value, float) and not np.isfinite(value)):
-        return str(value)
-    if value is None or isinstance(value, str | int | float):
-        return value
-    # Only a default can be anything else, and the code's hash covers it.
-    return str(getattr(value, "__qualname__", type(value).__qualname__))

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
 
 from ..arrays import Floats, Pixels
+from . import state
 from .detections import Detections, tidied
 from .footage import Clip, Crop
 from .training import Training
@@ -72,12 +72,12 @@ class Model:
     def save(self, folder: Path) -> None:
         """Write the fitted state into `folder`. By default, pickle the attributes."""
         given = {"device", *self.uses}
-        state = {name: value for name, value in vars(self).items() if name not in given}
-        (folder / "state.pickle").write_bytes(cloudpickle.dumps(state))
+        attributes = {name: value for name, value in vars(self).items() if name not in given}
+        (folder / "state.pickle").write_bytes(state.dumps(attributes))
 
     def load(self, folder: Path) -> None:
         """Read what `save` wrote, into a new instance."""
-        vars(self).update(cloudpickle.loads((folder / "state.pickle").read_bytes()))
+        vars(self).update(state.loads((folder / "state.pickle").read_bytes()))
 
 
 def fit_calls(model: Model) -> tuple[str | None, ...]:

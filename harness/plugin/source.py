@@ -2,8 +2,9 @@
 
 import ast
 import inspect
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.machinery import (
@@ -11,13 +12,16 @@ from importlib.machinery import (
     ExtensionFileLoader,
     FileFinder,
     SourceFileLoader,
+    SourcelessFileLoader,
 )
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from ..errors import GaitbenchError
-from .dependencies import belongs
+from ..identity.libraries import belongs, is_installed
+from ..identity.parameters import check_parameters, is_same
+from ..identity.scan import scan
 from .models import ROLES, Model
 
 
@@ -40,6 +44,7 @@ class Source:
                 f"Can't read {path}: {error.strerror}. Give the path of a Python file."
             ) from None
         source.compile()
+        check_parameters(parameters)
         return source
 
     def as_given(self, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -68,7 +73,7 @@ def renamed(value: Any, names: dict[str, str]) -> Any:
     """Return a parameter's value with some texts and paths replaced, however deep they lie."""
     if isinstance(value, dict):
         return {key: renamed(item, names) for key, item in value.items()}
-    if type(value) in (list, tuple):
+    if type(value) in (list, tuple, set, frozenset):
         return type(value)(renamed(item, names) for item in value)
     if isinstance(value, str | Path) and str(value) in names:
         return type(value)(names[str(value)])
@@ -83,45 +88,72 @@ class _FreshLoader(SourceFileLoader):
 
 
 @contextmanager
-def importable(folder: Path) -> Iterator[None]:
-    """Let the modules in a folder be imported, as they are now, and forget them afterwards."""
+def importable(folder: Path, imports: Collection[str] = ()) -> Iterator[None]:
+    """Let the user's modules be imported as they are now, and forget them afterwards.
+
+    Args:
+        folder: The submission's folder, which is put on `sys.path` meanwhile.
+        imports: Packages to import anew, wherever they lie, even if the caller has imported them.
+    """
+
+    def is_users(path: str) -> bool:
+        return belongs(path, folder) or not is_installed(path)
 
     def finder(path: str) -> FileFinder:
-        if not (belongs(path, folder) and Path(path).is_dir()):
+        if not (is_users(path) and Path(path).is_dir()):
             raise ImportError(path)
-        return FileFinder(path, (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FreshLoader, [".py"]))
+        return FileFinder(
+            path,
+            (ExtensionFileLoader, EXTENSION_SUFFIXES),
+            (_FreshLoader, [".py"]),
+            (SourcelessFileLoader, [".pyc"]),
+        )
 
-    def take_modules() -> dict[str, ModuleType]:
-        for path in [path for path in sys.path_importer_cache if belongs(path, folder)]:
+    def take_modules(packages: Collection[str]) -> dict[str, ModuleType]:
+        for path in [path for path in sys.path_importer_cache if is_users(str(path))]:
             del sys.path_importer_cache[path]
-        files = {
-            name: inspect.getattr_static(module, "__file__", None)
-            for name, module in sys.modules.copy().items()
-            if name != "__main__"
-        }
-        prefix = str(folder)
+        files = _module_files()
+        # Compiled code can't be imported twice, and gaitbench must stay one.
+        kept = {"gaitbench"} | {_package(n) for n, file in files.items() if file[-3:] != ".py"}
         return {
             name: sys.modules.pop(name)
             for name, file in files.items()
-            if isinstance(file, str) and file.startswith(prefix) and belongs(file, folder)
+            if (file.startswith(str(folder)) and belongs(file, folder))
+            or (_package(name) in packages and _package(name) not in kept and is_users(file))
         }
 
-    callers = take_modules()
+    callers = take_modules(imports)
+    before, search_path = set(map(_package, sys.modules)), list(sys.path)
     sys.path.insert(0, str(folder))
     sys.path_hooks.insert(0, finder)
     try:
         yield
     finally:
         sys.path_hooks.remove(finder)
-        sys.path.remove(str(folder))
-        take_modules()
+        # A library may add a folder of its own when it is imported, and stays imported.
+        sys.path[:] = [path for path in sys.path if path in search_path or not is_users(str(path))]
+        take_modules(set(map(_package, sys.modules)) - before | set(imports))
         sys.modules.update(callers)
+
+
+def _module_files() -> dict[str, str]:
+    files = {
+        name: inspect.getattr_static(module, "__file__", None)
+        for name, module in sys.modules.copy().items()
+        if name != "__main__"
+    }
+    return {name: file for name, file in files.items() if isinstance(file, str) and os.sep in file}
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
 
 
 @contextmanager
 def imported(source: Source) -> Iterator[ModuleType]:
     """Run a submission's file as a module."""
-    with importable(source.path.parent):
+    imports = {_package(name) for _, name in scan(source.path, source.code).imports}
+    with importable(source.path.parent, imports):
         # Under its own name, so that a loader's subprocesses can import the classes in it.
         name = source.path.stem
         if name in sys.modules or name in sys.stdlib_module_names or "." in name:
@@ -197,6 +229,19 @@ def share_parameters(classes: dict[str, type[Model]], source: Source) -> dict[st
                     f"{source.path.name} needs the parameter {name}. Add: --set {name}=VALUE"
                 )
     return shares
+
+
+def changed_parameters(classes: dict[str, type[Model]], source: Source) -> frozenset[str]:
+    """Return the names of the given parameters that differ from their defaults."""
+    own = [
+        p for cls in classes.values() if cls.__init__ is not object.__init__ for p in _keywords(cls)
+    ]
+    changed = set()
+    for name, value in source.parameters.items():
+        defaults = [p.default for p in own if p.name == name]
+        if not (defaults and all(is_same(value, default) for default in defaults)):
+            changed.add(name)
+    return frozenset(changed)
 
 
 def _keywords(cls: type[Model]) -> list[inspect.Parameter]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import GaitbenchError
+from ..identity.trace import Trace
 from .models import ROLES, Model
 from .needs import Needs
 from .source import overrides
@@ -45,7 +46,11 @@ class Description:
 
     roles: dict[str, Traits]
     parameters: dict[str, Any]
-    files: dict[str, str]
+    """Every parameter's value, as it is shown."""
+    changed: frozenset[str]
+    """The parameters that were given another value than their default."""
+    trace: Trace
+    """What importing it and building its classes read."""
 
     def needed(self, role: str) -> list[str]:
         """Return the roles that a role uses, however indirectly, and then the role itself."""

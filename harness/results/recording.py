@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlmodel import Session, col, select, update
 
+from ..identity import describe_changes
 from ..metrics.scale import RATE
 from ..metrics.scorecard import Scorecard
 from .board_identity import matching_board
@@ -112,7 +113,7 @@ def _change(session: Session, board: Board, new: Submission, runs: Sequence[Scor
     if old.identity is None or new.identity is None:
         changes = ["that one has no record of what its model read"]
     elif old.model_id != new.model_id:
-        changes = ["the model changed"]
+        changes = describe_changes(old.identity, new.identity) or ["its options changed"]
     elif old.training_id != new.training_id:
         changes = ["it was fitted on other data"]
     elif earlier.weights_digest != runs[-1].result.weights_digest:

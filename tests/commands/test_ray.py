@@ -72,11 +72,11 @@ def test_a_fault_in_one_protocol_keeps_the_others_and_leaves_no_process(model, f
 @pytest.mark.parametrize("workers", [2, 0])
 def test_ctrl_c_keeps_finished_walks_and_leaves_nothing_else(model, tmp_path, workers):
     log = tmp_path / "calls"
-    slow = f"open('{log}', 'a').write('x'); time.sleep(float(os.environ.get('PAUSE', 0))); return"
+    pause = "0.04 * ('pytest' not in __import__('sys').modules)"  # Only the first run is slow.
+    slow = f"open('{log}', 'a').write('x'); time.sleep({pause}); return"
     file = model(MEAN.replace("return", slow))
     with subprocess.Popen(
         [*COMMAND, "submit", file, "--workers", str(workers)],
-        env={**os.environ, "PAUSE": "0.04"},
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,

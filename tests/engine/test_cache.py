@@ -125,15 +125,15 @@ def test_a_file_named_in_a_parameter_is_hashed_even_if_python_never_opens_it(cou
 
 
 def test_a_change_that_no_key_covers_is_caught_by_recomputing(counted, monkeypatch, capsys):
-    file, calls = counted(rows="64].__pow__(float(os.environ['POWER']))[:")
-    monkeypatch.setenv("POWER", "1")
+    file, calls = counted(rows="64].__pow__(__import__('sys').power)[:")
+    monkeypatch.setattr(sys, "power", 1, raising=False)
     submit(file)
     calls()
-    monkeypatch.setenv("POWER", "1.01")
+    monkeypatch.setattr(sys, "power", 1.01)
     submit(file)
     assert calls() > TEST_WALKS
     assert "discarded" in capsys.readouterr().err
-    monkeypatch.setenv("POWER", "30")
+    monkeypatch.setattr(sys, "power", 30)
     newest = submit(file)
     stored = gaitbench.results().set_index("metric")
     assert stored["value"][stored["id"] == newest["id"].iloc[0]].equals(newest["value"])
@@ -142,13 +142,13 @@ def test_a_change_that_no_key_covers_is_caught_by_recomputing(counted, monkeypat
 
 def test_finished_walks_survive_a_failure(counted, monkeypatch, tmp_path):
     log = tmp_path / "calls"
-    file, calls = counted(f"64 // (os.path.getsize('{log}') != int(os.environ['FAIL_AT']))")
-    monkeypatch.setenv("FAIL_AT", "150")
+    file, calls = counted(f"64 // (os.path.getsize('{log}') != __import__('sys').fail_at)")
+    monkeypatch.setattr(sys, "fail_at", 150, raising=False)
     monkeypatch.setattr("gaitbench.harness.execution.spreading.MOST_WALKS_A_CALL", 10)
     with pytest.raises(GaitbenchError, match="Finished walks are kept"):
         submit(file)
     calls()
-    monkeypatch.setenv("FAIL_AT", "0")
+    monkeypatch.setattr(sys, "fail_at", 0)
     resumed = submit(file)
     assert calls() < 110
     assert resumed["value"].equals(submit("gei")["value"])

@@ -3,7 +3,7 @@
 import pytest
 
 from gaitbench.harness.execution.parcels import Shelf, holdings
-from gaitbench.harness.plugin.dependencies import file_digest
+from gaitbench.harness.hashing import file_digest
 from tests.driving import MEAN, run, submit
 
 KILLED = """

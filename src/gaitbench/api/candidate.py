@@ -152,8 +152,10 @@ class Candidate:
     ) -> tuple[Engine, list[tuple[Job, Aim]]]:
         order, planner, diary = self._order, self._planner, self._diary
         assert self._pool
-        settings: dict[str, Any] = {"needs": order.needs, "fresh": self._venue.fresh}
-        engine = Engine(self._source, self._pool, planner.walks, diary, **settings)
+        settings: dict[str, Any] = {"fresh": self._venue.fresh, "reuse": self._venue.reuse}
+        engine = Engine(
+            self._source, self._pool, planner.walks, diary, needs=order.needs, **settings
+        )
         description, jobs = engine.description, []
         self._report.name = diary.attempt.name = list(description.roles.values())[-1].name
         diary.attempt.state = "running"
@@ -190,11 +192,11 @@ class Candidate:
         run = Run(
             protocol=job.name,
             seed=seed,
-            training=provenance.training_text(job, engine.description, answers),
+            training=provenance.training_text(job, engine, answers),
             command=self._command(protocol),
             cost=provenance.cost(engine.description, answers, engine.pool.threads)
             | {"own_distances": entrant.own_distances},
-            versions=provenance.versions(*(answer.status.libraries for answer in answers.values())),
+            versions=provenance.versions(engine.identity(answers.values()).libraries),
             curves=provenance.curves(answers),
             attempt_id=self._diary.attempt.id,
             lent=any(name != job.name for name in job.fitted_on.values()),

@@ -63,6 +63,8 @@ class Venue:
     workers: int | None = None
     address: str | None = None
     fresh: bool = False
+    reuse: bool = False
+    """Whether to use the cache even for a model that runs programs or opens connections."""
 
 
 @dataclass

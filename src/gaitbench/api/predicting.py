@@ -31,6 +31,7 @@ def predict(
     workers: int | None = None,
     address: str | None = None,
     fresh: bool = False,
+    reuse: bool = False,
     quiet: bool = False,
 ) -> Path:
     """Write the CSV to send, for a competition's export.
@@ -49,7 +50,7 @@ def predict(
             rerank=rerank,
             predicts=words,
         )
-        venue, errand = Venue(workers, address, fresh), Errand(task, target, terminal)
+        venue, errand = Venue(workers, address, fresh, reuse), Errand(task, target, terminal)
         with replacing(target, terminal.say):
             carry_out([(order, report)], venue, terminal, errand=errand)
             report.raise_failures()

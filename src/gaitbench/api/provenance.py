@@ -1,22 +1,21 @@
 """What is stored beside a score, so that it can be traced, redone and ranked with its like."""
 
 import math
+import platform
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from ..harness.execution.engine import Answer, Engine, portable
+from ..harness.execution.engine import Answer, Engine
 from ..harness.execution.fitting import Curves, Fit
 from ..harness.execution.inputs import ClipInputs, WalkInputs
 from ..harness.hashing import fingerprint
-from ..harness.plugin.dependencies import WEIGHTS, file_digest
 from ..harness.plugin.traits import Description
 from ..harness.plurals import counted
 from ..harness.results.equality import summarise_outputs
 from ..harness.results.tables import Submission
 from .planning import Job
 
-LARGEST_SOURCE = 2**20
+HUB_LIBRARIES = {"timm", "transformers", "huggingface_hub"}
 
 Answers = dict[str, Answer]
 """Each role's first answer."""
@@ -25,33 +24,19 @@ Answers = dict[str, Answer]
 def submission_row(
     engine: Engine, job: Job, answers: Answers, options: dict[str, Any]
 ) -> Submission:
-    source, description = engine.source, engine.description
-    files = description.files | {
-        p: d for answer in answers.values() for p, d in answer.files.items()
-    }
-    folder, traits = source.path.parent, description.roles[job.roles[0]]
-    named, parameters = portable(files, folder), description.parameters | options
-    sources = {source.path.name: source.code.decode(errors="replace")}
-    for path in map(Path, files):
-        beside = path.suffix == ".py" and path.is_relative_to(folder) and path != source.path
-        if (
-            beside
-            and file_digest(path) == files[str(path)]
-            and path.stat().st_size < LARGEST_SOURCE
-        ):
-            sources[path.relative_to(folder).as_posix()] = path.read_text("utf-8", "replace")
-    model_id = fingerprint(traits.name, named, parameters)
+    model, traits = engine.identity(answers.values()), engine.description.roles[job.roles[0]]
+    model_id = fingerprint(traits.name, model.untrained_id, options)
     training_id = engine.training_key(job.trainings) if job.trainings else None
     return Submission(
         id=fingerprint(model_id, training_id),
         model_id=model_id,
         training_id=training_id,
-        identity={},
+        identity=model.record(),
         name=traits.name,
         paper=traits.paper,
-        parameters=parameters,
-        sources=sources,
-        files=dict(named),
+        parameters=engine.description.parameters | options,
+        sources=engine.sources(answers.values()),
+        files=model.files,
     )
 
 
@@ -70,16 +55,17 @@ def output_summary(answers: Answers) -> list[float] | None:
     return None
 
 
-def training_text(job: Job, description: Description, answers: Answers) -> str:
+def training_text(job: Job, engine: Engine, answers: Answers) -> str:
     """Say what the model has seen, as far as is known."""
+    description = engine.description
     parts = [f"fitted on {name}" for name in dict.fromkeys(job.fitted_on.values())]
     roles = [description.roles[role] for role in job.roles]
     if declared := [name for traits in roles for name in traits.trained_on or ()]:
         parts.append(declared_text(tuple(dict.fromkeys(declared))))
     for role, answer in answers.items():
         if all(description.roles[used].trained_on is None for used in description.needed(role)):
-            loaded = any(Path(path).suffix in WEIGHTS for path in answer.files)
-            hub = answer.status.libraries.keys() & {"timm", "transformers", "huggingface_hub"}
+            model = engine.identity([answer])
+            loaded, hub = model.loads_weights, model.libraries.keys() & HUB_LIBRARIES
             if ((loaded or hub) and not declared) or (answer.status.parameters and not answer.fits):
                 return "; ".join([*parts, declared_text(())])
     return "; ".join(parts) or "no training"
@@ -123,10 +109,9 @@ def curves(answers: Answers) -> Curves:
     }
 
 
-def versions(*libraries: dict[str, str]) -> dict[str, str]:
-    return {"gaitbench": version("gaitbench")} | {
-        k: v for each in libraries for k, v in each.items()
-    }
+def versions(libraries: dict[str, str] | None = None) -> dict[str, str]:
+    own = {"gaitbench": version("gaitbench")}
+    return own if libraries is None else own | {"python": platform.python_version()} | libraries
 
 
 def _fits(answers: Answers) -> dict[str, Fit]:

@@ -11,10 +11,9 @@ from ..harness.arrays import Floats
 from ..harness.data.embedding_files import read_embeddings
 from ..harness.errors import GaitbenchError
 from ..harness.execution.requests import Outputs
-from ..harness.hashing import fingerprint
+from ..harness.hashing import file_digest, fingerprint
 from ..harness.metrics.scorecard import Scorecard
 from ..harness.observer import Observer
-from ..harness.plugin.dependencies import file_digest
 from ..harness.results.documents import tidy
 from ..harness.results.entries import load_entries
 from ..harness.results.mirror import Mirror

@@ -3,11 +3,10 @@
 import shlex
 from pathlib import Path
 
-from ..harness.hashing import fingerprint
+from ..harness.hashing import file_digest, fingerprint
 from ..harness.metrics.segmentation import score_segmentation
 from ..harness.metrics.tracking import score_tracking
 from ..harness.observer import Observer
-from ..harness.plugin.dependencies import file_digest
 from ..harness.results.entries import load_entries
 from ..harness.results.mirror import Mirror
 from ..harness.results.recording import Run, record

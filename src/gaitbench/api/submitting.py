@@ -23,6 +23,7 @@ def submit(
     workers: int | None = None,
     address: str | None = None,
     fresh: bool = False,
+    reuse: bool = False,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Score a file or a built-in submission, and return a row for each protocol and metric.
@@ -34,6 +35,6 @@ def submit(
     )
     report = Report(str(submission))
     with Terminal(quiet=quiet) as terminal:
-        carry_out([(order, report)], Venue(workers, address, fresh), terminal)
+        carry_out([(order, report)], Venue(workers, address, fresh, reuse), terminal)
     report.raise_failures()
     return tidy(report.entries)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from ..harness.errors import GaitbenchError
 from ..harness.hashing import fingerprint
-from ..harness.plugin.dependencies import BUILT_INS
+from ..harness.identity.libraries import BUILT_INS
 from ..harness.plugin.needs import Needs
 from ..harness.results.documents import tidy
 from ..protocols.reading import problems_in, read_toml, refusal
@@ -54,6 +54,7 @@ def run(
     workers: int | None = None,
     address: str | None = None,
     fresh: bool = False,
+    reuse: bool = False,
     dry_run: bool = False,
     quiet: bool = False,
 ) -> pd.DataFrame:
@@ -64,7 +65,7 @@ def run(
     """
     orders = [(order, Report(order.label)) for order in read_suite(suite)]
     with Terminal(quiet=quiet) as terminal:
-        carry_out(orders, Venue(workers, address, fresh), terminal, dry_run=dry_run)
+        carry_out(orders, Venue(workers, address, fresh, reuse), terminal, dry_run=dry_run)
     raise_failures(orders)
     return plan_table(orders) if dry_run else tidy([e for _, r in orders for e in r.entries])
 

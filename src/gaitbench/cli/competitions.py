@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Address, Fresh, Json, Settings, Submission, TrainOn, Workers, parameters
+from .options import Address, Fresh, Json, Reuse, Settings, Submission, TrainOn, Workers, parameters
 
 app = typer.Typer(help="Hold a competition on a protocol's blind probes.", no_args_is_help=True)
 
@@ -30,6 +30,7 @@ def predict(
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
+    reuse: Reuse = False,
 ) -> None:
     """Run a model on a competition's probes, and write the CSV to send."""
     from ..api.predicting import predict as run
@@ -45,6 +46,7 @@ def predict(
         workers=workers,
         address=address,
         fresh=fresh,
+        reuse=reuse,
     )
     print(f"Wrote {path}. Send it to the organiser.")
 

@@ -32,6 +32,10 @@ Address = Annotated[
     typer.Option(metavar="HOST:PORT", help="A Ray cluster that this machine is part of."),
 ]
 Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore cached fits and outputs.")]
+Reuse = Annotated[
+    bool,
+    typer.Option("--reuse", help="Use the cache even if the model runs programs or connects."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

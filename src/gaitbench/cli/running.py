@@ -15,6 +15,7 @@ from .options import (
     Fresh,
     Json,
     Protocols,
+    Reuse,
     Settings,
     Submission,
     TrainOn,
@@ -43,6 +44,7 @@ def submit(
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
+    reuse: Reuse = False,
     as_json: Json = False,
 ) -> None:
     """Score a model: by default, on the core protocols of the data that was added."""
@@ -53,7 +55,7 @@ def submit(
         order = Order(
             submission, protocol or [], parameters(settings), seeds, train_on or [], rerank=rerank
         )
-        carry_out([(order, report)], Venue(workers, address, fresh), observer, show)
+        carry_out([(order, report)], Venue(workers, address, fresh, reuse), observer, show)
 
 
 def score(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import Address, Fresh, Json, Workers
+from .options import Address, Fresh, Json, Reuse, Workers
 from .streams import own_stdout
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def run(
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
+    reuse: Reuse = False,
     as_json: Json = False,
 ) -> None:
     """Score many submissions, parameters, protocols and seeds as one pool of work."""
@@ -45,7 +46,9 @@ def run(
                     f"{entry.submission.name} on {board}: {metric} {figure(entry, metric)}"
                 )
 
-            carry_out(orders, Venue(workers, address, fresh), terminal, show, dry_run=dry_run)
+            carry_out(
+                orders, Venue(workers, address, fresh, reuse), terminal, show, dry_run=dry_run
+            )
         printer = Printer(stdout, quiet=as_json)
         if as_json:
             documents = [report.document() for _, report in orders]

@@ -1,0 +1,58 @@
+"""Hashes of files' contents."""
+
+import hashlib
+import os
+import stat
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
+
+from .code import code_digest
+
+LARGEST_TEXT = 2**20
+"""A larger file is data, not settings."""
+CLOCK_TICK_SECONDS = 2.0
+"""The coarsest timestamps of any disk. A second write within one tick may not change them."""
+
+
+class Content(NamedTuple):
+    """A regular file's hash, and its bytes if it is code or a small text."""
+
+    digest: str
+    text: bytes | None
+
+
+class Contents:
+    """Reads each file once in a run, unless it changes. Nothing is kept between runs."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, ...], Content] = {}
+
+    def of(self, path: str) -> Content | None:
+        """Return what a path holds now, or None if it is no regular file that can be read."""
+        try:
+            if not stat.S_ISREG(Path(path).stat().st_mode):
+                return None
+            with Path(path).open("rb") as file:
+                facts = os.fstat(file.fileno())
+                is_code = path.endswith(".py")
+                stamp = (facts.st_dev, facts.st_ino, facts.st_size, is_code)
+                times = (facts.st_mtime_ns, facts.st_ctime_ns)
+                if known := self._known.get(stamp + times):
+                    return known
+                settled = time.time() - facts.st_ctime > CLOCK_TICK_SECONDS
+                if is_code:
+                    content = Content(code_digest(text := file.read()), text)
+                elif facts.st_size <= LARGEST_TEXT:
+                    text = file.read()
+                    is_text = b"\0" not in text
+                    content = Content(xxhash.xxh3_128_hexdigest(text), text if is_text else None)
+                else:
+                    content = Content(hashlib.file_digest(file, xxhash.xxh3_128).hexdigest(), None)
+        except (OSError, ValueError):
+            return None
+        if settled:
+            self._known[stamp + times] = content
+        return content

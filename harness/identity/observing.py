@@ -1,0 +1,94 @@
+"""Looking at an input as it is now. Recording a trace and replaying one both do that."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from .digests import Contents
+from .hooks import muted
+from .libraries import Libraries, is_installed
+from .places import Places
+from .trace import Input, Trace
+from .variables import environment_digest, variable_digest
+
+USER_CODE = "user code at "
+"""Begins the value of a module that is not installed. Its files are inputs of their own."""
+
+
+class Surroundings:
+    """The files, variables and libraries around a submission in this process."""
+
+    def __init__(self, places: Places) -> None:
+        self.places, self.contents = places, Contents()
+        self.environment = dict(os.environ)
+        """As it was before the model could change it."""
+        self.libraries = Libraries(sys.path)
+
+    def value(self, key: Input) -> str | None:
+        """Return what an input holds, or None if it is absent."""
+        path = Path(self.places.path(key.place) if key.place else "")
+        with suppress(OSError, ValueError, NotImplementedError):
+            match key.kind:
+                case "file" | "own file":
+                    content = self.contents.of(str(path))
+                    return content.digest if content else None
+                case "exists" if path.exists():
+                    return "folder" if path.is_dir() else "file"
+                case "listing":
+                    return _listing(path, key.name)
+                case "link":
+                    return str(path.readlink())
+                case "variable":
+                    return variable_digest(key.name, self.environment)
+                case "environment":
+                    return environment_digest(self.environment)
+                case "library":
+                    return self._library(key.name)
+                case "folder":
+                    return str(self.places.folder)
+        return None
+
+    def matches(self, traces: Sequence[Trace]) -> list[bool]:
+        """Replay traces from where the submission is now. Tell which still find what they found."""
+        values: dict[Input, str | None] = {}
+
+        def holds(trace: Trace) -> bool:
+            # Files last, since a large one is slow to hash.
+            for key, seen in sorted(trace.read(), key=lambda item: "file" in item[0].kind):
+                if key not in values:
+                    values[key] = self.value(key)
+                value = values[key]
+                if seen.optional and not value:
+                    continue
+                if key.kind == "listing":
+                    value = trace.without_written(key, value)
+                if value != seen.value:
+                    return False
+            return True
+
+        with muted():
+            return [holds(trace) for trace in traces]
+
+    def _library(self, name: str) -> str | None:
+        if not (roots := self.libraries.roots(name)):
+            return None
+        if is_installed(roots[0]):
+            return self.libraries.version(name)
+        return USER_CODE + ": ".join(self.places.of(str(roots[0]))[0])
+
+
+def _listing(folder: Path, pattern: str) -> str:
+    found = (path.relative_to(folder) for path in folder.glob(pattern))
+    shown = [
+        path.as_posix()
+        for path in found
+        if not any(part == "__pycache__" or _is_hidden(part, pattern) for part in path.parts)
+    ]
+    return "\n".join(sorted(shown))
+
+
+def _is_hidden(name: str, pattern: str) -> bool:
+    """Editors and git make hidden files all the time. They count if the pattern asks for them."""
+    return name.startswith(".") and name != ".." and "/." not in f"/{pattern}"

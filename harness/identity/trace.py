@@ -1,0 +1,143 @@
+"""A trace: what a model looked at, and what it found there."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .places import Place
+
+CHANGED = "changed during the run"
+"""The value of an input that was seen with two values. No replay finds it."""
+
+Kind = Literal[
+    "file",
+    "own file",  # One that the model wrote and relies on later, such as a default config.
+    "exists",
+    "listing",
+    "link",
+    "variable",
+    "environment",
+    "library",
+    "folder",  # The submission's folder itself.
+]
+
+
+class Input(NamedTuple):
+    """One thing to look at. `name` is a variable's, a library's, or a listing's glob pattern."""
+
+    kind: Kind
+    place: Place | None = None
+    name: str = ""
+
+
+class Seen(NamedTuple):
+    """What an input held. The value None says that it was absent."""
+
+    value: str | None
+    identifies: bool = False
+    """Whether it is part of the model's id. All inputs decide whether the cache is used."""
+    opened: bool = False
+    """Whether the model read the file. If not, it only named it."""
+    outside_fit: bool = False
+    """Whether it read the file at another time than during a fit."""
+    binary: bool = False
+    optional: bool = False
+    """Whether it is another place that a path may have meant. It counts only if it exists."""
+
+    def joined(self, other: "Seen") -> "Seen":
+        return Seen(
+            self.value if self.value == other.value else CHANGED,
+            self.identifies or other.identifies,
+            self.opened or other.opened,
+            self.outside_fit or other.outside_fit,
+            self.binary or other.binary,
+            self.optional and other.optional,
+        )
+
+
+@dataclass
+class Trace:
+    """The inputs of some work. Traces of parts of the work add up with `update`."""
+
+    inputs: dict[Input, Seen] = field(default_factory=dict)
+    written: dict[Place, str | None] = field(default_factory=dict)
+    """What the work wrote, which is no input. What only a fit wrote has its hash."""
+    untraced: set[str] = field(default_factory=set)
+    """What the user's code did that can't be traced, such as "train.py:7 runs a program"."""
+
+    @classmethod
+    def joined(cls, traces: Iterable["Trace"]) -> "Trace":
+        whole = cls()
+        for trace in traces:
+            whole.update(trace)
+        return whole
+
+    def update(self, other: "Trace") -> "Trace":
+        """Add another trace to this one, and return what was new in it."""
+        new = Trace(untraced=other.untraced - self.untraced)
+        for key, seen in other.inputs.items():
+            if (before := self.inputs.get(key)) is None:
+                new.inputs[key] = seen
+            elif before != seen:
+                if key.kind in ("listing", "library", "environment"):
+                    # The model may have added files since, and nodes may differ.
+                    seen = seen._replace(value=before.value)
+                if (joined := before.joined(seen)) != before:
+                    new.inputs[key] = joined
+        for place, digest in other.written.items():
+            if place not in self.written or (digest and digest != self.written[place]):
+                new.written[place] = digest
+        self.inputs |= new.inputs
+        self.written |= new.written
+        self.untraced |= new.untraced
+        return new
+
+    def __bool__(self) -> bool:
+        return bool(self.inputs or self.written or self.untraced)
+
+    def read(self) -> Iterator[tuple[Input, Seen]]:
+        """Yield the inputs, less what the model wrote itself."""
+        for key, seen in self.inputs.items():
+            if key.kind == "listing":
+                yield key, seen._replace(value=self.without_written(key, seen.value))
+            elif key.kind == "own file":
+                if seen.value != CHANGED:  # If it was written again, it is a log or a counter.
+                    yield key, seen
+            elif key.place not in self.written:
+                yield key, seen
+
+    def corrections(self, later: "Trace") -> "Trace":
+        """Return what the use of a fitted model shows about the trace of its fit.
+
+        A file that the fit only named and the model then wrote is no input. A file that the fit
+        wrote and the model then read is part of the fitted model.
+        """
+        found = Trace()
+        for key, seen in self.inputs.items():
+            if key.place in later.written and key.place not in self.written and not seen.opened:
+                found.written[key.place] = None
+        for place, digest in self.written.items():
+            read = later.inputs.get(Input("file", place))
+            if digest and read and read.outside_fit and not read.optional:
+                found.inputs[Input("own file", place)] = Seen(digest)
+        return found
+
+    def without_written(self, listing: Input, names: str | None) -> str:
+        """Return a listing's names, one on each line, less those that the model wrote."""
+        assert listing.place
+        anchor, folder = listing.place
+        return "\n".join(
+            name
+            for name in (names or "").split("\n")
+            if Place(anchor, os.path.normpath(f"{folder}/{name}")) not in self.written
+        )
+
+    def unsteady(self) -> list[str]:
+        """Return the files and variables that the model read with two different contents."""
+        return sorted(
+            key.place.path if key.place else f"The variable {key.name}"
+            for key, seen in self.inputs.items()
+            if seen.value == CHANGED and key.place not in self.written
+            if (key.kind == "file" and seen.opened) or key.kind == "variable"
+        )

@@ -1,0 +1,59 @@
+"""Pickling a fitted model's attributes, so that paths in them follow the submission."""
+
+import io
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from ..identity.places import Place, Places
+
+_places: ContextVar[Places | None] = ContextVar("places", default=None)
+
+
+@contextmanager
+def located(places: Places) -> Iterator[None]:
+    """Say where the submission is, while its state is saved or loaded."""
+    token = _places.set(places)
+    try:
+        yield
+    finally:
+        _places.reset(token)
+
+
+def dumps(state: dict[str, Any]) -> bytes:
+    """Pickle attributes. A path near the submission is stored relative to it.
+
+    Otherwise a copy of the submission that used this fit would read the original's files.
+    """
+    places = _places.get()
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: Any) -> Any:
+            is_path = isinstance(value, Path)
+            if places and (is_path or type(value) is str) and str(value).startswith("/"):
+                place = places.of(str(value))[0]
+                if place.path != str(value) == places.path(place):
+                    return *place, is_path
+            return None
+
+    content = io.BytesIO()
+    Pickler(content).dump(state)
+    return content.getvalue()
+
+
+def loads(content: bytes) -> dict[str, Any]:
+    """Read what `dumps` wrote."""
+    places = _places.get() or Places(Path.cwd())
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: Any) -> Any:
+            anchor, path, is_path = name
+            text = places.path(Place(anchor, path))
+            return Path(text) if is_path else text
+
+    return Unpickler(io.BytesIO(content)).load()
