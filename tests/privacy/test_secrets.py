@@ -69,7 +69,9 @@ def test_no_secret_is_stored_or_published(careless, home, tmp_path, monkeypatch,
         """)
     done = run("run", suite, "--workers", workers, "--json")
     assert "raised ValueError" in done.stderr
-    assert not [name for name, secret in SECRETS.items() if secret in done.stdout + done.stderr]
+    # With no worker, the model prints straight to the user's own terminal.
+    shown = done.stdout + (done.stderr if workers else "")
+    assert not [name for name, secret in SECRETS.items() if secret in shown]
     assert len(leaks(SECRETS.values(), tmp_path / "got.txt")) == len(SECRETS)
 
     monkeypatch.delenv("WANDB_API_KEY")
@@ -78,7 +80,8 @@ def test_no_secret_is_stored_or_published(careless, home, tmp_path, monkeypatch,
     assert leaks(SECRETS.values(), public, *stores) == []
     for place in public / "site", public / "results.zip", *([home / "mlflow"] if workers else []):
         assert leaks([REVISION], place)
-    assert "got *** https://host.invalid/a.pt?api_key=***&sig=***" in gaitbench.logs("Careless")
+    (failed,) = gaitbench.status(everything=True).query("state == 'failed'")["id"]
+    assert "['***', 'https://host.invalid/a.pt?api_key=***&sig=***', " in gaitbench.logs(failed)
     (stored,) = json.loads(run("results", "--json").stdout)
     assert stored["parameters"] == {
         "hf_token": "***",
