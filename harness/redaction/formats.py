@@ -12,7 +12,9 @@ from .names import HIDDEN, looks_random
 
 # Some patterns take quadratic time, so a very long word is searched in pieces.
 _WORD = re.compile(r"[\w+/=.:-]{20,2048}", re.ASCII)
-_PLAIN_LOOKING = re.compile(r"AKIA|ASIA|xox.-|\bgl[a-z]{2,5}-|\bgh._|-us\d|\b(?:AC|SK)[0-9a-f]{32}")
+_PLAIN_LOOKING = re.compile(
+    r"A[KS]IA[0-9A-Z]{16}|xox.-|\bgl[a-z]{2,5}-|\bgh._|-us\d|\b(?:AC|SK)[0-9a-f]{32}"
+)
 _HASH = re.compile(r"(?<![A-Za-z0-9])[0-9a-f]{12,}(?![A-Za-z0-9])")
 _REST = re.compile(r"[\w.+=-]*(?<!\.)", re.ASCII)
 _PRIVATE_KEY = re.compile(
@@ -53,9 +55,10 @@ def _patterns() -> list[re.Pattern[str]]:
 
     # These find no token, or take names such as APEX_OPTIONS for one.
     unwanted = ("basic_auth", "ip_public", "private_key", "artifactory", "ibm_cloud_iam")
+    detectors: dict[str, type] = get_mapping_from_secret_type_to_class()
     return [
         pattern
-        for detector in get_mapping_from_secret_type_to_class().values()
+        for detector in detectors.values()
         if not detector.__module__.endswith(unwanted)
         for pattern in getattr(detector, "denylist", ())
     ]

@@ -19,8 +19,8 @@ from sqlmodel import SQLModel
 from ..data import zips
 from ..drafts import drafted
 from ..errors import GaitbenchError
-from ..redaction import redacted
 from .legacy_scales import legacy_scales
+from .publishing import published_rows
 from .tables import Board, Detail, Result, Submission
 
 FORMAT = 2
@@ -57,12 +57,12 @@ class _Manifest(BaseModel):
 
 
 def write_bundle(path: Path, rows: Iterable[SQLModel]) -> None:
-    """Write the whole file, or leave the path as it was."""
+    """Write the whole file, with no secret and no folder, or leave the path as it was."""
     folders = {table: folder for folder, table in TABLES.items()}
     digests, size = dict[str, str](), 0
     with drafted(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-        for row in rows:
-            fields = redacted({name: getattr(row, name) for name in type(row).model_fields})
+        for row in published_rows(rows):
+            fields = {name: getattr(row, name) for name in type(row).model_fields}
             form = _schema(type(row)).model_construct(**fields)
             # Pydantic's own writer refuses the lone surrogates of odd file names.
             content = _encodable(form.model_dump(mode="json"))

@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from .storable import storable_json
+from ..redaction import redacted_source
+from .storable import redacted_submission, storable_json
 from .tables import Submission
 
 
@@ -14,7 +15,7 @@ def is_legacy(submission: Submission) -> bool:
 
 def same_code(old: Submission, new: Submission) -> bool:
     """Tell whether `new` has the parameters and all the files of `old`, whatever their comments."""
-    if _as_stored(old.parameters) != _as_stored(new.parameters):
+    if _parameters(old) != _parameters(new):
         return False
     return not _unmatched(old, new)
 
@@ -33,8 +34,12 @@ def _unmatched(first: Submission, second: Submission) -> list[str]:
     return names
 
 
+def _parameters(submission: Submission) -> Any:
+    return _as_stored(redacted_submission(submission.sources, submission.parameters)[1])
+
+
 def _code(text: str) -> str:
-    return str(_as_stored(text))
+    return str(_as_stored(redacted_source(text)))
 
 
 def _as_stored(value: Any) -> Any:

@@ -230,7 +230,7 @@ def test_the_built_in_submissions_are_stored_as_written():
 def test_ordinary_text_never_loads_the_scanner():
     script = (
         "import sys; from gaitbench.harness.redaction import redacted;"
-        f"redacted(['{HEX}', 'casia-b/known-covariates-side', '/home/me/models/gait_base_v2.py']);"
+        f"redacted(['{HEX}', 'CASIA-B/known-covariates-side', '/home/me/models/gait_base_v2.py']);"
         "sys.exit('detect_secrets' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
