@@ -144,8 +144,9 @@ class LeakCheck:
         """Yield every population that a name stands for, or once stood for."""
         entries = {data.population: data.entry for data in self._known if data.name == dataset}
         published = published_name(dataset)
+        # Walkers of another seed are a population of their own, under the same catalog file.
         if published and all(entry.dataset != published for entry in entries.values()):
-            entries[published] = catalog()[published]
+            entries.setdefault(published, catalog()[published])
         for name in entries or [dataset]:
             yield Population.among(name, self._known), entries.get(name)
 

@@ -9,7 +9,8 @@ from ..harness.errors import GaitbenchError
 from .catalog import catalog
 
 _START, _END, _GAP = r"(?<![a-z0-9])", r"(?![a-z0-9])", r"[\s_.-]*"
-_KEY = r"(?:/(?P<key>[\w.-]*\w))?"
+_KEY = r"(?=(?:/(?P<key>[\w.-]*\w))?)"
+"""It is left in the text, since in "CASIA-B/OU-MVLP" it is another data set."""
 _FORM = r"(?:[_-](?:gei|pose|video))?"
 _FILLER = r"(?:[\s_:(-]*(?:gait|data\s?(?:set|base)s?|sets?|treadmill))*"
 _LETTERS = rf"[a-z]{_END}(?:(?:[\s,/&+]|and\b|or\b)+[a-z]{_END})*"
@@ -31,6 +32,7 @@ def mentions(text: str, aliases: Collection[str]) -> list[Mention]:
     as "ImageNet", gives an empty list. Raise GaitbenchError if it looks like a misspelt name.
     """
     rest, found = text.lower(), list[Mention]()
+    families = sorted(set(filter(None, map(_family, published_names()))))
 
     def take(pattern: str) -> list[re.Match[str]]:
         nonlocal rest
@@ -42,10 +44,10 @@ def mentions(text: str, aliases: Collection[str]) -> list[Mention]:
             continue
         before, after = r"(?<![\w-])", r"(?![\w-])"
         # "COCO train2017" is not whichever part of COCO was added under the name coco.
-        if len(alias) < _SHORTEST_ALIAS or alias in catalog():
-            before, after = r"(?:^|[,;+&]|\band\b)\s*", r"(?=\s*(?:$|[,;+&(]|and\b))"
+        if len(alias) < _SHORTEST_ALIAS or alias in catalog() or alias in families:
+            before, after = r"(?:^|[,;+&]|\band\b)\s*", r"(?=\s*(?:$|[,;+&(/]|and\b))"
         spelt = _GAP.join(map(re.escape, re.split(r"[_.-]+", alias)))
-        matches = take(f"{before}{spelt}{_KEY}{after}")
+        matches = take(f"{before}{spelt}{after}{_KEY}")
         found += [Mention(alias, match["key"]) for match in matches]
         if matches and (published := published_name(alias)):
             found += [Mention(published, match["key"]) for match in matches]
@@ -54,7 +56,7 @@ def mentions(text: str, aliases: Collection[str]) -> list[Mention]:
         more = r"(?!(?:[\s,/&+]|and\b|or\b)+[a-z](?![a-z0-9]))" if _family(name) else ""
         pattern = f"{_START}{_spellings(name)}{_FORM}{_END}{more}{_KEY}"
         found += [Mention(name, match["key"]) for match in take(pattern)]
-    for family in sorted(set(filter(None, map(_family, published_names())))):
+    for family in families:
         members = [name for name in published_names() if _family(name) == family]
         start = f"{_START}{_spellings(family)}{_FILLER}"
         for match in take(rf"{start}[\s_:(-]*({_LETTERS})"):

@@ -349,6 +349,8 @@ def test_frames_are_hashed_once_and_not_at_all_for_a_protocols_own_subjects(
         ("CASIA", "casia-a casia-b casia-c"),
         ("pretrained on OUMVLP, then Gait3D-Parsing", "gait3d ou-mvlp"),
         ("OU-ISIR treadmill B", "ou-isir-b"),
+        ("CASIA-B/OU-MVLP", "casia-b/ou-mvlp ou-mvlp"),
+        ("CASIA B", "casia-b"),
         ("GaitDatasetC-silh", "casia-c"),
         ("the training part of my_lab", "my-lab"),
         ("ImageNet and d", "d"),
@@ -359,6 +361,7 @@ def test_frames_are_hashed_once_and_not_at_all_for_a_protocols_own_subjects(
 )
 def test_free_text_names_data_sets(text, named):
     found = mentions(text, {"my-lab", "d", "coco", "site-2024"})
+    assert set(found) <= {*mentions(text, {"my-lab", "d", "coco", "casia"})} or text == "CASIA"
     assert " ".join(sorted("/".join(filter(None, mention)) for mention in found)) == named
 
 
