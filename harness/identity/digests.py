@@ -1,7 +1,9 @@
 """Hashes of files' contents."""
 
 import hashlib
+import itertools
 import os
+import re
 import stat
 import time
 from pathlib import Path
@@ -13,6 +15,8 @@ from .code import code_digest
 
 LARGEST_TEXT = 2**20
 """A larger file is data, not settings."""
+MOST_SETTINGS = 200
+"""A text file with more decimal numbers than this is data too, such as weights in JSON."""
 CLOCK_TICK_SECONDS = 2.0
 """The coarsest timestamps of any disk. A second write within one tick may not change them."""
 
@@ -22,6 +26,14 @@ class Content(NamedTuple):
 
     digest: str
     text: bytes | None
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether it could hold weights, as opposed to settings."""
+        if self.text is None:
+            return True
+        numbers = re.finditer(rb"\d\.\d", self.text)
+        return any(itertools.islice(numbers, MOST_SETTINGS, None))
 
 
 class Contents:
