@@ -8,11 +8,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import GaitbenchError
 from ..metrics.scorecard import Table
+from ..ownership import OwnedFolder
 from .documents import scale_fields
 from .entries import Entry, by_board, marks, title
 from .export_folder import Update
 from .ranking import Ranking, filled_columns, rank
+from .tables import Board
 from .wording import (
     board_notes,
     cost_columns,
@@ -66,12 +69,23 @@ def export(entries: Sequence[Entry], folder: Path, withdrawn: Sequence[Entry] = 
             plotted += [(e, place / f"{file_name(e.submission.name)}-{e.id}") for e in own]
         with Pool() as pool:
             list(pool.map(_plot, plotted, parallel=len(plotted) >= PARALLEL_ENTRIES))
-        # A board's marks may have changed, so its earlier folder is found by its id.
-        boards = {entry.board.id[:6] for entry in (*entries, *withdrawn)}
-        earlier = [path for board in boards for path in folder.glob(f"*-{board}/")]
+        boards = {entry.board.id: entry.board for entry in (*entries, *withdrawn)}
+        earlier = [path for board in boards.values() for path in _board_folders(folder, board)]
         places = sorted({path.name for path in (*draft.iterdir(), *earlier)})
         updates = [Update(folder / place, draft / place) for place in places]
         return [path for update in updates for path in update.apply()]
+
+
+def _board_folders(folder: Path, board: Board) -> list[Path]:
+    """Return where a board was exported before, under whichever marks it had then."""
+    places = list(folder.glob(f"{file_name(board.protocol)}*-{board.id[:6]}/"))
+    for place in places:
+        if (place / "ranking.csv").exists() and not OwnedFolder(place).files():
+            raise GaitbenchError(
+                f"{place} holds tables that gaitbench has no record of, perhaps from version 0.1. "
+                "Nothing was written. Move or delete that folder, and export again."
+            )
+    return places
 
 
 def _plot(job: tuple[Entry, Path]) -> list[Path]:

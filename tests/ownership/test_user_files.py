@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -153,6 +155,29 @@ def test_the_last_result_leaves_an_export_when_it_is_withdrawn(scored, tmp_path,
     assert left.items() >= mine.items()
     assert not any(b"MeanSilhouette" in content for content in left.values())
     assert (folder / "index.html").exists() if site else left == mine
+
+
+def test_tables_with_no_record_are_named_and_a_renamed_copy_is_left(scored, tmp_path):
+    gaitbench.export(tmp_path / "paper")
+    (place,) = (tmp_path / "paper").iterdir()
+    mine = contents(shutil.copytree(place, place.with_name(f"submitted-{place.name}")))
+    (place / ".gaitbench-files").unlink()
+    gaitbench.withdraw("MeanSilhouette")
+    with pytest.raises(GaitbenchError, match="no record of"):
+        gaitbench.export(tmp_path / "paper")
+    shutil.rmtree(place)
+    gaitbench.export(tmp_path / "paper")
+    assert contents(tmp_path / "paper") == mine
+
+
+def test_a_database_of_the_user_s_is_left_as_it_is(home):
+    home.mkdir()
+    with closing(sqlite3.connect(home / "results.db")) as database:
+        database.execute("CREATE TABLE mine (note)")
+    before = contents(home)
+    with pytest.raises(GaitbenchError, match="another program"):
+        gaitbench.results()
+    assert contents(home) == before
 
 
 def test_a_site_from_the_first_release_is_updated_unless_it_was_edited(scored, tmp_path):
