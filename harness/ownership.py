@@ -33,8 +33,8 @@ class OwnedFolder:
     Args:
         root: The folder. It need not exist yet.
         adopt: For a folder from before records were kept, returns the files that its index names.
-        pinned: Whether the record holds only under the folder's present name. A copy that the user
-            makes of such a folder is the user's.
+        pinned: Whether the record lies beside the folder, and holds only under its present name. A
+            copy that the user makes of such a folder is the user's.
     """
 
     def __init__(
@@ -45,8 +45,9 @@ class OwnedFolder:
         pinned: bool = False,
     ) -> None:
         self.root, self._adopt = root, adopt
-        name = f"{RECORD}-{fingerprint(root.parts[-2:])[:8]}" if pinned else RECORD
-        self._record, self._lease = root / name, root / f"{name}.lease"
+        beside = root.parent / f"{RECORD}-{fingerprint(root.parts[-2:])[:16]}"
+        self._record = beside if pinned else root / RECORD
+        self._lease = self._record.with_suffix(".lease")
 
     def files(self) -> Files:
         """Return the files and folders that are ours, oldest first. Some may not exist."""

@@ -1,8 +1,4 @@
-"""Folders for work in progress.
-
-PARENT/ID/work/   the folder that is handed out
-PARENT/ID.lock    held for as long as its process lives
-"""
+"""Folders for work in progress. Each has a lock beside it, which dies with its process."""
 
 import time
 import uuid
@@ -30,29 +26,25 @@ def temporary(parent: Path | None = None, *, spare_seconds: float = 0) -> Iterat
             changed = _owned(old).last_change()
             if changed is not None and time.time() - changed >= spare_seconds:
                 with _lock(old).acquire(blocking=False):
-                    _remove(old)
-    root = parent / uuid.uuid4().hex
+                    remove(old)
+    folder = parent / uuid.uuid4().hex
     try:
-        with _lock(root), _owned(root).lease("work") as folder:
+        with _lock(folder), _owned(folder).lease():
             yield folder
     finally:
-        _remove(root)
+        remove(folder)
 
 
 def remove(folder: Path) -> None:
-    """Delete a folder from `temporary` whose process has died."""
-    _remove(folder.parent)
-
-
-def _remove(root: Path) -> None:
+    """Delete a folder from `temporary` whose process is done with it, or has died."""
     with suppress(OSError):
-        _owned(root).remove()
-        root.with_suffix(".lock").unlink()
+        _owned(folder).remove()
+        folder.with_suffix(".lock").unlink()
 
 
-def _owned(root: Path) -> OwnedFolder:
-    return OwnedFolder(root, pinned=True)
+def _owned(folder: Path) -> OwnedFolder:
+    return OwnedFolder(folder, pinned=True)
 
 
-def _lock(root: Path) -> FileLock:
-    return FileLock(root.with_suffix(".lock"), thread_local=False)
+def _lock(folder: Path) -> FileLock:
+    return FileLock(folder.with_suffix(".lock"), thread_local=False)

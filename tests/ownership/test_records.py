@@ -70,10 +70,10 @@ def test_a_killed_process_s_scratch_is_cleared_but_not_what_was_put_there_later(
         "    (folder / 'left').touch(); time.sleep(0.5); os._exit(1)"
     )
     subprocess.run([sys.executable, "-c", script], check=False)
-    (left,) = home.glob(".scratch/*/work/left")
+    (left,) = home.glob(".scratch/*/left")
     monkeypatch.setattr(ownership, "LATE_SECONDS", 0)
     time.sleep(0.05)
-    mine = [put(left.with_name("later")), put(home / ".scratch" / KEY / "work" / "file")]
+    mine = [put(left.with_name("later")), put(home / ".scratch" / KEY / "file")]
     mine += [put(home / ".scratch" / f"{KEY}.lock")]
     os.utime(mine[0], (0, 0))  # As a copy that keeps its times has.
     with scratch.temporary():
@@ -85,9 +85,8 @@ def test_a_killed_process_s_scratch_is_cleared_but_not_what_was_put_there_later(
 def test_a_copy_of_a_cached_fit_is_the_user_s(home):
     fit = home / "cache" / "fits" / KEY
     owned(fit).write("fit.pickle", pickle.dumps({"state": {}}))
-    copies = [fit.with_name("best"), home / "cache" / "kept" / KEY]
-    for copy in copies:
-        shutil.copytree(fit, copy)
+    copies = [shutil.copytree(fit.parent, home / "cache" / "kept") / KEY]
+    copies.append(shutil.copytree(fit, fit.with_name("best")))
     assert gaitbench.cache(clear=True).empty
     assert not fit.exists()
     assert all((copy / "fit.pickle").exists() for copy in copies)
@@ -114,7 +113,7 @@ def test_a_node_trims_only_what_it_received(home, monkeypatch, recorded):
     Shelf(home, None).unwrap(Wrapped(pickle.dumps(()), [KEY], {KEY: walk}))
     folder = home / "cache" / "received-1" / KEY[:2]
     if not recorded:
-        next(folder.glob(f"{RECORD}*")).unlink()
+        next(folder.parent.glob(f"{RECORD}*")).unlink()
     assert holdings(home) == {KEY}
     mine = put(folder / KEY[::-1])
     monkeypatch.setenv("GAITBENCH_CACHE_GB", "0")
