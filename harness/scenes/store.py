@@ -48,7 +48,7 @@ class SceneSet:
         if digest not in self._checked:
             found = None
             with suppress(OSError), path.open("rb") as file:
-                found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+                found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
             if found != digest:
                 raise damaged_part(self.name, f"the scene {self.items['name'][row]}", path)
             self._checked.add(digest)
