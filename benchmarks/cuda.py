@@ -31,7 +31,7 @@ from gaitbench.harness.machine import hardware
 from gaitbench.harness.metrics.matching import Space
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
-from gaitbench.submissions.parts.triplet import triplet_loss
+from gaitbench.submissions.shared.triplet_loss import triplet_loss
 
 PROTOCOL = "walkers/per-view"
 

@@ -13,9 +13,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gaitbench.protocols.datasets.walkers import Walkers
-from gaitbench.submissions.parts.feature_choice import butterfly_masks, held_out
-from gaitbench.submissions.parts.optical_flow import horn_schunck
-from tests.submissions import flow_reference
+from gaitbench.submissions.flow_imbo.feature_selection import butterfly_masks, validation_frames
+from gaitbench.submissions.flow_imbo.optical_flow import horn_schunck
+from tests.submissions.flow_imbo import reference
 
 MEMBERS, CLASSES, FRAMES_A_WALK = 30, 3, 5
 
@@ -31,7 +31,7 @@ def flow(height: int, iterations: int) -> None:
     spec = Walkers(subjects=1, views=(90,), frames=16, height=height)
     pairs = list(itertools.pairwise(spec.render(spec.keys()[0]) > 0))
     horn_schunck(*pairs[0])  # Compiling is not timed.
-    slow, expected = timed(lambda: [flow_reference.horn_schunck(*p, 1, iterations) for p in pairs])
+    slow, expected = timed(lambda: [reference.horn_schunck(*p, 1, iterations) for p in pairs])
     fast, found = timed(lambda: [horn_schunck(*pair, 1, iterations) for pair in pairs])
     print(
         f"flow, {height} rows, {iterations} iterations: obvious {1e3 * slow / len(pairs):.1f} ms, "
@@ -50,9 +50,9 @@ def butterflies(frames: int, width: int, generations: int) -> None:
 
     def obvious() -> Any:
         rng = np.random.default_rng(1)
-        held = held_out(walks, rng)
-        best, history = flow_reference.search(
-            lambda x: flow_reference.neighbour_error(features, targets, held, x > 0.5),
+        held = validation_frames(walks, rng)
+        best, history = reference.search(
+            lambda x: reference.neighbour_error(features, targets, held, x > 0.5),
             *(width, float(np.abs(features - features.mean()).mean()), rng, MEMBERS, generations),
         )
         return best > 0.5, history

@@ -23,7 +23,7 @@ from gaitbench.harness.metrics.distance import spans
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.protocols.datasets.walkers import Walkers
 from gaitbench.submissions.gaitbase import GaitBase
-from gaitbench.submissions.opengait import NOBODY, OpenGait
+from gaitbench.submissions.opengait.opengait import BLANK_LABELS, OpenGait
 
 
 class Plain(Recognizer):
@@ -48,7 +48,7 @@ def as_configured(theirs: OpenGait, walks: list[Walk]) -> Tensor:
     network, found = theirs.network, []
     with torch.no_grad(), torch.autocast("cuda", torch.float16):
         for span in spans(len(walks), 16):
-            batch = theirs.collate([([walk.pixels], NOBODY) for walk in walks[span]])
+            batch = theirs.collate([([walk.pixels], BLANK_LABELS) for walk in walks[span]])
             found.append(
                 network(network.inputs_pretreament(batch))["inference_feat"]["embeddings"].cpu()
             )

@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.scoring import race
 from gaitbench.harness.data.alignment import align
 from gaitbench.protocols.datasets.walkers import Walkers
-from gaitbench.submissions.parts.dsg_settings import PRESETS
-from gaitbench.submissions.parts.presets import choose
-from gaitbench.submissions.parts.region_net import RegionNetwork
-from gaitbench.submissions.parts.regions import cut, propose
-from gaitbench.submissions.parts.retinex import SCALES, retinex
+from gaitbench.submissions.clustering_frcnn.retinex import SCALES, retinex
+from gaitbench.submissions.dsg.region_network import RegionNetwork
+from gaitbench.submissions.dsg.regions import crop_region, propose_regions
+from gaitbench.submissions.dsg.settings import PRESETS
+from gaitbench.submissions.shared.presets import choose
 
 
 def by_opencv(image: np.ndarray) -> np.ndarray:
@@ -42,10 +42,12 @@ def time_regions(preset: str) -> None:
     spec = Walkers(subjects=1, views=(90,))
     frames = [align(frame, settings.height) for frame in spec.render(spec.keys()[0])]
     image = np.rint(np.mean(frames, axis=0)).astype(np.uint8)
-    boxes = propose(image, settings.regions)
-    regions = torch.from_numpy(np.stack([cut(image, box, settings.region_size) for box in boxes]))
+    boxes = propose_regions(image, settings.regions)
+    regions = torch.from_numpy(
+        np.stack([crop_region(image, box, settings.region_size) for box in boxes])
+    )
     jobs = {
-        "selective search": partial(propose, image, settings.regions),
+        "selective search": partial(propose_regions, image, settings.regions),
         "VGG16 in float32": partial(RegionNetwork(settings, 2).features, regions),
     }
     times = ", ".join(f"{name} {1e3 * s:.1f} ms" for name, (s, _) in race(jobs, 3).items())

@@ -5,7 +5,7 @@ from unittest import mock
 
 from torch import nn
 
-from gaitbench.submissions import opengait
+from gaitbench.submissions.opengait import opengait
 
 CONFIGS = {
     "gaitset": "configs/gaitset/gaitset.yaml",

@@ -13,12 +13,12 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from gaitbench import TrainingSet, Walk
-from gaitbench.submissions.parts.backbones import Backbone, check_name, seen_by
-from gaitbench.submissions.parts.classifying import Schedule, learn_classes
-from gaitbench.submissions.parts.image_models import ImageClassifier, ImageModel, ImageRecognizer
-from gaitbench.submissions.parts.images import TrainingImages, chunks, outputs, squares
-from gaitbench.submissions.parts.presets import choose
-from gaitbench.submissions.parts.validating import validated
+from gaitbench.submissions.shared.backbones import Backbone, check_backbone, pretraining_data
+from gaitbench.submissions.shared.classification import Schedule, train_classifier
+from gaitbench.submissions.shared.image_models import ImageClassifier, ImageModel, ImageRecognizer
+from gaitbench.submissions.shared.images import TrainingImages, chunks, predict, resize_square
+from gaitbench.submissions.shared.presets import choose
+from gaitbench.submissions.shared.validating import validated
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,21 @@ class Network(nn.Module):
         return self.head(self.embed(images))
 
 
-class System(ImageModel):
+class BackboneModel(ImageModel):
     name: str | None = "backbone"
     settings: Settings
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         self.settings = settings = validated(choose(PRESETS, preset, changes))
-        check_name(settings.backbone)
+        check_backbone(settings.backbone)
         self.each_frame, self.most_frames = settings.on != "gei", settings.frames
         if settings.on in ("masks", "rgb"):
             self.inputs: Sequence[str] = ["silhouettes", settings.on]
         else:
             self.size = (settings.height, settings.height)
-        self.trained_on: Sequence[str] | None = seen_by(settings.backbone, settings.pretrained)
+        self.trained_on: Sequence[str] | None = pretraining_data(
+            settings.backbone, settings.pretrained
+        )
 
     def draw(self, walk: Walk) -> np.ndarray:
         """Return `[images, channels, height, width]`."""
@@ -78,7 +80,7 @@ class System(ImageModel):
             case "frames":
                 return walk.pixels[:, None]
             case "masks":
-                return squares(walk.masks * np.uint8(255), self.settings.height)[:, None]
+                return resize_square(walk.masks * np.uint8(255), self.settings.height)[:, None]
             case "rgb":
                 return walk.rgb.transpose(0, 3, 1, 2)
 
@@ -90,15 +92,15 @@ class System(ImageModel):
             return super().learn(train, images)
         # Frozen features never change, so they are computed once.
         batches = (images[chunk] for chunk in chunks(np.arange(len(images))))
-        features = outputs(self.network.embed, batches, self.device)
-        return learn_classes(train, self.network.head, features, images.targets, self.settings)
+        features = predict(self.network.embed, batches, self.device)
+        return train_classifier(train, self.network.head, features, images.targets, self.settings)
 
 
-class BackboneClassifier(System, ImageClassifier):
+class BackboneClassifier(BackboneModel, ImageClassifier):
     pass
 
 
-class BackboneRecognizer(System, ImageRecognizer):
+class BackboneRecognizer(BackboneModel, ImageRecognizer):
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         super().__init__(preset, **changes)
         if self.settings.frozen:  # There is nothing to learn, so it needs no training subjects.

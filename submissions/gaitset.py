@@ -8,11 +8,11 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from gaitbench.submissions.parts.presets import choose
-from gaitbench.submissions.parts.set_recognizer import SetRecognizer
-from gaitbench.submissions.parts.set_settings import SetSettings
-from gaitbench.submissions.parts.strips import StripLinear, as_maps, pool_sets, pool_strips
-from gaitbench.submissions.parts.validating import validated
+from gaitbench.submissions.shared.presets import choose
+from gaitbench.submissions.shared.set_recognizer import SetRecognizer
+from gaitbench.submissions.shared.set_settings import SetSettings
+from gaitbench.submissions.shared.strips import StripLinear, as_maps, pool_sets, pool_strips
+from gaitbench.submissions.shared.validating import validated
 
 POOLINGS: dict[str, Callable[[Tensor, int], Tensor]] = {
     "max": torch.amax,

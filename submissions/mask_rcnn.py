@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from gaitbench import Segmenter, TrainingFrames
-from gaitbench.submissions.parts.backbones import check_name, seen_by
-from gaitbench.submissions.parts.detection import as_tensor, remembering, train_detector
-from gaitbench.submissions.parts.masking import masked_example, small_masking_network
-from gaitbench.submissions.parts.pyramid import Pyramid
+from gaitbench.submissions.shared.backbones import check_backbone, pretraining_data
+from gaitbench.submissions.shared.detection import cached_frames, image_tensor, train_detector
+from gaitbench.submissions.shared.mask_rcnn import build_small_mask_rcnn, mask_example
+from gaitbench.submissions.shared.pyramid import Pyramid
 
 
 class MaskRcnn(Segmenter):
@@ -32,11 +32,11 @@ class MaskRcnn(Segmenter):
         weights: str | None = None,
         trained_on: Sequence[str] | None = None,
     ) -> None:
-        check_name(backbone)
+        check_backbone(backbone)
         self.backbone, self.side, self.channels = backbone, side, channels
         self.pretrained, self.steps, self.rate = pretrained, steps, rate
         self.trainable = weights is None
-        self.trained_on = seen_by(backbone, pretrained) if self.trainable else trained_on
+        self.trained_on = pretraining_data(backbone, pretrained) if self.trainable else trained_on
         if weights is not None:
             saved = torch.load(weights, map_location=self.device, weights_only=True)
             self.classes = saved["classes"]
@@ -45,15 +45,15 @@ class MaskRcnn(Segmenter):
 
     def build(self, pretrained: bool) -> Any:
         body = Pyramid(self.backbone, self.channels, pretrained)
-        return small_masking_network(body, len(self.classes), self.side).to(self.device)
+        return build_small_mask_rcnn(body, len(self.classes), self.side).to(self.device)
 
     def fit(self, train: TrainingFrames) -> None:
         self.network = self.build(self.pretrained)
-        frame = remembering(train)
+        frame = cached_frames(train)
         train_detector(
             train,
             self.network,
-            lambda index: masked_example(frame(index)),
+            lambda index: mask_example(frame(index)),
             count=len(train),
             batch=2,
             steps=min(self.steps, 6 * len(train)),  # At most twelve passes.
@@ -64,4 +64,4 @@ class MaskRcnn(Segmenter):
         torch.save(saved, train.folder / "weights.pt")
 
     def segment(self, image: np.ndarray) -> Any:
-        return self.network([as_tensor(image, self.device)])[0]
+        return self.network([image_tensor(image, self.device)])[0]

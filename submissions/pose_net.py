@@ -13,11 +13,11 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor, nn
 
 from gaitbench import GaitbenchError, Recognizer, TrainingSet, Walk
-from gaitbench.submissions.parts.balanced import BalancedBatches
-from gaitbench.submissions.parts.loop import optimise
-from gaitbench.submissions.parts.presets import choose
-from gaitbench.submissions.parts.triplet import triplet_loss
-from gaitbench.submissions.parts.validating import validated
+from gaitbench.submissions.shared.presets import choose
+from gaitbench.submissions.shared.sampling import BalancedBatches
+from gaitbench.submissions.shared.training_loop import run_training
+from gaitbench.submissions.shared.triplet_loss import triplet_loss
+from gaitbench.submissions.shared.validating import validated
 
 # Each joint, after the one that it hangs from. The first hangs from the middle of the hips.
 PARENTS: dict[str, str | None] = {"nose": None} | {
@@ -29,7 +29,7 @@ PARENTS: dict[str, str | None] = {"nose": None} | {
     )
 }
 JOINTS = list(PARENTS)
-KINDS = np.array([0, *range(1, 7), *range(1, 7)])  # Left and right bones are of one kind.
+BONE_TYPES = np.array([0, *range(1, 7), *range(1, 7)])  # Left and right bones are of one kind.
 
 
 @dataclass(frozen=True)
@@ -108,13 +108,15 @@ class PoseNet(Recognizer):
 
         def batch(step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
             chosen = batches.draw(rng)
-            clips = np.stack([stretch(walks[index], settings.frames, rng) for index in chosen])
+            clips = np.stack(
+                [random_window(walks[index], settings.frames, rng) for index in chosen]
+            )
             people = np.unique(train.targets[chosen], return_inverse=True)[1]
-            builds = rng.normal(1, settings.reshape, (people.max() + 1, KINDS.max() + 1))
-            clips *= builds[people][:, None, KINDS, None]
+            builds = rng.normal(1, settings.reshape, (people.max() + 1, BONE_TYPES.max() + 1))
+            clips *= builds[people][:, None, BONE_TYPES, None]
             return torch.from_numpy(clips), torch.from_numpy(people)
 
-        optimise(
+        run_training(
             train,
             self.network,
             torch.optim.AdamW(self.network.parameters(), settings.rate, weight_decay=0.05),
@@ -129,7 +131,7 @@ class PoseNet(Recognizer):
         return self.network(torch.from_numpy(bones(walk))[None].to(self.device))[0]
 
 
-def stretch(walk: np.ndarray, frames: int, rng: np.random.Generator) -> np.ndarray:
+def random_window(walk: np.ndarray, frames: int, rng: np.random.Generator) -> np.ndarray:
     """Return some frames in a row. A walk that is too short starts again."""
     start = rng.integers(max(len(walk) - frames, 0) + 1)
     return walk.take(start + np.arange(frames), axis=0, mode="wrap")

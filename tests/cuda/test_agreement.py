@@ -19,7 +19,7 @@ from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
 from gaitbench.submissions.gaitset import GaitSet
 from gaitbench.submissions.gei import EnergyImage
-from gaitbench.submissions.parts import loop
+from gaitbench.submissions.shared import training_loop
 from tests.metrics import reference
 from tests.metrics import test_bounds as bounds
 from tests.metrics import test_matching as matching
@@ -132,7 +132,7 @@ def test_training_follows_the_cpus_losses_and_weights(few_walkers, tmp_path, mon
         return torch.cat([each.detach().cpu().flatten() for each in model.network.parameters()])
 
     mixed, _ = fit(DEVICE, "mixed")
-    monkeypatch.setattr(loop, "fast_precision", lambda device: None)
+    monkeypatch.setattr(training_loop, "fast_precision", lambda device: None)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     (expected, expected_move), (whole, move) = fit("cpu", "expected"), fit(DEVICE, "whole")
     assert expected.shape == (3, 2)

@@ -5,9 +5,9 @@ import torch
 
 from gaitbench import GaitbenchError
 from gaitbench.submissions.backbone import BackboneClassifier, BackboneRecognizer
-from gaitbench.submissions.parts.backbones import Backbone
+from gaitbench.submissions.shared.backbones import Backbone
 from tests.driving import submit
-from tests.submissions.image_training import figure, figures, moved_by_a_step
+from tests.submissions.fake_training_walks import figure, figures, moved_by_a_step
 
 LENET = {"backbone": "lenet", "side": 32}
 

@@ -11,12 +11,13 @@ from torchvision.models.detection.image_list import ImageList
 
 import gaitbench
 from gaitbench import Detections, TrainingFrame, TrainingWalk, Walk
-from gaitbench.submissions import clustering_frcnn
-from gaitbench.submissions.parts import detection, frcnn, fuzzy
-from gaitbench.submissions.parts.frcnn_settings import PRESETS
-from gaitbench.submissions.parts.letterbox import letterbox
-from gaitbench.submissions.parts.retinex import retinex, stretched
-from tests.submissions.taught import Taught
+from gaitbench.submissions.clustering_frcnn import clustering_frcnn, fuzzy_kmeans
+from gaitbench.submissions.clustering_frcnn import detector as frcnn
+from gaitbench.submissions.clustering_frcnn.letterbox import letterbox
+from gaitbench.submissions.clustering_frcnn.retinex import min_max_scale, retinex
+from gaitbench.submissions.clustering_frcnn.settings import PRESETS
+from gaitbench.submissions.shared import detection
+from tests.submissions.fake_training_frames import FakeTrainingFrames
 
 TINY = {"pretrained": False, "backbone": "test_resnet", "channels": 16, "hidden": 32, "side": 64}
 
@@ -49,7 +50,7 @@ def test_retinex_is_its_definition(scales, shape):
 def test_retinex_of_a_constant_image_is_zero():
     flat = retinex(np.full((3, 40, 50), 77, np.uint8))
     assert not flat.any()
-    assert not stretched(flat).any()
+    assert not min_max_scale(flat).any()
 
 
 def test_retinex_cancels_a_gain_without_its_offset():
@@ -113,8 +114,8 @@ def test_boxes_keep_their_precision_under_autocast():
 
 def test_the_robust_distance_runs_from_l1_to_squared_l2():
     gaps = torch.tensor([3.0, -4.0], dtype=torch.float64)
-    assert fuzzy.robust_distance(gaps, 1e-9) == pytest.approx(7)
-    assert fuzzy.robust_distance(gaps, 1e9) == pytest.approx(25)
+    assert fuzzy_kmeans.robust_distance(gaps, 1e-9) == pytest.approx(7)
+    assert fuzzy_kmeans.robust_distance(gaps, 1e9) == pytest.approx(25)
 
 
 def blobs():
@@ -126,11 +127,13 @@ def blobs():
 def test_clustering_never_raises_its_objective_and_finds_three_blobs():
     points, labels = blobs()
     objectives = []
-    for centres in fuzzy.rounds(points, points[:3] / 4, 1.0):
-        shares = fuzzy.memberships(points, centres, 1.0)
+    for centres in fuzzy_kmeans.update_centres(points, points[:3] / 4, 1.0):
+        shares = fuzzy_kmeans.memberships(points, centres, 1.0)
         assert shares.min() >= 0
         assert shares.sum(dim=1) == pytest.approx(1)
-        objectives.append((shares**2 * fuzzy.robust_distance(points[:, None] - centres, 1)).sum())
+        objectives.append(
+            (shares**2 * fuzzy_kmeans.robust_distance(points[:, None] - centres, 1)).sum()
+        )
     assert len(objectives) > 3
     assert (np.diff(objectives) <= 1e-9).all()
     assert torch.equal(shares.argmax(dim=1), labels)
@@ -139,23 +142,25 @@ def test_clustering_never_raises_its_objective_and_finds_three_blobs():
 
 def test_a_centre_has_all_of_a_point_that_lies_on_it():
     centres = torch.tensor([[0.0, 0], [1, 1]])
-    assert fuzzy.memberships(centres, centres, 1.0).tolist() == [[1, 0], [0, 1]]
+    assert fuzzy_kmeans.memberships(centres, centres, 1.0).tolist() == [[1, 0], [0, 1]]
 
 
 def test_clusters_follow_the_classes_and_survive_features_that_never_vary():
     points, labels = blobs()
     padded = torch.hstack([points, torch.ones(120, 20)])
-    clusters = fuzzy.FuzzyClusters(padded, labels, components=8, sigma=1.0)
+    clusters = fuzzy_kmeans.FuzzyClusters(padded, labels, components=8, sigma=1.0)
     assert clusters.axes.shape == (23, 3)
     assert torch.equal(clusters(padded).argmax(dim=1), labels)
-    alike = fuzzy.FuzzyClusters(torch.ones(4, 5), torch.arange(4) % 2, 8, 1.0)
+    alike = fuzzy_kmeans.FuzzyClusters(torch.ones(4, 5), torch.arange(4) % 2, 8, 1.0)
     assert alike(torch.ones(1, 5)).tolist() == [[0.5, 0.5]]
 
 
 def test_it_learns_to_box_count_and_name_the_annotations_classes(tmp_path):
     torch.manual_seed(0)
     segmenter = clustering_frcnn.FrcnnSegmenter(**TINY, batch=4, steps=120, steps_each=3, rate=3e-3)
-    segmenter.fit(Taught(map(scene, range(40)), ["background", "red", "green"], tmp_path))
+    segmenter.fit(
+        FakeTrainingFrames(map(scene, range(40)), ["background", "red", "green"], tmp_path)
+    )
     assert segmenter.detector.classify.in_features == TINY["hidden"] + 2
     assert segmenter.detector.classify.weight[:, -2:].any()
     unseen = scene(99)
@@ -175,7 +180,7 @@ def test_the_paper_preset_takes_a_step_in_each_stage(tmp_path):
     for number, walk in enumerate(walks):
         walk.masks = np.zeros((1, 120, 160), bool)
         walk.masks[0, 20:100, 40 : 40 + 20 * number] = True  # The first is blank.
-    train = Taught(walks, ["nm", "bg"], tmp_path)
+    train = FakeTrainingFrames(walks, ["nm", "bg"], tmp_path)
     classifier.fit(train)
     assert [list(step) for step in train.losses] == [["detector loss"], ["classifier loss"]]
 
@@ -183,7 +188,7 @@ def test_the_paper_preset_takes_a_step_in_each_stage(tmp_path):
 @torch.no_grad()
 def test_a_frame_with_no_box_has_no_class_and_is_embedded_whole(tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=(3, 64, 44), dtype=np.uint8)
-    train = Taught([TrainingWalk(pixels, 0, np.ones(3, bool))], "ab", tmp_path)
+    train = FakeTrainingFrames([TrainingWalk(pixels, 0, np.ones(3, bool))], "ab", tmp_path)
     blind = clustering_frcnn.FrcnnClassifier(**TINY, epochs=0, threshold=1)
     keen = clustering_frcnn.FrcnnClassifier(**TINY, epochs=0, threshold=0)
     recognizer = clustering_frcnn.FrcnnRecognizer(**TINY, epochs=0, threshold=1)
@@ -199,7 +204,7 @@ def test_a_frame_with_no_box_has_no_class_and_is_embedded_whole(tmp_path):
 
 def test_it_passes_no_judgement_of_its_own():
     folder = Path(clustering_frcnn.__file__).parent
-    sources = [folder / "clustering_frcnn.py", *folder.glob("parts/frcnn*.py")]
+    sources = list(folder.glob("*.py"))
     assert not any("suspicious" in source.read_text().lower() for source in sources)
 
 

@@ -10,11 +10,10 @@ import torch
 
 import gaitbench
 from gaitbench import Crop, Detections, GaitbenchError, TrainingFrame, TrainingWalk, Walk
-from gaitbench.submissions import dsg
-from gaitbench.submissions.parts import enrolment, region_net, regions, siamese
-from gaitbench.submissions.parts.dsg_settings import PRESETS
-from gaitbench.submissions.parts.pyramid import LastMap
-from tests.submissions.taught import Taught
+from gaitbench.submissions.dsg import dsg, region_network, regions, siamese, tracking
+from gaitbench.submissions.dsg.settings import PRESETS
+from gaitbench.submissions.shared.pyramid import LastMap
+from tests.submissions.fake_training_frames import FakeTrainingFrames
 
 RED, BLUE = (220, 30, 30), (30, 30, 220)
 
@@ -51,11 +50,11 @@ def crossing(frame):
 
 
 def frames(tmp_path, examples):
-    return Taught(examples, ["background", "person"], tmp_path)
+    return FakeTrainingFrames(examples, ["background", "person"], tmp_path)
 
 
 def test_the_papers_recognition_network_has_its_size():
-    network = region_net.RegionNetwork(replace(PRESETS["paper"], pretrained=False), classes=20)
+    network = region_network.RegionNetwork(replace(PRESETS["paper"], pretrained=False), classes=20)
     assert size(network.convolutions) == 14_714_688
     assert network.width == 512 * 7 * 7
     assert size(network) == 27_570_516
@@ -95,8 +94,8 @@ def test_a_description_ignores_what_is_outside_the_mask():
 
 def test_the_energy_image_ignores_order_and_keeps_a_still_frame():
     walk = stroll(14)
-    assert np.array_equal(*(region_net.energy_image(Walk(w)) for w in (walk, walk[::-1])))
-    assert np.array_equal(region_net.energy_image(Walk(walk[[3, 3, 3]])), walk[3])
+    assert np.array_equal(*(region_network.energy_image(Walk(w)) for w in (walk, walk[::-1])))
+    assert np.array_equal(region_network.energy_image(Walk(walk[[3, 3, 3]])), walk[3])
 
 
 def test_most_votes_win_and_chances_only_break_ties():
@@ -105,40 +104,42 @@ def test_most_votes_win_and_chances_only_break_ties():
 
 
 def test_a_blank_image_has_one_region():
-    assert regions.propose(np.zeros((224, 224), np.uint8), 31).tolist() == [[0, 0, 224, 224]]
+    assert regions.propose_regions(np.zeros((224, 224), np.uint8), 31).tolist() == [
+        [0, 0, 224, 224]
+    ]
 
 
 def test_regions_are_distinct_large_filled_and_repeatable():
-    image = region_net.energy_image(Walk(stroll(16, side=224)))
-    boxes = regions.propose(image, 31)
+    image = region_network.energy_image(Walk(stroll(16, side=224)))
+    boxes = regions.propose_regions(image, 31)
     assert 8 < len(boxes) == len(np.unique(boxes, axis=0)) <= 32
     assert (boxes[:, 2:] >= 32).all()
     assert (np.diff(boxes[:, 2] * boxes[:, 3]) <= 0).all()
     assert all((image[y : y + h, x : x + w] > 0).mean() >= 0.1 for x, y, w, h in boxes)
-    assert np.array_equal(regions.propose(image, 5), boxes[:6])
+    assert np.array_equal(regions.propose_regions(image, 5), boxes[:6])
 
 
 def test_training_regions_come_from_training_frames_and_with_mirror_images(tmp_path):
     pixels = np.stack([np.roll(figure(), 9, axis=1), figure(20)])
     walks = [TrainingWalk(pixels, target, np.array([True, False])) for target in (1, 0)]
     settings = replace(PRESETS["quick"], regions=0, region_size=(64, 64))
-    taught = region_net.TrainingRegions(Taught(walks, "ab", tmp_path), settings)
+    taught = region_network.TrainingRegions(FakeTrainingFrames(walks, "ab", tmp_path), settings)
     assert taught.targets.tolist() == [1, 1, 0, 0]
     assert np.array_equal(taught[np.arange(2)], [pixels[0], pixels[0, :, ::-1]])
 
 
 def test_a_cap_on_walks_leaves_no_class_out():
     targets = np.array([0] * 20 + [1] * 3 + [2])
-    assert np.bincount(targets[region_net.some_of_each(targets, 6)]).min() == 1
-    assert sorted(targets[region_net.some_of_each(targets, 1)]) == [0, 1, 2]
-    assert len(region_net.some_of_each(targets, None)) == 24
+    assert np.bincount(targets[region_network.balanced_subset(targets, 6)]).min() == 1
+    assert sorted(targets[region_network.balanced_subset(targets, 1)]) == [0, 1, 2]
+    assert len(region_network.balanced_subset(targets, None)) == 24
 
 
 @pytest.mark.parametrize(
     ("counts", "frame"), [([2, 2, 1], 0), ([0, 0, 0, 1, 2, 2], 4), ([1, 2], 1), ([0, 0], 0)]
 )
 def test_people_are_enrolled_when_the_usual_number_is_first_seen(counts, frame):
-    assert enrolment.enrolling_frame(counts) == frame
+    assert tracking.gallery_frame(counts) == frame
 
 
 def test_the_gallery_never_changes_and_no_two_people_share_an_id():
@@ -153,7 +154,7 @@ def test_the_gallery_never_changes_and_no_two_people_share_an_id():
         (Detections(masks=np.eye(3, dtype=bool)[: len(each), None]), np.array(each)[:, None])
         for each in looks
     ]
-    found = [each for each in enrolment.follow(seen, likeness) if len(each)]
+    found = [each for each in tracking.track_by_appearance(seen, likeness) if len(each)]
     assert [each.ids.tolist() for each in found[:4]] == [[1], [1, 2], [1, 2], [2, 1]]
     assert len(found[4]) == 2
     assert np.array_equal(found[3].masks, seen[4][0].masks)
@@ -191,10 +192,12 @@ def few_boxes(network):
 
 @pytest.mark.parametrize("held", [0, 2**30])
 def test_the_paper_preset_takes_a_step_on_regions(tmp_path, monkeypatch, held):
-    monkeypatch.setattr(region_net, "HELD_BYTES", held)
+    monkeypatch.setattr(region_network, "CACHE_BYTES", held)
     classifier = dsg.DsgClassifier("paper", pretrained=False, regions=1, epochs=1)
     pixels = stroll(8, side=224)
-    train = Taught([TrainingWalk(pixels, 1, np.ones(len(pixels), bool))], "ab", tmp_path)
+    train = FakeTrainingFrames(
+        [TrainingWalk(pixels, 1, np.ones(len(pixels), bool))], "ab", tmp_path
+    )
     classifier.fit(train)
     assert len(train.losses) == 1
     assert all(parameter.grad is None for parameter in classifier.network.convolutions.parameters())

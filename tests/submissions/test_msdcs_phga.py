@@ -5,10 +5,14 @@ from scipy import ndimage
 
 from gaitbench import GaitbenchError, Walk
 from gaitbench.harness.metrics import classification
-from gaitbench.submissions.msdcs_phga import MsdcsClassifier, MsdcsRecognizer, MsdcsSegmenter
-from gaitbench.submissions.parts import cleaning
+from gaitbench.submissions.msdcs_phga import (
+    MsdcsClassifier,
+    MsdcsRecognizer,
+    MsdcsSegmenter,
+    preprocessing,
+)
 from tests.driving import submit
-from tests.submissions.image_training import count, figure, figures, moved_by_a_step
+from tests.submissions.fake_training_walks import count, figure, figures, moved_by_a_step
 
 
 def test_the_branches_have_the_papers_shapes_and_sizes():
@@ -38,7 +42,13 @@ def test_scales_that_cannot_work_are_refused(scales):
 def test_a_pixel_dilates_to_a_cross():
     dot = np.zeros((5, 5), np.uint8)
     dot[2, 2] = 255
-    assert np.argwhere(cleaning.dilate(dot)).tolist() == [[1, 2], [2, 1], [2, 2], [2, 3], [3, 2]]
+    assert np.argwhere(preprocessing.dilate(dot)).tolist() == [
+        [1, 2],
+        [2, 1],
+        [2, 2],
+        [2, 3],
+        [3, 2],
+    ]
 
 
 def test_a_ring_fills_in_and_a_speck_disappears():
@@ -46,8 +56,8 @@ def test_a_ring_fills_in_and_a_speck_disappears():
     solid[10:30, 10:30] = 255
     ring, speck = solid.copy(), np.zeros_like(solid)
     ring[12:28, 12:28], speck[40, 40] = 0, 255
-    assert np.array_equal(cleaning.clean(ring | speck), cleaning.dilate(solid))
-    assert not cleaning.clean(speck).any()
+    assert np.array_equal(preprocessing.clean(ring | speck), preprocessing.dilate(solid))
+    assert not preprocessing.clean(speck).any()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -56,18 +66,18 @@ def test_cleaning_agrees_with_scipy(seed):
     filled = ndimage.binary_fill_holes(ndimage.binary_dilation(mask))
     pieces, _ = ndimage.label(filled, np.ones((3, 3)))
     expected = filled & (np.bincount(pieces.ravel()) >= 18)[pieces]
-    assert np.array_equal(cleaning.clean(mask * np.uint8(255)), expected * 255)
+    assert np.array_equal(preprocessing.clean(mask * np.uint8(255)), expected * 255)
 
 
 @pytest.mark.parametrize("levels", [(0, 1), (90, 100), (3, 255)])
 def test_otsu_separates_two_levels_exactly(levels):
     light = np.random.default_rng(0).random((20, 20)) < 0.2
-    assert np.array_equal(cleaning.binarise(np.uint8(levels)[light * 1]), light * 255)
+    assert np.array_equal(preprocessing.binarise(np.uint8(levels)[light * 1]), light * 255)
 
 
 def test_stretching_fills_the_range_and_zeroes_a_constant():
-    assert cleaning.stretch(np.uint8([[10, 20, 60]])).tolist() == [[0, 51, 255]]
-    assert not cleaning.stretch(np.full((4, 4), 200, np.uint8)).any()
+    assert preprocessing.min_max_scale(np.uint8([[10, 20, 60]])).tolist() == [[0, 51, 255]]
+    assert not preprocessing.min_max_scale(np.full((4, 4), 200, np.uint8)).any()
 
 
 def test_an_energy_image_keeps_its_grey_levels_and_a_silhouette_has_none():
@@ -107,8 +117,8 @@ def test_equalising_stretches_a_faint_difference():
     background = np.full((8, 8, 3), 100, np.uint8)
     frame = background.copy()
     frame[2:4] = 98
-    assert cleaning.subtract(frame, background, equalise=False).max() == 2
-    assert cleaning.subtract(frame, background).max() == 255
+    assert preprocessing.subtract(frame, background, equalise=False).max() == 2
+    assert preprocessing.subtract(frame, background).max() == 255
 
 
 @pytest.mark.parametrize("frames", [None, 4])

@@ -4,7 +4,7 @@ import pytest
 from gaitbench import GaitbenchError, TrainingWalk
 from gaitbench.submissions.pca_lda import PcaLda
 from tests.driving import submit
-from tests.submissions.image_training import Train, figure, figures
+from tests.submissions.fake_training_walks import Train, figure, figures
 
 
 def test_lda_finds_a_faint_class_under_strong_noise_where_pca_does_not(tmp_path):

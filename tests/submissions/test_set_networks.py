@@ -11,12 +11,12 @@ from benchmarks.opengait_models import twin
 from gaitbench import GaitbenchError, TrainingSet, Walk
 from gaitbench.harness.data.store import open_dataset
 from gaitbench.harness.plugin.training import Examples
-from gaitbench.submissions import gaitbase, gaitset
-from gaitbench.submissions.gaitbase import GaitBase
+from gaitbench.submissions import gaitset
+from gaitbench.submissions.gaitbase import GaitBase, fused, gaitbase
 from gaitbench.submissions.gaitset import GaitSet
-from gaitbench.submissions.parts import fused, loop
-from gaitbench.submissions.parts.set_augmentation import training_set
-from gaitbench.submissions.parts.strips import pool_strips
+from gaitbench.submissions.shared import training_loop
+from gaitbench.submissions.shared.set_augmentation import augmented_frames
+from gaitbench.submissions.shared.strips import pool_strips
 from tests.driving import submit
 
 SMALL_BATCH = {"identities": 2, "walks": 2, "frames": 1}
@@ -192,7 +192,7 @@ def test_an_interrupted_fit_ends_with_the_same_weights(train, monkeypatch):
         model.fit(examples)
         return model.network.state_dict().values()
 
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training_loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
         fitted(train("broken", interrupt))
     assert all(map(torch.equal, fitted(train("broken")), fitted(train("whole"))))
@@ -202,7 +202,7 @@ def test_an_interrupted_fit_ends_with_the_same_weights(train, monkeypatch):
 def test_only_the_training_frames_are_drawn(train, energy):
     walk = train(frames=[np.array([2])] * 4)[0]
     settings = replace(gaitset.PRESETS["paper"], energy=energy)
-    frames = training_set(walk, settings, np.random.default_rng(0))
+    frames = augmented_frames(walk, settings, np.random.default_rng(0))
     assert len(frames) == (1 if energy else 30)
     assert np.allclose(frames, walk.silhouettes[2])
 
@@ -211,7 +211,7 @@ def test_only_the_training_frames_are_drawn(train, energy):
 def test_an_augmentation_changes_every_frame_alike(train, change):
     walk = train(frames=[np.array([2])] * 4)[0]
     settings = replace(gaitset.PRESETS["paper"], frames=2, **{change: 1.0})
-    first, second = training_set(walk, settings, np.random.default_rng(3))
+    first, second = augmented_frames(walk, settings, np.random.default_rng(3))
     assert np.array_equal(first, second)
     assert 0 < np.abs(first - walk.silhouettes[2]).mean() < walk.silhouettes[2].mean()
 

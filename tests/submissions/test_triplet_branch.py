@@ -3,11 +3,14 @@ import pytest
 import torch
 
 from gaitbench import GaitbenchError
-from gaitbench.submissions.parts.classifying import confidences
-from gaitbench.submissions.parts.part_branches import SoftAttention
-from gaitbench.submissions.triplet_branch import TripletBranchClassifier, TripletBranchRecognizer
+from gaitbench.submissions.shared.classification import class_probabilities
+from gaitbench.submissions.triplet_branch import (
+    TripletBranchClassifier,
+    TripletBranchRecognizer,
+)
+from gaitbench.submissions.triplet_branch.network import SoftAttention
 from tests.driving import submit
-from tests.submissions.image_training import count, figure, figures, moved_by_a_step
+from tests.submissions.fake_training_walks import count, figure, figures, moved_by_a_step
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +54,7 @@ def test_a_change_to_the_body_reaches_no_other_branch(network, image):
 
 
 def test_the_surest_branch_beats_the_majority():
-    scores = confidences(torch.tensor([[[0.6, 0.4], [0.6, 0.4], [0.1, 0.9]]]).log())
+    scores = class_probabilities(torch.tensor([[[0.6, 0.4], [0.6, 0.4], [0.1, 0.9]]]).log())
     assert scores[0].tolist() == pytest.approx([0.6, 0.9])
 
 

@@ -16,7 +16,9 @@ _SHIPPED = Path(submissions.__file__).parent
 
 
 def built_ins() -> dict[str, Path]:
-    files = sorted(_SHIPPED.glob("[!_]*.py"))
+    """Return each built-in submission's file by its name: `NAME.py`, or `NAME/NAME.py`."""
+    in_folders = (path for path in _SHIPPED.glob("*/*.py") if path.stem == path.parent.name)
+    files = sorted([*_SHIPPED.glob("[!_]*.py"), *in_folders], key=lambda path: path.name)
     return {path.stem.replace("_", "-"): path for path in files}
 
 

@@ -1,0 +1,73 @@
+"""Train a plain detector, freeze it, cluster its boxes, and train a classifier that sees both."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gaitbench import TrainingFrames, TrainingSet
+from gaitbench.submissions.clustering_frcnn.detector import Detector
+from gaitbench.submissions.clustering_frcnn.fuzzy_kmeans import FuzzyClusters
+from gaitbench.submissions.shared.classification import Schedule, train_classifier
+from gaitbench.submissions.shared.detection import Example, steps_for, train_detector
+from gaitbench.submissions.shared.images import chunks
+from gaitbench.submissions.shared.training_loop import fast_precision
+
+
+def fit_detector(
+    train: TrainingFrames | TrainingSet,
+    detector: Detector,
+    example: Callable[[int], Example],
+    count: int,
+) -> None:
+    settings = detector.settings
+    steps = steps_for(count, settings.batch, settings.epochs, settings.steps)
+    if settings.steps_each:
+        steps = min(steps, int(settings.steps_each * len(train)))
+    train_detector(
+        train,
+        detector,
+        example,
+        count=count,
+        batch=settings.batch,
+        steps=steps,
+        optimiser=settings.optimiser,
+        rate=settings.rate,
+        stage="detector",
+    )
+    if not (steps and settings.clustering):
+        return
+    chosen = np.random.default_rng(torch.initial_seed()).permutation(count)
+    parts = [
+        _box_features(detector, [example(index) for index in chunk.tolist()])
+        for chunk in chunks(chosen[: settings.cluster_images])
+    ]
+    true, true_labels, sampled, labels = (torch.cat(each) for each in zip(*parts, strict=True))
+    if not len(true):
+        return
+    plain, device = detector.classify, detector.refine.weight.device
+    detector.clusters = FuzzyClusters(true, true_labels, settings.components, settings.sigma)
+    informed = detector.informed(sampled)
+    detector.clusters.to(device)
+    # It starts as the plain classifier, which takes no notice of the memberships.
+    detector.classify = nn.Linear(informed.shape[1], plain.out_features, device=device)
+    weight = nn.functional.pad(plain.weight, (0, informed.shape[1] - plain.in_features))
+    detector.classify.load_state_dict({"weight": weight, "bias": plain.bias})
+    schedule = Schedule(settings.cluster_epochs, batch=128, anneal=True)
+    train_classifier(train, detector.classify, informed, labels.numpy(), schedule, "classifier")  # type: ignore[arg-type]
+
+
+@torch.no_grad()
+def _box_features(detector: Detector, examples: list[Example]) -> list[Tensor]:
+    """Return the features and labels of the true boxes, and then of sampled proposals."""
+    device = detector.refine.weight.device
+    targets = [{name: value.to(device) for name, value in each.items()} for _, each in examples]
+    precision = fast_precision(device)
+    with torch.autocast(device.type, precision, enabled=precision is not None):
+        maps, proposals, _ = detector.propose([image for image, _ in examples])
+        boxes, _, labels, _ = detector.heads.select_training_samples(proposals, targets)
+        true = detector.features(maps, [target["boxes"] for target in targets])
+        sampled = detector.features(maps, boxes)
+    true_labels = torch.cat([target["labels"] for target in targets])
+    return [each.cpu() for each in (true, true_labels, sampled, torch.cat(labels))]

@@ -1,0 +1,48 @@
+"""Regions of an energy image, found by selective search, and how they vote."""
+
+import cv2
+import numpy as np
+
+MIN_SIDE = 32 / 224  # of the image's side
+MIN_FILL = 0.1
+
+
+def propose_regions(image: np.ndarray, count: int) -> np.ndarray:
+    """Return a uint8 image's own box and its `count` largest regions: left, top, width, height."""
+    whole = np.array([[0, 0, *image.shape[::-1]]])
+    if not count or not image.any():
+        return whole
+    search = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
+    search.setBaseImage(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
+    search.switchToSelectiveSearchFast()
+    # OpenCV's order is random. This sorts by coordinates, which then settle ties in area.
+    boxes = np.unique(np.reshape(search.process(), (-1, 4)), axis=0)
+    boxes = boxes[np.argsort(-boxes[:, 2] * boxes[:, 3], kind="stable")]
+    boxes = boxes[
+        (boxes[:, 2:].min(axis=1) >= MIN_SIDE * len(image)) & (boxes != whole).any(axis=1)
+    ]
+    filled = [np.count_nonzero(_window(image, box)) >= MIN_FILL * box[2] * box[3] for box in boxes]
+    boxes = boxes[np.flatnonzero(filled)][:count]
+    return np.vstack([whole, boxes])
+
+
+def crop_region(image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Return a region, stretched to `(height, width)`."""
+    shrinks = box[2] * box[3] > size[0] * size[1]
+    way = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(_window(image, box), (size[1], size[0]), interpolation=way)
+
+
+def vote(chances: np.ndarray) -> np.ndarray:
+    """Return each class's share of the votes, from `[regions, classes]`.
+
+    The summed chances add less than one vote, so they only break ties.
+    """
+    regions, classes = chances.shape
+    votes = np.bincount(chances.argmax(axis=1), minlength=classes)
+    return (votes + chances.sum(axis=0) / (regions + 1)) / (regions + 1)
+
+
+def _window(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    left, top, width, height = box
+    return image[top : top + height, left : left + width]

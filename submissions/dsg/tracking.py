@@ -1,0 +1,41 @@
+"""Tracking by looks alone, against a gallery that is taken from one frame and never updated."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from gaitbench import Detections
+
+
+def gallery_frame(counts: Sequence[int]) -> int:
+    """Return the first frame with the commonest head count but zero, or the higher of two such."""
+    tally = Counter(count for count in counts if count)
+    return counts.index(max(tally, key=lambda count: (tally[count], count), default=0))
+
+
+def track_by_appearance(
+    frames: Iterable[tuple[Detections, np.ndarray]],
+    likeness: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> Iterator[Detections]:
+    """Give ids to each frame's people, by their descriptions. Those left over are dropped."""
+    # The whole clip is seen before anyone is enrolled, so its masks wait compressed.
+    seen = [
+        (replace(people, masks=None), looks, people.masks.shape, _packed(people.masks))
+        for people, looks in frames
+    ]
+    gallery = seen[gallery_frame([len(looks) for _, looks, *_ in seen])][1]
+    for people, looks, shape, packed in seen:
+        if not len(looks):
+            yield Detections()
+            continue
+        found, ids = linear_sum_assignment(likeness(looks, gallery), maximize=True)
+        bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=np.prod(shape))
+        yield replace(replace(people, masks=bits.view(bool).reshape(shape))[found], ids=ids + 1)
+
+
+def _packed(masks: np.ndarray) -> bytes:
+    return zlib.compress(np.packbits(masks).tobytes(), level=1)

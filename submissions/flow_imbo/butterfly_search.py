@@ -1,0 +1,82 @@
+"""Monarch butterfly optimisation, with the two changes that make it "improved".
+
+A child replaces its parent only if it is strictly fitter, and the features' mean deviation stands
+where the original has 0.5.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+MIGRATION_RATIO = 5 / 12
+"""The paper's p: the share that lives in land 1, and the chance of following the fitter."""
+PERIOD = 1.2
+ADJUSTING_RATE = 5 / 12
+MAX_STEP = 1.0
+MEAN_FLIGHT = 400
+
+Cost = Callable[[np.ndarray, float], float]
+"""Takes a position and the cost to beat. If it can't beat that, any figure no lower will do."""
+
+
+class RandomDraws(NamedTuple):
+    """All the chance in one generation. Each is `[members, width]`."""
+
+    choice: np.ndarray
+    first_land: np.ndarray
+    second_land: np.ndarray
+    adjustment: np.ndarray
+    flight: np.ndarray
+
+    @classmethod
+    def draw(cls, rng: np.random.Generator, members: int, width: int) -> "RandomDraws":
+        shape, border = (members, width), math.ceil(members * MIGRATION_RATIO)
+        return cls(
+            rng.random(shape),
+            rng.integers(border, size=shape),
+            rng.integers(border, members, shape),
+            rng.random(shape),
+            rng.standard_cauchy(shape) * np.ceil(rng.exponential(MEAN_FLIGHT, (members, 1))),
+        )
+
+
+def search(
+    cost: Cost,
+    width: int,
+    deviation: float,
+    rng: np.random.Generator,
+    members: int = 30,
+    generations: int = 200,
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield the best position in [0, 1]^width and its cost: at first, and after each generation.
+
+    Costs are never negative, so the search ends at a cost of zero, which nothing could replace.
+    """
+    positions = rng.random((members, width))
+    costs = np.array([cost(position, math.inf) for position in positions], float)
+    for generation in range(1, generations + 2):
+        order = np.argsort(costs, kind="stable")
+        positions, costs = positions[order], costs[order]
+        yield positions[0].copy(), float(costs[0])
+        if generation > generations or costs[0] == 0:
+            return
+        luck = RandomDraws.draw(rng, members, width)
+        for member, child in enumerate(children(positions, generation, deviation, luck)):
+            if (found := cost(child, costs[member])) < costs[member]:
+                positions[member], costs[member] = child, found
+
+
+def children(
+    positions: np.ndarray, generation: int, deviation: float, luck: RandomDraws
+) -> np.ndarray:
+    """Return a child for each of `[members, width]`, which are in order from the fittest."""
+    border = math.ceil(len(positions) * MIGRATION_RATIO)
+    from_first = np.take_along_axis(positions, luck.first_land, axis=0)
+    from_second = np.take_along_axis(positions, luck.second_land, axis=0)
+    migrated = np.where(PERIOD * luck.choice <= MIGRATION_RATIO, from_first, from_second)
+    step = MAX_STEP / generation**2 * (luck.flight - deviation)
+    flown = from_second + step * (luck.adjustment > ADJUSTING_RATE)
+    adjusted = np.where(luck.choice <= MIGRATION_RATIO, positions[0], flown)
+    return np.concatenate([migrated[:border], adjusted[border:]]).clip(0, 1)

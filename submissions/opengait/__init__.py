@@ -1,0 +1,5 @@
+"""The adapter for models trained in OpenGait. Start reading at `opengait.py`."""
+
+from gaitbench.submissions.opengait.opengait import OpenGait
+
+__all__ = ["OpenGait"]

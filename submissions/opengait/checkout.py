@@ -1,0 +1,98 @@
+"""Importing one model from a user's checkout of OpenGait, and nothing that it doesn't need.
+
+OpenGait's packages import every model in their folders, and with them libraries that most models
+never use. Here those packages are empty, and a class's file is imported when it is asked for.
+"""
+
+import importlib
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+from unittest import mock
+
+from gaitbench import GaitbenchError
+
+PACKAGES = ("data", "evaluation", "modeling", "utils")
+REQUIRED_FILES = (
+    "opengait/modeling/base_model.py",
+    "opengait/data/transform.py",
+    "configs/default.yaml",
+)
+UNUSED = (
+    "evaluation",
+    "modeling.loss_aggregator",
+    "utils.msg_manager",
+)  # Scoring, losses and logs.
+
+
+class Checkout:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(str(folder)).expanduser().resolve()
+        if missing := [name for name in REQUIRED_FILES if not (self.folder / name).is_file()]:
+            raise GaitbenchError(
+                f"{self.folder} is no checkout of OpenGait: it has no {missing[0]}. Set checkout "
+                "to the folder that `git clone https://github.com/ShiqiYu/OpenGait` makes."
+            )
+        self.code, self.defaults = self.folder / "opengait", self.folder / REQUIRED_FILES[-1]
+
+    def files(self) -> list[Path]:
+        """Return all of it that an embedding can depend on."""
+        return [*sorted(self.code.rglob("*.py")), self.defaults]
+
+    def find(self, name: str | Path, parameter: str) -> Path:
+        """Return a file that is named from the working folder, or else from the checkout."""
+        given = Path(str(name)).expanduser()
+        for path in (given, self.folder / given):
+            if path.is_file():
+                return path.resolve()
+        raise GaitbenchError(
+            f"There is no file {given}, here or in {self.folder}. Correct: --set {parameter}=FILE"
+        )
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """Let its packages be imported. Their names are common, so they are given back after."""
+        others = _take_modules()
+        try:
+            for name in ("data", "modeling", "modeling.models", "modeling.backbones"):
+                sys.modules[name] = ModuleType(name)
+                sys.modules[name].__path__ = [str(self.code.joinpath(*name.split(".")))]
+            for name in ("models", "backbones"):
+                vars(sys.modules[f"modeling.{name}"])["__getattr__"] = self._finder(name)
+            sys.modules.update({name: mock.MagicMock(name=name) for name in UNUSED})
+            with (
+                mock.patch.object(sys, "path", [str(self.code), *sys.path]),
+                mock.patch.object(sys, "dont_write_bytecode", True),
+            ):
+                yield
+        except ModuleNotFoundError as error:
+            raise GaitbenchError(
+                f"This model of {self.folder} imports {error.name}, which isn't installed. "
+                "Install it beside gaitbench."
+            ) from None
+        finally:
+            _take_modules()
+            sys.modules.update(others)
+
+    def _finder(self, package: str) -> Callable[[str], Any]:
+        folder = self.code / "modeling" / package
+
+        def find(name: str) -> Any:
+            # Where two files define a name, OpenGait keeps the later.
+            for file in sorted(folder.glob("*.py"), reverse=True):
+                if re.search(
+                    rf"^class {re.escape(name)}\b", file.read_text("utf-8", "replace"), re.M
+                ):
+                    return getattr(importlib.import_module(f"modeling.{package}.{file.stem}"), name)
+            raise AttributeError(f"no file in {folder} defines {name}")
+
+        return find
+
+
+def _take_modules() -> dict[str, ModuleType]:
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in PACKAGES]
+    return {name: sys.modules.pop(name) for name in names}

@@ -1,1 +1,0 @@
-"""What several built-in submissions share. Like them, it uses only the public API."""

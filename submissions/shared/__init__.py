@@ -1,0 +1,1 @@
+"""Code that several built-in submissions use: settings, training loops and network parts."""

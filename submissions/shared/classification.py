@@ -1,0 +1,140 @@
+"""Training a network to name the classes of images, by cross-entropy and Adam."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Annotated, Any, Protocol
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from gaitbench import TrainingSet
+from gaitbench.submissions.shared.images import chunks, predict
+from gaitbench.submissions.shared.training_loop import batch_indices, run_training, steps_per_epoch
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Images(Protocol):
+    """A tensor, or `TrainingImages`."""
+
+    def __getitem__(self, chosen: Any, /) -> Tensor: ...
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: NonNegativeInt = 30
+    steps: NonNegativeInt | None = None
+    """Training ends here, if the epochs haven't ended it."""
+    batch: Annotated[int, Field(ge=2)] = 32
+    rate: PositiveFloat = 1e-3
+    momentum: Share = 0.9
+    """Adam's first beta."""
+    decay: NonNegativeFloat = 0.0
+    """At each step, the rate is divided by `1 + decay * step`."""
+    anneal: bool = False
+    """Whether the rate also falls in a straight line to zero, which suits a short run."""
+    validation: Share = 0.0
+    """The share of each class held out to pick the best epoch. With none, the last is kept."""
+    images: PositiveInt | None = None
+    """The most training images to draw."""
+
+
+class BestWeights(nn.Module):
+    """A network beside its best copy so far, so that a checkpoint holds both."""
+
+    accuracy: Tensor
+
+    def __init__(self, network: nn.Module, validated: bool) -> None:
+        super().__init__()
+        self.network = network
+        self.copy = deepcopy(network) if validated else network
+        self.register_buffer("accuracy", torch.tensor(-1.0, dtype=torch.float64))
+
+    def offer(self, accuracy: float) -> None:
+        if accuracy >= self.accuracy:
+            self.accuracy.fill_(accuracy)
+            self.copy.load_state_dict(self.network.state_dict())
+
+
+def train_classifier(
+    train: TrainingSet,
+    network: nn.Module,
+    images: Images,
+    targets: np.ndarray,
+    schedule: Schedule,
+    stage: str = "",
+) -> None:
+    """Train a network that gives logits, `[images, classes]` or `[images, branches, classes]`.
+
+    Branches' losses are added. Adam scales each weight alone, so where the branches share no
+    weights, that is the same as an optimiser for each.
+    """
+    device, seed = str(next(network.parameters()).device), torch.initial_seed()
+    taught, held = validation_split(targets, schedule.validation, np.random.default_rng(seed))
+    epoch = steps_per_epoch(len(taught), schedule.batch)
+    steps = schedule.epochs * epoch
+    steps = steps if schedule.steps is None else min(steps, schedule.steps)
+    best = BestWeights(network, validated=len(held) > 0)
+
+    def batch(step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        chosen = taught[batch_indices(len(taught), schedule.batch, step, seed)]
+        return images[chosen], torch.from_numpy(targets[chosen])
+
+    def losses(examples: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        branches = _with_branch_axis(network(examples[0])).unbind(dim=1)
+        each = [nn.functional.cross_entropy(logits, examples[1]) for logits in branches]
+        return {"loss": torch.stack(each).sum()}
+
+    def rate(step: int) -> float:
+        return (1 - schedule.anneal * step / max(steps, 1)) / (1 + schedule.decay * step)
+
+    def validate(done: int) -> None:
+        if len(held) and (done % epoch == 0 or done == steps):
+            logits = predict(network.eval(), (images[chunk] for chunk in chunks(held)), device)
+            accuracy = float(
+                np.mean(class_probabilities(logits).argmax(dim=1).numpy() == targets[held])
+            )
+            best.offer(accuracy)
+            train.report(step=done, total=steps, **{f"{stage} validation".strip(): accuracy})
+            network.train()
+
+    # On a CPU, depthwise convolutions such as MobileNet's are slower in 16 bits than in 32.
+    grouped = any(isinstance(layer, nn.Conv2d) and layer.groups > 1 for layer in network.modules())
+    betas = (schedule.momentum, 0.999)
+    optimiser = torch.optim.Adam(network.parameters(), schedule.rate, betas, fused=True)
+    run_training(
+        train,
+        best,
+        optimiser,
+        steps=steps,
+        batch=batch,
+        losses=losses,
+        rate=rate,
+        stage=stage,
+        mixed=device != "cpu" or not grouped,
+        after=validate,
+    )
+    network.load_state_dict(best.copy.state_dict())
+    network.zero_grad()
+
+
+def class_probabilities(logits: Tensor) -> Tensor:
+    """Return `[images, classes]`: each class's probability, in the branch that is surest of it."""
+    return _with_branch_axis(logits).softmax(dim=2).amax(dim=1)
+
+
+def validation_split(
+    targets: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the examples to train on, and those to validate on: a share of each class."""
+    held = np.zeros(len(targets), bool)
+    for target in np.unique(targets):
+        members = rng.permutation(np.flatnonzero(targets == target))
+        held[members[: int(share * len(members))]] = True
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _with_branch_axis(logits: Tensor) -> Tensor:
+    return logits[:, None] if logits.ndim == 2 else logits

@@ -1,0 +1,59 @@
+"""A timm backbone as a source of feature maps."""
+
+import logging
+from typing import Any, Self
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from gaitbench import GaitbenchError
+from gaitbench.submissions.shared.backbones import check_backbone, explain_download_errors
+
+# timm warns of the classifier's weights, which a body is meant to leave behind.
+logging.getLogger("timm.models._builder").addFilter(
+    lambda record: not record.getMessage().startswith("Unexpected keys")
+)
+
+
+class FeatureMaps(nn.Module):
+    """The maps of a backbone's last `levels` stages; with none, the map that it would classify.
+
+    `frozen_norms` keeps ImageNet's statistics, for batches that are too small to have their own.
+    """
+
+    def __init__(self, name: str, pretrained: bool, levels: int, frozen_norms: bool = True) -> None:
+        super().__init__()
+        check_backbone(name)
+        if not timm.is_model(name):
+            raise GaitbenchError(f"{name} gives no feature maps. Name a backbone of timm's.")
+        with explain_download_errors(name, pretrained):
+            self.body = _create(name, pretrained, levels)
+        self.levels = levels
+        norms = [layer for layer in self.body.modules() if isinstance(layer, nn.BatchNorm2d)]
+        self.frozen = [norm.requires_grad_(False) for norm in norms if frozen_norms]
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for norm in self.frozen:
+            norm.eval()
+        return self
+
+    def maps(self, images: Tensor) -> list[Tensor]:
+        images = images.contiguous(memory_format=torch.channels_last)
+        return self.body(images) if self.levels else [self.body.forward_features(images)]
+
+
+def _create(name: str, pretrained: bool, levels: int) -> Any:
+    if levels:
+        stages = tuple(range(-levels, 0))
+        return timm.create_model(name, pretrained, features_only=True, out_indices=stages)
+    if not name.startswith("vgg"):
+        return timm.create_model(name, pretrained, num_classes=0)
+    # Its dense layers would take seconds and half a gigabyte to make, only to be dropped.
+    body = timm.create_model(name, num_classes=0, mlp_ratio=1 / 4096)
+    del body.pre_logits
+    if pretrained:
+        timm.models.load_pretrained(body, num_classes=0, strict=False)
+    return body

@@ -1,0 +1,83 @@
+"""A network that names the classes of images, as a classifier and as a recognizer.
+
+A system subclasses `ImageModel` to say what its images and its network are, and joins that with
+`ImageClassifier` and `ImageRecognizer`. The network gives logits, has `embed(images)`, and keeps
+the layers that know the classes in `head`.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from gaitbench import Classifier, Recognizer, TrainingSet, Walk
+from gaitbench.submissions.shared.classification import class_probabilities, train_classifier
+from gaitbench.submissions.shared.images import (
+    TrainingImages,
+    as_tensor,
+    chunks,
+    predict,
+    sample_frames,
+)
+
+
+class ImageModel:
+    device: str
+    settings: Any
+    """A `Schedule`, with whatever else the system needs."""
+    network: Any
+    each_frame = False
+    """Whether `draw` gives an image for each frame, or one for the walk."""
+    most_frames: int | None = None
+    """The most frames of a walk that its embedding is averaged over."""
+
+    def draw(self, walk: Walk) -> np.ndarray:
+        raise NotImplementedError
+
+    def build(self, classes: int) -> torch.nn.Module:
+        raise NotImplementedError
+
+    def fit(self, train: TrainingSet) -> None:
+        self.network = self.build(len(train.classes)).to(self.device).eval()
+        if self.settings.epochs and self.settings.steps != 0:
+            images = TrainingImages(train, self.draw, self.each_frame, self.settings.images)
+            self.learn(train, images)
+
+    def learn(self, train: TrainingSet, images: TrainingImages) -> None:
+        train_classifier(train, self.network, images, images.targets, self.settings)
+
+    def apply(self, function: Callable[[Tensor], Tensor], walks: Sequence[Walk]) -> list[Tensor]:
+        """Return `[images, ...]` for each walk. Short walks share the network's batches."""
+        drawn = [self.draw(walk) for walk in walks]
+        images = np.concatenate(drawn)
+        batches = (as_tensor(images[chunk]) for chunk in chunks(np.arange(len(images))))
+        joined = predict(function, batches, self.device)
+        return list(torch.split(joined, [len(each) for each in drawn]))
+
+
+class ImageClassifier(ImageModel, Classifier):
+    def classify_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
+        if not self.each_frame:
+            return [class_probabilities(logits)[0] for logits in self.apply(self.network, walks)]
+        found = self.apply(self.network, [walk.part(walk.wanted) for walk in walks])
+        scores = [torch.zeros(len(walk), found[0].shape[-1]) for walk in walks]
+        for walk, rows, logits in zip(walks, scores, found, strict=True):
+            rows[torch.from_numpy(walk.wanted)] = class_probabilities(logits)
+        return scores
+
+
+class ImageRecognizer(ImageModel, Recognizer):
+    metric = "cosine"
+
+    def fit(self, train: TrainingSet) -> None:
+        super().fit(train)
+        del self.network.head  # It can only name the training subjects.
+
+    def embed_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
+        if self.each_frame:
+            walks = [sample_frames(walk, self.most_frames) for walk in walks]
+        features = self.apply(self.network.embed, walks)
+        return [normalize(normalize(each).mean(dim=0), dim=0) for each in features]

@@ -1,0 +1,56 @@
+"""torchvision's Mask R-CNN, at its own size or a small one, and what it learns from."""
+
+from typing import Any
+
+import torch
+from torchvision.models.detection import MaskRCNN, faster_rcnn, mask_rcnn
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.ops import MultiScaleRoIAlign
+
+from gaitbench import GaitbenchError, TrainingFrame
+from gaitbench.submissions.shared.detection import Example, as_example, keep_float32
+from gaitbench.submissions.shared.pyramid import LastMap, Pyramid
+
+
+def build_mask_rcnn(
+    body: LastMap | Pyramid, anchors: AnchorGenerator, side: int, **options: Any
+) -> Any:
+    """Images are scaled to a shorter side of `side`. `options` are torchvision's."""
+    levels = list("012")  # Those that the body lacks are passed over.
+    network = MaskRCNN(
+        body,
+        rpn_anchor_generator=anchors,
+        box_roi_pool=MultiScaleRoIAlign(levels, 7, sampling_ratio=2),
+        mask_roi_pool=MultiScaleRoIAlign(levels, 14, sampling_ratio=2),
+        **{"min_size": side, "max_size": 2 * side} | options,
+    )
+    heads = network.roi_heads
+    keep_float32(body, network.rpn.head, heads.box_predictor, heads.mask_predictor)
+    return network.to(memory_format=torch.channels_last)
+
+
+def build_small_mask_rcnn(body: Pyramid, classes: int, side: int, **options: Any) -> Any:
+    """Its heads are as narrow as the pyramid, and its anchors are as tall as people."""
+    width = body.out_channels
+    sizes = tuple((side * share // 8,) for share in (1, 2, 4, 8))
+    small = {
+        "rpn_post_nms_top_n_train": 300,
+        "rpn_post_nms_top_n_test": 100,
+        "box_batch_size_per_image": 64,
+        "box_detections_per_img": 30,
+        "box_head": faster_rcnn.TwoMLPHead(width * 7**2, 4 * width),
+        "box_predictor": faster_rcnn.FastRCNNPredictor(4 * width, classes),
+        "mask_head": mask_rcnn.MaskRCNNHeads(width, (width,) * 3, dilation=1),
+        "mask_predictor": mask_rcnn.MaskRCNNPredictor(width, width, classes),
+    }
+    anchors = AnchorGenerator(sizes, ((1.0, 2.0, 3.0),) * len(sizes))
+    return build_mask_rcnn(body, anchors, side, **small | options)
+
+
+def mask_example(frame: TrainingFrame) -> Example:
+    if frame.truth.masks is None:
+        raise GaitbenchError(
+            "Mask R-CNN learns from masks, and this data has only boxes. Fit it on other data, "
+            "as with: --train-on penn-fudan/segmentation"
+        )
+    return as_example(frame)

@@ -1,0 +1,156 @@
+"""The training loop of every built-in network: mixed precision, curves and checkpoints.
+
+All chance in a step is seeded by the step's number, so a fit that is resumed from its checkpoint
+ends with the weights that it would have had anyway.
+"""
+
+import math
+import random
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
+from torch.utils.data import DataLoader, Dataset
+
+from gaitbench import GaitbenchError, TrainingFrames, TrainingSet
+
+CHECKPOINT_SECONDS = 60.0
+GPU_LOADERS = 4 if sys.platform == "linux" else 0  # They are forked, so `batch` may be a closure.
+
+Batch = Callable[[int, np.random.Generator], Any]
+"""Takes a step's number and its generator, and returns tensors, in tuples, lists or dicts.
+
+Beside a GPU it runs ahead in other processes, so it must keep to the CPU and remember nothing.
+"""
+
+
+class _Steps(Dataset[Any]):
+    def __init__(self, batch: Batch, seed: int) -> None:
+        self.batch, self.seed = batch, seed
+
+    def __getitem__(self, step: int) -> Any:
+        _seed(self.seed, step, "batch")
+        return self.batch(step, np.random.default_rng([self.seed, step]))
+
+
+def run_training(
+    train: TrainingSet | TrainingFrames,
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    *,
+    steps: int,
+    batch: Batch,
+    losses: Callable[[Any], Mapping[str, Tensor]],
+    rate: Callable[[int], float] = lambda step: 1.0,
+    stage: str = "",
+    mixed: bool = True,
+    clip: float | None = None,
+    after: Callable[[int], None] | None = None,
+) -> None:
+    """Lower the sum of `losses(batch(step, rng))`, from the last checkpoint if there is one.
+
+    Args:
+        rate: The share of the optimiser's learning rate to use at a step.
+        stage: Names the checkpoint and the curves, where one `fit` trains several things.
+        mixed: Whether to use 16 bits where the device is fast at them.
+        clip: The largest norm of the gradient.
+        after: Is told how many steps are done. What it must remember belongs in `network`.
+    """
+    device, seed = next(network.parameters()).device, torch.initial_seed()
+    precision = fast_precision(device) if mixed else None
+    scaler = torch.GradScaler(device.type, enabled=precision is torch.float16)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: float(rate(step)) if step < steps else 0.0
+    )
+    parts: list[Any] = [network, optimiser, schedule, scaler]
+    file = train.folder / f"{stage or 'network'}.checkpoint"
+    if file.exists():
+        for part, state in zip(parts, torch.load(file, "cpu", weights_only=True), strict=True):
+            part.load_state_dict(state)
+    remaining, saved = range(schedule.last_epoch, steps), time.monotonic()
+    loaders = GPU_LOADERS * (device.type == "cuda")
+    loader = DataLoader(
+        _Steps(batch, seed),
+        batch_size=None,
+        sampler=remaining,
+        collate_fn=_unchanged,
+        num_workers=loaders,
+        multiprocessing_context="fork" if loaders else None,
+        pin_memory=device.type == "cuda",
+    )
+    network.train()
+    for step, examples in zip(remaining, loader, strict=True):
+        _seed(seed, step, "losses")
+        examples = tree_map_only(Tensor, lambda t: t.to(device, non_blocking=True), examples)
+        with torch.autocast(device.type, precision, enabled=precision is not None):
+            figures = losses(examples)
+        total = torch.stack([loss.float() for loss in figures.values()]).sum()
+        # In float16 an overflow is expected now and then, and the scaler skips that step.
+        if not scaler.is_enabled() and not math.isfinite(total.item()):
+            raise GaitbenchError(
+                f"Training diverged: the {stage or 'network'}'s loss is {total.item()} at step "
+                f"{step + 1}. Set a lower learning rate."
+            )
+        optimiser.zero_grad()
+        scaler.scale(total).backward()  # type: ignore[no-untyped-call]
+        if clip is not None:
+            scaler.unscale_(optimiser)
+            nn.utils.clip_grad_norm_(network.parameters(), clip)
+        scaler.step(optimiser)
+        scaler.update()
+        schedule.step()
+        named = {f"{stage} {name}".strip(): loss for name, loss in figures.items()}
+        train.report(step=step + 1, total=steps, **named)
+        if after:
+            after(step + 1)
+        if step + 1 == steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            torch.save([part.state_dict() for part in parts], file.with_suffix(".partial"))
+            file.with_suffix(".partial").replace(file)
+            saved = time.monotonic()
+    network.eval()
+    _seed(seed, steps, "end")  # So that the next stage starts alike, resumed or not.
+    torch.manual_seed(seed)
+
+
+def _seed(seed: int, step: int, purpose: str) -> None:
+    random.seed(f"{seed} {step} {purpose}")  # A training walk's `rng` is drawn from it.
+    np.random.seed(random.getrandbits(32))  # noqa: NPY002 (libraries draw from the global one)
+    torch.manual_seed(random.getrandbits(63))
+
+
+def fast_precision(device: torch.device) -> torch.dtype | None:
+    """Return the 16-bit type that a device computes in natively, if there is one."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    able = torch.cpu.get_capabilities()
+    return torch.bfloat16 if able.get("avx512_bf16") or able.get("amx_bf16") else None
+
+
+def steps_per_epoch(count: int, size: int) -> int:
+    """Return how many batches make one pass over `count` examples."""
+    return max(count // size, 1)
+
+
+def batch_indices(count: int, size: int, step: int, seed: int) -> np.ndarray:
+    """Return the examples of a step, where each epoch takes them in a new order.
+
+    Read `seed` from `torch.initial_seed()` before `optimise`, which changes it at each step.
+    """
+    epoch, place = divmod(step, steps_per_epoch(count, size))
+    return _order(count, epoch, seed)[place * size : (place + 1) * size]
+
+
+@lru_cache(maxsize=1)
+def _order(count: int, epoch: int, seed: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch, count]).permutation(count)
+
+
+def _unchanged(examples: Any) -> Any:
+    return examples
