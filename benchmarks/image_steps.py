@@ -17,7 +17,7 @@ from gaitbench.submissions.clustering_frcnn.retinex import SCALES, retinex
 from gaitbench.submissions.dsg.region_network import RegionNetwork
 from gaitbench.submissions.dsg.regions import crop_region, propose_regions
 from gaitbench.submissions.dsg.settings import PRESETS
-from gaitbench.submissions.shared.presets import choose
+from gaitbench.submissions.shared.settings import load_settings
 
 
 def by_opencv(image: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ def time_retinex(height: int, width: int) -> None:
 
 
 def time_regions(preset: str) -> None:
-    settings = choose(PRESETS, preset, {"pretrained": False})
+    settings = load_settings(PRESETS, preset, {"pretrained": False})
     spec = Walkers(subjects=1, views=(90,))
     frames = [align(frame, settings.height) for frame in spec.render(spec.keys()[0])]
     image = np.rint(np.mean(frames, axis=0)).astype(np.uint8)

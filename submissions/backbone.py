@@ -17,8 +17,7 @@ from gaitbench.submissions.shared.backbones import Backbone, check_backbone, pre
 from gaitbench.submissions.shared.classification import Schedule, train_classifier
 from gaitbench.submissions.shared.image_models import ImageClassifier, ImageModel, ImageRecognizer
 from gaitbench.submissions.shared.images import TrainingImages, chunks, predict, resize_square
-from gaitbench.submissions.shared.presets import choose
-from gaitbench.submissions.shared.validating import validated
+from gaitbench.submissions.shared.settings import load_settings
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class BackboneModel(ImageModel):
     settings: Settings
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = settings = validated(choose(PRESETS, preset, changes))
+        self.settings = settings = load_settings(PRESETS, preset, changes)
         check_backbone(settings.backbone)
         self.each_frame, self.most_frames = settings.on != "gei", settings.frames
         if settings.on in ("masks", "rgb"):
@@ -72,7 +71,7 @@ class BackboneModel(ImageModel):
             settings.backbone, settings.pretrained
         )
 
-    def draw(self, walk: Walk) -> np.ndarray:
+    def to_images(self, walk: Walk) -> np.ndarray:
         """Return `[images, channels, height, width]`."""
         match self.settings.on:
             case "gei":

@@ -27,9 +27,9 @@ class BackgroundSubtraction(Segmenter):
         background = np.sort(images, axis=0, kind="stable")[len(images) // 2]  # the median
         for image in clip.frames(frames):
             red, green, blue = cv2.split(cv2.absdiff(image, background))
-            yield self.figures(np.maximum(np.maximum(red, green), blue) > self.threshold)
+            yield self.find_people(np.maximum(np.maximum(red, green), blue) > self.threshold)
 
-    def figures(self, moving: np.ndarray) -> Detections:
+    def find_people(self, moving: np.ndarray) -> Detections:
         square = np.ones((3, 3), np.uint8)
         cleaned = cv2.morphologyEx(moving.view(np.uint8), cv2.MORPH_OPEN, square[:2, :2])
         # Pieces that lie a little above one another are one figure.

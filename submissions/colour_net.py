@@ -19,8 +19,8 @@ class ColourNet(backbone.BackboneRecognizer):
         super().__init__(preset, **changes | {"on": "rgb"})
         self.inputs, self.size, self.masked = ["rgb", "silhouettes"], (64, 44), masked
 
-    def draw(self, walk: Walk) -> np.ndarray:
-        crops = super().draw(walk)
+    def to_images(self, walk: Walk) -> np.ndarray:
+        crops = super().to_images(walk)
         if not self.masked:
             return crops
         # A crop is framed as its silhouette is, at twice the size.

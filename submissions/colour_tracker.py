@@ -21,7 +21,7 @@ BANDS, LEVELS = 3, 6
 @dataclass
 class Track:
     number: int
-    looks: np.ndarray
+    appearance: np.ndarray
     centre: np.ndarray
     height: float
     seen: int
@@ -58,7 +58,7 @@ class ColourTracker(Tracker):
                 for crop, box in zip(crops(image, people), people.boxes, strict=True)
             ]
             for old, new in self.matches(tracks, seen):
-                new.number, new.looks = old.number, 0.9 * old.looks + 0.1 * new.looks
+                new.number, new.appearance = old.number, 0.9 * old.appearance + 0.1 * new.appearance
             for new in seen:
                 if new.number < 0:
                     new.number = started = started + 1
@@ -71,7 +71,9 @@ class ColourTracker(Tracker):
         """Pair tracks with figures, one to one, by unlikeness plus distance in body heights."""
         if not tracks or not seen:
             return []
-        costs = 1 - self.similarity(*(np.stack([t.looks for t in side]) for side in (tracks, seen)))
+        costs = 1 - self.similarity(
+            *(np.stack([t.appearance for t in side]) for side in (tracks, seen))
+        )
         for row, old in enumerate(tracks):
             reach = max(old.height, 1) * (1 + 0.1 * (seen[0].seen - old.seen))
             costs[row] += [np.linalg.norm(new.centre - old.centre) / reach for new in seen]

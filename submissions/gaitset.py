@@ -8,11 +8,10 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from gaitbench.submissions.shared.presets import choose
 from gaitbench.submissions.shared.set_recognizer import SetRecognizer
 from gaitbench.submissions.shared.set_settings import SetSettings
+from gaitbench.submissions.shared.settings import load_settings
 from gaitbench.submissions.shared.strips import StripLinear, as_maps, pool_sets, pool_strips
-from gaitbench.submissions.shared.validating import validated
 
 POOLINGS: dict[str, Callable[[Tensor, int], Tensor]] = {
     "max": torch.amax,
@@ -99,7 +98,7 @@ class GaitSet(SetRecognizer):
     paper = "Chao et al., AAAI 2019: https://arxiv.org/abs/1811.06186"
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        settings = validated(choose(PRESETS, preset, changes))
+        settings = load_settings(PRESETS, preset, changes)
         settings.check_strips(2 ** (settings.scales - 1), "scales")
         network = Network(settings)
         super().__init__(settings, network, network.strips)

@@ -13,8 +13,8 @@ import torch
 from gaitbench import Segmenter, TrainingFrames
 from gaitbench.submissions.shared.backbones import check_backbone, pretraining_data
 from gaitbench.submissions.shared.detection import cached_frames, image_tensor, train_detector
+from gaitbench.submissions.shared.feature_maps import Pyramid
 from gaitbench.submissions.shared.mask_rcnn import build_small_mask_rcnn, mask_example
-from gaitbench.submissions.shared.pyramid import Pyramid
 
 
 class MaskRcnn(Segmenter):

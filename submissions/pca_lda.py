@@ -12,7 +12,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.pipeline import make_pipeline
 
 from gaitbench import GaitbenchError, Recognizer, TrainingSet, Walk
-from gaitbench.submissions.shared.validating import validated
+from gaitbench.submissions.shared.settings import validated
 
 
 @dataclass(frozen=True)

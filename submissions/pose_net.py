@@ -13,11 +13,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor, nn
 
 from gaitbench import GaitbenchError, Recognizer, TrainingSet, Walk
-from gaitbench.submissions.shared.presets import choose
 from gaitbench.submissions.shared.sampling import BalancedBatches
-from gaitbench.submissions.shared.training_loop import run_training
+from gaitbench.submissions.shared.settings import load_settings
+from gaitbench.submissions.shared.training_loop import linear_decay, run_training
 from gaitbench.submissions.shared.triplet_loss import triplet_loss
-from gaitbench.submissions.shared.validating import validated
 
 # Each joint, after the one that it hangs from. The first hangs from the middle of the hips.
 PARENTS: dict[str, str | None] = {"nose": None} | {
@@ -51,8 +50,8 @@ def bones(walk: Walk) -> np.ndarray:
     """Return `[frames, joints, (x, y)]`: each joint less its parent, in heights of the walker."""
     if missing := [name for name in JOINTS if name not in walk.joints]:
         raise GaitbenchError(
-            f"pose-net needs the joint {missing[0]}, and these {walk.joint_layout} poses have "
-            f"none of that name. Add them again with --joints, and name: {', '.join(JOINTS)}."
+            f"pose-net needs the joint {missing[0]}, and these {walk.joint_layout} poses don't "
+            f"have it. Add the poses again with --joints, and include: {', '.join(JOINTS)}."
         )
     pose, times = walk.pose[:, [walk.joints.index(name) for name in JOINTS]], walk.frame_numbers
     places, found = pose[..., :2], pose[..., 2] > 0
@@ -97,7 +96,7 @@ class PoseNet(Recognizer):
     inputs = ("pose",)
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = validated(choose(PRESETS, preset, changes))
+        self.settings = load_settings(PRESETS, preset, changes)
         self.network = Network(self.settings.channels).to(self.device)
 
     def fit(self, train: TrainingSet) -> None:
@@ -123,7 +122,7 @@ class PoseNet(Recognizer):
             steps=steps,
             batch=batch,
             losses=lambda pair: {"triplet": triplet_loss(self.network(pair[0]), pair[1])},
-            rate=lambda step: 1 - step / max(steps, 1),
+            rate=lambda step: linear_decay(step, steps),
             mixed=False,
         )
 

@@ -92,6 +92,6 @@ def contrastive_loss(embeddings: Tensor, targets: Tensor, temperature: float = 0
     """Within each strip, a walk should be most like the other walks of its class."""
     units = nn.functional.normalize(embeddings, dim=2).transpose(0, 1)
     itself = torch.eye(len(targets), dtype=torch.bool, device=targets.device)
-    likeness = (units @ units.mT / temperature).masked_fill(itself, -torch.inf)
+    similarity = (units @ units.mT / temperature).masked_fill(itself, -torch.inf)
     matches = (targets[:, None] == targets) & ~itself
-    return -likeness.log_softmax(dim=2)[:, matches].mean()
+    return -similarity.log_softmax(dim=2)[:, matches].mean()

@@ -12,7 +12,6 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from gaitbench import (
     Classifier,
@@ -29,9 +28,8 @@ from gaitbench.submissions.clustering_frcnn.settings import PRESETS
 from gaitbench.submissions.clustering_frcnn.training import fit_detector
 from gaitbench.submissions.shared.backbones import check_backbone, pretraining_data
 from gaitbench.submissions.shared.detection import Example, cached_frames, inference_precision
-from gaitbench.submissions.shared.images import chunks, sample_frames
-from gaitbench.submissions.shared.presets import choose
-from gaitbench.submissions.shared.validating import validated
+from gaitbench.submissions.shared.images import chunks, mean_embedding, sample_frames
+from gaitbench.submissions.shared.settings import load_settings
 
 
 class ClusteringFrcnn:
@@ -42,7 +40,7 @@ class ClusteringFrcnn:
     device: str
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = settings = validated(choose(PRESETS, preset, changes))
+        self.settings = settings = load_settings(PRESETS, preset, changes)
         check_backbone(settings.backbone)
         self.trained_on: Any = pretraining_data(settings.backbone, settings.pretrained)
         self.precision = inference_precision(self.device, settings.bfloat16)
@@ -58,7 +56,7 @@ class FrcnnSegmenter(ClusteringFrcnn, Segmenter):
             frame = frames(index)
             boxed = letterbox(frame.image, settings.side, settings)
             labels = torch.from_numpy(frame.truth.labels).long()
-            return boxed.square, {"boxes": boxed.inward(frame.truth.boxes), "labels": labels}
+            return boxed.square, {"boxes": boxed.to_square(frame.truth.boxes), "labels": labels}
 
         self.detector = Detector(settings, settings.side, len(train.classes)).to(self.device)
         fit_detector(train, self.detector, example, len(train))
@@ -66,8 +64,8 @@ class FrcnnSegmenter(ClusteringFrcnn, Segmenter):
     def segment(self, image: np.ndarray) -> Detections:
         boxed = letterbox(image, self.settings.side, self.settings)
         (found,), _ = self.detector.detect([boxed.square])
-        labels = 1 + found.chances.argmax(dim=1)
-        return Detections(boxed.outward(found.boxes), scores=found.scores, labels=labels)
+        labels = 1 + found.probabilities.argmax(dim=1)
+        return Detections(boxed.to_image(found.boxes), scores=found.scores, labels=labels)
 
 
 class WalkDetector(ClusteringFrcnn):
@@ -96,7 +94,7 @@ class WalkDetector(ClusteringFrcnn):
             left, top, width, height = cv2.boundingRect(np.ascontiguousarray(image))
             boxes = np.array([[left, top, left + width, top + height]])[: int(width > 0)]
             labels = torch.full((len(boxes),), 1 + walk.target)
-            return boxed.square, {"boxes": boxed.inward(boxes), "labels": labels}
+            return boxed.square, {"boxes": boxed.to_square(boxes), "labels": labels}
 
         self.detector = Detector(settings, settings.walk_side, 1 + len(train.classes))
         fit_detector(train, self.detector.to(self.device), example, len(places))
@@ -115,7 +113,7 @@ class FrcnnClassifier(WalkDetector, Classifier):
         scores = torch.zeros(len(walk), self.detector.classify.out_features - 1)
         each = self.detect(walk.part(walk.wanted))
         for frame, (found, _) in zip(np.flatnonzero(walk.wanted), each, strict=True):
-            scores[frame] = found.chances[:1].sum(dim=0)
+            scores[frame] = found.probabilities[:1].sum(dim=0)
         return scores
 
 
@@ -130,4 +128,4 @@ class FrcnnRecognizer(WalkDetector, Recognizer):
     def embed(self, walk: Walk) -> Tensor:
         each = self.detect(sample_frames(walk, self.settings.frames))
         features = [found.features[0] if len(found.boxes) else whole for found, whole in each]
-        return normalize(normalize(torch.stack(features)).mean(dim=0), dim=0)
+        return mean_embedding(torch.stack(features))

@@ -14,18 +14,18 @@ from torchvision.transforms.functional import normalize
 
 from gaitbench.submissions.clustering_frcnn.settings import Settings
 from gaitbench.submissions.shared.detection import keep_float32
-from gaitbench.submissions.shared.pyramid import Pyramid
+from gaitbench.submissions.shared.feature_maps import Pyramid
 
 Targets = Sequence[dict[str, Tensor]]
 NMS_THRESHOLD = 0.5
 
 
 class DetectedBoxes(NamedTuple):
-    """An image's boxes, the surest first. `chances` are of each class, given that it is of one."""
+    """An image's boxes, the surest first. `probabilities` are of each class, given that it is of one."""
 
     boxes: Tensor
     scores: Tensor
-    chances: Tensor
+    probabilities: Tensor
     features: Tensor
 
 
@@ -125,7 +125,7 @@ class Detector(nn.Module):
     def features(self, maps: Any, boxes: list[Tensor]) -> Tensor:
         return self.heads.box_head(self.heads.box_roi_pool(maps, boxes, [self.shape]))
 
-    def informed(self, features: Tensor) -> Tensor:
+    def with_memberships(self, features: Tensor) -> Tensor:
         """Append each box's memberships to its features."""
         if self.clusters is None:
             return features
@@ -137,11 +137,11 @@ class Detector(nn.Module):
         whole = proposals[0].new_tensor([[0, 0, *self.shape]])
         proposals = [torch.cat([whole, each]) for each in proposals]
         features = self.features(maps, proposals)
-        logits = self.classify(self.informed(features)).float()
+        logits = self.classify(self.with_memberships(features)).float()
         boxes = self.heads.box_coder.decode(self.refine(features), proposals)[:, 0]
         # Of being anything at all: a walker of uncertain class is still one walker, counted once.
-        scores, chances = 1 - logits.softmax(dim=1)[:, 0], logits[:, 1:].softmax(dim=1)
-        every = (clip_boxes_to_image(boxes, self.shape), scores, chances, features)
+        scores, probabilities = 1 - logits.softmax(dim=1)[:, 0], logits[:, 1:].softmax(dim=1)
+        every = (clip_boxes_to_image(boxes, self.shape), scores, probabilities, features)
         found, firsts, rows = [], [], torch.arange(len(boxes), device=boxes.device)
         for own in torch.split(rows, [len(each) for each in proposals]):
             sure = own[1:][scores[own[1:]] >= self.settings.threshold]

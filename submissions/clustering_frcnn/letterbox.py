@@ -19,10 +19,10 @@ class Letterbox:
     corners: Tensor
     scale: Tensor
 
-    def inward(self, boxes: np.ndarray) -> Tensor:
+    def to_square(self, boxes: np.ndarray) -> Tensor:
         return torch.from_numpy(boxes).float() * self.scale + self.corners[:2].repeat(2)
 
-    def outward(self, boxes: Tensor) -> Tensor:
+    def to_image(self, boxes: Tensor) -> Tensor:
         start, end = self.corners[:2].repeat(2), self.corners[2:].repeat(2)
         return (boxes.cpu().clamp(start, end) - start) / self.scale
 

@@ -10,9 +10,9 @@ from gaitbench import TrainingFrames, TrainingSet
 from gaitbench.submissions.clustering_frcnn.detector import Detector
 from gaitbench.submissions.clustering_frcnn.fuzzy_kmeans import FuzzyClusters
 from gaitbench.submissions.shared.classification import Schedule, train_classifier
-from gaitbench.submissions.shared.detection import Example, steps_for, train_detector
+from gaitbench.submissions.shared.detection import Example, train_detector
 from gaitbench.submissions.shared.images import chunks
-from gaitbench.submissions.shared.training_loop import fast_precision
+from gaitbench.submissions.shared.training_loop import autocast, fast_precision, total_steps
 
 
 def fit_detector(
@@ -22,7 +22,7 @@ def fit_detector(
     count: int,
 ) -> None:
     settings = detector.settings
-    steps = steps_for(count, settings.batch, settings.epochs, settings.steps)
+    steps = total_steps(count, settings.batch, settings.epochs, settings.steps)
     if settings.steps_each:
         steps = min(steps, int(settings.steps_each * len(train)))
     train_detector(
@@ -48,14 +48,14 @@ def fit_detector(
         return
     plain, device = detector.classify, detector.refine.weight.device
     detector.clusters = FuzzyClusters(true, true_labels, settings.components, settings.sigma)
-    informed = detector.informed(sampled)
+    features = detector.with_memberships(sampled)
     detector.clusters.to(device)
     # It starts as the plain classifier, which takes no notice of the memberships.
-    detector.classify = nn.Linear(informed.shape[1], plain.out_features, device=device)
-    weight = nn.functional.pad(plain.weight, (0, informed.shape[1] - plain.in_features))
+    detector.classify = nn.Linear(features.shape[1], plain.out_features, device=device)
+    weight = nn.functional.pad(plain.weight, (0, features.shape[1] - plain.in_features))
     detector.classify.load_state_dict({"weight": weight, "bias": plain.bias})
     schedule = Schedule(settings.cluster_epochs, batch=128, anneal=True)
-    train_classifier(train, detector.classify, informed, labels.numpy(), schedule, "classifier")  # type: ignore[arg-type]
+    train_classifier(train, detector.classify, features, labels.numpy(), schedule, "classifier")  # type: ignore[arg-type]
 
 
 @torch.no_grad()
@@ -63,8 +63,7 @@ def _box_features(detector: Detector, examples: list[Example]) -> list[Tensor]:
     """Return the features and labels of the true boxes, and then of sampled proposals."""
     device = detector.refine.weight.device
     targets = [{name: value.to(device) for name, value in each.items()} for _, each in examples]
-    precision = fast_precision(device)
-    with torch.autocast(device.type, precision, enabled=precision is not None):
+    with autocast(device, fast_precision(device)):
         maps, proposals, _ = detector.propose([image for image, _ in examples])
         boxes, _, labels, _ = detector.heads.select_training_samples(proposals, targets)
         true = detector.features(maps, [target["boxes"] for target in targets])

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from scipy.special import expit
 from torch import Tensor
-from torch.nn.functional import normalize
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 
 from gaitbench import (
@@ -35,10 +34,10 @@ from gaitbench.submissions.dsg.siamese import Siamese, TrainingCrops, masked_cro
 from gaitbench.submissions.dsg.tracking import track_by_appearance
 from gaitbench.submissions.shared import detection, mask_rcnn
 from gaitbench.submissions.shared.backbones import check_backbone, pretraining_data
-from gaitbench.submissions.shared.presets import choose
-from gaitbench.submissions.shared.pyramid import LastMap, Pyramid
-from gaitbench.submissions.shared.training_loop import batch_indices, run_training
-from gaitbench.submissions.shared.validating import validated
+from gaitbench.submissions.shared.feature_maps import LastMap, Pyramid
+from gaitbench.submissions.shared.images import mean_embedding
+from gaitbench.submissions.shared.settings import load_settings
+from gaitbench.submissions.shared.training_loop import batch_indices, run_training, total_steps
 
 MOBILENET = "mobilenetv2_100.ra_in1k"
 IMAGES_PER_STEP, TRIPLES_PER_STEP, FRAMES_AT_ONCE = 2, 32, 8
@@ -53,7 +52,7 @@ class DsgModel:
     device: str
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = settings = validated(choose(PRESETS, preset, changes))
+        self.settings = settings = load_settings(PRESETS, preset, changes)
         check_backbone(settings.backbone)
         self.trained_on: Any = pretraining_data(settings.backbone, settings.pretrained)
         self.size = (settings.height, settings.height)
@@ -100,7 +99,7 @@ class DsgSegmenter(DsgModel, Segmenter):
             lambda index: mask_rcnn.mask_example(frame(index)),
             count=len(train),
             batch=IMAGES_PER_STEP,
-            steps=detection.steps_for(
+            steps=total_steps(
                 len(train), IMAGES_PER_STEP, settings.segmenter_epochs, settings.segmenter_steps
             ),
             optimiser=settings.segmenter_optimiser,
@@ -125,7 +124,7 @@ class DsgTracker(DsgModel, Tracker):
             train,
             self.network,
             torch.optim.Adam(self.network.parameters(), settings.tracker_rate, fused=True),
-            steps=detection.steps_for(
+            steps=total_steps(
                 len(pairs), TRIPLES_PER_STEP, settings.tracker_epochs, settings.tracker_steps
             ),
             batch=lambda step, rng: pairs.triples(
@@ -135,7 +134,7 @@ class DsgTracker(DsgModel, Tracker):
         )
 
     def describe(self, crop: Crop) -> np.ndarray:
-        return self.looks([crop])[0]
+        return self.describe_all([crop])[0]
 
     def similarity(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return expit(self.network.log_odds(first, second))
@@ -144,11 +143,11 @@ class DsgTracker(DsgModel, Tracker):
         def described() -> Iterator[tuple[Detections, np.ndarray]]:
             for image, found in zip(clip, self.segmenter.find(clip), strict=True):
                 people = found[(found.labels == "person") & found.masks.any(axis=(1, 2))]
-                yield people, self.looks(crops(image, people))
+                yield people, self.describe_all(crops(image, people))
 
         return track_by_appearance(described(), self.network.log_odds)
 
-    def looks(self, people: Sequence[Crop]) -> np.ndarray:
+    def describe_all(self, people: Sequence[Crop]) -> np.ndarray:
         if not people:
             return np.zeros((0, self.network.same.in_features))
         pictures = np.stack([masked_crop(crop, self.settings.crop_size) for crop in people])
@@ -175,6 +174,6 @@ class DsgRecognizer(DsgModel, Recognizer):
 
     def embed_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
         regions = [regions_of(walk, self.settings) for walk in walks]
-        units = normalize(self.network.embed(torch.cat(regions)).float())
-        each_walk = torch.split(units, [len(each) for each in regions])
-        return [normalize(each.mean(dim=0), dim=0) for each in each_walk]
+        features = self.network.embed(torch.cat(regions)).float()
+        each_walk = torch.split(features, [len(each) for each in regions])
+        return [mean_embedding(each) for each in each_walk]

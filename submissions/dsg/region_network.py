@@ -12,7 +12,7 @@ from gaitbench.submissions.dsg.settings import Settings
 from gaitbench.submissions.shared.classification import Schedule, train_classifier
 from gaitbench.submissions.shared.feature_maps import FeatureMaps
 from gaitbench.submissions.shared.images import CACHE_BYTES
-from gaitbench.submissions.shared.training_loop import fast_precision
+from gaitbench.submissions.shared.training_loop import autocast, fast_precision
 
 HIDDEN = 512
 PIXELS_AT_ONCE = 2**17
@@ -88,8 +88,8 @@ def fit_regions(train: TrainingSet, settings: Settings, device: str) -> RegionNe
         train_classifier(train, network, regions, regions.targets, schedule)
         return network
     # Their features fit in memory, so the convolutions need to run only once.
-    precision, features = fast_precision(torch.device(device)), torch.empty(count, network.width)
-    with torch.autocast(device, precision, enabled=precision is not None):
+    features, target = torch.empty(count, network.width), torch.device(device)
+    with autocast(target, fast_precision(target)):
         for chosen in np.split(np.arange(count), range(128, count, 128)):
             features[chosen] = network.features(regions[chosen]).float().cpu()
     train_classifier(train, network.head, features, regions.targets, schedule)

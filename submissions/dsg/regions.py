@@ -33,14 +33,14 @@ def crop_region(image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np
     return cv2.resize(_window(image, box), (size[1], size[0]), interpolation=way)
 
 
-def vote(chances: np.ndarray) -> np.ndarray:
+def vote(probabilities: np.ndarray) -> np.ndarray:
     """Return each class's share of the votes, from `[regions, classes]`.
 
-    The summed chances add less than one vote, so they only break ties.
+    The summed probabilities add less than one vote, so they only break ties.
     """
-    regions, classes = chances.shape
-    votes = np.bincount(chances.argmax(axis=1), minlength=classes)
-    return (votes + chances.sum(axis=0) / (regions + 1)) / (regions + 1)
+    regions, classes = probabilities.shape
+    votes = np.bincount(probabilities.argmax(axis=1), minlength=classes)
+    return (votes + probabilities.sum(axis=0) / (regions + 1)) / (regions + 1)
 
 
 def _window(image: np.ndarray, box: np.ndarray) -> np.ndarray:

@@ -85,8 +85,8 @@ class TrainingCrops:
             self.members[person].append(index)
         if len(self.members) < 2:
             raise GaitbenchError(
-                "The tracker learns to tell people apart, and its training frames show fewer than "
-                "two. Fit it on other data, as with: --train-on walkers/tracking"
+                "The tracker learns to tell people apart, but its training frames show fewer than "
+                "two. Train it on other data, for example: --train-on walkers/tracking"
             )
         self.pictures = np.stack(pictures)
 
@@ -95,18 +95,18 @@ class TrainingCrops:
 
     def triples(self, chosen: np.ndarray, rng: np.random.Generator) -> Tensor:
         """Give each chosen picture a match, and a stranger. Half of them are mirrored."""
-        matches = [self._match(index, rng) for index in chosen]
-        strangers = [self._stranger(index, rng) for index in chosen]
-        pictures = self.pictures[np.array([chosen, matches, strangers])]
+        positives = [self._positive(index, rng) for index in chosen]
+        negatives = [self._negative(index, rng) for index in chosen]
+        pictures = self.pictures[np.array([chosen, positives, negatives])]
         turned = rng.random(pictures.shape[:2]) < 0.5
         pictures[turned] = pictures[turned][:, :, ::-1]
         return torch.from_numpy(pictures)
 
-    def _match(self, index: int, rng: np.random.Generator) -> int:
+    def _positive(self, index: int, rng: np.random.Generator) -> int:
         others = [other for other in self.members[self.ids[index]] if other != index]
         return int(rng.choice(others or [index]))
 
-    def _stranger(self, index: int, rng: np.random.Generator) -> int:
+    def _negative(self, index: int, rng: np.random.Generator) -> int:
         # Those in the same frame share its light, and are whom a tracker must tell apart.
         beside = [other for other in self.frames[index] if self.ids[other] != self.ids[index]]
         if beside and rng.random() < 0.5:

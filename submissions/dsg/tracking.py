@@ -1,4 +1,4 @@
-"""Tracking by looks alone, against a gallery that is taken from one frame and never updated."""
+"""Tracking by appearance alone, against a gallery that is taken from one frame and never updated."""
 
 import zlib
 from collections import Counter
@@ -19,20 +19,20 @@ def gallery_frame(counts: Sequence[int]) -> int:
 
 def track_by_appearance(
     frames: Iterable[tuple[Detections, np.ndarray]],
-    likeness: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    similarity: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> Iterator[Detections]:
     """Give ids to each frame's people, by their descriptions. Those left over are dropped."""
     # The whole clip is seen before anyone is enrolled, so its masks wait compressed.
     seen = [
-        (replace(people, masks=None), looks, people.masks.shape, _packed(people.masks))
-        for people, looks in frames
+        (replace(people, masks=None), appearance, people.masks.shape, _packed(people.masks))
+        for people, appearance in frames
     ]
-    gallery = seen[gallery_frame([len(looks) for _, looks, *_ in seen])][1]
-    for people, looks, shape, packed in seen:
-        if not len(looks):
+    gallery = seen[gallery_frame([len(appearance) for _, appearance, *_ in seen])][1]
+    for people, appearance, shape, packed in seen:
+        if not len(appearance):
             yield Detections()
             continue
-        found, ids = linear_sum_assignment(likeness(looks, gallery), maximize=True)
+        found, ids = linear_sum_assignment(similarity(appearance, gallery), maximize=True)
         bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=np.prod(shape))
         yield replace(replace(people, masks=bits.view(bool).reshape(shape))[found], ids=ids + 1)
 

@@ -62,21 +62,21 @@ def search(
         yield positions[0].copy(), float(costs[0])
         if generation > generations or costs[0] == 0:
             return
-        luck = RandomDraws.draw(rng, members, width)
-        for member, child in enumerate(children(positions, generation, deviation, luck)):
+        draws = RandomDraws.draw(rng, members, width)
+        for member, child in enumerate(children(positions, generation, deviation, draws)):
             if (found := cost(child, costs[member])) < costs[member]:
                 positions[member], costs[member] = child, found
 
 
 def children(
-    positions: np.ndarray, generation: int, deviation: float, luck: RandomDraws
+    positions: np.ndarray, generation: int, deviation: float, draws: RandomDraws
 ) -> np.ndarray:
     """Return a child for each of `[members, width]`, which are in order from the fittest."""
     border = math.ceil(len(positions) * MIGRATION_RATIO)
-    from_first = np.take_along_axis(positions, luck.first_land, axis=0)
-    from_second = np.take_along_axis(positions, luck.second_land, axis=0)
-    migrated = np.where(PERIOD * luck.choice <= MIGRATION_RATIO, from_first, from_second)
-    step = MAX_STEP / generation**2 * (luck.flight - deviation)
-    flown = from_second + step * (luck.adjustment > ADJUSTING_RATE)
-    adjusted = np.where(luck.choice <= MIGRATION_RATIO, positions[0], flown)
+    from_first = np.take_along_axis(positions, draws.first_land, axis=0)
+    from_second = np.take_along_axis(positions, draws.second_land, axis=0)
+    migrated = np.where(PERIOD * draws.choice <= MIGRATION_RATIO, from_first, from_second)
+    step = MAX_STEP / generation**2 * (draws.flight - deviation)
+    flown = from_second + step * (draws.adjustment > ADJUSTING_RATE)
+    adjusted = np.where(draws.choice <= MIGRATION_RATIO, positions[0], flown)
     return np.concatenate([migrated[:border], adjusted[border:]]).clip(0, 1)

@@ -25,9 +25,13 @@ from gaitbench.submissions.flow_imbo.two_streams import (
 )
 from gaitbench.submissions.shared.backbones import check_backbone, pretraining_data
 from gaitbench.submissions.shared.images import as_tensor, chunks, predict
-from gaitbench.submissions.shared.presets import choose
-from gaitbench.submissions.shared.training_loop import batch_indices, run_training, steps_per_epoch
-from gaitbench.submissions.shared.validating import validated
+from gaitbench.submissions.shared.settings import load_settings
+from gaitbench.submissions.shared.training_loop import (
+    batch_indices,
+    linear_decay,
+    run_training,
+    total_steps,
+)
 
 MAX_FRAMES = 30_000
 """The stages after the networks hold their frames' features in memory, so they see this many."""
@@ -98,15 +102,15 @@ class FlowImbo:
     device: str
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = s = validated(choose(PRESETS, preset, changes))
+        self.settings = s = load_settings(PRESETS, preset, changes)
         check_backbone(s.backbone)
         self.trained_on: Sequence[str] | None = pretraining_data(s.backbone, s.pretrained)
-        self.pictures = StreamImages(s.streams, s.side, s.aligned, s.smoothness, s.flow_iterations)
+        self.to_images = StreamImages(s.streams, s.side, s.aligned, s.smoothness, s.flow_iterations)
 
     def fit_features(self, train: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
         """Fit each stage in turn. Return the features and the targets of the training frames."""
         s, rng = self.settings, np.random.default_rng(torch.initial_seed())
-        images = TrainingStreamImages(train, self.pictures, each_frame=True, most=s.images)
+        images = TrainingStreamImages(train, self.to_images, each_frame=True, most=s.images)
         self.network = TwoStreams(s.streams, s.backbone, s.side, s.pretrained).to(self.device)
         self.fine_tune(train, images)
 
@@ -134,8 +138,7 @@ class FlowImbo:
         s, seed, widths = self.settings, torch.initial_seed(), self.network.widths
         heads = nn.ModuleDict({k: nn.Linear(widths[k], len(train.classes)) for k in widths})
         whole = nn.ModuleList([self.network, heads]).to(self.device)
-        steps = s.epochs * steps_per_epoch(len(images), s.batch)
-        steps = steps if s.steps is None else min(steps, s.steps)
+        steps = total_steps(len(images), s.batch, s.epochs, s.steps)
 
         def batch(step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
             chosen = batch_indices(len(images), s.batch, step, seed)
@@ -154,14 +157,14 @@ class FlowImbo:
             steps=steps,
             batch=batch,
             losses=losses,
-            rate=lambda step: 1 - s.anneal * step / max(steps, 1),
+            rate=lambda step: linear_decay(step, steps) if s.anneal else 1.0,
             mixed=self.device == "cuda",  # A CPU's depthwise gradients are slower in 16 bits.
         )
         whole.zero_grad()
 
     def features(self, walks: Sequence[Walk], stride: int = 1) -> list[np.ndarray]:
         """Return `[wanted frames, features]` for each walk. Walks share the networks' batches."""
-        drawn = [self.pictures(walk, stride) for walk in walks]
+        drawn = [self.to_images(walk, stride) for walk in walks]
         images, ends = np.concatenate(drawn), np.cumsum([len(each) for each in drawn])
         batches = (as_tensor(images[k]) for k in chunks(np.arange(len(images))))
         features = predict(self.network, batches, self.device).numpy()

@@ -33,8 +33,9 @@ class StreamImages:
     iterations: int
 
     def __call__(self, walk: Walk, stride: int = 1) -> np.ndarray:
-        draw, frames = {"raw": self.raw, "flow": self.flow}, np.flatnonzero(walk.wanted)[::stride]
-        return np.concatenate([draw[name](walk, frames) for name in CHANNELS[self.streams]], axis=1)
+        frames = np.flatnonzero(walk.wanted)[::stride]
+        make = {"raw": self.raw, "flow": self.flow}
+        return np.concatenate([make[name](walk, frames) for name in CHANNELS[self.streams]], axis=1)
 
     def raw(self, walk: Walk, frames: np.ndarray) -> np.ndarray:
         images = walk.pixels[frames] if self.aligned else walk.masks[frames] * np.uint8(255)
@@ -59,11 +60,11 @@ class TrainingStreamImages(TrainingImages):
         """The walk that each image is from."""
         return self._walks
 
-    def _drawn(self, members: np.ndarray) -> np.ndarray:
+    def _make(self, members: np.ndarray) -> np.ndarray:
         walk = self._train[self._walks[members[0]]]
         frames = np.flatnonzero(walk.train_frames)[self._places[members]]
         walk.wanted = np.isin(np.arange(len(walk)), frames)
-        return self._draw(walk)
+        return self._to_images(walk)
 
 
 class TwoStreams(nn.Module):

@@ -42,7 +42,7 @@ def has_cudnn(weight: Tensor) -> bool:
 
 
 class Convolution:
-    """`relu(convolution(maps) + onto)`. It may write over `onto`."""
+    """`relu(convolution(maps) + residual)`. It may write over `residual`."""
 
     def __init__(
         self, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1
@@ -52,15 +52,19 @@ class Convolution:
         self.fused, self.packed, self.packed_for = has_onednn(weight), weight, torch.Size([0])
         self.cudnn = has_cudnn(weight)
 
-    def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
+    def __call__(
+        self, maps: Tensor, residual: Tensor | None = None, *, relu: bool = True
+    ) -> Tensor:
         shape = self.stride, self.padding, [1, 1], self.groups
-        if self.cudnn and relu and onto is None:
+        if self.cudnn and relu and residual is None:
             return torch.cudnn_convolution_relu(maps, self.weight, self.bias, *shape)
-        if self.cudnn and relu and onto is not None:
-            return torch.cudnn_convolution_add_relu(maps, self.weight, onto, 1, self.bias, *shape)
+        if self.cudnn and relu and residual is not None:
+            return torch.cudnn_convolution_add_relu(
+                maps, self.weight, residual, 1, self.bias, *shape
+            )
         if not self.fused:
             maps = nn.functional.conv2d(maps, self.weight, self.bias, *shape)
-            maps = maps if onto is None else maps.add_(onto)
+            maps = maps if residual is None else maps.add_(residual)
             return maps.relu_() if relu else maps
         onednn, shape = torch.ops.mkldnn, (self.padding, self.stride, [1, 1], self.groups)
         # Each size of maps has its own layout, and going from one to another is very slow. So only
@@ -70,9 +74,9 @@ class Convolution:
             self.packed_for = maps.shape
         weight = self.packed if maps.shape == self.packed_for else self.weight
         given, last = (maps, weight, self.bias, *shape), "relu" if relu else "none"
-        if onto is None:
+        if residual is None:
             return onednn._convolution_pointwise(*given, last, [], "")
-        return onednn._convolution_pointwise_.binary(onto, *given, "add", 1.0, last, [], "")
+        return onednn._convolution_pointwise_.binary(residual, *given, "add", 1.0, last, [], "")
 
 
 class WinogradConvolution:
@@ -87,12 +91,14 @@ class WinogradConvolution:
             for row in winograd.kernel_values(weight)
         ]
 
-    def __call__(self, maps: Tensor, onto: Tensor | None = None, *, relu: bool = True) -> Tensor:
-        if onto is None:
-            onto = self.bias.repeat(len(maps), *maps.shape[2:], 1).permute(0, 3, 1, 2)
+    def __call__(
+        self, maps: Tensor, residual: Tensor | None = None, *, relu: bool = True
+    ) -> Tensor:
+        if residual is None:
+            residual = self.bias.repeat(len(maps), *maps.shape[2:], 1).permute(0, 3, 1, 2)
         else:
-            onto.add_(self.bias[:, None, None])
-        maps = winograd.convolve(maps, self.products, onto)
+            residual.add_(self.bias[:, None, None])
+        maps = winograd.convolve(maps, self.products, residual)
         return maps.relu_() if relu else maps
 
 
@@ -113,8 +119,8 @@ class FusedBlock:
         self.shortcut = _folded(block.shortcut, dtype) if block.shortcut else None
 
     def __call__(self, maps: Tensor) -> Tensor:
-        onto = self.shortcut(maps, relu=False) if self.shortcut else maps
-        return self.second(self.first(maps), onto)
+        residual = self.shortcut(maps, relu=False) if self.shortcut else maps
+        return self.second(self.first(maps), residual)
 
 
 def _all_weights(backbone: nn.Module) -> Tensor:

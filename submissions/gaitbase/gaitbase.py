@@ -11,11 +11,10 @@ from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from gaitbench.submissions.gaitbase import resnet
 from gaitbench.submissions.gaitbase.fused import FusedBackbone
-from gaitbench.submissions.shared.presets import choose
 from gaitbench.submissions.shared.set_recognizer import SetRecognizer
 from gaitbench.submissions.shared.set_settings import SetSettings
+from gaitbench.submissions.shared.settings import load_settings
 from gaitbench.submissions.shared.strips import StripLinear, as_maps, pool_sets, pool_strips
-from gaitbench.submissions.shared.validating import validated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +85,7 @@ class GaitBase(SetRecognizer):
     network: Network
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        settings = validated(choose(PRESETS, preset, changes))
+        settings = load_settings(PRESETS, preset, changes)
         settings.check_strips(settings.strips, "strips")
         super().__init__(settings, Network(settings), settings.strips)
         self._layers = repr(self.network)

@@ -19,8 +19,7 @@ from gaitbench.submissions.msdcs_phga.preprocessing import SMALLEST, clean, min_
 from gaitbench.submissions.shared.classification import Schedule, Share
 from gaitbench.submissions.shared.image_models import ImageClassifier, ImageModel, ImageRecognizer
 from gaitbench.submissions.shared.images import resize_square
-from gaitbench.submissions.shared.presets import choose
-from gaitbench.submissions.shared.validating import validated
+from gaitbench.submissions.shared.settings import load_settings
 
 NAME = "msdcs-phga"
 PAPER = (
@@ -73,14 +72,14 @@ class MsdcsModel(ImageModel):
     reads_masks = True
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = settings = validated(choose(PRESETS, preset, changes))
+        self.settings = settings = load_settings(PRESETS, preset, changes)
         self.each_frame, self.most_frames = settings.on != "gei", settings.frames
         if settings.on == "masks" and self.reads_masks:
             self.inputs: Sequence[str] = ["masks"]
         else:
             self.inputs, self.size = ["silhouettes"], (settings.height, settings.height)
 
-    def draw(self, walk: Walk) -> np.ndarray:
+    def to_images(self, walk: Walk) -> np.ndarray:
         """Return a row for each image, of its pixels at each scale."""
         if not self.each_frame:
             images = np.rint(255 * walk.gei[None]).astype(np.uint8)
@@ -114,16 +113,16 @@ class MsdcsSegmenter(Segmenter):
     name, paper = NAME, PAPER
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = validated(choose(PRESETS, preset, changes))
+        self.settings = load_settings(PRESETS, preset, changes)
 
     def segment_clip(self, clip: Clip, frames: Sequence[int]) -> Iterator[Detections]:
         settings, side = self.settings, max(self.settings.scales)
         # The paper is given its backgrounds. Here, the clip's median stands in.
         sampled = clip.frames(range(0, len(clip), -(-len(clip) // BACKGROUND_FRAMES)))
-        usual = np.median([resize_square(image[None], side)[0] for image in sampled], axis=0)
+        background = np.median([resize_square(image[None], side)[0] for image in sampled], axis=0)
         for image in clip.frames(frames):
             moved = subtract(
-                resize_square(image[None], side)[0], usual.astype(np.uint8), settings.equalise
+                resize_square(image[None], side)[0], background.astype(np.uint8), settings.equalise
             )
             count, pieces = cv2.connectedComponents(clean(moved, settings.smallest))
             size = (clip.width, clip.height)

@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from unittest import mock
 
 from gaitbench import GaitbenchError
 
@@ -22,11 +21,20 @@ REQUIRED_FILES = (
     "opengait/data/transform.py",
     "configs/default.yaml",
 )
-UNUSED = (
-    "evaluation",
-    "modeling.loss_aggregator",
-    "utils.msg_manager",
-)  # Scoring, losses and logs.
+UNUSED = ("evaluation", "modeling.loss_aggregator", "utils.msg_manager")
+"""OpenGait's modules for scoring, losses and logs. Embedding needs none of them."""
+
+
+class _DoNothing:
+    """Replaces any name from an unused module, such as a logger. Calls to it have no effect."""
+
+    def __getattr__(self, name: str) -> "_DoNothing":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return self
+
+    def __call__(self, *arguments: Any, **options: Any) -> "_DoNothing":
+        return self
 
 
 class Checkout:
@@ -34,8 +42,8 @@ class Checkout:
         self.folder = Path(str(folder)).expanduser().resolve()
         if missing := [name for name in REQUIRED_FILES if not (self.folder / name).is_file()]:
             raise GaitbenchError(
-                f"{self.folder} is no checkout of OpenGait: it has no {missing[0]}. Set checkout "
-                "to the folder that `git clone https://github.com/ShiqiYu/OpenGait` makes."
+                f"{self.folder} is not a checkout of OpenGait: it has no {missing[0]}. "
+                "Set checkout to the folder that `git clone https://github.com/ShiqiYu/OpenGait` makes."
             )
         self.code, self.defaults = self.folder / "opengait", self.folder / REQUIRED_FILES[-1]
 
@@ -50,31 +58,32 @@ class Checkout:
             if path.is_file():
                 return path.resolve()
         raise GaitbenchError(
-            f"There is no file {given}, here or in {self.folder}. Correct: --set {parameter}=FILE"
+            f"There is no file {given}, here or in {self.folder}. Change: --set {parameter}=FILE"
         )
 
     @contextmanager
     def importable(self) -> Iterator[None]:
         """Let its packages be imported. Their names are common, so they are given back after."""
-        others = _take_modules()
+        others, path, no_bytecode = _take_modules(), sys.path, sys.dont_write_bytecode
         try:
             for name in ("data", "modeling", "modeling.models", "modeling.backbones"):
                 sys.modules[name] = ModuleType(name)
                 sys.modules[name].__path__ = [str(self.code.joinpath(*name.split(".")))]
             for name in ("models", "backbones"):
                 vars(sys.modules[f"modeling.{name}"])["__getattr__"] = self._finder(name)
-            sys.modules.update({name: mock.MagicMock(name=name) for name in UNUSED})
-            with (
-                mock.patch.object(sys, "path", [str(self.code), *sys.path]),
-                mock.patch.object(sys, "dont_write_bytecode", True),
-            ):
-                yield
+            for name in UNUSED:
+                sys.modules[name] = ModuleType(name)
+                vars(sys.modules[name])["__getattr__"] = _DoNothing().__getattr__
+            sys.path = [str(self.code), *path]
+            sys.dont_write_bytecode = True  # Leave no __pycache__ in the user's checkout.
+            yield
         except ModuleNotFoundError as error:
             raise GaitbenchError(
-                f"This model of {self.folder} imports {error.name}, which isn't installed. "
-                "Install it beside gaitbench."
+                f"This model in {self.folder} imports {error.name}, which isn't installed. "
+                "Install it in the same Python environment as gaitbench."
             ) from None
         finally:
+            sys.path, sys.dont_write_bytecode = path, no_bytecode
             _take_modules()
             sys.modules.update(others)
 

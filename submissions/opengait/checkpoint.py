@@ -36,7 +36,7 @@ def _weights(file: Path) -> dict[str, Tensor]:
     weights = saved.get("model", saved) if isinstance(saved, dict) else None
     if not (isinstance(weights, dict) and all(isinstance(w, Tensor) for w in weights.values())):
         raise GaitbenchError(
-            f"Can't read {file} as weights alone: it is damaged, is no checkpoint, or holds "
-            "objects that could run code. Set checkpoint to a .pt file that OpenGait saved."
+            f"Can't read {file} as weights alone: it is damaged, is not a checkpoint, or "
+            "holds objects that could run code. Set checkpoint to a .pt file saved by OpenGait."
         )
     return weights

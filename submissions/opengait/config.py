@@ -23,14 +23,14 @@ class Config:
             inputs = [_steps(transform) for transform in self.testing["transform"]]
             kinds = [str(step["type"]) for steps in inputs for step in steps]
         except (KeyError, TypeError):
-            raise self.refusal(
+            raise self.error(
                 "it needs model_cfg.model, and a list in evaluator_cfg.transform",
                 "Give the file that the model was trained with.",
             ) from None
         if len(inputs) != 1 or not any(kind.startswith("BaseSil") for kind in kinds):
             raise self.not_silhouettes(f"its input goes through {', '.join(kinds) or 'nothing'}")
         if str(metric := self.testing.get("metric")) not in METRICS:
-            raise self.refusal(f"its metric is {metric!r:.80}", "Make it euc or cos.")
+            raise self.error(f"its metric is {metric!r:.80}", "Make it euc or cos.")
         self.metric, (self._steps,) = METRICS[metric], inputs
 
     def size(self) -> Any:
@@ -44,12 +44,12 @@ class Config:
         return (height, height if cuts else height * 44 // 64)
 
     def not_silhouettes(self, why: str) -> GaitbenchError:
-        return self.refusal(
+        return self.error(
             f"{self.model} doesn't read silhouettes alone here: {why}",
             "Pick a silhouette model, or embed in OpenGait and use `gaitbench score`.",
         )
 
-    def refusal(self, problem: str, advice: str) -> GaitbenchError:
+    def error(self, problem: str, advice: str) -> GaitbenchError:
         return GaitbenchError(f"Can't use {self.file}: {problem}. {advice}")
 
 

@@ -50,7 +50,7 @@ class OpenGait(Recognizer):
         except GaitbenchError:
             raise
         except Exception as error:
-            raise self.config.refusal(
+            raise self.config.error(
                 f"building {self.config.model} raised {type(error).__name__}: {error}",
                 "Give the checkout that it was written for.",
             ) from error
@@ -72,8 +72,8 @@ class OpenGait(Recognizer):
             with torch.no_grad():
                 self.embed(Walk(np.zeros((TRIAL_FRAMES, *self.size), np.uint8)))
         except Exception as error:
-            raise self.config.refusal(
-                f"given silhouettes alone, of size {self.size}, {self.config.model} raised "
+            raise self.config.error(
+                f"{self.config.model} failed on silhouettes alone, of size {self.size}, with "
                 f"{type(error).__name__}: {error}",
                 "Pick a silhouette model, or give the size of its pickles: --set size=HEIGHT,WIDTH",
             ) from error

@@ -11,7 +11,13 @@ from torch import Tensor, nn
 
 from gaitbench import TrainingSet
 from gaitbench.submissions.shared.images import chunks, predict
-from gaitbench.submissions.shared.training_loop import batch_indices, run_training, steps_per_epoch
+from gaitbench.submissions.shared.training_loop import (
+    batch_indices,
+    linear_decay,
+    run_training,
+    steps_per_epoch,
+    total_steps,
+)
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 
@@ -52,7 +58,7 @@ class BestWeights(nn.Module):
         self.copy = deepcopy(network) if validated else network
         self.register_buffer("accuracy", torch.tensor(-1.0, dtype=torch.float64))
 
-    def offer(self, accuracy: float) -> None:
+    def update(self, accuracy: float) -> None:
         if accuracy >= self.accuracy:
             self.accuracy.fill_(accuracy)
             self.copy.load_state_dict(self.network.state_dict())
@@ -72,14 +78,15 @@ def train_classifier(
     weights, that is the same as an optimiser for each.
     """
     device, seed = str(next(network.parameters()).device), torch.initial_seed()
-    taught, held = validation_split(targets, schedule.validation, np.random.default_rng(seed))
-    epoch = steps_per_epoch(len(taught), schedule.batch)
-    steps = schedule.epochs * epoch
-    steps = steps if schedule.steps is None else min(steps, schedule.steps)
-    best = BestWeights(network, validated=len(held) > 0)
+    training, validation = validation_split(
+        targets, schedule.validation, np.random.default_rng(seed)
+    )
+    epoch = steps_per_epoch(len(training), schedule.batch)
+    steps = total_steps(len(training), schedule.batch, schedule.epochs, schedule.steps)
+    best = BestWeights(network, validated=len(validation) > 0)
 
     def batch(step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        chosen = taught[batch_indices(len(taught), schedule.batch, step, seed)]
+        chosen = training[batch_indices(len(training), schedule.batch, step, seed)]
         return images[chosen], torch.from_numpy(targets[chosen])
 
     def losses(examples: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
@@ -88,15 +95,18 @@ def train_classifier(
         return {"loss": torch.stack(each).sum()}
 
     def rate(step: int) -> float:
-        return (1 - schedule.anneal * step / max(steps, 1)) / (1 + schedule.decay * step)
+        annealed = linear_decay(step, steps) if schedule.anneal else 1.0
+        return annealed / (1 + schedule.decay * step)
 
     def validate(done: int) -> None:
-        if len(held) and (done % epoch == 0 or done == steps):
-            logits = predict(network.eval(), (images[chunk] for chunk in chunks(held)), device)
-            accuracy = float(
-                np.mean(class_probabilities(logits).argmax(dim=1).numpy() == targets[held])
+        if len(validation) and (done % epoch == 0 or done == steps):
+            logits = predict(
+                network.eval(), (images[chunk] for chunk in chunks(validation)), device
             )
-            best.offer(accuracy)
+            accuracy = float(
+                np.mean(class_probabilities(logits).argmax(dim=1).numpy() == targets[validation])
+            )
+            best.update(accuracy)
             train.report(step=done, total=steps, **{f"{stage} validation".strip(): accuracy})
             network.train()
 
@@ -129,11 +139,11 @@ def validation_split(
     targets: np.ndarray, share: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the examples to train on, and those to validate on: a share of each class."""
-    held = np.zeros(len(targets), bool)
+    validation = np.zeros(len(targets), bool)
     for target in np.unique(targets):
         members = rng.permutation(np.flatnonzero(targets == target))
-        held[members[: int(share * len(members))]] = True
-    return np.flatnonzero(~held), np.flatnonzero(held)
+        validation[members[: int(share * len(members))]] = True
+    return np.flatnonzero(~validation), np.flatnonzero(validation)
 
 
 def _with_branch_axis(logits: Tensor) -> Tensor:

@@ -16,7 +16,6 @@ from gaitbench.submissions.shared.training_loop import (
     batch_indices,
     fast_precision,
     run_training,
-    steps_per_epoch,
 )
 
 Optimiser = Literal["sgd", "adamw"]
@@ -44,11 +43,6 @@ def cached_frames(train: TrainingFrames) -> Callable[[int], TrainingFrame]:
     """Return `train.__getitem__`, which decodes each frame only once if they all fit in memory."""
     fits = len(train) and 4 * train[0].image.nbytes * len(train) <= CACHE_BYTES
     return cache(train.__getitem__) if fits else train.__getitem__
-
-
-def steps_for(count: int, batch: int, epochs: int, most: int | None) -> int:
-    steps = epochs * steps_per_epoch(count, batch)
-    return steps if most is None else min(steps, most)
 
 
 def inference_precision(device: str, bfloat16: bool) -> str:

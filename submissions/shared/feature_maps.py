@@ -6,6 +6,8 @@ from typing import Any, Self
 import timm
 import torch
 from torch import Tensor, nn
+from torchvision.ops import FeaturePyramidNetwork
+from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from gaitbench import GaitbenchError
 from gaitbench.submissions.shared.backbones import check_backbone, explain_download_errors
@@ -26,7 +28,7 @@ class FeatureMaps(nn.Module):
         super().__init__()
         check_backbone(name)
         if not timm.is_model(name):
-            raise GaitbenchError(f"{name} gives no feature maps. Name a backbone of timm's.")
+            raise GaitbenchError(f"{name} gives no feature maps. Use a backbone from timm.")
         with explain_download_errors(name, pretrained):
             self.body = _create(name, pretrained, levels)
         self.levels = levels
@@ -43,6 +45,38 @@ class FeatureMaps(nn.Module):
     def maps(self, images: Tensor) -> list[Tensor]:
         images = images.contiguous(memory_format=torch.channels_last)
         return self.body(images) if self.levels else [self.body.forward_features(images)]
+
+
+class LastMap(FeatureMaps):
+    def __init__(self, backbone: str, pretrained: bool) -> None:
+        super().__init__(backbone, pretrained, levels=0)
+        self.out_channels: int = self.body.num_features
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return {"0": self.maps(images)[0]}
+
+
+class Pyramid(FeatureMaps):
+    """Its `levels` end at stride 32, and `pooled` adds one at stride 64."""
+
+    def __init__(
+        self,
+        backbone: str,
+        channels: int,
+        pretrained: bool,
+        *,
+        levels: int = 3,
+        pooled: bool = True,
+        frozen_norms: bool = True,
+    ) -> None:
+        super().__init__(backbone, pretrained, levels, frozen_norms)
+        self.pyramid = FeaturePyramidNetwork(
+            self.body.feature_info.channels(), channels, LastLevelMaxPool() if pooled else None
+        )
+        self.out_channels = channels
+
+    def forward(self, images: Tensor) -> Any:
+        return self.pyramid({str(level): each for level, each in enumerate(self.maps(images))})
 
 
 def _create(name: str, pretrained: bool, levels: int) -> Any:

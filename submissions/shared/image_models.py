@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from gaitbench import Classifier, Recognizer, TrainingSet, Walk
 from gaitbench.submissions.shared.classification import class_probabilities, train_classifier
@@ -19,6 +18,7 @@ from gaitbench.submissions.shared.images import (
     TrainingImages,
     as_tensor,
     chunks,
+    mean_embedding,
     predict,
     sample_frames,
 )
@@ -30,11 +30,11 @@ class ImageModel:
     """A `Schedule`, with whatever else the system needs."""
     network: Any
     each_frame = False
-    """Whether `draw` gives an image for each frame, or one for the walk."""
+    """Whether `to_images` gives an image for each frame, or one for the walk."""
     most_frames: int | None = None
     """The most frames of a walk that its embedding is averaged over."""
 
-    def draw(self, walk: Walk) -> np.ndarray:
+    def to_images(self, walk: Walk) -> np.ndarray:
         raise NotImplementedError
 
     def build(self, classes: int) -> torch.nn.Module:
@@ -43,7 +43,7 @@ class ImageModel:
     def fit(self, train: TrainingSet) -> None:
         self.network = self.build(len(train.classes)).to(self.device).eval()
         if self.settings.epochs and self.settings.steps != 0:
-            images = TrainingImages(train, self.draw, self.each_frame, self.settings.images)
+            images = TrainingImages(train, self.to_images, self.each_frame, self.settings.images)
             self.learn(train, images)
 
     def learn(self, train: TrainingSet, images: TrainingImages) -> None:
@@ -51,7 +51,7 @@ class ImageModel:
 
     def apply(self, function: Callable[[Tensor], Tensor], walks: Sequence[Walk]) -> list[Tensor]:
         """Return `[images, ...]` for each walk. Short walks share the network's batches."""
-        drawn = [self.draw(walk) for walk in walks]
+        drawn = [self.to_images(walk) for walk in walks]
         images = np.concatenate(drawn)
         batches = (as_tensor(images[chunk]) for chunk in chunks(np.arange(len(images))))
         joined = predict(function, batches, self.device)
@@ -80,4 +80,4 @@ class ImageRecognizer(ImageModel, Recognizer):
         if self.each_frame:
             walks = [sample_frames(walk, self.most_frames) for walk in walks]
         features = self.apply(self.network.embed, walks)
-        return [normalize(normalize(each).mean(dim=0), dim=0) for each in features]
+        return [mean_embedding(each) for each in features]

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from gaitbench import TrainingSet, Walk
 
@@ -23,34 +24,36 @@ class TrainingImages:
     """
 
     def __init__(
-        self, train: TrainingSet, draw: ToImages, each_frame: bool, most: int | None = None
+        self, train: TrainingSet, to_images: ToImages, each_frame: bool, most: int | None = None
     ) -> None:
-        self._train, self._draw, self._each_frame = train, draw, each_frame
+        self._train, self._to_images, self._each_frame = train, to_images, each_frame
         counts = [walk.train_frames.sum() for walk in train] if each_frame else [1] * len(train)
         rng = np.random.default_rng(torch.initial_seed())
         kept = np.sort(rng.permutation(sum(counts))[:most])
         self._walks = np.repeat(np.arange(len(train)), counts)[kept]
         self._places = kept - (np.cumsum(counts) - counts)[self._walks]
         self.targets = train.targets[self._walks]
-        self._held: list[np.ndarray] = []
+        self._cache: list[np.ndarray] = []
         for members in np.split(np.arange(len(kept)), np.flatnonzero(np.diff(self._walks)) + 1):
-            self._held.extend(self._drawn(members))
-            if len(self._held) * self._held[0].nbytes >= CACHE_BYTES:
+            self._cache.extend(self._make(members))
+            if len(self._cache) * self._cache[0].nbytes >= CACHE_BYTES:
                 break
 
     def __len__(self) -> int:
         return len(self._walks)
 
     def __getitem__(self, chosen: np.ndarray) -> Tensor:
-        held = self._held
-        images = [held[k] if k < len(held) else self._drawn(np.array([k]))[0] for k in chosen]
+        cached = self._cache
+        images = [cached[k] if k < len(cached) else self._make(np.array([k]))[0] for k in chosen]
         return as_tensor(np.stack(images))
 
-    def _drawn(self, members: np.ndarray) -> np.ndarray:
+    def _make(self, members: np.ndarray) -> np.ndarray:
         """Return some images of one walk."""
         walk = self._train[self._walks[members[0]]]
         frames = np.flatnonzero(walk.train_frames)
-        return self._draw(walk.part(frames[self._places[members]] if self._each_frame else frames))
+        if self._each_frame:
+            frames = frames[self._places[members]]
+        return self._to_images(walk.part(frames))
 
 
 def as_tensor(images: np.ndarray) -> Tensor:
@@ -72,6 +75,11 @@ def predict(function: Callable[[Tensor], Tensor], batches: Iterable[Tensor], dev
     """Apply a network to batch after batch, without gradients, and join the results on the CPU."""
     with torch.no_grad():
         return torch.cat([function(batch.to(device)).float().cpu() for batch in batches])
+
+
+def mean_embedding(features: Tensor) -> Tensor:
+    """Average `[images, channels]` into one unit vector. Each image has the same weight."""
+    return normalize(normalize(features).mean(dim=0), dim=0)
 
 
 def sample_frames(walk: Walk, most: int | None) -> Walk:

@@ -9,7 +9,7 @@ from torchvision.ops import MultiScaleRoIAlign
 
 from gaitbench import GaitbenchError, TrainingFrame
 from gaitbench.submissions.shared.detection import Example, as_example, keep_float32
-from gaitbench.submissions.shared.pyramid import LastMap, Pyramid
+from gaitbench.submissions.shared.feature_maps import LastMap, Pyramid
 
 
 def build_mask_rcnn(
@@ -50,7 +50,7 @@ def build_small_mask_rcnn(body: Pyramid, classes: int, side: int, **options: Any
 def mask_example(frame: TrainingFrame) -> Example:
     if frame.truth.masks is None:
         raise GaitbenchError(
-            "Mask R-CNN learns from masks, and this data has only boxes. Fit it on other data, "
-            "as with: --train-on penn-fudan/segmentation"
+            "Mask R-CNN learns from masks, and this data has only boxes. Train it on other data, "
+            "for example: --train-on penn-fudan/segmentation"
         )
     return as_example(frame)

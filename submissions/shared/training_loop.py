@@ -74,7 +74,7 @@ def run_training(
         for part, state in zip(parts, torch.load(file, "cpu", weights_only=True), strict=True):
             part.load_state_dict(state)
     remaining, saved = range(schedule.last_epoch, steps), time.monotonic()
-    loaders = GPU_LOADERS * (device.type == "cuda")
+    loaders = GPU_LOADERS if device.type == "cuda" else 0
     loader = DataLoader(
         _Steps(batch, seed),
         batch_size=None,
@@ -88,9 +88,9 @@ def run_training(
     for step, examples in zip(remaining, loader, strict=True):
         _seed(seed, step, "losses")
         examples = tree_map_only(Tensor, lambda t: t.to(device, non_blocking=True), examples)
-        with torch.autocast(device.type, precision, enabled=precision is not None):
-            figures = losses(examples)
-        total = torch.stack([loss.float() for loss in figures.values()]).sum()
+        with autocast(device, precision):
+            step_losses = losses(examples)
+        total = torch.stack([loss.float() for loss in step_losses.values()]).sum()
         # In float16 an overflow is expected now and then, and the scaler skips that step.
         if not scaler.is_enabled() and not math.isfinite(total.item()):
             raise GaitbenchError(
@@ -105,7 +105,7 @@ def run_training(
         scaler.step(optimiser)
         scaler.update()
         schedule.step()
-        named = {f"{stage} {name}".strip(): loss for name, loss in figures.items()}
+        named = {f"{stage} {name}".strip(): loss for name, loss in step_losses.items()}
         train.report(step=step + 1, total=steps, **named)
         if after:
             after(step + 1)
@@ -133,9 +133,25 @@ def fast_precision(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if able.get("avx512_bf16") or able.get("amx_bf16") else None
 
 
+def autocast(device: torch.device, precision: torch.dtype | None) -> torch.autocast:
+    """Return a context that computes in `precision`. With None, it stays in float32."""
+    return torch.autocast(device.type, precision, enabled=precision is not None)
+
+
 def steps_per_epoch(count: int, size: int) -> int:
     """Return how many batches make one pass over `count` examples."""
     return max(count // size, 1)
+
+
+def total_steps(count: int, size: int, epochs: int, most: int | None) -> int:
+    """Return the steps in `epochs` passes over `count` examples, but no more than `most`."""
+    steps = epochs * steps_per_epoch(count, size)
+    return steps if most is None else min(steps, most)
+
+
+def linear_decay(step: int, steps: int) -> float:
+    """Return a factor for the learning rate, which falls in a straight line from 1 to 0."""
+    return 1 - step / max(steps, 1)
 
 
 def batch_indices(count: int, size: int, step: int, seed: int) -> np.ndarray:

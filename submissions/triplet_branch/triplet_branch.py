@@ -16,9 +16,8 @@ from gaitbench import TrainingSet, Walk
 from gaitbench.submissions.shared.classification import Schedule
 from gaitbench.submissions.shared.image_models import ImageClassifier, ImageModel, ImageRecognizer
 from gaitbench.submissions.shared.images import TrainingImages
-from gaitbench.submissions.shared.presets import choose
+from gaitbench.submissions.shared.settings import load_settings
 from gaitbench.submissions.shared.training_loop import steps_per_epoch
-from gaitbench.submissions.shared.validating import validated
 from gaitbench.submissions.triplet_branch.network import PAPER_SIDE, PartBranches
 
 MEASURED_IMAGES = 1024
@@ -48,10 +47,10 @@ class TripletBranch(ImageModel):
     settings: Settings
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
-        self.settings = validated(choose(PRESETS, preset, changes))
+        self.settings = load_settings(PRESETS, preset, changes)
         self.size = (self.settings.side, self.settings.side)
 
-    def draw(self, walk: Walk) -> np.ndarray:
+    def to_images(self, walk: Walk) -> np.ndarray:
         return walk.gei[None, None]
 
     def build(self, classes: int) -> nn.Module:

@@ -7,7 +7,7 @@ from gaitbench import GaitbenchError
 from gaitbench.submissions.backbone import BackboneClassifier, BackboneRecognizer
 from gaitbench.submissions.shared.backbones import Backbone
 from tests.driving import submit
-from tests.submissions.fake_training_walks import figure, figures, moved_by_a_step
+from tests.submissions.fake_training import figure, figures, moved_by_a_step
 
 LENET = {"backbone": "lenet", "side": 32}
 

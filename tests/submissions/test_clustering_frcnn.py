@@ -17,7 +17,7 @@ from gaitbench.submissions.clustering_frcnn.letterbox import letterbox
 from gaitbench.submissions.clustering_frcnn.retinex import min_max_scale, retinex
 from gaitbench.submissions.clustering_frcnn.settings import PRESETS
 from gaitbench.submissions.shared import detection
-from tests.submissions.fake_training_frames import FakeTrainingFrames
+from tests.submissions.fake_training import FakeTrainingSet
 
 TINY = {"pretrained": False, "backbone": "test_resnet", "channels": 16, "hidden": 32, "side": 64}
 
@@ -62,12 +62,12 @@ def test_a_box_goes_into_the_letterbox_and_out_again():
     image = np.zeros((100, 200), np.uint8)
     image[25:75, 50:100] = 255
     boxed = letterbox(image, 128, replace(PRESETS["paper"], retinex=False))
-    inside = boxed.inward(np.array([[50, 25, 100, 75]]))
+    inside = boxed.to_square(np.array([[50, 25, 100, 75]]))
     assert inside.tolist() == [[32, 48, 64, 80]]
     assert boxed.square[:, 48:80, 32:64].mean() == pytest.approx(1)
     assert boxed.square.sum() == pytest.approx(3 * 32 * 32)
-    assert boxed.outward(inside)[0].tolist() == pytest.approx([50, 25, 100, 75])
-    assert boxed.outward(torch.tensor([[0.0, 0, 128, 128]])).tolist() == [[0, 0, 200, 100]]
+    assert boxed.to_image(inside)[0].tolist() == pytest.approx([50, 25, 100, 75])
+    assert boxed.to_image(torch.tensor([[0.0, 0, 128, 128]])).tolist() == [[0, 0, 200, 100]]
 
 
 def test_a_mirrored_box_still_bounds_its_mask():
@@ -158,9 +158,7 @@ def test_clusters_follow_the_classes_and_survive_features_that_never_vary():
 def test_it_learns_to_box_count_and_name_the_annotations_classes(tmp_path):
     torch.manual_seed(0)
     segmenter = clustering_frcnn.FrcnnSegmenter(**TINY, batch=4, steps=120, steps_each=3, rate=3e-3)
-    segmenter.fit(
-        FakeTrainingFrames(map(scene, range(40)), ["background", "red", "green"], tmp_path)
-    )
+    segmenter.fit(FakeTrainingSet(map(scene, range(40)), tmp_path, ["background", "red", "green"]))
     assert segmenter.detector.classify.in_features == TINY["hidden"] + 2
     assert segmenter.detector.classify.weight[:, -2:].any()
     unseen = scene(99)
@@ -180,7 +178,7 @@ def test_the_paper_preset_takes_a_step_in_each_stage(tmp_path):
     for number, walk in enumerate(walks):
         walk.masks = np.zeros((1, 120, 160), bool)
         walk.masks[0, 20:100, 40 : 40 + 20 * number] = True  # The first is blank.
-    train = FakeTrainingFrames(walks, ["nm", "bg"], tmp_path)
+    train = FakeTrainingSet(walks, tmp_path, ["nm", "bg"])
     classifier.fit(train)
     assert [list(step) for step in train.losses] == [["detector loss"], ["classifier loss"]]
 
@@ -188,7 +186,7 @@ def test_the_paper_preset_takes_a_step_in_each_stage(tmp_path):
 @torch.no_grad()
 def test_a_frame_with_no_box_has_no_class_and_is_embedded_whole(tmp_path):
     pixels = np.random.default_rng(0).integers(256, size=(3, 64, 44), dtype=np.uint8)
-    train = FakeTrainingFrames([TrainingWalk(pixels, 0, np.ones(3, bool))], "ab", tmp_path)
+    train = FakeTrainingSet([TrainingWalk(pixels, 0, np.ones(3, bool))], tmp_path, "ab")
     blind = clustering_frcnn.FrcnnClassifier(**TINY, epochs=0, threshold=1)
     keen = clustering_frcnn.FrcnnClassifier(**TINY, epochs=0, threshold=0)
     recognizer = clustering_frcnn.FrcnnRecognizer(**TINY, epochs=0, threshold=1)

@@ -12,8 +12,8 @@ import gaitbench
 from gaitbench import Crop, Detections, GaitbenchError, TrainingFrame, TrainingWalk, Walk
 from gaitbench.submissions.dsg import dsg, region_network, regions, siamese, tracking
 from gaitbench.submissions.dsg.settings import PRESETS
-from gaitbench.submissions.shared.pyramid import LastMap
-from tests.submissions.fake_training_frames import FakeTrainingFrames
+from gaitbench.submissions.shared.feature_maps import LastMap
+from tests.submissions.fake_training import FakeTrainingSet
 
 RED, BLUE = (220, 30, 30), (30, 30, 220)
 
@@ -50,7 +50,7 @@ def crossing(frame):
 
 
 def frames(tmp_path, examples):
-    return FakeTrainingFrames(examples, ["background", "person"], tmp_path)
+    return FakeTrainingSet(examples, tmp_path, ["background", "person"])
 
 
 def test_the_papers_recognition_network_has_its_size():
@@ -123,7 +123,7 @@ def test_training_regions_come_from_training_frames_and_with_mirror_images(tmp_p
     pixels = np.stack([np.roll(figure(), 9, axis=1), figure(20)])
     walks = [TrainingWalk(pixels, target, np.array([True, False])) for target in (1, 0)]
     settings = replace(PRESETS["quick"], regions=0, region_size=(64, 64))
-    taught = region_network.TrainingRegions(FakeTrainingFrames(walks, "ab", tmp_path), settings)
+    taught = region_network.TrainingRegions(FakeTrainingSet(walks, tmp_path, "ab"), settings)
     assert taught.targets.tolist() == [1, 1, 0, 0]
     assert np.array_equal(taught[np.arange(2)], [pixels[0], pixels[0, :, ::-1]])
 
@@ -146,7 +146,7 @@ def test_the_gallery_never_changes_and_no_two_people_share_an_id():
     looks = [[0.0], [], [0.0, 9.0], [1.0, 2.0], [8.0, 3.0], [30.0, 9.0, 0.0]]
     galleries = []
 
-    def likeness(seen, gallery):
+    def similarity(seen, gallery):
         galleries.append(gallery.ravel().tolist())
         return -((seen - gallery.T) ** 2)
 
@@ -154,7 +154,7 @@ def test_the_gallery_never_changes_and_no_two_people_share_an_id():
         (Detections(masks=np.eye(3, dtype=bool)[: len(each), None]), np.array(each)[:, None])
         for each in looks
     ]
-    found = [each for each in tracking.track_by_appearance(seen, likeness) if len(each)]
+    found = [each for each in tracking.track_by_appearance(seen, similarity) if len(each)]
     assert [each.ids.tolist() for each in found[:4]] == [[1], [1, 2], [1, 2], [2, 1]]
     assert len(found[4]) == 2
     assert np.array_equal(found[3].masks, seen[4][0].masks)
@@ -195,9 +195,7 @@ def test_the_paper_preset_takes_a_step_on_regions(tmp_path, monkeypatch, held):
     monkeypatch.setattr(region_network, "CACHE_BYTES", held)
     classifier = dsg.DsgClassifier("paper", pretrained=False, regions=1, epochs=1)
     pixels = stroll(8, side=224)
-    train = FakeTrainingFrames(
-        [TrainingWalk(pixels, 1, np.ones(len(pixels), bool))], "ab", tmp_path
-    )
+    train = FakeTrainingSet([TrainingWalk(pixels, 1, np.ones(len(pixels), bool))], tmp_path, "ab")
     classifier.fit(train)
     assert len(train.losses) == 1
     assert all(parameter.grad is None for parameter in classifier.network.convolutions.parameters())

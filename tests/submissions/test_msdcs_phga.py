@@ -12,7 +12,7 @@ from gaitbench.submissions.msdcs_phga import (
     preprocessing,
 )
 from tests.driving import submit
-from tests.submissions.fake_training_walks import count, figure, figures, moved_by_a_step
+from tests.submissions.fake_training import count, figure, figures, moved_by_a_step
 
 
 def test_the_branches_have_the_papers_shapes_and_sizes():
@@ -28,7 +28,7 @@ def test_the_branches_have_the_papers_shapes_and_sizes():
 @pytest.mark.parametrize("scale", [44, 50, 100, 150])
 def test_a_scale_runs_alone(scale):
     model = MsdcsClassifier("paper", scales=[scale])
-    rows = torch.from_numpy(model.draw(figure(0))) / 255
+    rows = torch.from_numpy(model.to_images(figure(0))) / 255
     assert rows.shape == (3, scale**2)
     assert model.build(5)(rows).shape == (3, 5)
 
@@ -82,8 +82,8 @@ def test_stretching_fills_the_range_and_zeroes_a_constant():
 
 def test_an_energy_image_keeps_its_grey_levels_and_a_silhouette_has_none():
     walk = figure(0, frames=8)
-    assert len(np.unique(MsdcsClassifier(on="gei", scales=[64]).draw(walk))) > 4
-    assert np.unique(MsdcsClassifier(scales=[50]).draw(walk)).tolist() == [0, 255]
+    assert len(np.unique(MsdcsClassifier(on="gei", scales=[64]).to_images(walk))) > 4
+    assert np.unique(MsdcsClassifier(scales=[50]).to_images(walk)).tolist() == [0, 255]
 
 
 class Street:

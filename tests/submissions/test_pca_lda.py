@@ -4,7 +4,7 @@ import pytest
 from gaitbench import GaitbenchError, TrainingWalk
 from gaitbench.submissions.pca_lda import PcaLda
 from tests.driving import submit
-from tests.submissions.fake_training_walks import Train, figure, figures
+from tests.submissions.fake_training import FakeTrainingSet, figure, figures
 
 
 def test_lda_finds_a_faint_class_under_strong_noise_where_pca_does_not(tmp_path):
@@ -15,7 +15,7 @@ def test_lda_finds_a_faint_class_under_strong_noise_where_pca_does_not(tmp_path)
 
     def correlation(**parameters):
         model = PcaLda(**parameters)
-        model.fit(Train(walks, tmp_path))
+        model.fit(FakeTrainingSet(walks, tmp_path))
         return abs(np.corrcoef(model.embed_batch(walks)[:, 0], targets)[0, 1])
 
     assert correlation() > 0.99 > 0.6 > correlation(lda=False)

@@ -49,7 +49,7 @@ def test_pose_net_learns_and_loses_less_to_coats_than_gei(walkers):
 def test_colour_net_sees_the_person_alone_and_passes_the_preflight(walkers):
     small = {"backbone": "lenet", "side": 32, "steps": 2, "images": 64}
     walk = given("walkers", ["rgb"])
-    drawn, plain = (ColourNet(masked=masked, **small).draw(walk) for masked in (True, False))
+    drawn, plain = (ColourNet(masked=masked, **small).to_images(walk) for masked in (True, False))
     assert 0.1 < drawn.any(axis=1).mean() < 0.5 < plain.any(axis=1).mean()
     checked = gaitbench.check("colour-net", parameters=small, workers=0, quiet=True)
     assert checked["data"].tolist() == ["walkers"]

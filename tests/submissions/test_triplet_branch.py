@@ -10,7 +10,7 @@ from gaitbench.submissions.triplet_branch import (
 )
 from gaitbench.submissions.triplet_branch.network import SoftAttention
 from tests.driving import submit
-from tests.submissions.fake_training_walks import count, figure, figures, moved_by_a_step
+from tests.submissions.fake_training import count, figure, figures, moved_by_a_step
 
 
 @pytest.fixture(scope="module")

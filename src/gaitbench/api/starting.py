@@ -31,7 +31,7 @@ def list_submissions() -> "pd.DataFrame":
         module = ast.parse(path.read_bytes())
         arguments = {node.arg for node in ast.walk(module) if isinstance(node, ast.arg)}
         about = (ast.get_docstring(module) or "").partition("\n")[0]
-        rows.append([name, "quick, paper" * ("preset" in arguments), about])
+        rows.append([name, "quick, paper" if "preset" in arguments else "", about])
     return pd.DataFrame(rows, columns=["submission", "presets", "about"])
 
 

@@ -36,19 +36,19 @@ def search(cost, width, deviation, rng, members=30, generations=200):
     flock.sort(key=lambda member: member[0])
     history, p = [flock[0][0]], 5 / 12
     for t in range(1, generations + 1):
-        luck, parents = RandomDraws.draw(rng, members, width), [position for _, position in flock]
+        draws, parents = RandomDraws.draw(rng, members, width), [position for _, position in flock]
         for i in range(members):
             child = np.empty(width)
             for k in range(width):
                 if i < math.ceil(members * p):
-                    land = luck.first_land if 1.2 * luck.choice[i, k] <= p else luck.second_land
+                    land = draws.first_land if 1.2 * draws.choice[i, k] <= p else draws.second_land
                     child[k] = parents[land[i, k]][k]
-                elif luck.choice[i, k] <= p:
+                elif draws.choice[i, k] <= p:
                     child[k] = parents[0][k]
                 else:
-                    child[k] = parents[luck.second_land[i, k]][k]
-                    if luck.adjustment[i, k] > 5 / 12:
-                        child[k] += 1 / t**2 * (luck.flight[i, k] - deviation)
+                    child[k] = parents[draws.second_land[i, k]][k]
+                    if draws.adjustment[i, k] > 5 / 12:
+                        child[k] += 1 / t**2 * (draws.flight[i, k] - deviation)
             child = child.clip(0, 1)
             if (found := cost(child)) < flock[i][0]:
                 flock[i] = found, child

@@ -14,7 +14,7 @@ from gaitbench.submissions.flow_imbo import FlowImboClassifier, FlowImboRecogniz
 from gaitbench.submissions.flow_imbo.classifiers import CLASSIFIERS, class_scores, fit_classifier
 from gaitbench.submissions.flow_imbo.two_streams import StreamImages
 from tests.driving import submit
-from tests.submissions.fake_training_walks import Train, count, moved_by_a_step
+from tests.submissions.fake_training import FakeTrainingSet, count, moved_by_a_step
 
 SMALL = {"backbone": "lenet", "side": 32, "generations": 3, "butterflies": 6}
 SUITES = Path(flow_imbo.__file__).parents[1] / "suites"
@@ -50,7 +50,9 @@ def crossing(target, seed=0, frames=6):
 
 
 def crossings(folder, each=6, frames=6):
-    return Train([crossing(t, seed, frames) for t in range(2) for seed in range(each)], folder)
+    return FakeTrainingSet(
+        [crossing(t, seed, frames) for t in range(2) for seed in range(each)], folder
+    )
 
 
 def fitted(train, kind=FlowImboClassifier, **changes):

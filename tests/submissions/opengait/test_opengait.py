@@ -156,7 +156,7 @@ def test_models_of_other_inputs_are_refused(tiny, name):
 
 
 def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
-    with pytest.raises(GaitbenchError, match=r"no checkout of OpenGait: it has no opengait/"):
+    with pytest.raises(GaitbenchError, match=r"not a checkout of OpenGait: it has no opengait/"):
         OpenGait(tmp_path, "model.yaml", "model.pt")
 
 

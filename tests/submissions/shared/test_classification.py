@@ -8,14 +8,14 @@ from torch import nn
 from gaitbench import TrainingWalk
 from gaitbench.submissions.shared import images, training_loop
 from gaitbench.submissions.shared.classification import Schedule, train_classifier, validation_split
-from tests.submissions.fake_training_walks import Train, figures
+from tests.submissions.fake_training import FakeTrainingSet, figures
 
 
 def numbered(folder):
     """Each frame's pixels are its number. Only even ones are trained on."""
     frames = np.arange(24, dtype=np.uint8).reshape(4, 6, 1, 1)
     walks = [TrainingWalk(own, k, own.ravel() % 2 == 0) for k, own in enumerate(frames)]
-    return Train(walks, folder)
+    return FakeTrainingSet(walks, folder)
 
 
 @pytest.mark.parametrize("held", [1, 2**30])

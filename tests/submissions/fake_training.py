@@ -6,18 +6,30 @@ import torch
 from gaitbench import TrainingWalk
 
 
-class Train(list):
-    """Stands for a `TrainingSet`, and keeps what is reported."""
+class FakeTrainingSet(list):
+    """Holds `TrainingWalk`s or `TrainingFrame`s for a call of `fit`, and keeps what it reports."""
 
-    def __init__(self, walks, folder):
-        super().__init__(walks)
-        self.targets = np.array([walk.target for walk in walks])
-        self.classes = [str(target) for target in np.unique(self.targets)]
+    def __init__(self, examples, folder, classes=None):
+        super().__init__(examples)
+        self.classes = list(classes or map(str, np.unique(self.targets)))
         self.folder, self.reports = folder, []
         folder.mkdir(exist_ok=True)
 
-    def report(self, **figures):
-        self.reports.append(figures)
+    @property
+    def targets(self):
+        return np.array([walk.target for walk in self])
+
+    @property
+    def ids(self):
+        return [frame.truth.ids for frame in self]
+
+    @property
+    def losses(self):
+        """Each report without its step and total."""
+        return [{k: r[k].item() for k in r if k not in ("step", "total")} for r in self.reports]
+
+    def report(self, **values):
+        self.reports.append(values)
 
 
 def figure(target, side=64, frames=3, seed=0):
@@ -34,7 +46,7 @@ def figure(target, side=64, frames=3, seed=0):
 
 def figures(folder, side=64, each=2, frames=3):
     walks = [figure(target, side, frames, seed) for target in range(2) for seed in range(each)]
-    return Train(walks, folder)
+    return FakeTrainingSet(walks, folder)
 
 
 def count(network):
