@@ -1,7 +1,7 @@
 """Any timm backbone, AlexNet or LeNet, on energy images or frames, frozen or fine-tuned.
 
-These are the baselines of several papers. A dense softmax layer on the backbone's features names
-the classes, and the features themselves are the embedding.
+Several papers use these networks as baselines. The classifier adds one dense layer to the
+backbone's features. The recognizer uses the features themselves as the embedding.
 """
 
 from collections.abc import Sequence
@@ -27,26 +27,29 @@ class Settings(Schedule):
     frozen: bool = False
     pretrained: bool = True
     side: PositiveInt | None = None
-    """Images are resized to this square. By default it is the backbone's usual one."""
+    """Images are resized to a square of this side. The default is the backbone's usual size."""
     height: Annotated[int, Field(ge=1, le=512)] = 64
-    """Silhouettes are aligned to this square first, and masks are resized to it."""
+    """Silhouettes are first aligned to a square of this side. Masks are resized to it."""
     frames: PositiveInt | None = None
     """The most frames of a walk to embed."""
 
 
 PRESETS = {
-    # As the MSDCS-PHGA paper trains its baselines.
+    # The schedule that the MSDCS-PHGA paper uses for its baselines.
     "paper": Settings(epochs=30, rate=5e-4, momentum=0.5, validation=15 / 85, height=128),
     "quick": Settings(epochs=20, steps=300, anneal=True, images=9600, side=64, frames=4),
 }
 
 
 class Network(nn.Module):
+    """A backbone, followed by a dense layer if there are `classes` to predict."""
+
     def __init__(self, settings: Settings, classes: int | None) -> None:
         super().__init__()
         self.embed = Backbone(settings.backbone, settings.side, settings.pretrained)
         if classes:
-            # Frozen features can't adapt their scale, which differs widely between backbones.
+            # The scale of features differs widely between backbones, and frozen features can't
+            # adapt it. So batch normalisation scales them.
             width = self.embed.width
             scaling = nn.BatchNorm1d(width, momentum=None) if settings.frozen else nn.Identity()
             self.head = nn.Sequential(scaling, nn.Linear(width, classes))
@@ -56,6 +59,8 @@ class Network(nn.Module):
 
 
 class BackboneModel(ImageModel):
+    """What the classifier and the recognizer share: the input images and the network."""
+
     name: str | None = "backbone"
     settings: Settings
 
@@ -72,7 +77,7 @@ class BackboneModel(ImageModel):
         )
 
     def to_images(self, walk: Walk) -> np.ndarray:
-        """Return `[images, channels, height, width]`."""
+        """Return the images that the `on` setting names, as `[images, channels, height, width]`."""
         match self.settings.on:
             case "gei":
                 return walk.gei[None, None]
@@ -96,12 +101,14 @@ class BackboneModel(ImageModel):
 
 
 class BackboneClassifier(BackboneModel, ImageClassifier):
-    pass
+    """Predicts a class for each image."""
 
 
 class BackboneRecognizer(BackboneModel, ImageRecognizer):
+    """Embeds a walk as the mean of its images' features."""
+
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         super().__init__(preset, **changes)
-        if self.settings.frozen:  # There is nothing to learn, so it needs no training subjects.
+        if self.settings.frozen:  # A frozen recognizer needs no training.
             self.trainable = False
             self.network = Network(self.settings, classes=None).to(self.device)

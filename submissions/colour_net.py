@@ -1,7 +1,7 @@
-"""A timm backbone, fine-tuned on colour crops. It knows people by their clothes more than by gait.
+"""A timm backbone, fine-tuned on colour crops. It recognises clothes more than gait.
 
-It is the `backbone` submission, reading two inputs: each crop is blacked out around its silhouette,
-so that the place says nothing.
+This is the `backbone` submission with two inputs. The silhouette is used to black out the
+background of each crop, so that the model can't recognise people by the place.
 """
 
 from typing import Any
@@ -23,5 +23,5 @@ class ColourNet(backbone.BackboneRecognizer):
         crops = super().to_images(walk)
         if not self.masked:
             return crops
-        # A crop is framed as its silhouette is, at twice the size.
+        # A crop shows the same area as its silhouette, at twice the height and width.
         return crops * (walk.pixels > 127).repeat(2, axis=1).repeat(2, axis=2)[:, None]

@@ -1,7 +1,7 @@
-"""Follows people by their colours and places, through the figures that a segmenter finds.
+"""Tracks the people that a segmenter finds, by their colours and positions.
 
-To recognise whom it follows, import its classes into a file with a recognizer, as
-`tracked_gei.py` does. To give it other figures, import it into a file with another segmenter.
+To recognise the tracked people, import these classes into a file with a recognizer, as
+`tracked_gei.py` does. To use another segmenter, import `ColourTracker` into that segmenter's file.
 """
 
 from collections.abc import Iterator
@@ -20,6 +20,8 @@ BANDS, LEVELS = 3, 6
 
 @dataclass
 class Track:
+    """One person: their id, their colours, their position and the last frame that showed them."""
+
     number: int
     appearance: np.ndarray
     centre: np.ndarray
@@ -28,18 +30,23 @@ class Track:
 
 
 class ColourTracker(Tracker):
+    """Matches each frame's people to the recent tracks with the Hungarian algorithm."""
+
     name = "colour-tracker"
     needs = {"gpus": 0}
 
     def __init__(self, memory: int = 25, worst: float = 0.8) -> None:
-        self.memory = memory  # frames for which someone unseen is still looked for
-        self.worst = worst  # the highest cost of a match
+        self.memory = memory  # A track ends after this many frames without a match.
+        self.worst = worst  # A pair whose cost reaches this is not a match.
 
     def describe(self, crop: Crop) -> np.ndarray:
-        """Return the root of each band's colour histogram, so that cosines are Bhattacharyya's."""
+        """Return a colour histogram for each horizontal band of a person.
+
+        It takes square roots, so the cosine of two results is their Bhattacharyya coefficient.
+        """
         height, width = crop.rgb.shape[:2]
         inside = crop.mask
-        if inside is None:  # The middle of a box is mostly the person.
+        if inside is None:  # With no mask, use the middle of the box, which is mostly the person.
             inside = np.zeros((height, width), bool)
             inside[:, width // 4 : width - width // 4] = True
         band = np.nonzero(inside)[0] * BANDS // height
@@ -68,7 +75,10 @@ class ColourTracker(Tracker):
             yield replace(people, ids=ids)
 
     def matches(self, tracks: list[Track], seen: list[Track]) -> list[tuple[Track, Track]]:
-        """Pair tracks with figures, one to one, by unlikeness plus distance in body heights."""
+        """Pair old tracks with this frame's people, one to one.
+
+        A pair's cost is the difference in colour plus the distance, measured in body heights.
+        """
         if not tracks or not seen:
             return []
         costs = 1 - self.similarity(

@@ -1,4 +1,7 @@
-"""GaitSet: a walk as an unordered set of silhouettes, pooled at three depths into a pyramid."""
+"""GaitSet: treats a walk as an unordered set of silhouettes, and pools it at three depths.
+
+This file has the network. `shared/set_recognizer.py` has the training.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,9 +26,12 @@ POOLINGS: dict[str, Callable[[Tensor, int], Tensor]] = {
 @dataclass(frozen=True, kw_only=True)
 class Settings(SetSettings):
     channels: tuple[PositiveInt, PositiveInt, PositiveInt] = (32, 64, 128)
-    scales: Literal[1, 2, 3, 4, 5] = 5  # of the pyramid, which has 1, 2, 4, ... strips
+    scales: Literal[1, 2, 3, 4, 5] = 5
+    """The levels of the horizontal pyramid (HPM). They have 1, 2, 4, ... strips."""
     pooling: Literal["max", "mean", "median"] = "max"
+    """How the frames' feature maps are combined: the paper's set pooling."""
     global_pipeline: bool = True
+    """Whether to use the multilayer global pipeline (MGP)."""
     optimiser: Literal["sgd", "adam"] = "adam"
     rate: PositiveFloat = 1e-4
     decay: NonNegativeFloat = 0.0
@@ -53,6 +59,7 @@ PRESETS = {
 
 
 def stage(inputs: int, outputs: int, *, kernel: int = 3, halve: bool = True) -> nn.Sequential:
+    """Return two convolutions, followed by 2 x 2 max pooling if `halve` is set."""
     first = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
     second = nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
     for convolution in (first, second):
@@ -63,7 +70,7 @@ def stage(inputs: int, outputs: int, *, kernel: int = 3, halve: bool = True) -> 
 
 
 class Network(nn.Module):
-    """`[walks, frames, height, width]` to `[walks, strips, dimensions]`."""
+    """Maps `[walks, frames, height, width]` to embeddings, `[walks, strips, dimensions]`."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -85,7 +92,7 @@ class Network(nn.Module):
             maps = frame_stage(maps)
             pooled.append(pool_sets(maps, len(sets), self.pool))
         outputs = [pooled[-1]]
-        if self.set_stages:  # The multilayer global pipeline gathers the set at every depth.
+        if self.set_stages:  # The global pipeline adds the pooled set from every depth.
             gathered = pooled[0]
             for set_stage, deeper in zip(self.set_stages, pooled[1:], strict=True):
                 gathered = set_stage(gathered) + deeper

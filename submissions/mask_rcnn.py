@@ -1,7 +1,7 @@
-"""torchvision's Mask R-CNN on a timm backbone, sized to train on a CPU.
+"""torchvision's Mask R-CNN on a timm backbone, small enough to train on a CPU.
 
-`fit` starts from the backbone's ImageNet weights, which timm downloads, and leaves `weights.pt` in
-its checkpoint folder. With `--set weights=FILE`, such a file is loaded and nothing is trained.
+`fit` starts from the backbone's ImageNet weights, which timm downloads. It writes `weights.pt` to
+its checkpoint folder. Use `--set weights=FILE` to load such a file and skip training.
 """
 
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ class MaskRcnn(Segmenter):
             lambda index: mask_example(frame(index)),
             count=len(train),
             batch=2,
-            steps=min(self.steps, 6 * len(train)),  # At most twelve passes.
+            steps=min(self.steps, 6 * len(train)),  # At most twelve epochs.
             optimiser="adamw",
             rate=self.rate,
         )

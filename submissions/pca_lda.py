@@ -19,7 +19,10 @@ from gaitbench.submissions.shared.settings import validated
 class Settings:
     components: PositiveInt
     shrinkage: Annotated[float, Field(gt=0, le=1)]
-    """Towards a sphere. Without it, a few walks of each class leave their scatter singular."""
+    """How far LDA shrinks the covariance towards the identity matrix.
+
+    Without shrinkage, the covariance is singular when each class has only a few walks.
+    """
     lda: bool
 
 
@@ -44,7 +47,7 @@ class PcaLda(Recognizer):
         if self.settings.lda:
             stages.append(LinearDiscriminantAnalysis("eigen", self.settings.shrinkage))
         with warnings.catch_warnings():
-            # A class with one walk adds no scatter, which is as it should be.
+            # A class with one walk adds nothing to the covariance. That needs no warning.
             warnings.filterwarnings("ignore", "Only one sample available")
             self.projection = make_pipeline(*stages).fit(images, train.targets)
 

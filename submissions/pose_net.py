@@ -1,7 +1,7 @@
 """A small network on 2D poses, which trains in under a minute on a laptop.
 
-It finds its joints by name, so it takes any layout that has a nose and the four limbs. Convolutions
-run along time, and their mean and spread over the walk make the embedding.
+It looks up joints by name, so it accepts any layout with a nose, arms and legs. It convolves along
+time. The mean and standard deviation of the features over the walk give the embedding.
 """
 
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from gaitbench.submissions.shared.settings import load_settings
 from gaitbench.submissions.shared.training_loop import linear_decay, run_training
 from gaitbench.submissions.shared.triplet_loss import triplet_loss
 
-# Each joint, after the one that it hangs from. The first hangs from the middle of the hips.
+# Each joint's parent in the skeleton. None means the point between the hips.
 PARENTS: dict[str, str | None] = {"nose": None} | {
     f"{side}_{joint}": parent and f"{side}_{parent}"
     for side in ("left", "right")
@@ -28,7 +28,8 @@ PARENTS: dict[str, str | None] = {"nose": None} | {
     )
 }
 JOINTS = list(PARENTS)
-BONE_TYPES = np.array([0, *range(1, 7), *range(1, 7)])  # Left and right bones are of one kind.
+# A left bone and its right bone have the same type.
+BONE_TYPES = np.array([0, *range(1, 7), *range(1, 7)])
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,20 @@ class Settings:
     walks: Annotated[int, Field(ge=2)] = 6
     frames: PositiveInt = 24
     reshape: NonNegativeFloat = 0.04
-    """How much each identity's bones are stretched in a batch, which makes new people of few."""
+    """Augmentation: how much each subject's bone lengths vary between batches.
+
+    This turns a few training subjects into many body shapes.
+    """
 
 
 PRESETS = {"quick": Settings()}
 
 
 def bones(walk: Walk) -> np.ndarray:
-    """Return `[frames, joints, (x, y)]`: each joint less its parent, in heights of the walker."""
+    """Return the vector from each joint's parent to the joint, as `[frames, joints, (x, y)]`.
+
+    Lengths are divided by the walker's height.
+    """
     if missing := [name for name in JOINTS if name not in walk.joints]:
         raise GaitbenchError(
             f"pose-net needs the joint {missing[0]}, and these {walk.joint_layout} poses don't "
@@ -56,7 +63,7 @@ def bones(walk: Walk) -> np.ndarray:
     pose, times = walk.pose[:, [walk.joints.index(name) for name in JOINTS]], walk.frame_numbers
     places, found = pose[..., :2], pose[..., 2] > 0
     for joint in np.flatnonzero(found.any(axis=0) & ~found.all(axis=0)):
-        seen = found[:, joint]  # A lost joint is taken from the frames around.
+        seen = found[:, joint]  # Interpolate a missing joint from the frames that have it.
         for axis in range(2):
             places[:, joint, axis] = np.interp(times, times[seen], places[seen, joint, axis])
     known = found.sum(axis=0) > 0
@@ -65,14 +72,15 @@ def bones(walk: Walk) -> np.ndarray:
     hips = places[:, [JOINTS.index("left_hip"), JOINTS.index("right_hip")]].mean(axis=1)
     parents = [places[:, JOINTS.index(name)] if name else hips for name in PARENTS.values()]
     heights = np.ptp(places[:, known, 1], axis=1)
-    # A straight line follows a walker who nears the camera, and not the bob of each step.
+    # Fit a straight line to the height. It follows a walker who comes nearer to the camera, but
+    # ignores the rise and fall of each step.
     trend = np.polyval(np.polyfit(times, heights, min(len(times) - 1, 1)), times)
     scale = np.maximum(trend, max(heights.mean() / 4, 1e-6))[:, None, None]
     return ((places - np.stack(parents, axis=1)) * known[:, None] / scale).astype(np.float32)
 
 
 class Network(nn.Module):
-    """`[walks, frames, joints, 2]` to `[walks, channels]`, of unit length."""
+    """Maps bones, `[walks, frames, joints, 2]`, to unit vectors, `[walks, channels]`."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -101,7 +109,7 @@ class PoseNet(Recognizer):
 
     def fit(self, train: TrainingSet) -> None:
         settings = self.settings
-        steps = min(settings.steps, len(train))  # A handful of walks needs only a handful.
+        steps = min(settings.steps, len(train))  # A small training set needs fewer steps.
         walks = [bones(walk.part(walk.train_frames)) for walk in train]
         batches = BalancedBatches(train.targets, settings.identities, settings.walks)
 
@@ -131,6 +139,6 @@ class PoseNet(Recognizer):
 
 
 def random_window(walk: np.ndarray, frames: int, rng: np.random.Generator) -> np.ndarray:
-    """Return some frames in a row. A walk that is too short starts again."""
+    """Return `frames` consecutive frames from a random start. A short walk is repeated."""
     start = rng.integers(max(len(walk) - frames, 0) + 1)
     return walk.take(start + np.arange(frames), axis=0, mode="wrap")

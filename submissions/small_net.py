@@ -1,7 +1,7 @@
 """A small network on energy images, which trains in about a minute on a laptop.
 
-It shows the whole of a trainable submission: parameters, `fit` with a DataLoader and a training
-curve, and `embed_batch` with an embedding for each horizontal strip of the body.
+Read this first if you want to train a model. It shows parameters, `fit` with a DataLoader and a
+training curve, and `embed_batch` with one embedding for each horizontal strip of the body.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ STRIPS = 8
 
 
 class StripNetwork(nn.Module):
-    """`[walks, 64, 44]` to `[walks, STRIPS, channels]`."""
+    """Maps energy images, `[walks, 64, 44]`, to embeddings, `[walks, STRIPS, channels]`."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class SmallNet(Recognizer):
         self.network = StripNetwork(channels).to(self.device)
 
     def fit(self, train: TrainingSet) -> None:
-        steps = min(self.steps, 2 * len(train))  # A handful of walks needs only a handful.
+        steps = min(self.steps, 2 * len(train))  # A small training set needs fewer steps.
         batches = balanced_batches(train.targets, steps)
         loader = DataLoader(train, batch_sampler=batches, collate_fn=training_batch)  # type: ignore[arg-type,var-annotated]
         optimiser = torch.optim.AdamW(self.network.parameters(), self.rate)
@@ -77,7 +77,10 @@ def balanced_batches(targets: np.ndarray, steps: int) -> Iterator[list[int]]:
 
 
 def training_batch(walks: list[TrainingWalk]) -> tuple[Tensor, Tensor]:
-    """Average a random stretch of each walk, at least half of it, and mirror half of the images."""
+    """Make augmented energy images, and return them with their targets.
+
+    Each image averages a random window of at least half of its walk. Half of them are mirrored.
+    """
     images = []
     for walk in walks:
         frames = walk.pixels[walk.train_frames]
@@ -89,7 +92,7 @@ def training_batch(walks: list[TrainingWalk]) -> tuple[Tensor, Tensor]:
 
 
 def contrastive_loss(embeddings: Tensor, targets: Tensor, temperature: float = 0.1) -> Tensor:
-    """Within each strip, a walk should be most like the other walks of its class."""
+    """Supervised contrastive loss for each strip: it pulls the walks of one class together."""
     units = nn.functional.normalize(embeddings, dim=2).transpose(0, 1)
     itself = torch.eye(len(targets), dtype=torch.bool, device=targets.device)
     similarity = (units @ units.mT / temperature).masked_fill(itself, -torch.inf)

@@ -1,4 +1,4 @@
-"""A whole system from three baselines: find people, follow them, and compare energy images."""
+"""A whole system from three baselines: find people, track them, and compare energy images."""
 
 from gaitbench.submissions.colour_tracker import BackgroundSubtraction, ColourTracker
 from gaitbench.submissions.gei import EnergyImage

@@ -1,7 +1,13 @@
-"""Retinex, a pyramid Faster R-CNN and fuzzy clusters, which box, count and classify walkers.
+"""Finds, counts and classifies walkers with Retinex, a Faster R-CNN and fuzzy clusters.
 
-Its classes are those of its training data: the annotations' labels, or a protocol's conditions.
-The recognizer is our extension, in which they are the training subjects.
+The paper's stages are:
+
+1. Enhance the image (`retinex.py`) and pad it to a square (`letterbox.py`).
+2. Detect walkers with a Faster R-CNN on a feature pyramid (`detector.py`).
+3. Cluster the boxes' features (`fuzzy_kmeans.py`), and classify with the clusters (`training.py`).
+
+The classes come from the training data: the annotations' labels, or a protocol's conditions. The
+recognizer is our extension, and its classes are the training subjects.
 """
 
 from collections.abc import Iterator
@@ -33,6 +39,8 @@ from gaitbench.submissions.shared.settings import load_settings
 
 
 class ClusteringFrcnn:
+    """The settings that the segmenter, the classifier and the recognizer share."""
+
     name: str | None = "clustering-frcnn"
     paper: str | None = (
         "Multi gait recognition using Clustering based Faster Regions-Convolutional Neural Network"
@@ -47,7 +55,7 @@ class ClusteringFrcnn:
 
 
 class FrcnnSegmenter(ClusteringFrcnn, Segmenter):
-    """Each box is one walker, so their number is the count."""
+    """Finds one box for each walker in a scene. The number of boxes is the paper's count."""
 
     def fit(self, train: TrainingFrames) -> None:
         settings, frames = self.settings, cached_frames(train)
@@ -69,7 +77,7 @@ class FrcnnSegmenter(ClusteringFrcnn, Segmenter):
 
 
 class WalkDetector(ClusteringFrcnn):
-    """Each frame is an image, whose one box is the bounds of its silhouette."""
+    """Runs the detector on a walk's frames. A frame's true box is the one around its silhouette."""
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         super().__init__(preset, **changes)
@@ -100,7 +108,7 @@ class WalkDetector(ClusteringFrcnn):
         fit_detector(train, self.detector.to(self.device), example, len(places))
 
     def detect(self, walk: Walk) -> Iterator[tuple[DetectedBoxes, Tensor]]:
-        """Yield what is in each frame, and the features of the whole frame."""
+        """Yield each frame's boxes, and the features of the whole frame."""
         for chunk in chunks(np.arange(len(walk))) if len(walk) else ():
             images = self.images(walk.part(chunk))
             squares = [letterbox(i, self.settings.walk_side, self.settings).square for i in images]
@@ -109,7 +117,7 @@ class WalkDetector(ClusteringFrcnn):
 
 class FrcnnClassifier(WalkDetector, Classifier):
     def classify(self, walk: Walk) -> Tensor:
-        """A frame is of its top box's class. With no box, it is of none."""
+        """Give each frame the class probabilities of its best box, or zeros if it has no box."""
         scores = torch.zeros(len(walk), self.detector.classify.out_features - 1)
         each = self.detect(walk.part(walk.wanted))
         for frame, (found, _) in zip(np.flatnonzero(walk.wanted), each, strict=True):
@@ -118,11 +126,13 @@ class FrcnnClassifier(WalkDetector, Classifier):
 
 
 class FrcnnRecognizer(WalkDetector, Recognizer):
+    """Embeds a walk as the mean features of each frame's best box."""
+
     metric = "cosine"
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         super().__init__(preset, **changes)
-        # Memberships would describe the training subjects alone.
+        # The clusters would describe only the training subjects, so they are left out.
         self.settings = replace(self.settings, clustering=False)
 
     def embed(self, walk: Walk) -> Tensor:

@@ -1,4 +1,4 @@
-"""Faster R-CNN on a feature pyramid, from torchvision's pieces and with the paper's loss."""
+"""Faster R-CNN on a feature pyramid, built from torchvision's parts, with the paper's loss."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -21,7 +21,11 @@ NMS_THRESHOLD = 0.5
 
 
 class DetectedBoxes(NamedTuple):
-    """An image's boxes, the surest first. `probabilities` are of each class, given that it is of one."""
+    """The boxes in one image, with the highest score first.
+
+    A score is the probability that a box is not background. `probabilities` says how that divides
+    among the classes.
+    """
 
     boxes: Tensor
     scores: Tensor
@@ -36,7 +40,7 @@ def box_loss(offsets: Tensor, wanted: Tensor, balance: float) -> Tensor:
 
 
 class ProposalNetwork(rpn.RegionProposalNetwork):  # type: ignore[misc]
-    """One anchor size for each level, from a sixteenth of the side to a half."""
+    """The region proposal network. Its anchors run from 1/16 to 1/2 of the image's side."""
 
     def __init__(self, settings: Settings, side: int) -> None:
         sizes = tuple((side // share,) for share in (16, 8, 4, 2))
@@ -68,7 +72,10 @@ class ProposalNetwork(rpn.RegionProposalNetwork):  # type: ignore[misc]
 
 
 class Detector(nn.Module):
-    """Class 0 is the background. Once there are `clusters`, they inform `classify`."""
+    """The two-stage detector. Class 0 is the background.
+
+    After training sets `clusters`, the classifier also sees each box's cluster memberships.
+    """
 
     def __init__(self, settings: Settings, side: int, classes: int) -> None:
         super().__init__()
@@ -104,7 +111,7 @@ class Detector(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Sequence[Tensor], targets: Targets) -> dict[str, Tensor]:
-        """Return the losses."""
+        """Return the training losses."""
         maps, proposals, losses = self.propose(images, targets)
         boxes, _, labels, wanted = self.heads.select_training_samples(proposals, targets)
         features, labels = self.features(maps, boxes), torch.cat(labels)
@@ -117,29 +124,32 @@ class Detector(nn.Module):
     def propose(
         self, images: Sequence[Tensor], targets: Targets | None = None
     ) -> tuple[Any, list[Tensor], dict[str, Tensor]]:
+        """Return the feature maps, the proposed boxes and the proposal network's losses."""
         batch = torch.stack(list(images)).to(self.refine.weight.device)
         batch = normalize(batch, IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
         maps = self.backbone(batch)
         return maps, *self.proposer(ImageList(batch, [self.shape] * len(batch)), maps, targets)
 
     def features(self, maps: Any, boxes: list[Tensor]) -> Tensor:
+        """Return a feature vector for each box."""
         return self.heads.box_head(self.heads.box_roi_pool(maps, boxes, [self.shape]))
 
     def with_memberships(self, features: Tensor) -> Tensor:
-        """Append each box's memberships to its features."""
+        """Append each box's cluster memberships to its features, if there are clusters."""
         if self.clusters is None:
             return features
         return torch.cat([features, self.clusters(features)], dim=1)
 
     def detect(self, images: Sequence[Tensor]) -> tuple[list[DetectedBoxes], Tensor]:
-        """Return what is in each image, and the features of each whole image."""
+        """Return the boxes in each image, and the features of each whole image."""
         maps, proposals, _ = self.propose(images)
         whole = proposals[0].new_tensor([[0, 0, *self.shape]])
         proposals = [torch.cat([whole, each]) for each in proposals]
         features = self.features(maps, proposals)
         logits = self.classify(self.with_memberships(features)).float()
         boxes = self.heads.box_coder.decode(self.refine(features), proposals)[:, 0]
-        # Of being anything at all: a walker of uncertain class is still one walker, counted once.
+        # Suppress overlaps by the probability of any class but background. A walker whose class is
+        # uncertain is then counted once.
         scores, probabilities = 1 - logits.softmax(dim=1)[:, 0], logits[:, 1:].softmax(dim=1)
         every = (clip_boxes_to_image(boxes, self.shape), scores, probabilities, features)
         found, firsts, rows = [], [], torch.arange(len(boxes), device=boxes.device)

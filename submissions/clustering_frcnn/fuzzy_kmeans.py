@@ -1,4 +1,4 @@
-"""Fuzzy K-means under a robust distance, on whitened principal components."""
+"""Fuzzy K-means with a robust distance, on whitened principal components."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -10,12 +10,15 @@ MAX_ITERATIONS, TOLERANCE = 100, 1e-5
 
 
 def robust_distance(gaps: Tensor, sigma: float) -> Tensor:
-    """It is the L1 norm as `sigma` goes to zero, and the squared L2 norm as it grows."""
+    """Return the adaptive loss: the L1 norm for a small `sigma`, and squared L2 for a large one."""
     return ((1 + sigma) * gaps**2 / (gaps.abs() + sigma)).sum(dim=-1)
 
 
 def memberships(points: Tensor, centres: Tensor, sigma: float) -> Tensor:
-    """Return `[points, clusters]`, which sum to one. A centre has all of a point on it."""
+    """Return how much each point belongs to each cluster, as `[points, clusters]`.
+
+    Each row sums to one. A point that lies exactly on a centre belongs only to that cluster.
+    """
     distances = robust_distance(points[:, None] - centres, sigma)
     nearest = distances.amin(dim=1, keepdim=True)
     shares = torch.where(distances == nearest, 1.0, nearest / distances)
@@ -23,7 +26,7 @@ def memberships(points: Tensor, centres: Tensor, sigma: float) -> Tensor:
 
 
 def update_centres(points: Tensor, centres: Tensor, sigma: float) -> Iterator[Tensor]:
-    """Yield ever better centres, until they settle."""
+    """Yield the centres after each iteration, until they stop moving."""
     while True:
         gaps = (points[:, None] - centres).abs()
         shares = memberships(points, centres, sigma)[:, :, None]
@@ -37,7 +40,10 @@ def update_centres(points: Tensor, centres: Tensor, sigma: float) -> Iterator[Te
 
 
 class FuzzyClusters(nn.Module):
-    """`[boxes, features]` to memberships, with a cluster that starts at each class's mean."""
+    """Maps `[boxes, features]` to memberships. There is one cluster for each class.
+
+    The constructor fits the clusters. Each starts at the mean of its class.
+    """
 
     mean: Tensor
     axes: Tensor
@@ -48,7 +54,7 @@ class FuzzyClusters(nn.Module):
         features, self.sigma = features.double(), sigma
         mean = features.mean(dim=0)
         variances, axes = torch.linalg.eigh((features - mean).T @ (features - mean) / len(features))
-        # Whitening would blow up the rounding error along an axis on which nothing varies.
+        # Drop the axes with no variance, because whitening would magnify their rounding error.
         varied = (variances > 1e-10 * variances[-1].clamp(min=1e-10)).nonzero()[-components:, 0]
         axes = axes[:, varied] / variances[varied].sqrt()
         points = (features - mean) @ axes

@@ -1,4 +1,4 @@
-"""What the clustering detector looks at: an enhanced image, in the middle of a black square."""
+"""The detector's input: an enhanced image, scaled to fit in the middle of a black square."""
 
 from dataclasses import dataclass
 
@@ -13,22 +13,24 @@ from gaitbench.submissions.clustering_frcnn.settings import Settings
 
 @dataclass(frozen=True)
 class Letterbox:
-    """`square` is `[3, side, side]` in 0..1, and `corners` is the box of the image within it."""
+    """An image in a square. `square` is `[3, side, side]` in 0..1, and `corners` is its box."""
 
     square: Tensor
     corners: Tensor
     scale: Tensor
 
     def to_square(self, boxes: np.ndarray) -> Tensor:
+        """Convert boxes from the image's coordinates to the square's."""
         return torch.from_numpy(boxes).float() * self.scale + self.corners[:2].repeat(2)
 
     def to_image(self, boxes: Tensor) -> Tensor:
+        """Convert boxes from the square's coordinates to the image's."""
         start, end = self.corners[:2].repeat(2), self.corners[2:].repeat(2)
         return (boxes.cpu().clamp(start, end) - start) / self.scale
 
 
 def letterbox(image: np.ndarray, side: int, settings: Settings) -> Letterbox:
-    """Take a uint8 image: grey `[height, width]`, or RGB `[height, width, 3]`."""
+    """Enhance, scale and pad a uint8 image: grey `[height, width]` or RGB `[height, width, 3]`."""
     planes = np.atleast_3d(image).transpose(2, 0, 1)
     if settings.retinex:
         planes = min_max_scale(retinex(planes, settings.scales))

@@ -1,7 +1,8 @@
-"""Multi-scale Retinex, which divides an image by its own blurred light.
+"""Multi-scale Retinex: evens out the lighting by dividing an image by blurred copies of itself.
 
-With reflected borders a blur only scales each cosine in the image, and a wide one leaves few of
-them. So all the scales together cost a few thin matrix products, however wide they are.
+The blurs are computed in the cosine (DCT) basis. With reflected borders, a blur only scales each
+cosine, and a wide blur leaves very few of them. So even the widest blur costs only a few small
+matrix products.
 """
 
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ def retinex(image: np.ndarray, scales: Sequence[float] = SCALES, offset: float =
     light = np.add(image, offset, dtype=np.float32, order="C")
     darkest = light.min(axis=(1, 2), keepdims=True)
     (down, down_gains), (across, across_gains) = (_cosines(n, *scales) for n in image.shape[1:])
-    # Above the darkest, so that a constant image has no rounding error to be stretched.
+    # Subtract the minimum first, so that a constant image gives exactly zero.
     spectrum = down @ (light - darkest) @ across.T
     result = np.zeros_like(light)
     for vertical, horizontal in zip(down_gains, across_gains, strict=True):
@@ -33,18 +34,18 @@ def retinex(image: np.ndarray, scales: Sequence[float] = SCALES, offset: float =
 
 
 def min_max_scale(image: np.ndarray) -> np.ndarray:
-    """Scale an image to span 0..1. A constant one becomes zeros."""
+    """Scale an image to the range 0..1. A constant image becomes zeros."""
     span = np.ptp(image)
     return (image - image.min()) / span if span else np.zeros_like(image)
 
 
 @lru_cache(maxsize=64)
 def _cosines(length: int, *scales: float) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Return the orthonormal cosines that some blur keeps, and how much each blur keeps of each."""
+    """Return the orthonormal cosines that the blurs keep, and each blur's gain for each cosine."""
     gains = []
     for scale in scales:
         reach = np.arange(-int(5 * scale) - 1, int(5 * scale) + 2)
-        # Reflected, the image repeats every two lengths, so the kernel is wound round that.
+        # A reflected image has a period of twice its length, so wrap the kernel to that period.
         kernel = np.bincount(reach % (2 * length), np.exp(-((reach / scale) ** 2)), 2 * length)
         gain = np.fft.rfft(kernel / kernel.sum()).real[:length]
         gains.append(gain[: np.flatnonzero(abs(gain) > NEGLIGIBLE)[-1] + 1].astype(np.float32))

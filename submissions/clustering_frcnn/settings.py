@@ -15,18 +15,18 @@ Scale = Annotated[float, Field(gt=0, le=10_000)]
 @dataclass(frozen=True)
 class Settings:
     on: Literal["masks", "silhouettes"] = "masks"
-    """A walk's frames are taken as they were filmed, or aligned."""
+    """Whether the detector sees a walk's whole frames (masks) or its aligned silhouettes."""
     frames: PositiveInt | None = None
     """The most frames of a walk to embed."""
     bfloat16: bool = False
-    """Whether to use it outside training too, where the device is fast at it."""
+    """Whether inference uses bfloat16, on a device that supports it."""
 
     retinex: bool = True
     scales: Annotated[tuple[Scale, ...], Field(min_length=1)] = SCALES
     side: Square = 128
-    """Scenes are letterboxed to this square."""
+    """Scenes are scaled and padded to a square of this side."""
     walk_side: Square = 128
-    """And a walk's frames to this."""
+    """A walk's frames are scaled and padded to a square of this side."""
 
     backbone: str = "resnet18.a1_in1k"
     pretrained: bool = True
@@ -34,16 +34,16 @@ class Settings:
     hidden: PositiveInt = 1024
     proposals: PositiveInt = 300
     sampled: Annotated[int, Field(ge=4)] = 128
-    """The boxes of an image that the head is trained on."""
+    """The number of boxes in each image that the detection head trains on."""
     balance: NonNegativeFloat = 1.0
-    """The weight of the boxes' loss beside the classes'."""
+    """The weight of the box loss. The class loss has a weight of 1."""
     threshold: Threshold = 0.5
 
     epochs: NonNegativeInt = 20
     steps: NonNegativeInt | None = None
-    """Training ends here, if the epochs haven't ended it."""
+    """The most training steps, whatever the number of epochs."""
     steps_each: PositiveFloat | None = None
-    """Or after so many for each training walk or scene, which keeps `check` short."""
+    """The most steps for each training walk or scene. This keeps `gaitbench check` short."""
     batch: Annotated[int, Field(ge=2)] = 8
     optimiser: Optimiser = "sgd"
     rate: PositiveFloat = 0.005
@@ -53,7 +53,7 @@ class Settings:
     sigma: PositiveFloat = 1.0
     cluster_epochs: NonNegativeInt = 10
     cluster_images: PositiveInt = 2000
-    """The most images whose boxes are clustered, and train the new classifier."""
+    """The most images used to find the clusters and to train the new classifier."""
 
 
 PRESETS = {

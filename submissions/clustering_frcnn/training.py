@@ -1,4 +1,4 @@
-"""Train a plain detector, freeze it, cluster its boxes, and train a classifier that sees both."""
+"""The training of `clustering-frcnn`: first the detector, and then its classifier again."""
 
 from collections.abc import Callable
 
@@ -21,6 +21,12 @@ def fit_detector(
     example: Callable[[int], Example],
     count: int,
 ) -> None:
+    """Train a detector on `count` examples, in three steps.
+
+    1. Train a plain Faster R-CNN, and freeze it.
+    2. Cluster the features of the true boxes.
+    3. Train a new classifier on each box's features and cluster memberships.
+    """
     settings = detector.settings
     steps = total_steps(count, settings.batch, settings.epochs, settings.steps)
     if settings.steps_each:
@@ -50,7 +56,7 @@ def fit_detector(
     detector.clusters = FuzzyClusters(true, true_labels, settings.components, settings.sigma)
     features = detector.with_memberships(sampled)
     detector.clusters.to(device)
-    # It starts as the plain classifier, which takes no notice of the memberships.
+    # The new classifier starts as a copy of the old one, with zero weights for the memberships.
     detector.classify = nn.Linear(features.shape[1], plain.out_features, device=device)
     weight = nn.functional.pad(plain.weight, (0, features.shape[1] - plain.in_features))
     detector.classify.load_state_dict({"weight": weight, "bias": plain.bias})
@@ -60,7 +66,7 @@ def fit_detector(
 
 @torch.no_grad()
 def _box_features(detector: Detector, examples: list[Example]) -> list[Tensor]:
-    """Return the features and labels of the true boxes, and then of sampled proposals."""
+    """Return the true boxes' features and labels, and then those of some sampled proposals."""
     device = detector.refine.weight.device
     targets = [{name: value.to(device) for name, value in each.items()} for _, each in examples]
     with autocast(device, fast_precision(device)):

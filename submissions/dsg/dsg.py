@@ -1,7 +1,8 @@
-"""The dual-subject gait model: segment, track by looks, and let regions of the energy image vote.
+"""The dual-subject gait model: segment, track by appearance, and vote with energy image regions.
 
-The segmenter is stage 1 and the tracker stages 2 and 3. The harness aligns each track's masks, and
-the classifier is stages 4 to 7. The recognizer is our extension to people it was not trained on.
+The paper has seven stages. `DsgSegmenter` is stage 1, and `DsgTracker` is stages 2 and 3. gaitbench
+then aligns each track's masks, and `DsgClassifier` is stages 4 to 7. `DsgRecognizer` is our
+extension, for people who were not in the training set.
 """
 
 from collections.abc import Iterator, Sequence
@@ -44,6 +45,8 @@ IMAGES_PER_STEP, TRIPLES_PER_STEP, FRAMES_AT_ONCE = 2, 32, 8
 
 
 class DsgModel:
+    """The settings that all the stages share."""
+
     name: str | None = "dsg"
     paper: str | None = (
         "Ali, Moon, Bukhari, Afzal, Gillani and Rho, A Region-Aware Deep Learning Model for "
@@ -60,6 +63,8 @@ class DsgModel:
 
 
 class DsgSegmenter(DsgModel, Segmenter):
+    """Stage 1: Mask R-CNN on MobileNetV2 finds a mask for each person."""
+
     def build(self) -> Any:
         settings, classes = self.settings, len(self.classes)
         if not settings.pyramid:
@@ -70,10 +75,10 @@ class DsgSegmenter(DsgModel, Segmenter):
                 num_classes=classes,
                 box_score_thresh=settings.threshold,
             )
-        # At a small side, stride 32 alone would leave a person one cell wide.
+        # A small image needs a pyramid: at stride 32 alone, a person would be one cell wide.
         body = Pyramid(MOBILENET, settings.pyramid, settings.pretrained, levels=4, pooled=False)
         for early in (body.body.conv_stem, body.body.blocks[:3]):
-            early.requires_grad_(False)  # Their large maps are a third of a step's time.
+            early.requires_grad_(False)  # Training these layers would take a third of each step.
         network = mask_rcnn.build_small_mask_rcnn(
             body,
             classes,
@@ -86,7 +91,7 @@ class DsgSegmenter(DsgModel, Segmenter):
             box_batch_size_per_image=32,
             box_score_thresh=settings.threshold,
         )
-        # From torchvision's large first weights, so narrow a head loses most of its ReLUs at once.
+        # Use small initial weights. With torchvision's, most ReLUs of this narrow head die at once.
         torch.nn.init.normal_(network.roi_heads.mask_predictor.mask_fcn_logits.weight, std=0.01)
         return network
 
@@ -113,6 +118,8 @@ class DsgSegmenter(DsgModel, Segmenter):
 
 
 class DsgTracker(DsgModel, Tracker):
+    """Stages 2 and 3: a Siamese network matches the people in each frame to those in one frame."""
+
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         super().__init__(preset, **changes)
         self.network = Siamese().to(self.device)
@@ -148,6 +155,7 @@ class DsgTracker(DsgModel, Tracker):
         return track_by_appearance(described(), self.network.log_odds)
 
     def describe_all(self, people: Sequence[Crop]) -> np.ndarray:
+        """Return the Siamese network's features, `[people, channels]`."""
         if not people:
             return np.zeros((0, self.network.same.in_features))
         pictures = np.stack([masked_crop(crop, self.settings.crop_size) for crop in people])
@@ -155,6 +163,8 @@ class DsgTracker(DsgModel, Tracker):
 
 
 class DsgClassifier(DsgModel, Classifier):
+    """Stages 4 to 7: a network classifies regions of the energy image, and the regions vote."""
+
     def fit(self, train: TrainingSet) -> None:
         self.network = fit_regions(train, self.settings, self.device)
 
@@ -164,7 +174,7 @@ class DsgClassifier(DsgModel, Classifier):
 
 
 class DsgRecognizer(DsgModel, Recognizer):
-    """Averaging replaces voting, which can only name the training subjects."""
+    """Averages the regions' features. A vote could only name the training subjects."""
 
     metric = "cosine"
 

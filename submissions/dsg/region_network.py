@@ -1,4 +1,4 @@
-"""Frozen ImageNet convolutions and a dense stage, which learn whose regions are whose."""
+"""The network that classifies regions: frozen ImageNet convolutions, and two dense layers."""
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ PIXELS_AT_ONCE = 2**17
 
 
 class RegionNetwork(nn.Module):
-    """uint8 `[regions, height, width]` to `[regions, classes]`."""
+    """Maps uint8 `[regions, height, width]` to logits, `[regions, classes]`."""
 
     def __init__(self, settings: Settings, classes: int) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class RegionNetwork(nn.Module):
 
 
 class TrainingRegions:
-    """Every region of some walks, and after each its mirror image. Index it with an array."""
+    """The regions of the training walks, each followed by its mirror image. Index with an array."""
 
     def __init__(self, train: TrainingSet, settings: Settings) -> None:
         self._regions: list[tuple[np.ndarray, np.ndarray]] = []
@@ -69,6 +69,7 @@ def energy_image(walk: Walk) -> np.ndarray:
 
 
 def regions_of(walk: Walk, settings: Settings) -> Tensor:
+    """Return the regions of a walk's energy image, as uint8 `[regions, height, width]`."""
     image = energy_image(walk)
     boxes = propose_regions(image, settings.regions)
     return torch.from_numpy(
@@ -77,7 +78,7 @@ def regions_of(walk: Walk, settings: Settings) -> Tensor:
 
 
 def fit_regions(train: TrainingSet, settings: Settings, device: str) -> RegionNetwork:
-    """Each region inherits its walk's class."""
+    """Train the dense layers. Each region is labelled with the class of its walk."""
     network = RegionNetwork(settings, len(train.classes)).to(device)
     if not settings.epochs:
         return network
@@ -97,7 +98,7 @@ def fit_regions(train: TrainingSet, settings: Settings, device: str) -> RegionNe
 
 
 def balanced_subset(targets: np.ndarray, most: int | None) -> np.ndarray:
-    """Return `most` walks, as many of one class as of another, and at least one of each."""
+    """Return the indices of `most` walks, spread evenly over the classes and missing none."""
     order = np.random.default_rng(torch.initial_seed()).permutation(len(targets))
     ranks, classes = np.zeros(len(targets)), np.unique(targets)
     for target in classes:

@@ -1,21 +1,26 @@
-"""Regions of an energy image, found by selective search, and how they vote."""
+"""Regions of an energy image, found by selective search, and their majority vote."""
 
 import cv2
 import numpy as np
 
-MIN_SIDE = 32 / 224  # of the image's side
+MIN_SIDE = 32 / 224
+"""A region's shorter side must be at least this share of the image's side."""
 MIN_FILL = 0.1
+"""At least this share of a region's pixels must be above zero."""
 
 
 def propose_regions(image: np.ndarray, count: int) -> np.ndarray:
-    """Return a uint8 image's own box and its `count` largest regions: left, top, width, height."""
+    """Return the box of a whole uint8 image, and then those of its `count` largest regions.
+
+    Each box is (left, top, width, height).
+    """
     whole = np.array([[0, 0, *image.shape[::-1]]])
     if not count or not image.any():
         return whole
     search = cv2.ximgproc.segmentation.createSelectiveSearchSegmentation()
     search.setBaseImage(cv2.cvtColor(image, cv2.COLOR_GRAY2BGR))
     search.switchToSelectiveSearchFast()
-    # OpenCV's order is random. This sorts by coordinates, which then settle ties in area.
+    # OpenCV's order is random. Sort by coordinates, so that ties in area always end the same way.
     boxes = np.unique(np.reshape(search.process(), (-1, 4)), axis=0)
     boxes = boxes[np.argsort(-boxes[:, 2] * boxes[:, 3], kind="stable")]
     boxes = boxes[
@@ -27,16 +32,16 @@ def propose_regions(image: np.ndarray, count: int) -> np.ndarray:
 
 
 def crop_region(image: np.ndarray, box: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Return a region, stretched to `(height, width)`."""
+    """Cut a box out of an image, and resize it to `(height, width)`."""
     shrinks = box[2] * box[3] > size[0] * size[1]
     way = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
     return cv2.resize(_window(image, box), (size[1], size[0]), interpolation=way)
 
 
 def vote(probabilities: np.ndarray) -> np.ndarray:
-    """Return each class's share of the votes, from `[regions, classes]`.
+    """Return each class's share of the votes, from probabilities of `[regions, classes]`.
 
-    The summed probabilities add less than one vote, so they only break ties.
+    The summed probabilities are added to break ties. They are worth less than one vote.
     """
     regions, classes = probabilities.shape
     votes = np.bincount(probabilities.argmax(axis=1), minlength=classes)

@@ -14,17 +14,17 @@ CropSide = Annotated[int, Field(ge=8, le=512)]
 class Settings:
     pretrained: bool = True
     bfloat16: bool = False
-    """Whether to use it outside training too, where the device is fast at it."""
+    """Whether inference uses bfloat16, on a device that supports it."""
 
     # Stage 1: Mask R-CNN on MobileNetV2.
     pyramid: NonNegativeInt = 0
-    """A small feature pyramid's channels, or 0 for the last map alone and full-size heads."""
+    """The channels of a small feature pyramid. With 0, full-size heads use only the last map."""
     side: Side = 800
     """An image's shorter side is scaled to this."""
     threshold: Threshold = 0.5
     segmenter_epochs: NonNegativeInt = 10
     segmenter_steps: NonNegativeInt | None = None
-    """Training ends here, if the epochs haven't ended it."""
+    """The most training steps, whatever the number of epochs."""
     segmenter_optimiser: Optimiser = "sgd"
     segmenter_rate: PositiveFloat = 0.005
 
@@ -37,7 +37,7 @@ class Settings:
     # Stages 4 to 7: regions of the energy image.
     height: Annotated[int, Field(ge=32, le=512)] = 224
     regions: NonNegativeInt = 31
-    """Besides the whole image."""
+    """The number of regions that vote, in addition to the whole image."""
     region_size: tuple[Side, Side] = (224, 224)
     backbone: str = "vgg16.tv_in1k"
     most_walks: PositiveInt | None = None

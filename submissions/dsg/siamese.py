@@ -1,4 +1,4 @@
-"""A Siamese network with attention, which rates whether two crops show the same person."""
+"""A Siamese network with attention, which scores whether two crops show the same person."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -13,7 +13,7 @@ from gaitbench import Crop, GaitbenchError, TrainingFrames, crops
 
 
 class Cbam(nn.Module):
-    """Woo et al.'s convolutional block attention: it weighs the channels, and then the places."""
+    """The convolutional block attention module (Woo et al.): it weighs channels, then positions."""
 
     def __init__(self, channels: int, reduction: int = 8) -> None:
         super().__init__()
@@ -32,14 +32,15 @@ class Cbam(nn.Module):
 
 
 class Siamese(nn.Module):
-    """`forward` takes uint8 `[crops, height, width, 3]` to descriptions, `[crops, 128]`."""
+    """Maps uint8 `[crops, height, width, 3]` to features, `[crops, 128]`."""
 
     def __init__(self) -> None:
         super().__init__()
         self.blocks = nn.Sequential()
         for given, made in pairwise((3, 32, 64, 128)):
             convolution = nn.Conv2d(given, made, 3, padding=1)
-            # At first each attention quarters its input, and three would leave nothing to compare.
+            # An untrained attention module scales its input by 1/4. Larger weights make up for
+            # that.
             nn.init.normal_(convolution.weight, std=4 * (2 / (9 * given)) ** 0.5)
             self.blocks.extend([convolution, nn.ReLU(), nn.MaxPool2d(2), Cbam(made)])
         self.same = nn.Linear(128, 1)
@@ -49,27 +50,30 @@ class Siamese(nn.Module):
         return maps.float().mean(dim=(2, 3))
 
     def loss(self, triples: Tensor) -> Tensor:
-        """Each of `[3, triples, height, width, 3]` makes a matching pair and another."""
+        """Return the cross-entropy of the matching pairs and the pairs of different people.
+
+        `triples` is `[(anchor, positive, negative), triples, height, width, 3]`.
+        """
         one, same, other = self(triples.flatten(0, 1)).chunk(3)
         odds = self.same(torch.stack([one - same, one - other]).abs()).float()
         truth = torch.stack([torch.ones_like(odds[0]), torch.zeros_like(odds[1])])
         return nn.functional.binary_cross_entropy_with_logits(odds, truth)
 
     def log_odds(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Return `same(|a - b|)` for every pair, without holding all the differences."""
+        """Return `self.same(|a - b|)` for every pair, without storing all the differences."""
         weights = self.same.weight.detach().cpu().numpy()[0].astype(float)
         up, down = (cdist(first, second, "cityblock", w=w.clip(0)) for w in (weights, -weights))
         return up - down + self.same.bias.item()
 
 
 def masked_crop(crop: Crop, size: tuple[int, int]) -> np.ndarray:
-    """Return a crop at `(height, width)`, black outside the person."""
+    """Black out a crop's background, and resize it to `(height, width)`."""
     rgb = crop.rgb if crop.mask is None else crop.rgb * crop.mask[:, :, None]
     return cv2.resize(rgb, (size[1], size[0]), interpolation=cv2.INTER_AREA)
 
 
 class TrainingCrops:
-    """The training people's pictures. Someone unknown is taken to be nobody else."""
+    """The crops of all people in the training frames. A person with no id matches nobody else."""
 
     def __init__(self, train: TrainingFrames, size: tuple[int, int]) -> None:
         pictures: list[np.ndarray] = []
@@ -94,7 +98,7 @@ class TrainingCrops:
         return len(self.pictures)
 
     def triples(self, chosen: np.ndarray, rng: np.random.Generator) -> Tensor:
-        """Give each chosen picture a match, and a stranger. Half of them are mirrored."""
+        """Add a positive and a negative to each chosen crop. Half of all the crops are mirrored."""
         positives = [self._positive(index, rng) for index in chosen]
         negatives = [self._negative(index, rng) for index in chosen]
         pictures = self.pictures[np.array([chosen, positives, negatives])]
@@ -107,7 +111,7 @@ class TrainingCrops:
         return int(rng.choice(others or [index]))
 
     def _negative(self, index: int, rng: np.random.Generator) -> int:
-        # Those in the same frame share its light, and are whom a tracker must tell apart.
+        # People in the same frame have the same lighting, so they are the most useful negatives.
         beside = [other for other in self.frames[index] if self.ids[other] != self.ids[index]]
         if beside and rng.random() < 0.5:
             return int(rng.choice(beside))

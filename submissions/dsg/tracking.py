@@ -1,4 +1,4 @@
-"""Tracking by appearance alone, against a gallery that is taken from one frame and never updated."""
+"""Tracking by appearance alone. The gallery is taken from one frame, and is never updated."""
 
 import zlib
 from collections import Counter
@@ -12,7 +12,10 @@ from gaitbench import Detections
 
 
 def gallery_frame(counts: Sequence[int]) -> int:
-    """Return the first frame with the commonest head count but zero, or the higher of two such."""
+    """Return the first frame that shows the most common number of people.
+
+    Empty frames are ignored. If two numbers are equally common, the higher one is used.
+    """
     tally = Counter(count for count in counts if count)
     return counts.index(max(tally, key=lambda count: (tally[count], count), default=0))
 
@@ -21,8 +24,11 @@ def track_by_appearance(
     frames: Iterable[tuple[Detections, np.ndarray]],
     similarity: Callable[[np.ndarray, np.ndarray], np.ndarray],
 ) -> Iterator[Detections]:
-    """Give ids to each frame's people, by their descriptions. Those left over are dropped."""
-    # The whole clip is seen before anyone is enrolled, so its masks wait compressed.
+    """Give ids to each frame's people, by matching them one to one with the gallery.
+
+    `frames` holds each frame's people and their features. People with no match are dropped.
+    """
+    # The gallery frame is known only at the end of the clip. Compress the masks until then.
     seen = [
         (replace(people, masks=None), appearance, people.masks.shape, _packed(people.masks))
         for people, appearance in frames

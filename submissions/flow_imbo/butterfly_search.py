@@ -1,7 +1,7 @@
-"""Monarch butterfly optimisation, with the two changes that make it "improved".
+"""Improved monarch butterfly optimisation (IMBO), a population search.
 
-A child replaces its parent only if it is strictly fitter, and the features' mean deviation stands
-where the original has 0.5.
+The paper changes the original method in two ways. A child replaces its parent only if its cost is
+strictly lower. The flight step subtracts the features' mean deviation, in place of 0.5.
 """
 
 import math
@@ -11,18 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 MIGRATION_RATIO = 5 / 12
-"""The paper's p: the share that lives in land 1, and the chance of following the fitter."""
+"""The paper's p: the share of the population in land 1, and the chance of copying from it."""
 PERIOD = 1.2
 ADJUSTING_RATE = 5 / 12
 MAX_STEP = 1.0
 MEAN_FLIGHT = 400
 
 Cost = Callable[[np.ndarray, float], float]
-"""Takes a position and the cost to beat. If it can't beat that, any figure no lower will do."""
+"""Takes a position and a cost to beat, and returns the position's cost.
+
+If the position can't win, it may stop early and return any value that is not below that cost.
+"""
 
 
 class RandomDraws(NamedTuple):
-    """All the chance in one generation. Each is `[members, width]`."""
+    """All the random numbers of one generation. Each array is `[members, width]`."""
 
     choice: np.ndarray
     first_land: np.ndarray
@@ -50,9 +53,9 @@ def search(
     members: int = 30,
     generations: int = 200,
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """Yield the best position in [0, 1]^width and its cost: at first, and after each generation.
+    """Yield the best position in [0, 1]^width and its cost, at the start and after each generation.
 
-    Costs are never negative, so the search ends at a cost of zero, which nothing could replace.
+    Costs are never negative, so the search stops early at a cost of zero.
     """
     positions = rng.random((members, width))
     costs = np.array([cost(position, math.inf) for position in positions], float)
@@ -71,7 +74,10 @@ def search(
 def children(
     positions: np.ndarray, generation: int, deviation: float, draws: RandomDraws
 ) -> np.ndarray:
-    """Return a child for each of `[members, width]`, which are in order from the fittest."""
+    """Return a child for each position. `positions` is `[members, width]`, with the best first.
+
+    Land 1 uses the migration operator, and land 2 uses the adjusting operator.
+    """
     border = math.ceil(len(positions) * MIGRATION_RATIO)
     from_first = np.take_along_axis(positions, draws.first_land, axis=0)
     from_second = np.take_along_axis(positions, draws.second_land, axis=0)

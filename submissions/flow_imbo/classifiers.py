@@ -1,4 +1,4 @@
-"""Three classifiers of feature vectors, set as MATLAB's Classification Learner presets them."""
+"""The paper's three classifiers, with the default settings of MATLAB's Classification Learner."""
 
 import warnings
 from collections.abc import Callable
@@ -20,15 +20,15 @@ CLASSIFIERS: dict[str, Callable[[int], Any]] = {
 
 
 def fit_classifier(name: str, features: np.ndarray, targets: np.ndarray, iterations: int) -> Any:
-    """Fit one on standardised features. `iterations` limits the two-layer network's L-BFGS."""
+    """Fit a classifier on standardised features. `iterations` limits the two-layer network."""
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return CLASSIFIERS[name](iterations).fit(features, targets)
 
 
 def class_scores(classifier: Any, features: np.ndarray, classes: int) -> np.ndarray:
-    """Return `[rows, classes]`. A class that it never saw scores below all others."""
+    """Return scores, `[rows, classes]`. A class that was not in training gets the lowest."""
     if isinstance(classifier, SVC):
-        found = classifier.decision_function(features)  # Votes of each pair, with ties broken.
+        found = classifier.decision_function(features)  # One-against-one votes, with ties broken.
         found = np.stack([-found, found], axis=1) if found.ndim == 1 else found
     else:
         found = classifier.predict_proba(features)

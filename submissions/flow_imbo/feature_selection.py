@@ -1,4 +1,4 @@
-"""Choosing among joined features: first by the fusion rule, then by the butterfly search."""
+"""Feature selection: first the paper's fusion rule, and then the butterfly search."""
 
 from collections.abc import Iterator
 
@@ -17,14 +17,20 @@ def density(values: np.ndarray, mean: float, spread: float) -> np.ndarray:
 
 
 def fusion_mask(features: np.ndarray) -> np.ndarray:
-    """Mark the columns of `[frames, features]` whose mean f has S(f) >= f; or all, if none has."""
+    """Return a mask of the columns of `[frames, features]` whose mean f has S(f) >= f.
+
+    If no column passes, all are kept.
+    """
     means, spread = features.mean(axis=0, dtype=float), float(features.std(dtype=float))
     passed = density(means, means.mean(), spread) >= means if spread else np.zeros(len(means), bool)
     return passed if passed.any() else ~passed
 
 
 def validation_frames(walks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Mark the frames of 30% of the walks: whole walks, as neighbouring frames are near copies."""
+    """Return a mask of the frames of 30% of the walks.
+
+    It takes whole walks, because neighbouring frames are almost the same.
+    """
     distinct = np.unique(walks)
     return np.isin(walks, rng.permutation(distinct)[: round(VALIDATION_SHARE * len(distinct))])
 
@@ -37,7 +43,10 @@ def butterfly_masks(
     members: int,
     generations: int,
 ) -> Iterator[tuple[np.ndarray, float]]:
-    """Yield the best mask so far and its error. One walk gives nothing to judge a mask by."""
+    """Yield the best mask of features so far, and its validation error, for each generation.
+
+    It yields nothing if there is only one walk, because there is then nothing to validate on.
+    """
     held = validation_frames(walks, rng)
     if not held.any():
         return

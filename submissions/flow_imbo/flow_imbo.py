@@ -1,7 +1,14 @@
-"""Optical flow and raw frames through two MobileNetV2s, fused and thinned by a butterfly search.
+"""Two MobileNetV2s on frames and optical flow, with features selected by a butterfly search.
 
-The paper names a frame's condition or view, as the classifier here does. The recognizer is our
-extension: it fits the same stages on identities, and averages the chosen features over a walk.
+The paper's stages are:
+
+1. Compute the optical flow (`optical_flow.py`).
+2. Fine-tune one network on frames and one on flow (`two_streams.py`).
+3. Fuse their features, and select the best ones (`feature_selection.py`).
+4. Predict each frame's condition or view (`classifiers.py`).
+
+The recognizer is our extension. It trains stages 1 to 3 on subjects, and averages the selected
+features over a walk.
 """
 
 from collections.abc import Sequence
@@ -34,7 +41,7 @@ from gaitbench.submissions.shared.training_loop import (
 )
 
 MAX_FRAMES = 30_000
-"""The stages after the networks hold their frames' features in memory, so they see this many."""
+"""Feature selection and the classifier use at most this many frames, to limit memory."""
 
 
 @dataclass(frozen=True)
@@ -51,25 +58,25 @@ class Settings:
     pretrained: bool = True
     side: PositiveInt = 224
     images: Annotated[int, Field(ge=2)] | None = None
-    """The most training frames to draw."""
+    """The most training frames to use."""
     epochs: NonNegativeInt = 100
     steps: NonNegativeInt | None = None
-    """Training ends here, if the epochs haven't ended it."""
+    """The most training steps, whatever the number of epochs."""
     batch: Annotated[int, Field(ge=2)] = 64
     rate: PositiveFloat = 0.05
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.6
     anneal: bool = False
-    """Whether the rate falls in a straight line to zero, which suits a short run."""
+    """Whether the learning rate falls in a straight line to zero. This helps a short run."""
 
     generations: NonNegativeInt = 200
-    """With none, there is no search."""
+    """The generations of the butterfly search. Set it to 0 to skip the search."""
     butterflies: Annotated[int, Field(ge=2)] = 30
     search_frames: PositiveInt | None = None
 
     classifier: Literal["two-layer", "cubic-svm", "fine-knn"] = "two-layer"
     classifier_iterations: PositiveInt = 1000
     stride: PositiveInt = 1
-    """The recognizer embeds one frame in this many."""
+    """The recognizer embeds every `stride`-th frame."""
 
 
 PRESETS = {
@@ -92,7 +99,7 @@ PRESETS = {
 
 
 class FlowImbo:
-    """The stages that end in a frame's chosen, standardised features."""
+    """Stages 1 to 3, which turn a frame into selected, standardised features."""
 
     name: str | None = "flow-imbo"
     paper: str | None = (
@@ -134,7 +141,7 @@ class FlowImbo:
         return self.scaler.fit_transform(features[:, self.chosen]), targets
 
     def fine_tune(self, train: TrainingSet, images: TrainingStreamImages) -> None:
-        """Train each stream under a head of its own. They share batches, but no weights."""
+        """Train each stream with its own classification head. They share batches, not weights."""
         s, seed, widths = self.settings, torch.initial_seed(), self.network.widths
         heads = nn.ModuleDict({k: nn.Linear(widths[k], len(train.classes)) for k in widths})
         whole = nn.ModuleList([self.network, heads]).to(self.device)
@@ -158,12 +165,13 @@ class FlowImbo:
             batch=batch,
             losses=losses,
             rate=lambda step: linear_decay(step, steps) if s.anneal else 1.0,
-            mixed=self.device == "cuda",  # A CPU's depthwise gradients are slower in 16 bits.
+            # On a CPU, depthwise convolutions train more slowly in 16 bits.
+            mixed=self.device == "cuda",
         )
         whole.zero_grad()
 
     def features(self, walks: Sequence[Walk], stride: int = 1) -> list[np.ndarray]:
-        """Return `[wanted frames, features]` for each walk. Walks share the networks' batches."""
+        """Return `[wanted frames, features]` for each walk. A batch can hold several walks."""
         drawn = [self.to_images(walk, stride) for walk in walks]
         images, ends = np.concatenate(drawn), np.cumsum([len(each) for each in drawn])
         batches = (as_tensor(images[k]) for k in chunks(np.arange(len(images))))
@@ -172,6 +180,8 @@ class FlowImbo:
 
 
 class FlowImboClassifier(FlowImbo, Classifier):
+    """Predicts a class for each frame, as in the paper."""
+
     def fit(self, train: TrainingSet) -> None:
         s, self.classes = self.settings, len(train.classes)
         self.head = fit_classifier(s.classifier, *self.fit_features(train), s.classifier_iterations)
@@ -184,6 +194,8 @@ class FlowImboClassifier(FlowImbo, Classifier):
 
 
 class FlowImboRecognizer(FlowImbo, Recognizer):
+    """Embeds a walk as the mean of its frames' features."""
+
     metric = "cosine"
 
     def fit(self, train: TrainingSet) -> None:

@@ -1,11 +1,11 @@
-"""Horn and Schunck's optical flow, and a picture of the region that moves."""
+"""Horn-Schunck optical flow, and an image of the region that moves."""
 
 import cv2
 import numba
 import numpy as np
 
 MARGIN = 0.1
-"""How much taller and wider a crop is than what moves."""
+"""A crop is this much taller and wider than the moving region."""
 
 _NEGLIGIBLE = np.float32(1e-30)
 
@@ -13,10 +13,11 @@ _NEGLIGIBLE = np.float32(1e-30)
 def horn_schunck(
     first: np.ndarray, second: np.ndarray, smoothness: float = 1.0, iterations: int = 100
 ) -> np.ndarray:
-    """Return float32 `[(right, down), height, width]` from two masks, or grey frames in 0..1.
+    """Return the flow between two masks or grey frames in 0..1.
 
-    Flow starts where a frame isn't black and spreads by a pixel in each iteration, so it is exactly
-    zero beyond a window, and only that window is computed.
+    The result is float32 `[(right, down), height, width]`. Flow starts at pixels that aren't black,
+    and spreads by one pixel in each iteration. So it is exactly zero outside a window, and only
+    that window is computed.
     """
     flow = np.zeros((2, *first.shape), np.float32)
     lit = cv2.boundingRect(np.logical_or(first, second).view(np.uint8))
@@ -26,7 +27,7 @@ def horn_schunck(
     if len(rows):
         window = flow[:, *reached]
         height, width = window.shape[1:]
-        # A border of one pixel goes round the window, and each plane is laid out as one long row.
+        # Give the window a border of one pixel, and flatten each plane.
         rows = rows + edged[0].start - reached[0].start + 1
         columns = columns + edged[1].start - reached[1].start + 1
         slopes = np.stack([across[edges], down[edges], onward[edges]], axis=1)
@@ -38,9 +39,10 @@ def horn_schunck(
 
 
 def motion_crop(flow: np.ndarray) -> np.ndarray:
-    """Return uint8 `[height, width, (right, down, speed)]` of what moves, scaled by the top speed.
+    """Crop the moving region, as uint8 `[height, width, (right, down, speed)]`.
 
-    Stillness is (128, 128, 0). If nothing moves, the whole frame is kept.
+    Values are scaled by the highest speed, and a still pixel is (128, 128, 0). If nothing moves,
+    the whole frame is kept.
     """
     speed = cv2.magnitude(flow[0], flow[1])
     peak = float(speed.max()) or 1.0
@@ -53,6 +55,7 @@ def motion_crop(flow: np.ndarray) -> np.ndarray:
 
 
 def _grown(box: cv2.typing.Rect, rows: int, columns: int) -> tuple[slice, slice]:
+    """Return the slices of a box, with a margin of some rows and columns."""
     left, top, width, height = box
     return (
         slice(max(top - rows, 0), top + height + rows),
@@ -71,7 +74,7 @@ def _derivatives(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, ...
     return tall[:, 1:] - tall[:, :-1], wide[1:] - wide[:-1], changes[:, 1:] + changes[:, :-1]
 
 
-# Not cached: a file that is read beside a submission would count among those that it depends on.
+# No `cache=True`: numba's cache file would count as an input, and change the model's identity.
 @numba.njit(nogil=True)
 def _relax(
     planes: np.ndarray,
@@ -81,7 +84,10 @@ def _relax(
     weights: np.ndarray,
     iterations: int,
 ) -> None:
-    """Iterate on `[(even, odd), (u, v), pixels]`. Off the `edges`, a step is only a mean."""
+    """Run the Horn-Schunck iterations in place, on `[(even step, odd step), (u, v), pixels]`.
+
+    `edges` lists the pixels with a gradient. At all others, a step only averages the neighbours.
+    """
     height = planes.shape[2] // width
     for step in range(iterations):
         old, new = planes[step % 2], planes[1 - step % 2]
@@ -93,7 +99,7 @@ def _relax(
                 sides = (above[x + 1] + below[x + 1]) + (level[x] + level[x + 2])
                 corners = (above[x] + below[x]) + (above[x + 2] + below[x + 2])
                 mean = (sides + sides + corners) * np.float32(1 / 12)
-                # The spreading front would fade into subnormal numbers, which are slow.
+                # Round tiny values to zero, because subnormal floats are slow.
                 means[x] = mean if abs(mean) > _NEGLIGIBLE else np.float32(0)
         for k in range(len(edges)):
             pixel, across, down = edges[k], slopes[k, 0], slopes[k, 1]

@@ -1,4 +1,4 @@
-"""Two networks side by side: one sees a frame, and the other the motion that starts in it."""
+"""The two streams: one network sees a frame, and the other sees its flow to the next frame."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ CHANNELS: Mapping[Streams, Mapping[str, slice]] = {
     "raw": {"raw": slice(0, 1)},
     "flow": {"flow": slice(0, 3)},
 }
-"""Where each stream's picture lies in an image."""
+"""The channels of an image that each stream reads."""
 
 
 @dataclass(frozen=True)
 class StreamImages:
-    """Draws a walk's wanted frames as uint8 `[frames, channels, side, side]`."""
+    """Turns a walk's wanted frames into uint8 `[frames, channels, side, side]`."""
 
     streams: Streams
     side: int
@@ -44,7 +44,7 @@ class StreamImages:
     def flow(self, walk: Walk, frames: np.ndarray) -> np.ndarray:
         crops = []
         for frame in frames:
-            # The last frame has the motion that led to it, and a lone frame has none.
+            # The last frame uses the flow from the frame before it. A single frame has no flow.
             later = min(frame + 1, len(walk) - 1)
             pair = walk.masks[max(later - 1, 0)], walk.masks[later]
             crop = motion_crop(horn_schunck(*pair, self.smoothness, self.iterations))
@@ -53,7 +53,7 @@ class StreamImages:
 
 
 class TrainingStreamImages(TrainingImages):
-    """Training frames that are drawn within their walks, since flow needs the next frame too."""
+    """Training images that are made from whole walks, because flow also needs the next frame."""
 
     @property
     def walks(self) -> np.ndarray:
@@ -68,7 +68,7 @@ class TrainingStreamImages(TrainingImages):
 
 
 class TwoStreams(nn.Module):
-    """Images from `StreamImages` to the pooled features of each stream, joined end to end."""
+    """Maps images from `StreamImages` to the concatenated features of the streams."""
 
     def __init__(self, streams: Streams, backbone: str, side: int, pretrained: bool) -> None:
         super().__init__()
@@ -78,6 +78,7 @@ class TwoStreams(nn.Module):
         self.widths = {name: network.width for name, network in networks.items()}
 
     def each(self, images: Tensor) -> dict[str, Tensor]:
+        """Return each stream's features, by the stream's name."""
         return {name: self.networks[name](images[:, at]) for name, at in self.channels.items()}
 
     def forward(self, images: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
-"""A trained residual network, rebuilt to give the same answers sooner.
+"""A faster copy of the trained ResNet, for inference. It gives the same results up to rounding.
 
-Each batch norm is folded into its convolution. oneDNN or cuDNN does a convolution, its sum and its
-ReLU in one pass, and wide layers in float32 use Winograd's method.
+Each batch norm is folded into its convolution. oneDNN or cuDNN then does the convolution, the
+residual sum and the ReLU in one pass. Wide layers in float32 use Winograd's method.
 """
 
 from collections.abc import Sequence
@@ -17,14 +17,17 @@ from gaitbench.submissions.gaitbase import winograd
 from gaitbench.submissions.gaitbase.resnet import Block
 from gaitbench.submissions.shared.strips import as_maps
 
-CPU_PIXELS = 16 * 64 * 44  # In a chunk of frames: few enough that its maps stay in the cache.
+CPU_PIXELS = 16 * 64 * 44
+"""The pixels in a chunk of frames. Its feature maps should fit in the CPU's cache."""
 GPU_PIXELS = 512 * 64 * 44
-GPU_SIZES = 8  # Of chunks. cuDNN takes longer to plan for a new size than to run it.
-WINOGRAD_CHANNELS = {"cpu": 256, "cuda": 128}  # Below this, making tiles costs as much as it saves.
+GPU_SIZES = 8
+"""Chunks are padded to one of this many sizes, because cuDNN is slow to plan for each new size."""
+WINOGRAD_CHANNELS = {"cpu": 256, "cuda": 128}
+"""With fewer channels than this, Winograd's transforms cost more time than they save."""
 
 
 def has_onednn(weight: Tensor) -> bool:
-    """Tell whether the fused operators, which are those of torch's compiler, suit these weights."""
+    """Tell whether torch's fused oneDNN operators can run these weights on this CPU."""
     names = ("_convolution_pointwise", "_convolution_pointwise_", "_reorder_convolution_weight")
     if not (weight.is_cpu and torch.cpu.get_capabilities()["architecture"] == "x86_64"):
         return False
@@ -36,13 +39,13 @@ def has_onednn(weight: Tensor) -> bool:
 
 
 def has_cudnn(weight: Tensor) -> bool:
-    """Tell whether cuDNN fuses every precision here, which takes an Ampere GPU or a later one."""
+    """Tell whether cuDNN can fuse in every precision. That needs an Ampere GPU or a later one."""
     usable = weight.is_cuda and torch.backends.cudnn.is_acceptable(weight.float())  # type: ignore[no-untyped-call]
     return bool(usable and torch.version.cuda and torch.cuda.get_device_capability() >= (8, 0))
 
 
 class Convolution:
-    """`relu(convolution(maps) + residual)`. It may write over `residual`."""
+    """Computes `relu(convolution(maps) + residual)`. It may overwrite `residual`."""
 
     def __init__(
         self, weight: Tensor, bias: Tensor | None, stride: int = 1, groups: int = 1
@@ -67,8 +70,8 @@ class Convolution:
             maps = maps if residual is None else maps.add_(residual)
             return maps.relu_() if relu else maps
         onednn, shape = torch.ops.mkldnn, (self.padding, self.stride, [1, 1], self.groups)
-        # Each size of maps has its own layout, and going from one to another is very slow. So only
-        # the largest, which is that of whole chunks, gets weights laid out ahead.
+        # oneDNN packs weights for one input size, and repacking them is very slow. So they are
+        # packed only for the largest size, which is that of a full chunk.
         if maps.numel() > self.packed_for.numel():
             self.packed = onednn._reorder_convolution_weight(self.weight, *shape, maps.shape)
             self.packed_for = maps.shape
@@ -80,7 +83,7 @@ class Convolution:
 
 
 class WinogradConvolution:
-    """The same, for a 3 x 3 kernel at a stride of 1."""
+    """A `Convolution` for 3 x 3 kernels with a stride of 1, by Winograd's method."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self.bias = bias
@@ -103,10 +106,11 @@ class WinogradConvolution:
 
 
 def _folded(layer: Any, dtype: torch.dtype) -> Convolution | WinogradConvolution:
-    """Return a convolution and its batch norm as one."""
+    """Fold a batch norm into its convolution, and pick the fastest way to run the result."""
     folded = fuse_conv_bn_eval(*layer)
     weight, bias = folded.weight.detach().to(dtype), folded.bias.detach().to(dtype)
-    able = dtype is torch.float32 and (weight.is_cuda or has_onednn(weight))  # 16 bits round badly.
+    # Winograd's method has too much rounding error in 16 bits.
+    able = dtype is torch.float32 and (weight.is_cuda or has_onednn(weight))
     plain = weight.shape[2] == 3 and folded.stride[0] == 1
     if able and plain and weight.shape[1] >= WINOGRAD_CHANNELS[weight.device.type]:
         return WinogradConvolution(weight, bias)
@@ -114,6 +118,8 @@ def _folded(layer: Any, dtype: torch.dtype) -> Convolution | WinogradConvolution
 
 
 class FusedBlock:
+    """A `resnet.Block` with fused layers."""
+
     def __init__(self, block: Block, dtype: torch.dtype) -> None:
         self.first, self.second = _folded(block.first, dtype), _folded(block.second, dtype)
         self.shortcut = _folded(block.shortcut, dtype) if block.shortcut else None
@@ -131,7 +137,7 @@ def _all_weights(backbone: nn.Module) -> Tensor:
 
 
 class FusedBackbone:
-    """A copy of a `residual.backbone` in evaluation mode, as its weights are now."""
+    """A fused copy of `resnet.backbone` in evaluation mode, made from its current weights."""
 
     def __init__(self, backbone: nn.Sequential, dtype: torch.dtype) -> None:
         self.dtype, self.stem = dtype, _folded(backbone[0], dtype)
@@ -148,18 +154,18 @@ class FusedBackbone:
         return same_place and torch.equal(weights, self._weights)
 
     def __call__(self, frames: Tensor) -> Tensor:
-        """`[frames, height, width]` to `[frames, channels, height / 4, width / 4]`."""
+        """Map `[frames, height, width]` to `[frames, channels, height / 4, width / 4]`."""
         maps = self.stem(as_maps(frames.to(self.dtype)))
         for block in self.blocks:
             maps = block(maps)
         return maps
 
     def set_maxima(self, sets: Sequence[Tensor]) -> Tensor:
-        """Return the maximum of each set's maps. Frames go through in chunks, across the sets."""
+        """Return the maximum over each set's frames. A chunk can hold frames of several sets."""
         frames = torch.cat(list(sets))
         owners = np.repeat(np.arange(len(sets)), [len(each) for each in sets])
         size = (CPU_PIXELS if frames.is_cpu else GPU_PIXELS) // frames[0].numel()
-        if not frames.is_cpu:  # Blank frames, which belong to no set.
+        if not frames.is_cpu:  # Pad with blank frames, which belong to no set.
             blank = -len(frames) % size % max(size // GPU_SIZES, 1)
             frames = nn.functional.pad(frames, (0, 0, 0, 0, 0, blank))
         maxima: dict[int, Tensor] = {}

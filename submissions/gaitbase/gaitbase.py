@@ -1,4 +1,8 @@
-"""GaitBase: a shallow residual network on each frame, their maximum, and horizontal strips."""
+"""GaitBase: a small ResNet on each frame, the maximum over frames, and horizontal strips.
+
+`resnet.py` has the backbone and `shared/set_recognizer.py` the training. `fused.py` and
+`winograd.py` only make inference faster, so you can skip them when you read the paper.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -65,7 +69,7 @@ PRESETS = {
 
 
 class Network(nn.Module):
-    """`[walks, frames, height, width]` to `[walks, strips, dimensions]`."""
+    """Maps `[walks, frames, height, width]` to embeddings, `[walks, strips, dimensions]`."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -76,6 +80,7 @@ class Network(nn.Module):
         return self.head(pool_sets(self.backbone(as_maps(sets)), len(sets)))
 
     def head(self, maxima: Tensor) -> Tensor:
+        """Pool each walk's map into strips, and give each strip its own linear layer."""
         return self.projection(pool_strips(maxima, [self.strips]))
 
 
@@ -92,7 +97,8 @@ class GaitBase(SetRecognizer):
         self._fused: FusedBackbone | None = None
 
     def embed_sets(self, sets: Sequence[Tensor]) -> Tensor:
-        # A count of operations would miss fused ones, and only our own layers can be fused.
+        # Use the plain network while FLOPs are counted, because the counter can't see fused
+        # operators. Use it also if a subclass has changed the layers.
         if is_in_torch_dispatch_mode() or repr(self.network) != self._layers:
             return super().embed_sets(sets)
         backbone, dtype = self.network.backbone, getattr(torch, self.precision)

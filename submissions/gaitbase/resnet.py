@@ -1,4 +1,4 @@
-"""GaitBase's backbone: a first convolution and four residual blocks, nine layers in all."""
+"""GaitBase's ResNet-9 backbone: one convolution and four residual blocks."""
 
 from collections.abc import Sequence
 
@@ -14,6 +14,8 @@ def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequen
 
 
 class Block(nn.Module):
+    """A basic residual block: two 3 x 3 convolutions and a shortcut."""
+
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.first, self.second = _layer(inputs, outputs, 3, stride), _layer(outputs, outputs, 3)
@@ -26,6 +28,6 @@ class Block(nn.Module):
 
 
 def backbone(channels: Sequence[int]) -> nn.Sequential:
-    """`[frames, 1, height, width]` to `[frames, channels[-1], height / 4, width / 4]`."""
+    """Build a network from `[frames, 1, height, width]` to maps of a quarter of the size."""
     blocks = map(Block, [channels[0], *channels], channels, STRIDES)
     return nn.Sequential(_layer(1, channels[0], 3), nn.ReLU(inplace=True), *blocks)

@@ -1,7 +1,8 @@
-"""A 3 x 3 convolution in a quarter of the multiplications (Lavin and Gray, 2016).
+"""Winograd's 3 x 3 convolution, with a quarter of the multiplications (Lavin and Gray, 2016).
 
-Convolving is multiplying polynomials. So a tile and a kernel are each turned into their values at
-six points along each axis, the values are multiplied, and 4 x 4 outputs are read from the products.
+A convolution is a product of polynomials. So each tile of the image, and each kernel, is evaluated
+at six points along each axis. The values are multiplied, and a 4 x 4 tile of outputs is recovered
+from the products.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ OUTPUTS, KERNEL, POINTS = 4, 3, 6
 
 
 def _values(coefficients: int) -> Tensor:
-    """Return the matrix that takes a polynomial to its values. These points round the least."""
+    """Return the matrix that evaluates a polynomial at six points, chosen to limit rounding."""
     finite = torch.tensor([0, 1, -1, 0.5, -2], dtype=torch.float64)
     at_infinity = torch.eye(coefficients, dtype=torch.float64)[-1:]
     return torch.cat([torch.vander(finite, coefficients, increasing=True), at_infinity])
@@ -22,7 +23,7 @@ def _values(coefficients: int) -> Tensor:
 
 @lru_cache(maxsize=16)
 def _axis(length: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Return the matrices into and out of the tiles of an axis. They pad and trim it too."""
+    """Return the input and output transforms for one axis. They also pad and crop the axis."""
     tiles = -(-length // OUTPUTS)
     into = torch.zeros(tiles, POINTS, tiles * OUTPUTS + KERNEL - 1)
     for tile in range(tiles):
@@ -32,15 +33,16 @@ def _axis(length: int, device: torch.device) -> tuple[Tensor, Tensor]:
 
 
 def kernel_values(weight: Tensor) -> Tensor:
-    """Return `POINTS` weights, one for each row of a tile, of 1 x 1 convolutions in groups."""
+    """Transform a kernel into `POINTS` grouped 1 x 1 convolutions, one for each row of a tile."""
     values = torch.kron(_values(KERNEL), _values(KERNEL)).to(weight)
     return (values @ weight.flatten(2).flatten(0, 1).T).view(POINTS, -1, weight.shape[1], 1, 1)
 
 
 def convolve(maps: Tensor, products: Sequence[Callable[[Tensor], Tensor]], onto: Tensor) -> Tensor:
-    """Add the convolution of `maps` to `onto`, both channels-last. `products` apply the kernel.
+    """Add the convolution of `maps` to `onto`. Both must be in channels-last layout.
 
-    Taking one row of every tile at a time keeps the values in the cache, and in the order needed.
+    `products` apply the transformed kernel. The loop takes one row of every tile at a time, so that
+    the values stay in the CPU's cache.
     """
     frames, channels, height, width = maps.shape
     (down, up), (across, back) = _axis(height, maps.device), _axis(width, maps.device)
@@ -55,7 +57,7 @@ def convolve(maps: Tensor, products: Sequence[Callable[[Tensor], Tensor]], onto:
 
 
 def multiply(weight: Tensor, tiles: Tensor) -> Tensor:
-    """Apply one of `kernel_values` as matrix products, which a GPU does faster than groups."""
+    """Apply one result of `kernel_values` as matrix products. On a GPU this beats a convolution."""
     _, _, lines, across = tiles.shape
     points = tiles.permute(0, 2, 3, 1).view(lines * across, POINTS, -1)
     kernels = weight.view(POINTS, -1, points.shape[2])

@@ -1,7 +1,8 @@
 """Three small CNNs on one cleaned silhouette at three scales, with their features merged.
 
-The paper names a frame's view or walking condition. The recognizer, which is our extension, trains
-on identities and averages over a walk. The segmenter is the paper's path from raw frames.
+The paper predicts a frame's view or walking condition, as the classifier does. The segmenter is the
+paper's preprocessing of raw frames. The recognizer is our extension: it trains on subjects, and
+averages its features over a walk.
 """
 
 from collections.abc import Iterator, Sequence
@@ -36,17 +37,18 @@ class Settings(Schedule):
     filters: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] = (32, 32, 64, 64)
     dense: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (1024, 512, 256)
     on: Literal["masks", "frames", "gei"] = "masks"
-    """Whole frames' silhouettes, aligned ones, or the energy image."""
+    """The input: whole frames' masks, aligned silhouettes or the energy image."""
     height: Annotated[int, Field(ge=1, le=512)] = 150
-    """Silhouettes are aligned to this square first."""
+    """Silhouettes are first aligned to a square of this side."""
     smallest: Share = SMALLEST
+    """Cleaning removes components that cover less than this share of the image."""
     equalise: bool = True
     frames: PositiveInt | None = None
     """The most frames of a walk to embed."""
 
 
 PRESETS = {
-    # The paper splits 70:15:15, so 15 of every 85 images that aren't tested validate.
+    # The paper splits 70:15:15, so validation takes 15 of every 85 training images.
     "paper": Settings(epochs=30, rate=5e-4, momentum=0.5, validation=15 / 85),
     "quick": Settings(
         epochs=3,
@@ -66,6 +68,8 @@ PRESETS = {
 
 
 class MsdcsModel(ImageModel):
+    """What the classifier and the recognizer share: the input images and the network."""
+
     name: str | None = NAME
     paper: str | None = PAPER
     settings: Settings
@@ -80,7 +84,7 @@ class MsdcsModel(ImageModel):
             self.inputs, self.size = ["silhouettes"], (settings.height, settings.height)
 
     def to_images(self, walk: Walk) -> np.ndarray:
-        """Return a row for each image, of its pixels at each scale."""
+        """Return one row for each image, which holds its flattened pixels at every scale."""
         if not self.each_frame:
             images = np.rint(255 * walk.gei[None]).astype(np.uint8)
         else:
@@ -98,11 +102,11 @@ class MsdcsModel(ImageModel):
 
 
 class MsdcsClassifier(MsdcsModel, ImageClassifier):
-    """Names each frame's class."""
+    """Predicts a class for each frame."""
 
 
 class MsdcsRecognizer(MsdcsModel, ImageRecognizer):
-    """Averages the merged layer, before its ReLU, over a walk's aligned frames."""
+    """Embeds a walk as the mean output of the merge layer, before its ReLU, on aligned frames."""
 
     reads_masks = False
 
@@ -117,7 +121,7 @@ class MsdcsSegmenter(Segmenter):
 
     def segment_clip(self, clip: Clip, frames: Sequence[int]) -> Iterator[Detections]:
         settings, side = self.settings, max(self.settings.scales)
-        # The paper is given its backgrounds. Here, the clip's median stands in.
+        # The paper has a background image for each clip. We use the clip's median frame.
         sampled = clip.frames(range(0, len(clip), -(-len(clip) // BACKGROUND_FRAMES)))
         background = np.median([resize_square(image[None], side)[0] for image in sampled], axis=0)
         for image in clip.frames(frames):

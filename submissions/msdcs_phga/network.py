@@ -1,4 +1,4 @@
-"""ABDGNet, the network of MSDCS-PHGA: a small CNN for each scale of one image, merged."""
+"""ABDGNet, the network of MSDCS-PHGA: one small CNN for each scale, and a merge layer."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,17 +9,17 @@ from torch import Tensor, nn
 STRIDES = (1, 1, 2, 2)
 MERGED = 100
 SMALLEST_SCALE = 44
-"""Below it, the strides and the pooling leave no pixel."""
+"""The smallest input that still has a pixel left after the strides and the pooling."""
 
 
 class Branch(nn.Module):
-    """`[images, 1, scale, scale]` to `[images, dense[-1]]`."""
+    """The CNN for one scale. It maps `[images, 1, scale, scale]` to `[images, dense[-1]]`."""
 
     def __init__(self, scale: int, filters: Sequence[int], dense: Sequence[int]) -> None:
         super().__init__()
         self.convolutions = nn.Sequential()
         for (before, after), stride in zip(pairwise((1, *filters)), STRIDES, strict=True):
-            # Pooling before the ReLU gives the paper's result from a quarter of the pixels.
+            # The paper pools after the ReLU. Pooling first gives the same result with less work.
             block = nn.Conv2d(before, after, 3, stride, padding=1), nn.MaxPool2d(2), nn.ReLU()
             self.convolutions.extend(block)
             scale = -(-scale // stride) // 2
@@ -32,7 +32,7 @@ class Branch(nn.Module):
 
 
 class ScaleBranches(nn.Module):
-    """Gives logits for rows that hold an image's pixels at each scale, one after another."""
+    """Maps rows of pixels to logits. A row holds one image at every scale, flattened."""
 
     def __init__(
         self, classes: int, scales: Sequence[int], filters: Sequence[int], dense: Sequence[int]
@@ -43,7 +43,7 @@ class ScaleBranches(nn.Module):
         self.merge = nn.Linear(len(scales) * dense[-1], MERGED)
         self.head = nn.Sequential(nn.ReLU(), nn.Linear(MERGED, classes))
         for layer in self.modules():
-            # With torch's default, the signal fades through nine layers with no normalisation.
+            # With torch's default weights, the signal would vanish in these nine layers.
             if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
                 nn.init.zeros_(layer.bias)

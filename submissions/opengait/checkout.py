@@ -1,7 +1,8 @@
-"""Importing one model from a user's checkout of OpenGait, and nothing that it doesn't need.
+"""Imports one model from a user's checkout of OpenGait, without the other models.
 
-OpenGait's packages import every model in their folders, and with them libraries that most models
-never use. Here those packages are empty, and a class's file is imported when it is asked for.
+OpenGait's packages import every model in their folders, and so need libraries that most models
+never use. This module replaces those packages with empty ones, which import a class's file only
+when the class is used.
 """
 
 import importlib
@@ -38,21 +39,23 @@ class _DoNothing:
 
 
 class Checkout:
+    """A folder that holds a clone of OpenGait."""
+
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(str(folder)).expanduser().resolve()
         if missing := [name for name in REQUIRED_FILES if not (self.folder / name).is_file()]:
             raise GaitbenchError(
                 f"{self.folder} is not a checkout of OpenGait: it has no {missing[0]}. "
-                "Set checkout to the folder that `git clone https://github.com/ShiqiYu/OpenGait` makes."
+                "Set checkout to a clone of https://github.com/ShiqiYu/OpenGait."
             )
         self.code, self.defaults = self.folder / "opengait", self.folder / REQUIRED_FILES[-1]
 
     def files(self) -> list[Path]:
-        """Return all of it that an embedding can depend on."""
+        """Return every file of the checkout that can affect an embedding."""
         return [*sorted(self.code.rglob("*.py")), self.defaults]
 
     def find(self, name: str | Path, parameter: str) -> Path:
-        """Return a file that is named from the working folder, or else from the checkout."""
+        """Find a file, relative to the working folder or else to the checkout."""
         given = Path(str(name)).expanduser()
         for path in (given, self.folder / given):
             if path.is_file():
@@ -63,7 +66,10 @@ class Checkout:
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        """Let its packages be imported. Their names are common, so they are given back after."""
+        """Make OpenGait's packages importable inside a `with` block.
+
+        They have common names such as `utils`, so other modules of those names are restored after.
+        """
         others, path, no_bytecode = _take_modules(), sys.path, sys.dont_write_bytecode
         try:
             for name in ("data", "modeling", "modeling.models", "modeling.backbones"):
@@ -91,7 +97,7 @@ class Checkout:
         folder = self.code / "modeling" / package
 
         def find(name: str) -> Any:
-            # Where two files define a name, OpenGait keeps the later.
+            # If two files define a name, OpenGait uses the later one in alphabetical order.
             for file in sorted(folder.glob("*.py"), reverse=True):
                 if re.search(
                     rf"^class {re.escape(name)}\b", file.read_text("utf-8", "replace"), re.M
@@ -103,5 +109,6 @@ class Checkout:
 
 
 def _take_modules() -> dict[str, ModuleType]:
+    """Remove the modules that have OpenGait's package names from `sys.modules`, and return them."""
     names = [name for name in list(sys.modules) if name.partition(".")[0] in PACKAGES]
     return {name: sys.modules.pop(name) for name in names}

@@ -1,4 +1,4 @@
-"""Loading an OpenGait checkpoint, as weights only."""
+"""Loads the weights of an OpenGait checkpoint, without running any code in the file."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from gaitbench import GaitbenchError
 
 
 def restore(network: nn.Module, file: Path, *, strict: bool) -> None:
-    """Give a network all its weights. Unless `strict`, the checkpoint may hold others too."""
+    """Load every weight of a network from a file. Extra weights are an error only if `strict`."""
     weights, wanted = _weights(file), network.state_dict()
     faults = {
         "missing": [name for name in wanted if name not in weights],

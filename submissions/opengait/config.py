@@ -1,4 +1,4 @@
-"""Reading an OpenGait configuration, and what it says of a model's input and metric."""
+"""Reads an OpenGait configuration, to find the model's input size and distance metric."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ HEIGHT = 64  # Unless a transform says otherwise.
 
 
 class Config:
-    """`values` holds a file's settings over the checkout's defaults."""
+    """One YAML configuration. `values` holds its settings, merged with the checkout's defaults."""
 
     def __init__(self, file: Path, defaults: Path) -> None:
         self.file, own = file, _read(file)
@@ -34,12 +34,12 @@ class Config:
         self.metric, (self._steps,) = METRICS[metric], inputs
 
     def size(self) -> Any:
-        """Return the size of the frames in the pickles that OpenGait would have been given."""
+        """Return the `(height, width)` of the frames in the pickles that this model expects."""
         named = {key: value for step in self._steps for key, value in step.items()}
         if named.get("img_shape"):
             return tuple(named["img_shape"][-2:])
         height = named.get("img_w", HEIGHT)
-        # Frames that it cuts are square. The others were stored already cut.
+        # A cutting transform expects square frames. Other transforms expect frames already cut.
         cuts = any("Cutting" in step["type"] for step in self._steps)
         return (height, height if cuts else height * 44 // 64)
 

@@ -1,7 +1,7 @@
 """A trained silhouette model from your own checkout of OpenGait, on a CPU or any number of GPUs.
 
-OpenGait's classes collate, transform and embed each walk. Only what ties them to CUDA, a process
-group and a folder of pickles is replaced. None of OpenGait's code is here.
+OpenGait's own classes collate, transform and embed each walk. This adapter replaces only the parts
+that need CUDA, a process group or a folder of pickles. It contains none of OpenGait's code.
 """
 
 import random
@@ -18,11 +18,13 @@ from gaitbench.submissions.opengait.checkout import Checkout
 from gaitbench.submissions.opengait.checkpoint import restore
 from gaitbench.submissions.opengait.config import Config
 
-BLANK_LABELS = ["", "", ""]  # The subject, condition and view that OpenGait is told.
+BLANK_LABELS = ["", "", ""]  # Passed to OpenGait as the subject, condition and view.
 TRIAL_FRAMES = 3
 
 
 class OpenGait(Recognizer):
+    """Loads the model that `config` describes from `checkout`, with the weights in `checkpoint`."""
+
     paper = "https://github.com/ShiqiYu/OpenGait"
 
     def __init__(
@@ -59,15 +61,15 @@ class OpenGait(Recognizer):
         restore(self.network, weights, strict=self.config.testing["restore_ckpt_strict"])
 
     def embed(self, walk: Walk) -> Tensor:
-        # For the rare configuration that tests on a sample of the frames.
+        # A few configurations test on a random sample of the frames, so seed that from the walk.
         random.seed(int(walk.rng.integers(2**32)))
         np.random.seed(random.getrandbits(32))  # noqa: NPY002
         inputs = self.network.inputs_pretreament(self.collate([([walk.pixels], BLANK_LABELS)]))
         (embedding,) = self.network(inputs)["inference_feat"]["embeddings"]
-        return embedding.T if embedding.ndim == 2 else embedding  # It puts parts last.
+        return embedding.T if embedding.ndim == 2 else embedding  # OpenGait puts the parts last.
 
     def _try_a_walk(self) -> None:
-        """Some models take other inputs under a silhouette's transform, and only fail on one."""
+        """Embed a blank walk, to catch a model that needs more than silhouettes."""
         try:
             with torch.no_grad():
                 self.embed(Walk(np.zeros((TRIAL_FRAMES, *self.size), np.uint8)))
@@ -79,6 +81,7 @@ class OpenGait(Recognizer):
             ) from error
 
     def _build(self) -> Any:
+        """Build the network without OpenGait's data loaders, optimiser or process group."""
         config, device = self.config, torch.device(self.device)
 
         def start(model: Any, *_: Any, **__: Any) -> None:
@@ -88,7 +91,7 @@ class OpenGait(Recognizer):
             model.device = device
             model.build_network(config.values["model_cfg"])
 
-        # These modules were imported for this instance alone, so no one else sees the changes.
+        # These modules were imported only for this instance, so changing them affects nothing else.
         vars(import_module("utils.common"))["ts2var"] = lambda tensor, **_: tensor.to(device)
         import_module("modeling.base_model").BaseModel.__init__ = start
         network = getattr(import_module("modeling.models"), config.model)(config.values, False)

@@ -19,7 +19,7 @@ DEFAULT_SIDE = 224
 
 
 class Backbone(nn.Module):
-    """`[images, 1 or 3, height, width]` in 0..1, of any size, to `[images, self.width]`.
+    """Maps `[images, 1 or 3, height, width]` in 0..1 to features, `[images, self.width]`.
 
     It resizes the images to a square, and normalises them as its weights expect.
     """
@@ -47,13 +47,14 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         if images.shape[2:] != (self.side, self.side):
             images = nn.functional.interpolate(images, self.side, mode="bilinear", antialias=True)
-        images = (images - self.mean) / self.deviation  # Grey is spread over three channels here.
+        # This also broadcasts a grey image to three channels.
+        images = (images - self.mean) / self.deviation
         return self.body(images.contiguous(memory_format=torch.channels_last))
 
 
 @contextmanager
 def explain_download_errors(name: str, pretrained: bool) -> Iterator[None]:
-    """Explain a failure to get a backbone's weights."""
+    """Turn a failure to download a backbone's weights into a clear error."""
     try:
         yield
     except (OSError, RuntimeError) as error:
@@ -67,6 +68,7 @@ def explain_download_errors(name: str, pretrained: bool) -> Iterator[None]:
 
 
 def check_backbone(name: str) -> None:
+    """Raise an error, with suggestions, if there is no backbone of this name."""
     if name not in INPUT_SIDES and not timm.is_model(name):
         near = get_close_matches(name, [*INPUT_SIDES, *timm.list_models()])
         raise GaitbenchError(
@@ -84,7 +86,7 @@ def check_backbone(name: str) -> None:
 
 
 def pretraining_data(name: str, pretrained: bool) -> list[str]:
-    """Return what a backbone's first weights have seen, for `trained_on`."""
+    """Return the data that a backbone was pretrained on, for a model's `trained_on`."""
     if not pretrained or name == "lenet":
         return []
     if name == "alexnet":
@@ -109,7 +111,7 @@ def _create(name: str, side: int, pretrained: bool) -> tuple[nn.Module, Any, Any
 
 
 def _lenet() -> nn.Module:
-    """LeNet-5 as it is built today, with ReLU and max-pooling. It has no pretrained weights."""
+    """Build LeNet-5 in its modern form, with ReLU and max pooling. It has no pretrained weights."""
     return nn.Sequential(
         *(nn.Conv2d(3, 6, 5), nn.ReLU(), nn.MaxPool2d(2)),
         *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),

@@ -1,4 +1,4 @@
-"""Training a network to name the classes of images, by cross-entropy and Adam."""
+"""Trains a network to classify images, with cross-entropy and Adam."""
 
 from copy import deepcopy
 from dataclasses import dataclass
@@ -23,32 +23,34 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Images(Protocol):
-    """A tensor, or `TrainingImages`."""
+    """Anything that returns a batch for an array of indices, such as a tensor."""
 
     def __getitem__(self, chosen: Any, /) -> Tensor: ...
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """The settings of `train_classifier`."""
+
     epochs: NonNegativeInt = 30
     steps: NonNegativeInt | None = None
-    """Training ends here, if the epochs haven't ended it."""
+    """The most training steps, whatever the number of epochs."""
     batch: Annotated[int, Field(ge=2)] = 32
     rate: PositiveFloat = 1e-3
     momentum: Share = 0.9
     """Adam's first beta."""
     decay: NonNegativeFloat = 0.0
-    """At each step, the rate is divided by `1 + decay * step`."""
+    """At each step, the learning rate is divided by `1 + decay * step`."""
     anneal: bool = False
-    """Whether the rate also falls in a straight line to zero, which suits a short run."""
+    """Whether the learning rate also falls in a straight line to zero. This helps a short run."""
     validation: Share = 0.0
-    """The share of each class held out to pick the best epoch. With none, the last is kept."""
+    """The share of each class that is held out to pick the best epoch. With 0, the last is kept."""
     images: PositiveInt | None = None
-    """The most training images to draw."""
+    """The most training images to use."""
 
 
 class BestWeights(nn.Module):
-    """A network beside its best copy so far, so that a checkpoint holds both."""
+    """Holds a network and a copy of its best weights so far, so that a checkpoint saves both."""
 
     accuracy: Tensor
 
@@ -74,8 +76,8 @@ def train_classifier(
 ) -> None:
     """Train a network that gives logits, `[images, classes]` or `[images, branches, classes]`.
 
-    Branches' losses are added. Adam scales each weight alone, so where the branches share no
-    weights, that is the same as an optimiser for each.
+    The losses of the branches are added. Adam scales each weight separately, so for branches that
+    share no weights, this is the same as one optimiser for each branch.
     """
     device, seed = str(next(network.parameters()).device), torch.initial_seed()
     training, validation = validation_split(
@@ -131,14 +133,14 @@ def train_classifier(
 
 
 def class_probabilities(logits: Tensor) -> Tensor:
-    """Return `[images, classes]`: each class's probability, in the branch that is surest of it."""
+    """Return `[images, classes]`: each class's highest probability in any branch."""
     return _with_branch_axis(logits).softmax(dim=2).amax(dim=1)
 
 
 def validation_split(
     targets: np.ndarray, share: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the examples to train on, and those to validate on: a share of each class."""
+    """Return the indices to train on and to validate on. Validation takes a share of each class."""
     validation = np.zeros(len(targets), bool)
     for target in np.unique(targets):
         members = rng.permutation(np.flatnonzero(targets == target))

@@ -1,4 +1,4 @@
-"""Training a detector that speaks as torchvision's do: lists of images and of targets."""
+"""Trains a detector with torchvision's interface: a list of images and a list of targets."""
 
 from collections.abc import Callable
 from functools import cache
@@ -26,6 +26,7 @@ Example = tuple[Tensor, dict[str, Tensor]]
 
 
 def image_tensor(image: np.ndarray, device: str = "cpu") -> Tensor:
+    """Convert a uint8 RGB image to `[3, height, width]` in 0..1."""
     return torch.from_numpy(image).to(device).permute(2, 0, 1) / 255
 
 
@@ -40,13 +41,13 @@ def as_example(frame: TrainingFrame) -> Example:
 
 
 def cached_frames(train: TrainingFrames) -> Callable[[int], TrainingFrame]:
-    """Return `train.__getitem__`, which decodes each frame only once if they all fit in memory."""
+    """Return a function that gets a training frame. If all fit in memory, each is decoded once."""
     fits = len(train) and 4 * train[0].image.nbytes * len(train) <= CACHE_BYTES
     return cache(train.__getitem__) if fits else train.__getitem__
 
 
 def inference_precision(device: str, bfloat16: bool) -> str:
-    """Return a model's `precision`: bfloat16 only if it is wanted, and the device is fast at it."""
+    """Return a model's `precision`: bfloat16 if it is asked for and the device supports it."""
     fast = fast_precision(torch.device(device)) is torch.bfloat16
     return "bfloat16" if bfloat16 and fast else "float32"
 
@@ -71,10 +72,10 @@ def train_detector(
     rate: float,
     stage: str = "",
 ) -> None:
-    """Train on `count` examples, half of them mirrored.
+    """Train a detector on `count` examples. Each is mirrored with a probability of one half.
 
-    `"sgd"` has a momentum of 0.9 and keeps its rate after a short warm-up, as the papers have it.
-    `"adamw"`, which gets further in a few hundred steps, lets its rate fall along a cosine.
+    The learning rate has a short warm-up. With `"sgd"` it then stays constant, as in the papers.
+    With `"adamw"` it falls along a cosine, which learns more in a few hundred steps.
     """
     seed, learning = torch.initial_seed(), [p for p in network.parameters() if p.requires_grad]
     warming = min(steps // 10, 500) + 1
@@ -104,7 +105,7 @@ def train_detector(
 
 
 def keep_float32(*modules: nn.Module) -> None:
-    """Widen what these modules return, or under autocast a box's corners would have 8 bits."""
+    """Make these modules return float32 under autocast. bfloat16 is too coarse for box corners."""
     for module in modules:
         module.register_forward_hook(_to_float32)
 

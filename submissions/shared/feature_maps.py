@@ -1,4 +1,4 @@
-"""A timm backbone as a source of feature maps."""
+"""Feature maps from a timm backbone: its last map, or a feature pyramid for a detector."""
 
 import logging
 from typing import Any, Self
@@ -12,16 +12,16 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 from gaitbench import GaitbenchError
 from gaitbench.submissions.shared.backbones import check_backbone, explain_download_errors
 
-# timm warns of the classifier's weights, which a body is meant to leave behind.
+# timm warns that the classifier's weights are unused. We drop them on purpose.
 logging.getLogger("timm.models._builder").addFilter(
     lambda record: not record.getMessage().startswith("Unexpected keys")
 )
 
 
 class FeatureMaps(nn.Module):
-    """The maps of a backbone's last `levels` stages; with none, the map that it would classify.
+    """Gives the maps of a backbone's last `levels` stages. With 0, it gives only the final map.
 
-    `frozen_norms` keeps ImageNet's statistics, for batches that are too small to have their own.
+    `frozen_norms` keeps ImageNet's batch statistics, which helps when batches are small.
     """
 
     def __init__(self, name: str, pretrained: bool, levels: int, frozen_norms: bool = True) -> None:
@@ -48,6 +48,8 @@ class FeatureMaps(nn.Module):
 
 
 class LastMap(FeatureMaps):
+    """A backbone's final map, in the form that torchvision's detectors expect."""
+
     def __init__(self, backbone: str, pretrained: bool) -> None:
         super().__init__(backbone, pretrained, levels=0)
         self.out_channels: int = self.body.num_features
@@ -57,7 +59,10 @@ class LastMap(FeatureMaps):
 
 
 class Pyramid(FeatureMaps):
-    """Its `levels` end at stride 32, and `pooled` adds one at stride 64."""
+    """A feature pyramid network.
+
+    Its last level has stride 32, and `pooled` adds one of stride 64.
+    """
 
     def __init__(
         self,
@@ -85,7 +90,7 @@ def _create(name: str, pretrained: bool, levels: int) -> Any:
         return timm.create_model(name, pretrained, features_only=True, out_indices=stages)
     if not name.startswith("vgg"):
         return timm.create_model(name, pretrained, num_classes=0)
-    # Its dense layers would take seconds and half a gigabyte to make, only to be dropped.
+    # VGG's dense layers take seconds and half a gigabyte to build, and we don't use them.
     body = timm.create_model(name, num_classes=0, mlp_ratio=1 / 4096)
     del body.pre_logits
     if pretrained:

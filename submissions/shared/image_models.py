@@ -1,8 +1,7 @@
-"""A network that names the classes of images, as a classifier and as a recognizer.
+"""Base classes that turn an image classification network into a classifier or a recognizer.
 
-A system subclasses `ImageModel` to say what its images and its network are, and joins that with
-`ImageClassifier` and `ImageRecognizer`. The network gives logits, has `embed(images)`, and keeps
-the layers that know the classes in `head`.
+A model subclasses `ImageModel`, and defines `to_images` and `build`. It then combines that class
+with `ImageClassifier` or `ImageRecognizer`. `backbone.py` is a short example.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,19 +24,26 @@ from gaitbench.submissions.shared.images import (
 
 
 class ImageModel:
+    """Trains a network to classify the images that `to_images` makes from walks."""
+
     device: str
     settings: Any
-    """A `Schedule`, with whatever else the system needs."""
+    """A `Schedule`, or a subclass of it with the model's own settings."""
     network: Any
     each_frame = False
-    """Whether `to_images` gives an image for each frame, or one for the walk."""
+    """Whether `to_images` gives one image for each frame, or one for the whole walk."""
     most_frames: int | None = None
     """The most frames of a walk that its embedding is averaged over."""
 
     def to_images(self, walk: Walk) -> np.ndarray:
+        """Return a walk's images along the first axis, as uint8 or as float32 in 0..1."""
         raise NotImplementedError
 
     def build(self, classes: int) -> torch.nn.Module:
+        """Return a new network that gives logits.
+
+        It must also have `embed(images)`, and keep the layers that predict classes in `head`.
+        """
         raise NotImplementedError
 
     def fit(self, train: TrainingSet) -> None:
@@ -47,10 +53,11 @@ class ImageModel:
             self.learn(train, images)
 
     def learn(self, train: TrainingSet, images: TrainingImages) -> None:
+        """Train `self.network`. Override this to train in another way."""
         train_classifier(train, self.network, images, images.targets, self.settings)
 
     def apply(self, function: Callable[[Tensor], Tensor], walks: Sequence[Walk]) -> list[Tensor]:
-        """Return `[images, ...]` for each walk. Short walks share the network's batches."""
+        """Return `function(images)` for each walk. A batch can hold several walks."""
         drawn = [self.to_images(walk) for walk in walks]
         images = np.concatenate(drawn)
         batches = (as_tensor(images[chunk]) for chunk in chunks(np.arange(len(images))))
@@ -59,6 +66,8 @@ class ImageModel:
 
 
 class ImageClassifier(ImageModel, Classifier):
+    """Returns the network's class probabilities, for each walk or for each frame."""
+
     def classify_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
         if not self.each_frame:
             return [class_probabilities(logits)[0] for logits in self.apply(self.network, walks)]
@@ -70,11 +79,13 @@ class ImageClassifier(ImageModel, Classifier):
 
 
 class ImageRecognizer(ImageModel, Recognizer):
+    """Trains on the training subjects, and embeds a walk as the mean of its images' features."""
+
     metric = "cosine"
 
     def fit(self, train: TrainingSet) -> None:
         super().fit(train)
-        del self.network.head  # It can only name the training subjects.
+        del self.network.head  # The head only predicts the training subjects, so drop it.
 
     def embed_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
         if self.each_frame:

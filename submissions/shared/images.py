@@ -1,4 +1,4 @@
-"""Walks as images for a network: one for each walk, or one for each frame."""
+"""Turns walks into images for a network: one for each walk, or one for each frame."""
 
 from collections.abc import Callable, Iterable
 
@@ -14,13 +14,13 @@ CACHE_BYTES = 2**30
 CHUNK = 32
 
 ToImages = Callable[[Walk], np.ndarray]
-"""Returns `[1, ...]` for a walk or `[frames, ...]`, as uint8 or as float32 in 0..1."""
+"""Turns a walk into `[1, ...]` or `[frames, ...]`, as uint8 or as float32 in 0..1."""
 
 
 class TrainingImages:
-    """The images of a training set, from its training frames alone. Index it with an array.
+    """The images of a training set, made only from its training frames. Index it with an array.
 
-    The first gigabyte is drawn once and held. The rest is drawn again whenever it is asked for.
+    The first gigabyte of images is cached. The others are made again each time they are used.
     """
 
     def __init__(
@@ -68,11 +68,12 @@ def resize_square(images: np.ndarray, side: int) -> np.ndarray:
 
 
 def chunks(indices: np.ndarray) -> list[np.ndarray]:
+    """Split indices into batches of `CHUNK`."""
     return np.split(indices, range(CHUNK, len(indices), CHUNK))
 
 
 def predict(function: Callable[[Tensor], Tensor], batches: Iterable[Tensor], device: str) -> Tensor:
-    """Apply a network to batch after batch, without gradients, and join the results on the CPU."""
+    """Apply a network to each batch without gradients, and join the results on the CPU."""
     with torch.no_grad():
         return torch.cat([function(batch.to(device)).float().cpu() for batch in batches])
 
@@ -83,7 +84,10 @@ def mean_embedding(features: Tensor) -> Tensor:
 
 
 def sample_frames(walk: Walk, most: int | None) -> Walk:
-    """Return frames spread from the smallest figure to the largest, whatever their order."""
+    """Return at most `most` frames, spread evenly from the smallest silhouette to the largest.
+
+    The choice does not depend on the order of the frames.
+    """
     if most is None or len(walk) <= most:
         return walk
     areas = walk.pixels.sum(axis=(1, 2), dtype=np.uint32)

@@ -1,4 +1,4 @@
-"""torchvision's Mask R-CNN, at its own size or a small one, and what it learns from."""
+"""Builds torchvision's Mask R-CNN, at its full size or a smaller one."""
 
 from typing import Any
 
@@ -15,8 +15,11 @@ from gaitbench.submissions.shared.feature_maps import LastMap, Pyramid
 def build_mask_rcnn(
     body: LastMap | Pyramid, anchors: AnchorGenerator, side: int, **options: Any
 ) -> Any:
-    """Images are scaled to a shorter side of `side`. `options` are torchvision's."""
-    levels = list("012")  # Those that the body lacks are passed over.
+    """Build a Mask R-CNN that scales an image's shorter side to `side`.
+
+    `options` are passed to torchvision's `MaskRCNN`.
+    """
+    levels = list("012")  # torchvision ignores the levels that `body` doesn't have.
     network = MaskRCNN(
         body,
         rpn_anchor_generator=anchors,
@@ -30,7 +33,7 @@ def build_mask_rcnn(
 
 
 def build_small_mask_rcnn(body: Pyramid, classes: int, side: int, **options: Any) -> Any:
-    """Its heads are as narrow as the pyramid, and its anchors are as tall as people."""
+    """Build a Mask R-CNN with narrow heads, and with tall anchors that suit people."""
     width = body.out_channels
     sizes = tuple((side * share // 8,) for share in (1, 2, 4, 8))
     small = {
@@ -48,6 +51,7 @@ def build_small_mask_rcnn(body: Pyramid, classes: int, side: int, **options: Any
 
 
 def mask_example(frame: TrainingFrame) -> Example:
+    """Turn a frame into a training example. Raise an error if it has no masks."""
     if frame.truth.masks is None:
         raise GaitbenchError(
             "Mask R-CNN learns from masks, and this data has only boxes. Train it on other data, "

@@ -1,4 +1,4 @@
-"""Identity-balanced batches, in which every example has others of its class to be compared with."""
+"""Class-balanced batches (P x K sampling), so that every example has a match in its batch."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,10 @@ Indices = NDArray[np.int64]
 
 
 class BalancedBatches:
-    """Draws `each` examples from each of `classes` classes, or from all if there are fewer."""
+    """Draws `each` examples from each of `classes` classes.
+
+    If there are fewer, it uses them all.
+    """
 
     def __init__(self, targets: Indices, classes: int, each: int) -> None:
         order = np.argsort(targets, kind="stable")
@@ -21,5 +24,5 @@ class BalancedBatches:
 
 
 def sample_evenly(pool: Indices, count: int, rng: np.random.Generator) -> Indices:
-    """Draw from a pool at random, repeating nothing until all of it has been drawn."""
+    """Draw `count` items at random. No item repeats until the whole pool has been drawn."""
     return np.resize(rng.permutation(pool), count)

@@ -1,4 +1,4 @@
-"""Turning a training walk into a set of frames, all changed in the same random way."""
+"""Augmentation for GaitSet and GaitBase. All the frames of a walk get the same random change."""
 
 import cv2
 import numpy as np
@@ -13,12 +13,14 @@ Frames = NDArray[np.float32]  # [frames, height, width], in 0..1
 
 DEGREES = 10
 TAPER = 0.2  # The most that perspective moves a corner inwards, as a share of the width.
-ERASED = (0.05, 0.2)  # The share of the image's area.
+ERASED = (0.05, 0.2)
+"""The smallest and largest share of the image that random erasing covers."""
 MAX_ASPECT = 3.3  # The largest ratio of an erased rectangle's sides.
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def augmented_frames(walk: TrainingWalk, settings: SetSettings, rng: Generator) -> Frames:
+    """Sample frames from a training walk, and augment them as the settings say."""
     chosen = Walk(
         walk.pixels[sample_evenly(np.flatnonzero(walk.train_frames), settings.frames, rng)]
     )
@@ -32,14 +34,14 @@ def augmented_frames(walk: TrainingWalk, settings: SetSettings, rng: Generator) 
 
 
 def thickened(frames: Frames, pixels: float) -> Frames:
-    """Move the outline out or in by part of a pixel, as another segmentation threshold would."""
+    """Grow or shrink the outline by part of a pixel, as another segmentation threshold would."""
     move = cv2.dilate if pixels > 0 else cv2.erode
     moved = np.stack([move(frame, CROSS) for frame in frames])
     return frames + np.float32(abs(pixels)) * (moved - frames)
 
 
 def _warped(frames: Frames, settings: SetSettings, rng: Generator) -> Frames:
-    """Apply perspective, rotation and jitter at once, by where they take the image's corners."""
+    """Apply perspective, rotation and jitter in one warp, by moving the image's corners."""
     height, width = frames.shape[1:]
     corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * [width - 1.0, height - 1.0]
     centre, moved = corners.mean(axis=0), corners + rng.normal(0, settings.jitter, (4, 2))

@@ -1,4 +1,4 @@
-"""The training that GaitSet and GaitBase share, as networks that see a walk as a set of frames."""
+"""The training that GaitSet and GaitBase share. Both treat a walk as a set of frames."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,10 +17,12 @@ from gaitbench.submissions.shared.triplet_loss import triplet_loss
 
 
 class BNNeck(nn.Module):
-    """Names the subject from each strip, for training alone.
+    """Predicts the subject from each strip, for the cross-entropy loss.
 
-    Its batch norm lets the triplet loss shape distances while this one shapes angles (Luo et al.,
-    "Bag of Tricks", 2019).
+    It is used only in training.
+
+    Its batch norm lets the triplet loss work on distances while the cross-entropy works on angles
+    (Luo et al., "Bag of Tricks", 2019).
     """
 
     def __init__(self, strips: int, dimensions: int, classes: int) -> None:
@@ -33,7 +35,10 @@ class BNNeck(nn.Module):
 
 
 class SetRecognizer(Recognizer):
-    """`network` takes `[walks, frames, height, width]` to `[walks, strips, dimensions]`."""
+    """Trains a network with a triplet loss and, if the settings ask for it, a cross-entropy loss.
+
+    `network` maps `[walks, frames, height, width]` to `[walks, strips, dimensions]`.
+    """
 
     def __init__(self, settings: SetSettings, network: nn.Module, strips: int) -> None:
         self.settings, self.strips = settings, strips

@@ -1,6 +1,6 @@
-"""From a set of frames' maps to horizontal strips, each with weights of its own.
+"""Set pooling and horizontal pooling, which GaitSet and GaitBase share.
 
-Maps keep their channels last in memory throughout, which is the layout that convolves fastest.
+Feature maps stay in channels-last layout, because convolutions are fastest in it.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,26 +10,32 @@ from torch import Tensor, nn
 
 
 def as_maps(frames: Tensor) -> Tensor:
-    """`[..., height, width]` to `[frames, 1, height, width]`."""
+    """Reshape `[..., height, width]` to `[frames, 1, height, width]`."""
     return frames.reshape(-1, *frames.shape[-2:], 1).permute(0, 3, 1, 2)
 
 
 def pool_sets(
     maps: Tensor, walks: int, pool: Callable[[Tensor, int], Tensor] = torch.amax
 ) -> Tensor:
-    """`[walks * frames, channels, height, width]` to `[walks, channels, height, width]`."""
+    """Pool over frames: `[walks * frames, channels, ...]` becomes `[walks, channels, ...]`."""
     return pool(torch.unflatten(maps.permute(0, 2, 3, 1), 0, (walks, -1)), 1).permute(0, 3, 1, 2)
 
 
 def pool_strips(maps: Tensor, counts: Sequence[int]) -> Tensor:
-    """Return `[walks, strips, channels]`: mean plus maximum, cut into each count of strips."""
+    """Cut maps into horizontal strips, and return each strip's mean plus its maximum.
+
+    The maps are cut once for each number in `counts`. The result is `[walks, strips, channels]`.
+    """
     pixels = maps.permute(0, 2, 3, 1).flatten(1, 2).float()
     cuts = [torch.unflatten(pixels, 1, (count, -1)) for count in counts]
     return torch.cat([cut.mean(dim=2) + cut.amax(dim=2) for cut in cuts], dim=1)
 
 
 class StripLinear(nn.Module):
-    """`[walks, strips, inputs]` to `[walks, strips, outputs]`, always in float32."""
+    """A separate linear layer for each strip, which always computes in float32.
+
+    It maps `[walks, strips, inputs]` to `[walks, strips, outputs]`.
+    """
 
     def __init__(self, strips: int, inputs: int, outputs: int, *, cosine: bool = False) -> None:
         super().__init__()

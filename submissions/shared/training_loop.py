@@ -1,7 +1,7 @@
-"""The training loop of every built-in network: mixed precision, curves and checkpoints.
+"""The built-in networks' training loop, with mixed precision, curves and checkpoints.
 
-All chance in a step is seeded by the step's number, so a fit that is resumed from its checkpoint
-ends with the weights that it would have had anyway.
+Every random choice in a step is seeded by the step's number. So a fit that resumes from a
+checkpoint ends with the same weights as one that was never stopped.
 """
 
 import math
@@ -21,12 +21,13 @@ from torch.utils.data import DataLoader, Dataset
 from gaitbench import GaitbenchError, TrainingFrames, TrainingSet
 
 CHECKPOINT_SECONDS = 60.0
-GPU_LOADERS = 4 if sys.platform == "linux" else 0  # They are forked, so `batch` may be a closure.
+GPU_LOADERS = 4 if sys.platform == "linux" else 0
+"""Loader processes for a GPU. They must be forked, because `batch` is often a closure."""
 
 Batch = Callable[[int, np.random.Generator], Any]
-"""Takes a step's number and its generator, and returns tensors, in tuples, lists or dicts.
+"""Takes a step's number and its random generator, and returns tensors in tuples, lists or dicts.
 
-Beside a GPU it runs ahead in other processes, so it must keep to the CPU and remember nothing.
+With a GPU it runs in other processes, so it must use only the CPU and keep no state.
 """
 
 
@@ -53,14 +54,21 @@ def run_training(
     clip: float | None = None,
     after: Callable[[int], None] | None = None,
 ) -> None:
-    """Lower the sum of `losses(batch(step, rng))`, from the last checkpoint if there is one.
+    """Minimise the sum of the losses, and resume from the last checkpoint if there is one.
 
     Args:
-        rate: The share of the optimiser's learning rate to use at a step.
-        stage: Names the checkpoint and the curves, where one `fit` trains several things.
-        mixed: Whether to use 16 bits where the device is fast at them.
+        train: The training set. It receives the curves, and its folder holds the checkpoint.
+        network: The module to train. The checkpoint holds its whole state.
+        optimiser: An optimiser of the network's weights.
+        steps: The number of steps in the whole run.
+        batch: Makes the examples of a step.
+        losses: Takes those examples, on the network's device, and returns losses by name.
+        rate: Returns the factor that multiplies the learning rate at a step.
+        stage: A name for the checkpoint and the curves, if one `fit` trains several networks.
+        mixed: Whether to use 16 bits on a device that supports them.
         clip: The largest norm of the gradient.
-        after: Is told how many steps are done. What it must remember belongs in `network`.
+        after: Called after each step with the number of steps done. Keep any state that it needs
+            in `network`, so that the checkpoint saves it.
     """
     device, seed = next(network.parameters()).device, torch.initial_seed()
     precision = fast_precision(device) if mixed else None
@@ -91,7 +99,7 @@ def run_training(
         with autocast(device, precision):
             step_losses = losses(examples)
         total = torch.stack([loss.float() for loss in step_losses.values()]).sum()
-        # In float16 an overflow is expected now and then, and the scaler skips that step.
+        # In float16 the loss sometimes overflows. The scaler then skips that step.
         if not scaler.is_enabled() and not math.isfinite(total.item()):
             raise GaitbenchError(
                 f"Training diverged: the {stage or 'network'}'s loss is {total.item()} at step "
@@ -114,18 +122,18 @@ def run_training(
             file.with_suffix(".partial").replace(file)
             saved = time.monotonic()
     network.eval()
-    _seed(seed, steps, "end")  # So that the next stage starts alike, resumed or not.
+    _seed(seed, steps, "end")  # The next stage gets the same random state, resumed or not.
     torch.manual_seed(seed)
 
 
 def _seed(seed: int, step: int, purpose: str) -> None:
-    random.seed(f"{seed} {step} {purpose}")  # A training walk's `rng` is drawn from it.
+    random.seed(f"{seed} {step} {purpose}")  # This also seeds each training walk's `rng`.
     np.random.seed(random.getrandbits(32))  # noqa: NPY002 (libraries draw from the global one)
     torch.manual_seed(random.getrandbits(63))
 
 
 def fast_precision(device: torch.device) -> torch.dtype | None:
-    """Return the 16-bit type that a device computes in natively, if there is one."""
+    """Return the 16-bit type that a device supports in hardware, or None."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
@@ -155,9 +163,9 @@ def linear_decay(step: int, steps: int) -> float:
 
 
 def batch_indices(count: int, size: int, step: int, seed: int) -> np.ndarray:
-    """Return the examples of a step, where each epoch takes them in a new order.
+    """Return the indices of a step's examples. Each epoch shuffles the examples again.
 
-    Read `seed` from `torch.initial_seed()` before `optimise`, which changes it at each step.
+    Read `seed` from `torch.initial_seed()` before `run_training`, which changes it at each step.
     """
     epoch, place = divmod(step, steps_per_epoch(count, size))
     return _order(count, epoch, seed)[place * size : (place + 1) * size]

@@ -15,7 +15,7 @@ class MyModel(Classifier):
         self.means /= np.bincount(train.targets)[:, None]
 
     def classify(self, walk: Walk) -> np.ndarray:
-        """Return [classes] or [frames, classes]. The highest score names the class."""
+        """Return scores of shape [classes] or [frames, classes]. The highest score wins."""
         frames = walk.silhouettes.reshape(len(walk), -1)
         scores: np.ndarray = 2 * frames @ self.means.T - (self.means**2).sum(axis=1)
         return scores

@@ -10,7 +10,7 @@ class MyModel(Recognizer):
 
     def __init__(self, strips: int = 4) -> None:
         # Keyword arguments are parameters: --set strips=8. Load weights here, onto self.device,
-        # and say what they have seen, as in: trained_on = ["casia-b/lt"]
+        # and name their training data, for example: trained_on = ["casia-b/lt"]
         self.strips = strips
 
     # To train, add fit(self, train). To batch walks on a GPU, define embed_batch(self, walks).

@@ -7,12 +7,15 @@ from gaitbench import Detections, Segmenter
 
 
 class MyModel(Segmenter):
-    """Takes whatever differs from the rest of its row for a person."""
+    """Treats pixels that differ from the rest of their row as people."""
 
     # To train, add fit(self, train): each train[i] has an .image and its .truth.
 
     def segment(self, image: np.ndarray) -> Detections:
-        """image is uint8 RGB. Return boxes, masks or both; torchvision's dictionaries serve too."""
+        """Return boxes, masks or both for a uint8 RGB image.
+
+        A torchvision dictionary also works.
+        """
         usual = np.median(image, axis=1, keepdims=True)
         odd = (np.abs(image - usual).max(axis=2) > 40).astype(np.uint8)
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(odd)

@@ -1,6 +1,6 @@
 """Score this with: gaitbench submit my_model.py -p walkers/tracking -p walkers/reid
 
-Add a Recognizer to the file, and walkers/single-to-multi runs from end to end.
+Add a Recognizer to this file to run the whole pipeline, with -p walkers/single-to-multi.
 """
 
 from collections.abc import Iterator
@@ -23,5 +23,8 @@ class MyModel(Tracker):
             yield replace(found, ids=found.boxes[:, 0].argsort().argsort())
 
     def describe(self, crop: Crop) -> np.ndarray:
-        """Return a vector of one person's looks. By default, two are compared by their cosine."""
+        """Return a vector for one person's appearance.
+
+        By default, vectors are compared by cosine.
+        """
         return crop.rgb.mean(axis=(0, 1)) - 128

@@ -14,7 +14,10 @@ DOWNSAMPLING = 2 ** len(FILTERS)
 
 
 class SoftAttention(nn.Module):
-    """Adds to a tensor a copy of it, weighted by where several learned kernels respond most."""
+    """Adds a weighted copy of the maps to them.
+
+    The weights are highest where its kernels respond.
+    """
 
     def __init__(self, channels: int, kernels: int = 16) -> None:
         super().__init__()
@@ -31,6 +34,7 @@ class SoftAttention(nn.Module):
 
 
 def branch(attention: bool) -> nn.Sequential:
+    """Build the CNN for one part of the body."""
     layers: list[nn.Module] = []
     for before, after in pairwise((1, *FILTERS)):
         layers += [nn.Conv2d(before, after, 3, padding=1), nn.ReLU(inplace=True)]
@@ -39,7 +43,7 @@ def branch(attention: bool) -> nn.Sequential:
 
 
 class PartBranches(nn.Module):
-    """`[images, 1, side, side]` to logits, `[images, branches, classes]`."""
+    """Maps `[images, 1, side, side]` to logits, `[images, branches, classes]`."""
 
     def __init__(self, classes: int, side: int, single: bool, attention: bool) -> None:
         super().__init__()
@@ -63,6 +67,6 @@ class PartBranches(nn.Module):
         return torch.stack([dense(maps.flatten(1)) for dense, maps in pairs], dim=1)
 
     def embed(self, images: Tensor) -> Tensor:
-        """Return unit vectors, in which each part weighs the same."""
+        """Return unit vectors, in which each part of the body has the same weight."""
         parts = [normalize(maps.mean(dim=3).flatten(1)) for maps in self.maps(images)]
         return torch.cat(parts, dim=1) / len(parts) ** 0.5

@@ -1,7 +1,7 @@
-"""Three small CNNs on the head, body and legs of an energy image; the most confident one wins.
+"""Three small CNNs on the head, body and legs of an energy image. The most confident one decides.
 
-A bag or a coat then need only spoil one branch. "Triplet" counts the branches: there is no triplet
-loss. As a recognizer, which is our extension, it joins the three branches' features.
+The idea is that a bag or a coat affects only one branch. "Triplet" means three branches: there is
+no triplet loss. The recognizer is our extension, and joins the three branches' features.
 """
 
 from dataclasses import dataclass
@@ -26,11 +26,11 @@ MEASURED_IMAGES = 1024
 @dataclass(frozen=True)
 class Settings(Schedule):
     side: Annotated[int, Field(ge=48, le=512)] = PAPER_SIDE
-    """Of the energy image. Below 48, pooling leaves nothing of the head."""
+    """The side of the energy image. Below 48, pooling would leave no row of the head."""
     single: bool = False
     """The paper's baseline: one branch, on the whole image."""
     attention: bool | None = None
-    """By default, three branches have it and a single one doesn't."""
+    """Whether to use soft attention. By default it is on for three branches, and off for one."""
 
 
 PRESETS = {
@@ -40,6 +40,8 @@ PRESETS = {
 
 
 class TripletBranch(ImageModel):
+    """What the classifier and the recognizer share: the input image and the network."""
+
     name: str | None = "triplet-branch"
     paper: str | None = (
         "A Triplet-Branch Convolutional Neural Network for Part-Based Gait Recognition"
@@ -60,8 +62,8 @@ class TripletBranch(ImageModel):
 
     def learn(self, train: TrainingSet, images: TrainingImages) -> None:
         super().learn(train, images)
-        # After a short run, batch normalisation's running variances still lean on their first
-        # value, which can cost all of the accuracy. So they are measured afresh.
+        # After a short run, batch normalisation's running variances are still near their initial
+        # value, which can ruin the accuracy. So measure them again.
         order = np.random.default_rng(0).permutation(len(images))[:MEASURED_IMAGES]
         batches = np.array_split(order, steps_per_epoch(len(order), self.settings.batch))
         update_bn((images[batch].to(self.device) for batch in batches), self.network)
@@ -72,4 +74,4 @@ class TripletBranchClassifier(TripletBranch, ImageClassifier):
 
 
 class TripletBranchRecognizer(TripletBranch, ImageRecognizer):
-    """Trains alike on the training subjects, and drops the dense layers."""
+    """Trains to classify the training subjects, and then drops the dense layers."""
