@@ -9,6 +9,7 @@ import gaitbench
 from benchmarks import opengait_evaluator
 from gaitbench import GaitbenchError
 from tests.data.trees import encode, write
+from tests.peers import digest, from_opengait
 
 WEIGHTS = np.linspace(1, 2, 64 * 44)  # So that no walks tie.
 MEAN = """
@@ -62,7 +63,7 @@ def test_each_probe_gets_the_subjects_of_its_nearest_gallery_walks(form, model, 
 
 
 @pytest.mark.parametrize("form", PLACES)
-def test_opengaits_evaluator_writes_the_same_file(form, opengait, model, tmp_path, monkeypatch):
+def test_opengaits_evaluator_writes_the_same_file(form, model, tmp_path, monkeypatch):
     ours = predicted(form, tmp_path, model(MEAN)).splitlines()
     labels, views = zip(*GALLERY, *PROBES, strict=True)
     data = {
@@ -72,12 +73,17 @@ def test_opengaits_evaluator_writes_the_same_file(form, opengait, model, tmp_pat
         "views": list(views),
     }
     monkeypatch.chdir(tmp_path)
-    evaluator = opengait_evaluator.load(opengait)
-    evaluator.mkdir = lambda name: Path(name).mkdir()
-    options = {"rerank": False} if form == "hid" else {}
-    getattr(evaluator, f"{form.upper()}_submission")(data, form.upper(), **options)
-    theirs = next(tmp_path.glob("*_result/*.csv")).read_text().splitlines()
-    assert (ours[0], sorted(ours[1:])) == (theirs[0], sorted(theirs[1:]))
+
+    def run(checkout):
+        evaluator = opengait_evaluator.load(checkout)
+        evaluator.mkdir = lambda name: Path(name).mkdir()
+        options = {"rerank": False} if form == "hid" else {}
+        getattr(evaluator, f"{form.upper()}_submission")(data, form.upper(), **options)
+        header, *rows = next(tmp_path.glob("*_result/*.csv")).read_text().splitlines()
+        return {"hash": digest([header, *sorted(rows)])}
+
+    theirs = from_opengait(f"upload-{form}", run)["hash"]
+    assert digest([ours[0], *sorted(ours[1:])]) == theirs.tolist()
 
 
 def test_a_manifest_can_list_the_probes(tmp_path):

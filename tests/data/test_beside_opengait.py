@@ -1,10 +1,16 @@
+import pickle
+import subprocess
+import sys
+
 import cv2
+import numpy as np
 import pytest
 
 from benchmarks.opengait_pretreatment import differences, pretreat
 from gaitbench.protocols.datasets import add, load
 from gaitbench.protocols.datasets.walkers import Walkers, write_casia_b_tree
-from tests.data.trees import figure
+from tests.data.trees import figure, frames_of, walk_files, write
+from tests.peers import from_opengait
 
 
 def test_real_casia_a_has_its_known_counts_and_no_duplicate(casia_a):
@@ -19,6 +25,48 @@ def test_real_casia_c_has_its_known_counts_and_its_one_duplicate(casia_c):
     ((first, second, _),) = dataset.duplicates.itertuples(index=False)
     pair = dataset.walks.loc[[first, second], ["subject", "condition", "run"]]
     assert pair.to_numpy().tolist() == [["005", "fb", "00"], ["005", "fb", "01"]]
+
+
+def assert_same_frames(ours, theirs):
+    """OpenCV may round a resize differently on another processor, so allow one grey level."""
+    assert ours.shape == theirs.shape
+    assert np.abs(ours.astype(int) - theirs).max() <= 1
+
+
+def awkward_frames():
+    """Return large, small, soft and lopsided figures, one at the image's edge, and a speck."""
+    speck, edge = np.zeros((2, 90, 120), np.uint8)
+    speck[20:24, 10:13] = edge[5:85, :9] = 255
+    wide = figure(3)
+    wide[40:44] = 255
+    soft = figure(4) // 2 + np.roll(figure(4), 2, axis=1) // 2
+    small = np.pad(figure(2)[::2, ::2], [(0, 45), (0, 60)])
+    return [figure(0), figure(1), small, wide, soft, edge, speck]
+
+
+@pytest.mark.parametrize("height", [64, 128])
+def test_alignment_gives_the_recorded_frames_of_opengait(tmp_path, height):
+    root = write(tmp_path / "tree", walk_files("001/nm-01/090", awkward_frames()))
+
+    def run(checkout):
+        pretreat(checkout, root, tmp_path / "pkl", workers=1, height=height)
+        return {"frames": pickle.loads((tmp_path / "pkl/001/nm-01/090/090.pkl").read_bytes())}
+
+    ours = frames_of(load(add(root).name, height=height))
+    assert_same_frames(ours, from_opengait(f"aligned-{height}", run)["frames"])
+
+
+def test_ccpgs_alignment_gives_the_recorded_frames_of_opengait(tmp_path):
+    root = write(tmp_path / "tree", walk_files("006/U0_D0/07_0", awkward_frames()))
+
+    def run(checkout):
+        options = ["--sil_path", root, "--rgb_path", root, "-o", tmp_path / "pkl"]
+        command = [sys.executable, checkout / "datasets/CCPG/organize_ccpg.py", *options]
+        subprocess.run(command, check=True, capture_output=True)
+        file = tmp_path / "pkl/006/U0_D0/07_0/07_0-aligned-sils.pkl"
+        return {"frames": pickle.loads(file.read_bytes())}
+
+    assert_same_frames(frames_of(add(root)), from_opengait("aligned-ccpg", run)["frames"])
 
 
 # One subject each keeps this quick; 040 has the split walk. benchmarks.ingest compares whole sets.

@@ -14,6 +14,7 @@ from gaitbench.harness.execution.requests import Outputs
 from gaitbench.protocols.datasets import add, add_poses
 from gaitbench.protocols.protocol import one_protocol
 from tests.data.trees import encode, figure, given, pose_line, skeletons, slow_align, write
+from tests.peers import from_opengait
 
 WALKS = {
     "train/00001/4XPn5Z28": ("00001train", "train"),
@@ -91,15 +92,19 @@ def test_opengaits_pickles_hold_the_same_walks(opengait, release, tmp_path):
     assert set(walks["run"][walks["role"] == "gallery"]) == theirs
 
 
-def test_local_agrees_with_opengaits_evaluator_and_its_subjects(opengait):
-    lists = json.loads((opengait / "datasets/GREW/GREW.json").read_text())
-    subjects = sorted({*lists["TRAIN_SET"], *lists["TEST_SET"]} - {"probe"})
-    protocol = one_protocol("grew/local")
-    assert protocol.entry.complete.subjects == len(subjects)
-    assert protocol.kind.walks == 2 * (len(lists["TEST_SET"]) - 1)
+def test_local_agrees_with_opengaits_evaluator_and_its_subjects():
+    def count(checkout):
+        lists = json.loads((checkout / "datasets/GREW/GREW.json").read_text())
+        subjects = {*lists["TRAIN_SET"], *lists["TEST_SET"]} - {"probe"}
+        return {"subjects": len(subjects), "tested": len(lists["TEST_SET"]) - 1}
 
+    counts, protocol = from_opengait("subjects-grew", count), one_protocol("grew/local")
+    assert protocol.entry.complete.subjects == counts["subjects"]
+    assert protocol.kind.walks == 2 * counts["tested"]
+
+    subjects = [f"{subject:05d}" for subject in range(1, 301)]
     types = {"gallery": "01", "probe": "02", "": "03"}
-    walks = pd.DataFrame(product(lists["TEST_SET"][:300], types), columns=["subject", "role"])
+    walks = pd.DataFrame(product(subjects, types), columns=["subject", "role"])
     walks = walks.assign(condition="", run=walks.index.astype(str), view="")
     rng = np.random.default_rng(0)
     embeddings = rng.normal(size=(300, 2, 6)).repeat(3, axis=0) + rng.normal(size=(900, 2, 6))
@@ -112,7 +117,11 @@ def test_local_agrees_with_opengaits_evaluator_and_its_subjects(opengait):
         "labels": walks["subject"].tolist(),
         "types": walks["role"].map(types).tolist(),
     }
-    theirs = opengait_evaluator.load(opengait).evaluate_real_scene(data, "GREW")
+
+    def evaluate(checkout):
+        return opengait_evaluator.load(checkout).evaluate_real_scene(data, "GREW")
+
+    theirs = from_opengait("grew", evaluate)
     for rank in (1, 5):
         expected = theirs[f"scalar/test_accuracy/Rank-{rank}"]
         assert 2 < expected < 98

@@ -1,6 +1,5 @@
 """Scoring a live model, validation, and a recognizer's own distances."""
 
-import importlib.util
 import json
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import pandas as pd
 import pytest
 
 import gaitbench
+from benchmarks import retrieval
 from gaitbench import GaitbenchError
 from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.data.store import open_dataset
@@ -18,6 +18,7 @@ from gaitbench.harness.metrics.reranking import k_reciprocal
 from gaitbench.protocols.kinds import Identification
 from gaitbench.protocols.protocol import find_protocols, one_protocol
 from tests.driving import MEAN, submit
+from tests.peers import from_torchreid
 
 pytestmark = pytest.mark.usefixtures("walkers")
 VALIDATION = "walkers/per-view-validation"
@@ -157,14 +158,17 @@ def test_reranking_of_constants_and_of_a_handful_is_finite():
     assert k_reciprocal(np.zeros((1, 1, 1)), np.array([[[5.0]], [[1.0]]])).argmin() == 1
 
 
-def test_reranking_agrees_with_torchreid(torchreid):
+def test_reranking_agrees_with_torchreid():
     from scipy.spatial.distance import cdist
 
-    spec = importlib.util.spec_from_file_location("rerank", torchreid / "torchreid/utils/rerank.py")
-    spec.loader.exec_module(theirs := importlib.util.module_from_spec(spec))
     rng = np.random.default_rng(0)
     points = rng.normal(size=(20, 16))[rng.integers(20, size=300)] + rng.normal(size=(300, 16))
     probes, gallery = points[:80], points[80:]
     pairs = [(probes, gallery), (probes, probes), (gallery, gallery)]
-    expected = theirs.re_ranking(*(cdist(*pair) for pair in pairs))
+
+    def run(checkout):
+        theirs = retrieval.load(checkout / "torchreid" / "utils", "rerank")
+        return {"distances": theirs.re_ranking(*(cdist(*pair) for pair in pairs))}
+
+    expected = from_torchreid("reranking", run)["distances"]
     assert k_reciprocal(probes[:, None], gallery[:, None]) == pytest.approx(expected, abs=1e-5)

@@ -1,6 +1,6 @@
-"""Each protocol that OpenGait also has, beside its evaluator on the same embeddings.
+"""Each protocol that OpenGait also has, compared with its evaluator on the same embeddings.
 
-Its splits are read from its own files, and its labels are made into ours as the readers do it.
+OpenGait's results are recorded, so no checkout is needed. See `tests/peers.py`.
 """
 
 import json
@@ -17,21 +17,64 @@ from gaitbench.harness.execution.requests import Outputs
 from gaitbench.protocols.datasets import with_split
 from gaitbench.protocols.datasets.walkers import Walkers, casia_b_keys, ou_mvlp_keys
 from gaitbench.protocols.protocol import one_protocol
+from tests.peers import digest, from_opengait
 
 LABELS = ["subject", "condition", "run", "view"]
+OU_MVLP_TESTED = [*(f"{subject:05d}" for subject in range(2, 10307, 2)), "10307"]
 ROUNDING = 0.00501  # OpenGait rounds each cell to 0.01 points.
 
 
-@pytest.fixture(scope="module")
-def peer(opengait):
-    # Threads only wait for each other over these many small matrices.
-    with threadpool_limits(1):
-        yield load(opengait)
+def evaluated(name, evaluate):
+    """Return the recorded result of `evaluate(OpenGait's evaluator module)`."""
+
+    def run(checkout):
+        # Threads only wait for each other over these many small matrices.
+        with threadpool_limits(1):
+            return evaluate(load(checkout))
+
+    return from_opengait(name, run)
 
 
-def listed(opengait, name):
-    path = opengait / "datasets" / name / f"{name}.json"
+def cells_of(name, data, dataset, metric="euclidean"):
+    """Return OpenGait's percentages, as `[probe set, probe view, gallery view]`."""
+    results = evaluated(name, lambda peer: {"cells": rank1_cells(peer, data, dataset, metric)})
+    return results["cells"]
+
+
+def pooled_of(name, data, dataset, metric="euclidean"):
+    def evaluate(peer):
+        return peer.evaluate_indoor_dataset(data, dataset, metric[:3], cross_view_gallery=True)
+
+    return evaluated(name, evaluate)
+
+
+def listed(checkout, dataset):
+    path = checkout / "datasets" / dataset / f"{dataset}.json"
     return path, json.loads(path.read_text())
+
+
+def numbered(start, stop, digits, step=1):
+    return [f"{number:0{digits}d}" for number in range(start, stop, step)]
+
+
+def assert_listed(dataset, **sides):
+    """Check lists of subjects against the hashes of those in OpenGait's split file."""
+
+    def run(checkout):
+        lists = listed(checkout, dataset)[1]
+        return {side: digest(lists[side]) for side in ("TRAIN_SET", "TEST_SET")}
+
+    recorded = from_opengait(f"subjects-{dataset.lower()}", run)
+    for side, subjects in sides.items():
+        assert digest(subjects) == recorded[side].tolist()
+
+
+def split_file(folder, dataset, **lists):
+    """Write a split of our own, in OpenGait's format and at its usual path."""
+    path = folder / "datasets" / dataset / f"{dataset}.json"
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(lists))
+    return path
 
 
 def table(keys, kept=1.0):
@@ -96,117 +139,134 @@ def assert_same_pooled(card, names, results):
         ("st", 25, 1, "cosine"),
     ],
 )
-def test_casia_b_agrees_in_every_cell(peer, opengait, name, first_tested, parts, metric):
-    walks = table(casia_b_keys())
-    tested = [f"{subject:03d}" for subject in range(first_tested, 125)]
+def test_casia_b_agrees_in_every_cell(name, first_tested, parts, metric):
+    walks, tested = table(casia_b_keys()), numbered(first_tested, 125, 3)
     if name == "lt":
-        assert tested == listed(opengait, "CASIA-B")[1]["TEST_SET"]
+        assert_listed("CASIA-B", TEST_SET=tested)
     embeddings = embed(walks, parts)
     data = theirs(walks, embeddings, tested, "{condition}-{run}")
-    card = ours(f"casia-b/{name}", walks, embeddings, metric)
-    assert_same_cells(card, ["nm", "bg", "cl"], rank1_cells(peer, data, "CASIA-B", metric))
+    cells = cells_of(f"casia-b-{name}-{parts}-{metric}", data, "CASIA-B", metric)
+    assert_same_cells(ours(f"casia-b/{name}", walks, embeddings, metric), ["nm", "bg", "cl"], cells)
 
 
 @pytest.mark.parametrize(("parts", "metric"), [(1, "euclidean"), (4, "cosine")])
-def test_pooled_casia_b_agrees(peer, opengait, parts, metric):
+def test_pooled_casia_b_agrees(parts, metric):
     walks = table(casia_b_keys())
-    embeddings, tested = embed(walks, parts), listed(opengait, "CASIA-B")[1]["TEST_SET"]
-    data = theirs(walks, embeddings, tested, "{condition}-{run}")
-    results = peer.evaluate_indoor_dataset(data, "CASIA-B", metric[:3], cross_view_gallery=True)
+    embeddings = embed(walks, parts)
+    data = theirs(walks, embeddings, numbered(75, 125, 3), "{condition}-{run}")
+    results = pooled_of(f"casia-b-pooled-{parts}-{metric}", data, "CASIA-B", metric)
     card = ours("casia-b/pooled", walks, embeddings, metric)
     assert_same_pooled(card, ["nm", "bg", "cl"], results)
 
 
-def test_ou_mvlp_agrees_where_probes_are_not_enrolled(peer, opengait):
+def test_ou_mvlp_agrees_where_probes_are_not_enrolled():
+    assert_listed("OUMVLP", TEST_SET=OU_MVLP_TESTED)
     walks = table(ou_mvlp_keys(Walkers(subjects=120)))
     embeddings = embed(walks)
-    data = theirs(walks, embeddings, listed(opengait, "OUMVLP")[1]["TEST_SET"], "{run}")
+    data = theirs(walks, embeddings, OU_MVLP_TESTED, "{run}")
     card = ours("ou-mvlp/per-view", walks, embeddings)
-    assert_same_cells(card, ["nm"], rank1_cells(peer, data, "OUMVLP", "euclidean"))
+    assert_same_cells(card, ["nm"], cells_of("ou-mvlp-per-view", data, "OUMVLP"))
     assert percent(card, "rank1-enrolled/nm") > percent(card, "rank1/nm") + 1
 
 
-def test_pooled_ou_mvlp_agrees_where_probes_are_not_enrolled(peer, opengait):
+def test_pooled_ou_mvlp_agrees_where_probes_are_not_enrolled():
     walks = table(ou_mvlp_keys(Walkers(subjects=120)))
     walks = walks.query("subject != '00004' or run == '00'").reset_index(drop=True)
     embeddings = embed(walks)
-    data = theirs(walks, embeddings, listed(opengait, "OUMVLP")[1]["TEST_SET"], "{run}")
-    results = peer.evaluate_indoor_dataset(data, "OUMVLP", "euc", cross_view_gallery=True)
+    data = theirs(walks, embeddings, OU_MVLP_TESTED, "{run}")
+    results = pooled_of("ou-mvlp-pooled", data, "OUMVLP")
     assert_same_pooled(ours("ou-mvlp/pooled", walks, embeddings), ["nm"], results)
 
 
 @pytest.mark.parametrize(
-    ("name", "folder"),
-    [("ou-mvlp/per-view", "OUMVLP"), ("ou-mvlp/pooled", "OUMVLP"), ("ccpg/clothing", "CCPG")],
+    ("name", "dataset", "numbers"),
+    [
+        ("ou-mvlp/per-view", "OUMVLP", (1, 10308, 5)),
+        ("ou-mvlp/pooled", "OUMVLP", (1, 10308, 5)),
+        ("ccpg/clothing", "CCPG", (0, 200, 3)),
+    ],
 )
-def test_numbered_splits_hold_the_subjects_that_it_lists(opengait, name, folder):
-    lists = listed(opengait, folder)[1]
-    walks = table(product(lists["TRAIN_SET"] + lists["TEST_SET"], ["U0_D0"], ["00"], ["000"]))
-    split = one_protocol(name).kind.split(walks)
-    assert walks["subject"][split.train].tolist() == lists["TRAIN_SET"]
-    assert walks["subject"][split.test].tolist() == lists["TEST_SET"]
+def test_numbered_splits_hold_the_subjects_that_it_lists(name, dataset, numbers):
+    walks = table(product(numbered(*numbers), ["U0_D0"], ["00"], ["000"]))
+    split, subjects = one_protocol(name).kind.split(walks), walks["subject"]
+    assert_listed(dataset, TRAIN_SET=subjects[split.train], TEST_SET=subjects[split.test])
 
 
-def test_gait3d_agrees_and_skips_probes_with_no_other_walk(peer, opengait, monkeypatch):
-    path, lists = listed(opengait, "Gait3D")
-    probes = [name.split("-") for name in lists["PROBE_SET"][:300]]
-    subjects = [subject for subject, _, _ in probes] + lists["TRAIN_SET"][:50]
-    others = table(product(subjects, [""], ["seq0", "seq1"], ["camid99_videoid1"]), kept=0.7)
+def test_gait3d_agrees_and_skips_probes_with_no_other_walk(tmp_path, monkeypatch):
+    tested, trained = numbered(0, 600, 4, step=2), numbered(1, 100, 4, step=2)
+    probes = [(subject, f"camid{n % 39}_videoid2", "seq0") for n, subject in enumerate(tested)]
+    names = ["-".join(probe) for probe in probes]
+    path = split_file(tmp_path, "Gait3D", PROBE_SET=names, TEST_SET=tested, TRAIN_SET=trained)
+    others = table(product(tested + trained, [""], ["seq0", "seq1"], ["camid99_videoid1"]), 0.7)
     walks = pd.concat([table((s, "", run, view) for s, view, run in probes), others])
     walks = with_split("gait3d", walks.reset_index(drop=True), path)
     embeddings = embed(walks)
-    monkeypatch.chdir(opengait)  # It reads the probes from there.
-    data = theirs(walks, embeddings, lists["TEST_SET"], "{view}", "{run}")
-    results = peer.evaluate_Gait3D(data, "Gait3D")
+    monkeypatch.chdir(tmp_path)  # It reads the probes from there.
+    data = theirs(walks, embeddings, tested, "{view}", "{run}")
+    results = evaluated("gait3d", lambda peer: peer.evaluate_Gait3D(data, "Gait3D"))
     card = ours("gait3d/wild", walks, embeddings)
-    assert not set(subjects[:300]) <= set(others["subject"])
+    assert not set(tested) <= set(others["subject"])
     for key in ["Rank-1", "Rank-5", "Rank-10", "mAP", "mINP"]:
         found = percent(card, key.lower().replace("-", ""))
         assert found == pytest.approx(results[f"scalar/test_accuracy/{key}"], abs=1e-4)
 
 
-def test_ccpg_agrees_per_camera_and_pooled(peer, opengait):
-    subjects = [f"{subject:03d}" for subject in range(90, 150)]
+@pytest.mark.parametrize(("dataset", "name"), [("Gait3D", "wild"), ("SUSTech1K", "covariates")])
+def test_the_real_split_files_are_read(opengait, dataset, name):
+    path, lists = listed(opengait, dataset)
+    probes = [probe.split("-") for probe in lists.get("PROBE_SET", [])]
+    keys = [(subject, "", run, view) for subject, view, run in probes]
+    keys += product(lists["TRAIN_SET"] + lists["TEST_SET"], ["nm"], ["00", "01"], ["000"])
+    walks = with_split(dataset.lower(), table(keys), path)
+    split = one_protocol(f"{dataset.lower()}/{name}").kind.split(walks)
+    assert set(walks["subject"][split.train]) == set(lists["TRAIN_SET"])
+    assert set(walks["subject"][split.test]) == set(lists["TEST_SET"])
+    if probes:
+        assert sorted(split.probes) == list(range(len(probes)))
+
+
+def test_ccpg_agrees_per_camera_and_pooled():
     outfits = ["U0_D0", "U0_D0_BG", "U1_D1", "U2_D2", "U3_D3", "U0_D3", "U1_D0"]
     # So sparse that some probes have no match, or only one from their own camera.
-    walks = table(product(subjects, outfits, "01", ["01", "02", "03", "10"]), kept=0.35)
-    embeddings, tested = embed(walks), listed(opengait, "CCPG")[1]["TEST_SET"]
-    data = theirs(walks, embeddings, tested, "{condition}", "{view}_{run}")
-    with mock.patch.object(peer, "evaluate_many", wraps=peer.evaluate_many) as pooled:
-        cells = list(peer.evaluate_CCPG(data, "CCPG").values())
-    names = ["cl", "up", "dn", "bg"]
-    assert_same_cells(ours("ccpg/clothing", walks, embeddings), names, cells)
+    walks = table(product(numbered(90, 150, 3), outfits, "01", ["01", "02", "03", "10"]), kept=0.35)
+    embeddings = embed(walks)
+    data = theirs(walks, embeddings, numbered(100, 200, 3), "{condition}", "{view}_{run}")
 
+    def evaluate(peer):
+        with mock.patch.object(peer, "evaluate_many", wraps=peer.evaluate_many) as pooled:
+            cells = list(peer.evaluate_CCPG(data, "CCPG").values())
+        # It only logs the pooled scores, so they are computed again.
+        scores = [peer.evaluate_many(*call.args) for call in pooled.call_args_list]
+        return {"cells": cells, "pooled": [[cmc[0], cmc[4], ap, inp] for cmc, ap, inp in scores]}
+
+    results, names = evaluated("ccpg", evaluate), ["cl", "up", "dn", "bg"]
+    assert_same_cells(ours("ccpg/clothing", walks, embeddings), names, results["cells"])
     card = ours("ccpg/pooled", walks, embeddings)
-    for name, call in zip(names, pooled.call_args_list, strict=True):
-        cmc, ap, inp = peer.evaluate_many(*call.args)  # It only logs these.
-        for metric, rate in {"rank1": cmc[0], "rank5": cmc[4], "map": ap, "minp": inp}.items():
+    for name, rates in zip(names, results["pooled"], strict=True):
+        for metric, rate in zip(["rank1", "rank5", "map", "minp"], rates, strict=True):
             assert percent(card, f"{metric}/{name}") == pytest.approx(100 * rate, abs=1e-4)
 
 
-def test_sustech1k_agrees_on_its_overlapping_sets(peer, opengait):
-    path, lists = listed(opengait, "SUSTech1K")
-    subjects = lists["TEST_SET"][:40] + lists["TRAIN_SET"][:10]
-    takes = [
-        "00-nm",
-        "01-nm",
-        "01-bg-cr",
-        "01-ub",
-        "02-nm",
-        "02-cl-nt",
-        "03-uf-oc",
-        "04-cr",
-        "05-bg",
-    ]
+def test_sustech1k_agrees_on_its_overlapping_sets(tmp_path):
+    tested, trained = numbered(0, 80, 4, step=2), numbered(1, 20, 4, step=2)
+    path = split_file(tmp_path, "SUSTech1K", TEST_SET=tested, TRAIN_SET=trained)
+    takes = ["00-nm", "01-nm", "01-bg-cr", "01-ub", "02-nm"]
+    takes += ["02-cl-nt", "03-uf-oc", "04-cr", "05-bg"]
     views = ["000", "000-far", "090", "090-near", "315"]
-    keys = ((s, take[3:], take[:2], view) for s, take, view in product(subjects, takes, views))
+    keys = ((s, take[3:], take[:2], v) for s, take, v in product(tested + trained, takes, views))
     walks = with_split("sustech1k", table(keys, kept=0.8), path)
     embeddings = embed(walks)
-    data = theirs(walks, embeddings, lists["TEST_SET"], "{run}-{condition}")
-    cells = rank1_cells(peer, data, "SUSTech1K", "euclidean")  # ranks 1 to 5, in turn
+    data = theirs(walks, embeddings, tested, "{run}-{condition}")
     names = ["nm", "bg", "cl", "cr", "ub", "uf", "oc", "nt", "overall"]
+
+    def evaluate(peer):
+        cells = rank1_cells(peer, data, "SUSTech1K", "euclidean")  # ranks 1 to 5, in turn
+        fifth = [peer.de_diag(each) for each in cells[-len(names) :]]
+        return {"cells": cells[: len(names)], "rank5": fifth}
+
+    results = evaluated("sustech1k", evaluate)
     card = ours("sustech1k/covariates", walks, embeddings)
-    assert_same_cells(card, names, cells[: len(names)])
-    for name, fifth in zip(names, cells[-len(names) :], strict=True):
-        assert percent(card, f"rank5/{name}") == pytest.approx(peer.de_diag(fifth), abs=ROUNDING)
+    assert_same_cells(card, names, results["cells"])
+    for name, fifth in zip(names, results["rank5"], strict=True):
+        assert percent(card, f"rank5/{name}") == pytest.approx(fifth, abs=ROUNDING)
     assert card.headline[0] == "rank1/overall"

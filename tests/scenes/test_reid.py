@@ -10,6 +10,7 @@ from benchmarks import retrieval
 from gaitbench.harness.metrics import reid
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.scenes import annotations
+from tests.peers import from_torchreid
 
 
 @pytest.mark.filterwarnings("ignore:Cython evaluation")
@@ -17,19 +18,24 @@ from gaitbench.harness.scenes import annotations
     ("form", "theirs", "tolerance"),
     [(reid.market, "eval_market1501", 1e-6), (reid.single_shot, "eval_cuhk03", 0.015)],
 )
-def test_cmc_and_map_agree_with_torchreid(torchreid, monkeypatch, form, theirs, tolerance):
+def test_cmc_and_map_agree_with_torchreid(monkeypatch, form, theirs, tolerance):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    rank = retrieval.load(torchreid / "torchreid" / "metrics", "rank")
     random = np.random.default_rng(0)
     subjects = random.integers(14, size=500), random.integers(12, size=70)
     cameras = random.integers(3, size=500), random.integers(3, size=70)
     distances = random.random((500, 70)) - 0.2 * (subjects[0][:, None] == subjects[1])
     monkeypatch.setattr(np.random, "choice", lambda rows: rows[random.integers(len(rows))])
-    cmc, mean_ap = getattr(rank, theirs)(distances, *subjects, *cameras, 10)
+
+    def run(checkout):
+        rank = retrieval.load(checkout / "torchreid" / "metrics", "rank")
+        cmc, mean_ap = getattr(rank, theirs)(distances, *subjects, *cameras, 10)
+        return {"cmc": cmc, "map": mean_ap}
+
+    expected = from_torchreid(theirs.removeprefix("eval_"), run)
     got = form(distances, *(s.astype(str) for s in subjects), cameras=cameras, max_rank=10)
     assert not got.enrolled.all()
-    np.testing.assert_allclose(got.cmc[got.enrolled].mean(axis=0), cmc, atol=tolerance)
-    assert got.ap[got.enrolled].mean() == pytest.approx(mean_ap)
+    np.testing.assert_allclose(got.cmc[got.enrolled].mean(axis=0), expected["cmc"], atol=tolerance)
+    assert got.ap[got.enrolled].mean() == pytest.approx(expected["map"])
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 3)), min_size=1, max_size=10))
