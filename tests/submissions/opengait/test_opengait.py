@@ -170,7 +170,7 @@ def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
         ("data_cfg: {}", "it needs model_cfg.model"),
         (TINY.replace("GaitSet", "GaitNet"), "no file in .*models defines GaitNet"),
         (TINY.replace("bin_num", "bins"), "building GaitSet raised KeyError: 'bin_num'"),
-        (TINY.replace("parts_num: 6", "parts_num: 5"), r"of size \(64, 64\), GaitSet raised"),
+        (TINY.replace("parts_num: 6", "parts_num: 5"), r"GaitSet failed .* of size \(64, 64\)"),
         (TINY.replace("cos", "manhattan"), "Make it euc or cos"),
         (TINY.replace("out_channels: 8", "out_channels: 9"), r"1 of another shape \(Head"),
     ],
