@@ -2,7 +2,7 @@
 
     python -m benchmarks.coverage [--runs N] [--only KIND...] [--save FILE]
 
-The old widths are in `coverage-0.1.0.json`. They come from the same samples, with the intervals of
+The old widths are in `coverage-0.1.0.json`. They come from the same simulation, with the intervals of
 gaitbench 0.1.0. `--save` writes such a file for today's intervals.
 """
 
@@ -43,7 +43,10 @@ def key(kind: str, design: Design, rate: float) -> str:
 
 
 def runs_for(kind: str, runs: int) -> int:
-    return 10 * runs if kind in ("rate", "cells", "mAP") else runs  # These are vectorised.
+    """Return more runs for the kinds that are vectorised, and fewer for the slowest."""
+    if kind in ("rate", "cells", "mAP"):
+        return 10 * runs
+    return runs // 2 if kind in ("EER", "TAR", "macro recall of subjects") else runs
 
 
 def print_coverage(kinds: list[str], runs: int) -> dict[str, list[float]]:
@@ -80,7 +83,7 @@ def print_false_verdicts(kinds: list[str], runs: int) -> None:
         print(f"| {kind} | {' | '.join(spans)} |", flush=True)
 
 
-def main(runs: int = 1000, only: list[str] | None = None, save: Path | None = None) -> None:
+def main(runs: int = 300, only: list[str] | None = None, save: Path | None = None) -> None:
     found = print_coverage([kind for kind in KINDS if not only or kind in only], runs)
     print_false_verdicts([kind for kind in PAIRED if not only or kind in only], runs)
     if save:
@@ -89,7 +92,7 @@ def main(runs: int = 1000, only: list[str] | None = None, save: Path | None = No
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--only", nargs="+", choices=list(KINDS | PAIRED))
     parser.add_argument("--save", type=Path)
     main(**vars(parser.parse_args()))

@@ -11,18 +11,19 @@ from .scale import RATE, Scale
 
 DRAWS = 1000
 STORED_DRAWS = 200
-_PICKS_AT_ONCE = 2**18
+_PICKS_AT_ONCE = 2**16
 
 
 def draw_counts(units: int, draws: int = DRAWS, seed: int = 0) -> Floats:
     """Return `[units, draws]`: how many times each resampling draws each unit."""
-    # Stored draws are paired with later ones, and only RandomState is the same in every NumPy.
-    random = np.random.RandomState(seed)
+    # Stored draws are paired with later ones. NumPy keeps only the raw bits the same in every
+    # version, so they are scaled to a unit's number here.
+    bits = np.random.PCG64(seed)
     counts = np.empty((units, draws), np.float32)
     step = max(_PICKS_AT_ONCE // units, 1)
     for start in range(0, draws, step):
         size = min(step, draws - start)
-        picks = random.randint(units, size=(size, units), dtype=np.int64)
+        picks = (bits.random_raw((size, units)) >> 33).view(np.int64) * units >> 31
         picks += units * np.arange(size)[:, None]
         block = np.bincount(picks.ravel(), minlength=picks.size).reshape(size, units)
         counts[:, start : start + size] = block.T
@@ -59,8 +60,8 @@ class Bootstrap:
         unseen = unseen_share(self.units)
         if scale.is_fraction:
             low = 1 - self.span * (1 - allow_for_unseen(1 - (1 - low) / self.span, self.units))
-            if high >= 0:
-                high = 1 - allow_for_unseen(1 - high, self.units)
+            # Only MOTA can be negative.
+            high = 1 - allow_for_unseen(1 - high, self.units) if high >= 0 else high + unseen
             reach = unseen * self.span / self.units  # Equal draws must not give zero width.
         else:
             reach = unseen * max(self.span, abs(self.value))

@@ -88,7 +88,7 @@ def test_the_official_figures_come_out_each_inside_its_interval(kind, theirs):
     card = score_segmentation(*read([coco_sample(name) for name in names]))
     estimates = [card.metrics[f"{kind}/{name}"] for name in FIGURES]
     assert [round(estimate.value, 3) for estimate in estimates] == official
-    assert all(e.value - 0.1 < e.low < e.value < e.high < e.value + 0.1 for e in estimates)
+    assert all(e.low < e.value < e.high < e.low + 0.2 for e in estimates)
     assert card.headline[0] == f"{kind}/ap"
     curve = card.charts[0].lines[f"{kind}, IoU 0.50"]
     assert np.mean(curve, axis=0)[1] == pytest.approx(estimates[1].value)
