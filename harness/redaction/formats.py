@@ -15,6 +15,7 @@ _WORD = re.compile(r"[\w+/=.:-]{20,2048}", re.ASCII)
 _PLAIN_LOOKING = re.compile(
     r"A[KS]IA[0-9A-Z]{16}|xox.-|\bgl[a-z]{2,5}-|\bgh._|-us\d|\b(?:AC|SK)[0-9a-f]{32}"
 )
+_LONG_RUN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*+[0-9])[A-Za-z0-9]{28}")
 _HASH = re.compile(r"(?<![A-Za-z0-9])[0-9a-f]{12,}(?![A-Za-z0-9])")
 _REST = re.compile(r"[\w.+=-]*(?<!\.)", re.ASCII)
 _PRIVATE_KEY = re.compile(
@@ -35,9 +36,9 @@ def without_tokens(text: str) -> str:
 
 
 def _without_token(word: re.Match[str]) -> str:
-    text, patterns = word[0], [_MORE]
+    text, plain, patterns = word[0], _HASH.sub("0", word[0]), [_MORE]
     # Names and hashes, which are nearly all that is stored, never wait for the library's import.
-    if _PLAIN_LOOKING.search(text) or looks_random(_HASH.sub("0", text)):
+    if _PLAIN_LOOKING.search(text) or _LONG_RUN.search(plain) or looks_random(plain):
         patterns += _patterns()
     spans = [found.span() for pattern in patterns for found in pattern.finditer(text)]
     pieces, kept = [], 0

@@ -22,6 +22,8 @@ _DOUBTFUL = re.compile(r"\b(?:token|auth|authorization|cookie|pass|pat|pwd|key|a
 _LOOK_UP_KEY = re.compile(r"\b(?:cache|checkpoint|ckpt|data|dataset|hash|model|run|weights) key$")
 _ONE_WORD = re.compile(r"[\w+/=.~:%-]{12,}", re.ASCII)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_URL_SAFE = re.compile(r"(?=.*[A-Z])(?=.*[a-z])(?=.{24})[^\W_]*+(?:[_-][^\W_]*+){0,3}")
+_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+")
 _HEX = re.compile(r"[0-9a-f-]+")
 _PATH = re.compile(r"(?:~|\.{0,2})/[^+=]*")
 _VARIABLE = re.compile(r"\$?\{?[A-Z_]+\}?")
@@ -63,15 +65,20 @@ def looks_random(text: str) -> bool:
     """Tell a generated text from words, such as `layer4_block2`, and from a path."""
     if not _ONE_WORD.fullmatch(text) or _is_path(text):
         return False
-    return bool(_UUID.fullmatch(text)) or any(map(_is_jumble, re.split(r"[_.:/-]", text)))
+    if _URL_SAFE.fullmatch(text) and len(_RUN.findall(text)) >= len(text) / 3.3:
+        return True
+    return bool(_UUID.fullmatch(text)) or any(map(_is_jumble, re.split(r"[_.:/=-]", text)))
 
 
 def _is_jumble(piece: str) -> bool:
-    """Tell a mix of capitals, small letters and digits from a name like `VisionTransformer`."""
-    runs = len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", piece))
-    if piece.isalpha() and not (piece.islower() or piece.isupper()):
-        return len(piece) >= 16 and runs >= len(piece) / 3.5
-    return len(piece) >= 24 or (len(piece) >= 12 and runs >= 5)
+    """Tell random letters and digits from a name such as `Conv2dNormActivation`."""
+    if len(piece) < 12:
+        return False
+    if piece.lower() != piece != piece.upper():
+        in_words = sum(map(len, re.findall(r"[A-Z]?[a-z]{3,}", piece))) / len(piece)
+        has_digits = len(re.findall(r"\d+", piece)) > 2
+        return in_words < (0.8 if has_digits and len(piece) >= 24 else 0.5) or len(piece) >= 36
+    return len(piece) >= 24 or len(re.findall(r"\d+|\D+", piece)) >= 5
 
 
 def _is_path(text: str) -> bool:

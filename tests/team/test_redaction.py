@@ -137,6 +137,7 @@ ORDINARY = {
     "use_auth_token": True,
     "hf_token": None,
     "key": "x",
+    "block_key": "Conv2dNormActivation",
     "state_key": "module.backbone.layer4.0.conv1.weight",
     "cache_key": MIXED,
     "sha256": made_up(64, "0123456789abcdef"),
