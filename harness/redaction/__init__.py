@@ -4,7 +4,7 @@ A secret is found in three ways: by its name (`names`), by a service's format (`
 because this process has already met the same text as a secret (`known`).
 """
 
-from .known import known_secrets, remember
+from .known import known_secrets, remember, remember_environment
 from .names import HIDDEN, is_secret, is_secret_name
 from .source import redacted_source, remember_secrets_in, secret_parameters
 from .text import encoded, redacted, redacted_command
@@ -19,6 +19,7 @@ __all__ = [
     "redacted_command",
     "redacted_source",
     "remember",
+    "remember_environment",
     "remember_secrets_in",
     "secret_parameters",
 ]

@@ -22,10 +22,15 @@ def remember(secret: str) -> None:
         _remembered.pop(next(iter(_remembered.copy())), None)
 
 
+def remember_environment() -> None:
+    """Remember the secrets in environment variables. Call it before any is removed."""
+    for secret in _environment_secrets():
+        remember(secret)
+
+
 def known_secrets() -> list[str]:
     """Return those that were remembered and those in the environment, longest first."""
-    variables = _in_environment(tuple(os.environ.copy().items()))
-    return sorted({*_remembered.copy(), *variables}, key=len, reverse=True)
+    return sorted({*_remembered.copy(), *_environment_secrets()}, key=len, reverse=True)
 
 
 def without_known(text: str, secrets: list[str]) -> str:
@@ -46,9 +51,15 @@ def is_distinctive(secret: str) -> bool:
     return HIDDEN not in secret and (len(secret) >= _LONG or (len(secret) >= 6 and bool(mixed)))
 
 
+def _environment_secrets() -> list[str]:
+    # Its own dict, since each read of `os.environ` is slow, and is traced while a model runs.
+    return _secrets_among(tuple(vars(os.environ)["_data"].copy().items()))
+
+
 @lru_cache(maxsize=1)
-def _in_environment(variables: tuple[tuple[str, str], ...]) -> list[str]:
-    secrets = [value for name, value in variables if is_secret(name, value)]
+def _secrets_among(variables: tuple[tuple[bytes | str, bytes | str], ...]) -> list[str]:
+    decoded = ((os.fsdecode(name), os.fsdecode(value)) for name, value in variables)
+    secrets = [value for name, value in decoded if is_secret(name, value)]
     return [spelling for secret in secrets for spelling in _spellings(secret)]
 
 

@@ -21,7 +21,12 @@ _IN_TEXT = re.compile(
     (?: (?<![^\s=(\[,;'"`]){_ROOT} | (?<=:)/(?=[^\s/]) )""",
     re.VERBOSE,
 )
-_FILE_NAME = re.compile(r".+\.(?:[A-Za-z][A-Za-z0-9]{0,3}|safetensors|parquet|pickle|joblib|jsonl)")
+# Not any suffix, since `ann.lee` is a folder.
+_FILE_NAME = re.compile(
+    r""".+\.(?:py|pt|pth|ckpt|bin|onnx|safetensors|h5|np[yz]|pkl|pickle|joblib|ya?ml|jsonl?|toml
+    |ini|cfg|[ct]sv|txt|xml|parquet|zip|tar|gz|png|jpe?g|mp4|avi)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _STRING_OR_COMMENT = re.compile(
     r"""(?P<long>(?P<quotes>"{3}|'{3})(?s:.*?)(?:(?P=quotes)|\Z)|\#.*)
     | (?P<added>\+\ ?f?)?(?P<quote>["'])(?P<text>(?:\\.|(?!(?P=quote)).)*+)(?P<end>(?P=quote)?)""",
