@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -41,6 +42,14 @@ def dumps(state: dict[str, Any]) -> bytes:
                     return *place, is_path
             return None
 
+        def reducer_override(self, value: Any) -> Any:
+            torch = sys.modules.get("torch")
+            if torch and isinstance(value, torch.storage.TypedStorage):
+                # A storage pickles its memory address too, so equal weights would hash differently.
+                torch.save(value, saved := io.BytesIO())
+                return _load_storage, (saved.getvalue(),)
+            return super().reducer_override(value)
+
     content = io.BytesIO()
     Pickler(content).dump(state)
     return content.getvalue()
@@ -57,3 +66,9 @@ def loads(content: bytes) -> dict[str, Any]:
             return Path(text) if is_path else text
 
     return Unpickler(io.BytesIO(content)).load()
+
+
+def _load_storage(saved: bytes) -> Any:
+    import torch
+
+    return torch.load(io.BytesIO(saved), weights_only=False)

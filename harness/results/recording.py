@@ -19,6 +19,8 @@ from .entries import SHORT_ID, Entry
 from .rows import Rows, Scored
 from .tables import Board, BoardName, Detail, Result, Submission
 
+MOST_CHANGES = 8
+
 
 @dataclass(frozen=True)
 class Run:
@@ -112,10 +114,11 @@ def _change(session: Session, board: Board, new: Submission, runs: Sequence[Scor
     old = session.get_one(Submission, earlier.submission_id)
     if old.identity is None or new.identity is None:
         changes = ["that one has no record of what its model read"]
+    elif changes := describe_changes(old.identity, new.identity):
+        if len(changes) > MOST_CHANGES:
+            changes[MOST_CHANGES:] = [f"and {len(changes) - MOST_CHANGES:,} more"]
     elif old.model_id != new.model_id:
-        changes = describe_changes(old.identity, new.identity) or ["its options changed"]
-    elif old.training_id != new.training_id:
-        changes = ["it was fitted on other data"]
+        changes = ["its options changed"]
     elif earlier.weights_digest != runs[-1].result.weights_digest:
         changes = ["the same training gave other weights"]
     else:

@@ -15,7 +15,7 @@ from sqlmodel import Session, SQLModel, col, or_, select
 from ..hashing import fingerprint
 from .entries import CURRENT
 from .equality import same_outputs, same_statistics
-from .legacy import is_legacy, reads_more, same_code
+from .legacy import has_other_files, is_legacy, may_be_same
 from .tables import Detail, Result, Submission
 from .training import TrainingHistory
 
@@ -80,7 +80,7 @@ class Rows:
             namesakes = select(Submission).where(Submission.name == submission.name, other_side)
             for other in session.exec(namesakes.where(~col(Submission.self_reported))):
                 old, new = (other, submission) if is_legacy(other) else (submission, other)
-                if is_legacy(old) and not is_legacy(new) and same_code(old, new):
+                if is_legacy(old) and not is_legacy(new) and may_be_same(old, new):
                     found.append(other)
         self.rows = self._load(found)
 
@@ -170,9 +170,9 @@ class Rows:
         query = select(Submission, Result).join(Result).where(Submission.name == ours.name)
         query = query.where(Result.board_id == self._board, col(Result.withdrawn))
         for theirs, withdrawn in self._session.exec(query):
-            if not ours.self_reported and same_code(theirs, ours):
+            if not ours.self_reported and may_be_same(theirs, ours):
                 # The id may be new only because a library was upgraded, or gaitbench itself.
-                unchanged = is_legacy(theirs) and not reads_more(theirs, ours)
+                unchanged = is_legacy(theirs) and not has_other_files(theirs, ours)
                 if same_outputs(withdrawn, result) or (
                     unchanged and _was_lent(withdrawn) == result.lent
                 ):
@@ -190,7 +190,7 @@ class Rows:
             key = row.submission.id
             taken = self._session.exec(select(Submission.id).filter_by(legacy_id=key)).first()
             results = self._session.exec(select(Result).filter_by(submission_id=key)).all()
-            other_model = row.results or reads_more(row.submission, self._submission)
+            other_model = row.results or has_other_files(row.submission, self._submission)
             if not (taken or other_model or any(map(_was_lent, results))):
                 return key
         return None

@@ -9,6 +9,7 @@ from ..harness.execution.engine import Answer, Engine
 from ..harness.execution.fitting import Curves, Fit
 from ..harness.execution.inputs import ClipInputs, WalkInputs
 from ..harness.hashing import fingerprint
+from ..harness.identity.libraries import BUILT_INS
 from ..harness.plugin.traits import Description
 from ..harness.plurals import counted
 from ..harness.results.equality import summarise_outputs
@@ -31,7 +32,7 @@ def submission_row(
         id=fingerprint(model_id, training_id),
         model_id=model_id,
         training_id=training_id,
-        identity=model.record(),
+        identity=model.record() | {"built_in": engine.source.path.is_relative_to(BUILT_INS)},
         name=traits.name,
         paper=traits.paper,
         parameters=engine.description.parameters | options,
