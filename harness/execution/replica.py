@@ -51,15 +51,11 @@ class Listing:
         for text in parameters | (names.constants | names.paths) - names.outputs:
             with suppress(OSError, ValueError, RuntimeError):  # Most text is no path.
                 path = Path(text).expanduser()
-                if path.is_absolute() and text in parameters:
-                    if not path.exists():
-                        continue
-                elif path.is_absolute() and (
-                    not path.is_file() or text.startswith(_MACHINES_OWN) or is_installed(path)
-                ):
-                    continue
                 if path.is_absolute():
-                    absolute[text] = os.path.normpath(path)
+                    if not _travels(path, folder, text in parameters, text in names.constants):
+                        continue
+                    if text in parameters or text in names.constants:
+                        absolute[text] = os.path.normpath(path)
                 if path.name not in ("", ".."):
                     for base in (working, folder):
                         found = Path(os.path.normpath(base / path))
@@ -110,6 +106,17 @@ class Replica:
                 with drafted(Path(path)) as draft:
                     shutil.copyfile(self._shelf.file(original, digest), draft)
             self._absent.pop(path, None)
+
+
+def _travels(path: Path, folder: Path, is_parameter: bool, is_constant: bool) -> bool:
+    """Tell whether an absolute path means the driver's files, and not the node's own."""
+    if is_parameter:
+        return path.exists()
+    if str(path).startswith(_MACHINES_OWN) or is_installed(path):
+        return False
+    # A folder that the code spells out is likely a shared disk, or a place to write to.
+    beside = not is_constant and not folder.is_relative_to(os.path.normpath(path))
+    return path.is_file() or (path.is_dir() and beside)
 
 
 def _tree(top: Path) -> Iterator[str]:

@@ -52,6 +52,10 @@ WRITERS = {
     "safetensors.numpy": ("save_file",),
     "safetensors.torch": ("save_file",),
     "torch": ("save",),
+    "torch.jit": ("save",),
+    "faiss": ("write_index",),
+    "pyarrow.parquet": ("write_table",),
+    "xgboost": ("Booster.save_model",),
 }
 
 _MODEL_CALLERS = (".worker", ".walk_work", ".clip_work", ".plugin.models")

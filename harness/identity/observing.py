@@ -16,6 +16,14 @@ from .variables import environment_digest, variable_digest
 USER_CODE = "user code at "
 """Begins the value of a module that is not installed. Its files are inputs of their own."""
 
+_loaded: dict[str, tuple[object, str]] = {}
+
+
+def note_loaded(name: str, version: str) -> None:
+    """Remember a loaded library's version. An upgrade on disk doesn't reach this process."""
+    if name in sys.modules and not version.startswith(USER_CODE):
+        _loaded[name] = sys.modules[name], version
+
 
 class Surroundings:
     """The files, variables and libraries around a submission in this process."""
@@ -72,6 +80,8 @@ class Surroundings:
             return [holds(trace) for trace in traces]
 
     def _library(self, name: str) -> str | None:
+        if name in _loaded and _loaded[name][0] is sys.modules.get(name):
+            return _loaded[name][1]
         if not (roots := self.libraries.roots(name)):
             return None
         if is_installed(roots[0]):

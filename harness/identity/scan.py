@@ -47,6 +47,10 @@ def scan(file: Path, code: bytes) -> Names:
             case ast.ImportFrom(module, aliases, level):
                 parents = [module] if module else []
                 names.imports.update((level, ".".join([*parents, a.name])) for a in aliases)
+            case ast.Call(function, [ast.Constant(str(module)), *_]) if (
+                _last_name(function) in ("__import__", "import_module") and module[:1] != "."
+            ):
+                names.imports.add((0, module))
             case ast.Constant(str(text)) if text and "\n" not in text:
                 names.constants.add(text)
             case ast.Call() | ast.BinOp() | ast.JoinedStr() | ast.Subscript() | ast.Compare():

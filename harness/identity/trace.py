@@ -139,5 +139,6 @@ class Trace:
             key.place.path if key.place else f"The variable {key.name}"
             for key, seen in self.inputs.items()
             if seen.value == CHANGED and key.place not in self.written
-            if (key.kind == "file" and seen.opened) or key.kind == "variable"
+            # A program that the model runs may rewrite a file, unseen.
+            if (key.kind == "file" and seen.opened and not self.untraced) or key.kind == "variable"
         )

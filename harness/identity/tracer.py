@@ -11,9 +11,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from .digests import Content
 from .hooks import Caller, listening, muted
 from .libraries import BUILT_INS, Libraries, belongs, is_installed
-from .observing import USER_CODE, Surroundings
+from .observing import USER_CODE, Surroundings, note_loaded
 from .places import Place, Places
 from .scan import scan
 from .trace import CHANGED, Input, Kind, Seen, Trace
@@ -73,6 +74,8 @@ class Tracer:
         self._real_written: set[str] = set()
         self._set_variables: set[str] = set()
         self._expanded: set[str] = set()
+        self._required: set[str] = set()
+        self._writable: dict[str, Content | None] = {}
         self._listing_environment: tuple[int, int] | None = None
         self._asked_for_working_folder = self._imported = False
         self.ignore(scratch)
@@ -81,6 +84,9 @@ class Tracer:
 
     def close(self) -> None:
         """Undo the model's changes to the environment, which the next submission would read."""
+        for key, seen in self._trace.inputs.items():
+            if key.kind == "library" and seen.value:
+                note_loaded(key.name, seen.value)
         for name in self._set_variables:
             os.environ.pop(name, None)
             if name in self.surroundings.environment:
@@ -103,6 +109,10 @@ class Tracer:
             with muted():
                 self._follow_imports()
                 self.hear_children()
+                while self._writable:
+                    path, content = self._writable.popitem()
+                    if self.surroundings.contents.of(path) != content:
+                        self._written(path)
             self._scope = before
 
     def note_imported(self) -> None:
@@ -191,16 +201,21 @@ class Tracer:
                         self.name_file(Path(), f"{module}.py" if depth else module)
                         self.name_file(module, "__init__.py")
 
+        # A library's own libraries count once they are loaded.
+        while loaded := self._required & sys.modules.keys() - self._expanded:
+            for name in loaded:
+                self._library(name, identifies=False)
+
     def _library(self, name: str, *, identifies: bool = True) -> None:
         key = Input("library", name=name)
         known = self._trace.inputs.get(key)
         value = known.value if known else self.surroundings.value(key)
         installed = value is not None and not value.startswith(USER_CODE)
         self._add(Trace({key: Seen(value, identifies and installed)}))
-        if installed and name not in self._expanded:
+        if name not in self._expanded:
             self._expanded.add(name)
-            for required in self.surroundings.libraries.required_by(name):
-                self._library(required, identifies=False)
+            if installed:
+                self._required |= self.surroundings.libraries.required_by(name)
 
     # What the submission does.
 
@@ -242,6 +257,9 @@ class Tracer:
                 return  # It counts only if the model imports it.
             if HUB_FILE.fullmatch(path) or not downloads:
                 self._file(path, absent_too=event == "open")
+            may_write = event == "sqlite3.connect" or (event == "open" and rest[1] & os.O_RDWR)
+            if may_write and self._places(path):  # Its content afterwards shows whether it did.
+                self._writable.setdefault(path, self.surroundings.contents.of(path))
         elif downloads:
             return
         elif event in ("os.mkdir", "os.remove"):
@@ -412,4 +430,7 @@ _PATHS = (str, bytes, os.PathLike)
 def _at_places(kind: Kind, places: list[Place], pattern: str, seen: Seen) -> Trace:
     other = seen._replace(identifies=False, optional=True)
     inputs = {Input(kind, place, pattern): other for place in places[1:]}
+    for key in inputs:
+        if key.place and key.place.anchor == "working" and not key.place.path.startswith(".."):
+            inputs[key] = other._replace(optional=False)  # It asked for that very folder.
     return Trace(inputs | {Input(kind, places[0], pattern): seen})

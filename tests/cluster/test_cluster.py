@@ -93,6 +93,33 @@ def test_files_and_data_reach_the_nodes_and_give_the_outcomes_of_one_process(
     wait_until(lambda: not lab.workers())
 
 
+def test_a_node_notices_a_changed_config_and_gives_the_id_of_one_process(model, tmp_path):
+    file = model("""
+        HERE = pathlib.Path(__file__).parent
+        class Configured(Recognizer):
+            needs = {"gpus": 0}
+            def __init__(self):
+                self.power = HERE / "power"
+            def fit(self, train):
+                print("Training now.")
+                self.rows = int((HERE.parent / "configs" / "rows.yaml").read_text())
+            def embed(self, walk):
+                return walk.gei[: self.rows].ravel() ** int(self.power.read_text())
+        """)
+    file.with_name("power").write_text("2")
+    (tmp_path / "configs").mkdir()
+    results, trained = [], []
+    for rows in ("64", "4", "64"):
+        (tmp_path / "configs/rows.yaml").write_text(rows)
+        done = run("submit", file, "-p", "walkers/per-view", "--json", "--workers", 1, *THERE)
+        assert done.returncode == 0, done.stderr
+        results += json.loads(done.stdout)["results"]
+        trained.append("Training now." in done.stderr)
+    assert trained == [True, True, False]
+    assert results[0]["metrics"] == results[2]["metrics"] != results[1]["metrics"]
+    assert set(submit(file, fresh=True)["id"]) == {results[0]["id"]} != {results[1]["id"]}
+
+
 def test_a_second_submission_is_sent_no_frames(model, lab):
     for node in ("first", "second"):
         shutil.rmtree(lab.home(node) / "cache", ignore_errors=True)

@@ -233,12 +233,15 @@ import helper, tempfile
 os.environ.get("RANK"), os.environ.get("HF_TOKEN"), glob.glob(f"{HERE}/*.yaml")
 with tempfile.TemporaryDirectory() as folder:
     Path(folder, "a").write_text("1"), read(Path(folder, "a"))
+with __import__("sqlite3").connect(HERE / "runs.db") as runs:
+    runs.execute("CREATE TABLE IF NOT EXISTS run (a)"), runs.execute("INSERT INTO run VALUES (1)")
 count = HERE / "count"
 count.write_text(str(read(count) + 1 if count.exists() else 1))
 """
     file = write_model(fit=fit, embed="with open(self.log, 'a') as log: log.write('x')")
     write("exp1/helper.py", "A = 1")
     write("calls", "")
+    submit(parameters={"strips": 1, "log": "calls"})
     first, _ = submit(parameters={"log": "calls"})
     for edited in (file, Path("exp1/helper.py")):
         write(edited, f"# A comment.\n\n{edited.read_text()}  # Another.")
