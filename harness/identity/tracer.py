@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .digests import Content
+from ..redaction import remember_environment
 from .hooks import Caller, listening, muted
 from .libraries import BUILT_INS, Libraries, belongs, is_installed
 from .observing import USER_CODE, Surroundings, note_loaded
@@ -87,6 +88,7 @@ class Tracer:
         for key, seen in self._trace.inputs.items():
             if key.kind == "library" and seen.value:
                 note_loaded(key.name, seen.value)
+        remember_environment()  # An error may still repeat one of its secrets.
         for name in self._set_variables:
             os.environ.pop(name, None)
             if name in self.surroundings.environment:
