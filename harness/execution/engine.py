@@ -161,7 +161,7 @@ class Engine:
         for name, digest in self.identity(answers).files.items():
             if name.endswith(".py") and name not in sources:
                 with suppress(OSError):
-                    code = (self.source.path.parent / name).read_bytes()
+                    code = (self._places.folder / name).read_bytes()
                     if len(code) < LARGEST_SOURCE and code_digest(code) == digest:
                         sources[name] = code
         return {name: code.decode(errors="replace") for name, code in sources.items()}

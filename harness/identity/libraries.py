@@ -41,6 +41,11 @@ def is_installed(path: str | Path) -> bool:
     return text.startswith(_INSTALLED) or f"{os.sep}site-packages{os.sep}" in text
 
 
+def source_root(folder: Path) -> Path:
+    """Return the folder of all of a submission's code. The built-ins share theirs."""
+    return BUILT_INS if folder.is_relative_to(BUILT_INS) else folder
+
+
 def belongs(path: str | Path, folder: Path) -> bool:
     """Tell whether a file is a submission's own: in its folder, but in no environment there."""
     return Path(path).is_relative_to(folder) and is_installed(path) == is_installed(folder)

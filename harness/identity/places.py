@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .libraries import BUILT_IN_PREFIXES, BUILT_INS
+from .libraries import BUILT_IN_PREFIXES, BUILT_INS, source_root
 
 Anchor = Literal["submission", "working", "built-ins", "absolute"]
 
@@ -26,7 +26,7 @@ class Places:
     """
 
     def __init__(self, folder: Path, mirror: Path | None = None) -> None:
-        self.folder, self.mirror, self.working = folder, mirror, Path.cwd()
+        self.folder, self.mirror, self.working = source_root(folder), mirror, Path.cwd()
         self._spelled: set[Path] = set()
 
     def spell(self, texts: Iterable[str]) -> None:

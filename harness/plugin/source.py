@@ -19,7 +19,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from ..errors import GaitbenchError
-from ..identity.libraries import belongs, is_installed
+from ..identity.libraries import belongs, is_installed, source_root
 from ..identity.parameters import check_parameters, is_same
 from ..identity.scan import scan
 from .models import ROLES, Model
@@ -153,7 +153,7 @@ def _package(module: str) -> str:
 def imported(source: Source) -> Iterator[ModuleType]:
     """Run a submission's file as a module."""
     imports = {_package(name) for _, name in scan(source.path, source.code).imports}
-    with importable(source.path.parent, imports):
+    with importable(source_root(source.path.parent), imports):
         # Under its own name, so that a loader's subprocesses can import the classes in it.
         name = source.path.stem
         if name in sys.modules or name in sys.stdlib_module_names or "." in name:
