@@ -332,7 +332,7 @@ class Tracer:
             return
         is_new = Input("file", places[0]) not in self._trace.inputs
         outside_fit = opened and self._on_news is None
-        seen = Seen(content.digest, identifies, opened, outside_fit, binary=content.text is None)
+        seen = Seen(content.digest, identifies, opened, outside_fit, binary=content.holds_data)
         self._add(_at_places("file", places, "", seen))
         if opened and os.path.realpath(path) in self._created:
             self._add(_at_places("own file", places, "", seen))

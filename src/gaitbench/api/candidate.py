@@ -189,10 +189,12 @@ class Candidate:
         card = protocol.kind.evaluate(job.material, job.applied.split, entrant)
         card.notes += job.notes
         answers = entrant.answers
+        history = provenance.training_history(job, engine, answers)
         run = Run(
             protocol=job.name,
             seed=seed,
-            training=provenance.training_text(job, engine, answers),
+            training=history.text,
+            training_kinds=history.kinds,
             command=self._command(protocol),
             cost=provenance.cost(engine.description, answers, engine.pool.threads)
             | {"own_distances": entrant.own_distances},

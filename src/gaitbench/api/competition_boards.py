@@ -7,6 +7,7 @@ from ..harness.hashing import fingerprint
 from ..harness.results.entries import Entry, load_entries
 from ..harness.results.recording import Run, record, set_withdrawn
 from ..harness.results.tables import Board, Submission
+from ..harness.results.training import TrainingHistory
 from ..protocols.competition.grading import grade, guarded
 from ..protocols.competition.key import ALL, PRIVATE, PUBLIC, Key
 from ..protocols.competition.sheet import Sheet
@@ -30,8 +31,17 @@ def post(key: Key, sent: Sent, sheet: Sheet, part: str) -> Entry:
         files={"predictions.csv": sent.sheet},
     )
     words = ["gaitbench", "competition", "score", key.name, sent.file, "--team", sent.team]
-    training, cost = provenance.declared_text(()), {"inputs": ["undeclared"]}
-    run = Run(board.protocol, 0, training, shlex.join(words), cost, provenance.versions(), {})
+    history, cost = TrainingHistory.reported(()), {"inputs": ["undeclared"]}
+    run = Run(
+        board.protocol,
+        0,
+        history.text,
+        shlex.join(words),
+        cost,
+        provenance.versions(),
+        {},
+        training_kinds=history.kinds,
+    )
     result = record(submission, board, run, guarded(card) if part == PUBLIC else card)
     return load_entries(results=[result])[0]
 

@@ -14,9 +14,8 @@ from ..harness.plugin.traits import Description
 from ..harness.plurals import counted
 from ..harness.results.equality import summarise_outputs
 from ..harness.results.tables import Submission
+from ..harness.results.training import TrainingHistory
 from .planning import Job
-
-HUB_LIBRARIES = {"timm", "transformers", "huggingface_hub"}
 
 Answers = dict[str, Answer]
 """Each role's first answer."""
@@ -56,24 +55,25 @@ def output_summary(answers: Answers) -> list[float] | None:
     return None
 
 
-def training_text(job: Job, engine: Engine, answers: Answers) -> str:
-    """Say what the model has seen, as far as is known."""
-    description = engine.description
-    parts = [f"fitted on {name}" for name in dict.fromkeys(job.fitted_on.values())]
-    roles = [description.roles[role] for role in job.roles]
-    if declared := [name for traits in roles for name in traits.trained_on or ()]:
-        parts.append(declared_text(tuple(dict.fromkeys(declared))))
-    for role, answer in answers.items():
-        if all(description.roles[used].trained_on is None for used in description.needed(role)):
-            model = engine.identity([answer])
-            loaded, hub = model.loads_weights, model.libraries.keys() & HUB_LIBRARIES
-            if ((loaded or hub) and not declared) or (answer.status.parameters and not answer.fits):
-                return "; ".join([*parts, declared_text(())])
-    return "; ".join(parts) or "no training"
+def training_history(job: Job, engine: Engine, answers: Answers) -> TrainingHistory:
+    """Return what the model has seen, as far as is known."""
+    roles = engine.description.roles
+    declared = [name for role in job.roles for name in roles[role].trained_on or ()]
+    return TrainingHistory(
+        fitted_on=tuple(dict.fromkeys(job.fitted_on.values())),
+        trained_on=tuple(dict.fromkeys(declared)),
+        undeclared=any(_has_undeclared_weights(engine, *pair) for pair in answers.items()),
+    )
 
 
-def declared_text(trained_on: tuple[str, ...]) -> str:
-    return f"trained on {', '.join(trained_on)}" if trained_on else "training data undeclared"
+def _has_undeclared_weights(engine: Engine, role: str, answer: Answer) -> bool:
+    """Tell whether a class with no `trained_on` read data, or has a network that wasn't fitted."""
+    roles = engine.description.roles
+    if any(roles[used].trained_on is not None for used in engine.description.needed(role)):
+        return False
+    # A trace doesn't say which class of the file read the weights, so each must declare.
+    unfitted = bool(answer.status.parameters) and not answer.fits
+    return unfitted or engine.identity([answer]).loads_weights
 
 
 def cost(description: Description, answers: Answers, threads: int | None) -> dict[str, Any]:

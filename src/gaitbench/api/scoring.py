@@ -19,6 +19,7 @@ from ..harness.results.entries import load_entries
 from ..harness.results.mirror import Mirror
 from ..harness.results.recording import Run, record
 from ..harness.results.tables import Board, Submission
+from ..harness.results.training import TrainingHistory
 from ..protocols import datasets
 from ..protocols.catalog import MANIFEST, catalog
 from ..protocols.kinds.walk_kind import WalkKind
@@ -116,7 +117,7 @@ def _score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
         files={claim.file.name: digest},
     )
     cost = {"embedding_shape": [parts, channels], "embedding_size": parts * channels}
-    training, versions = provenance.declared_text(tuple(claim.trained_on)), provenance.versions()
+    history, versions = TrainingHistory.reported(tuple(claim.trained_on)), provenance.versions()
     with Mirror(observer) as mirror:
         for protocol in protocols or [_by_roles(claim.file, walks)]:
             try:
@@ -127,7 +128,16 @@ def _score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
             except GaitbenchError as error:
                 report.failed[protocol.name] = error
             else:
-                run = Run(protocol.name, 0, training, claim.command(protocol), cost, versions, {})
+                run = Run(
+                    protocol.name,
+                    0,
+                    history.text,
+                    claim.command(protocol),
+                    cost,
+                    versions,
+                    {},
+                    training_kinds=history.kinds,
+                )
                 for entry in load_entries(results=[record(submission, board, run, card)]):
                     entry.first.protocol = protocol.name  # It may be stored under another name.
                     report.entries.append(entry)

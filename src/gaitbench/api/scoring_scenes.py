@@ -11,6 +11,7 @@ from ..harness.results.entries import load_entries
 from ..harness.results.mirror import Mirror
 from ..harness.results.recording import Run, record
 from ..harness.results.tables import Board, Submission
+from ..harness.results.training import TrainingHistory
 from ..harness.scenes.formats import coco, mot
 from . import provenance
 from .orders import Report
@@ -54,9 +55,8 @@ def score_detections(
         self_reported=True,
     )
     command = shlex.join(["gaitbench", "score", str(file), "--truth", str(truth_file)])
-    run = Run(
-        protocol, 0, provenance.declared_text(trained_on), command, {}, provenance.versions(), {}
-    )
+    history, versions = TrainingHistory.reported(trained_on), provenance.versions()
+    run = Run(protocol, 0, history.text, command, {}, versions, {}, training_kinds=history.kinds)
     report.entries += load_entries(results=[record(submission, board, run, card)])
     with Mirror(observer):
         pass
