@@ -160,7 +160,8 @@ class OwnedFolder:
         if not files and self.last_change() is None:
             return
         folders: set[Path] = set()
-        for path in self._paths([name for name in files if chosen(name)]):
+        to_remove = dict.fromkeys(filter(chosen, files))
+        for path in self._paths(to_remove):
             folders.update(self.root / up for up in path.relative_to(self.root).parents[:-1])
             if path.is_dir() and not path.is_symlink():
                 folders.add(path)
@@ -170,13 +171,13 @@ class OwnedFolder:
         for folder in sorted(folders, reverse=True):
             with suppress(OSError):
                 folder.rmdir()
-        self.replace_record(
-            {
-                name: digests
-                for name, digests in files.items()
-                if not chosen(name) or os.path.isfile(self.root / name)  # noqa: PTH113
-            }
-        )
+        # A folder that we have emptied of our files is no longer ours.
+        left = [
+            name
+            for name in files
+            if (os.path.isfile if name in to_remove else os.path.lexists)(self.root / name)
+        ]
+        self.replace_record({name: files[name] for name in left})
 
     def replace_record(self, files: Files) -> None:
         """Make these the only files that are ours. With none, the record and an empty root go."""
