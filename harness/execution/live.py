@@ -36,8 +36,8 @@ class _LiveWorker(Worker):
         ((role, _),) = self._classes.items()
         return Description({role: self._instance(Setup(role), 0).traits}, {}, frozenset(), Trace())
 
-    def status(self) -> Status:
-        return replace(super().status(), trace=Trace())  # Nothing is cached, so none is needed.
+    def status(self, *, traced: bool = True) -> Status:
+        return super().status(traced=False)  # Nothing is cached, so no trace is needed.
 
     def fit(self, examples: Examples | FrameExamples, folder: Path, listen: FitListener) -> Fitted:
         return Fitted({}, 0.0, self.status())

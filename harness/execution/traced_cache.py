@@ -31,6 +31,8 @@ class TracedFolder:
     @classmethod
     def read(cls, path: Path) -> "TracedFolder | None":
         """Return a folder, or None if it has no trace, so that its work can't be verified."""
+        if _TRACE not in owned(path).files():
+            return None  # It may be a copy that the user made.
         try:
             # Only this home's own runs write here.
             trace = Trace(**pickle.loads((path / _TRACE).read_bytes()))

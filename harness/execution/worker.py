@@ -75,6 +75,7 @@ class Worker:
         self._wanted: Load | None = None
         self._held: Loaded | None = None
         self._largest_batch = sys.maxsize
+        self._changes_sent: int | None = None
 
     def close(self) -> None:
         self._held = None
@@ -103,7 +104,7 @@ class Worker:
     def load(self, load: Load) -> None:
         """Drop the model, so that the next call makes a new instance."""
         self._wanted, self._held, self._largest_batch = load, None, sys.maxsize
-        self._scope = load.setup.role
+        self._scope, self._changes_sent = load.setup.role, None
 
     def fit(self, examples: Examples | FrameExamples, folder: Path, listen: FitListener) -> Fitted:
         def report(step: TrainingStep) -> None:
@@ -168,7 +169,9 @@ class Worker:
         for index, output in enumerate(outputs):
             check_alike(output.shape[1:], shape or outputs[0].shape[1:], place, index)
         counts = [len(output) for output in outputs]
-        return Produced(np.concatenate(outputs), counts, time.perf_counter() - start, self.status())
+        status = self.status(traced=self._changes_sent != self._tracer.changes)
+        self._changes_sent = self._tracer.changes
+        return Produced(np.concatenate(outputs), counts, time.perf_counter() - start, status)
 
     def compare(self, first: Floats, second: Floats) -> Floats:
         loaded = self._loaded
@@ -176,11 +179,15 @@ class Worker:
             return own_distances(loaded, first, second)
 
     def flops(self, item: WalkInput | ClipInput, classes: int | None) -> int | None:
-        return torch_support.count_flops(self._loaded.model, lambda: self.run([item], 1, classes))
+        count = torch_support.count_flops(self._loaded.model, lambda: self.run([item], 1, classes))
+        self._changes_sent = None  # That run's trace went nowhere.
+        return count
 
-    def status(self) -> Status:
+    def status(self, *, traced: bool = True) -> Status:
+        """Describe the worker. The trace may be long, so it is left out if the driver has it."""
+        roles = self._wanted.setup.roles() if self._wanted else ()
         return Status(
-            self._tracer.trace(self._wanted.setup.roles() if self._wanted else ()),
+            self._tracer.trace(roles) if traced else Trace(),
             self._device,
             hardware(self._device),
             torch_support.count_parameters(self._held.model) if self._held else None,

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -49,7 +49,7 @@ class ModelIdentity:
         read = {k: seen for k, seen in trace.read() if seen.value and not seen.optional}
         own = [key for key, seen in read.items() if seen.identifies]
         late = [k for k, s in read.items() if not s.identifies and s.opened]
-        names = file_names(late, places) | file_names(own, places)
+        names = file_names(late, places, script) | file_names(own, places, script)
         parts: dict[str, dict[str, str]] = {
             name: {} for name in ("folders", "variables", "libraries", "hub_models", "also_read")
         }
@@ -127,10 +127,10 @@ def describe_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
     return phrases
 
 
-def file_names(keys: list[Input], places: Places) -> dict[Input, str]:
+def file_names(keys: list[Input], places: Places, taken: Iterable[str]) -> dict[Input, str]:
     """Name each input's path: from the submission's folder if it is there, or else by its end.
 
-    The end is as long as it must be to tell the path from the others.
+    The end is as long as it must be to tell the path from the others, and from the `taken` names.
     """
     paths = {key: Path(os.path.normpath(places.path(key.place))) for key in keys if key.place}
     names, left = {}, set()
@@ -145,7 +145,7 @@ def file_names(keys: list[Input], places: Places) -> dict[Input, str]:
     while left:
         length += 1
         ends = {path: "/".join(path.parts[1:][-length:]) for path in left}
-        counts = Counter([*ends.values(), *names.values()])
+        counts = Counter([*ends.values(), *names.values(), *taken])
         for path, end in ends.items():
             if counts[end] == 1 or length > len(path.parts):
                 names[path] = end if counts[end] == 1 else f"../{end}"

@@ -11,8 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .digests import Content
 from ..redaction import remember_environment
+from .digests import Content
 from .hooks import Caller, listening, muted
 from .libraries import BUILT_INS, Libraries, belongs, is_installed
 from .observing import USER_CODE, Surroundings, note_loaded
@@ -60,6 +60,8 @@ class Tracer:
     def __init__(self, script: Path, scratch: Path, mirror: Path | None = None) -> None:
         self.places = Places(script.parent, mirror)
         self.surroundings = Surroundings(self.places)
+        self.changes = 0
+        """How often the trace has grown."""
         self._script, self._ignored = script, list[str]()
         self._on_news: Callable[[Trace], None] | None = None
         self._written_by_fit: dict[Place, bool] = {}
@@ -339,7 +341,7 @@ class Tracer:
         if hub := HUB_FILE.fullmatch(path):
             for branch in Path(hub[1], "refs").glob("*"):
                 if branch.is_file() and branch.read_text() == hub[3]:
-                    self._file(str(branch), identifies=False)
+                    self._file(str(branch), identifies=False, opened=False)
         elif path.endswith(".py") and content.text is not None:
             if (absolute := str(Path(path).absolute())) not in self._scanned:
                 self.name_code(Path(absolute), content.text)
@@ -408,6 +410,8 @@ class Tracer:
         widens = not identifying <= self._scopes[scope]
         self._scopes[scope] |= identifying
         news = self._trace.update(part)
+        if news or widens:
+            self.changes += 1
         if os.getpid() != self._process:
             if news or widens:
                 with self._reports.open("ab", buffering=0) as file:  # One write, so none is torn.

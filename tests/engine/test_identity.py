@@ -278,6 +278,13 @@ def test_a_copy_has_its_own_files(submit, monkeypatch, tmp_path, code):
     assert submit("er/exp3/model.py", str(tmp_path / "early.toml"))[0] == first
 
 
+def test_a_module_of_the_submissions_name_does_not_hide_it(submit):
+    write("lab/model.py", "")
+    write_model(top="sys.path.insert(0, str(HERE.parent)); import lab.model")
+    submit()
+    assert set(stored_entries()[0].submission.files) == {"model.py", "lab/model.py"}
+
+
 def test_a_path_that_is_spelled_out_stays_where_it_is_in_a_copy(submit, tmp_path):
     write_model(fit=f"value = read('{tmp_path}/exp1/' + hidden('gifnoc'))")
     write("exp1/config", 1)
