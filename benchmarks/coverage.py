@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .simulated_scores import DESIGNS, KINDS, PAIRED, Design
+from .simulated_scores import DESIGNS, FEW_DESIGNS, KINDS, PAIRED, Design
 
 RATES = (0.2, 0.5, 0.8, 0.95, 0.99, 0.995)
 OLD = Path(__file__).with_name("coverage-0.1.0.json")
@@ -77,10 +77,8 @@ def print_false_verdicts(kinds: list[str], runs: int) -> None:
     print(f"\n| Equal models told apart | {' | '.join(f'At {rate:.0%}' for rate in rates)} |")
     print("|---" * (len(rates) + 1) + "|")
     for kind in kinds:
-        designs = [design for design in DESIGNS if design.suits(kind)]
-        shares = [[100 * false_verdicts(kind, d, rate, runs) for d in designs] for rate in rates]
-        spans = [f"{min(row):.1f} to {max(row):.1f}" for row in shares]
-        print(f"| {kind} | {' | '.join(spans)} |", flush=True)
+        shares = [np.mean([false_verdicts(kind, d, r, runs) for d in FEW_DESIGNS]) for r in rates]
+        print(f"| {kind} | {' | '.join(f'{100 * share:.1f}' for share in shares)} |", flush=True)
 
 
 def main(runs: int = 300, only: list[str] | None = None, save: Path | None = None) -> None:

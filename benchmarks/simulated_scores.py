@@ -38,7 +38,7 @@ class Design(NamedTuple):
 
     def suits(self, kind):
         """Only rates, which are quick to simulate, get every design."""
-        return kind in ("rate", "cells", "mAP") or self in _FEW_DESIGNS
+        return kind in ("rate", "cells", "mAP") or self in FEW_DESIGNS
 
     def rates(self, rng, mean, *shape):
         """Return `[*shape, subjects]`: each subject's true rate."""
@@ -56,7 +56,7 @@ DESIGNS = [
     for subjects in (5, 10, 20, 50, 200)
     for trials in ((2, 0.3), (20, 0.02), (20, 0.1), (20, 0.3), (220, 0.3), (220, 0.6))
 ]
-_FEW_DESIGNS = [Design(n, 20, correlation) for n in (10, 50) for correlation in (0.02, 0.3)]
+FEW_DESIGNS = [Design(n, 20, correlation) for n in (10, 50) for correlation in (0.02, 0.3)]
 
 
 def _ends(estimates):
