@@ -2,8 +2,8 @@
 
     python -m benchmarks.coverage [--runs N] [--only KIND...] [--save FILE]
 
-The old widths are in `coverage-0.1.0.json`. They come from the same simulation, with the intervals of
-gaitbench 0.1.0. `--save` writes such a file for today's intervals.
+The old widths are in `coverage-0.1.0.json`. They come from the same simulation, with the intervals
+of gaitbench 0.1.0. `--save` writes such a file for today's intervals.
 """
 
 import argparse
