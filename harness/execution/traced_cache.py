@@ -123,7 +123,9 @@ class TracedCache:
     def _matching(self, sort: str, key: str, load: Load | None) -> TracedFolder | None:
         if (chosen := self._chosen.get((sort, key))) and (folder := TracedFolder.read(chosen)):
             return folder
-        paths = sorted((self._root / sort).glob(f"{key}-*/"), key=_preference, reverse=True)
+        # A copy that the user made, such as KEY-1.bak, has no record.
+        found = [path for path in (self._root / sort).glob(f"{key}-*/") if owned(path).files()]
+        paths = sorted(found, key=_preference, reverse=True)
         folders = [folder for folder in map(TracedFolder.read, paths) if folder]
         if not folders:
             return None
