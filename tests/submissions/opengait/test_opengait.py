@@ -15,6 +15,7 @@ from benchmarks.opengait_pretreatment import pretreat
 from gaitbench import GaitbenchError, Walk
 from gaitbench.harness.data.store import open_dataset
 from gaitbench.harness.execution.worker import Bench, Worker
+from gaitbench.harness.identity.places import Places
 from gaitbench.harness.plugin.source import Source
 from gaitbench.protocols.datasets.walkers import Walkers
 from gaitbench.submissions.opengait import OpenGait
@@ -104,14 +105,20 @@ def test_the_checkouts_code_counts_among_its_files_and_is_left_untouched(tiny, c
     (copy / "output" / "other.pt").write_bytes(b"another run's weights")
     before = set(copy.rglob("*"))
     source = Source.read(Path(adapter.__file__), tiny | {"checkout": str(copy)})
-    worker = Worker(source, Bench("cpu", home, home, (home,), ()))
+    worker = Worker(source, Bench("cpu", home, home / ".scratch", ()))
     try:
         described = worker.describe()
     finally:
         worker.close()
-    assert {str(path) for path in copy.rglob("*.py")} <= described.files.keys()
-    assert {tiny["config"], tiny["checkpoint"]} <= described.files.keys()
-    assert str(copy / "output" / "other.pt") not in described.files
+    places = Places(source.path.parent)
+    files = {
+        places.path(key.place)
+        for key, seen in described.trace.read()
+        if key.kind == "file" and seen.value and seen.identifies
+    }
+    assert {str(path) for path in copy.rglob("*.py")} <= files
+    assert {tiny["config"], tiny["checkpoint"]} <= files
+    assert str(copy / "output" / "other.pt") not in files
     assert described.roles["recognizer"].metric == "cosine"
     assert set(copy.rglob("*")) == before
 
