@@ -28,7 +28,7 @@ from benchmarks import scoring
 from benchmarks.opengait_models import twin
 from gaitbench import Recognizer, Walk, on_device
 from gaitbench.harness.machine import hardware
-from gaitbench.harness.metrics.matching import Space
+from gaitbench.harness.metrics.identification.matching import Space
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
 from gaitbench.submissions.shared.triplet_loss import triplet_loss

@@ -19,7 +19,7 @@ from torch import Tensor
 from benchmarks.opengait_models import twin
 from gaitbench import Recognizer, Walk
 from gaitbench.harness.data.alignment import align
-from gaitbench.harness.metrics.distance import spans
+from gaitbench.harness.metrics.distances.distance import spans
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.protocols.datasets.walkers import Walkers
 from gaitbench.submissions.gaitbase import GaitBase

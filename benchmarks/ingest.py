@@ -20,7 +20,7 @@ from pathlib import Path
 import loky  # type: ignore[import-untyped, unused-ignore]
 import pandas as pd
 
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
 
 from .opengait_pretreatment import differences, pretreat
 

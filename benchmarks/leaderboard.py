@@ -25,14 +25,14 @@ from sqlmodel import insert, literal, select
 
 from benchmarks.browsing import chromium, serving
 from benchmarks.features.bench import HEADER, Bench
-from gaitbench.api.boards import board_row
 from gaitbench.harness.execution.requests import Outputs
 from gaitbench.harness.metrics.scorecard import Scorecard
-from gaitbench.harness.results.database import transaction
+from gaitbench.harness.results.db.database import transaction
+from gaitbench.harness.results.db.tables import Board, Result, Submission
 from gaitbench.harness.results.entries import load_boards
 from gaitbench.harness.results.recording import Run, record
-from gaitbench.harness.results.tables import Board, Result, Submission
 from gaitbench.protocols.protocol import one_protocol
+from gaitbench.runner.boards import board_row
 
 REPEATS = 5
 SOURCE = "# A submission's source, of a usual length.\n" * 250

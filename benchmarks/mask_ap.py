@@ -17,7 +17,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from benchmarks.scoring import race
-from gaitbench.harness.metrics.segmentation import coco_figures, score_segmentation
+from gaitbench.harness.metrics.detection.average_precision import coco_figures, score_segmentation
 from gaitbench.harness.scenes.formats.coco import read_coco_results, read_coco_truth
 
 _STRIDE = 10**6  # above the sample's image ids

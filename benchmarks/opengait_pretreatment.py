@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from gaitbench.harness.arrays import Pixels
-from gaitbench.harness.data.store import Dataset
+from gaitbench.harness.data.store.dataset import Dataset
 
 
 def pretreat(checkout: Path, source: Path, output: Path, *, workers: int, height: int = 64) -> None:

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from gaitbench.harness.data.store import Dataset
+from gaitbench.harness.data.store.dataset import Dataset
 from gaitbench.protocols.datasets import add
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from benchmarks.scoring import race, walks
-from gaitbench.harness.metrics.matching import Matches, Space, match_distances
+from gaitbench.harness.metrics.identification.matching import Matches, Space, match_distances
 
 PROBES, GALLERY, SUBJECTS, CAMERAS, MAX_RANK = 3368, 15913, 750, 6, 50
 

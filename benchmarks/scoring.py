@@ -17,9 +17,9 @@ import numpy as np
 
 from benchmarks import opengait_evaluator
 from gaitbench.harness.arrays import Floats, Ints
-from gaitbench.harness.metrics import paths
-from gaitbench.harness.metrics.matching import Space
-from gaitbench.harness.metrics.tally import Tally
+from gaitbench.harness.metrics.distances import backends
+from gaitbench.harness.metrics.identification.matching import Space
+from gaitbench.harness.metrics.verification.verification import ScoreCollector
 
 # The noise that gives about this rank-1 across views, among 4,760 subjects.
 NOISE = {"learned": {90: 0.7, 30: 1.12}, "isotropic": {90: 3.1, 30: 4.0}}
@@ -65,7 +65,7 @@ def ours(
     data: Walks, metric: str, max_rank: int, everything: bool = False, device: str = "cpu"
 ) -> Floats:
     """Return rank-1 percentages by probe view and gallery view."""
-    space, tally = Space(data.embeddings, metric, device=device), Tally(data.subject)
+    space, tally = Space(data.embeddings, metric, device=device), ScoreCollector(data.subject)
     probes, views = np.flatnonzero(data.run == 0), np.unique(data.view)
     cells = np.empty((len(views), len(views)))
     for view in views:
@@ -146,7 +146,7 @@ def main() -> None:
     parser.add_argument("--float32", action="store_true", help="as on a CPU without fast int8")
     options = parser.parse_args()
     if options.float32:
-        paths.fast_int8 = lambda: False
+        backends.fast_int8 = lambda: False
     if options.checkout and options.device == "cpu":
         print("OpenGait is written for CUDA. Here both sides run on the CPU.")
     for rank1 in options.rank1:

@@ -12,15 +12,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from gaitbench.harness.metrics.classification import macro_estimates
-from gaitbench.harness.metrics.comparison import Paired, difference
-from gaitbench.harness.metrics.intervals import Estimate, over_seeds, rate_bounds
-from gaitbench.harness.metrics.resampling import draw_counts
+from gaitbench.harness.metrics.detection.matches import RankedDetections
+from gaitbench.harness.metrics.detection.resampled_ap import COCO_STEPS, Draws, bootstrap
 from gaitbench.harness.metrics.scorecard import Scorecard
-from gaitbench.harness.metrics.scores import Scores
-from gaitbench.harness.metrics.segmentation_draws import COCO_STEPS, Draws, bootstrap
-from gaitbench.harness.metrics.segmentation_matches import Ranking
-from gaitbench.harness.metrics.tracking import _add_figures, _figures
-from gaitbench.harness.metrics.tradeoff import Tradeoff
+from gaitbench.harness.metrics.statistics.bootstrap import draw_counts
+from gaitbench.harness.metrics.statistics.intervals import Estimate, over_seeds, rate_bounds
+from gaitbench.harness.metrics.statistics.paired_test import Paired, difference
+from gaitbench.harness.metrics.tracking.hota_mota_idf1 import _add_figures, _figures
+from gaitbench.harness.metrics.verification.det import DetCurve
+from gaitbench.harness.metrics.verification.score_histograms import Scores
 
 CLASSES = 4
 FALSE_ACCEPTS = 0.1
@@ -143,7 +143,7 @@ def verification(rng, design, mean, runs, *, equal_error):
         own = hardness[subject] + noise[: len(subject)] - apart
         other = (lure[left] + lure[right]) / 2**0.5 + noise[len(subject) :]
         genuine = Scores(own, np.ones(len(own)), subject, subject)
-        curve = Tradeoff(genuine, Scores(other, np.ones(len(other)), left, right), 0)
+        curve = DetCurve(genuine, Scores(other, np.ones(len(other)), left, right), 0)
         found.append(curve.equal_error() if equal_error else curve.misses_at(FALSE_ACCEPTS))
     return 1 - mean, *_ends(found)
 
@@ -158,7 +158,7 @@ def _detections(rng, rates, labels, each=4):
         hit = np.arange(len(found) + len(false)) < len(found)
         order = np.argsort(-rng.normal(1.5 * hit))
         image, hit = np.append(found, false)[order], hit[order][None]
-        rankings.append(Ranking(truth, image, np.zeros_like(image), hit, ~hit))
+        rankings.append(RankedDetections(truth, image, np.zeros_like(image), hit, ~hit))
     return rankings
 
 

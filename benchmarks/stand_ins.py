@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gaitbench.harness.data.packed import pack
+from gaitbench.harness.data.packed_walk import pack
 from gaitbench.harness.execution.engine import Engine
-from gaitbench.harness.execution.pool import workforce
+from gaitbench.harness.execution.pool import start_backend
 from gaitbench.harness.execution.requests import Request
 from gaitbench.harness.hashing import fingerprint
 from gaitbench.harness.observer import Observer
@@ -37,7 +37,7 @@ MODEL = """
 import time
 import numpy as np
 from gaitbench import Recognizer
-from gaitbench.harness.data.packed import PackedWalk
+from gaitbench.harness.data.packed_walk import PackedWalk
 
 class StandIn(Recognizer):
     def __init__(self, rate, unpack):
@@ -117,7 +117,7 @@ def main(folder: Path, workers: int, rates: list[int], nodes: bool) -> None:
             lab = stack.enter_context(laboratory(folder))
             for name in ("first", "second"):
                 lab.start_node(name, cores=workers // 2, RAY_enable_worker_prestart="false")
-        force = stack.enter_context(workforce(workers, ADDRESS if nodes else None, Observer()))
+        force = stack.enter_context(start_backend(workers, ADDRESS if nodes else None, Observer()))
         for rate in rates:
             walks = Repeated(workers * rate * SECONDS // 80, rate)
             labels = ["new", "kept by the nodes"] if nodes else ["sent with each call"]

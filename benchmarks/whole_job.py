@@ -18,7 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.machine import count_cores
 from gaitbench.protocols.datasets.walkers import CASIA_B, write_casia_b_tree
 

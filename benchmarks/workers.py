@@ -16,7 +16,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from gaitbench import Walk
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.protocols.protocol import one_protocol
 
 from .running import gaitbench

@@ -9,17 +9,18 @@ import numpy as np
 import xxhash
 
 from ..harness.arrays import Ints, Pixels
-from ..harness.data import fingerprints, shelf
-from ..harness.data.blocks import Blocks
-from ..harness.data.colour_store import ColourStore
-from ..harness.data.poses import PoseStore
-from ..harness.data.progress import Progress
-from ..harness.data.store import Dataset
+from ..harness.data import fingerprints
+from ..harness.data.modalities.colour_store import ColourStore
+from ..harness.data.modalities.poses import PoseStore
+from ..harness.data.store import store_folder
+from ..harness.data.store.blocks import Blocks
+from ..harness.data.store.dataset import Dataset
 from ..harness.errors import GaitbenchError
-from .stepping import InputStore
+from ..harness.progress import Progress
+from .synchronise import InputStore
 
 if TYPE_CHECKING:
-    from ..harness.scenes.store import SceneSet
+    from ..harness.scenes.store.scene_set import SceneSet
 
 _FILE = "fingerprints-1"  # It lies beside the blocks that it was worked out from.
 
@@ -101,9 +102,9 @@ def _stored(
         progress(f"Fingerprinting {name}", row + 1, count)
     data = b"".join(found)
     # If they can't be saved, as in a read-only store, they are worked out again next time.
-    with suppress(GaitbenchError, OSError), shelf.draft() as draft:
+    with suppress(GaitbenchError, OSError), store_folder.draft() as draft:
         (draft / _FILE).write_bytes(xxhash.xxh3_64_digest(data) + data)
-        shelf.install(name, draft / _FILE, path)
+        store_folder.install(name, draft / _FILE, path)
         blocks.save_checksums(name)
     return _array(found)
 

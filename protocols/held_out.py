@@ -12,8 +12,8 @@ from ..harness.data.recordings import LABELS
 from ..harness.execution.requests import Outputs, Request
 from ..harness.hashing import fingerprint
 from ..harness.plugin.training import PackedValidation
+from .dataset_view import DatasetView
 from .kinds.walk_kind import WalkKind
-from .material import Material
 from .protocol import Protocol, protocols_of, validating
 from .split import InapplicableError, Pairing, Split
 
@@ -46,7 +46,9 @@ def validation_protocol(protocol: Protocol) -> Protocol | None:
     return validating(next(one for one in alike if training(one) == training(protocol)))
 
 
-def validation_for(protocol: Protocol, material: Material, rows: Ints) -> PackedValidation | None:
+def validation_for(
+    protocol: Protocol, material: DatasetView, rows: Ints
+) -> PackedValidation | None:
     """Return what `train.split()` gives a fit on these rows, if they have people to spare."""
     offered = validation_protocol(protocol)
     if not offered or not isinstance(kind := offered.kind, WalkKind):

@@ -2,15 +2,15 @@
 
 from functools import partial
 
-from ..harness.data import colour_store
-from ..harness.data.info import Info
-from ..harness.data.input_sheet import Shown
-from ..harness.data.packed import PackedInput
-from ..harness.data.progress import Progress
-from ..harness.data.store import Dataset
+from ..harness.data.modalities import colour_store
+from ..harness.data.packed_walk import PackedInput
+from ..harness.data.preview.input_sheet import Shown
+from ..harness.data.store.dataset import Dataset
+from ..harness.data.store.info import Info
 from ..harness.errors import GaitbenchError
+from ..harness.progress import Progress
 from .datasets import generated
-from .stepping import Input
+from .synchronise import Input
 
 KINDS = ("silhouettes", "masks", "rgb", "pose")
 

@@ -10,14 +10,14 @@ from typing import Any
 import pandas as pd
 
 from ..harness.data.frame_hashes import FrameHashes
-from ..harness.data.store import dataset_info, dataset_names
+from ..harness.data.store.dataset import dataset_info, dataset_names
 from ..harness.errors import GaitbenchError
 from ..harness.hashing import fingerprint
-from .audit import Audit, audit, row_noun
 from .catalog import MANIFEST, catalog, entry_for
+from .dataset_view import DatasetView
 from .kinds import Kind
-from .material import Material
-from .reading import ProtocolFile, read_protocols, refusal
+from .leaks.audit import Audit, audit, row_noun
+from .protocol_file import ProtocolFile, read_protocols, refusal
 from .selection import columns, unmatched
 from .split import InapplicableError, Split
 from .validation import SUFFIX
@@ -61,14 +61,14 @@ class Protocol:
         """Subjects with one id in one population are one person, whatever the copy is called."""
         return self.dataset if self.entry.general else self.entry.dataset
 
-    def over(self, walks: pd.DataFrame, duplicates: pd.DataFrame | None) -> "Applied":
+    def over(self, walks: pd.DataFrame, duplicates: pd.DataFrame | None) -> "AppliedProtocol":
         """Split and audit some walks. Raise InapplicableError if nothing can be scored on them."""
         self._check_labels(walks)
         found = audit(self.kind, walks, self.kind.split(walks), duplicates)
         self.kind.check(walks, found.split)
-        return Applied(self, walks, found)
+        return AppliedProtocol(self, walks, found)
 
-    def on(self, material: Material) -> "Applied":
+    def on(self, material: DatasetView) -> "AppliedProtocol":
         unit = self.kind.unit
         return self.over(material.table(unit), material.duplicates(unit))
 
@@ -89,7 +89,7 @@ class Protocol:
 
 
 @dataclass(frozen=True, eq=False)
-class Applied:
+class AppliedProtocol:
     protocol: Protocol
     walks: pd.DataFrame
     audit: Audit

@@ -20,7 +20,7 @@ import pandas as pd
 from pydantic import PlainValidator
 
 from ..harness.arrays import Bools
-from ..harness.data.naming import natural
+from ..harness.data.walk_names import natural
 
 Clauses = list[dict[str, list[str]]]
 

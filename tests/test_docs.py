@@ -15,7 +15,7 @@ from typer.main import get_command
 import gaitbench
 from gaitbench.api.suites import read_suite
 from gaitbench.cli import app
-from gaitbench.protocols.reading import Published
+from gaitbench.protocols.protocol_file import Published
 
 PROGRAM = get_command(app)
 ROOT = Path(__file__).parents[1]

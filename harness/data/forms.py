@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .info import Info
+from .store.info import Info
 
 SILHOUETTES = "silhouettes"
 ENERGY_IMAGES = "energy-images"

@@ -18,7 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Ints
-from .packed import PackedWalk
+from .packed_walk import PackedWalk
 
 Hashes = NDArray[np.uint64]
 

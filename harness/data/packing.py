@@ -9,14 +9,14 @@ import numpy as np
 import xxhash
 
 from ..arrays import Ints, Pixels
-from . import limits
-from .block import Block
-from .numbering import numbered
-from .packed import pack
-from .pool import Pool
-from .progress import Progress
+from ..files import limits
+from ..process_pool import ProcessPool
+from ..progress import Progress
+from .frame_numbers import numbered
+from .packed_walk import pack
 from .recordings import Recording
-from .screening import screened
+from .silhouette_checks import screened
+from .store.block import Block
 
 _BATCH_FRAMES = 400
 PARALLEL_FRAMES = 5000  # Fewer are packed in the time that processes take to start.
@@ -43,14 +43,18 @@ class Packing:
 
 
 def pack_all(
-    recordings: Sequence[Recording], height: int, pool: Pool, progress: Progress
+    recordings: Sequence[Recording], height: int, pool: ProcessPool, progress: Progress
 ) -> Iterator[Packing]:
     """Yield each recording's packing, in order."""
     return packed_by(partial(_pack_one, height=height), recordings, "Packing walks", pool, progress)
 
 
 def packed_by(
-    job: Callable[[Work], Result], walks: Sequence[Work], label: str, pool: Pool, progress: Progress
+    job: Callable[[Work], Result],
+    walks: Sequence[Work],
+    label: str,
+    pool: ProcessPool,
+    progress: Progress,
 ) -> Iterator[Result]:
     """Yield what a job makes of each walk, in order. Short walks are sent out in batches."""
     parallel = sum(walk.length for walk in walks) > PARALLEL_FRAMES

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..arrays import Pixels
+from ..files.folders import Folder
 from .alignment import Alignment, align_walk
-from .folders import Folder
-from .poses import Poses
+from .modalities.poses import Poses
 
 LABELS = ("subject", "condition", "run", "view")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import scratch
 from ..arrays import Floats
+from ..files import scratch
 from ..hashing import fingerprint
 from ..home import home
 from ..identity import ModelIdentity, code_digest
@@ -23,16 +23,16 @@ from ..plugin.needs import Needs, declared, most
 from ..plugin.source import Source
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description
-from .cache import Form, OutputCache
-from .fitting import Fit, run_fit, stored_fit
+from .cache.keys import TracedCache, TracedFolder
+from .cache.outputs import OutputCache, OutputSpec
+from .driver_lock import waiting
+from .fit import Fit, run_fit, stored_fit
+from .inference import InferenceSession
 from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs, instances_digest
-from .pool import Pool, workforce
-from .recipes import Load, Setup
-from .replies import Status
+from .pool import WorkerPool, start_backend
+from .recipes import ModelInstance, ModelSetup
+from .replies import WorkerStatus
 from .requests import AnyTraining, ClipRequest, Request, Training, Walks
-from .session import Session
-from .traced_cache import TracedCache, TracedFolder
-from .turns import waiting
 
 CACHE_VERSION = 2
 """Part of every key. Raise it when a walk, a transform or a stored output changes its meaning."""
@@ -49,11 +49,11 @@ class Answer:
 
     cache: OutputCache
     inputs: Inputs
-    status: Status
+    status: WorkerStatus
     fits: dict[str, Fit]
     training: dict[str, str]
     """A hash of the data that each fitted role was trained on."""
-    session: Session
+    session: InferenceSession
 
     @property
     def weights(self) -> dict[str, str]:
@@ -66,7 +66,7 @@ class Answer:
             return self.session.ask("compare", first, second)
 
     @property
-    def form(self) -> Form:
+    def form(self) -> OutputSpec:
         assert self.cache.form
         return self.cache.form
 
@@ -87,7 +87,7 @@ class Engine:
     def __init__(
         self,
         source: Source,
-        pool: Pool,
+        pool: WorkerPool,
         datasets: Callable[[str, int, tuple[str, ...]], Walks],
         observer: Observer,
         *,
@@ -103,7 +103,7 @@ class Engine:
         self._store = TracedCache(root, pool, observer, fresh=fresh, reuse=reuse)
         self._places, self._code = Places(source.path.parent), code_digest(source.code)
         self._told: set[str] = set()
-        self._current: tuple[str, Session, dict[str, Fit]] | None = None
+        self._current: tuple[str, InferenceSession, dict[str, Fit]] | None = None
         with waiting():
             self.description: Description = pool.call("describe")
         self._parameters = {name: source.parameters[name] for name in self.description.changed}
@@ -186,7 +186,7 @@ class Engine:
             session, _ = self._session(request.role, inputs, trainings, contents, seed)
             return session.held(inputs), len(inputs.order)
 
-    def check(self, request: Request | ClipRequest, trainings: Trainings) -> Form:
+    def check(self, request: Request | ClipRequest, trainings: Trainings) -> OutputSpec:
         """Run the preflight alone, after fits that are not kept."""
         fits: dict[str, Fit] = {}
         for role in self.description.needed(request.role):
@@ -215,7 +215,7 @@ class Engine:
 
     def _session(
         self, role: str, inputs: Inputs, trainings: Trainings, contents: dict[str, str], seed: int
-    ) -> tuple[Session, dict[str, Fit]]:
+    ) -> tuple[InferenceSession, dict[str, Fit]]:
         sort = type(inputs).__name__
         key = fingerprint(role, sort, seed, contents)
         if self._current is None or self._current[0] != key:
@@ -254,27 +254,27 @@ class Engine:
             examples = Examples(walks, *fields)
         else:
             examples = training
-        load = Load(self._setup(role, fits), seed, self.pool.fit_threads())
+        load = ModelInstance(self._setup(role, fits), seed, self.pool.fit_threads())
         return run_fit(self.pool, load, examples, folder, self._observer)
 
-    def _setup(self, role: str, fits: dict[str, Fit]) -> Setup:
+    def _setup(self, role: str, fits: dict[str, Fit]) -> ModelSetup:
         uses = tuple(self._setup(used, fits) for used in self.description.roles[role].uses)
-        return Setup(role, fits[role].state if role in fits else None, uses)
+        return ModelSetup(role, fits[role].state if role in fits else None, uses)
 
     def _start(
         self, role: str, sort: str, trainings: Trainings, fits: dict[str, Fit], seed: int
-    ) -> Session:
+    ) -> InferenceSession:
         def key(device: str) -> str:
             states = {name: fit.digest() for name, fit in fits.items()}
             return self._key(role, seed, states, sort, device, version("gaitbench"))
 
         # A file that the submission names and its fit writes is no input of the outputs either.
         written = [Trace(written=fit.folder.trace.written) for fit in fits.values()]
-        return Session(
+        return InferenceSession(
             self.pool,
             self._observer,
             file=self.source.path.name,
-            load=Load(self._setup(role, fits), seed, self.pool.threads),
+            load=ModelInstance(self._setup(role, fits), seed, self.pool.threads),
             traits=self.description.roles[role],
             known=Trace.joined([self.description.trace, *written]),
             classes=len(trainings[role].classes) if role == "classifier" else None,
@@ -290,7 +290,7 @@ class Engine:
             [parameters, role, seed, traits.size, traits.precision, *more],
         )
 
-    def _mark(self, session: Session, fits: dict[str, Fit], *, finished: bool) -> None:
+    def _mark(self, session: InferenceSession, fits: dict[str, Fit], *, finished: bool) -> None:
         """Record whether untraced work is under way, since only then may a later run go on."""
         for folder in filter(None, [session.folder, *(fit.folder for fit in fits.values())]):
             folder.mark(finished=finished)
@@ -322,7 +322,7 @@ def lone_engine(
 ) -> Iterator[Engine]:
     """Start workers on this machine for one submission, in one thread."""
     with (
-        workforce(workers, None, observer) as force,
+        start_backend(workers, None, observer) as force,
         closing(force.pool(source, declared(source.code), observer)) as pool,
         closing(Engine(source, pool, datasets, observer, needs=Needs())) as engine,
     ):

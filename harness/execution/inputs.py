@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..data.naming import walk_names
+from ..data.walk_names import walk_names
 from ..hashing import fingerprint
 from ..plugin import preflight
 from ..plugin.training import Instances
@@ -175,7 +175,7 @@ class DetectionInputs(ClipInputs):
         return preflight.TOLERATED
 
     def change(self, before: Floats, after: Floats, metric: str) -> float:
-        from .clip_work import parsed
+        from .worker.clip_inference import parsed
 
         sides = parsed(before), parsed(after)
         if not all(sides):

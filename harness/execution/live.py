@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from .. import scratch
 from ..errors import GaitbenchError
+from ..files import scratch
 from ..identity.trace import Trace
 from ..observer import Observer
 from ..plugin import torch_support
@@ -17,37 +17,41 @@ from ..plugin.source import Source, check_methods
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description, traits
 from .engine import Engine
-from .loaded import Loaded
 from .pool import InlinePool
-from .recipes import Setup
-from .replies import Fitted, Status
+from .recipes import ModelSetup
+from .replies import FitResult, WorkerStatus
 from .requests import Walks
-from .worker import Bench, FitListener, Worker
+from .worker.loaded_model import LoadedModel
+from .worker.worker import FitListener, Worker, WorkerEnv
 
 
 class _LiveWorker(Worker):
     """It builds nothing and fits nothing."""
 
-    def __init__(self, model: Model, role: str, source: Source, bench: Bench) -> None:
+    def __init__(self, model: Model, role: str, source: Source, bench: WorkerEnv) -> None:
         super().__init__(source, bench)
         self._model, self._classes, self._parameters = model, {role: type(model)}, {role: {}}
 
     def describe(self) -> Description:
         ((role, _),) = self._classes.items()
-        return Description({role: self._instance(Setup(role), 0).traits}, {}, frozenset(), Trace())
+        return Description(
+            {role: self._instance(ModelSetup(role), 0).traits}, {}, frozenset(), Trace()
+        )
 
-    def status(self, *, traced: bool = True) -> Status:
+    def status(self, *, traced: bool = True) -> WorkerStatus:
         return super().status(traced=False)  # Nothing is cached, so no trace is needed.
 
-    def fit(self, examples: Examples | FrameExamples, folder: Path, listen: FitListener) -> Fitted:
-        return Fitted({}, 0.0, self.status())
+    def fit(
+        self, examples: Examples | FrameExamples, folder: Path, listen: FitListener
+    ) -> FitResult:
+        return FitResult({}, 0.0, self.status())
 
-    def _instance(self, setup: Setup, seed: int) -> Loaded:
+    def _instance(self, setup: ModelSetup, seed: int) -> LoadedModel:
         role, path = setup.role, self._source.path
         read = traits(self._model, role, list(ROLES), path.name, fitted=True)
         # A classifier counts as fitted on the protocol, which says what its classes are.
         read = replace(read, fits=role == "classifier", uses=())
-        return Loaded(self._model, role, read, seed, path)
+        return LoadedModel(self._model, role, read, seed, path)
 
 
 @contextmanager

@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from .. import scratch
 from ..errors import GaitbenchError
+from ..files import scratch
 from ..home import home
 from ..machine import count_cores, count_gpus
 from ..observer import Observer
 from ..plugin.needs import Needs
 from ..plugin.source import Source
 from .failures import CancelledError
-from .recipes import Load
-from .tasks import Fitting, Offer, Single, Task
-from .worker import Bench, Worker
+from .recipes import ModelInstance
+from .tasks import FitTask, Offer, SingleCallTask, Task
+from .worker.worker import Worker, WorkerEnv
 
 
-class Pool(ABC):
+class WorkerPool(ABC):
     """One submission's workers."""
 
     summary: str
@@ -32,8 +32,8 @@ class Pool(ABC):
     def perform(self, task: Task) -> Iterator[Any]:
         """Yield what a task gives, and raise it if it is an error."""
 
-    def call(self, method: str, *arguments: Any, load: Load | None = None) -> Any:
-        (result,) = self.perform(Single(method, *arguments, load=load))
+    def call(self, method: str, *arguments: Any, load: ModelInstance | None = None) -> Any:
+        (result,) = self.perform(SingleCallTask(method, *arguments, load=load))
         return result
 
     @abstractmethod
@@ -56,17 +56,17 @@ class Pool(ABC):
         """End the workers."""
 
 
-class Workforce(ABC):
+class Backend(ABC):
     """Gives each submission a pool."""
 
     parallel = True
     """Whether several threads may use it at once."""
 
     @abstractmethod
-    def pool(self, source: Source, needs: Needs, observer: Observer) -> Pool: ...
+    def pool(self, source: Source, needs: Needs, observer: Observer) -> WorkerPool: ...
 
 
-class InlinePool(Pool):
+class InlinePool(WorkerPool):
     """One worker in the calling process, where a debugger works. It has no time limit."""
 
     def __init__(
@@ -74,15 +74,15 @@ class InlinePool(Pool):
         source: Source,
         needs: Needs,
         observer: Observer,
-        build: Callable[[Source, Bench], Worker] = Worker,
+        build: Callable[[Source, WorkerEnv], Worker] = Worker,
     ) -> None:
         device = "cuda" if needs.gpus != 0 and count_gpus() else "cpu"
         self.summary = f"this process, on the {'GPU' if device == 'cuda' else 'CPU'}"
         self._observer, self._cancelled = observer, False
-        self._load: Load | None = None
+        self._load: ModelInstance | None = None
         self._scratch = ExitStack()
         folder = self._scratch.enter_context(scratch.temporary())
-        bench = Bench(device, home(), folder, needs.requirements)
+        bench = WorkerEnv(device, home(), folder, needs.requirements)
         self._worker = build(source, bench)
 
     def perform(self, task: Task) -> Iterator[Any]:
@@ -94,7 +94,7 @@ class InlinePool(Pool):
                 self._worker.load(task.load)
                 self._load = task.load
             arguments = call.arguments
-            if isinstance(task, Fitting):
+            if isinstance(task, FitTask):
                 arguments += (task.folder, task.listen)
             try:
                 with self._overheard():
@@ -142,17 +142,17 @@ class _Tee:
         return getattr(self._stream, name)
 
 
-class _Inline(Workforce):
+class _Inline(Backend):
     parallel = False
 
-    def pool(self, source: Source, needs: Needs, observer: Observer) -> Pool:
+    def pool(self, source: Source, needs: Needs, observer: Observer) -> WorkerPool:
         return InlinePool(source, needs, observer)
 
 
 @contextmanager
-def workforce(
+def start_backend(
     workers: int | None, address: str | None, observer: Observer, *, eager: bool = True
-) -> Iterator[Workforce]:
+) -> Iterator[Backend]:
     """Start at most `workers` Ray actors, here or at an address. With 0, use this process."""
     if workers is not None and workers < 0:
         raise GaitbenchError(f"Can't start {workers} workers. Ask for 0 or more.")
@@ -162,8 +162,8 @@ def workforce(
         yield _Inline()
         return
     try:
-        from .ray_cluster import Cluster, joined_ray, private_ray
-        from .scheduler import Scheduler
+        from .ray.cluster import Cluster, joined_ray, private_ray
+        from .ray.scheduler import Scheduler
     except ModuleNotFoundError as error:
         raise GaitbenchError(
             f"Can't start Ray: {error}. Install it with `pip install ray`, or use --workers 0."

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from ..arrays import Ints, Pixels
-from ..data.packed import PackedWalk
+from ..data.packed_walk import PackedWalk
 from ..plugin.training import Instances
 from ..scenes.scenes import PackedClip
 
@@ -22,12 +22,12 @@ class Transform(Protocol):
 
 
 @dataclass(frozen=True)
-class Setup:
+class ModelSetup:
     """One class of a submission, its fitted state if it has one, and the classes that it uses."""
 
     role: str
     state: State | None = None
-    uses: tuple["Setup", ...] = ()
+    uses: tuple["ModelSetup", ...] = ()
 
     def roles(self) -> set[str]:
         """Return its own role, and all that it uses."""
@@ -35,10 +35,10 @@ class Setup:
 
 
 @dataclass(frozen=True, eq=False)
-class Load:
+class ModelInstance:
     """An instance of a model. A worker keeps one until it is sent another."""
 
-    setup: Setup
+    setup: ModelSetup
     seed: int
     threads: int | None
 

@@ -8,7 +8,7 @@ from .recipes import State
 
 
 @dataclass(frozen=True)
-class Status:
+class WorkerStatus:
     """What a worker's outputs depend on, and the size of its model."""
 
     trace: Trace
@@ -18,17 +18,17 @@ class Status:
 
 
 @dataclass(frozen=True)
-class Produced:
+class OutputBatch:
     """The outputs of some inputs, stacked; how many each input gave; and the time it took."""
 
     values: Floats
     counts: list[int]
     seconds: float
-    status: Status
+    status: WorkerStatus
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitResult:
     state: State
     seconds: float
-    status: Status
+    status: WorkerStatus

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats, Ints
-from ..data.packed import PackedWalk
+from ..data.packed_walk import PackedWalk
 from ..plugin.training import FrameExamples, PackedValidation
 from .recipes import ClipInput, Transform
 
 if TYPE_CHECKING:
-    from ..metrics.given import GivenSpace
-    from ..metrics.matching import Space
+    from ..metrics.identification.matching import Space
+    from ..metrics.identification.precomputed import PrecomputedSpace
 
 
 class Walks(Protocol):
@@ -91,17 +91,17 @@ class Outputs:
     """A recognizer's own distances between these outputs, in place of `metric`."""
 
     def reranked(self) -> "Outputs":
-        from ..metrics.reranking import k_reciprocal
+        from ..metrics.identification.reranking import k_reciprocal
 
         return replace(self, distances=partial(k_reciprocal, metric=self.metric))
 
-    def space(self, embeddings: Floats) -> "Space | GivenSpace":
+    def space(self, embeddings: Floats) -> "Space | PrecomputedSpace":
         """Return these and other outputs of the same model, ready to be matched."""
-        from ..metrics.given import GivenSpace
-        from ..metrics.matching import Space
+        from ..metrics.identification.matching import Space
+        from ..metrics.identification.precomputed import PrecomputedSpace
 
         if self.distances:
-            return GivenSpace(embeddings, self.distances)
+            return PrecomputedSpace(embeddings, self.distances)
         return Space(embeddings, self.metric)
 
     def read(self) -> Floats:

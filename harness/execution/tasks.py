@@ -14,14 +14,14 @@ from typing import Any
 from ..identity.trace import Trace
 from ..plugin.training import TrainingStep
 from .failures import WorkerDiedError
-from .recipes import Load
+from .recipes import ModelInstance
 
 STRIKES = 4
 """A call that has cost this many workers is the cause. Fewer may be bad luck."""
 
 
 @dataclass(frozen=True)
-class Loss:
+class WorkerLoss:
     """Why a worker was lost in the middle of a call."""
 
     error: WorkerDiedError
@@ -53,7 +53,7 @@ class Offer:
 
 
 class Task(ABC):
-    def __init__(self, load: Load | None) -> None:
+    def __init__(self, load: ModelInstance | None) -> None:
         self.load = load
         self.lane = threading.get_ident()
         self.give: Callable[[Any], None]
@@ -69,7 +69,7 @@ class Task(ABC):
         """Hear what a call returned, or the GaitbenchError that it raised."""
 
     @abstractmethod
-    def lose(self, call: Call, loss: Loss | None) -> None:
+    def lose(self, call: Call, loss: WorkerLoss | None) -> None:
         """Hear that a call will never end. With no loss, it had not begun."""
 
     @abstractmethod
@@ -77,10 +77,10 @@ class Task(ABC):
         """Return how many more workers it could use. It has ended at 0, with no call flying."""
 
 
-class Single(Task):
+class SingleCallTask(Task):
     """One call."""
 
-    def __init__(self, method: str, *arguments: Any, load: Load | None = None) -> None:
+    def __init__(self, method: str, *arguments: Any, load: ModelInstance | None = None) -> None:
         super().__init__(load)
         self._waiting: Call | None = Call(method, arguments)
 
@@ -93,7 +93,7 @@ class Single(Task):
     def finish(self, call: Call, result: Any, worker: Hashable) -> None:
         self.give(result)
 
-    def lose(self, call: Call, loss: Loss | None) -> None:
+    def lose(self, call: Call, loss: WorkerLoss | None) -> None:
         call.strikes += loss.strikes if loss else 0
         if loss and call.strikes >= STRIKES:
             self.give(loss.error)
@@ -104,12 +104,12 @@ class Single(Task):
         return int(self._waiting is not None)
 
 
-class Fitting(Single):
+class FitTask(SingleCallTask):
     """A fit. `folder` is on the driver, and holds its checkpoints wherever it runs."""
 
     def __init__(
         self,
-        load: Load,
+        load: ModelInstance,
         examples: Any,
         folder: Path,
         listen: Callable[[TrainingStep | Trace], None],
@@ -118,7 +118,7 @@ class Fitting(Single):
         self.folder, self.listen = folder, listen
         self._saved = self._last_saved()
 
-    def lose(self, call: Call, loss: Loss | None) -> None:
+    def lose(self, call: Call, loss: WorkerLoss | None) -> None:
         # A fit that has saved since its last loss is getting on, unless it only saves the same.
         before, self._saved = self._saved, self._last_saved()
         if loss and self._saved > before:

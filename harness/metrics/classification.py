@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .intervals import Estimate
-from .resampling import Bootstrap, draw_counts
 from .scale import ERROR_RATE, RATE
+from .statistics.bootstrap import Bootstrap, draw_counts
+from .statistics.intervals import Estimate
 
 MACRO_SCALES = {
     "precision": RATE,

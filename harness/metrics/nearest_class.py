@@ -6,10 +6,10 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
-from . import counting
-from .block import Block, TooCoarseError, places
-from .distance import OUT_OF_RANGE, Distance, spans
-from .paths import Path, in_parallel
+from .distances.backends import DistanceBackend, in_parallel
+from .distances.distance import OUT_OF_RANGE, Distance, spans
+from .distances.distance_block import DistanceBlock, TooCoarseError, places
+from .identification import rank_counting
 
 _BLOCK = 256
 _FEWEST_A_CLASS = 200  # With fewer references, measuring each class's nearest undoes int8's gain.
@@ -27,11 +27,11 @@ def class_scores(
     references, targets = references[order], targets[order]
     present, starts = np.unique(targets, return_index=True)
     fine = len(references) < _FEWEST_A_CLASS * len(present)
-    path = Path(distance, references, len(probes), None, fine)
+    path = DistanceBackend(distance, references, len(probes), None, fine)
 
-    def scores(block: Block) -> Floats:
-        listed = counting.shortlist(block, 0, None)
-        leading = counting.nearest(block, listed)
+    def scores(block: DistanceBlock) -> Floats:
+        listed = rank_counting.shortlist(block, 0, None)
+        leading = rank_counting.nearest(block, listed)
         probe, walk = listed.pairs.probe[leading], listed.pairs.walk[leading]
         exact = distance.exact(block.probe_rows[probe], references[walk])
         behind = np.nextafter(block.least(probe, exact), np.inf)
@@ -51,7 +51,7 @@ def class_scores(
     return np.concatenate(list(in_parallel(score, spans(len(probes), _BLOCK), size)))
 
 
-def _class_distances(block: Block, starts: Ints) -> Floats:
+def _class_distances(block: DistanceBlock, starts: Ints) -> Floats:
     """Return the distance to the nearest walk of each class, whose walks follow its start."""
     estimates, values = block.estimates, block.impostors
     if (slack := estimates.gallery_slack) is None:

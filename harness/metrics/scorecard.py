@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from .comparison import Paired, difference
-from .intervals import Estimate, rate
-from .resampling import Bootstrap
 from .scale import RATE, RATE_LOST, Scale
+from .statistics.bootstrap import Bootstrap
+from .statistics.intervals import Estimate, rate
+from .statistics.paired_test import Paired, difference
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..arrays import Floats, Pixels
 from . import state
+from .clip import Clip, Crop
 from .detections import Detections, tidied
-from .footage import Clip, Crop
 from .training import Training
 from .walk import Walk
 

@@ -10,10 +10,10 @@ from typing import Any, Generic, SupportsFloat, SupportsIndex, TypeVar
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..data.packed import PackedWalk
+from ..data.packed_walk import PackedWalk
 from ..scenes.scenes import PackedClip
+from .clip import TrainingFrame
 from .detections import Detections
-from .footage import TrainingFrame
 from .torch_support import to_numpy
 from .walk import TrainingWalk
 

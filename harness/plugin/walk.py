@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Ints, Pixels
-from ..data.packed import PackedInput
+from ..data.packed_walk import PackedInput
 
 
 class Walk:

@@ -5,8 +5,8 @@ from datetime import UTC, timedelta
 from sqlmodel import col, select
 
 from ..errors import GaitbenchError
-from .database import transaction
-from .tables import Attempt, Printed, now
+from .db.database import transaction
+from .db.tables import Attempt, Printed, now
 
 UNDER_WAY = ("waiting", "running")
 SILENCE = timedelta(seconds=60)

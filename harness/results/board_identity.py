@@ -14,12 +14,13 @@ from pydantic import BaseModel, ConfigDict
 from sqlmodel import Session, col, func, select
 
 from ..arrays import Floats
-from ..data import forms, shelf
+from ..data import forms
 from ..data.fingerprints import SIZE, matching_walks
+from ..data.store import store_folder
 from ..errors import GaitbenchError
 from ..hashing import fingerprint
-from .database import transaction
-from .tables import Board, Result
+from .db.database import transaction
+from .db.tables import Board, Result
 
 MIXED = "mixed"
 """The form of an old board that turned out to hold results on different data. None can join it."""
@@ -191,8 +192,8 @@ def old_form(protocols: Sequence[str], *, stored_here: bool) -> list[str]:
     for name in {protocol.partition("/")[0] for protocol in protocols}:
         form = _OLD_LAYOUTS.get(name)
         with suppress(GaitbenchError):  # The name may be of no data set that can be read.
-            if stored_here and (info := shelf.read_info(name)) and not info.form:
-                form = forms.form_of(info, shelf.folder(name) / info.edition)
+            if stored_here and (info := store_folder.read_info(name)) and not info.form:
+                form = forms.form_of(info, store_folder.folder(name) / info.edition)
         found.add(form)
     form = found.pop() if len(found) == 1 else None
     return [form] if form and form in FORM_MARKS else []

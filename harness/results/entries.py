@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, distinct, exists, func, select
 
-from ..metrics.comparison import Paired
-from ..metrics.intervals import Estimate, over_seeds
 from ..metrics.scale import RATE, Scale
 from ..metrics.scorecard import Chart, Matrix, Table, cells
+from ..metrics.statistics.intervals import Estimate, over_seeds
+from ..metrics.statistics.paired_test import Paired
 from .board_identity import form_marks
-from .database import transaction
+from .db.database import transaction
+from .db.tables import Board, BoardName, Detail, Result, Submission
 from .equality import distinct_runs, open_arrays
 from .grouping import submission_groups
-from .tables import Board, BoardName, Detail, Result, Submission
 from .training import TrainingHistory
 
 SHORT_ID = 8

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Ints
-from .tables import Result
+from .db.tables import Result
 
 SCORE_TOLERANCE = 1e-9
 """Another processor adds the same credits with other rounding."""

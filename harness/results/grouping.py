@@ -8,8 +8,8 @@ from collections import defaultdict
 
 from sqlmodel import col, select
 
-from .database import transaction
-from .tables import Result, Submission
+from .db.database import transaction
+from .db.tables import Result, Submission
 
 
 def submission_groups() -> dict[str, str]:

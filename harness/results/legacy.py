@@ -6,8 +6,8 @@ from typing import Any
 
 from ..identity import code_digest
 from ..redaction import redacted_source
-from .storable import redacted_submission, storable_json
-from .tables import Submission
+from .db.storable import redacted_submission, storable_json
+from .db.tables import Submission
 
 
 def is_legacy(submission: Submission) -> bool:

@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter, ValidationError
 
 from ..arrays import Pixels
-from ..data import shelf, zips
-from ..data.packed import PackedWalk
-from ..data.store import dataset_info
+from ..data.packed_walk import PackedWalk
+from ..data.store import store_folder
+from ..data.store.dataset import dataset_info
 from ..errors import GaitbenchError
+from ..files import zip_checks
 
 _FOLDER = "misses-1"  # Raise the number with any change to the kept files.
 KEPT_NAME = re.compile(r"[0-9a-f]{32}\.(jpg|npz)")
@@ -61,7 +62,7 @@ def from_outcomes(outcomes: Mapping[str, NDArray[Any]]) -> list[Miss]:
 
 
 def kept_folder(dataset: str) -> Path:
-    return shelf.folder(dataset) / dataset_info(dataset).edition / _FOLDER
+    return store_folder.folder(dataset) / dataset_info(dataset).edition / _FOLDER
 
 
 def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:
@@ -70,9 +71,9 @@ def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:
     with suppress(OSError, GaitbenchError):
         path = kept_folder(dataset) / name
         if not path.exists():
-            with shelf.draft() as draft:
+            with store_folder.draft() as draft:
                 write(draft / name)
-                shelf.install(dataset, draft / name, path)
+                store_folder.install(dataset, draft / name, path)
         return name
     return ""
 
@@ -89,5 +90,5 @@ def keep_walk(dataset: str, walk: PackedWalk) -> str:
 def kept_frames(content: bytes) -> Pixels:
     try:
         return np.load(io.BytesIO(content))["frames"]
-    except (*zips.DAMAGE, KeyError, RuntimeError):
+    except (*zip_checks.DAMAGE, KeyError, RuntimeError):
         raise GaitbenchError("A kept picture is damaged.") from None

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..metrics import comparison
 from ..metrics.scale import Scale
+from ..metrics.statistics import paired_test
 from .entries import Entry, published
-from .wording import cost_columns, figure, number, settings_text
+from .report.formatting import cost_columns, figure, number, settings_text
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _ranks(entries: Sequence[Entry], metric: str) -> list[int]:
     paired = {place: side for place, side in enumerate(sides) if side and side.fits(model)}
     ranks = np.ones(len(entries), np.int64)
     if paired:
-        ranks[list(paired)] = comparison.ranks(list(paired.values()), scale)
+        ranks[list(paired)] = paired_test.ranks(list(paired.values()), scale)
     if len(paired) < len(entries):
         estimates = [entry.estimate(metric) for entry in entries]
         ends = np.array([[estimate.low, estimate.high] for estimate in estimates], dtype=float)

@@ -14,10 +14,10 @@ from ..identity import describe_changes
 from ..metrics.scale import RATE
 from ..metrics.scorecard import Scorecard
 from .board_identity import matching_board
-from .database import transaction
+from .db.database import transaction
+from .db.tables import Board, BoardName, Detail, Result, Submission
 from .entries import SHORT_ID, Entry
 from .rows import Rows, Scored
-from .tables import Board, BoardName, Detail, Result, Submission
 
 MOST_CHANGES = 8
 

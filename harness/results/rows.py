@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 from sqlmodel import Session, SQLModel, col, or_, select
 
 from ..hashing import fingerprint
+from .db.tables import Detail, Result, Submission
 from .entries import CURRENT
 from .equality import same_outputs, same_statistics
 from .legacy import has_other_files, is_legacy, may_be_same
-from .tables import Detail, Result, Submission
 from .training import TrainingHistory
 
 Table = TypeVar("Table", bound=SQLModel)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
-from ...harness.results.tables import Board
-from ...harness.results.wording import parameters_text
+from ...harness.results.report.formatting import parameters_text
 from . import controls, stored
 
 _ON_ONE_BOARD = ("submission", "entries", "by", "set", "cost", "input", "preset")

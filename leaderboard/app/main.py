@@ -6,9 +6,9 @@ from pathlib import Path
 
 import streamlit as st
 
+from ...harness.results.db.tables import Board
 from ...harness.results.entries import load_boards
-from ...harness.results.overview import stamp
-from ...harness.results.tables import Board
+from ...harness.results.report.overview import stamp
 from ..views.blocks import STYLE
 from ..views.welcome import welcome
 from . import pages, stored

@@ -6,10 +6,10 @@ from urllib.parse import quote
 from markupsafe import Markup
 from sqlmodel import col, select
 
-from ...harness.results.database import transaction
+from ...harness.results.db.database import transaction
+from ...harness.results.db.tables import Mirrored
 from ...harness.results.entries import Entry
-from ...harness.results.mlflow_store import is_server, store_name, tracking_uri
-from ...harness.results.tables import Mirrored
+from ...harness.results.mlflow.tracking_store import is_server, store_name, tracking_uri
 from ..views.markup import join, link, tag
 
 LOCAL_SERVER = "http://127.0.0.1:5000"

@@ -3,9 +3,9 @@
 import streamlit as st
 
 from ...harness.results.attempts import load_attempts, load_output
+from ...harness.results.db.tables import Board
 from ...harness.results.misses import from_outcomes
-from ...harness.results.overview import ids_by_board
-from ...harness.results.tables import Board
+from ...harness.results.report.overview import ids_by_board
 from ..privacy import shows_frames
 from ..views import comparison, failures, frontier, overview, protocols, runs, standings, submission
 from ..views.markup import aside, tag

@@ -7,8 +7,8 @@ import streamlit as st
 
 from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry, load_entries
-from ...harness.results.overview import Overview, load_overview, stamp
 from ...harness.results.ranking import Ranking, rank
+from ...harness.results.report.overview import Overview, load_overview, stamp
 from .controls import StaleLinkError
 
 BOARDS_KEPT = 4

@@ -7,10 +7,10 @@ from itertools import chain
 from markupsafe import Markup
 
 from ...harness.results.entries import Entry, by_board, by_submission, title
-from ...harness.results.overview import load_overview
-from ...harness.results.publishing import published_entry, published_row
 from ...harness.results.ranking import Ranking, rank
-from ...harness.results.wording import file_name
+from ...harness.results.report.formatting import file_name
+from ...harness.results.report.overview import load_overview
+from ...harness.results.report.publishing import published_entry, published_row
 from ..views import comparison, frontier, labels, overview, protocols, standings, submission
 from ..views.blocks import Block, View
 from ..views.markup import join, link, tag

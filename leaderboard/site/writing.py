@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry
-from ...harness.results.export_folder import Update
+from ...harness.results.report.export_folder import Update
 from ..views.blocks import STYLE
 from .drawing import page
 from .pages import Site

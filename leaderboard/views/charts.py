@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...harness.metrics.intervals import Estimate
 from ...harness.metrics.scorecard import Chart, Matrix
-from ...harness.results.palette import COLOURS, DARKEST_INKED, MOST_LABELLED_CELLS, RATES
+from ...harness.metrics.statistics.intervals import Estimate
+from ...harness.results.report.palette import COLOURS, DARKEST_INKED, MOST_LABELLED_CELLS, RATES
 from .blocks import Plot
 
 Spec = dict[str, Any]

@@ -7,9 +7,9 @@ import numpy as np
 from markupsafe import Markup
 
 from ...harness.metrics.scorecard import Table, cells
-from ...harness.results.contrast import Contrast, contrast
 from ...harness.results.entries import Entry
-from ...harness.results.wording import cost_columns, number, unique_names
+from ...harness.results.report.comparison import Contrast, contrast
+from ...harness.results.report.formatting import cost_columns, number, unique_names
 from . import charts, labels
 from .blocks import Links, Plot, Plots, View
 from .markup import aside, grid, join, table, tag

@@ -9,9 +9,9 @@ from markupsafe import Markup
 from numpy.typing import NDArray
 
 from ...harness.results.entries import Entry, is_guarded
-from ...harness.results.export import as_csv
 from ...harness.results.misses import Miss, Panel
-from ...harness.results.wording import file_name
+from ...harness.results.report.export import as_csv
+from ...harness.results.report.formatting import file_name
 from . import labels
 from .blocks import Download, Downloads, Links, View
 from .markup import aside, badge, join, notice, tag

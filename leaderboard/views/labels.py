@@ -4,13 +4,13 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...harness.metrics.intervals import Estimate
 from ...harness.metrics.scale import Scale
+from ...harness.metrics.statistics.intervals import Estimate
 from ...harness.plurals import counted
+from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, marks
-from ...harness.results.tables import Board
+from ...harness.results.report.formatting import board_notes, number, settings_text
 from ...harness.results.training import UNDECLARED, UNDECLARED_TEXT
-from ...harness.results.wording import board_notes, number, settings_text
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from ...harness.results.db.tables import Board
 from ...harness.results.entries import marks
-from ...harness.results.overview import Model, Overview
-from ...harness.results.tables import Board
-from ...harness.results.wording import number, parameters_text
+from ...harness.results.report.formatting import number, parameters_text
+from ...harness.results.report.overview import Model, Overview
 from . import labels
 from .blocks import Links, View
 from .markup import aside, badge, join, link, table, tag

@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from ...harness.arrays import Pixels
-from ...harness.data.packed import PackedWalk, cut
-from ...harness.data.store import Dataset, open_dataset
+from ...harness.data.packed_walk import PackedWalk, cut
+from ...harness.data.store.dataset import Dataset, open_dataset
 from ...harness.errors import GaitbenchError
-from ...harness.execution.degrade import Degrade
+from ...harness.execution.degradations import Degrade
 from ...harness.results.misses import KEPT_NAME, Panel, kept_folder, kept_frames
 
 WIDTH = 44

@@ -5,7 +5,7 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...harness.results.tables import Board
+from ...harness.results.db.tables import Board
 from . import labels
 from .blocks import Links, View
 from .markup import aside, facts, grid, join, link, tag

@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from ...harness.plurals import counted
 from ...harness.results.attempts import UNDER_WAY
-from ...harness.results.tables import Attempt
-from ...harness.results.wording import duration, parameters_text
+from ...harness.results.db.tables import Attempt
+from ...harness.results.report.formatting import duration, parameters_text
 from .blocks import Code, Links, View
 from .markup import aside, badge, facts, join, link, tag
 

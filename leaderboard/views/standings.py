@@ -7,19 +7,19 @@ from functools import partial
 from markupsafe import Markup
 
 from ...harness.plurals import counted
-from ...harness.results.contrast import contrast
+from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, marks, title
-from ...harness.results.export import FORMATS, ranking_sheet
 from ...harness.results.ranking import Ranking, published_rows
-from ...harness.results.tables import Board
-from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
-from ...harness.results.wording import (
+from ...harness.results.report.comparison import contrast
+from ...harness.results.report.export import FORMATS, ranking_sheet
+from ...harness.results.report.formatting import (
     cost_columns,
     file_name,
     number,
     parameters_text,
     unique_names,
 )
+from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
 from . import labels
 from .blocks import Code, Download, Downloads, Fold, Links, View
 from .markup import aside, badge, join, link, table, tag

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry
 from ...harness.results.ranking import Ranking
-from ...harness.results.tables import Board
-from ...harness.results.wording import cost_columns, figure, parameters_text
+from ...harness.results.report.formatting import cost_columns, figure, parameters_text
 from . import charts, labels
 from .blocks import Block, Code, Fold, Links, Plots, View
 from .markup import aside, facts, grid, join, link, tag

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ..reading import ProtocolFile, read_protocols
+from ..protocol_file import ProtocolFile, read_protocols
 from .derived import derived
 
 MANIFEST = "manifest"

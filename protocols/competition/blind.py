@@ -8,18 +8,18 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
-from ...harness.data.progress import Progress
-from ...harness.data.store import BASE_HEIGHT
+from ...harness.data.store.dataset import BASE_HEIGHT
 from ...harness.execution.requests import Walks
+from ...harness.progress import Progress
+from ..dataset_view import DatasetView, Unit
 from ..inputs import declared
-from ..material import Material, Unit
-from ..populations import hash_frames
+from ..leaks.populations import hash_frames
 from ..protocol import Protocol
-from ..reading import ProtocolFile
+from ..protocol_file import ProtocolFile
 from ..split import InapplicableError, Split
-from . import sheet
+from . import predictions
 from .contents import silhouettes
-from .export import Export, ExportedWalks
+from .read_export import Export, ExportedWalks
 from .task import Ranker, Task, Unlabelled
 
 
@@ -42,9 +42,13 @@ class Blind(Task):
         )
         entry = ProtocolFile(self.material.name, contents.name, False, True, None, {})
         self.protocol = Protocol(self.material.name, "blind", kind, entry)
-        self.header = [sheet.PROBE, sheet.GALLERY, *sheet.rank_columns(contents.depth)]
+        self.header = [
+            predictions.PROBE,
+            predictions.GALLERY,
+            *predictions.rank_columns(contents.depth),
+        ]
         sizes = len(contents.probes), len(contents.galleries), contents.depth
-        self.most_bytes = sheet.most_bytes(*sizes)
+        self.most_bytes = predictions.most_bytes(*sizes)
 
     def rows(self, split: Split, ranker: Ranker) -> Iterator[list[str]]:
         contents, index = self._contents, pd.Index(self._export.ids)
@@ -52,13 +56,13 @@ class Blind(Task):
         for gallery, walks in contents.galleries.items():
             lists = ranker.nearest(probes, index.get_indexer(pd.Index(walks)), contents.depth)
             for probe, found in zip(contents.probes, lists, strict=True):
-                yield [probe, gallery, *sheet.cells(found, walks, contents.depth)]
+                yield [probe, gallery, *predictions.cells(found, walks, contents.depth)]
 
     def close(self) -> None:
         self._export.close()
 
 
-class _Exported(Material):
+class _Exported(DatasetView):
     """A walk's id is its run. Its name is one that no stored data set can have."""
 
     composed = False

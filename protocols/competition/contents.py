@@ -7,7 +7,7 @@ import xxhash
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ...harness.data import limits
+from ...harness.files import limits
 
 FORMAT = 1
 """Of the export and of the key. Raise it when a change would mislead an older gaitbench."""

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...harness.arrays import Bools, Ints
-from ...harness.data.naming import walk_names
-from ...harness.metrics import credit
-from ...harness.metrics.intervals import Estimate
-from ...harness.metrics.labels import Labels
-from ...harness.metrics.matching import Matches
+from ...harness.data.walk_names import walk_names
+from ...harness.metrics.identification import cmc_map
+from ...harness.metrics.identification.labels import Labels
+from ...harness.metrics.identification.matching import Matches
 from ...harness.metrics.scorecard import Scorecard
+from ...harness.metrics.statistics.intervals import Estimate
 from ..kinds.search import search
 from .key import Key
-from .sheet import REST_ROW, Lists, Sheet
+from .predictions import REST_ROW, Lists, Sheet
 
 PUBLIC_DIGITS = 3
 
@@ -101,10 +101,10 @@ class _Answers:
         tied = np.where(in_rest, impostors - ahead, among(level & ~true))
         hits = np.where(in_rest, matches, among(level & true))
         (ranked,) = np.nonzero(hits)
-        ties = credit.Ties(ranked, ahead[ranked], tied[ranked], hits[ranked])
+        ties = cmc_map.Ties(ranked, ahead[ranked], tied[ranked], hits[ranked])
 
         leading, places = np.unique(lists.probe, return_index=True)
         nearest = np.full(count, -1)
         nearest[leading] = lists.walk[places]
         unknown = np.full(count, np.nan)
-        return Matches(matches > 0, credit.cmc(ties, count, max_rank), nearest, unknown, unknown)
+        return Matches(matches > 0, cmc_map.cmc(ties, count, max_rank), nearest, unknown, unknown)

@@ -9,15 +9,15 @@ import pandas as pd
 from ...harness.arrays import Ints
 from ...harness.data.frame_hashes import FrameHashes
 from ...harness.errors import GaitbenchError
-from ...harness.execution.entrant import Entrant
-from ...harness.metrics.distance import Distance
-from ...harness.metrics.given import GivenSpace
-from ...harness.metrics.nearest import Nearest, nearest, nearest_given
+from ...harness.execution.model_runner import ModelRunner
+from ...harness.metrics.distances.distance import Distance
+from ...harness.metrics.identification.nearest import Nearest, nearest, nearest_given
+from ...harness.metrics.identification.precomputed import PrecomputedSpace
+from ..dataset_view import DatasetView
 from ..kinds.identification import Identification
-from ..material import Material
 from ..protocol import Protocol
 from ..split import Split
-from .vault import whole
+from .storage import whole
 
 
 class Unlabelled(Identification):
@@ -32,7 +32,9 @@ class Unlabelled(Identification):
 class Ranker:
     """A submission's outputs for the tested walks, by their rows in the data."""
 
-    def __init__(self, kind: Identification, material: Material, split: Split, entrant: Entrant):
+    def __init__(
+        self, kind: Identification, material: DatasetView, split: Split, entrant: ModelRunner
+    ):
         (request,) = kind.requests(material, split, entrant)[1]
         outputs = entrant.outputs(request)
         self._rows, self._embeddings = request.rows, outputs.read()
@@ -41,13 +43,13 @@ class Ranker:
     def nearest(self, probes: Ints, gallery: Ints, count: int) -> Iterator[Nearest]:
         places = self._rows.searchsorted(probes), self._rows.searchsorted(gallery)
         if self._distances:
-            given = GivenSpace(self._embeddings, self._distances)
+            given = PrecomputedSpace(self._embeddings, self._distances)
             return nearest_given(given.between(*places), count)
         return nearest(Distance(self._embeddings, self._metric), *places, count)
 
 
 class Task(ABC):
-    material: Material
+    material: DatasetView
     protocol: Protocol
     header: list[str]
     most_bytes: int | None = None
@@ -74,7 +76,7 @@ class Task(ABC):
                         f"{path} holds something other than such predictions. Name another file."
                     )
 
-    def answer(self, split: Split, entrant: Entrant, path: Path) -> None:
+    def answer(self, split: Split, entrant: ModelRunner, path: Path) -> None:
         assert isinstance(self.protocol.kind, Identification)
         ranker = Ranker(self.protocol.kind, self.material, split, entrant)
         with whole(path) as file:

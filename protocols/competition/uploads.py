@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ...harness.data.store import dataset_info
+from ...harness.data.store.dataset import dataset_info
 from ...harness.errors import GaitbenchError
 from ..catalog import entry_for
-from ..material import Material
+from ..dataset_view import DatasetView
 from ..protocol import Protocol
 from ..split import NO_ROWS, Pairing, Split
-from .sheet import rank_columns
+from .predictions import rank_columns
 from .task import Ranker, Task, Unlabelled
 
 HEADERS = {"grew": ["videoId", *rank_columns(20)], "hid": ["videoID", "label"]}
@@ -31,7 +31,7 @@ class _Release(Unlabelled):
 class Upload(Task):
     """A probe's video id is its run. Its row names the subject of each of its nearest walks."""
 
-    def __init__(self, material: Material, form: str) -> None:
+    def __init__(self, material: DatasetView, form: str) -> None:
         self.material, self.header, info = material, HEADERS[form], dataset_info(material.name)
         kind = _Release(origin="published", gallery=[{}], probe=[{}])
         self.protocol = Protocol(material.name, f"{form}-upload", kind, entry_for(info.layout))

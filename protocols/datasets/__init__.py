@@ -5,18 +5,14 @@ from contextlib import contextmanager
 from numbers import Integral
 from pathlib import Path
 
-from ...harness.data import limits, shelf
-from ...harness.data.info import Origin
-from ...harness.data.ingest import check_name_is_free, in_row_order, write_dataset, write_height
-from ...harness.data.joints import parse_joints
-from ...harness.data.layouts import Layout, left_out, named, recognise
-from ...harness.data.manifest import MANIFEST, POSE_MANIFEST, default_name, manifest_at
-from ...harness.data.pool import Pool
-from ...harness.data.pose_ingest import PosePacker
-from ...harness.data.pose_joining import join_poses
-from ...harness.data.progress import Progress, silent
+from ...harness.data.modalities.joints import parse_joints
+from ...harness.data.modalities.pose_ingest import PosePacker
+from ...harness.data.modalities.pose_joining import join_poses
+from ...harness.data.readers.layouts import Layout, left_out, named, recognise
+from ...harness.data.readers.manifest import MANIFEST, POSE_MANIFEST, default_name, manifest_at
 from ...harness.data.recordings import Recording
-from ...harness.data.store import (
+from ...harness.data.store import store_folder
+from ...harness.data.store.dataset import (
     BASE_HEIGHT,
     Dataset,
     dataset_info,
@@ -24,8 +20,18 @@ from ...harness.data.store import (
     only_poses,
     open_dataset,
 )
-from ...harness.data.tree import Tree, locate, scan
+from ...harness.data.store.info import Origin
+from ...harness.data.store.ingest import (
+    check_name_is_free,
+    in_row_order,
+    write_dataset,
+    write_height,
+)
 from ...harness.errors import GaitbenchError
+from ...harness.files import limits
+from ...harness.files.tree import Tree, locate, scan
+from ...harness.process_pool import ProcessPool
+from ...harness.progress import Progress, silent
 from . import casia, ccpg, gait3d, generated, grew, hid, osaka, sustech1k
 from .splits import split_recordings, with_split
 from .walkers import MARKER, Walkers
@@ -83,7 +89,7 @@ def add(
         raise GaitbenchError(f"{name} names the built-in data set. Pick another name with --name.")
     if name is not None:
         check_name_is_free(name, str(root))
-    with shelf.draft() as scratch, Pool() as pool:
+    with store_folder.draft() as scratch, ProcessPool() as pool:
         tree = Tree(root) if MANIFEST in candidates else scan(root, scratch, pool, progress)
         found, recordings = recognise(tree, candidates)
         if named_joints and not any(recording.poses for recording in recordings):
@@ -110,7 +116,11 @@ def add_poses(
             f"{name} has no silhouettes to join poses to. Leave out --to, and give the new poses "
             "a --name of their own."
         )
-    with shelf.changing(name, progress), shelf.draft() as scratch, Pool() as pool:
+    with (
+        store_folder.write_lock(name, progress),
+        store_folder.draft() as scratch,
+        ProcessPool() as pool,
+    ):
         if MANIFEST in candidates:
             _, recordings = recognise(Tree(root), [POSE_MANIFEST])
         else:
@@ -156,7 +166,7 @@ def add_walkers(
     spec: Walkers, *, name: str = generated.NAME, progress: Progress = silent
 ) -> Dataset:
     """Generate a synthetic data set. It replaces an earlier generated one of that name."""
-    with Pool() as pool:
+    with ProcessPool() as pool:
         write_dataset(name, generated.origin(spec), generated.recordings(spec), pool, progress)
     return open_dataset(name)
 
@@ -169,7 +179,7 @@ def load(name: str, *, height: int = BASE_HEIGHT, progress: Progress = silent) -
             f"Ask for a height from {limits.HEIGHTS[0]} to {limits.HEIGHTS[-1]}."
         )
     if generated.due(name) or _lacks(name, height):
-        with shelf.changing(name, progress):
+        with store_folder.write_lock(name, progress):
             # Ask again: another process may have done the work while this one waited.
             if spec := generated.due(name):
                 add_walkers(spec, name=name, progress=progress)
@@ -195,8 +205,8 @@ def recordings_of(name: str, progress: Progress = silent) -> Iterator[list[Recor
             f"or run `gaitbench data remove {name}` and add it from where it is now."
         )
     root, layout = Path(info.source), _layout(info.layout)
-    with shelf.draft() as scratch:
-        with Pool() as pool:
+    with store_folder.draft() as scratch:
+        with ProcessPool() as pool:
             tree = Tree(root) if layout is MANIFEST else scan(root, scratch, pool, progress)
         yield in_row_order(name, info, layout.find(tree))
 
@@ -208,5 +218,5 @@ def _lacks(name: str, height: int) -> bool:
 def _pack_height(name: str, height: int, progress: Progress) -> None:
     if not dataset_info(name).silhouettes:
         raise only_poses(name)
-    with recordings_of(name, progress) as recordings, Pool() as pool:
+    with recordings_of(name, progress) as recordings, ProcessPool() as pool:
         write_height(name, dataset_info(name), height, recordings, pool, progress)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from functools import partial
 
-from ...harness.data.energy_images import energy_images
-from ...harness.data.labelling import labelled_files
-from ...harness.data.layouts import Layout
-from ...harness.data.pose_folders import pose_folders
+from ...harness.data.readers.energy_images import energy_images
+from ...harness.data.readers.layouts import Layout
+from ...harness.data.readers.path_labels import labelled_files
+from ...harness.data.readers.pose_folders import pose_folders
+from ...harness.data.readers.video_walks import video_walk
 from ...harness.data.recordings import Recording
-from ...harness.data.tree import Tree
-from ...harness.data.video_walks import video_walk
+from ...harness.files.tree import Tree
 from .forms import ANY_VIEW, frames_or_pickles
 
 _SUBJECT, _VIEW = r"(?P<subject>\d{3})", r"(?P<view>\d{3})"

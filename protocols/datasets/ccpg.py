@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from ...harness.data.alignment import align_by_area, align_walk
-from ...harness.data.array_files import pickle_folders
-from ...harness.data.frame_folders import frame_folders
-from ...harness.data.layouts import Layout, any_form
-from ...harness.data.pose_folders import pose_folders
+from ...harness.data.readers.array_files import pickle_folders
+from ...harness.data.readers.frame_folders import frame_folders
+from ...harness.data.readers.layouts import Layout, any_form
+from ...harness.data.readers.pose_folders import pose_folders
 from ...harness.data.recordings import Recording
-from ...harness.data.tree import Tree
+from ...harness.files.tree import Tree
 from .forms import with_capitals
 
 _WALK = r"(?P<subject>\d{3})/(?P<condition>u\d+_d\d+(?:_bg)?)/(?P<view>\d\d)_(?P<run>\d+)"

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from ...harness.data.array_files import pickle_folders
-from ...harness.data.frame_folders import frame_folders
-from ...harness.data.layouts import Finder, any_form
+from ...harness.data.readers.array_files import pickle_folders
+from ...harness.data.readers.frame_folders import frame_folders
+from ...harness.data.readers.layouts import Finder, any_form
 from ...harness.data.recordings import Recording
 
 ANY_VIEW = r"(?:/\d+)?"

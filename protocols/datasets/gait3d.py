@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from ...harness.data.layouts import Layout
-from ...harness.data.pose_folders import pose_folders
+from ...harness.data.readers.layouts import Layout
+from ...harness.data.readers.pose_folders import pose_folders
 from .forms import frames_or_pickles
 
 _WALK = r"(?P<subject>\d{4})/(?P<view>camid\d+_videoid\d+)/(?P<run>seq\d+)"

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
 
-from ...harness.data import shelf
-from ...harness.data.info import Origin
 from ...harness.data.recordings import LABELS, Recording
+from ...harness.data.store import store_folder
+from ...harness.data.store.info import Origin
 from ...harness.errors import GaitbenchError
 from .walkers import VERSION, Walkers
 
@@ -35,7 +35,7 @@ def spec_of(stored: Origin) -> Walkers:
 
 def due(name: str) -> Walkers | None:
     """Return what must be generated before the data set `name` is used, if anything."""
-    stored = shelf.read_info(name)
+    stored = store_folder.read_info(name)
     if stored is None:
         return Walkers() if name == NAME else None
     if stored.layout != NAME:

@@ -8,14 +8,14 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from ...harness.data.blocks import derived_blocks
-from ...harness.data.masks_store import MaskStore
-from ...harness.data.numbering import numbered
-from ...harness.data.pool import Pool
-from ...harness.data.pose_ingest import PosePacker
-from ...harness.data.poses import Poses, PoseStore
-from ...harness.data.progress import Progress
-from ...harness.data.store import Dataset
+from ...harness.data.frame_numbers import numbered
+from ...harness.data.modalities.masks_store import MaskStore
+from ...harness.data.modalities.pose_ingest import PosePacker
+from ...harness.data.modalities.poses import Poses, PoseStore
+from ...harness.data.store.blocks import derived_blocks
+from ...harness.data.store.dataset import Dataset
+from ...harness.process_pool import ProcessPool
+from ...harness.progress import Progress
 from . import recordings_of
 from .generated import spec_of
 from .walkers import Walkers, pose_noise
@@ -25,7 +25,7 @@ from .walkers.colours import PaintedWalk, clothes, painted_digest
 def load_poses(dataset: Dataset, progress: Progress) -> PoseStore:
     def write(folder: Path) -> None:
         spec = spec_of(dataset.info)
-        with recordings_of(dataset.name) as recordings, Pool() as pool:
+        with recordings_of(dataset.name) as recordings, ProcessPool() as pool:
             posed = [replace(each, poses=partial(_poses, spec, each.key)) for each in recordings]
             PosePacker(dataset.info.source, pose_noise.JOINTS, pool, progress).write(folder, posed)
 

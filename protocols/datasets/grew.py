@@ -11,12 +11,12 @@ from functools import partial
 
 from ...harness.arrays import Pixels
 from ...harness.data.alignment import align_walk, only_scale
-from ...harness.data.array_files import pickle_folders
-from ...harness.data.frame_folders import frame_folders
-from ...harness.data.layouts import Layout, any_form
-from ...harness.data.pose_folders import pose_folders
+from ...harness.data.readers.array_files import pickle_folders
+from ...harness.data.readers.frame_folders import frame_folders
+from ...harness.data.readers.layouts import Layout, any_form
+from ...harness.data.readers.pose_folders import pose_folders
 from ...harness.data.recordings import Recording
-from ...harness.data.tree import Tree
+from ...harness.files.tree import Tree
 
 _SUBJECT, _VIDEO = r"(?P<subject>\d{5})", r"(?P<Run>[a-z\d]{8})"
 _UNSORTED = "gallery, as released"

@@ -6,9 +6,9 @@ A walk's run is its video id. The probes have no subject, and the training subje
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...harness.data.layouts import Layout
+from ...harness.data.readers.layouts import Layout
 from ...harness.data.recordings import Recording
-from ...harness.data.tree import Tree
+from ...harness.files.tree import Tree
 from .grew import released_frames
 
 _SUBJECT, _VIDEO = r"(?P<subject>\d+)", r"(?P<Run>[\w-]+)"

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from ...harness.data.energy_images import energy_images
-from ...harness.data.frame_folders import frame_folders
-from ...harness.data.layouts import Layout, any_form
-from ...harness.data.pose_folders import pose_folders
+from ...harness.data.readers.energy_images import energy_images
+from ...harness.data.readers.frame_folders import frame_folders
+from ...harness.data.readers.layouts import Layout, any_form
+from ...harness.data.readers.pose_folders import pose_folders
 from .forms import ANY_VIEW, frames_or_pickles, with_capitals
 
 _SUBJECT = r"(?P<subject>\d{5})"

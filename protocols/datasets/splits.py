@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError
 
-from ...harness.data.folders import File, file_at
 from ...harness.data.recordings import LABELS, Recording
-from ...harness.data.tree import Tree
 from ...harness.errors import GaitbenchError
+from ...harness.files.folders import File, file_at
+from ...harness.files.tree import Tree
 
 LISTED = ("gait3d", "ou-isir-b", "sustech1k")
 """The layouts that have such a split. In the data, its file is named for the layout."""

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from ...harness.data.array_files import pickle_folders
-from ...harness.data.layouts import Layout
-from ...harness.data.pose_folders import pose_folders
+from ...harness.data.readers.array_files import pickle_folders
+from ...harness.data.readers.layouts import Layout
+from ...harness.data.readers.pose_folders import pose_folders
 
 _WALK = r"(?P<subject>\d{4})/(?P<run>\d\d)-(?P<condition>[^/]+)/(?P<view>\d{3}(?:-[a-z]+)?)"
 

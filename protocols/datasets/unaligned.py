@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ...harness.data.masks_store import MaskSource, MaskStore
-from ...harness.data.progress import Progress, silent
-from ...harness.data.store import Dataset, only_poses
+from ...harness.data.modalities.masks_store import MaskSource, MaskStore
+from ...harness.data.store.dataset import Dataset, only_poses
 from ...harness.errors import GaitbenchError
+from ...harness.progress import Progress, silent
 from . import generated, load, recordings_of
 
 

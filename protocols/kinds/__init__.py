@@ -3,10 +3,10 @@
 from .classification import Classification
 from .identification import Identification
 from .kind import Kind
+from .multi_person import MultiToMulti, SingleToMulti
 from .reid import Reid
 from .robustness import Robustness
 from .segmentation import Segmentation
-from .several import MultiToMulti, SingleToMulti
 from .tracking import Tracking
 
 __all__ = ["KINDS", "Identification", "Kind"]

@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from ...harness.arrays import Floats, Ints
-from ...harness.data.naming import walk_names
+from ...harness.data.walk_names import walk_names
 from ...harness.execution.requests import Outputs, Request, Training, read_together
 from ...harness.metrics import classification
-from ...harness.metrics.distance import Distance
-from ...harness.metrics.given import GivenSpace
+from ...harness.metrics.distances.distance import Distance
+from ...harness.metrics.identification.precomputed import PrecomputedSpace
 from ...harness.metrics.nearest_class import class_scores
 from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ...harness.results.misses import Miss, Panel, as_outcome
-from ..material import Material
+from ..dataset_view import DatasetView
 from ..selection import Clauses, Selection, select
 from ..split import InapplicableError, Split
 from .kind import MEAN, encode
@@ -97,7 +97,9 @@ class Classification(WalkKind):
         if not len(test.rows):
             raise InapplicableError("this data leaves no frames to test on")
 
-    def training(self, material: Material, split: Split, role: str, height: int) -> Training | None:
+    def training(
+        self, material: DatasetView, split: Split, role: str, height: int
+    ) -> Training | None:
         walks = material.table("walk")
         samples = self._samples(walks, split)[0][0]
         return self._training(material.name, walks, samples) if role in self.roles else None
@@ -219,7 +221,7 @@ class Classification(WalkKind):
         probes, references = np.split(np.arange(len(embeddings)), [len(outputs[0].positions)])
         sides = (probes, references, targets, len(classes))
         if given := outputs[0].distances:
-            return GivenSpace(embeddings, given).class_scores(*sides)
+            return PrecomputedSpace(embeddings, given).class_scores(*sides)
         return class_scores(Distance(embeddings, outputs[0].metric), *sides)
 
     def _add_accuracy(self, card: Scorecard, metric: str, tested: _Tested) -> list[str]:

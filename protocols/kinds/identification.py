@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from pydantic import model_validator
 
 from ...harness.arrays import Bools, Floats, Ints
-from ...harness.data.naming import walk_names
+from ...harness.data.walk_names import walk_names
 from ...harness.execution.requests import Outputs, Request, Training
-from ...harness.metrics.distance import Distance
+from ...harness.metrics.distances.distance import Distance
 from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
-from ...harness.metrics.tally import Tally
+from ...harness.metrics.verification.verification import ScoreCollector
 from ...harness.results.misses import Miss, as_outcome
 from ..selection import Clauses, Selection, columns
 from ..split import InapplicableError, Pairing, Split
@@ -83,7 +83,7 @@ class Identification(WalkKind):
         walks = walks.iloc[test]
         subjects, names = encode(walks["subject"])
         grid = self.grid(walks, pairings)
-        tally = Tally(subjects[np.searchsorted(test, split.gallery)])
+        tally = ScoreCollector(subjects[np.searchsorted(test, split.gallery)])
         embeddings, metric = outputs[0].read(), outputs[0].metric
         found = search(
             outputs[0].space(embeddings),

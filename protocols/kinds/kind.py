@@ -9,12 +9,12 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ...harness.arrays import Ints
-from ...harness.data.naming import natural
-from ...harness.execution.entrant import Entrant
+from ...harness.data.walk_names import natural
+from ...harness.execution.model_runner import ModelRunner
 from ...harness.execution.requests import AnyTraining, Training
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.plugin.traits import Traits
-from ..material import Material, Unit
+from ..dataset_view import DatasetView, Unit
 from ..selection import EVERYTHING, Clauses, Selection, select
 from ..split import NO_ROWS, InapplicableError, Pairing, Split
 from ..validation import held_out
@@ -118,7 +118,7 @@ class Kind(BaseModel, ABC):
         raise InapplicableError(f"it needs a {self.roles[0]}, and the file defines none")
 
     def training(
-        self, material: Material, split: Split, role: str, height: int
+        self, material: DatasetView, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         """Return what a class's `fit` is given, or None if the protocol has nothing for it."""
         if role not in self.roles or self.unit != "walk" or not len(split.train):
@@ -127,7 +127,7 @@ class Kind(BaseModel, ABC):
         return Training(material.name, split.train, *encode(subjects))
 
     def variant(
-        self, material: Material, split: Split, roles: Mapping[str, Traits]
+        self, material: DatasetView, split: Split, roles: Mapping[str, Traits]
     ) -> dict[str, Any]:
         """Return whatever else must match for two results to share a board."""
         return {}
@@ -137,7 +137,7 @@ class Kind(BaseModel, ABC):
         """Raise InapplicableError if no score is defined on these walks."""
 
     @abstractmethod
-    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
         """Ask a submission for its outputs, and score them."""
 
 

@@ -12,16 +12,16 @@ from ...harness.hashing import fingerprint
 from ...harness.results.misses import Panel, keep
 
 if TYPE_CHECKING:
-    from ..staged import Staged
+    from ..scene_split import SceneSplit
 
 MOST_SCENES = 6
 
 
 def scene_panel(
-    staged: "Staged", item: int, found: pd.DataFrame | None, frame: int | None = None
+    staged: "SceneSplit", item: int, found: pd.DataFrame | None, frame: int | None = None
 ) -> Panel:
     """Draw a frame, or a sheet of several, with the truth and what was found."""
-    from ...harness.scenes.pictures import write_picture
+    from ...harness.scenes.drawing.pictures import write_picture
 
     clip = staged.scenes.clip(item)
     if found is not None:
@@ -35,7 +35,7 @@ def scene_panel(
     return Panel("Scene", str(staged.items.at[item, "name"]), picture)
 
 
-def crop_pictures(staged: "Staged", crops: pd.DataFrame, rows: Sequence[int]) -> dict[int, str]:
+def crop_pictures(staged: "SceneSplit", crops: pd.DataFrame, rows: Sequence[int]) -> dict[int, str]:
     """Keep some rows of a table of crops. Each clip is decoded once."""
     pictures = {}
     for _, own in crops.iloc[sorted(set(rows))].groupby("item"):

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ...harness.arrays import Floats, Ints
-from ...harness.data.naming import walk_names
-from ...harness.metrics.distance import Distance
+from ...harness.data.walk_names import walk_names
+from ...harness.metrics.distances.distance import Distance
 from ...harness.results.misses import Panel
 
 MOST_MISSES = 300

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ...harness.arrays import Floats, Ints
-from ...harness.execution.entrant import Entrant
+from ...harness.execution.model_runner import ModelRunner
 from ...harness.execution.requests import ClipRequest
-from ...harness.metrics import reid
-from ...harness.metrics.distance import spans
-from ...harness.metrics.matching import Matches
+from ...harness.metrics.distances.distance import spans
+from ...harness.metrics.identification import reid
+from ...harness.metrics.identification.matching import Matches
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ...harness.plugin.traits import Traits
 from ...harness.results.misses import Miss, Panel, as_outcome
 from ...harness.scenes import annotations
-from ..material import Material
+from ..dataset_view import DatasetView
 from ..selection import Clauses, Selection
 from ..split import InapplicableError, Split
 from .kind import encode
@@ -27,7 +27,7 @@ from .missed_walks import PROBE, rivals, worst
 from .scene_kind import SceneKind, clip_request, instances, require
 
 if TYPE_CHECKING:
-    from ..staged import Staged
+    from ..scene_split import SceneSplit
 
 RANKS = (1, 2, 3, 4, 5, 10, 20)
 _PAIRS_A_CALL = 2**22
@@ -68,12 +68,12 @@ class Reid(SceneKind):
         require(roles, "describe")
         return cast
 
-    def tested(self, material: Material, split: Split) -> "Staged":
+    def tested(self, material: DatasetView, split: Split) -> "SceneSplit":
         if self.gallery and material.composed:
             raise InapplicableError("a `gallery` is for a data set of crops, so leave it out")
         return self.stage(material, split.test)
 
-    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
         staged = self.tested(material, split)
         crops = crops_of(staged.truth[staged.truth["identity"] != ""], self.every)
         if crops.empty:
@@ -117,7 +117,7 @@ def crops_of(truth: pd.DataFrame, every: int) -> pd.DataFrame:
     return people[steps % every == 0].sort_values(["item", "frame", "x", "y"], ignore_index=True)
 
 
-def describing(staged: "Staged", crops: pd.DataFrame) -> ClipRequest:
+def describing(staged: "SceneSplit", crops: pd.DataFrame) -> ClipRequest:
     """Ask for a description of each row of `crops_of`, in its order."""
     blank = np.zeros(len(crops), np.int64)
     wanted: dict[int, list[Any]] = {}
@@ -126,7 +126,7 @@ def describing(staged: "Staged", crops: pd.DataFrame) -> ClipRequest:
     return clip_request("tracker", staged, staged.items.loc[list(wanted)], crops=wanted)
 
 
-def _described(entrant: Entrant, staged: "Staged", crops: pd.DataFrame) -> Distances:
+def _described(entrant: ModelRunner, staged: "SceneSplit", crops: pd.DataFrame) -> Distances:
     outputs = entrant.outputs(describing(staged, crops))
     described, similarity = outputs.read()[:, 0], outputs.similarity
     assert similarity
@@ -180,7 +180,7 @@ def _names(crops: pd.DataFrame) -> NDArray[np.str_]:
 
 
 def _misses(
-    staged: "Staged", crops: pd.DataFrame, scored: list[Scored], distances: Distances
+    staged: "SceneSplit", crops: pd.DataFrame, scored: list[Scored], distances: Distances
 ) -> list[Miss]:
     people, names = crops["person"].to_numpy(), _names(crops)
     credit = np.concatenate([each.credit() for each in scored])

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...harness.data.naming import walk_names
-from ...harness.execution.degrade import Degrade
+from ...harness.data.walk_names import walk_names
+from ...harness.execution.degradations import Degrade
 from ...harness.execution.requests import Outputs, Request, Training
-from ...harness.metrics.distance import Distance
+from ...harness.metrics.distances.distance import Distance
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ...harness.results.misses import Miss, as_outcome
 from ..split import Pairing, Split

@@ -8,19 +8,19 @@ import pandas as pd
 from pydantic import Field
 
 from ...harness.arrays import Ints
-from ...harness.execution.entrant import Entrant
+from ...harness.execution.model_runner import ModelRunner
 from ...harness.execution.recipes import ClipInput
 from ...harness.execution.requests import AnyTraining, ClipRequest
 from ...harness.plugin.training import FrameExamples, Instances
 from ...harness.plugin.traits import Traits
 from ...harness.scenes import annotations
 from ...harness.scenes.frames import AnnotatedFrames
-from ..material import Composition, Material, Unit
+from ..dataset_view import Composition, DatasetView, Unit
 from ..split import InapplicableError, Split
 from .kind import Kind
 
 if TYPE_CHECKING:
-    from ..staged import Staged
+    from ..scene_split import SceneSplit
 
 Arrangement = Literal["side-by-side", "crossing", "following", "apart"]
 
@@ -43,7 +43,7 @@ class SceneKind(Kind):
         if not len(split.probes):
             raise InapplicableError("this data has none of its test scenes")
 
-    def stage(self, material: Material, rows: Ints, *, limited: bool = True) -> "Staged":
+    def stage(self, material: DatasetView, rows: Ints, *, limited: bool = True) -> "SceneSplit":
         """Return the scenes of some rows: if they are composed, of a seeded `most_walks`."""
         if material.composed and limited:
             luck = np.random.default_rng(self.seed).random(len(rows))
@@ -51,17 +51,17 @@ class SceneKind(Kind):
         composition = Composition(self.seed, self.walkers, self.arrangements)
         return material.staged(self.unit, rows, composition)
 
-    def tested(self, material: Material, split: Split) -> "Staged":
+    def tested(self, material: DatasetView, split: Split) -> "SceneSplit":
         return self.stage(material, split.probes)
 
     def variant(
-        self, material: Material, split: Split, roles: Mapping[str, Traits]
+        self, material: DatasetView, split: Split, roles: Mapping[str, Traits]
     ) -> dict[str, Any]:
         return {"scenes": self.tested(material, split).signature()}
 
-    def stills(self, material: Material, staged: "Staged") -> pd.DataFrame:
+    def stills(self, material: DatasetView, staged: "SceneSplit") -> pd.DataFrame:
         """Return the items, with only a few frames of a composed one counted as annotated."""
-        from ...harness.scenes.pictures import evenly_spaced
+        from ...harness.scenes.drawing.pictures import evenly_spaced
 
         if not material.composed:
             return staged.items
@@ -69,7 +69,7 @@ class SceneKind(Kind):
         return staged.items.assign(annotated=pd.Series(some, staged.items.index))
 
     def training(
-        self, material: Material, split: Split, role: str, height: int
+        self, material: DatasetView, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         if role not in ("segmenter", "tracker"):
             return super().training(material, split, role, height)
@@ -79,7 +79,7 @@ class SceneKind(Kind):
         return frame_examples(staged, self.stills(material, staged))
 
 
-def frame_examples(staged: "Staged", items: pd.DataFrame) -> FrameExamples:
+def frame_examples(staged: "SceneSplit", items: pd.DataFrame) -> FrameExamples:
     frames, truth = AnnotatedFrames(items), staged.truth
     truth = frames.keep(truth[(truth["label"] != annotations.IGNORED) & ~truth["crowd"]])
     truth = truth[(truth["width"] > 0) & (truth["height"] > 0)]
@@ -111,7 +111,7 @@ def instances(truth: pd.DataFrame, labels: Ints, ids: Ints) -> Iterator[tuple[An
 
 
 def clip_request(
-    role: str, staged: "Staged", items: pd.DataFrame, **parts: Mapping[int, Any]
+    role: str, staged: "SceneSplit", items: pd.DataFrame, **parts: Mapping[int, Any]
 ) -> ClipRequest:
     """Ask for the items' whole clips, or for the `frames` or `crops` of each."""
     clips = [
@@ -122,13 +122,13 @@ def clip_request(
     return ClipRequest(role, staged.name, clips, items["name"].tolist())
 
 
-def segmenting(staged: "Staged", items: pd.DataFrame) -> ClipRequest:
+def segmenting(staged: "SceneSplit", items: pd.DataFrame) -> ClipRequest:
     frames = AnnotatedFrames(items)
     wanted: Any = pd.Series(frames.frame).groupby(frames.item).agg(list).to_dict()
     return clip_request("segmenter", staged, items, frames=wanted)
 
 
-def tracks_of(entrant: Entrant, staged: "Staged", items: pd.DataFrame) -> pd.DataFrame:
+def tracks_of(entrant: ModelRunner, staged: "SceneSplit", items: pd.DataFrame) -> pd.DataFrame:
     request = clip_request("tracker", staged, items)
     return entrant.detections(request, items.index.tolist(), "tracking")
 

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 
 from ...harness.arrays import Bools, Floats, Ints
-from ...harness.metrics.matching import Matches
-from ...harness.metrics.tally import Share, Tally
+from ...harness.metrics.identification.matching import Matches
+from ...harness.metrics.verification.verification import MatchCollector, ScoreCollector
 from ..split import Pairing
 
 
@@ -24,7 +24,7 @@ class Matcher(Protocol):
         max_rank: int,
         cameras: Ints | None,
         retrieval: bool,
-        tally: Share | None,
+        tally: MatchCollector | None,
     ) -> Matches: ...
 
 
@@ -77,7 +77,7 @@ def search(
     cameras: Ints | None,
     max_rank: int,
     retrieval: bool = False,
-    tally: Tally | None = None,
+    tally: ScoreCollector | None = None,
 ) -> dict[str, Found]:
     """Match each set that has probes. Sets with one gallery share a pass over it."""
     sharing: dict[bytes, list[Pairing]] = {}

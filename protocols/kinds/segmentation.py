@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from ...harness.execution.entrant import Entrant
+from ...harness.execution.model_runner import ModelRunner
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.results.misses import Miss, as_outcome
 from ...harness.scenes.frames import AnnotatedFrames
-from ..material import Material
+from ..dataset_view import DatasetView
 from ..split import Split
 from .missed_scenes import MOST_SCENES, scene_panel
 from .missed_walks import worst
@@ -17,8 +17,8 @@ class Segmentation(SceneKind):
     roles: ClassVar[tuple[str, ...]] = ("segmenter",)
     trains: ClassVar[tuple[str, ...]] = ("segmenter",)
 
-    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
-        from ...harness.metrics.segmentation import CONFIDENT, score_segmentation
+    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
+        from ...harness.metrics.detection.average_precision import CONFIDENT, score_segmentation
 
         staged = self.tested(material, split)
         items = self.stills(material, staged)

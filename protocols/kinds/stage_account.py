@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...harness.arrays import Bools, Floats
-from ...harness.data.naming import natural, walk_names
+from ...harness.data.walk_names import natural, walk_names
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
 from .kind import encode
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from ...harness.execution.entrant import Entrant
+from ...harness.execution.model_runner import ModelRunner
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.plugin.traits import Traits
 from ...harness.results.misses import Miss, as_outcome
 from ...harness.scenes import annotations
-from ..material import Material
+from ..dataset_view import DatasetView
 from ..split import InapplicableError, Split
 from .missed_scenes import MOST_SCENES, scene_panel
 from .missed_walks import worst
@@ -24,8 +24,8 @@ class Tracking(SceneKind):
         require(roles, "track")
         return cast
 
-    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
-        from ...harness.metrics.tracking import score_tracking
+    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
+        from ...harness.metrics.tracking.hota_mota_idf1 import score_tracking
 
         staged = self.tested(material, split)
         items = staged.items[staged.items["frames"] > 1]

@@ -2,10 +2,14 @@
 
 from ...harness.metrics.scale import ERROR_RATE, RATE
 from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
-from ...harness.metrics.tally import FALSE_ACCEPT_RATES, FALSE_ALARM_RATES, Tally
+from ...harness.metrics.verification.verification import (
+    FALSE_ACCEPT_RATES,
+    FALSE_ALARM_RATES,
+    ScoreCollector,
+)
 
 
-def add_verification(card: Scorecard, tally: Tally, sets: list[str]) -> None:
+def add_verification(card: Scorecard, tally: ScoreCollector, sets: list[str]) -> None:
     """Add the figures that there are enough impostors to measure."""
     columns = {"eer": "EER"}
     columns |= {f"tar-far-{rate:g}": f"TAR at {100 * rate:g}% FAR" for rate in FALSE_ACCEPT_RATES}

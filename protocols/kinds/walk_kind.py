@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ...harness.execution.entrant import Entrant
+from ...harness.execution.model_runner import ModelRunner
 from ...harness.execution.requests import Outputs, Request, Training
 from ...harness.metrics.scorecard import Scorecard
-from ..material import Material
+from ..dataset_view import DatasetView
 from ..split import Split
 from .kind import Kind
 
@@ -32,7 +32,7 @@ class WalkKind(Kind):
         """Score the outputs of `plan`'s requests."""
 
     def requests(
-        self, material: Material, split: Split, entrant: Entrant
+        self, material: DatasetView, split: Split, entrant: ModelRunner
     ) -> tuple[str, list[Request]]:
         """Return the class that takes part, and what it is asked for."""
         (role,) = self.cast(entrant.roles)
@@ -40,7 +40,7 @@ class WalkKind(Kind):
         assert training is None or isinstance(training, Training)
         return role, self.plan(material.name, material.table("walk"), split, role, training)
 
-    def evaluate(self, material: Material, split: Split, entrant: Entrant) -> Scorecard:
+    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
         (role, requests), walks = self.requests(material, split, entrant), material.table("walk")
         card = self.score(walks, split, role, [entrant.outputs(request) for request in requests])
         if skipped := [stage for stage in ("segmenter", "tracker") if stage in entrant.roles]:

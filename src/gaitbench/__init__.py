@@ -19,7 +19,6 @@ if TYPE_CHECKING:
         score_entry,
     )
     from .api.data import add_data, add_walkers, list_data, remove_data, show_data
-    from .api.diagnosis import doctor
     from .api.evaluating import evaluate, training_walks
     from .api.picturing import picture
     from .api.predicting import predict
@@ -31,12 +30,13 @@ if TYPE_CHECKING:
     from .api.suites import list_suites, run
     from .api.watching import cancel, logs, status
     from .harness.errors import GaitbenchError
+    from .harness.plugin.clip import Clip, Crop, TrainingFrame, crops
     from .harness.plugin.detections import Detections
-    from .harness.plugin.footage import Clip, Crop, TrainingFrame, crops
+    from .harness.plugin.gpu_transfer import on_device
     from .harness.plugin.models import Classifier, Recognizer, Segmenter, Tracker
     from .harness.plugin.training import TrainingFrames, TrainingSet
-    from .harness.plugin.transfer import on_device
     from .harness.plugin.walk import TrainingWalk, Walk
+    from .runner.diagnosis import doctor
 
 _MODULES = {
     ".api.caching": ("cache",),
@@ -51,7 +51,7 @@ _MODULES = {
         "score_entry",
     ),
     ".api.data": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
-    ".api.diagnosis": ("doctor",),
+    ".runner.diagnosis": ("doctor",),
     ".api.evaluating": ("evaluate", "training_walks"),
     ".api.picturing": ("picture",),
     ".api.predicting": ("predict",),
@@ -64,10 +64,10 @@ _MODULES = {
     ".api.watching": ("cancel", "logs", "status"),
     ".harness.errors": ("GaitbenchError",),
     ".harness.plugin.detections": ("Detections",),
-    ".harness.plugin.footage": ("Clip", "Crop", "TrainingFrame", "crops"),
+    ".harness.plugin.clip": ("Clip", "Crop", "TrainingFrame", "crops"),
     ".harness.plugin.models": ("Classifier", "Recognizer", "Segmenter", "Tracker"),
     ".harness.plugin.training": ("TrainingFrames", "TrainingSet"),
-    ".harness.plugin.transfer": ("on_device",),
+    ".harness.plugin.gpu_transfer": ("on_device",),
     ".harness.plugin.walk": ("TrainingWalk", "Walk"),
 }
 

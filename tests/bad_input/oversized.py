@@ -16,7 +16,7 @@ from functools import cache, reduce
 import numpy as np
 
 from tests.bad_input.parsers import png_file
-from tests.data.trees import encode, figure, npy, tarred, zipped
+from tests.harness.data.trees import encode, figure, npy, tarred, zipped
 
 FRAME = "001/nm-01/090/1.png"
 LAB = "data add lab.csv"
@@ -37,7 +37,7 @@ def bmp():
 
 
 def avi(folder, side=48, frames=3):
-    from tests.scenes.samples import video
+    from tests.harness.scenes.samples import video
 
     data = bytearray(video(folder / "walk.avi", 3, (48, 48)).read_bytes())
     data = data.replace(struct.pack(">BHH", 8, 48, 48), struct.pack(">BHH", 8, side, side))

@@ -22,34 +22,35 @@ import pandas as pd
 
 import gaitbench
 from gaitbench.api.suites import read_suite
-from gaitbench.harness.data import images, shelf
-from gaitbench.harness.data.archives import on_disk, unpack
-from gaitbench.harness.data.embedding_files import read_embeddings
-from gaitbench.harness.data.folders import DiskFolder, file_at
-from gaitbench.harness.data.pose_files import read_array, read_folder
-from gaitbench.harness.data.unpickling import load_array
-from gaitbench.harness.data.video import video_frames
-from gaitbench.harness.execution.cache import Form, OutputCache
-from gaitbench.harness.metrics.segmentation import score_segmentation
-from gaitbench.harness.metrics.tracking import score_tracking
-from gaitbench.harness.results import bundle
-from gaitbench.harness.results.documents import documents
+from gaitbench.harness.data.readers.embedding_files import read_embeddings
+from gaitbench.harness.data.readers.pose_files import read_array, read_folder
+from gaitbench.harness.data.store import store_folder
+from gaitbench.harness.execution.cache.outputs import OutputCache, OutputSpec
+from gaitbench.harness.files import images
+from gaitbench.harness.files.archives import on_disk, unpack
+from gaitbench.harness.files.folders import DiskFolder, file_at
+from gaitbench.harness.files.safe_pickle import load_array
+from gaitbench.harness.files.video import video_frames
+from gaitbench.harness.metrics.detection.average_precision import score_segmentation
+from gaitbench.harness.metrics.tracking.hota_mota_idf1 import score_tracking
+from gaitbench.harness.results.archive import archive_file
 from gaitbench.harness.results.entries import load_entries
+from gaitbench.harness.results.report.documents import documents
 from gaitbench.harness.scenes import annotations, masks
 from gaitbench.harness.scenes.formats import coco, mot
 from gaitbench.protocols import datasets, selection
-from gaitbench.protocols.competition.export import Export
 from gaitbench.protocols.competition.grading import grade
 from gaitbench.protocols.competition.key import PUBLIC
-from gaitbench.protocols.competition.sheet_reading import read_sheet
-from gaitbench.protocols.competition.vault import Vault
+from gaitbench.protocols.competition.read_export import Export
+from gaitbench.protocols.competition.read_predictions import read_sheet
+from gaitbench.protocols.competition.storage import CompetitionStorage
 from gaitbench.protocols.datasets import scenes
-from gaitbench.protocols.reading import read_protocols
+from gaitbench.protocols.protocol_file import read_protocols
 from tests.bad_input.mutations import spoil_bytes, spoil_json, spoil_text, spoil_toml
-from tests.data import trees
 from tests.fixtures.make_home import RUNS, first_two
-from tests.scenes import samples
-from tests.team.samples import store
+from tests.harness.data import trees
+from tests.harness.results.team.samples import store
+from tests.harness.scenes import samples
 
 TARGETS = {}
 
@@ -132,7 +133,7 @@ def _archive(folder, name, content, spoil=spoil_bytes, checksummed=True):
     file = samples.write(folder / name, content)
 
     def read():
-        with shelf.draft() as scratch:
+        with store_folder.draft() as scratch:
             scenes.recognises(file)
             folders = unpack(on_disk(file, ()), scratch).folders.values()
             return {each.where: each.read() for held in folders for each in held.files()}
@@ -372,7 +373,7 @@ def _results(folder):
 @target
 def results_archive(folder):
     file = _results(folder)
-    return Target(file, spoil_bytes, lambda: list(map(repr, bundle.read_bundle(file))), True)
+    return Target(file, spoil_bytes, lambda: list(map(repr, archive_file.read_bundle(file))), True)
 
 
 @target
@@ -381,8 +382,8 @@ def result_rows(folder):
 
     def vouched(files):
         digests = {n: hashlib.sha256(row).hexdigest() for n, row in files.items() if "/" in n}
-        listing = {"format": bundle.FORMAT, "gaitbench": "", "sha256": digests}
-        return files | {bundle.MANIFEST: json.dumps(listing)}
+        listing = {"format": archive_file.FORMAT, "gaitbench": "", "sha256": digests}
+        return files | {archive_file.MANIFEST: json.dumps(listing)}
 
     def read():
         gaitbench.import_results(file, on_conflict="replace")
@@ -397,7 +398,7 @@ def _cache(folder, name, spoil):
 
     place, keys = folder.parent / "home" / "outputs", ["aaaa", "bbbb", "cccc"]
     cache = OutputCache(place)
-    cache.begin(Form((2, 3), "float32", 0.0, 0.0, None, ""))
+    cache.begin(OutputSpec((2, 3), "float32", 0.0, 0.0, None, ""))
     cache.add(keys, Made, "run")
     cache.commit()
     true = dict(zip(keys, map(np.array, cache.outputs(keys)), strict=True))
@@ -416,7 +417,7 @@ def _competition(folder):
     gaitbench.add_walkers(subjects=8, frames=2, views=[90], runs=[2, 0, 0], quiet=True)
     protocol = samples.write(folder / "runs.toml", RUNS)
     gaitbench.create_competition("cup", protocol, folder / "cup.zip", public=0.5, quiet=True)
-    return Vault("cup").key()
+    return CompetitionStorage("cup").key()
 
 
 @target

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gaitbench import GaitbenchError
-from gaitbench.harness.results.bundle import UnsoundError
+from gaitbench.harness.results.archive.archive_file import InvalidArchiveError
 from tests.bad_input.parsers import TARGETS
 
 EXAMPLES = int(os.environ.get("GAITBENCH_TEST_EXAMPLES", 20))
@@ -36,7 +36,7 @@ def test_a_spoilt_file_is_refused_or_read_soundly(parser, tmp_path, home, monkey
         tried.add(spoilt)
         try:
             found = read()
-        except (GaitbenchError, UnsoundError):
+        except (GaitbenchError, InvalidArchiveError):
             return
         assert not checksummed or found == true
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from gaitbench.harness.data import limits
+from gaitbench.harness.files import limits
 from tests.bad_input.oversized import CASES
-from tests.scenes.samples import write
+from tests.harness.scenes.samples import write
 
 MOST_GROWTH = 250 * 2**20  # A MemoryError under the cap could pass for a refusal.
 # Threads, one for each core, and Arrow's own allocator reserve address space that they never use.

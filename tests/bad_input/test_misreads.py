@@ -9,15 +9,15 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.data import images
-from gaitbench.harness.data.embedding_files import read_embeddings
-from gaitbench.harness.data.folders import file_at
-from gaitbench.harness.data.unpickling import load_array
+from gaitbench.harness.data.readers.embedding_files import read_embeddings
+from gaitbench.harness.files import images
+from gaitbench.harness.files.folders import file_at
+from gaitbench.harness.files.safe_pickle import load_array
 from gaitbench.harness.scenes import masks
 from gaitbench.harness.scenes.formats.coco import read_coco_truth
 from gaitbench.harness.scenes.formats.mot import read_mot
-from tests.data.trees import encode, figure, npy, small_set, zipped
-from tests.scenes import samples
+from tests.harness.data.trees import encode, figure, npy, small_set, zipped
+from tests.harness.scenes import samples
 
 WALK = np.stack([figure(seed, (90, 64)) for seed in range(2)])
 

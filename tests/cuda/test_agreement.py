@@ -12,18 +12,18 @@ import torch
 import gaitbench
 from benchmarks.cuda import PROTOCOL, built, by_torch
 from gaitbench import Recognizer, Walk, on_device
-from gaitbench.harness.metrics import on_gpu
-from gaitbench.harness.metrics.distance import Distance
-from gaitbench.harness.metrics.matching import Space
+from gaitbench.harness.metrics.distances import gpu
+from gaitbench.harness.metrics.distances.distance import Distance
+from gaitbench.harness.metrics.identification.matching import Space
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
 from gaitbench.submissions.gaitset import GaitSet
 from gaitbench.submissions.gei import EnergyImage
 from gaitbench.submissions.shared import training_loop
-from tests.metrics import reference
-from tests.metrics import test_bounds as bounds
-from tests.metrics import test_matching as matching
-from tests.metrics.conftest import cuda_matmul  # noqa: F401 (a fixture)
+from tests.harness.metrics import reference
+from tests.harness.metrics import test_bounds as bounds
+from tests.harness.metrics import test_matching as matching
+from tests.harness.metrics.conftest import cuda_matmul  # noqa: F401 (a fixture)
 
 DEVICE = os.environ.get("GAITBENCH_TEST_DEVICE", "cuda")
 pytestmark = pytest.mark.skipif(
@@ -44,7 +44,7 @@ def few_walkers():
 
 @pytest.fixture
 def gpu_only(monkeypatch):
-    monkeypatch.setattr(on_gpu, "FloatProduct", lambda *_: pytest.fail("The processor took over."))
+    monkeypatch.setattr(gpu, "FloatProduct", lambda *_: pytest.fail("The processor took over."))
 
 
 @pytest.fixture
@@ -55,11 +55,11 @@ def full_device(monkeypatch):
         gc.collect()
         torch.cuda.empty_cache()
         torch.cuda.set_per_process_memory_fraction(0.0)
-    monkeypatch.setattr(on_gpu, "FloatProduct", Mock(wraps=on_gpu.FloatProduct))
+    monkeypatch.setattr(gpu, "FloatProduct", Mock(wraps=gpu.FloatProduct))
     yield
     if DEVICE == "cuda":
         torch.cuda.set_per_process_memory_fraction(1.0)
-    on_gpu.FloatProduct.assert_called()
+    gpu.FloatProduct.assert_called()
 
 
 def test_silhouettes_arrive_unchanged_while_the_device_is_busy():
@@ -99,7 +99,7 @@ def test_ranks_are_the_definitions(case, metric, precision, cuda_matmul, gpu_onl
 def test_every_estimate_lies_within_its_bound(case, metric, dtype, gpu_only):
     for shape in (1, 2), (5, 33), (1, 900):
         distance = Distance(reference.embed(np.arange(80) % 20, shape, case, np.float32), metric)
-        bounds.assert_within(on_gpu.GpuProduct(distance, bounds.GALLERY, dtype, DEVICE), case)
+        bounds.assert_within(gpu.GpuProduct(distance, bounds.GALLERY, dtype, DEVICE), case)
 
 
 def test_the_processor_takes_over_from_a_gpu_that_is_full(full_device):

@@ -5,7 +5,7 @@ import textwrap
 import numpy as np
 
 import gaitbench
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.results.entries import load_entries
 
 HOSTILE = '=1+1 <img src="/planted.png"> ![x](/planted.png) **a_b** & $x$ :red[50%] </td><b>'

@@ -7,10 +7,10 @@ from playwright.sync_api import expect
 
 import gaitbench
 from benchmarks.browsing import serving
-from gaitbench.harness.results.database import transaction
+from gaitbench.harness.results.db.database import transaction
+from gaitbench.harness.results.db.tables import Attempt, Printed
 from gaitbench.harness.results.entries import title
 from gaitbench.harness.results.misses import from_outcomes
-from gaitbench.harness.results.tables import Attempt, Printed
 from tests.leaderboard.filling import HOSTILE, entry
 
 expect.set_options(timeout=60_000)

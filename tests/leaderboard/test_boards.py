@@ -10,23 +10,23 @@ from scipy.stats import ttest_rel
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.boards import board_row
 from gaitbench.api.reporting import stored_entries
 from gaitbench.cli.tables import Printer
-from gaitbench.harness.metrics.comparison import difference, ranks
 from gaitbench.harness.metrics.scorecard import Scorecard
-from gaitbench.harness.results.database import transaction
+from gaitbench.harness.metrics.statistics.paired_test import difference, ranks
+from gaitbench.harness.results.db.database import transaction
+from gaitbench.harness.results.db.tables import Mirrored, Submission
 from gaitbench.harness.results.entries import load_boards, load_entries
-from gaitbench.harness.results.mlflow_store import store_name
-from gaitbench.harness.results.overview import load_overview, stamp
+from gaitbench.harness.results.mlflow.tracking_store import store_name
 from gaitbench.harness.results.ranking import rank
 from gaitbench.harness.results.recording import Run, record, set_withdrawn
-from gaitbench.harness.results.tables import Mirrored, Submission
+from gaitbench.harness.results.report.overview import load_overview, stamp
 from gaitbench.leaderboard.app.mlflow_links import mlflow_links
 from gaitbench.leaderboard.views import standings
 from gaitbench.leaderboard.views.frontier import frontier
 from gaitbench.protocols.catalog import catalog
 from gaitbench.protocols.protocol import one_protocol
+from gaitbench.runner.boards import board_row
 from tests.driving import run
 from tests.postgres import postgres, postgres_server  # noqa: F401
 

@@ -9,8 +9,8 @@ from PIL import Image
 
 import gaitbench
 from gaitbench.api.carrying import import_results
-from gaitbench.harness.data.naming import walk_names
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
+from gaitbench.harness.data.walk_names import walk_names
 from gaitbench.harness.results.misses import Panel, from_outcomes, kept_folder
 from gaitbench.leaderboard.privacy import FRAMES, frames_setting, shows_frames
 from gaitbench.leaderboard.views.failures import examples

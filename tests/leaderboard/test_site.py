@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.results.database import transaction
-from gaitbench.harness.results.tables import Board
+from gaitbench.harness.results.db.database import transaction
+from gaitbench.harness.results.db.tables import Board
 from tests.driving import run
 from tests.leaderboard.filling import HOSTILE, entry
 

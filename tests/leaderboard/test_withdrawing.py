@@ -5,7 +5,7 @@ import pytest
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.results.entries import load_boards
-from gaitbench.harness.results.overview import load_overview
+from gaitbench.harness.results.report.overview import load_overview
 from tests.driving import run, submit
 from tests.leaderboard.filling import entry
 

@@ -3,7 +3,7 @@ import pytest
 
 from gaitbench import GaitbenchError
 from gaitbench.api.reporting import stored_entries
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.protocols.kinds.samples import draw_frames
 from gaitbench.protocols.protocol import one_protocol
 from tests.driving import submit

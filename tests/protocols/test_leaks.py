@@ -12,13 +12,13 @@ from gaitbench import GaitbenchError
 from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.data.alignment import align
 from gaitbench.harness.data.frame_hashes import FrameHashes, silhouette_hashes
-from gaitbench.harness.data.packed import pack
-from gaitbench.harness.data.store import open_dataset
-from gaitbench.protocols import populations
+from gaitbench.harness.data.packed_walk import pack
+from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.protocols.datasets.walkers import Walkers
-from gaitbench.protocols.trained_on import mentions
-from tests.data.trees import encode, figure, walk_files, write
+from gaitbench.protocols.leaks import populations
+from gaitbench.protocols.leaks.trained_on import mentions
 from tests.driving import MEAN, run, submit
+from tests.harness.data.trees import encode, figure, walk_files, write
 
 pytestmark = pytest.mark.usefixtures("no_mlflow")
 

@@ -5,7 +5,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.protocols.protocol import all_protocols, one_protocol
 from tests.driving import submit
 

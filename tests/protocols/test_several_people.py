@@ -12,7 +12,7 @@ from gaitbench import GaitbenchError
 from gaitbench.api.reporting import stored_entries
 from gaitbench.protocols.datasets.walkers import Walkers
 from tests.driving import MEAN, run, strays, submit
-from tests.scenes.samples import coco_sample
+from tests.harness.scenes.samples import coco_sample
 
 pytestmark = pytest.mark.usefixtures("walkers")
 

@@ -5,11 +5,11 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.data.joints import LAYOUTS
+from gaitbench.harness.data.modalities.joints import LAYOUTS
 from gaitbench.submissions.colour_net import ColourNet
 from gaitbench.submissions.pose_net import bones
-from tests.data.trees import given, skeletons
 from tests.driving import submit
+from tests.harness.data.trees import given, skeletons
 
 COCO = LAYOUTS["coco-17"]
 

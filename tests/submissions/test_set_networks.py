@@ -9,7 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.cuda import built
 from benchmarks.opengait_models import twin
 from gaitbench import GaitbenchError, TrainingSet, Walk
-from gaitbench.harness.data.store import open_dataset
+from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.plugin.training import Examples
 from gaitbench.submissions import gaitset
 from gaitbench.submissions.gaitbase import GaitBase, fused, gaitbase

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from ...arrays import Pixels
-from ...data.masks import Patch
-from ...data.masks_parts import landmarks
+from ...data.modalities.body_parts import landmarks
+from ...data.modalities.masks import Patch
 from ...errors import GaitbenchError
 from ...hashing import fingerprint
 from .background import paint_background, speckle

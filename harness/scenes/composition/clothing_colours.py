@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ...arrays import Floats, Pixels
-from ...data.masks_parts import Part, Side
+from ...data.modalities.body_parts import Part, Side
 from .seeded_random import SeededRandom
 
 Colour = tuple[int, int, int]

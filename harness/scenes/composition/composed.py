@@ -9,12 +9,12 @@ from typing import Any, Literal, SupportsIndex
 import numpy as np
 import pandas as pd
 
-from ...data.masks import Patch
-from ...data.masks_store import MaskStore
-from ...data.packed import PackedWalk
-from ...data.progress import Progress, silent
+from ...data.modalities.masks import Patch
+from ...data.modalities.masks_store import MaskStore
+from ...data.packed_walk import PackedWalk
 from ...errors import GaitbenchError
 from ...hashing import fingerprint
+from ...progress import Progress, silent
 from .. import annotations
 from ..masks import encode
 from .clip import ComposedClip

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ...arrays import Pixels
 from ...data.alignment import align
-from ...data.masks import Patch, patch_of
-from ...data.packed import PackedWalk, pack
+from ...data.modalities.masks import Patch, patch_of
+from ...data.packed_walk import PackedWalk, pack
 from ...errors import GaitbenchError
 from .. import masks
 from .placed_walkers import PlacedWalker

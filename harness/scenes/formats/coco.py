@@ -7,11 +7,11 @@ from typing import Annotated, Any, NamedTuple
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, Discriminator, Field, FiniteFloat, Tag, TypeAdapter
 
-from ...data.folders import File
-from ...data.naming import natural
+from ...data.walk_names import natural
 from ...errors import GaitbenchError
+from ...files.folders import File
 from .. import annotations, masks
-from ..footage import Row
+from ..source_items import Row
 from .documents import (
     FARTHEST,
     Coordinate,

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from ...data import limits
-from ...data.folders import File, file_at
 from ...errors import GaitbenchError
+from ...files import limits
+from ...files.folders import File, file_at
 from ...plurals import counted
 
 Parsed = TypeVar("Parsed")

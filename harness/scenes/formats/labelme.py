@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import BaseModel, Field, TypeAdapter
 
 from ...arrays import Floats
-from ...data import images
-from ...data.folders import File
 from ...errors import GaitbenchError
+from ...files import images
+from ...files.folders import File
 from .. import annotations, masks
-from ..footage import Extent, Row, Still
+from ..source_items import Extent, Row, Still
 from .documents import Coordinate, Listed, Side, check_outlines, check_polygon, read_json
 
 _IGNORE, _BACKGROUND = "__ignore__", "_background_"

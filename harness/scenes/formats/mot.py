@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ...arrays import Bools, Floats
-from ...data.folders import File
-from ...data.limits import BOXES_A_FRAME
 from ...errors import GaitbenchError
+from ...files.folders import File
+from ...files.limits import BOXES_A_FRAME
 from .. import annotations
 from .documents import FARTHEST, as_file, read_lines
 

@@ -4,20 +4,20 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
-from ....harness.data import shelf
-from ....harness.data.archives import archive_stem
-from ....harness.data.folders import file_at
-from ....harness.data.info import Origin
-from ....harness.data.ingest import check_name_is_free
-from ....harness.data.pool import Pool
-from ....harness.data.progress import Progress, silent
-from ....harness.data.tree import locate, scan
+from ....harness.data.store import store_folder
+from ....harness.data.store.info import Origin
+from ....harness.data.store.ingest import check_name_is_free
 from ....harness.errors import GaitbenchError
-from ....harness.scenes.ingest import write_scenes
-from ....harness.scenes.store import SceneSet, open_scenes
+from ....harness.files.archives import archive_stem
+from ....harness.files.folders import file_at
+from ....harness.files.tree import locate, scan
+from ....harness.process_pool import ProcessPool
+from ....harness.progress import Progress, silent
+from ....harness.scenes.store.ingest import write_scenes
+from ....harness.scenes.store.scene_set import SceneSet, open_scenes
 from ..generated import NAME as BUILT_IN
 from . import coco, labelme, manifest, market, mot, penn_fudan, pets
-from .glance import glance
+from .detect import glance
 from .layout import Clue, Layout, head_of
 from .places import OnDisk, Place, Unpacked
 
@@ -49,7 +49,7 @@ def add(path: str | Path, *, name: str | None = None, progress: Progress = silen
         raise GaitbenchError(f"{name} names the built-in data set. Pick another name with --name.")
     if name is not None:
         check_name_is_free(name, str(root))
-    with shelf.draft() as scratch:
+    with store_folder.draft() as scratch:
         notes: list[str] = []
         layout, clues = _recognise(root, _candidates(root, scratch, notes, progress))
         found = list(layout.read(clues, notes))
@@ -66,7 +66,7 @@ def _candidates(root: Path, scratch: Path, notes: list[str], progress: Progress)
     if root.is_file():
         if archive_stem(root.name) is None:
             return [Clue(file_at(root), OnDisk(root.parent), "")]
-        with Pool() as pool:
+        with ProcessPool() as pool:
             tree = scan(root, scratch, pool, progress)
         notes += tree.unread
         top = Unpacked.of(tree)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from ....harness.errors import GaitbenchError
-from ....harness.scenes.footage import Extent, Footage, Row
 from ....harness.scenes.formats.coco import read_coco_truth
+from ....harness.scenes.source_items import Extent, Footage, Row
 from .layout import Clue, Layout
 from .places import Place, stem
 

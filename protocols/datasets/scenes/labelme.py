@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from ....harness.data.folders import File
 from ....harness.errors import GaitbenchError
-from ....harness.scenes.footage import Extent, Footage, Row, Still
+from ....harness.files.folders import File
 from ....harness.scenes.formats.labelme import Embedded, Upright, instances, read_drawing
+from ....harness.scenes.source_items import Extent, Footage, Row, Still
 from .layout import Clue, Layout
 from .places import Place, stem
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ....harness.data.folders import File
-from ....harness.scenes.footage import Footage
+from ....harness.files.folders import File
+from ....harness.scenes.source_items import Footage
 from .places import Place
 
 HEAD_BYTES = 2**16

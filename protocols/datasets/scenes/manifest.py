@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....harness.data.csv_rows import Problem
-from ....harness.data.folders import File
-from ....harness.data.manifest_rows import read_rows
+from ....harness.data.readers.manifest_rows import read_rows
 from ....harness.errors import GaitbenchError
-from ....harness.scenes.footage import Footage
+from ....harness.files.csv_table import Problem
+from ....harness.files.folders import File
+from ....harness.scenes.source_items import Footage
 from .labelme import frame_clip, video_clip
 from .layout import Clue, Layout
 from .places import Place

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from ....harness.scenes.footage import Extent, Footage, Row
+from ....harness.scenes.source_items import Extent, Footage, Row
 from .layout import Clue, Layout
 
 _ROLES = {"bounding_box_train": "train", "bounding_box_test": "gallery", "query": "probe"}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from ....harness.data.folders import File
 from ....harness.errors import GaitbenchError
-from ....harness.scenes.footage import Extent, Footage, Row
+from ....harness.files.folders import File
 from ....harness.scenes.formats.mot import read_mot
+from ....harness.scenes.source_items import Extent, Footage, Row
 from .layout import Clue, Layout
 from .places import Place, stem
 

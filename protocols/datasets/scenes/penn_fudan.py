@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from ....harness.data import images
-from ....harness.data.folders import File
 from ....harness.errors import GaitbenchError
+from ....harness.files import images
+from ....harness.files.folders import File
 from ....harness.scenes import annotations, masks
-from ....harness.scenes.footage import Extent, Footage, Row
+from ....harness.scenes.source_items import Extent, Footage, Row
 from .layout import Clue, Layout
 
 

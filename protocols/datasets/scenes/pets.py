@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from xml.etree import ElementTree
 
-from ....harness.data import limits
-from ....harness.data.folders import File
 from ....harness.errors import GaitbenchError
-from ....harness.scenes.footage import Extent, Footage, Row
+from ....harness.files import limits
+from ....harness.files.folders import File
 from ....harness.scenes.formats.documents import FARTHEST
+from ....harness.scenes.source_items import Extent, Footage, Row
 from .layout import Clue, Layout
 from .places import stem
 

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ....harness.data.folders import (
+from ....harness.data.walk_names import natural
+from ....harness.files.folders import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
     DiskFolder,
@@ -17,8 +18,7 @@ from ....harness.data.folders import (
     entries,
     suffix_of,
 )
-from ....harness.data.naming import natural
-from ....harness.data.tree import Tree
+from ....harness.files.tree import Tree
 
 _DEEPEST = 8
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from ....harness.arrays import Floats, Pixels
-from ....harness.data.masks import Patch
-from ....harness.data.masks_parts import Part, Side
+from ....harness.data.modalities.body_parts import Part, Side
+from ....harness.data.modalities.masks import Patch
 from .camera import Camera
 from .raster import SPILL, paint
 from .solid import Material, Solid

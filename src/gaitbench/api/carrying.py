@@ -9,14 +9,14 @@ import pandas as pd
 from sqlmodel import SQLModel
 
 from ..harness.errors import GaitbenchError
-from ..harness.output_files import replacing
-from ..harness.results import bundle, carried
-from ..harness.results.database import patiently, transaction
+from ..harness.files.output_files import replacing
+from ..harness.results.archive import archive_file, validate
+from ..harness.results.archive.importing import OnConflict, merge
+from ..harness.results.db.database import patiently, transaction
+from ..harness.results.db.tables import Detail, Result, Submission
 from ..harness.results.entries import Entry, is_guarded
-from ..harness.results.merging import OnConflict, merge
-from ..harness.results.mirror import Mirror
+from ..harness.results.mlflow.mirror import Mirror
 from ..harness.results.rows import copied
-from ..harness.results.tables import Detail, Result, Submission
 from ..protocols.kinds.recount import recount
 from .reporting import stored_entries
 from .terminal import Terminal
@@ -28,7 +28,7 @@ def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.
     It holds scores, outcomes and source, but no frames, embeddings or weights.
     """
     path = Path(file).expanduser()
-    if path.exists() and not bundle.is_bundle(path):
+    if path.exists() and not archive_file.is_bundle(path):
         raise GaitbenchError(f"{path} exists, and is no earlier export. Pick another name.")
     entries = [entry for entry in stored_entries(protocols) if not entry.first.withdrawn]
     entries = [entry for entry in entries if not is_guarded(entry.board)]  # None can be checked.
@@ -37,7 +37,7 @@ def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, Terminal().say):
-            bundle.write_bundle(path, _rows(entries))
+            archive_file.write_bundle(path, _rows(entries))
     except OSError as error:
         raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
     return _table([(entry.submission, result) for entry in entries for result in entry.runs])
@@ -55,13 +55,13 @@ def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> p
     path = Path(file).expanduser()
     note = f"Imported from {path.name}: it was not run here."
     try:
-        results = carried.assemble(bundle.read_bundle(path))
+        results = validate.assemble(archive_file.read_bundle(path))
         for one in results:
-            carried.check(one, recount)
+            validate.check(one, recount)
         outcomes = patiently(lambda: merge(results, on_conflict, note))
     except OSError as error:
         raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
-    except bundle.UnsoundError as error:
+    except archive_file.InvalidArchiveError as error:
         raise GaitbenchError(
             f"Can't import {path}: {error}. Nothing was imported. "
             "Have it exported again, by the version of gaitbench that you use."

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ..harness.errors import GaitbenchError
-from ..protocols.material import open_material
+from ..protocols.dataset_view import open_dataset_view
 from ..protocols.protocol import Protocol, all_protocols, available, find_protocols, one_protocol
 from ..protocols.split import InapplicableError
 from .terminal import Terminal
@@ -55,7 +55,7 @@ def summarise(protocol: Protocol, *, quiet: bool = False) -> ProtocolSummary:
         return ProtocolSummary(*known, pd.DataFrame(), [advice], [])
     try:
         with Terminal(quiet=quiet) as terminal:
-            material = open_material(protocol.dataset, terminal.progress)
+            material = open_dataset_view(protocol.dataset, terminal.progress)
             applied = protocol.on(material)
     except InapplicableError as error:
         raise GaitbenchError(f"{protocol.name} can't be scored: {error}.") from None

@@ -12,12 +12,12 @@ from ..harness.execution.engine import lone_engine
 from ..harness.execution.requests import AnyTraining, ClipRequest, Request, Training
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Traits
+from ..protocols.dataset_view import DatasetView
 from ..protocols.kinds.kind import encode
 from ..protocols.kinds.scene_kind import clip_request, frame_examples, segmenting
 from ..protocols.kinds.segmentation import Segmentation
-from ..protocols.material import Material
 from ..protocols.protocol import BUILT_IN_DATA
-from .planning import Planner
+from ..runner.planning import Planner
 from .starting import locate
 from .terminal import Terminal
 
@@ -55,7 +55,9 @@ def check(
     return pd.DataFrame(rows, columns=["submission", "role", "data", "shape", "precision"])
 
 
-def _on_walks(material: Material, role: str, traits: Traits) -> Iterator[tuple[Request, Training]]:
+def _on_walks(
+    material: DatasetView, role: str, traits: Traits
+) -> Iterator[tuple[Request, Training]]:
     walks = material.table("walk")
     few = walks[walks["subject"].isin(walks["subject"].unique()[:SUBJECTS])]
     few = few.sample(frac=1, random_state=0).groupby("subject").head(WALKS_EACH).sort_index()
@@ -64,7 +66,7 @@ def _on_walks(material: Material, role: str, traits: Traits) -> Iterator[tuple[R
 
 
 def _in_scenes(
-    material: Material, role: str, traits: Traits
+    material: DatasetView, role: str, traits: Traits
 ) -> Iterator[tuple[ClipRequest, AnyTraining]]:
     table, kind = material.table("scene"), Segmentation(kind="segmentation", frames_per_scene=2)
     if material.composed:

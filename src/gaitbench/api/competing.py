@@ -6,26 +6,26 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..harness.data.store import BASE_HEIGHT
+from ..harness.data.store.dataset import BASE_HEIGHT
 from ..harness.errors import GaitbenchError
+from ..harness.files.ownership import OwnedFolder
 from ..harness.observer import Observer
-from ..harness.ownership import OwnedFolder
-from ..harness.results.documents import tidy
 from ..harness.results.entries import Entry, board_names
-from ..harness.results.mirror import Mirror
-from ..protocols.competition import vault
-from ..protocols.competition.exporting import write_export
+from ..harness.results.mlflow.mirror import Mirror
+from ..harness.results.report.documents import tidy
+from ..protocols.competition import storage
+from ..protocols.competition.create import seal
 from ..protocols.competition.key import PARTS, PUBLIC, Key, Rules
-from ..protocols.competition.sealing import seal
-from ..protocols.competition.sheet import most_bytes
-from ..protocols.competition.sheet_reading import SHOWN, RefusedError, read_sheet
-from ..protocols.competition.vault import Sent, Vault
-from ..protocols.material import open_material
+from ..protocols.competition.predictions import most_bytes
+from ..protocols.competition.read_predictions import SHOWN, RefusedError, read_sheet
+from ..protocols.competition.storage import CompetitionStorage, Sent
+from ..protocols.competition.write_export import write_export
+from ..protocols.dataset_view import open_dataset_view
 from ..protocols.protocol import one_protocol
 from ..protocols.split import InapplicableError
-from .competition_boards import keep_finals, post
-from .orders import listed
-from .planning import Planner
+from ..runner.competition_boards import keep_finals, post
+from ..runner.planning import Planner
+from ..runner.request import listed
 from .terminal import Terminal
 
 LONGEST_TEAM = 100
@@ -48,7 +48,7 @@ def create_competition(
 
     `public` is the share of the subjects whose probes are scored before the reveal.
     """
-    held, target, kinds = Vault(name), Path(file).expanduser(), set(listed(inputs))
+    held, target, kinds = CompetitionStorage(name), Path(file).expanduser(), set(listed(inputs))
     held.check_free()
     _check_target(target)
     rules = Rules(
@@ -77,7 +77,7 @@ def create_competition(
                 "labels. Keep its leaderboard from the entrants, or use a home of its own."
             )
         # The key comes after the walks and before the file, so that neither is ever left alone.
-        with vault.whole(target) as draft:
+        with storage.whole(target) as draft:
             write_export(key, material, draft, terminal.progress)
             held.keep_key(key)
     return held.key_path
@@ -85,17 +85,19 @@ def create_competition(
 
 def export_competition(name: str, file: str | Path, *, quiet: bool = False) -> Path:
     """Write a competition's export again, from its key and its data set."""
-    key, target = Vault(name).key(), Path(file).expanduser()
+    key, target = CompetitionStorage(name).key(), Path(file).expanduser()
     _check_target(target)
-    with Terminal(quiet=quiet) as terminal, vault.whole(target) as draft:
-        write_export(key, open_material(key.dataset, terminal.progress), draft, terminal.progress)
+    with Terminal(quiet=quiet) as terminal, storage.whole(target) as draft:
+        write_export(
+            key, open_dataset_view(key.dataset, terminal.progress), draft, terminal.progress
+        )
     return target
 
 
 def list_competitions() -> pd.DataFrame:
     """Return a row for each competition whose key is in this home."""
     rows = []
-    for held in map(Vault, vault.names()):
+    for held in map(CompetitionStorage, storage.names()):
         key, sent = held.key(), {(one.team, one.sheet) for one in held.entries()}
         probes = [len(key.part(part).probes) for part in PARTS[:2]]
         teams = len({team for team, _ in sent})
@@ -117,14 +119,14 @@ def reveal_competition(name: str, *, quiet: bool = False) -> pd.DataFrame:
 
 
 def take_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
-    held = Vault(name)
+    held = CompetitionStorage(name)
     key = held.key()
     with held.locked():
         if held.revealed:
             raise GaitbenchError(f"{name} was revealed, so it takes no more entries.")
         earlier, content = held.entries(), _content(file.expanduser(), key)
         called = file.name if file.name.isprintable() else ascii(file.name)
-        sent = Sent(team=_team(team, earlier), sheet=vault.sheet_digest(content), file=called)
+        sent = Sent(team=_team(team, earlier), sheet=storage.sheet_digest(content), file=called)
         others = {one.sheet for one in earlier if one.team == sent.team} - {sent.sheet}
         if key.rules.entries and len(others) >= key.rules.entries:
             raise GaitbenchError(f"{sent.team} has used all its entries: {key.rules.entries}.")
@@ -140,7 +142,7 @@ def take_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
 
 def reveal(name: str, observer: Observer) -> list[Entry]:
     """Score every kept CSV. After an interruption, the same call goes on."""
-    held = Vault(name)
+    held = CompetitionStorage(name)
     key = held.key()
     with held.locked():
         if not (sent := held.entries()):

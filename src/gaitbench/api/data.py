@@ -8,20 +8,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..harness.data import survey
-from ..harness.data.store import dataset_info, dataset_names, remove_dataset
-from ..harness.drafts import drafted
+from ..harness.data import summary
+from ..harness.data.store.dataset import dataset_info, dataset_names, remove_dataset
 from ..harness.errors import GaitbenchError
+from ..harness.files.atomic_write import drafted
+from ..harness.files.output_files import check_replaceable, replacing
+from ..harness.files.ownership import OwnedFolder
 from ..harness.home import home
-from ..harness.output_files import check_replaceable, replacing
-from ..harness.ownership import OwnedFolder
-from ..harness.scenes.store import SceneSet, is_scene_set, open_scenes
+from ..harness.scenes.store.scene_set import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
 from ..protocols.catalog import entry_for
 from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs import held_inputs, shown_inputs
-from ..protocols.populations import remember
+from ..protocols.leaks.populations import remember
 from .terminal import Terminal
 
 
@@ -106,8 +106,8 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
     """Summarise a data set, and write its contact sheet: to `sheet`, or into the home folder."""
     from PIL import Image
 
-    from ..harness.data.input_sheet import with_inputs
-    from ..harness.scenes.pictures import scene_sheet
+    from ..harness.data.preview.input_sheet import with_inputs
+    from ..harness.scenes.drawing.pictures import scene_sheet
 
     if is_scene_set(name):
         stored = open_scenes(name)
@@ -118,7 +118,7 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
             dataset = datasets.load(name, progress=terminal.progress)
             picture = with_inputs(dataset, shown_inputs(dataset, terminal.progress))
         table = dataset.walks
-        counts, gaps = survey.counts(table), survey.gaps(table)
+        counts, gaps = summary.counts(table), summary.gaps(table)
     path = Path(sheet).expanduser() if sheet else _sheets().root / f"{name}.png"
     try:
         if sheet:

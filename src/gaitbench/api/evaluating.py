@@ -10,8 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from ..harness.errors import GaitbenchError
-from ..harness.execution.entrant import Entrant
 from ..harness.execution.live import live_engine
+from ..harness.execution.model_runner import ModelRunner
 from ..harness.execution.requests import Training
 from ..harness.observer import Observer
 from ..harness.plugin.models import Model, fit_calls
@@ -19,7 +19,7 @@ from ..harness.plugin.training import Examples, TrainingSet
 from ..protocols.kinds.walk_kind import WalkKind
 from ..protocols.protocol import one_protocol
 from ..protocols.split import InapplicableError, Split
-from .planning import Planner
+from ..runner.planning import Planner
 from .terminal import Terminal
 
 
@@ -40,7 +40,7 @@ def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame
                     if (source := one_protocol(name)).id != chosen.id:
                         lead = f"This object's fit() was given the training walks of {source.name}"
                         planner.leaks.refuse_borrowed(planner.apply(source), job.applied, lead)
-                entrant = Entrant(engine, job.trainings, 0, chosen.name)
+                entrant = ModelRunner(engine, job.trainings, 0, chosen.name)
                 card = chosen.kind.evaluate(job.material, job.applied.split, entrant)
             except InapplicableError as error:
                 raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None

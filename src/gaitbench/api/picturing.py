@@ -8,16 +8,16 @@ import pandas as pd
 
 from ..harness.errors import GaitbenchError
 from ..harness.execution.engine import lone_engine
-from ..harness.execution.entrant import Entrant
-from ..harness.output_files import check_replaceable, replacing
+from ..harness.execution.model_runner import ModelRunner
+from ..harness.files.output_files import check_replaceable, replacing
 from ..harness.plugin.source import Source
-from ..harness.scenes.pictures import write_picture
+from ..harness.scenes.drawing.pictures import write_picture
 from ..protocols.kinds.scene_kind import SceneKind, segmenting, tracks_of
 from ..protocols.protocol import one_protocol
+from ..protocols.scene_split import SceneSplit
 from ..protocols.split import InapplicableError
-from ..protocols.staged import Staged
-from .orders import listed
-from .planning import Planner
+from ..runner.planning import Planner
+from ..runner.request import listed
 from .starting import locate
 from .terminal import Terminal
 
@@ -53,7 +53,7 @@ def picture(
                 source = Source.read(locate(submission), dict(parameters or {}))
                 with lone_engine(source, workers, planner.walks, terminal) as engine:
                     job = planner.job(chosen, engine.description)
-                    entrant = Entrant(engine, job.trainings, 0, chosen.name)
+                    entrant = ModelRunner(engine, job.trainings, 0, chosen.name)
                     found = _predictions(entrant, job.roles, staged, items)
         except InapplicableError as error:
             raise GaitbenchError(f"Can't draw {chosen.name}: {error}.") from None
@@ -65,9 +65,9 @@ def picture(
 
 
 def _predictions(
-    entrant: Entrant, roles: list[str], staged: Staged, items: pd.DataFrame
+    entrant: ModelRunner, roles: list[str], staged: SceneSplit, items: pd.DataFrame
 ) -> pd.DataFrame:
-    from ..harness.metrics.segmentation import CONFIDENT
+    from ..harness.metrics.detection.average_precision import CONFIDENT
 
     if "tracker" in roles and "track" in entrant.roles["tracker"].methods:
         return tracks_of(entrant, staged, items)

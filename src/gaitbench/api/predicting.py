@@ -5,17 +5,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from ..harness.data.store import dataset_names
+from ..harness.data.store.dataset import dataset_names
 from ..harness.errors import GaitbenchError
+from ..harness.files.output_files import replacing
 from ..harness.observer import Observer
-from ..harness.output_files import replacing
 from ..protocols.competition.blind import Blind
 from ..protocols.competition.task import Task
 from ..protocols.competition.uploads import HEADERS, Upload
-from ..protocols.material import open_material
-from .campaign import carry_out
-from .errand import Errand
-from .orders import Order, Report, Venue, listed
+from ..protocols.dataset_view import open_dataset_view
+from ..runner.prediction_planner import PredictionPlanner
+from ..runner.request import ExecutionOptions, RunReport, RunRequest, listed
+from ..runner.run_submissions import run_submissions
 from .terminal import Terminal
 
 
@@ -38,11 +38,11 @@ def predict(
 
     With a `format` of "grew" or "hid", `data` names a stored data set with unlabelled probes.
     """
-    target, report = Path(file).expanduser(), Report(str(submission))
+    target, report = Path(file).expanduser(), RunReport(str(submission))
     words = [str(data), str(file), *(["--format", format] if format else [])]
     with Terminal(quiet=quiet) as terminal, closing(_task(str(data), format, terminal)) as task:
         task.check_target(target)
-        order = Order(
+        order = RunRequest(
             submission,
             [task.protocol.name],
             parameters or {},
@@ -50,9 +50,12 @@ def predict(
             rerank=rerank,
             predicts=words,
         )
-        venue, errand = Venue(workers, address, fresh, reuse), Errand(task, target, terminal)
+        venue, errand = (
+            ExecutionOptions(workers, address, fresh, reuse),
+            PredictionPlanner(task, target, terminal),
+        )
         with replacing(target, terminal.say):
-            carry_out([(order, report)], venue, terminal, errand=errand)
+            run_submissions([(order, report)], venue, terminal, errand=errand)
             report.raise_failures()
     return target
 
@@ -73,4 +76,4 @@ def _task(data: str, form: str | None, observer: Observer) -> Task:
             f"A {form} file names the gallery's subjects, so it is made from a data set that was "
             f"added. If {data} is a competition's export, leave --format out."
         )
-    return Upload(open_material(data, observer.progress), form.lower())
+    return Upload(open_dataset_view(data, observer.progress), form.lower())

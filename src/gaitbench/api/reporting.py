@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..harness.errors import GaitbenchError
-from ..harness.results.documents import tidy
 from ..harness.results.entries import Entry, board_names, by_submission, load_entries, named, title
-from ..harness.results.wording import parameters_text
+from ..harness.results.report.documents import tidy
+from ..harness.results.report.formatting import parameters_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..harness.results.contrast import Contrast
+    from ..harness.results.report.comparison import Contrast
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def restore(submission: str, protocols: str | Sequence[str] = ()) -> "pd.DataFra
 
 
 def move(submission: str, protocols: str | Sequence[str], *, withdrawn: bool) -> list[Entry]:
-    from ..harness.results.mirror import Mirror
+    from ..harness.results.mlflow.mirror import Mirror
     from ..harness.results.recording import set_withdrawn
     from .terminal import Terminal
 
@@ -84,7 +84,7 @@ def compare(first: str, second: str, protocols: str | Sequence[str] = ()) -> Com
 
 
 def find_contrasts(first: str, second: str, protocols: str | Sequence[str]) -> "list[Contrast]":
-    from ..harness.results.contrast import contrasts
+    from ..harness.results.report.comparison import contrasts
 
     return contrasts(stored_entries(protocols), first, second)
 
@@ -129,7 +129,7 @@ def export(
     """
     import pandas as pd
 
-    from ..harness.results.export import export as write_tables
+    from ..harness.results.report.export import export as write_tables
     from ..leaderboard.site.writing import write_site
 
     place = Path(folder).expanduser()

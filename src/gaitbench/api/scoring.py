@@ -8,27 +8,27 @@ from pathlib import Path
 import pandas as pd
 
 from ..harness.arrays import Floats
-from ..harness.data.embedding_files import read_embeddings
+from ..harness.data.readers.embedding_files import read_embeddings
 from ..harness.errors import GaitbenchError
 from ..harness.execution.requests import Outputs
 from ..harness.hashing import file_digest, fingerprint
 from ..harness.metrics.scorecard import Scorecard
 from ..harness.observer import Observer
-from ..harness.results.documents import tidy
+from ..harness.results.db.tables import Board, Submission
 from ..harness.results.entries import load_entries
-from ..harness.results.mirror import Mirror
+from ..harness.results.mlflow.mirror import Mirror
 from ..harness.results.recording import Run, record
-from ..harness.results.tables import Board, Submission
+from ..harness.results.report.documents import tidy
 from ..harness.results.training import TrainingHistory
 from ..protocols import datasets
 from ..protocols.catalog import MANIFEST, catalog
 from ..protocols.kinds.walk_kind import WalkKind
-from ..protocols.overlap import LeakCheck
+from ..protocols.leaks.overlap import LeakCheck
 from ..protocols.protocol import Protocol, distinct_protocols, find_protocols, protocols_of
 from ..protocols.split import InapplicableError
-from . import provenance
-from .boards import reported_board
-from .orders import Report, listed
+from ..runner import provenance
+from ..runner.boards import reported_board
+from ..runner.request import RunReport, listed
 from .terminal import Terminal
 
 
@@ -71,18 +71,18 @@ def score(
     """
     files = [None if given is None else Path(given) for given in (split, truth)]
     claim = Claim(Path(file), listed(protocols), metric, parts_last, listed(trained_on), *files)
-    report = Report(name or claim.file.stem)
+    report = RunReport(name or claim.file.stem)
     with Terminal(quiet=quiet) as terminal:
         score_claim(claim, report, terminal)
     report.raise_failures()
     return tidy(report.entries)
 
 
-def score_claim(claim: Claim, report: Report, observer: Observer) -> None:
+def score_claim(claim: Claim, report: RunReport, observer: Observer) -> None:
     if not report.name.isprintable():
         raise GaitbenchError(f"{report.name!r} is not one line of text. Pick another with --name.")
     if claim.truth:
-        from .scoring_scenes import score_detections
+        from ..runner.scoring_scenes import score_detections
 
         if claim.protocols:
             raise GaitbenchError("Give -p for embeddings, or --truth for detections, not both.")
@@ -94,7 +94,7 @@ def score_claim(claim: Claim, report: Report, observer: Observer) -> None:
         _score_embeddings(claim, report, observer)
 
 
-def _score_embeddings(claim: Claim, report: Report, observer: Observer) -> None:
+def _score_embeddings(claim: Claim, report: RunReport, observer: Observer) -> None:
     found = [protocol for pattern in claim.protocols for protocol in find_protocols(pattern)]
     protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
     embeddings, walks = read_embeddings(claim.file, parts_last=claim.parts_last)

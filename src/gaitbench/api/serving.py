@@ -10,7 +10,7 @@ import psutil
 from ..harness.errors import GaitbenchError
 from ..harness.home import home
 from ..harness.redaction import redacted
-from ..harness.results import mirror
+from ..harness.results.mlflow import mirror
 from ..leaderboard.privacy import FRAMES, frames_setting
 from .terminal import Terminal
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..harness.results.documents import tidy
-from .campaign import carry_out
-from .orders import Order, Report, Venue, listed
+from ..harness.results.report.documents import tidy
+from ..runner.request import ExecutionOptions, RunReport, RunRequest, listed
+from ..runner.run_submissions import run_submissions
 from .terminal import Terminal
 
 
@@ -30,11 +30,13 @@ def submit(
 
     If a protocol fails, the others are scored and stored, and then GaitbenchError is raised.
     """
-    order = Order(
+    order = RunRequest(
         submission, listed(protocols), parameters or {}, seeds, listed(train_on), rerank=rerank
     )
-    report = Report(str(submission))
+    report = RunReport(str(submission))
     with Terminal(quiet=quiet) as terminal:
-        carry_out([(order, report)], Venue(workers, address, fresh, reuse), terminal)
+        run_submissions(
+            [(order, report)], ExecutionOptions(workers, address, fresh, reuse), terminal
+        )
     report.raise_failures()
     return tidy(report.entries)

@@ -14,10 +14,10 @@ from ..harness.errors import GaitbenchError
 from ..harness.hashing import fingerprint
 from ..harness.identity.libraries import BUILT_INS
 from ..harness.plugin.needs import Needs
-from ..harness.results.documents import tidy
-from ..protocols.reading import problems_in, read_toml, refusal
-from .campaign import carry_out
-from .orders import Order, Report, Venue
+from ..harness.results.report.documents import tidy
+from ..protocols.protocol_file import problems_in, read_toml, refusal
+from ..runner.request import ExecutionOptions, RunReport, RunRequest
+from ..runner.run_submissions import run_submissions
 from .starting import built_ins
 from .terminal import Terminal
 
@@ -63,19 +63,21 @@ def run(
     With `dry_run`, return the plan and what is cached. If some submissions fail, the others are
     scored and stored, and then GaitbenchError is raised.
     """
-    orders = [(order, Report(order.label)) for order in read_suite(suite)]
+    orders = [(order, RunReport(order.label)) for order in read_suite(suite)]
     with Terminal(quiet=quiet) as terminal:
-        carry_out(orders, Venue(workers, address, fresh, reuse), terminal, dry_run=dry_run)
+        run_submissions(
+            orders, ExecutionOptions(workers, address, fresh, reuse), terminal, dry_run=dry_run
+        )
     raise_failures(orders)
     return plan_table(orders) if dry_run else tidy([e for _, r in orders for e in r.entries])
 
 
-def plan_table(orders: Sequence[tuple[Order, Report]]) -> pd.DataFrame:
+def plan_table(orders: Sequence[tuple[RunRequest, RunReport]]) -> pd.DataFrame:
     rows = [{"submission": order.label} | row for order, done in orders for row in done.planned]
     return pd.DataFrame(rows, dtype=object)
 
 
-def raise_failures(orders: Sequence[tuple[Order, Report]]) -> None:
+def raise_failures(orders: Sequence[tuple[RunRequest, RunReport]]) -> None:
     """Give each reason once, after the submissions that it stopped."""
     stopped: dict[str, list[str]] = {}
     for order, report in orders:
@@ -98,7 +100,7 @@ def list_suites() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["suite", "about"])
 
 
-def read_suite(name: str | Path) -> list[Order]:
+def read_suite(name: str | Path) -> list[RunRequest]:
     """Return a suite's orders, each once. All of a file's problems are reported together."""
     path = Path(name).expanduser()
     if not path.is_file() and not (path := _built_in().get(str(name), path)).exists():
@@ -112,7 +114,7 @@ def read_suite(name: str | Path) -> list[Order]:
     count = sum(len(r.submission) * math.prod(map(len, r.grid.values())) for r in suite.runs)
     if count > MOST_ORDERS:
         raise GaitbenchError(f"{path} makes {count:,} submissions. Split it into {MOST_ORDERS:,}s.")
-    orders: dict[str, Order] = {}
+    orders: dict[str, RunRequest] = {}
     problems: list[str] = []
     for number, entry in enumerate(suite.runs):
         inherited = {key: getattr(suite, key) for key in _Shared.model_fields}
@@ -126,7 +128,7 @@ def read_suite(name: str | Path) -> list[Order]:
     return list(orders.values())
 
 
-def _orders(entry: _Run, folder: Path) -> Iterator[Order]:
+def _orders(entry: _Run, folder: Path) -> Iterator[RunRequest]:
     if both := sorted(entry.set.keys() & entry.grid.keys()):
         raise GaitbenchError(f"grid.{both[0]}: it is in `set` too. Keep one")
     needs = Needs.checked(entry.needs, "needs")
@@ -143,7 +145,7 @@ def _orders(entry: _Run, folder: Path) -> Iterator[Order]:
             given = entry.set | dict(zip(entry.grid, values, strict=True))
             parameters = {key: _anchored(value, folder) for key, value in given.items()}
             submission = str(file) if file.is_file() else name
-            yield Order(
+            yield RunRequest(
                 submission, protocols, parameters, entry.seeds, train_on, needs, entry.rerank
             )
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ..harness.errors import GaitbenchError
 from ..harness.results.attempts import UNDER_WAY, find_attempts, load_attempts, load_output
-from ..harness.results.database import transaction
-from ..harness.results.tables import Attempt
+from ..harness.results.db.database import transaction
+from ..harness.results.db.tables import Attempt
 
 if TYPE_CHECKING:
     import pandas as pd

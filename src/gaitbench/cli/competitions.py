@@ -108,7 +108,7 @@ def score(
     """Keep a team's entry, and score it on the public probes."""
     from ..api.competing import take_entry
     from ..api.terminal import Terminal
-    from ..harness.results.documents import submission_document
+    from ..harness.results.report.documents import submission_document
     from .tables import Printer
 
     with Terminal() as terminal:
@@ -129,8 +129,8 @@ def reveal(
     """End a competition, and publish the private scores. It can't be undone."""
     from ..api.competing import reveal as run
     from ..api.terminal import Terminal
-    from ..harness.results.documents import documents
     from ..harness.results.entries import by_board
+    from ..harness.results.report.documents import documents
     from .tables import Printer
 
     if not yes:

@@ -86,7 +86,7 @@ def show(
 ) -> None:
     """Give a data set's counts and gaps, and write a contact sheet."""
     from ..api.data import show_data
-    from ..harness.data.naming import walk_names
+    from ..harness.data.walk_names import walk_names
     from .tables import Printer
 
     summary, printer = show_data(name, sheet=sheet), Printer()

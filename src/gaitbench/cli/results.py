@@ -27,8 +27,8 @@ def results(
 ) -> None:
     """Show each board, ranked."""
     from ..api.reporting import stored_entries
-    from ..harness.results.documents import documents
     from ..harness.results.entries import by_board
+    from ..harness.results.report.documents import documents
     from .tables import Printer
 
     entries = stored_entries(protocol or [], withdrawn=withdrawn)

@@ -25,9 +25,9 @@ from .options import (
 from .streams import own_stdout
 
 if TYPE_CHECKING:
-    from ..api.orders import Report
     from ..harness.observer import Observer
     from ..harness.results.entries import Entry
+    from ..runner.request import RunReport
 
 
 def submit(
@@ -48,14 +48,16 @@ def submit(
     as_json: Json = False,
 ) -> None:
     """Score a model: by default, on the core protocols of the data that was added."""
-    from ..api.campaign import carry_out
-    from ..api.orders import Order, Venue
+    from ..runner.request import ExecutionOptions, RunRequest
+    from ..runner.run_submissions import run_submissions
 
     with _reporting(Path(submission).stem, as_json) as (report, observer, show):
-        order = Order(
+        order = RunRequest(
             submission, protocol or [], parameters(settings), seeds, train_on or [], rerank=rerank
         )
-        carry_out([(order, report)], Venue(workers, address, fresh, reuse), observer, show)
+        run_submissions(
+            [(order, report)], ExecutionOptions(workers, address, fresh, reuse), observer, show
+        )
 
 
 def score(
@@ -160,13 +162,13 @@ def picture(
 @contextmanager
 def _reporting(
     name: str, as_json: bool
-) -> "Iterator[tuple[Report, Observer, Callable[[Entry], None]]]":
+) -> "Iterator[tuple[RunReport, Observer, Callable[[Entry], None]]]":
     """Give a report to fill in. It is printed, as tables or JSON, whether or not all went well."""
-    from ..api.orders import Report
     from ..api.terminal import Terminal
+    from ..runner.request import RunReport
     from .tables import Printer
 
-    report = Report(name)
+    report = RunReport(name)
     with own_stdout(as_json) as stdout:
         printer = Printer(stdout, quiet=as_json)
         try:

@@ -28,15 +28,15 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Score many submissions, parameters, protocols and seeds as one pool of work."""
-    from ..api.campaign import carry_out
-    from ..api.orders import Report, Venue
     from ..api.suites import plan_table, raise_failures, read_suite
     from ..api.terminal import Terminal
     from ..harness.results.entries import by_board, title
-    from ..harness.results.wording import figure
+    from ..harness.results.report.formatting import figure
+    from ..runner.request import ExecutionOptions, RunReport
+    from ..runner.run_submissions import run_submissions
     from .tables import Printer
 
-    orders = [(order, Report(order.label)) for order in read_suite(suite)]
+    orders = [(order, RunReport(order.label)) for order in read_suite(suite)]
     with own_stdout(as_json) as stdout:
         with Terminal() as terminal:
 
@@ -46,8 +46,12 @@ def run(
                     f"{entry.submission.name} on {board}: {metric} {figure(entry, metric)}"
                 )
 
-            carry_out(
-                orders, Venue(workers, address, fresh, reuse), terminal, show, dry_run=dry_run
+            run_submissions(
+                orders,
+                ExecutionOptions(workers, address, fresh, reuse),
+                terminal,
+                show,
+                dry_run=dry_run,
             )
         printer = Printer(stdout, quiet=as_json)
         if as_json:
@@ -69,7 +73,7 @@ def status(
 ) -> None:
     """Show the runs under way and the latest ones, with the reason for each failure."""
     from ..api.watching import chosen_attempts
-    from ..harness.results.wording import parameters_text
+    from ..harness.results.report.formatting import parameters_text
     from .tables import Printer
 
     attempts, printer = chosen_attempts(name, everything), Printer()

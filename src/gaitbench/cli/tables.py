@@ -6,17 +6,23 @@ from typing import TYPE_CHECKING, Any, TextIO
 from rich.cells import cell_len
 from rich.console import Console
 
-from ..harness.metrics.intervals import Estimate
 from ..harness.metrics.scale import Scale
 from ..harness.metrics.scorecard import Table
+from ..harness.metrics.statistics.intervals import Estimate
 from ..harness.results.entries import Entry, is_guarded, title
 from ..harness.results.ranking import published_rows, rank
-from ..harness.results.wording import board_notes, cost_columns, legend, number, with_interval
+from ..harness.results.report.formatting import (
+    board_notes,
+    cost_columns,
+    legend,
+    number,
+    with_interval,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..harness.results.contrast import Contrast
+    from ..harness.results.report.comparison import Contrast
 
 GAP = 2
 MOST_PROBES = 5

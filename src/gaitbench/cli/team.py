@@ -42,17 +42,17 @@ def cache(
     """Show the size of the cache of fitted models and outputs, or clear it."""
     from rich.filesize import decimal
 
-    from ..harness.execution import cache_limit
+    from ..harness.execution.cache import size_limit
     from ..harness.home import home
 
-    most = cache_limit.limit()
+    most = size_limit.limit()
     if clear:
-        print(f"Freed {decimal(sum(one.size for one in cache_limit.clear()))}.")
-    held = cache_limit.contents()
+        print(f"Freed {decimal(sum(one.size for one in size_limit.clear()))}.")
+    held = size_limit.contents()
     print(
         f"{home() / 'cache'} holds {decimal(sum(one.size for one in held))}"
         f"{', which is in use' if clear and held else ''}. "
-        f"Its limit is {most / 1e9:g} GB ({cache_limit.SETTING})."
+        f"Its limit is {most / 1e9:g} GB ({size_limit.SETTING})."
     )
     for sort in sorted({one.sort for one in held}):
         sizes = [one.size for one in held if one.sort == sort]
@@ -61,7 +61,7 @@ def cache(
 
 def doctor(address: Address = None) -> None:
     """Report versions, devices, stores and connections, and how to mend each problem."""
-    from ..api.diagnosis import findings
+    from ..runner.diagnosis import findings
 
     # Plain text, which needs no library that may be broken.
     group, problems = "", 0

@@ -9,7 +9,7 @@ import torch
 
 import gaitbench
 from gaitbench import GaitbenchError, TrainingWalk
-from gaitbench.protocols.reading import read_protocols
+from gaitbench.protocols.protocol_file import read_protocols
 from gaitbench.submissions.flow_imbo import FlowImboClassifier, FlowImboRecognizer, flow_imbo
 from gaitbench.submissions.flow_imbo.classifiers import CLASSIFIERS, class_scores, fit_classifier
 from gaitbench.submissions.flow_imbo.two_streams import StreamImages

@@ -13,8 +13,8 @@ from PIL import Image
 import gaitbench
 from benchmarks.opengait_pretreatment import pretreat
 from gaitbench import GaitbenchError, Walk
-from gaitbench.harness.data.store import open_dataset
-from gaitbench.harness.execution.worker import Bench, Worker
+from gaitbench.harness.data.store.dataset import open_dataset
+from gaitbench.harness.execution.worker.worker import Worker, WorkerEnv
 from gaitbench.harness.identity.places import Places
 from gaitbench.harness.plugin.source import Source
 from gaitbench.protocols.datasets.walkers import Walkers
@@ -105,7 +105,7 @@ def test_the_checkouts_code_counts_among_its_files_and_is_left_untouched(tiny, c
     (copy / "output" / "other.pt").write_bytes(b"another run's weights")
     before = set(copy.rglob("*"))
     source = Source.read(Path(adapter.__file__), tiny | {"checkout": str(copy)})
-    worker = Worker(source, Bench("cpu", home, home / ".scratch", ()))
+    worker = Worker(source, WorkerEnv("cpu", home, home / ".scratch", ()))
     try:
         described = worker.describe()
     finally:

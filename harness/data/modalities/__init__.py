@@ -1,0 +1,1 @@
+"""The inputs of a walk: silhouettes, unaligned masks, colour and poses."""

@@ -1,0 +1,27 @@
+"""The captions and rules of a contact sheet."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from ...arrays import Pixels
+
+CAPTION_WIDTH, TITLE_HEIGHT, RULE = 150, 26, 60
+
+
+def caption(text: str, height: int, width: int) -> Pixels:
+    canvas = np.zeros((height, width), np.uint8)
+    cv2.putText(canvas, text, (6, height // 2 + 5), cv2.FONT_HERSHEY_SIMPLEX, 0.5, 255, 1)
+    return canvas
+
+
+def ruled(strip: Pixels) -> Pixels:
+    """Return a strip with a margin, and a line above it."""
+    return np.pad(np.pad(strip, ((3, 3), (0, 0))), ((1, 0), (0, 0)), constant_values=RULE)
+
+
+def stacked(pictures: Sequence[Pixels]) -> Pixels:
+    width = max(picture.shape[1] for picture in pictures)
+    margins = (((0, 0), (0, width - each.shape[1]), (0, 0))[: each.ndim] for each in pictures)
+    return np.vstack(list(map(np.pad, pictures, margins)))

@@ -1,0 +1,1 @@
+"""Finding walks and their labels in the files that users have."""

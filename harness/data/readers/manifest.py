@@ -1,0 +1,157 @@
+"""A user's own data: a CSV file with a row for each walk."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from ...errors import GaitbenchError
+from ...files.csv_table import Problem
+from ...files.folders import file_at, suffix_of
+from ...files.tree import Tree
+from ...plurals import counted
+from ..recordings import LABELS, Recording
+from ..walk_names import natural
+from .layouts import Layout
+from .manifest_files import row_poses, row_walk
+from .manifest_rows import FILES, REQUIRED, Row, read_rows
+
+ROLES = ("train", "gallery", "probe")
+
+_POSED = ("pose", "subject")
+_USUAL_NAME = "manifest.csv"
+_TEXT = {"csv", "tsv", "txt"}
+_WORKBOOKS = {"xlsx", "xls", "ods", "numbers"}
+_MOST_LISTED = 50
+
+
+def manifest_at(path: Path) -> Path | None:
+    """Return the manifest that a path names, or that a folder holds under the usual name."""
+    if path.is_dir():
+        return path / _USUAL_NAME if (path / _USUAL_NAME).is_file() else None
+    if suffix_of(path.name) in _WORKBOOKS:
+        raise GaitbenchError(f'{path} is a workbook. Save it as "CSV UTF-8", and add that file.')
+    return path if suffix_of(path.name) in _TEXT else None
+
+
+def default_name(manifest: Path) -> str:
+    """Name a data set for its manifest, or for the folder of one that has the usual name."""
+    name = manifest.parent.name if manifest.stem.lower() == MANIFEST.name else manifest.stem
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    return re.sub(r"[^a-z0-9._]+", "-", plain)[:64].strip("._-") or "my-data"
+
+
+def _find(tree: Tree, *, joining: bool = False) -> list[Recording]:
+    """Return the walks that the manifest at the tree's root lists, or report all its problems.
+
+    When `joining` its poses to a data set, only they are read, and no run is made up for them.
+    """
+    problems: list[Problem] = []
+    required = _POSED if joining else REQUIRED
+    rows = read_rows(file_at(tree.root), required, problems, None if joining else "pose")
+    if joining:
+        rows = [row for row in rows if row.cells["pose"]]
+    elif not any(row.cells.get("path") for row in rows) and rows and "pose" in rows[0].cells:
+        required = _POSED
+    for row in rows:
+        row.cells.update({label: "" for label in LABELS if label not in row.cells})
+        if "role" in row.cells:
+            row.cells["role"] = row.cells["role"].lower()
+        problems += (Problem(row.line, text) for text in _cell_faults(row.cells, required))
+    tree.remarks += dict.fromkeys(_unify_spellings(rows, problems))
+    if not joining:
+        tree.remarks += _tell_apart(rows)
+    for first, *repeats in _clashes(rows):
+        fault = f"it has the same labels as line {first.line}. Give each walk a run of its own"
+        problems += (Problem(row.line, fault) for row in repeats)
+    walks, read = [], row_walk if required == REQUIRED else row_poses
+    for row in filter(lambda row: row.cells[required[0]], rows):
+        try:
+            walks.append(read(tree.root.parent, {**row.cells, "rgb": ""} if joining else row.cells))
+        except GaitbenchError as error:
+            problems.append(Problem(row.line, str(error).removesuffix(".")))
+    if problems:
+        raise _refusal(tree.root, problems)
+    if not any(walk.length for walk in walks):
+        raise GaitbenchError(f"{tree.root} lists no walk with any frames. Add a row for each walk.")
+    if idle := [row.line for row in rows if row.cells.get("role") == ""]:
+        tree.remarks.append(f"{len(idle):,} of the walks have no role, such as on line {idle[0]}.")
+    return walks
+
+
+MANIFEST = Layout("manifest", example=_USUAL_NAME, find=_find)
+POSE_MANIFEST = Layout("manifest", example=_USUAL_NAME, find=partial(_find, joining=True))
+
+
+def _cell_faults(cells: dict[str, str], required: tuple[str, str]) -> Iterator[str]:
+    yield from (f"its {name} is empty" for name in required if not cells[name])
+    if cells.get("role") not in (*ROLES, "", None):
+        yield f"its role is {cells['role']!r}. Give train, gallery or probe, or leave it empty"
+
+
+def _unify_spellings(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
+    """Spell NM as nm, if most rows do, and yield a remark. Ann and ann might be two people."""
+    for column in (*LABELS, "camera"):
+        spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        held = [(row, row.cells[column]) for row in rows if row.cells.get(column)]
+        for _, cell in held:
+            spellings[_gist(cell)][cell] += 1
+        for row, cell in held:
+            ((usual, _),) = spellings[_gist(cell)].most_common(1)
+            if cell != usual and column == "subject":
+                fault = f"its subject is {cell!r}, and elsewhere {usual!r}. Spell them alike"
+                problems.append(Problem(row.line, f"{fault}, or make them differ by more"))
+            elif cell != usual:
+                row.cells[column] = usual
+                yield f"The {column} {cell!r} was read as {usual!r}."
+
+
+def _gist(label: str) -> str:
+    return label.casefold().rstrip(".")
+
+
+def _tell_apart(rows: list[Row]) -> Iterator[str]:
+    """Give walks with equal labels a run each, and yield a remark on it. Results name walks so."""
+    if any(not first.cells["run"] for first, *_ in _clashes(rows)):
+        for group in _alike([row for row in rows if not row.cells["run"]]):
+            for number, row in enumerate(sorted(group, key=_row_order), 1):
+                row.cells["run"] = str(number)
+        yield "Walks without a run were numbered from 1, in the order of their paths."
+    if clashes := _clashes(rows):
+        for group in clashes:
+            others = (name for name in group[0].cells if name not in FILES)
+            differing = [name for name in others if len({row.cells[name] for row in group}) > 1]
+            for row in group:
+                pieces = (row.cells[name] for name in ("run", *differing))
+                row.cells["run"] = "-".join(filter(None, pieces))
+        example = clashes[0][0]
+        yield (
+            "Walks with equal labels had what tells them apart added to their run, such as "
+            f"{example.cells['run']!r} on line {example.line}."
+        )
+
+
+def _alike(rows: list[Row]) -> list[list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row.cells[label] for label in LABELS)].append(row)
+    return list(groups.values())
+
+
+def _clashes(rows: list[Row]) -> list[list[Row]]:
+    return [group for group in _alike(rows) if len(group) > 1]
+
+
+def _row_order(row: Row) -> tuple[object, ...]:
+    path = row.cells.get("path") or row.cells.get("pose", "")
+    return natural(path.replace("\\", "/")), sorted(row.cells.items())
+
+
+def _refusal(path: Path, problems: list[Problem]) -> GaitbenchError:
+    lines = [f"\n  line {line}: {text}." for line, text in sorted(problems)[:_MOST_LISTED]]
+    if len(problems) > _MOST_LISTED:
+        lines.append(f"\n  and {len(problems) - _MOST_LISTED:,} more.")
+    count = counted(len(problems), "problem")
+    return GaitbenchError(f"{path} has {count}, so nothing was added:{''.join(lines)}")

@@ -1,0 +1,1 @@
+"""The packed store in the home folder: its folders, its blocks and its tables."""

@@ -1,0 +1,131 @@
+"""Keeping the cache, `cache/SORT/KEY`, under its size limit.
+
+Whoever uses a folder holds `KEY.lock` beside it, and touches that file. Only the files that
+`owned` has recorded are counted and removed.
+"""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ...errors import GaitbenchError
+from ...files.ownership import OwnedFolder
+from ...home import home
+from .old_cache import cached_files
+
+SETTING = "GAITBENCH_CACHE_GB"
+DEFAULT_GB = 50.0
+LONG_SECONDS = 60
+GRACE_SECONDS = 30 * 86400
+"""What took long to make counts as used this much later than it was."""
+
+_CHECKPOINTS = "checkpoints-name"
+
+
+@dataclass(frozen=True)
+class Cached:
+    """One folder, with its size in bytes and the time of its last use."""
+
+    path: Path
+    size: int
+    used: float
+
+    @property
+    def sort(self) -> str:
+        return self.path.parent.name
+
+    def worth(self) -> float:
+        try:
+            took_long = float((self.path / "seconds").read_text()) >= LONG_SECONDS
+        except (OSError, ValueError):
+            took_long = self.sort == "fits"  # It was cut short, and holds checkpoints.
+        return self.used + GRACE_SECONDS * took_long
+
+
+def owned(folder: Path) -> OwnedFolder:
+    """Return the record through which a folder of the cache is written and removed."""
+    return OwnedFolder(folder, cached_files, pinned=True)
+
+
+@contextmanager
+def checkpoint_folder(folder: Path) -> Iterator[Path]:
+    """Yield where the fit in `folder` keeps checkpoints, and record those that it writes.
+
+    A new fit never starts among files that outlived the removal of an earlier one, since it would
+    resume from them. The name's file is older than any checkpoint, so it is removed before them.
+    """
+    if not (folder / _CHECKPOINTS).exists():
+        names = (f"checkpoints-{n}" if n > 1 else "checkpoints" for n in itertools.count(1))
+        free = next(name for name in names if not os.path.lexists(folder / name))
+        owned(folder).write(_CHECKPOINTS, free.encode())
+    name = (folder / _CHECKPOINTS).read_text()
+    owned(folder).add(f"{name}.arriving")  # For a checkpoint on its way from a node.
+    with owned(folder).lease(name) as checkpoints:
+        yield checkpoints
+
+
+def note_seconds(folder: Path, seconds: float) -> None:
+    """Record how long a folder's content took to make."""
+    owned(folder).write("seconds", f"{seconds:.1f}".encode())
+
+
+def limit() -> float:
+    """Return the most bytes that the cache may hold."""
+    text = os.environ.get(SETTING, "").strip()
+    with suppress(ValueError):
+        if (gigabytes := float(text or DEFAULT_GB)) >= 0:
+            return gigabytes * 1e9
+    raise GaitbenchError(f"{SETTING} is {text!r}. Set it to a number of gigabytes, or to inf.")
+
+
+def contents() -> list[Cached]:
+    found = []
+    for path in (home() / "cache").glob("*/*"):
+        with suppress(OSError):  # Another run has just removed it.
+            if path.is_dir() and not path.is_symlink() and owned(path).files():
+                found.append(_measured(path))
+    return found
+
+
+def trim() -> list[Cached]:
+    """Remove what is least worth keeping until the cache fits its limit, and return that."""
+    most = limit()
+    return [] if math.isinf(most) else _shrink(most)
+
+
+def clear() -> list[Cached]:
+    """Remove all that is not in use, and return it."""
+    return _shrink(-1)
+
+
+def _shrink(most: float) -> list[Cached]:
+    held, removed = contents(), []
+    size = sum(cached.size for cached in held)
+    for cached in sorted(held, key=Cached.worth) if size > most else []:
+        if size > most and _remove(cached.path):
+            size -= cached.size
+            removed.append(cached)
+    return removed
+
+
+def _measured(path: Path) -> Cached:
+    facts = [path.lstat()]
+    with suppress(FileNotFoundError):
+        facts.append(path.with_suffix(".lock").stat())
+    return Cached(path, owned(path).size(), max(fact.st_mtime for fact in facts))
+
+
+def _remove(path: Path) -> bool:
+    try:
+        # The lock's file stays, or two runs could each lock a file of that name.
+        with FileLock(path.with_suffix(".lock"), timeout=0):
+            owned(path).remove()
+    except Timeout:
+        return False
+    return True

@@ -1,0 +1,110 @@
+"""Fitting once for each training set and seed."""
+
+import json
+import pickle
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import xxhash
+
+from ..identity.trace import Trace
+from ..observer import Observer
+from ..plugin.training import Examples, FrameExamples, TrainingStep
+from .cache.keys import TracedFolder, require_steady
+from .cache.size_limit import checkpoint_folder, note_seconds, owned
+from .pool import WorkerPool
+from .recipes import ModelInstance, State
+from .replies import FitResult
+from .tasks import FitTask
+
+Curves = dict[str, list[tuple[int, float]]]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted state, how the training went, and the folder that has them and their trace."""
+
+    state: State
+    curves: Curves
+    seconds: float
+    folder: TracedFolder
+
+    def digest(self) -> str:
+        """Return a hash of the saved state."""
+        return self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        digest = xxhash.xxh3_128()
+        for name, content in sorted(self.state.items()):
+            digest.update(json.dumps([name, len(content)]).encode())
+            digest.update(content)
+        return digest.hexdigest()
+
+
+def stored_fit(folder: TracedFolder) -> Fit | None:
+    """Return the fit in a folder, or None if it is unfinished or damaged."""
+    try:
+        # Only this home's own runs write here.
+        state, curves, seconds = pickle.loads((folder.path / "fit.pickle").read_bytes())
+    except Exception:  # A damaged pickle can raise nearly anything.
+        return None
+    return Fit(state, curves, seconds, folder)
+
+
+def run_fit(
+    pool: WorkerPool,
+    load: ModelInstance,
+    examples: Examples | FrameExamples,
+    traced: TracedFolder,
+    observer: Observer,
+) -> Fit:
+    """Fit, from the folder's checkpoints if it has any, and store the result."""
+    folder = traced.path
+    if isinstance(examples, Examples):
+        label = f"Fitting on {len(examples.walks):,} walks"
+    else:
+        label = f"Fitting the {load.setup.role} on {len(examples.frames):,} frames"
+    if load.seed > 0:
+        label += f", seed {load.seed}"
+    traced.save()
+    owned(folder).add("steps")
+    with checkpoint_folder(folder) as checkpoints, (folder / "steps").open("a+", 1) as steps:
+        steps.write("\n")  # After a line that was cut short.
+
+        def listen(report: TrainingStep | Trace) -> None:
+            if isinstance(report, Trace):
+                traced.append(report)
+                return
+            pool.check()
+            steps.write(json.dumps([report.step, report.values]) + "\n")
+            detail = ", ".join(f"{name} {value:.4g}" for name, value in report.values.items())
+            observer.progress(label, report.step, report.total, detail)
+
+        observer.progress(label, 0, None)
+        for given in pool.perform(FitTask(load, examples, checkpoints, listen)):
+            if not isinstance(given, FitResult):
+                listen(given)
+        observer.progress(label, 1, 1)
+        steps.seek(0)
+        curves = _curves(steps)
+    traced.trace.update(given.status.trace)
+    traced.save()
+    require_steady(traced.trace)
+    fit = Fit(given.state, curves, given.seconds, traced)
+    owned(folder).write("fit.pickle", pickle.dumps((fit.state, curves, fit.seconds)))
+    note_seconds(folder, fit.seconds)
+    return fit
+
+
+def _curves(lines: Iterable[str]) -> Curves:
+    """Join the reports of a fit that was resumed. A step that was done again counts once."""
+    points: dict[str, dict[int, float]] = {}
+    for line in lines:
+        with suppress(ValueError):
+            step, values = json.loads(line)
+            for name, value in values.items():
+                points.setdefault(name, {})[step] = value
+    return {name: list(curve.items()) for name, curve in points.items()}

@@ -1,0 +1,272 @@
+"""One method of a submission, in one fitted state: its preflight, its long run and its cache."""
+
+import uuid
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..errors import GaitbenchError
+from ..identity.trace import Trace
+from ..observer import Observer
+from ..plugin import preflight
+from ..plugin.traits import Traits
+from ..plurals import counted
+from .cache.backstop import Backstop
+from .cache.keys import TracedCache, TracedFolder, require_steady
+from .cache.outputs import OutputCache, OutputSpec
+from .failures import ModelError
+from .inference_task import InferenceResult, InferenceTask
+from .inputs import Inputs
+from .pool import WorkerPool
+from .recipes import ModelInstance
+from .replies import OutputBatch, WorkerStatus
+
+
+class InferenceSession:
+    """Fills a folder of the cache with a model's outputs.
+
+    Args:
+        known: What the model is known to read. The session adds what its workers read.
+        key: Returns the outputs' key for a kind of device.
+    """
+
+    status: WorkerStatus
+
+    def __init__(
+        self,
+        pool: WorkerPool,
+        observer: Observer,
+        *,
+        file: str,
+        load: ModelInstance,
+        traits: Traits,
+        classes: int | None,
+        known: Trace,
+        store: TracedCache,
+        key: Callable[[str], str],
+    ) -> None:
+        self._pool, self._observer, self._store, self._key = pool, observer, store, key
+        self._file, self._load, self._traits, self._classes = file, load, traits, classes
+        self.trace = Trace.joined([known])
+        self.folder: TracedFolder | None = None
+        self._open = ExitStack()
+        self._cache: OutputCache | None = None
+        self._alone: dict[str, OutputBatch] = {}
+        self._backstop = Backstop(self._run_alone, traits.metric)
+        self._passed: dict[str, Inputs] = {}
+        self._trusted: set[Hashable] = set()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        return self._pool.call(method, *arguments, load=self._load)
+
+    def held(self, inputs: Inputs) -> int:
+        """Return how many inputs' outputs are in the cache, which is left as it is."""
+        self._first_call(inputs)
+        folder = self._store.find("outputs", self._key(self.status.device), self._load)
+        entries = OutputCache(folder.path, looking=True).entries if folder else {}
+        return len(entries.keys() & inputs.keys)
+
+    def produce(self, inputs: Inputs, label: str) -> OutputCache:
+        """Return a cache that holds every input's output."""
+        if self._cache is None:
+            self._first_call(inputs)
+            self._cache = self._open_cache()
+        cache = self._cache
+        missing = self._missing(cache, inputs)
+        cached = len(inputs.order) - len(missing)
+        if cached:
+            many = f"{cached:,} of {len(inputs.order):,} {inputs.noun}s are"
+            held = many if len(inputs.order) > 1 else f"its {inputs.noun} is"
+            self._observer.say(f"{label}: {held} in the cache.")
+        if len(missing):
+            self._long_run(cache, inputs, missing, label)
+        cache.commit()
+        return cache
+
+    def preflight(self, trial: Inputs) -> OutputSpec:
+        """Refuse a model whose output for an input depends on anything but the input."""
+        sample, metric = np.arange(len(trial.keys)), self._traits.metric
+        first = self._run_alone(trial).values
+        noise, flops = trial.rounding(first, metric), None
+        for cause, again in self._reruns(trial, sample):
+            moved = self._judge(trial, sample, cause, again)
+            if cause != "batch":  # Some of a GPU's operations round differently each time.
+                noise = max(noise, 3 * moved)
+        if trial.noun == "walk":
+            (typical,) = trial.build(sample[[len(sample) // 2]])
+            flops = self.ask("flops", typical, self._classes)
+        tolerance = max(noise, self._tolerance(trial))
+        hardware = self.status.hardware
+        form = OutputSpec(first.shape[1:], first.dtype.name, noise, tolerance, flops, hardware)
+        self._observer.say(f"Preflight passed: {self._understood(form)}")
+        return form
+
+    def _tolerance(self, trial: Inputs) -> float:
+        first, traits = self._run_alone(trial).values, self._traits
+        return trial.tolerance(first, traits.metric, traits.precision, self.status.device)
+
+    def _judge(self, trial: Inputs, places: Ints, cause: str, again: Floats) -> float:
+        """Return how far some of the trial's outputs have moved, unless that is too far."""
+        metric = self._traits.metric
+        first = np.concatenate([self._alone[key].values for key in trial.keys_at(places)])
+        moved = trial.change(first, again, metric)
+        if moved > self._tolerance(trial):
+            spacing = trial.spacing(self._run_alone(trial).values, metric)
+            when, advice = preflight.CAUSES[cause]
+            scale = "its detections" if first.ndim == 1 else "the distance between outputs"
+            raise ModelError(
+                f"{self._file} failed the preflight: a {trial.noun}'s output changed {when}, "
+                f"by {min(moved / spacing, 99):.1%} of {scale}",
+                advice,
+            )
+        return moved
+
+    def _reruns(self, inputs: Inputs, sample: Ints) -> Iterator[tuple[str, Floats]]:
+        yield "repeat", self._run(inputs, sample).values
+        if (size := self._traits.batch_size) > 1:
+            # First the shortest beside the longest, then neighbours in reverse.
+            places = np.arange(len(sample))
+            mixed = np.argsort(np.minimum(2 * places, 2 * places[::-1] + 1))
+            for order, batch_size in ((mixed, size), (places[::-1], min(size, 3))):
+                yield "batch", self._run(inputs, sample, batch_size, order).values
+        self._load = replace(self._load)
+        yield "instance", self._run(inputs, sample).values
+
+    def _understood(self, form: OutputSpec) -> str:
+        if self._classes is not None:
+            return f"scores for {self._classes:,} classes."
+        if not form.shape:
+            return "the same detections each time."
+        parts, channels = form.shape
+        text = f"{counted(parts, 'part')} x {channels:,} channels, "
+        text += f"{self._traits.metric}, " * (self._load.setup.role == "recognizer")
+        text += f"{self._traits.precision}."
+        if parts > channels:
+            text += " If the parts are on the last axis, as in OpenGait, transpose the embedding."
+        return text
+
+    def _first_call(self, inputs: Inputs) -> None:
+        """Run an input of middle length, to see what the model reads when it is first called."""
+        if not hasattr(self, "status"):
+            sample = inputs.sample()
+            self._run_alone(inputs.trial(sample[[len(sample) // 2]]), typical=True)
+
+    def _open_cache(self) -> OutputCache:
+        key = self._key(self.status.device)
+        opened = self._store.open("outputs", key, self.trace, self._load)
+        self.folder = folder = self._open.enter_context(opened)
+        cache = OutputCache(folder.path)
+        self._open.callback(cache.commit)
+        folder.save()  # An empty or damaged cache has just removed its folder.
+        return cache
+
+    def _missing(self, cache: OutputCache, inputs: Inputs) -> Ints:
+        """Return the inputs whose outputs are not in the cache, or can't be trusted."""
+        missing, moved = self._backstop.check(cache, inputs)
+        if not moved:
+            return missing
+        assert cache.form
+        setup = self._load.setup
+        fitted = any(one.state is not None for one in (setup, *setup.uses))
+        if fitted and moved > cache.form.tolerance:
+            raise GaitbenchError(
+                f"{self._file} no longer gives its cached outputs, so it depends on something "
+                "that gaitbench can't see, and its cached fit may be out of date too. List any "
+                "such file in its `files` attribute, or train it again with --fresh."
+            )
+        self._observer.say("The model no longer gives its cached outputs, so they are discarded.")
+        return missing
+
+    def _long_run(self, cache: OutputCache, inputs: Inputs, missing: Ints, label: str) -> None:
+        first_of_family = inputs.family not in self._passed
+        if first_of_family:
+            form = self.preflight(inputs.trial())
+            self._passed[inputs.family] = inputs.trial()
+            if cache.form is None:
+                cache.begin(form)
+        assert cache.form
+        trial, run, done = self._passed[inputs.family], uuid.uuid4().hex[:8], 0
+        references = inputs.sample(None if first_of_family else 2, missing)
+        self._backstop.record(cache, inputs, references, run)
+        task = InferenceTask(
+            *(self._load, inputs, missing, self._traits.batch_size),
+            options=(self._classes, cache.form.shape),
+            trusted=self._trusted,
+            trial=(trial, np.arange(len(trial.keys))),
+            seconds_a_frame=max(self._run_alone(trial).seconds, 1e-4) / trial.lengths.sum(),
+        )
+        self._observer.progress(label, 0, len(missing))
+        try:
+            for part in self._parts(task):
+                if part.check:
+                    self._judge_or_discard(cache, trial, part)
+                else:
+                    cache.add(inputs.keys_at(part.places), part.produced, run)
+                    done += len(part.places)
+                    self._observer.progress(label, done, len(missing))
+        finally:
+            cache.commit()
+
+    def _judge_or_discard(self, cache: OutputCache, trial: Inputs, part: InferenceResult) -> None:
+        try:
+            self._judge(trial, part.places, part.check, part.produced.values)
+        except ModelError:
+            cache.discard()  # Or the next run would go on from outputs that are known to be wrong.
+            raise
+
+    def _run_alone(self, trial: Inputs, *, typical: bool = False) -> OutputBatch:
+        """Return the outputs of a few inputs, each in a batch of its own. Each is made once."""
+        places = np.array([at for at, key in enumerate(trial.keys) if key not in self._alone])
+        if len(places):
+            made = self._run(trial, places, typical=typical)
+            each = np.split(made.values, np.cumsum(made.counts)[:-1])
+            for key, values in zip(trial.keys_at(places), each, strict=True):
+                seconds = made.seconds / len(places)
+                self._alone[key] = OutputBatch(values, [len(values)], seconds, self.status)
+        parts = [self._alone[key] for key in trial.keys]
+        values = np.concatenate([part.values for part in parts])
+        counts = [len(part.values) for part in parts]
+        return OutputBatch(values, counts, sum(part.seconds for part in parts), self.status)
+
+    def _run(
+        self,
+        inputs: Inputs,
+        places: Ints,
+        batch_size: int = 1,
+        order: Ints | None = None,
+        *,
+        typical: bool = False,
+    ) -> OutputBatch:
+        """Return some inputs' outputs, which are computed in `order` if that is given."""
+        sent = places if order is None else places[order]
+        options = (self._classes, None, typical)
+        task = InferenceTask(
+            self._load, inputs, sent, batch_size, options=options, trusted=self._trusted
+        )
+        pieces, seconds = dict[int, Floats](), 0.0
+        for part in self._parts(task):
+            each = np.split(part.produced.values, np.cumsum(part.produced.counts)[:-1])
+            pieces |= dict(zip(part.places.tolist(), each, strict=True))
+            seconds += part.produced.seconds
+        outputs = [pieces[place] for place in places.tolist()]
+        return OutputBatch(np.concatenate(outputs), list(map(len, outputs)), seconds, self.status)
+
+    def _note(self, trace: Trace) -> None:
+        """Add what a worker has read to the trace, before its outputs are stored."""
+        if self.trace.update(trace):
+            require_steady(self.trace)
+            if self.folder:
+                self.folder.add(self.trace)
+
+    def _parts(self, task: InferenceTask) -> Iterator[InferenceResult]:
+        for part in self._pool.perform(task):
+            self.status = part.produced.status
+            self._note(self.status.trace)
+            yield part

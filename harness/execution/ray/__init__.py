@@ -1,0 +1,1 @@
+"""Running workers as Ray actors, on this machine or on a cluster."""

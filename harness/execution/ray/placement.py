@@ -1,0 +1,83 @@
+"""How much of a machine a worker takes, and whether there is room for one more."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass
+
+from ...plugin.needs import Needs
+
+GIGABYTE = 2**30
+MOST_CPU_WORKERS = 8
+"""On one machine, unless more are asked for."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    cores: float
+    gpus: float = 0
+    memory: float = 0
+
+    def __sub__(self, other: "Resources") -> "Resources":
+        return Resources(
+            self.cores - other.cores, self.gpus - other.gpus, self.memory - other.memory
+        )
+
+    def holds(self, other: "Resources") -> bool:
+        return min(astuple(self - other)) > -1e-6
+
+    def __str__(self) -> str:
+        amounts = {"core": self.cores, "GPU": self.gpus}
+        words = [f"{n:g} {noun}{'s' * (n > 1)}" for noun, n in amounts.items() if n]
+        return ", ".join(words + [f"{round(self.memory, 1):,g} GB"] * bool(self.memory))
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """What is set aside for a worker, and the threads that it may run."""
+
+    room: Resources
+    threads: int
+
+
+def share(needs: Needs, nodes: Iterable[Resources], each_node: int | None = None) -> Allocation:
+    """Fill in what a submission leaves open: a GPU where there is one, and an even share of cores.
+
+    `each_node` is a number of workers that must fit on one machine.
+    """
+    nodes, least = list(nodes), Resources(needs.cores or 1, 0, needs.memory or 0)
+    nodes = [node for node in nodes if node.holds(least)] or nodes
+    on_gpus = [node for node in nodes if node.gpus] if needs.gpus != 0 else []
+    gpus = needs.gpus or 0
+    if on_gpus and needs.gpus is None:
+        crowd = math.ceil((each_node or 1) / on_gpus[0].gpus)
+        gpus = math.floor(1e4 / crowd) / 1e4  # Ray counts in ten-thousandths.
+    even = min(
+        node.cores / (each_node or (node.gpus / gpus if on_gpus else MOST_CPU_WORKERS))
+        for node in on_gpus or nodes
+    )
+    threads = needs.cores or max(1, int(even))
+    # A GPU's worker sets only one core aside, which leaves room for models that need no GPU.
+    return Allocation(
+        Resources(needs.cores or (1 if gpus else threads), gpus, needs.memory or 0), threads
+    )
+
+
+def free_resources(
+    nodes: Mapping[str, Resources], taken: Iterable[tuple[str, Resources]]
+) -> dict[str, Resources]:
+    """Return what is left on each node. What Ray has yet to place goes to the first with room."""
+    free = dict(nodes)
+    for node, room in sorted(taken, key=lambda one: not one[0]):
+        if (node := node or first_fit(free, room) or "") in free:
+            free[node] -= room
+    return free
+
+
+def first_fit(free: Mapping[str, Resources], room: Resources) -> str | None:
+    return next((node for node, left in free.items() if left.holds(room)), None)
+
+
+def how_many(nodes: Iterable[Resources], room: Resources) -> int:
+    """Return how many workers of one size fit."""
+    sizes = [zip(astuple(node), astuple(room), strict=True) for node in nodes]
+    return sum(int(min(has / one for has, one in size if one) + 1e-6) for size in sizes)

@@ -1,0 +1,158 @@
+"""Sending data to a node that shares no disk with the driver. The node keeps what it is sent.
+
+A call's walks, masks and stored scenes are taken out of it and named by their digests.
+"""
+
+import io
+import os
+import pickle
+from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...files.atomic_write import write_whole
+from ...hashing import file_digest
+from ..cache.size_limit import owned, trim
+
+MOST_BYTES = 2**26
+"""In one message. A node asks for the rest."""
+
+Ask = Callable[..., Any]
+"""Calls a method of the driver's `BlobServer`, and waits for the answer."""
+
+
+@dataclass(frozen=True)
+class PackedArguments:
+    """Some pickled arguments, the digests that they name, and those parcels that came along."""
+
+    content: bytes
+    digests: list[str]
+    parcels: dict[str, Any]
+
+
+class BlobServer:
+    """On the driver: all that one submission's workers may ask for, and nothing else."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._files = set(files)
+        self.sent = 0
+        """Bytes of frames."""
+
+    def wrap(self, arguments: Any, held: set[str]) -> tuple[PackedArguments, dict[str, Any]]:
+        """Return the message for a node that has kept `held`, and every parcel that it names."""
+        from ...data.modalities.masks import PackedMasks
+        from ...data.packed_walk import PackedWalk
+        from ...scenes.store.clips import StoredClip
+
+        named: dict[str, Any] = {}
+        files = self._files
+
+        class Wrapper(pickle.Pickler):
+            def persistent_id(self, value: Any) -> Any:
+                if type(value) in (PackedWalk, PackedMasks):
+                    named[value.digest] = value
+                    return value.digest
+                if type(value) is StoredClip:
+                    files.add(value.path)
+                    return StoredClip, vars(value)
+                return None
+
+        content = io.BytesIO()
+        Wrapper(content, pickle.HIGHEST_PROTOCOL).dump(arguments)
+        parcels = self.parcels(named, [digest for digest in named if digest not in held])
+        held.update(named)
+        return PackedArguments(content.getvalue(), list(named), parcels), named
+
+    def parcels(self, named: Mapping[str, Any], digests: Iterable[str]) -> dict[str, Any]:
+        """Return the first of some parcels, as many as fit in a message."""
+        taken, start = {}, self.sent
+        for digest in digests:
+            taken[digest] = named[digest]
+            self.sent += named[digest].nbytes
+            if self.sent - start > MOST_BYTES:
+                break
+        return taken
+
+    def allow(self, files: Iterable[str]) -> None:
+        self._files.update(files)
+
+    def digest(self, path: str) -> str | None:
+        return file_digest(Path(path)) if path in self._files else None
+
+    def piece(self, path: str, start: int) -> bytes:
+        if path not in self._files:
+            raise PermissionError(f"{path} is no file of this submission.")
+        with Path(path).open("rb") as file:
+            file.seek(start)
+            return file.read(MOST_BYTES)
+
+
+class NodeCache:
+    """On a node: what it was sent, in its cache, where all its workers find it."""
+
+    def __init__(self, home: Path, ask: Ask) -> None:
+        self._folder, self._ask = _folder(home), ask
+
+    def unwrap(self, wrapped: PackedArguments) -> Any:
+        parcels = self._keep(wrapped.parcels)
+        for digest in wrapped.digests:
+            if digest not in parcels:
+                # Only this node's own workers write here. A file may be torn by a power cut.
+                with suppress(Exception):
+                    parcels[digest] = pickle.loads(self._path(digest).read_bytes())
+        while missing := [digest for digest in wrapped.digests if digest not in parcels]:
+            parcels |= self._keep(self._ask("parcels", missing))
+        shelf = self
+
+        class Unwrapper(pickle.Unpickler):
+            def persistent_load(self, name: Any) -> Any:
+                if isinstance(name, str):
+                    return parcels[name]
+                clip = name[0](**name[1])
+                return replace(clip, path=str(shelf.file(clip.path, clip.digest)))
+
+        return Unwrapper(io.BytesIO(wrapped.content)).load()
+
+    def file(self, path: str, digest: str) -> Path:
+        """Return this node's copy of a file of the driver's."""
+        kept = self._path(digest + Path(path).suffix)
+        if not kept.exists():
+            with owned(kept.parent).drafted(kept.name) as draft:
+                with draft.open("wb") as file:
+                    file.writelines(_pieces(self._ask, path))
+                if file_digest(draft) != digest:  # Kept under that name, it would spoil later runs.
+                    raise OSError(f"{path} changed while it was sent. Run the command again.")
+        return kept
+
+    def _keep(self, parcels: dict[str, Any]) -> dict[str, Any]:
+        for digest, parcel in parcels.items():
+            with suppress(OSError):  # With a full disk it is only sent again.
+                content = pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
+                owned(self._path(digest).parent).write(digest, content)
+        return dict(parcels)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / name[:2] / name
+
+
+def holdings(home: Path) -> Set[str]:
+    """Return the digests of what a node has kept, once its cache is within its limit."""
+    trim()
+    return {name.partition(".")[0] for *_, names in os.walk(_folder(home)) for name in names} - {""}
+
+
+def download(ask: Ask, path: str, target: Path) -> None:
+    write_whole(target, _pieces(ask, path))
+
+
+def _pieces(ask: Ask, path: str) -> Iterable[bytes]:
+    start = 0
+    while start % MOST_BYTES == 0 and (piece := ask("piece", path, start)):
+        yield piece
+        start += len(piece)
+
+
+def _folder(home: Path) -> Path:
+    return home / "cache" / "received-1"  # Raise the number with any change to what is pickled.

@@ -1,0 +1,27 @@
+"""A model on a worker, with what is needed to blame its lines."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...plugin.models import Model
+from ...plugin.traits import Traits
+from ..failures import blaming
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    model: Model
+    role: str
+    traits: Traits
+    seed: int
+    script: Path
+
+    def calling(self, method: str) -> AbstractContextManager[None]:
+        return blaming(self.script, f"{method}()")
+
+    def place(self, method: str) -> str:
+        """Return `file:line: method()`."""
+        code = getattr(getattr(self.model, method), "__code__", None)
+        line = f":{code.co_firstlineno}" if code and code.co_filename == str(self.script) else ""
+        return f"{self.script.name}{line}: {method}()"

@@ -1,0 +1,122 @@
+"""Finding every folder in a download, through links and archives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from ..data.store import store_folder
+from ..errors import GaitbenchError
+from ..process_pool import ProcessPool
+from ..progress import Progress
+from .archives import Archive, archive_stem, on_disk, unpack
+from .folders import DiskFolder, File, Folder, entries, suffix_of, unreadable
+
+_PARALLEL_BYTES = 2 * 2**20
+
+
+@dataclass
+class Tree:
+    """All that lies under `root`. `unread` says what could not be looked into, and why.
+
+    A reader adds to `remarks` what the user should know of how it was read.
+    """
+
+    root: Path
+    folders: list[Folder] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+    def holds(self, name: str) -> bool:
+        """Say whether any folder has a file of this name."""
+        return self.file_named(name) is not None
+
+    def file_named(self, name: str) -> File | None:
+        """Return the first file of this name, in any case."""
+        files = (file for folder in self.having(suffix_of(name)) for file in folder.files())
+        return next((file for file in files if file.name.lower() == name.lower()), None)
+
+    def having(self, suffix: str) -> list[Folder]:
+        """Return the folders that hold a file with this suffix."""
+        return [folder for folder in self.folders if suffix in folder.suffixes]
+
+
+def locate(path: str | Path) -> Path:
+    """Return the one spelling of a folder or file that the user named."""
+    try:
+        found = Path(path).expanduser().resolve(strict=True)
+    except (OSError, RuntimeError):
+        found = None
+    if not found or not (found.is_dir() or found.is_file()):
+        raise GaitbenchError(
+            f"There is no folder or file at {path}. "
+            "Give the path of a data set's folder or archive, or of a manifest."
+        )
+    return found
+
+
+def scan(root: Path, scratch: Path, pool: ProcessPool, progress: Progress) -> Tree:
+    """List a folder or an archive. Archives are unpacked into `scratch`, and read from there."""
+    tree = Tree(root)
+    archives: list[Archive] = []
+    if root.is_dir():
+        for folder in _disk_folders(tree, archives):
+            tree.folders.append(folder)
+            progress("Listing folders", len(tree.folders), None)
+        progress("Listing folders", len(tree.folders), len(tree.folders))
+    else:
+        archives.append(on_disk(root, ()))
+    while archives:
+        archives = _unpack_level(tree, archives, scratch, pool, progress)
+    tree.folders.sort(key=lambda folder: folder.where)
+    return tree
+
+
+def _unpack_level(
+    tree: Tree, archives: list[Archive], scratch: Path, pool: ProcessPool, progress: Progress
+) -> list[Archive]:
+    size = sum(archive.path.stat().st_size for archive in archives)
+    parallel = len(archives) > 1 and size > _PARALLEL_BYTES
+    inner = []
+    progress("Reading archives", 0, len(archives))
+    unpacked = pool.map(partial(unpack, scratch=scratch), archives, parallel=parallel)
+    for done, contents in enumerate(unpacked, 1):
+        tree.folders += contents.folders.values()
+        tree.unread += contents.unread
+        inner += contents.archives
+        progress("Reading archives", done, len(archives))
+    return inner
+
+
+def _disk_folders(tree: Tree, archives: list[Archive]) -> Iterator[DiskFolder]:
+    """Yield the folders under the root, and note the archives and dead links on the way."""
+    waiting = [DiskFolder((tree.root.name,), str(tree.root))]
+    followed: set[Path] = set()
+    stored = store_folder.stored_folders()
+    while waiting:
+        folder = waiting.pop()
+        for entry in entries(folder.where):
+            if entry.path in stored:
+                continue
+            try:
+                if entry.is_dir():
+                    if not entry.is_symlink() or _follow(Path(entry.path), tree.root, followed):
+                        waiting.append(DiskFolder((*folder.parts, entry.name), entry.path))
+                elif not entry.is_file():
+                    tree.unread.append(f"{entry.path} is a dead link, or no ordinary file.")
+                elif archive_stem(entry.name) is None:
+                    folder.suffixes[suffix_of(entry.name)] += 1
+                else:
+                    archives.append(on_disk(Path(entry.path), folder.parts))
+            except OSError as error:
+                raise unreadable(entry.path, error) from None
+        yield folder
+
+
+def _follow(link: Path, root: Path, followed: set[Path]) -> bool:
+    """Follow each link once, and none that leads back up, so that loops end."""
+    place, target = link.parent.resolve() / link.name, link.resolve()
+    if place in followed or target in (*place.parents, root, *root.parents):
+        return False
+    followed.add(place)
+    return True

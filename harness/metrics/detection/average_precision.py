@@ -1,0 +1,164 @@
+"""How well people are found: average precision of boxes and masks, and counts."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from ...arrays import Floats, Ints
+from ...errors import GaitbenchError
+from ...scenes import annotations
+from ...scenes.frames import AnnotatedFrames
+from ..scale import error_count
+from ..scorecard import Chart, Scorecard
+from ..statistics.bootstrap import Bootstrap, draw_counts
+from ..statistics.intervals import FEWEST_SUBJECTS
+from .coco import FIGURES, SIZES, Evaluation
+from .matches import Overlaps, RankedDetections
+from .resampled_ap import VOC_STEPS, Draws, bootstrap
+
+CONFIDENT = 0.5
+"""The least score at which a prediction is counted as a person."""
+
+_STRETCHES, _SHORTEST_STRETCH = 10, 25
+_COLUMNS = ["AP", "AP50", "AP75", "APs", "APm", "APl", "AR1", "AR10", "AR100", "ARs", "ARm", "ARl"]
+
+
+def score_segmentation(
+    items: pd.DataFrame, truth: pd.DataFrame, predictions: pd.DataFrame
+) -> Scorecard:
+    """Score every annotated frame of the items. Predictions in other frames are left out."""
+    frames = AnnotatedFrames(items)
+    sizes, truth, predictions = _in_images(items, frames, truth, predictions)
+    names, unit = _units(items, frames)
+    card, draws = Scorecard(names), Draws(draw_counts(len(names)), unit)
+    if len(names) > len(items):
+        card.notes.append(
+            f"With under {FEWEST_SUBJECTS} clips, the intervals resample stretches of them. "
+            "They speak for this footage alone."
+        )
+    if unknown := sorted(set(predictions["label"].unique()) - set(truth["label"].unique())):
+        card.notes.append(f"The truth has none of these predicted labels: {', '.join(unknown)}.")
+    kinds = _kinds(truth, predictions, card.notes.append)
+    curves: dict[str, list[tuple[float, float]]] = {}
+    for kind in kinds:
+        evaluation = Evaluation(sizes, truth, predictions, kind)
+        overlaps = Overlaps(sizes, truth, predictions, kind)
+        _add_coco(card, kind, evaluation.figures(), overlaps, draws)
+        card.add_bootstrap(f"{kind}/voc-ap50", _voc(overlaps.voc(), draws))
+        curves |= {f"{kind}, IoU 0.{iou}": evaluation.curve(f"ap{iou}") for iou in (50, 75)}
+    card.charts.append(
+        Chart("precision-recall", "Precision and recall", "recall", "precision", curves)
+    )
+    rows = {kind: [f"{kind}/{name}" for name in [*FIGURES, "voc-ap50"]] for kind in kinds}
+    card.add_table("Average precision and recall", [*_COLUMNS, "VOC AP50"], rows)
+    errors = _count_errors(sizes, truth, predictions)
+    _add_counts(card, errors, draws)
+    card.outcomes = _outcomes(items, frames, errors)
+    card.headline = [*(f"{kind}/ap" for kind in kinds), f"{kinds[0]}/ap50", "count/accuracy"]
+    return card
+
+
+def coco_figures(
+    items: pd.DataFrame, truth: pd.DataFrame, predictions: pd.DataFrame, kind: str
+) -> dict[str, float]:
+    """Return COCO's figures for "box" or "mask" with no intervals, which is far quicker."""
+    tables = _in_images(items, AnnotatedFrames(items), truth, predictions)
+    return {f"{kind}/{name}": value for name, value in Evaluation(*tables, kind).figures().items()}
+
+
+def _in_images(
+    items: pd.DataFrame, frames: AnnotatedFrames, truth: pd.DataFrame, predictions: pd.DataFrame
+) -> tuple[Ints, pd.DataFrame, pd.DataFrame]:
+    truth = frames.keep(truth[truth["label"] != annotations.IGNORED])
+    if truth["crowd"].all():
+        raise GaitbenchError(
+            "The truth marks nothing to find in these scenes, so there is no precision to measure. "
+            "Score scenes that have annotations."
+        )
+    sizes = items[["height", "width"]].to_numpy(np.int64)[frames.position]
+    return sizes, truth, frames.keep(predictions)
+
+
+def _units(items: pd.DataFrame, frames: AnnotatedFrames) -> tuple[list[str], Ints]:
+    """Return the sampling units' names, and each image's unit. A clip's frames are too alike."""
+    names = [str(name) for name in items["name"]]
+    if len(items) >= FEWEST_SUBJECTS:
+        return names, frames.position
+    lengths = np.bincount(frames.position, minlength=len(items))
+    parts = np.clip(lengths // _SHORTEST_STRETCH, 1, _STRETCHES)
+    unit = [
+        first + np.arange(length) * count // length
+        for first, length, count in zip(np.cumsum(parts) - parts, lengths, parts, strict=True)
+    ]
+    stretches = [
+        f"{name}, part {part + 1}" if count > 1 else name
+        for name, count in zip(names, parts, strict=True)
+        for part in range(count)
+    ]
+    return stretches, np.concatenate(unit)
+
+
+def _kinds(
+    truth: pd.DataFrame, predictions: pd.DataFrame, note: Callable[[str], None]
+) -> list[str]:
+    kinds = ["mask", "box"]
+    for side, rows in (("true instances", truth), ("predictions", predictions)):
+        if lacking := int(rows["mask"].isna().sum()):
+            kinds = ["box"]
+            if lacking < len(rows):
+                note(f"Masks aren't scored: {lacking:,} of {len(rows):,} {side} have none.")
+    return kinds
+
+
+def _add_coco(
+    card: Scorecard, kind: str, figures: dict[str, float], overlaps: Overlaps, draws: Draws
+) -> None:
+    rankings = {size: overlaps.coco(size) for size in SIZES}
+    drawn = draws.coco(rankings)
+    for name, value in figures.items():
+        figure = FIGURES[name]
+        own = rankings[figure.size]
+        units = draws.units_with_truth(own)
+        resampled = bootstrap(value, drawn[name], units, own, precision=figure.is_precision)
+        card.add_bootstrap(f"{kind}/{name}", resampled)
+
+
+def _voc(rankings: list[RankedDetections], draws: Draws) -> Bootstrap:
+    each_once = Draws(np.ones((len(draws.counts), 1), np.float32), draws.unit)
+    value, drawn = (some.sweep(rankings, VOC_STEPS)[0, 0] for some in (each_once, draws))
+    return bootstrap(float(value[0]), drawn, draws.units_with_truth(rankings), rankings)
+
+
+def _count_errors(sizes: Ints, truth: pd.DataFrame, predictions: pd.DataFrame) -> Floats:
+    """Return how far off each image's count is: of people, or of everything if it has none."""
+    wanted = [annotations.PERSON] if len(annotations.people(truth)) else truth["label"].unique()
+    truth = truth[truth["label"].isin(wanted)]
+    found = predictions[predictions["label"].isin(wanted) & (predictions["score"] >= CONFIDENT)]
+    # Nobody counted a crowd, so a prediction in one may be counted or not.
+    crowds = Overlaps(sizes, truth[truth["crowd"]], found, "box")
+    true = np.bincount(truth["image"], ~truth["crowd"], len(sizes))
+    most = np.bincount(found["image"], minlength=len(sizes))
+    fewest = np.bincount(crowds.predictions["image"], ~crowds.on_crowd(), len(sizes))
+    return np.abs(true - np.clip(true, fewest, most))
+
+
+def _add_counts(card: Scorecard, errors: Floats, draws: Draws) -> None:
+    card.add_rate("count/accuracy", (errors == 0) * 1.0, np.ones(len(errors)), draws.unit)
+    units = len(card.subjects)
+    total, images = (np.bincount(draws.unit, w, units) @ draws.counts for w in (errors, None))
+    mean_error = Bootstrap(float(errors.mean()), total / images, units)
+    card.add_bootstrap("count/mae", mean_error, error_count("instances"))
+    columns = ["count/accuracy", "count/mae"]
+    card.add_table("Counting", ["accuracy", "mean absolute error"], {"count": columns})
+
+
+def _outcomes(
+    items: pd.DataFrame, frames: AnnotatedFrames, errors: Floats
+) -> dict[str, np.ndarray]:
+    return {
+        "probe": items["name"].to_numpy(str)[frames.position],
+        "frame": frames.frame,
+        "set": np.full(len(frames), "count"),
+        "credit": (errors == 0) * 1.0,
+    }

@@ -1,0 +1,1 @@
+"""Distances between embeddings: their exact definition, and fast bounds on it."""

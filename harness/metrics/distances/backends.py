@@ -1,0 +1,164 @@
+"""Which products and rulers a job uses, and on how many threads."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ...arrays import Bools, Ints
+from ...machine import count_gpus
+from .distance import Distance
+from .distance_block import DistanceBlock, PairDistance
+from .float_products import FloatProduct, Product
+
+Result = TypeVar("Result")
+
+# Multiplications in one match. Below this, importing torch and Numba costs more than they save.
+LARGE = 5 * 10**10
+_INT8_CHANNELS = range(64, 2**31 // 127**2)  # Worth the rounding, and safe in int32.
+_FLOAT32_CHANNELS = range(2**16)  # Beyond this its bound decides little.
+_WORKING_BYTES = 800 * 2**20
+
+
+class DistanceBackend:
+    """A ladder of products for one gallery, from the quickest to the finest, and its rulers.
+
+    A `fine` one leaves out int8.
+    """
+
+    def __init__(
+        self, distance: Distance, gallery: Ints, probes: int, device: str | None, fine: bool
+    ) -> None:
+        self._gallery = gallery
+        large = probes * len(gallery) * distance.size >= LARGE
+        if device is None and large:
+            device = _gpu()
+        device = None if device == "cpu" else device
+        self.on_gpu = device is not None
+        self.rulers = [PairDistance(distance.exact)]
+        # Past this share of undecided pairs, measuring each costs more than a finer product.
+        self.undecided_share = 0.02
+        self._makers: list[Callable[[], Product[Any]]] = []
+        if large:
+            self.rulers.insert(0, _compiled_ruler(distance))
+            self.undecided_share = 0.08
+        int8 = large and device is None and not fine and distance.channels in _INT8_CHANNELS
+        self.coarse = int8 and fast_int8()
+        if self.coarse:
+            from .quantised import QuantisedProduct
+
+            self._makers.append(partial(QuantisedProduct, distance, gallery))
+        floats: Callable[..., Product[Any]] = FloatProduct
+        if device is not None:
+            from .gpu import GpuProduct
+
+            floats = partial(GpuProduct, device=device)
+        if distance.channels in _FLOAT32_CHANNELS and (device is None or _true_float32()):
+            self._makers.append(partial(floats, distance, gallery, np.float32))
+        self._makers.append(partial(floats, distance, gallery, np.float64))
+        self._made: list[Product[Any]] = []
+        self._lock = threading.Lock()
+
+    def products(self) -> Iterator[tuple[Product[Any], bool]]:
+        """Yield each product, made when first needed, and whether it is the finest."""
+        for rung, make in enumerate(self._makers):
+            with self._lock:
+                if rung == len(self._made):
+                    self._made.append(make())
+            yield self._made[rung], rung == len(self._makers) - 1
+
+    def blocks(
+        self, probes: Ints, same_subject: tuple[Ints, Ints, Bools]
+    ) -> Iterator[DistanceBlock]:
+        """Yield these probes' block at each precision. Take the next after a `TooCoarseError`."""
+        for product, finest in self.products():
+            if (estimates := product.estimate(probes)) is not None:
+                budget = None if finest else self.undecided_share * estimates.values.size
+                yield DistanceBlock(
+                    estimates, (probes, self._gallery), same_subject, self.rulers, budget
+                )
+
+
+def fast_int8() -> bool:
+    """Say whether torch multiplies int8 by vector instructions here, and not by a plain loop."""
+    import torch
+
+    vnni = torch.cpu.get_capabilities().get("avx512_vnni", False)
+    onednn: Any = torch.backends.mkldnn
+    return bool(vnni and onednn.is_available() and onednn.enabled)
+
+
+def _gpu() -> str | None:
+    return "cuda" if count_gpus() else None
+
+
+def _true_float32() -> bool:
+    """Say whether CUDA's float32 is still whole: TF32 keeps 10 bits, and would break the bound."""
+    import torch
+
+    return torch.backends.cuda.matmul.fp32_precision in ("none", "ieee")
+
+
+def _compiled_ruler(distance: Distance) -> PairDistance:
+    from . import kernels
+
+    error = (distance.parts + distance.channels + 16) * float(np.finfo(np.float64).eps)
+    if distance.cosine:
+        # Each side's unit parts differ from the definition's by the rounding of their lengths.
+        absolute = 2 * error * distance.embeddings.shape[1] ** 0.5
+        return PairDistance(partial(kernels.chord, distance.embeddings), error, absolute)
+    underflow = 1e-153 * distance.channels**0.5
+    return PairDistance(partial(kernels.euclidean, distance.embeddings), error, underflow)
+
+
+def in_parallel(
+    work: Callable[[slice], Result], blocks: Sequence[slice], size: int, most: int | None = None
+) -> Iterator[Result]:
+    """Yield each block's result in order. A block at work takes about `size` bytes.
+
+    Whole blocks go to threads, as the passes after a product need the cores as much as it does.
+    `most` limits the cores.
+    """
+    cores = min(_cores(), most or sys.maxsize)
+    workers = max(1, min(cores, len(blocks), _WORKING_BYTES // max(size, 1)))
+    with _library_threads(max(1, cores // workers)) as enter:
+        pool = ThreadPoolExecutor(workers, initializer=enter)
+        try:
+            yield from pool.map(work, blocks)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _cores() -> int:
+    """Use as many threads as BLAS would, which follows the affinity and OMP_NUM_THREADS."""
+    counts = [library["num_threads"] for library in _blas().info()]
+    return int(min(counts, default=os.cpu_count() or 1))
+
+
+@contextmanager
+def _library_threads(count: int) -> Iterator[Callable[[], None] | None]:
+    """Limit BLAS and torch, and yield what each new thread must call to be limited too."""
+    torch = sys.modules.get("torch")
+    # Another thread may be part of the way through importing it.
+    if torch is None or not hasattr(torch, "set_num_threads"):
+        with _blas().limit(limits=count):
+            yield None
+        return
+    before = torch.get_num_threads()
+    try:
+        with _blas().limit(limits=count):
+            yield partial(torch.set_num_threads, count)
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,149 @@
+"""A block of probes against a gallery: bounds on every distance, narrowed where they must be."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from .float_products import Estimates
+
+
+class TooCoarseError(Exception):
+    """The estimates leave so much undecided that a finer product is the cheaper way on."""
+
+
+@dataclass(frozen=True)
+class PairDistance:
+    """Measures listed pairs of rows, to within `absolute + relative * distance`."""
+
+    measure: Callable[[Ints, Ints], Floats]
+    relative: float = 0.0
+    absolute: float = 0.0
+
+
+@dataclass(frozen=True)
+class BoundedPairs:
+    """Places in a block, each with bounds on its distance and the number of rulers used on it."""
+
+    probe: Ints
+    walk: Ints
+    low: Floats
+    high: Floats
+    measured: Ints
+
+    def __add__(self, other: "BoundedPairs") -> "BoundedPairs":
+        columns = zip(vars(self).values(), vars(other).values(), strict=True)
+        return BoundedPairs(*(np.concatenate(both) for both in columns))
+
+
+def places(mask: Bools) -> tuple[Ints, Ints]:
+    """Return `np.nonzero` of a matrix, which is many times faster on a flat array."""
+    return np.divmod(np.flatnonzero(mask), mask.shape[1])
+
+
+class DistanceBlock:
+    """Estimates split into true matches, which are listed, and impostors, which stay a matrix.
+
+    `rulers` run from the quickest to the exact one. A block that asks them for over `budget`
+    undecided pairs raises `TooCoarseError`; without a budget, there is no finer product.
+    """
+
+    def __init__(
+        self,
+        estimates: Estimates,
+        rows: tuple[Ints, Ints],
+        same_subject: tuple[Ints, Ints, Bools],
+        rulers: list[PairDistance],
+        budget: float | None = None,
+    ) -> None:
+        self.estimates, self.rulers, self.budget = estimates, rulers, budget
+        self.probe_rows, self.gallery_rows = rows
+        self.size = len(self.probe_rows)
+        probe, walk, kept = same_subject
+        self.true = self.pairs(probe[kept], walk[kept])
+        self._true_values = estimates.values[probe[kept], walk[kept]].astype(np.float64)
+        self.impostors = estimates.values
+        self.impostors[probe, walk] = np.inf
+        self.coarse = estimates.gallery_slack is not None
+        if self.coarse:
+            self.tighten(self.true)
+
+    def pairs(self, probe: Ints, walk: Ints) -> BoundedPairs:
+        """Return these places with the bounds that their estimates give."""
+        estimates = self.estimates
+        value, slack = (
+            estimates.values[probe, walk].astype(np.float64),
+            estimates.probe_slack[probe],
+        )
+        if estimates.gallery_slack is not None:
+            slack = slack + estimates.gallery_slack[walk]
+        low = (value - slack) * (estimates.unit / (1 + estimates.relative))
+        high = (value + slack) * (estimates.unit / (1 - estimates.relative))
+        return BoundedPairs(probe, walk, low, high, np.zeros(len(probe), np.int8))
+
+    def true_distances(self) -> Floats:
+        """Return the true matches' distances: from the quick ruler, or else as estimated."""
+        if len(self.rulers) > 1:
+            return self.measure(self.true.probe, self.true.walk)
+        return self._true_values * self.estimates.unit
+
+    def window(self, probe: Ints, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Return the least and greatest estimate that a distance from `low` to `high` can have.
+
+        Both leave out the gallery's slack, and are finite, so they never take in a true match.
+        """
+        estimates, dtype = self.estimates, self.impostors.dtype
+        slack, largest = estimates.probe_slack[probe], np.finfo(dtype).max
+        least = low * ((1 - estimates.relative) / estimates.unit) - slack
+        greatest = high * ((1 + estimates.relative) / estimates.unit) + slack
+        # Rounding keeps order, so no estimate crosses a limit when that is rounded to its type.
+        least, greatest = np.clip([least, greatest], -largest, largest).astype(dtype)
+        return least, greatest
+
+    def within(self, reach: Floats) -> BoundedPairs:
+        """Return every impostor that may be as near as its probe's `reach`."""
+        slack = self.estimates.gallery_slack
+        floor = self.impostors if slack is None else self.impostors - slack
+        limit = self.window(np.arange(self.size), reach, reach)[1]
+        return self.pairs(*places(floor <= limit[:, None]))
+
+    def measure(self, probe: Ints, walk: Ints, ruler: int = 0) -> Floats:
+        """Return the distances at these places, by default from the quickest ruler."""
+        # In gallery order each walk is fetched from memory once, while the probes stay cached.
+        order = np.argsort(walk)
+        left, right = self.probe_rows[probe[order]], self.gallery_rows[walk[order]]
+        distances = np.empty(len(order))
+        distances[order] = self.rulers[ruler].measure(left, right)
+        return distances
+
+    def tighten(self, pairs: BoundedPairs) -> None:
+        """Narrow all these bounds, if there is a ruler quick enough to use without need."""
+        if len(self.rulers) > 1:
+            self._narrow(pairs, np.flatnonzero((pairs.low < np.inf) & (pairs.measured == 0)), 0)
+
+    def refine(self, pairs: BoundedPairs, undecided: Bools, ruler: int) -> None:
+        """Narrow the bounds of the `undecided` pairs with a ruler."""
+        chosen = np.flatnonzero(undecided & (pairs.measured <= ruler))
+        if self.budget is not None and ruler == 0:
+            self.budget -= len(chosen)
+            if self.budget < 0:
+                raise TooCoarseError
+        self._narrow(pairs, chosen, ruler)
+
+    def _narrow(self, pairs: BoundedPairs, chosen: Ints, ruler: int) -> None:
+        if len(chosen):
+            distances = self.measure(pairs.probe[chosen], pairs.walk[chosen], ruler)
+            slack = self.rulers[ruler].absolute + self.rulers[ruler].relative * distances
+            pairs.low[chosen], pairs.high[chosen] = distances - slack, distances + slack
+            pairs.measured[chosen] = ruler + 1
+
+    def least(self, probe: Ints, values: Floats | Ints) -> Floats:
+        """Return each probe's least value, or infinity where it has none."""
+        least = np.full(self.size, np.inf)
+        np.minimum.at(least, probe, values.astype(np.float64, copy=False))
+        return least
+
+    def count(self, probe: Ints) -> Ints:
+        """Return how often each probe is listed."""
+        return np.bincount(probe, minlength=self.size)

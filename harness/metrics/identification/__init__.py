@@ -1,0 +1,1 @@
+"""Ranking a gallery for each probe: rank-k, CMC and mAP."""

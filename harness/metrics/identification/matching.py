@@ -1,0 +1,179 @@
+"""Exact ranks of probes against a gallery, a block of probes at a time."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from ...errors import GaitbenchError
+from ..distances import backends
+from ..distances.backends import DistanceBackend, in_parallel
+from ..distances.distance import OUT_OF_RANGE, Distance, spans
+from ..distances.distance_block import DistanceBlock, PairDistance, TooCoarseError
+from ..distances.float_products import Estimates
+from ..verification.verification import BlockScores, MatchCollector
+from . import cmc_map, rank_counting
+from .labels import Labels
+
+_BLOCK_PROBES = 256
+_GPU_BLOCK_PROBES, _GPU_CORES = 1024, 4  # More and smaller blocks only queue for Python's lock.
+_BLOCK_VALUES = 2**24
+_PILOT_PROBES = 64
+_MOST_CROWDED = 0.02  # Measuring this share of the pairs costs about what int8 saves.
+_BYTES_A_PAIR = 24  # Its estimate, a sorted or shifted copy, and masks.
+
+
+@dataclass(frozen=True)
+class Matches:
+    """What each probe earned. Ties get their expected credit, and a probe not enrolled gets 0."""
+
+    enrolled: Bools  # The gallery holds a true match.
+    cmc: Floats  # [probes, max_rank]
+    nearest: Ints  # The nearest walk's row: the lowest of a tie, and -1 if there is no walk.
+    ap: Floats  # NaN without `retrieval`, as is `inp`.
+    inp: Floats
+
+
+Scored = tuple[Matches, list[BlockScores]]
+
+
+class Space:
+    """Embeddings, [walks, parts, channels], under "euclidean" or "cosine" distance.
+
+    They are read in place and never copied whole, so a memory map serves. `device` is "cpu" or a
+    CUDA device; by default a large match takes the GPU if there is one.
+    """
+
+    def __init__(self, embeddings: Floats, metric: str, *, device: str | None = None) -> None:
+        self._distance = Distance(embeddings, metric)
+        self._device = device
+
+    def match(
+        self,
+        probe_rows: Ints,
+        gallery_rows: Ints,
+        subjects: Ints,
+        *,
+        max_rank: int = 20,
+        cameras: Ints | None = None,
+        retrieval: bool = False,
+        tally: MatchCollector | None = None,
+    ) -> Matches:
+        """Rank the gallery for each probe. `subjects` and `cameras` are codes for every row.
+
+        With `cameras`, walks that share the probe's subject and camera are dropped. `retrieval`
+        adds AP and INP. `tally`, from `Tally.of`, collects verification and open-set scores.
+        """
+        probes, gallery = np.asarray(probe_rows, np.int64), np.asarray(gallery_rows, np.int64)
+        if tally is not None:
+            tally.check(len(probes))
+        if not len(probes) or not len(gallery):
+            return _unmatched(len(probes), max_rank, retrieval)
+        labels = Labels(gallery, subjects, cameras)
+        path = self._path(probes, gallery, labels, retrieval)
+
+        # Overflow is found where it matters, and answered by a finer product or an error.
+        @np.errstate(over="ignore", invalid="ignore", under="ignore")
+        def score(span: slice) -> Scored:
+            for block in path.blocks(probes[span], labels.same_subject(probes[span])):
+                with suppress(TooCoarseError):
+                    matches, listed = _score(block, max_rank, retrieval, tally, subjects)
+                    return matches, tally.collect(block, listed, span, subjects) if tally else []
+            raise GaitbenchError(OUT_OF_RANGE)
+
+        widest = max(len(gallery), self._distance.size)
+        most, cores = (_GPU_BLOCK_PROBES, _GPU_CORES) if path.on_gpu else (_BLOCK_PROBES, None)
+        size = int(np.clip(_BLOCK_VALUES // widest, 1, most))
+        blocks = in_parallel(score, spans(len(probes), size), size * widest * _BYTES_A_PAIR, cores)
+        return _join(blocks, tally)
+
+    @np.errstate(over="ignore", invalid="ignore", under="ignore")
+    def _path(
+        self, probes: Ints, gallery: Ints, labels: Labels, retrieval: bool
+    ) -> DistanceBackend:
+        """Retrieval places every true match, which int8 can do only where most of them rank early.
+
+        A few probes find that out, if the match is long enough to repay importing torch.
+        """
+        job = self._distance, gallery, len(probes), self._device
+        long = len(probes) * len(gallery) * self._distance.size >= 10 * backends.LARGE
+        path = DistanceBackend(*job, retrieval and not long)
+        if retrieval and path.coarse:
+            few = probes[:: -(-len(probes) // _PILOT_PROBES)]
+            block = next(path.blocks(few, labels.same_subject(few)), None)
+            if block is None or rank_counting.crowding(block) > _MOST_CROWDED:
+                return DistanceBackend(*job, fine=True)
+        return path
+
+
+def match_distances(
+    distances: Floats,
+    probe_subjects: Ints,
+    gallery_subjects: Ints,
+    *,
+    max_rank: int = 20,
+    cameras: tuple[Ints, Ints] | None = None,
+) -> Matches:
+    """Score a ready [probes, gallery] matrix as `Space.match` would, with retrieval.
+
+    `cameras` holds the probes' and the gallery's. `nearest` gives columns.
+    """
+    count, walks = distances.shape
+    if not count or not walks:
+        return _unmatched(count, max_rank, retrieval=True)
+    probes, gallery = np.arange(walks, walks + count), np.arange(walks)
+    subjects = np.concatenate([gallery_subjects, probe_subjects])
+    labels = Labels(gallery, subjects, None if cameras is None else np.concatenate(cameras[::-1]))
+    rulers = [PairDistance(lambda probe, walk: distances[probe - walks, walk])]
+
+    def score(span: slice) -> Scored:
+        values = distances[span].astype(np.promote_types(distances.dtype, np.float32), order="C")
+        if not np.isfinite(values).all():
+            raise GaitbenchError("A distance is a NaN or an infinity. Give finite distances.")
+        estimates, rows = Estimates(values, np.zeros(len(values))), (probes[span], gallery)
+        block = DistanceBlock(estimates, rows, labels.same_subject(probes[span]), rulers)
+        return _score(block, max_rank, True, None, subjects)[0], []
+
+    size = max(1, 2**21 // walks)
+    return _join(in_parallel(score, spans(count, size), size * walks * _BYTES_A_PAIR), None)
+
+
+def _score(
+    block: DistanceBlock,
+    max_rank: int,
+    retrieval: bool,
+    tally: MatchCollector | None,
+    subjects: Ints,
+) -> tuple[Matches, rank_counting.Shortlist]:
+    present = tally.present(subjects[block.gallery_rows]) if tally else None
+    listed = rank_counting.shortlist(block, 0 if retrieval else max_rank, present)
+    if retrieval:
+        ties = rank_counting.all_matches(block)
+        ap = cmc_map.average_precision(ties, block.size)
+        inp = cmc_map.inverse_negative_penalty(ties, block.size)
+    else:
+        ties = rank_counting.first_matches(block, listed)
+        ap = inp = np.full(block.size, np.nan)
+    leading = rank_counting.nearest(block, listed)
+    rows = block.least(listed.pairs.probe[leading], block.gallery_rows[listed.pairs.walk[leading]])
+    nearest = np.where(np.isfinite(rows), rows, -1).astype(np.int64)
+    cmc = cmc_map.cmc(ties, block.size, max_rank)
+    return Matches(block.count(block.true.probe) > 0, cmc, nearest, ap, inp), listed
+
+
+def _join(blocks: Iterable[Scored], tally: MatchCollector | None) -> Matches:
+    fields = []
+    for matches, entries in blocks:
+        fields.append(vars(matches).values())
+        if tally is not None:
+            tally.add(entries)
+    return Matches(*(np.concatenate(field) for field in zip(*fields, strict=True)))
+
+
+def _unmatched(probes: int, max_rank: int, retrieval: bool) -> Matches:
+    ap, inp = np.full((2, probes), 0.0 if retrieval else np.nan)
+    return Matches(
+        np.zeros(probes, bool), np.zeros((probes, max_rank)), np.full(probes, -1), ap, inp
+    )

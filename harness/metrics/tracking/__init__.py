@@ -1,0 +1,1 @@
+"""HOTA, MOTA and IDF1."""

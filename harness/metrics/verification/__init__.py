@@ -1,0 +1,1 @@
+"""Verification and open-set metrics: EER, TAR and DET curves."""

@@ -1,0 +1,54 @@
+"""Weighted distances, and how billions of them are kept as thousands."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Distances that each stand for `weight` comparisons, and the two sides of each."""
+
+    distance: Floats
+    weight: Floats
+    left: Ints
+    right: Ints
+
+    def __len__(self) -> int:
+        return len(self.distance)
+
+    def __getitem__(self, chosen: Ints | Bools) -> "Scores":
+        return Scores(*(column[chosen] for column in vars(self).values()))
+
+    @classmethod
+    def join(cls, pieces: Iterable["Scores"]) -> "Scores":
+        """Return the pieces end to end."""
+        none = cls(np.empty(0), np.empty(0), np.empty(0, np.int32), np.empty(0, np.int32))
+        columns = zip(*(vars(piece).values() for piece in (none, *pieces)), strict=True)
+        return cls(*(np.concatenate(column) for column in columns))
+
+    def thinned(self, resolution: int) -> "Scores":
+        """Return `thin` of these scores, sorted."""
+        kept, weight = thin(self.distance, self.weight, resolution)
+        return Scores(self.distance[kept], weight, self.left[kept], self.right[kept])
+
+
+def thin(distance: Floats, weight: Floats, resolution: int) -> tuple[Ints, Floats]:
+    """Let the middle of each run of sorted distances stand for it. Return indices and weights.
+
+    A run is 1 / `resolution` of the weight below it, so the count below any threshold moves by
+    half that share at most, at any scale of distance. The nearest ones are all kept.
+    """
+    if not len(distance):
+        return np.empty(0, np.int64), np.empty(0)
+    order = np.argsort(distance)
+    below = np.cumsum(weight[order])
+    runs = np.log(max(below[-1] / resolution, 1)) / np.log1p(1 / resolution)
+    growing = np.floor(resolution * (1 + 1 / resolution) ** np.arange(int(runs) + 2))
+    edges = np.minimum(np.append(np.arange(resolution), growing), below[-1])
+    middles = np.searchsorted(below, (edges[:-1] + edges[1:]) / 2)
+    starts = np.flatnonzero(np.diff(middles, prepend=-1))
+    return order[middles[starts]], np.add.reduceat(np.diff(edges), starts)

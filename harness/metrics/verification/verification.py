@@ -1,0 +1,178 @@
+"""Verification and open-set scores, collected over any number of matches."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...arrays import Bools, Floats, Ints
+from ..distances.distance_block import DistanceBlock, TooCoarseError
+from ..identification import rank_counting
+from ..statistics.intervals import Estimate
+from . import impostors
+from .det import DetCurve
+from .score_histograms import Scores
+
+FALSE_ACCEPT_RATES = (1e-2, 1e-3, 1e-4)
+FALSE_ALARM_RATES = (1e-2, 1e-1)
+_RESOLUTION = 4000
+_WAITING_SCORES = 500_000
+
+
+@dataclass(frozen=True)
+class Verification:
+    """Each figure is None where there are too few pairs to measure it."""
+
+    eer: Estimate | None
+    true_accepts: dict[float, Estimate | None]  # By false accept rate.
+    det: Floats  # [points, 2]: rising false accept rates, and their false reject rates.
+
+
+@dataclass(frozen=True)
+class BlockScores:
+    """What one block adds to one probe set. The sides of each score are subjects."""
+
+    name: str
+    genuine: Scores
+    impostor: Scores
+    mated: Scores  # An open-set search that names the wrong subject is at infinity.
+    unmated: Scores
+
+
+class ScoreCollector:
+    """Collects the scores of named probe sets: pass `tally.of(...)` to each `Space.match`.
+
+    For the open-set figures, a seeded `absent_share` of `gallery_subjects` counts as left out of
+    every gallery. That changes nothing else that a match returns.
+    """
+
+    def __init__(self, gallery_subjects: Ints, *, absent_share: float = 0.2, seed: int = 0) -> None:
+        subjects = np.random.default_rng(seed).permutation(np.unique(gallery_subjects))
+        self.absent: Ints = np.sort(subjects[: round(absent_share * len(subjects))])
+        self._seed = seed
+        self._entries: dict[str, list[BlockScores]] = defaultdict(list)
+        self._waiting: dict[str, int] = defaultdict(int)
+
+    def of(self, probe_sets: Mapping[str, Bools]) -> "MatchCollector":
+        """Say which of one match's probes count in which sets: in one, in several or in none."""
+        return MatchCollector(self, probe_sets)
+
+    def add(self, entry: BlockScores) -> None:
+        """Take in a block's scores, thinning the impostors when many have gathered."""
+        self._entries[entry.name].append(entry)
+        self._waiting[entry.name] += len(entry.impostor)
+        if self._waiting[entry.name] > _WAITING_SCORES:
+            self._entries[entry.name], self._waiting[entry.name] = [self._merged(entry.name)], 0
+
+    def verification(self, name: str) -> Verification:
+        """Return a probe set's figures, over all its pairs of a probe and a gallery walk."""
+        entry = self._merged(name)
+        curve = DetCurve(entry.genuine, entry.impostor, self._seed)
+        true_accepts = {rate: _complement(curve.misses_at(rate)) for rate in FALSE_ACCEPT_RATES}
+        return Verification(curve.equal_error(), true_accepts, curve.points())
+
+    def open_set(self, name: str) -> dict[float, Estimate | None]:
+        """Return a probe set's missed identifications by false alarm rate; None if too few."""
+        entry = self._merged(name)
+        curve = DetCurve(entry.mated, entry.unmated, self._seed)
+        return {rate: curve.misses_at(rate) for rate in FALSE_ALARM_RATES}
+
+    def _merged(self, name: str) -> BlockScores:
+        entries = self._entries[name]
+        return BlockScores(
+            name,
+            Scores.join(entry.genuine for entry in entries),
+            Scores.join(entry.impostor for entry in entries).thinned(_RESOLUTION),
+            Scores.join(entry.mated for entry in entries),
+            Scores.join(entry.unmated for entry in entries),
+        )
+
+
+def _complement(rate: Estimate | None) -> Estimate | None:
+    if rate is None:
+        return None
+    if rate.low is None or rate.high is None:
+        return Estimate(1 - rate.value, None, None)
+    return Estimate(1 - rate.value, 1 - rate.high, 1 - rate.low)
+
+
+class MatchCollector:
+    """One match's part in a tally."""
+
+    def __init__(self, tally: ScoreCollector, probe_sets: Mapping[str, Bools]) -> None:
+        self._tally = tally
+        self._sets = {name: np.asarray(mask) for name, mask in probe_sets.items()}
+        self._sizes = {name: int(np.count_nonzero(mask)) for name, mask in self._sets.items()}
+
+    def check(self, probes: int) -> None:
+        """Refuse masks that aren't over this match's probes."""
+        for name, mask in self._sets.items():
+            if mask.shape != (probes,) or mask.dtype != bool:
+                raise ValueError(f"The probe set {name!r} must be a mask of {probes} probes.")
+
+    def present(self, subjects: Ints) -> Bools:
+        """Mark the subjects that stay in the open-set gallery."""
+        return ~np.isin(subjects, self._tally.absent)
+
+    def collect(
+        self, block: DistanceBlock, listed: rank_counting.Shortlist, span: slice, subjects: Ints
+    ) -> list[BlockScores]:
+        """Return a block's scores. This changes nothing, so threads may call it and start over."""
+        members = {name: mask[span] for name, mask in self._sets.items() if mask[span].any()}
+        if not members:
+            return []
+        probe_subjects, walk_subjects = subjects[block.probe_rows], subjects[block.gallery_rows]
+        counted = np.logical_or.reduce(list(members.values()))
+        searches = _searches(block, listed, self.present(walk_subjects), counted)
+        entries = []
+        for name, member in members.items():
+            pairs = _comparisons(block, member, self._sizes[name] * len(walk_subjects))
+            own = [
+                replace(s, left=probe_subjects[s.left], right=walk_subjects[s.right]) for s in pairs
+            ]
+            for scores in searches:
+                scores = scores[member[scores.left]]
+                # A search is one trial of its probe's subject, whoever it names.
+                subject = probe_subjects[scores.left]
+                own.append(replace(scores, left=subject, right=subject))
+            entries.append(BlockScores(name, *own))
+        return entries
+
+    def add(self, entries: list[BlockScores]) -> None:
+        """Pass a finished block's scores to the tally."""
+        for entry in entries:
+            self._tally.add(entry)
+
+
+def _comparisons(block: DistanceBlock, member: Bools, pairs_in_match: int) -> tuple[Scores, Scores]:
+    """Return the genuine and the impostor scores of some probes, with places for sides."""
+    true, chosen = block.true, member[block.true.probe]
+    genuine = Scores(block.true_distances(), np.ones(len(chosen)), true.probe, true.walk)[chosen]
+    impostor = impostors.sample(block, np.flatnonzero(member), pairs_in_match)
+    if impostors.trustworthy(block, impostor, pairs_in_match):
+        return genuine, impostor
+    if block.budget is not None:
+        raise TooCoarseError
+    return _measured(block, genuine), _measured(block, impostor)
+
+
+def _measured(block: DistanceBlock, scores: Scores) -> Scores:
+    return replace(scores, distance=block.measure(scores.left, scores.right))
+
+
+def _searches(
+    block: DistanceBlock, listed: rank_counting.Shortlist, present: Bools, counted: Bools
+) -> tuple[Scores, Scores]:
+    """Return the mated and the unmated searches of the `present` gallery, with places for sides."""
+    pairs = listed.pairs
+    leading = rank_counting.nearest(block, listed, present) & counted[pairs.probe]
+    probe, first, ties = np.unique(pairs.probe[leading], return_index=True, return_counts=True)
+    right = block.count(pairs.probe[leading & listed.true])[probe] / ties
+    mated = block.count(block.true.probe[present[block.true.walk]])[probe] > 0
+    searches = Scores(
+        np.full(len(probe), np.inf), np.ones(len(probe)), probe, pairs.walk[leading][first]
+    )
+    hits = _measured(block, replace(searches, weight=right)[right > 0])
+    misses = replace(searches, weight=1 - right)[mated & (right < 1)]
+    return Scores.join([hits, misses]), _measured(block, searches[~mated])

@@ -1,0 +1,1 @@
+"""The zip file that takes results from one installation to another."""

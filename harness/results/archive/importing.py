@@ -1,0 +1,131 @@
+"""Adding results from elsewhere to the database, all or none."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC
+from typing import Literal
+
+from sqlmodel import Session, select, update
+
+from ...errors import GaitbenchError
+from ..board_identity import matching_board, may_share_id, old_form
+from ..db.database import transaction
+from ..db.tables import Board, Detail, Result, Submission
+from ..rows import Rows, Scored, copied
+from .archive_file import InvalidArchiveError
+from .validate import ArchivedResult
+
+OnConflict = Literal["refuse", "keep", "add", "replace"]
+Outcome = Literal["added", "present", "kept", "replaced"]
+
+_MOST_LISTED = 10
+
+
+def merge(results: Sequence[ArchivedResult], on_conflict: OnConflict, note: str) -> list[Outcome]:
+    """Return what became of each result. Those that are stored gain the note.
+
+    No result here is changed: "replace" adds the other one as a new row, and withdraws ours.
+    """
+    entries: dict[tuple[str, str], list[ArchivedResult]] = defaultdict(list)
+    names: dict[str, list[str]] = defaultdict(list)
+    for one in results:
+        entries[one.submission.id, one.board.id].append(one)
+        names[one.board.id].append(one.result.protocol)
+    done: dict[str, Outcome] = {}
+    with transaction(write=True) as session:
+        for seeds in entries.values():
+            board = _board(session, seeds[0], names[seeds[0].board.id])
+            outcomes = _merge(session, seeds, board, on_conflict, note)
+            done |= {one.result.id: how for one, how in zip(seeds, outcomes, strict=True)}
+        conflicts = [one for one in results if done[one.result.id] == "kept"]
+        if conflicts and on_conflict == "refuse":
+            listed = "".join(f"\n  - {one}" for one in conflicts[:_MOST_LISTED])
+            raise GaitbenchError(
+                f"Nothing was imported: {len(conflicts):,} of the results have other scores here."
+                f"{listed}\nUse --on-conflict add to show both, --on-conflict keep to leave these "
+                "out, or --on-conflict replace to withdraw yours."
+            )
+    return [done[one.result.id] for one in results]
+
+
+def _merge(
+    session: Session,
+    seeds: Sequence[ArchivedResult],
+    board: Board,
+    on_conflict: OnConflict,
+    note: str,
+) -> list[Outcome]:
+    """Add the seeds of one row. They stay together, so that two models are never averaged."""
+    submission = seeds[0].submission
+    _check_submission(session, seeds[0])
+    if len({one.result.seed for one in seeds}) < len(seeds):
+        raise InvalidArchiveError(f"{seeds[0]} is there twice")
+    runs = [_as_imported(one, note) for one in seeds]
+    rows = Rows(session, submission, board.id)
+    held = [rows.holders(run.result) for run in runs]
+    if all(held):
+        return ["present"] * len(runs)
+    ours = next((row for row in rows.rows if row.submission.id == submission.id), None)
+    conflict = ours is not None and any(ours.contradicts(run.result) for run in runs)
+    if conflict and on_conflict in ("refuse", "keep"):
+        return ["present" if holders else "kept" for holders in held]
+    for one in seeds:
+        _check_subjects(session, one, board)
+    if ours or any(held):
+        placed = rows.place(runs, preferred=ours)
+    else:  # It keeps its id, even if a row here could take it.
+        row = rows.add_row(runs)
+        placed = [(row, run) for run in runs]
+    added: Outcome = "replaced" if conflict and on_conflict == "replace" else "added"
+    outcomes = ["present" if run.result.seed in row.results else added for row, run in placed]
+    for row, run in placed:
+        rows.append(row, run)
+    if added == "replaced":
+        keys = {"submission_id": submission.id, "board_id": board.id}
+        session.exec(update(Result).filter_by(**keys).values(withdrawn=True))
+    return outcomes
+
+
+def _as_imported(carried: ArchivedResult, note: str) -> Scored:
+    result = carried.result
+    imported = copied(
+        result,
+        created=result.created.replace(tzinfo=result.created.tzinfo or UTC).astimezone(UTC),
+        score=result.metrics[result.headline[0]][0],
+        notes=[*result.notes, note],
+        attempt_id=None,
+    )
+    return Scored(imported, carried.detail)
+
+
+def _board(session: Session, carried: ArchivedResult, protocols: Sequence[str]) -> Board:
+    """Return the board that it belongs on. `protocols` are those that its board's results name."""
+    theirs = carried.board
+    marks = ("complete", "synthetic", "composed", "self_reported")
+    twin = session.get(Board, theirs.id)
+    unlike = twin and not may_share_id(twin, theirs)
+    kin = session.exec(select(Board).where(Board.key == theirs.key)).first()
+    if kin:
+        unlike = unlike or any(getattr(kin, mark) != getattr(theirs, mark) for mark in marks)
+    if unlike:
+        raise InvalidArchiveError(f"the board of {carried} has the hash of another board here")
+    form = theirs.form or (old_form(protocols, stored_here=False) if theirs.intensities else [])
+    board = matching_board(session, copied(theirs, form=form))
+    if board not in session.new:
+        session.refresh(board, ["published"])
+    session.flush()
+    return board
+
+
+def _check_submission(session: Session, carried: ArchivedResult) -> None:
+    theirs, ours = carried.submission, session.get(Submission, carried.submission.id)
+    if ours and (ours.name, ours.self_reported) != (theirs.name, theirs.self_reported):
+        raise InvalidArchiveError(f"{carried} has the id of another submission here, {ours.name!r}")
+
+
+def _check_subjects(session: Session, carried: ArchivedResult, board: Board) -> None:
+    """Ranking pairs a board's results subject by subject."""
+    on_board = select(Detail.subjects).join(Result).where(Result.board_id == board.id)
+    subjects = session.exec(on_board.limit(1)).first()
+    if subjects is not None and len(subjects) != len(carried.detail.subjects):
+        raise InvalidArchiveError(f"{carried} has other subjects than the rest of its board")

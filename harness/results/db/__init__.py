@@ -1,0 +1,1 @@
+"""The results database: its tables, its backends and its migrations."""

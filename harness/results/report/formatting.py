@@ -1,0 +1,113 @@
+"""Figures as text, the same in the terminal, on the page and in exports."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from ...metrics.scale import Scale
+from ...metrics.statistics.intervals import Estimate
+from ..entries import Entry
+
+MOST_NAMED = 5
+OLD_STATISTICS = (
+    "Scored by gaitbench 0.1.0, which gave too narrow intervals near 100% and no paired test for "
+    "AP or tracking. Submit again to update the statistics."
+)
+
+
+def number(value: float | None, scale: Scale) -> str:
+    """Return a fraction as a percentage, and anything else as it is."""
+    if value is None:
+        return ""
+    return f"{100 * value:.1f}" if scale.is_fraction else f"{value:.2f}".removesuffix(".00")
+
+
+def with_interval(estimate: Estimate, scale: Scale) -> str:
+    value = number(estimate.value, scale)
+    if estimate.low is None:
+        return value
+    return f"{value} [{number(estimate.low, scale)}, {number(estimate.high, scale)}]"
+
+
+def figure(entry: Entry, metric: str) -> str:
+    """Return `17.1 [12.0, 23.2]`, and with several seeds, their standard deviation after it."""
+    if not entry.has(metric):
+        return ""
+    spread, scale = entry.spread(metric), entry.scale(metric)
+    text = with_interval(entry.estimate(metric), scale)
+    return text if spread is None else f"{text} sd {number(spread, scale)}"
+
+
+def legend(entries: Sequence[Entry], metrics: Collection[str]) -> str:
+    """Say how to read the figures, and promise no intervals where there are none."""
+    if any(e.has(name) and e.estimate(name).low is not None for e in entries for name in metrics):
+        return "Rates are percentages, with 95% intervals."
+    return "Rates are percentages. There are too few subjects for intervals."
+
+
+def parameters_text(parameters: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in parameters.items())
+
+
+def settings_text(parameters: dict[str, Any]) -> str:
+    """Return the parameters other than the preset, which is shown by itself."""
+    return parameters_text({n: v for n, v in parameters.items() if n != "preset"})
+
+
+def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
+    """Name each entry with its preset, and with its id too where two would read the same."""
+    names = [e.submission.name + f", {e.preset}" * bool(e.preset) for e in entries]
+    counts = Counter(names)
+    return {
+        entry: f"{name} ({entry.id})" if counts[name] > 1 else name
+        for entry, name in zip(entries, names, strict=True)
+    }
+
+
+def board_notes(entries: Sequence[Entry]) -> list[str]:
+    """Return each of the entries' notes once. One that only some of them have says which."""
+    holders: dict[str, list[str]] = {}
+    for entry, name in unique_names(entries).items():
+        old = [OLD_STATISTICS] if entry.has_old_statistics else []
+        for note in dict.fromkeys([*entry.notes, *old]):
+            holders.setdefault(note, []).append(name)
+    notes = []
+    for note, names in holders.items():
+        more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        whose = f" ({'; '.join(names[:MOST_NAMED])}{more})"
+        notes.append(note if len(names) == len(entries) else f"{note.removesuffix('.')}{whose}.")
+    return notes
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()[:80] or "unnamed"
+
+
+def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
+    shape = cost.get("embedding_shape")
+    return {
+        "parameters": scaled(cost.get("parameters")),
+        "FLOPs a walk": scaled(cost.get("flops_a_walk")),
+        "time a walk": duration(cost.get("seconds_a_walk")),
+        "time a frame": duration(cost.get("seconds_a_frame")),
+        "training time": duration(cost.get("training_seconds")),
+        "embedding": " x ".join(f"{side:,}" for side in shape) if shape else "",
+        "hardware": cost.get("hardware", ""),
+    }
+
+
+def scaled(count: float | None) -> str:
+    if count is None:
+        return ""
+    power = min((len(str(int(count))) - 1) // 3, 4)
+    return f"{count / 1000**power:.3g} {' kMGT'[power]}".strip()
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    for unit, size in (("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{1000 * seconds:.3g} ms"

@@ -1,0 +1,73 @@
+"""Copies of rows that are safe to give to others: with no secret, and no folder of the owner's.
+
+Every text in every column is cleaned, so a new column needs no change here.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from sqlmodel import SQLModel
+
+from ...redaction import redacted, redacted_command
+from ..db.storable import redacted_submission
+from ..db.tables import Board, Result, Submission
+from ..entries import Entry
+from .private_paths import CUT, Paths, cut_source, last_name
+
+Row = TypeVar("Row", bound=SQLModel)
+
+
+def published_row(row: Row, submission: Submission | None = None) -> Row:
+    """Return a clean copy. Clean a submission before its results, and pass it with them."""
+    fields: dict[str, Any] = {name: getattr(row, name) for name in type(row).model_fields}
+    submission = row if isinstance(row, Submission) else submission
+    paths = Paths(submission.files, submission.sources) if submission else Paths()
+    cleaned: dict[str, Any] = {}
+    if isinstance(row, Submission):
+        sources, fields["parameters"] = redacted_submission(row.sources, row.parameters)
+        cleaned["sources"] = {name: cut_source(code) for name, code in sources.items()}
+    elif isinstance(row, Result):
+        cleaned["command"] = paths.cut_command(redacted_command(row.command))
+    elif isinstance(row, Board):
+        fields["audit"] = list(map(_without_walk_folders, row.audit))
+    rest = {name: value for name, value in fields.items() if name not in cleaned}
+    if row is not submission:
+        paths = Paths()  # Or `rank1/nm` would be a path, if the model read from a folder `nm`.
+    return type(row)(**paths.cut(redacted(rest, by_name=False)), **cleaned)
+
+
+def published_rows(rows: Iterable[SQLModel]) -> Iterator[SQLModel]:
+    """Yield a clean copy of each row. A submission must come before its results."""
+    submissions: dict[str, Submission] = {}
+    for row in rows:
+        if isinstance(row, Submission):
+            submissions[row.id] = row
+        yield published_row(
+            row, submissions[row.submission_id] if isinstance(row, Result) else None
+        )
+
+
+def published_entry(entry: Entry, board: Board) -> Entry:
+    """Return a clean copy of an entry, on a board that is clean already."""
+    submission = published_row(entry.submission)
+    results, repeats = (
+        [published_row(result, entry.submission) for result in runs]
+        for runs in (entry.results, entry.repeats)
+    )
+    copy = replace(entry, submission=submission, board=board, results=results, repeats=repeats)
+    copy.details = [published_row(detail) for detail in entry.details]
+    return copy
+
+
+def _without_walk_folders(finding: str) -> str:
+    """Cut each source in "WALK (SOURCE) and WALK (SOURCE) are duplicates" to its last name."""
+    if " are duplicates" not in finding:
+        return finding
+    pieces = re.split(r"(\) (?:and|are) )", finding)
+    for index in range(0, len(pieces) - 1, 2):
+        walk, bracket, source = pieces[index].partition(" (")
+        if last_name(source) != source:
+            pieces[index] = f"{walk}{bracket}{CUT}/{last_name(source)}"
+    return "".join(pieces)

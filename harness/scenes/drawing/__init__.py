@@ -1,0 +1,1 @@
+"""Pictures of scenes, with their truth and a model's predictions."""

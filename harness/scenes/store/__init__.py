@@ -1,0 +1,1 @@
+"""Scene data sets in the store."""

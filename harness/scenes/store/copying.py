@@ -1,0 +1,66 @@
+"""Copying an item's encoded images or video into the store, having checked that they decode."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import xxhash
+
+from ...errors import GaitbenchError
+from ...files import images
+from ...files.folders import File, unreadable
+from ...files.video import video_frames
+from ..source_items import Extent, Footage, Still
+from .clips import LENGTH
+
+_CHUNK = 2**20
+
+
+def copy(footage: Footage, folder: Path) -> tuple[str, Extent]:
+    """Write an item to the file in `folder` that its digest names. Return that, and its extent."""
+    if footage.video is not None:
+        digest = _write(_chunks(footage.video), folder)
+        return digest, _measure_video(folder / digest, footage.video, footage.entry)
+    first = footage.stills[0]
+    sizes: list[tuple[int, ...]] = []
+    digest = _write(_records(footage.stills, sizes), folder)
+    height, width = sizes[0]
+    return digest, Extent(len(footage.stills), height, width, first.where)
+
+
+def _write(chunks: Iterable[bytes], folder: Path) -> str:
+    hashed, partial = xxhash.xxh3_128(), folder / "partial"
+    with partial.open("wb") as file:
+        for chunk in chunks:
+            hashed.update(chunk)
+            file.write(chunk)
+    return partial.replace(folder / hashed.hexdigest()).name
+
+
+def _records(stills: Sequence[Still], sizes: list[tuple[int, ...]]) -> Iterator[bytes]:
+    for still in stills:
+        data = still.read()
+        sizes.append(size := images.decode(data, still.where).shape[:2])
+        if size != sizes[0]:
+            raise GaitbenchError(
+                f"{still.where} is {size[1]} x {size[0]} pixels, but {stills[0].where} in the same "
+                f"clip is {sizes[0][1]} x {sizes[0][0]}. Keep only one clip's frames in a folder."
+            )
+        yield LENGTH.pack(len(data)) + data
+
+
+def _chunks(video: File) -> Iterator[bytes]:
+    # Not `File.read`: a video may be far larger than memory.
+    try:
+        size = Path(video.path).stat().st_size if video.size is None else video.size
+        with Path(video.path).open("rb") as file:
+            file.seek(video.offset)
+            for start in range(0, size, _CHUNK):
+                yield file.read(min(_CHUNK, size - start))
+    except OSError as error:
+        raise unreadable(video.where, error) from None
+
+
+def _measure_video(copied: Path, video: File, entry: str) -> Extent:
+    frames = video_frames(File(video.name, f"{video.where}, the video of {entry}", str(copied)))
+    height, width = next(frames).shape[:2]
+    return Extent(1 + sum(1 for _ in frames), height, width, video.where)

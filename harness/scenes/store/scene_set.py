@@ -1,0 +1,84 @@
+"""Reading stored scene data sets. They use the same store folder as data sets of walks."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+
+import pandas as pd
+import xxhash
+
+from ...data.store import store_folder
+from ...data.store.damage import check_rows, damaged_part
+from ...data.store.dataset import dataset_info
+from ...data.store.info import Info
+from ...data.store.tables import read_table
+from ...errors import GaitbenchError
+from ..annotations import COLUMNS
+from .clips import StoredClip
+
+ITEMS, TRUTH, MEDIA = "items.parquet", "truth.parquet", "media"
+
+
+class SceneSet:
+    """Stored images or clips, with their truth.
+
+    Attributes:
+        items: A row for each. Beside the columns of `Scenes.items` it has `walkers`, the most
+            people in a frame, and `annotated` (see `frames`). Where the source has them, `role`,
+            `view`, `camera`, `condition` and `subject` are text, and "" if unknown.
+    """
+
+    def __init__(self, name: str, info: Info) -> None:
+        self.name, self.info = name, info
+        edition = store_folder.folder(name) / info.edition
+        self._media = edition / MEDIA
+        self.items = read_table(edition / ITEMS)
+        self._truth = read_table(edition / TRUTH).astype(COLUMNS)
+        described = self.items[["digest", "frames", "height", "width"]].itertuples(False, None)
+        self._clips = list(zip(described, self.items.pop("video").tolist(), strict=True))
+        self._checked: set[str] = set()
+
+    def __repr__(self) -> str:
+        return f"<SceneSet {self.name}: {len(self.items):,} items, {self.info.frames:,} frames>"
+
+    def clip(self, row: int) -> StoredClip:
+        """Return an item's images or video. Its file is checked the first time."""
+        (digest, frames, height, width), is_video = self._clips[row]
+        path = self._media / digest
+        if digest not in self._checked:
+            found = None
+            with suppress(OSError), path.open("rb") as file:
+                found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+            if found != digest:
+                raise damaged_part(self.name, f"the scene {self.items['name'][row]}", path)
+            self._checked.add(digest)
+        return StoredClip(digest, frames, height, width, str(path), is_video)
+
+    def check(self) -> None:
+        """Read every item's file, and raise if any is damaged."""
+        check_rows(range(len(self.items)), self.clip)
+
+    def truth(self, rows: Sequence[int]) -> pd.DataFrame:
+        """Return the annotations of those rows of `items`, in the order of the rows' numbers."""
+        return self._truth[self._truth["item"].isin(rows)].reset_index(drop=True)
+
+
+def is_scene_set(name: str) -> bool:
+    """Say whether a data set of this name is stored, and holds scenes."""
+    info = store_folder.read_info(name)
+    return info is not None and (store_folder.folder(name) / info.edition / MEDIA).is_dir()
+
+
+def open_scenes(name: str) -> SceneSet:
+    """Open a stored scene data set."""
+    dataset_info(name)  # so that a wrong name leaves no lock file
+    with store_folder.read_lock(name):
+        if not is_scene_set(name):
+            raise GaitbenchError(
+                f"The data set {name} holds no annotated scenes. "
+                "Name one that does, or add one with `gaitbench data add PATH`."
+            )
+        try:
+            return SceneSet(name, dataset_info(name))
+        except (OSError, ValueError, KeyError):
+            raise store_folder.damaged(name) from None

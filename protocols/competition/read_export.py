@@ -1,0 +1,121 @@
+"""Reading an export. It comes from a stranger, so each array is checked as it is read."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, SupportsIndex
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ...harness.data.modalities.joints import Joints
+from ...harness.data.modalities.packed_arrays import pack_array
+from ...harness.data.modalities.poses import PackedPose
+from ...harness.data.packed_walk import PackedInput, PackedWalk, pack
+from ...harness.errors import GaitbenchError
+from ...harness.files import limits, npy, zip_checks
+from ...harness.hashing import fingerprint
+from .contents import FORMAT, LISTING, Contents, array_digest, member, other_arrays, silhouettes
+
+LARGEST_MEMBER = 4 * limits.FILE_BYTES
+
+
+class Export:
+    """Its rows are in the order of `ids`. Close it after use."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._reading("its list of files"):
+            is_zip = zipfile.is_zipfile(path)
+        if not is_zip:
+            raise GaitbenchError(
+                f"{path} is no zip file, or only part of one. Give the competition's export as the "
+                "organiser sent it, without unpacking it."
+            )
+        with self._reading(LISTING):
+            self._archive = zipfile.ZipFile(path)
+            zip_checks.sound_members(self._archive)
+            fields = json.loads(self._read(LISTING))
+            if fields["format"] > FORMAT:
+                raise GaitbenchError(
+                    f"{path} was made by a newer gaitbench (format {fields['format']}; this one "
+                    f"reads {FORMAT}). Upgrade gaitbench."
+                )
+            self.contents = Contents.model_validate(fields)
+        self.ids = list(self.contents.walks)
+
+    def close(self) -> None:
+        self._archive.close()
+
+    def digest(self, walk: str, height: int | None, kinds: tuple[str, ...]) -> str:
+        """Return the hash of what `packed` gives, without reading it."""
+        listed = self.contents.walks[walk].arrays
+        own = listed[silhouettes(height)] if height else ""
+        others = {name: listed[name] for name in other_arrays(kinds)}
+        joints = self.contents.joints if "pose" in kinds else None
+        return fingerprint(own, others, joints) if others else own
+
+    def packed(self, walk: str, height: int | None, kinds: tuple[str, ...]) -> PackedWalk:
+        """Return a walk with its silhouettes at a height, if any, and some other inputs."""
+        listed = self.contents.walks[walk]
+        with self._reading(f"the walk {walk}"):
+            arrays = {name: self._array(walk, name) for name in other_arrays(kinds)}
+            digests = {name: array_digest(array) for name, array in arrays.items()}
+            packed = PackedWalk(listed.frames, 0, "", b"")
+            if height:
+                packed = pack(self._array(walk, silhouettes(height)))
+                digests[silhouettes(height)] = packed.digest
+            # Outputs are cached by these hashes, so a false one would spoil other runs.
+            if digests.items() - listed.arrays.items() or packed.height != (height or 0):
+                raise ValueError("Its arrays are not those listed.")
+            if any(len(array) != packed.frames for array in arrays.values()):
+                raise ValueError("Its arrays are not in step.")
+            inputs: dict[str, PackedInput] = {n: pack_array(n, a) for n, a in arrays.items()}
+            if "pose" in arrays and (joints := self.contents.joints):
+                values = arrays["pose"].reshape(packed.frames, len(joints[1]), 3)
+                inputs["pose"] = PackedPose(Joints(*joints), values.astype("<f4").tobytes())
+        return replace(packed, digest=self.digest(walk, height, kinds), inputs=inputs)
+
+    def _array(self, walk: str, name: str) -> NDArray[Any]:
+        file = io.BytesIO(data := self._read(member(walk, name)))
+        npy.declared(file, len(data))
+        return np.load(file, allow_pickle=False)
+
+    def _read(self, name: str) -> bytes:
+        if (size := self._archive.getinfo(name).file_size) > LARGEST_MEMBER:
+            raise ValueError("It is over the limit.")
+        with self._archive.open(name) as file:
+            return file.read(size)
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        faults = (KeyError, TypeError, AttributeError, MemoryError, RuntimeError)
+        try:
+            yield
+        except (*faults, *zip_checks.DAMAGE):
+            raise GaitbenchError(
+                f"{self.path} is damaged, or is no competition's export: {what} can't be read. "
+                "Get it again from the organiser."
+            ) from None
+
+
+@dataclass(frozen=True, eq=False)
+class ExportedWalks:
+    """An export's walks as one model reads them."""
+
+    export: Export
+    name: str
+    walks: pd.DataFrame
+    height: int | None
+    kinds: tuple[str, ...]
+
+    def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
+        return [self.export.digest(self.export.ids[row], self.height, self.kinds) for row in rows]
+
+    def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]:
+        return [self.export.packed(self.export.ids[row], self.height, self.kinds) for row in rows]

@@ -1,0 +1,87 @@
+"""Writing the file that entrants get. One key always gives the same bytes."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...harness.data.packed_walk import PackedWalk, pack
+from ...harness.data.store.dataset import BASE_HEIGHT
+from ...harness.errors import GaitbenchError
+from ...harness.execution.requests import Walks
+from ...harness.plugin.walk import Walk
+from ...harness.progress import Progress
+from ..dataset_view import DatasetView
+from .contents import LISTING, Contents, Listed, array_digest, member, other_arrays, silhouettes
+from .key import Key
+
+_LEVEL = 1  # Deflating is most of an export's time.
+
+
+def write_export(key: Key, material: DatasetView, file: IO[bytes], progress: Progress) -> None:
+    """Write the walks in the order of their ids, each with the zip format's earliest date."""
+    _check_unchanged(key, material)
+    rules, subjects, train = key.rules, key.walks["subject"], set(key.train)
+    inputs = (*rules.inputs, *["silhouettes"] * bool(rules.heights))
+    sources = [material.walks_with(height, inputs) for height in rules.heights or [BASE_HEIGHT]]
+    listed, joints = {}, None
+    with zipfile.ZipFile(file, "w") as archive:
+        for done, place in enumerate(np.argsort(key.ids).tolist()):
+            progress("Exporting walks", done, len(key.ids))
+            name, digests = key.ids[place], {}
+            packed = _forms(sources, key.rows[place], in_step=bool(rules.inputs))
+            walk = Walk(np.zeros((packed[0].frames, 0, 0), np.uint8), 0, packed[0].inputs.values())
+            for kind, array, digest in _arrays(packed, walk, rules.inputs):
+                buffer = io.BytesIO()
+                np.save(buffer, array, allow_pickle=False)
+                _add(archive, member(name, kind), buffer.getvalue())
+                digests[kind] = digest
+            subject = key.opaque("s", subjects[place]) if place in train else None
+            listed[name] = Listed(frames=len(walk), arrays=digests, subject=subject)
+            joints = (walk.joint_layout, walk.joints) if "pose" in inputs else None
+        fields = {"name": key.name, "depth": key.depth, "heights": rules.heights, "joints": joints}
+        fields |= {"inputs": rules.inputs, "probes": list(key.sides.probes), "walks": listed}
+        fields["galleries"] = {name: list(walks) for name, walks in key.sides.galleries.items()}
+        listing = Contents.model_validate(fields).model_dump_json(exclude_none=True)
+        _add(archive, LISTING, listing.encode())
+    progress("Exporting walks", len(key.ids), len(key.ids))
+
+
+def _check_unchanged(key: Key, material: DatasetView) -> None:
+    digests = material.table("walk")["digest"]
+    if key.rows[-1] >= len(digests) or digests.iloc[key.rows].tolist() != key.walks["digest"]:
+        raise GaitbenchError(
+            f"{key.dataset} no longer holds the walks that {key.name} was made from. Add that copy "
+            "of it again, or hand out the export that you have. Entries can still be scored."
+        )
+
+
+def _forms(sources: list[Walks], row: int, *, in_step: bool) -> list[PackedWalk]:
+    forms = [source.packed([row])[0] for source in sources]
+    if in_step and len({form.frames for form in forms}) > 1:
+        raise GaitbenchError(
+            "A walk keeps other frames at each of these heights, so one set of other inputs can't "
+            "be in step with them all. Create a competition with a single --height."
+        )
+    return forms
+
+
+def _arrays(
+    forms: list[PackedWalk], walk: Walk, inputs: list[str]
+) -> Iterator[tuple[str, NDArray[Any], str]]:
+    for form in forms:
+        if form.height:
+            frames = form.unpack(form.height)
+            yield silhouettes(form.height), frames, (pack(frames) if inputs else form).digest
+    for name in other_arrays(inputs):
+        array = np.ascontiguousarray(getattr(walk, name))
+        yield name, array, array_digest(array)
+
+
+def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    entry = zipfile.ZipInfo(name)
+    entry.external_attr = 0o644 << 16
+    archive.writestr(entry, content, zipfile.ZIP_DEFLATED, _LEVEL)

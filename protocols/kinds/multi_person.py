@@ -1,0 +1,231 @@
+"""Recognising people who walk together, with an account of what each stage costs.
+
+The same people are scored from better masks to worse, so each step down has one cause:
+
+    whole      their true masks, as if they walked alone
+    visible    less what the others hide                         occlusion
+    segmented  the submission's masks, given to the right people   segmentation
+    tracked    the submission's own tracks                         identity switches
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ...harness.arrays import Floats
+from ...harness.data.walk_names import walk_names
+from ...harness.errors import GaitbenchError
+from ...harness.execution.model_runner import ModelRunner
+from ...harness.execution.requests import AnyTraining, Request, Training, Walks
+from ...harness.metrics.classification import votes
+from ...harness.metrics.distances.distance import Distance
+from ...harness.metrics.scale import ERROR_RATE
+from ...harness.metrics.scorecard import Scorecard
+from ...harness.plugin.traits import Traits
+from ...harness.results.misses import Miss, Panel, as_outcome, keep_walk
+from ..dataset_view import DatasetView, Unit
+from ..selection import Clauses, Selection
+from ..split import InapplicableError, Split
+from .identification import require_enrolled
+from .kind import encode
+from .missed_scenes import MOST_SCENES, scene_panel
+from .missed_walks import PROBE, nearest_of, rivals, worst
+from .scene_kind import SceneKind, tracks_of
+from .stage_account import account
+
+if TYPE_CHECKING:
+    from ..scene_split import SceneSplit, TakenWalks
+
+
+Rivals = Callable[[str, int], tuple[list[Panel], str]]
+"""From a data set's name and a probe's row, to the panels that stand beside it, and a note."""
+
+
+class SingleToMulti(SceneKind):
+    """The gallery is single walks, of all views together. The probes are people in scenes."""
+
+    unit: ClassVar[Unit] = "walk"
+    roles: ClassVar[tuple[str, ...]] = ("recognizer", "classifier")
+    trains: ClassVar[tuple[str, ...]] = ("segmenter", "tracker", "recognizer")
+
+    gallery: Selection
+    closed: bool = False
+    """The gallery is training data: for a classifier, and with no `train` for the other classes."""
+
+    def selections(self) -> dict[str, Clauses]:
+        return super().selections() | {"gallery": self.gallery}
+
+    def gallery_of(self, name: str) -> Clauses | None:
+        return self.gallery
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        super().check(walks, split)
+        if walks["subject"].iloc[split.gallery].nunique() < 2:
+            raise InapplicableError("its gallery has fewer than two subjects in this data")
+        require_enrolled(walks, split)
+
+    def cast(self, roles: Mapping[str, Traits]) -> list[str]:
+        tracks = "tracker" in roles and "track" in roles["tracker"].methods
+        main = ["classifier"] if self.closed and "classifier" in roles else super().cast(roles)
+        return main + ["tracker"] * tracks
+
+    def tested(self, material: DatasetView, split: Split) -> "SceneSplit":
+        return self.stage(material, split.probes, limited=False)
+
+    def enrolled(self, material: DatasetView, split: Split) -> "SceneSplit | None":
+        """Return the gallery's scenes, if it is made of scenes."""
+        return None
+
+    def variant(
+        self, material: DatasetView, split: Split, roles: Mapping[str, Traits]
+    ) -> dict[str, Any]:
+        end_to_end = {"end_to_end": True} if "tracker" in self.cast(roles) else {}
+        return super().variant(material, split, roles) | end_to_end
+
+    def training(
+        self, material: DatasetView, split: Split, role: str, height: int
+    ) -> AnyTraining | None:
+        if role != "classifier":
+            if self.closed and self.train is None:
+                split = replace(split, train=split.gallery)
+            return super().training(material, split, role, height)
+        # A classifier enrols people by being trained on them.
+        walks, rows = material.walks(height), split.gallery
+        if enrolled := self.enrolled(material, split):
+            walks = enrolled.true_walks("visible", height)
+            rows = np.arange(len(walks.walks))
+        return Training(walks, rows, *encode(walks.walks["subject"].iloc[rows]))
+
+    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
+        role, *tracker = self.cast(entrant.roles)
+        height = entrant.roles[role].size[0]
+        tested, enrolled = self.tested(material, split), self.enrolled(material, split)
+        probes, tracks = _stages(entrant, tested, height, bool(tracker))
+        galleries: dict[str, TakenWalks] = {}
+        if enrolled and role == "recognizer":
+            galleries, _ = _stages(entrant, enrolled, height, bool(tracker))
+        credits: dict[str, Floats] = {}
+        beside: Rivals = _no_rivals
+        for stage, taken in probes.items():
+            # Someone who gives no walk, for being hidden or missed, is an error.
+            credits[stage] = np.zeros(len(tested.people))
+            if not taken.held:
+                continue
+            if role == "classifier":
+                earned, beside = _classified(entrant, taken, stage)
+            elif gallery := galleries.get(stage):
+                rows = np.arange(len(gallery.held))
+                earned, beside = _matched(entrant, taken, gallery, rows, stage)
+            else:
+                singles = material.walks(height)
+                earned, beside = _matched(entrant, taken, singles, split.gallery, stage)
+            credits[stage][taken.present] = earned
+        card = account(tested.people, credits)
+        card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, beside)))
+        if tracker:
+            missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
+            subjects = encode(tested.people["subject"])[0]
+            card.add_rate("missed", missed * 1.0, np.ones(len(missed)), subjects, ERROR_RATE)
+            card.add_table("People with no track", ["share"], {"missed": ["missed"]})
+        if left_out := len(split.probes) - len(tested.people):
+            card.notes.append(f"{left_out:,} probes are left out: nobody else shares their view.")
+        known = material.table("walk")["subject"].iloc[split.gallery]
+        if unenrolled := int((~tested.people["subject"].isin(known)).sum()):
+            card.notes.append(
+                f"{unenrolled:,} of the {len(tested.people):,} probes have no gallery walk of the "
+                "same subject. They count as misses."
+            )
+        return card
+
+
+class MultiToMulti(SingleToMulti):
+    """The gallery's people are taken from scenes too, never from a probe's walk."""
+
+    def enrolled(self, material: DatasetView, split: Split) -> "SceneSplit":
+        return self.stage(material, split.gallery, limited=False)
+
+
+def _stages(
+    entrant: ModelRunner, staged: "SceneSplit", height: int, tracks: bool
+) -> tuple[dict[str, "TakenWalks"], pd.DataFrame | None]:
+    """Return the people's walks at each stage, and the tracks that the later ones come from."""
+    found = None
+    stages: dict[str, TakenWalks] = {m: staged.true_walks(m, height) for m in staged.true_masks}
+    if tracks:
+        from ...harness.metrics.tracking import relabelling
+
+        found = tracks_of(entrant, staged, staged.items)
+        if found["mask"].isna().any():
+            raise GaitbenchError("The tracker gave boxes alone, and recognition needs its `masks`.")
+        relabelled = relabelling.by_frame(staged.items, staged.truth, found)
+        stages["segmented"] = staged.walks_from(relabelled, height)
+        stages["tracked"] = staged.walks_from(relabelling.by_track(staged.truth, found), height)
+    return stages, found
+
+
+def _matched(
+    entrant: ModelRunner, probes: "TakenWalks", gallery: Walks, rows: Any, stage: str
+) -> tuple[Floats, Rivals]:
+    count = len(probes.held)
+    names = pd.concat([probes.walks["subject"], gallery.walks["subject"].iloc[rows]])
+    if names[count:].nunique() < 2:
+        return np.zeros(count), _no_rivals  # So few were tracked that a match would mean nothing.
+    enrolled = entrant.outputs(Request("recognizer", None, gallery, rows), "gallery").read()
+    asked = entrant.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
+    embeddings, subjects = np.concatenate([asked.read(), enrolled]), encode(names)[0]
+    asking, held = np.split(np.arange(len(names)), [count])
+    matches = asked.space(embeddings).match(asking, held, subjects, max_rank=1)
+
+    def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
+        own, winner = held[subjects[held] == subjects[probe]], matches.nearest[probe]
+        return rivals(
+            nearest_of(Distance(embeddings, asked.metric), probe, own),
+            winner if subjects[winner] != subjects[probe] else None,
+            lambda role, place: _kept(dataset, role, gallery, rows[place - count]),
+        )
+
+    return matches.cmc[:, 0], beside
+
+
+def _classified(entrant: ModelRunner, probes: "TakenWalks", stage: str) -> tuple[Floats, Rivals]:
+    rows = np.arange(len(probes.held))
+    scores = entrant.outputs(Request("classifier", None, probes, rows), f"{stage} masks").read()
+    classes = list(entrant.trainings["classifier"].classes)
+    truth = encode(probes.walks["subject"], classes)[0]
+
+    def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
+        return [], f"Its highest score is for {classes[scores[probe].argmax()]}."
+
+    return np.where(truth >= 0, votes(scores)[rows, truth], 0), beside
+
+
+def _no_rivals(dataset: str, probe: int) -> tuple[list[Panel], str]:
+    return [], "Too few people were enrolled to match it with."
+
+
+def _kept(dataset: str, role: str, walks: Walks, row: int) -> Panel:
+    (name,) = walk_names(walks.walks.iloc[[row]])
+    return Panel(role, name, keep_walk(dataset, walks.packed([row])[0]))
+
+
+def _misses(
+    tested: "SceneSplit",
+    probes: dict[str, "TakenWalks"],
+    credits: dict[str, Floats],
+    tracks: pd.DataFrame | None,
+    beside: Rivals,
+) -> Iterator[Miss]:
+    """Yield some of the people who are missed at the last stage, each with their scene."""
+    *_, stage = credits
+    taken, names = probes[stage], walk_names(tested.people)
+    for person in worst(credits[stage], MOST_SCENES):
+        panels: list[Panel] = []
+        note = "This person gives no walk: no track is theirs, or too little of them shows."
+        for row in np.flatnonzero(taken.present == person).tolist():
+            others, note = beside(tested.name, row)
+            panels = [_kept(tested.name, PROBE, taken, row), *others]
+        scene = scene_panel(tested, int(tested.people["item"].iloc[person]), tracks)
+        yield Miss(names[person], stage, float(credits[stage][person]), [*panels, scene], note)

@@ -1,0 +1,1 @@
+"""Finding what training and testing share: walks, people and frames."""

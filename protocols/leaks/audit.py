@@ -1,0 +1,135 @@
+"""Finding what a protocol's sides share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+
+from ...harness.arrays import Ints
+from ...harness.data.walk_names import walk_names
+from ...harness.plurals import counted
+from ..kinds.kind import Kind
+from ..split import Split
+
+_NAMED = 10
+
+
+@dataclass
+class Audit:
+    """`findings` are sentences. `warnings` bear on the score, and `undeclared` stop the run."""
+
+    split: Split
+    leaky: bool = False
+    findings: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    undeclared: list[str] = field(default_factory=list)
+
+
+def row_noun(walks: pd.DataFrame) -> str:
+    """Return what a table's rows are: only a table of scenes has folds and no identities."""
+    return "scene" if {"fold", "annotated"} <= set(walks) and "identity" not in walks else "walk"
+
+
+def audit(kind: Kind, walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame | None) -> Audit:
+    """Audit a split. `duplicates` is None where there are no frames to compare.
+
+    A published split is scored as published, and ours lose the test copy of a duplicate.
+    """
+    result, noun = Audit(split), row_noun(walks)
+    shared = {"walks": _shared_walks(walks, split, noun)}
+    if not kind.closed_set:
+        shared = {"subjects": _shared_subjects(walks, split), **shared}
+    copies = [] if duplicates is None else list(_copies(walks, split, duplicates))
+    crossing = [copy for copy in copies if copy.sides]
+    if crossing and kind.origin == "ours" and "duplicates" not in kind.shares:
+        result.split = split.without_test(
+            np.array([copy.later for copy in crossing if "training" in copy.sides], np.int64),
+            np.array([copy.later for copy in crossing], np.int64),
+        )
+        result.warnings += _some([f"{copy.text}, so the test copy is dropped" for copy in crossing])
+    elif duplicates is not None:
+        shared["duplicates"] = _some([copy.text for copy in crossing])
+
+    for what, sentences in shared.items():
+        result.warnings += sentences
+        if sentences and what in kind.shares:
+            result.leaky = True
+        elif kind.origin != "published":
+            result.undeclared += sentences
+    if (walks["subject"] == "").any():
+        shared.pop("subjects", None)  # Nothing is known of them.
+    clean = [what.replace("walk", noun) for what, sentences in shared.items() if not sentences]
+    result.findings = [
+        *result.warnings,
+        *[f"The sides share no {', no '.join(clean)}."] * bool(clean),
+        *["The classes are people, so both sides hold the same subjects."] * kind.closed_set,
+        *_some([copy.text for copy in copies if not copy.sides]),
+        *["There are no frames here, so duplicates were not looked for."] * (duplicates is None),
+    ]
+    return result
+
+
+@dataclass(frozen=True)
+class _Copy:
+    later: int  # the one nearer the probes
+    sides: str  # empty, unless the two face each other
+    text: str
+
+
+def _facing(split: Split) -> Iterator[tuple[str, Ints, Ints]]:
+    yield "training and testing", split.train, split.test
+    for pairing in split.pairings:
+        yield "the gallery and the probes", pairing.gallery, pairing.probes
+
+
+def _shared_subjects(walks: pd.DataFrame, split: Split) -> list[str]:
+    subjects = walks["subject"]
+    shared = sorted(set(subjects.iloc[split.train]) & set(subjects.iloc[split.test]) - {""})
+    return [f"Training and testing share {_listed(shared, 'subject')}."] if shared else []
+
+
+def _shared_walks(walks: pd.DataFrame, split: Split, noun: str) -> list[str]:
+    shared: dict[str, set[int]] = {}
+    for sides, left, right in _facing(split):
+        shared.setdefault(sides, set()).update(np.intersect1d(left, right).tolist())
+    return [
+        f"{sides.capitalize()} share {_listed(walk_names(walks.iloc[sorted(rows)]), noun)}."
+        for sides, rows in shared.items()
+        if rows
+    ]
+
+
+def _copies(walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame) -> Iterator[_Copy]:
+    used = np.union1d(split.train, split.test)
+    pairs = duplicates[duplicates["first"].isin(used) & duplicates["second"].isin(used)]
+    if pairs.empty:
+        return
+    facing = [(sides, set(left), set(right)) for sides, left, right in _facing(split)]
+    names = [  # Audits are published, so they name no folder above the walk.
+        f"{name} ({PurePath(source).name})"
+        for name, source in zip(walk_names(walks), walks["source"], strict=True)
+    ]
+    for first, second, frames in pairs[["first", "second", "shared"]].itertuples(index=False):
+        sides, later = next(
+            (
+                (sides, b)
+                for sides, left, right in facing
+                for a, b in ((first, second), (second, first))
+                if a in left and b in right
+            ),
+            ("", second),
+        )
+        where = f"across {sides}" if sides else "on one side"
+        text = f"{names[first]} and {names[second]} are duplicates, with {frames} frames alike"
+        yield _Copy(later, sides, f"{text}, {where}")
+
+
+def _some(clauses: list[str]) -> list[str]:
+    more = [f"{len(clauses) - _NAMED:,} more pairs are like these"] * (len(clauses) > _NAMED)
+    return [f"{clause}." for clause in clauses[:_NAMED] + more]
+
+
+def _listed(names: list[str], noun: str) -> str:
+    return f"{counted(len(names), noun)}: {', '.join(names[:3])}" + " and more" * (len(names) > 3)

@@ -1,0 +1,253 @@
+"""Whose walks each data set holds, including the data sets that were removed from the home.
+
+A population is a group of people with one list of subject ids. CASIA-B's silhouettes, energy
+images and poses are three data sets of one population.
+"""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ...harness.data import frame_hashes
+from ...harness.data.frame_hashes import FrameHashes, Hashes, exact_hashes, silhouette_hashes
+from ...harness.data.store import store_folder
+from ...harness.data.store.dataset import BASE_HEIGHT, dataset_info, dataset_names, edition_folder
+from ...harness.errors import GaitbenchError
+from ...harness.files.ownership import OwnedFolder
+from ...harness.home import home
+from ...harness.progress import Progress
+from ..catalog import catalog, entry_for
+from ..dataset_view import DatasetView, Unit, open_dataset_view
+from ..datasets import generated
+from ..split import InapplicableError
+from ..validation import people
+
+MOST_FRAMES = 500_000
+"""A larger set is remembered by an even sample of this many frames, which takes 8 MB."""
+UNITS: tuple[Unit, ...] = ("walk", "scene")
+_ABOUT = "about.json"
+
+
+class KnownData(ABC):
+    """What the leak check needs of one data set."""
+
+    def __init__(self, name: str, layout: str, population: str) -> None:
+        self.name, self.layout, self.population = name, layout, population
+        self.entry = entry_for(layout)
+
+    @abstractmethod
+    def table(self, unit: Unit) -> pd.DataFrame | None:
+        """Return the labels that protocols select from, or None if it has no such rows."""
+
+    @property
+    @abstractmethod
+    def hashes(self) -> FrameHashes: ...
+
+    @property
+    @abstractmethod
+    def named_people(self) -> dict[str, list[str]]:
+        """The subjects who are named in each annotated scene."""
+
+
+class StoredData(KnownData):
+    """A data set in the store. Its frames are hashed on first use, and the hashes are kept."""
+
+    def __init__(
+        self, name: str, materials: Callable[[str], DatasetView], progress: Progress
+    ) -> None:
+        self._info, self._materials, self._progress = dataset_info(name), materials, progress
+        entry = entry_for(self._info.layout)
+        population = name if entry.general else entry.dataset
+        if self._info.layout == generated.NAME and (seed := self._info.recipe["spec"].get("seed")):
+            population += f" (seed {seed})"
+        super().__init__(name, self._info.layout, population)
+
+    def table(self, unit: Unit) -> pd.DataFrame | None:
+        try:
+            return self._materials(self.name).table(unit)
+        except InapplicableError:
+            return None
+
+    @cached_property
+    def hashes(self) -> FrameHashes:
+        material, info = self._materials(self.name), dataset_info(self.name)
+        # Poses can be joined to a data set later, and then it has more to hash.
+        poses = f"-{info.poses.folder}" if info.poses else ""
+        folder = edition_folder(self.name, info) / f"hashes-{frame_hashes.VERSION}{poses}"
+        if not folder.exists():
+            with store_folder.write_lock(self.name, self._progress), store_folder.draft() as draft:
+                if not folder.exists():  # Another process may have made it meanwhile.
+                    (draft / "hashes").mkdir()
+                    hash_frames(material, self._progress, poses=bool(poses)).save(draft / "hashes")
+                    store_folder.install(self.name, draft / "hashes", folder)
+        return _load(folder, "Delete it, and it will be made again.")
+
+    @cached_property
+    def named_people(self) -> dict[str, list[str]]:
+        from ...harness.scenes.store.scene_set import is_scene_set, open_scenes
+
+        if not is_scene_set(self.name):
+            return {}
+        scenes = people(self._materials(self.name).table("scene"))
+        truth = open_scenes(self.name).truth(scenes.index.tolist())
+        named = truth.loc[truth["subject"] != "", ["item", "subject"]].drop_duplicates()
+        found: dict[str, list[str]] = {}
+        for scene, subject in zip(named["item"].map(scenes), named["subject"], strict=True):
+            found.setdefault(scene, []).append(subject)
+        return found
+
+
+class RemovedData(KnownData):
+    """A data set that was removed. Only its labels and a sample of its hashes are left."""
+
+    ADVICE = "Delete that folder to make gaitbench forget the removed data set."
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            about = json.loads((folder / _ABOUT).read_bytes())
+            super().__init__(about["name"], about["layout"], about["population"])
+            self._named_people = dict(about["named_people"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise GaitbenchError(f"{folder} is damaged. {self.ADVICE}") from None
+
+    def table(self, unit: Unit) -> pd.DataFrame | None:
+        path = self.folder / f"{unit}s.parquet"
+        try:
+            return pd.read_parquet(path) if path.exists() else None
+        except (OSError, ValueError):
+            raise GaitbenchError(f"{self.folder} is damaged. {self.ADVICE}") from None
+
+    @cached_property
+    def hashes(self) -> FrameHashes:
+        return _load(self.folder, self.ADVICE)
+
+    @property
+    def named_people(self) -> dict[str, list[str]]:
+        return self._named_people
+
+
+@dataclass(frozen=True)
+class Population:
+    """The data sets here that show one group of people."""
+
+    name: str
+    datasets: tuple[KnownData, ...]
+
+    @classmethod
+    def among(cls, name: str, known: Iterable[KnownData]) -> "Population":
+        return cls(name, tuple(data for data in known if data.population == name))
+
+    def key(self, subject: str) -> str:
+        """Return an id as it is compared. A published data set's subject 7 may be written 007."""
+        return subject if self._general else subject.lstrip("0").lower()
+
+    def keys(self, subjects: Iterable[str]) -> set[str]:
+        return set(map(self.key, subjects))
+
+    def with_named_people(self, subjects: Iterable[str]) -> set[str]:
+        """Return some subjects or scenes, and the people who are named in those scenes."""
+        given = set(subjects)
+        scenes = (data.named_people for data in self.datasets)
+        return given.union(*(named[scene] for named in scenes for scene in given & named.keys()))
+
+    def sample_hashes(self, subjects: Iterable[str]) -> Hashes:
+        """Return sorted hashes of some subjects' frames, from all the data sets."""
+        wanted, parts = self.keys(subjects), [np.zeros(0, np.uint64)]
+        for data in self.datasets:
+            chosen = [self.key(subject) in wanted for subject in data.hashes.subjects.tolist()]
+            parts.append(data.hashes.sample(np.array(chosen, bool), MOST_FRAMES).values.ravel())
+        hashes = np.sort(pd.unique(np.concatenate(parts)))
+        return np.asarray(hashes[hashes != frame_hashes.NO_HASH])
+
+    @cached_property
+    def _general(self) -> bool:
+        return self.name not in catalog() or catalog()[self.name].general
+
+
+def known_data(materials: Callable[[str], DatasetView], progress: Progress) -> list[KnownData]:
+    """Return the data sets in the store, and then those that were removed from it."""
+    stored = [StoredData(name, materials, progress) for name in dataset_names()]
+    files = [_removed().root / file for file in _removed().files() if file.endswith(f"/{_ABOUT}")]
+    return [*stored, *(RemovedData(file.parent) for file in files if file.exists())]
+
+
+def remember(name: str, progress: Progress) -> Path | None:
+    """Keep what the leak check needs of a data set that will be removed. Return its folder."""
+    try:
+        info = dataset_info(name)
+    except GaitbenchError:
+        return None  # Nothing is known of it. Removing it says why, or clears it away.
+    data = StoredData(name, lambda name: open_dataset_view(name, progress), progress)
+    about: dict[str, object] = {"name": name, "layout": data.layout, "population": data.population}
+    tables, hashes, named = dict[Unit, pd.DataFrame | None](), FrameHashes.collect([]), {}
+    with suppress(GaitbenchError):  # A damaged data set must still be removable.
+        tables, named = {unit: data.table(unit) for unit in UNITS}, data.named_people
+        hashes = data.hashes.sample(np.ones(len(data.hashes.lengths), bool), MOST_FRAMES)
+    place = f"{name}-{info.edition[:8]}"
+    if (_removed().root / place / _ABOUT).exists():
+        return _removed().root / place
+    with store_folder.draft() as draft:
+        (folder := draft / place).mkdir()
+        (folder / _ABOUT).write_text(json.dumps(about | {"named_people": named}))
+        hashes.save(folder)
+        for unit, table in tables.items():
+            if table is not None:
+                labels = table.drop(columns=["source", "digest", "intensity"], errors="ignore")
+                labels.astype("str").to_parquet(folder / f"{unit}s.parquet")
+        _removed().move_in(folder, place)
+    return _removed().root / place
+
+
+def hash_frames(
+    material: DatasetView, progress: Progress, *, height: int = BASE_HEIGHT, poses: bool = False
+) -> FrameHashes:
+    """Hash a data set's scenes, its silhouettes at a height, and with `poses`, those too."""
+    label = f"Hashing the frames of {material.name}"
+
+    def each(table: pd.DataFrame, hashes: Callable[[int], Hashes]) -> Iterator[tuple[str, Hashes]]:
+        for row, subject in enumerate(people(table)):
+            progress(label, row, len(table))
+            yield subject, hashes(row)
+        progress(label, len(table), len(table))
+
+    def everything() -> Iterator[tuple[str, Hashes]]:
+        from ...harness.scenes.store.scene_set import is_scene_set, open_scenes
+
+        if material.name in dataset_names() and is_scene_set(material.name):
+            clip = open_scenes(material.name).clip
+            yield from each(material.table("scene"), lambda row: exact_hashes(clip(row).decode()))
+        with suppress(InapplicableError):  # It has no silhouettes.
+            walks = material.walks_with(height, ("silhouettes",))
+            yield from each(walks.walks, lambda row: silhouette_hashes(walks.packed([row])[0]))
+        if poses:
+            yield from each(material.table("walk"), lambda row: _pose_hashes(material, row))
+
+    return FrameHashes.collect(everything())
+
+
+def _pose_hashes(material: DatasetView, row: int) -> Hashes:
+    try:
+        (walk,) = material.walks_with(BASE_HEIGHT, ("pose",)).packed([row])
+    except InapplicableError:  # This walk has none.
+        return exact_hashes([])
+    poses = walk.inputs["pose"].unpack("pose", np.arange(walk.frames))
+    return exact_hashes(np.ascontiguousarray(poses[..., :2]))
+
+
+def _load(folder: Path, advice: str) -> FrameHashes:
+    try:
+        return FrameHashes.load(folder)
+    except (OSError, ValueError, EOFError):
+        raise GaitbenchError(f"{folder} is damaged. {advice}") from None
+
+
+def _removed() -> OwnedFolder:
+    return OwnedFolder(home() / "removed-data")

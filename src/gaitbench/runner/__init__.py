@@ -1,0 +1,1 @@
+"""Running submissions: from a request, through a plan, to stored results."""

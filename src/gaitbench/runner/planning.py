@@ -1,0 +1,224 @@
+"""Deciding what a submission is scored on, and why not."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from ..harness.errors import GaitbenchError
+from ..harness.execution.requests import AnyTraining, Training, Walks
+from ..harness.observer import Observer
+from ..harness.plugin.training import PackedValidation
+from ..harness.plugin.traits import Description
+from ..protocols.dataset_view import DatasetView, open_dataset_view
+from ..protocols.held_out import validation_for, validation_protocol
+from ..protocols.kinds.walk_kind import WalkKind
+from ..protocols.leaks.overlap import LeakCheck, LeakError
+from ..protocols.protocol import (
+    BUILT_IN_DATA,
+    AppliedProtocol,
+    Protocol,
+    available,
+    default_protocols,
+    find_protocols,
+    one_protocol,
+    protocols_of,
+    qualifiers,
+)
+from ..protocols.split import InapplicableError, Split
+
+
+@dataclass(frozen=True)
+class Job:
+    """One protocol, the classes of the submission that it needs, and what each is fitted on."""
+
+    applied: AppliedProtocol
+    material: DatasetView
+    roles: list[str]
+    """The main one first."""
+    trainings: dict[str, AnyTraining]
+    fitted_on: dict[str, str]
+    notes: list[str] = field(default_factory=list)
+    """What the leak check could not compare, or had to change. It is shown beside the score."""
+
+    @property
+    def name(self) -> str:
+        return self.applied.protocol.name
+
+
+class Planner:
+    """Opens each data set and audits each protocol once."""
+
+    def __init__(self, observer: Observer) -> None:
+        self.material = cache(lambda name: open_dataset_view(name, observer.progress))
+        # A subclass may replace `material`, so it is looked up on each call.
+        self.leaks = LeakCheck(lambda name: self.material(name), observer.progress)
+        self._observer = observer
+        self._qualifiers: dict[str, str] = {}
+        self._applied: dict[tuple[str, str], AppliedProtocol] = {}
+        self._held_out: dict[object, PackedValidation | None] = {}
+        self._lenders: list[AppliedProtocol] = []
+        self.audited: set[AppliedProtocol] = set()
+        """The protocols whose audits have been shown, which a suite does once."""
+        self.named: set[str] = set()
+        """The protocols that were asked for one by one. Others may be skipped."""
+
+    def name_apart(self, patterns: Iterable[str]) -> None:
+        """Give different protocols different names, among all those that one command asks for."""
+        own = []
+        for pattern in dict.fromkeys(patterns):
+            if pattern.lower().endswith(".toml"):
+                with suppress(GaitbenchError):  # The submission that asks for it reports this.
+                    own += find_protocols(pattern)
+        self._qualifiers = qualifiers(own)
+        for protocol in map(self._qualified, own):
+            if protocol.qualifier and protocol.file and protocol.qualifier != protocol.file.name:
+                self._observer.say(f"{protocol.name} is the one in {protocol.file}.")
+
+    def lending(self, train_on: Sequence[str]) -> "Planner":
+        """Return a planner for one submission, which shares what this one opens."""
+        other = copy.copy(self)
+        other._lenders, other.named = [self._lender(name) for name in train_on], set()
+        return other
+
+    def walks(self, name: str, height: int, inputs: tuple[str, ...]) -> Walks:
+        return self.material(name).walks_with(height, inputs)
+
+    def choose(self, patterns: Sequence[str]) -> list[Protocol]:
+        """Return the protocols asked for, each once, or else the default ones."""
+        chosen: dict[str, Protocol] = {}
+        for pattern in patterns:
+            found = find_protocols(pattern, among=available())
+            named = not set(pattern) & set("*?[") or not {p.dataset for p in found} & available()
+            for protocol in map(self._qualified, found):
+                first = chosen.setdefault(protocol.id, protocol)
+                if first.name != protocol.name:
+                    self._observer.say(f"{protocol.name} is the same protocol as {first.name}.")
+                if named:
+                    self.named.add(first.name)
+        return list(chosen.values()) or default_protocols()
+
+    def suit(self, defaults: list[Protocol], description: Description) -> list[Protocol]:
+        """Return the default protocols, with a stand-in where a data set has none to enter."""
+
+        def entered(protocols: list[Protocol]) -> list[Protocol]:
+            return [p for p in protocols if description.roles.keys() & set(p.kind.roles)]
+
+        suited = []
+        for dataset, entry in {p.dataset: p.entry for p in defaults}.items():
+            core = [protocol for protocol in defaults if protocol.dataset == dataset]
+            suited += core if entered(core) else entered(protocols_of(dataset, entry))[:1] or core
+        return suited if entered(suited) else entered(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
+
+    def apply(self, protocol: Protocol) -> AppliedProtocol:
+        if (key := (protocol.id, protocol.name)) not in self._applied:
+            applied = protocol.on(self.material(protocol.dataset))
+            applied.refuse_leaks()
+            self._applied[key] = applied
+        return self._applied[key]
+
+    def job(self, protocol: Protocol, description: Description) -> Job:
+        applied, cast = self.apply(protocol), protocol.kind.cast(description.roles)
+        roles = list(dict.fromkeys(cast + [r for role in cast for r in description.needed(role)]))
+        job = Job(applied, self.material(protocol.dataset), roles, {}, {})
+        for role in roles:
+            traits = description.roles[role]
+            if traits.more_inputs and protocol.kind.alters_walks:
+                raise InapplicableError(
+                    f"it makes its own silhouettes, and the model reads {traits.more_inputs[0]}"
+                )
+            by_frame = isinstance(protocol.kind, WalkKind) and protocol.kind.reads_frames
+            job.material.check_inputs(traits.inputs, applied.split, by_frame=by_frame)
+        declared = [text for role in roles for text in description.roles[role].trained_on or ()]
+        job.notes.extend(self.leaks.refuse_declared(declared, applied))
+        for role in roles:
+            if description.roles[role].fits:
+                job.fitted_on[role], job.trainings[role] = self._training(job, role, description)
+        self._check_lenders(description)
+        return job
+
+    def _qualified(self, protocol: Protocol) -> Protocol:
+        return replace(protocol, qualifier=self._qualifiers.get(protocol.id, ""))
+
+    def _lender_for(self, role: str) -> AppliedProtocol | None:
+        return next((one for one in self._lenders if role in one.protocol.kind.trains), None)
+
+    def _check_lenders(self, description: Description) -> None:
+        """Refuse a `--train-on` that nothing would be fitted on."""
+        fitted = [role for role, traits in description.roles.items() if traits.fits]
+        for protocol in (lender.protocol for lender in self._lenders):
+            roles = [role for role in fitted if role in protocol.kind.trains]
+            used = [one.protocol for one in map(self._lender_for, roles) if one]
+            if not roles:
+                raise GaitbenchError(
+                    f"--train-on {protocol.name} would fit a {' or '.join(protocol.kind.trains)}, "
+                    "and this file has no fit() for one. Leave it out."
+                )
+            if protocol.id not in {one.id for one in used}:
+                raise GaitbenchError(
+                    f"--train-on names both {used[0].name} and {protocol.name} for the {roles[0]}, "
+                    "which is fitted on one protocol. Leave one out."
+                )
+
+    def _training(self, job: Job, role: str, description: Description) -> tuple[str, AnyTraining]:
+        applied, traits, lender = job.applied, description.roles[role], self._lender_for(role)
+        source = lender if lender and lender.protocol.id != applied.protocol.id else applied
+        protocol = source.protocol
+        material = self.material(protocol.dataset)
+        training = protocol.kind.training(material, source.split, role, traits.size[0])
+        if isinstance(training, Training) and isinstance(training.dataset, str):
+            validation = self._validation(source, training)
+            if validation and self._has_seen_validation(source, role, description):
+                validation = None
+                job.notes.append(
+                    "train.split() gave no validation set, since the weights in trained_on have "
+                    "seen its subjects."
+                )
+            training = replace(training, validation=validation)
+        if training is None:
+            example = "per-view" if role == "recognizer" else "tracking"
+            raise InapplicableError(
+                f"it has no training subjects, and the {role} has a fit(). "
+                f"Add, for example: --train-on {BUILT_IN_DATA}/{example}"
+            )
+        if source is applied:
+            self.leaks.refuse_own_copies(applied)
+        else:
+            lent = Split(source.split.train, [])
+            by_frame = isinstance(training, Training) and training.frames is not None
+            material.check_inputs(traits.inputs, lent, by_frame=by_frame)
+            lead = f"--train-on {protocol.name} fits on its training data"
+            self.leaks.refuse_borrowed(source, applied, lead)
+            if isinstance(training, Training):
+                training = replace(training, borrowed=True)
+        return protocol.name, training
+
+    def _validation(self, source: AppliedProtocol, training: Training) -> PackedValidation | None:
+        protocol = source.protocol
+        if (key := (protocol.id, training.rows.tobytes())) not in self._held_out:
+            material = self.material(protocol.dataset)
+            self._held_out[key] = validation_for(protocol, material, training.rows)
+        return self._held_out[key]
+
+    def _has_seen_validation(
+        self, source: AppliedProtocol, role: str, description: Description
+    ) -> bool:
+        used = [description.roles[each] for each in description.needed(role)]
+        declared = [text for traits in used for text in traits.trained_on or ()]
+        if declared and (offered := validation_protocol(source.protocol)):
+            try:
+                self.leaks.refuse_declared(declared, offered.on(self.material(offered.dataset)))
+            except LeakError:
+                return True
+        return False
+
+    def _lender(self, name: str) -> AppliedProtocol:
+        protocol = self._qualified(one_protocol(name))
+        try:
+            lender = protocol.on(self.material(protocol.dataset))
+        except InapplicableError as error:
+            raise GaitbenchError(f"Can't train on {protocol.name}: {error}.") from None
+        if not len(lender.split.train):
+            raise GaitbenchError(f"{protocol.name} has no training data. Pick another --train-on.")
+        return lender

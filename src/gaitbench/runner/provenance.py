@@ -1,0 +1,119 @@
+"""What is stored beside a score, so that it can be traced, redone and ranked with its like."""
+
+import math
+import platform
+from importlib.metadata import version
+from typing import Any
+
+from ..harness.execution.engine import Answer, Engine
+from ..harness.execution.fit import Curves, Fit
+from ..harness.execution.inputs import ClipInputs, WalkInputs
+from ..harness.hashing import fingerprint
+from ..harness.identity.libraries import BUILT_INS
+from ..harness.plugin.traits import Description
+from ..harness.plurals import counted
+from ..harness.results.db.tables import Submission
+from ..harness.results.equality import summarise_outputs
+from ..harness.results.training import TrainingHistory
+from .planning import Job
+
+Answers = dict[str, Answer]
+"""Each role's first answer."""
+
+
+def submission_row(
+    engine: Engine, job: Job, answers: Answers, options: dict[str, Any]
+) -> Submission:
+    model, traits = engine.identity(answers.values()), engine.description.roles[job.roles[0]]
+    model_id = fingerprint(traits.name, model.untrained_id, options)
+    training_id = engine.training_key(job.trainings) if job.trainings else None
+    return Submission(
+        id=fingerprint(model_id, training_id),
+        model_id=model_id,
+        training_id=training_id,
+        identity=model.record() | {"built_in": engine.source.path.is_relative_to(BUILT_INS)},
+        name=traits.name,
+        paper=traits.paper,
+        parameters=engine.description.parameters | options,
+        sources=engine.sources(answers.values()),
+        files=model.files,
+    )
+
+
+def weights_digest(answers: Answers) -> str | None:
+    """Return a hash of what one seed's fits made, or None if there are none."""
+    fits = _fits(answers)
+    return fingerprint({role: fit.digest() for role, fit in fits.items()}) if fits else None
+
+
+def output_summary(answers: Answers) -> list[float] | None:
+    """Return the summary of the first outputs for walks, or None if there are only clips."""
+    for answer in answers.values():
+        if isinstance(answer.inputs, WalkInputs):
+            cache = answer.cache
+            return summarise_outputs(cache.values(), cache.positions(answer.inputs.keys))
+    return None
+
+
+def training_history(job: Job, engine: Engine, answers: Answers) -> TrainingHistory:
+    """Return what the model has seen, as far as is known."""
+    roles = engine.description.roles
+    declared = [name for role in job.roles for name in roles[role].trained_on or ()]
+    return TrainingHistory(
+        fitted_on=tuple(dict.fromkeys(job.fitted_on.values())),
+        trained_on=tuple(dict.fromkeys(declared)),
+        undeclared=any(_has_undeclared_weights(engine, *pair) for pair in answers.items()),
+    )
+
+
+def _has_undeclared_weights(engine: Engine, role: str, answer: Answer) -> bool:
+    """Tell whether a class with no `trained_on` read data, or has a network that wasn't fitted."""
+    roles = engine.description.roles
+    if any(roles[used].trained_on is not None for used in engine.description.needed(role)):
+        return False
+    # A trace doesn't say which class of the file read the weights, so each must declare.
+    unfitted = bool(answer.status.parameters) and not answer.fits
+    return unfitted or engine.identity([answer]).loads_weights
+
+
+def cost(description: Description, answers: Answers, threads: int | None) -> dict[str, Any]:
+    fits = _fits(answers)
+    figures: dict[str, Any] = {
+        "parameters": sum(answer.status.parameters or 0 for answer in answers.values()) or None,
+        "inputs": sorted({name for role in answers for name in description.roles[role].inputs}),
+        "training_seconds": sum(fit.seconds for fit in fits.values()) if fits else None,
+    }
+    for role, answer in answers.items():
+        form, inputs = answer.form, answer.inputs
+        if isinstance(inputs, ClipInputs):
+            figures["seconds_a_frame"] = answer.seconds() / inputs.frames
+        else:
+            figures["flops_a_walk"] = form.flops
+            figures["seconds_a_walk"] = answer.seconds() / len(inputs.keys)
+        if role == "recognizer":
+            figures |= {
+                "embedding_shape": list(form.shape),
+                "embedding_size": math.prod(form.shape),
+            }
+        figures["hardware"], figures["precision"] = form.hardware, description.roles[role].precision
+        if threads and answer.status.device == "cpu":
+            figures["hardware"] += f", {counted(threads, 'thread')}"
+    return {name: figure for name, figure in figures.items() if figure is not None}
+
+
+def curves(answers: Answers) -> Curves:
+    fits = _fits(answers)
+    return {
+        f"{role} {name}" if len(fits) > 1 else name: points
+        for role, fit in fits.items()
+        for name, points in fit.curves.items()
+    }
+
+
+def versions(libraries: dict[str, str] | None = None) -> dict[str, str]:
+    own = {"gaitbench": version("gaitbench")}
+    return own if libraries is None else own | {"python": platform.python_version()} | libraries
+
+
+def _fits(answers: Answers) -> dict[str, Fit]:
+    return {role: fit for answer in answers.values() for role, fit in answer.fits.items()}

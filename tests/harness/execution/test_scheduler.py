@@ -1,0 +1,238 @@
+"""The scheduler and its tasks, on a cluster whose workers are played by the test."""
+
+import queue
+import threading
+from concurrent.futures import Future
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import gaitbench
+from gaitbench import GaitbenchError
+from gaitbench.harness.execution.failures import CancelledError
+from gaitbench.harness.execution.inference_task import InferenceTask
+from gaitbench.harness.execution.ray import node_registry, ray_pool, scheduler
+from gaitbench.harness.execution.ray.checkpoints import CheckpointReceiver, Checkpoints
+from gaitbench.harness.execution.ray.placement import Resources
+from gaitbench.harness.execution.tasks import FitTask, Offer, SingleCallTask
+from gaitbench.harness.observer import Observer
+from gaitbench.harness.plugin.needs import Needs
+from gaitbench.harness.plugin.source import Source
+from gaitbench.harness.results.run_log import RunLog
+from tests.driving import wait_until
+
+PATIENCE = 30
+
+
+class Actor:
+    """Answers each call with its method's name."""
+
+    def __init__(self, starts):
+        self._news, self.killed = queue.SimpleQueue(), False
+        if starts:
+            self._news.put([("ready", "node", "")])
+
+    def post(self, address, letter):
+        self._news.put([("finished", letter.method)])
+        return aside(lambda: None)
+
+    def news(self):
+        def next_news():
+            if isinstance(news := self._news.get(), Exception):
+                raise news
+            return news
+
+        return aside(next_news)
+
+    def kill(self):
+        self.killed = True
+        self._news.put(RuntimeError("It died."))
+
+
+class Cluster:
+    local = False
+
+    def __init__(self):
+        self.alive, self.starts, self.actors = True, True, []
+
+    def nodes(self):
+        return {"node": ("node", Resources(8))} if self.alive else {}
+
+    def start(self, briefing, room, nodes):
+        self.actors.append(Actor(self.starts))
+        return self.actors[-1]
+
+    def on_node(self, node, function, *arguments):
+        return aside(lambda: ("same", set()) if arguments == (True,) else "")
+
+
+def aside(call):
+    """Make a call in a thread that holds up no exit, and return its future."""
+    future = Future()
+
+    def make():
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=make, daemon=True).start()
+    return future
+
+
+@pytest.fixture
+def force(monkeypatch):
+    monkeypatch.setattr(node_registry, "_examiner", lambda: lambda _: ("same", set()))
+    monkeypatch.setattr(node_registry, "LOOK_SECONDS", 0)
+    with closing(scheduler.Scheduler(Cluster(), Observer(), None, 8, eager=False)) as force:
+        yield force
+
+
+@pytest.fixture
+def enrol(force, model):
+    return lambda observer=None: force.pool(
+        Source.read(model(""), {}), Needs(), observer or Observer()
+    )
+
+
+def call(pool):
+    return aside(lambda: pool.call("describe"))
+
+
+def test_a_call_after_the_scheduler_has_closed_is_refused_and_does_not_wait(force, enrol):
+    pool = enrol()
+    force.close()
+    with pytest.raises(CancelledError):
+        call(pool).result(PATIENCE)
+
+
+def test_an_error_in_one_submissions_task_stops_no_other(enrol):
+    class Faulty(SingleCallTask):
+        def finish(self, call, result, worker):
+            raise OSError("Its inputs are gone.")
+
+    first, second = enrol(), enrol()
+    with pytest.raises(OSError, match="inputs are gone"):
+        aside(lambda: list(first.perform(Faulty("describe")))).result(PATIENCE)
+    assert call(second).result(PATIENCE) == "describe"
+
+
+def test_all_submissions_wait_for_a_node_at_once_and_not_in_turn(force, enrol, monkeypatch):
+    said = []
+    pools = [enrol(SimpleNamespace(say=said.append)) for _ in range(3)]
+    force.cluster.alive = False
+    wait_until(lambda: not force._roster.nodes)
+    calls = [call(pool) for pool in pools]
+    wait_until(lambda: said == ["No node with 1 core is left. Waiting for one."] * 3)
+    monkeypatch.setattr(ray_pool, "HOMELESS_SECONDS", 0)
+    for one in calls:
+        with pytest.raises(GaitbenchError, match="No node with 1 core came back"):
+            one.result(PATIENCE)
+
+
+def test_workers_that_die_together_as_they_start_are_replaced(force, enrol):
+    force.cluster.starts, pool = False, enrol()
+    calls = [call(pool) for _ in range(8)]
+    wait_until(lambda: len(force.cluster.actors) == 8)
+    force.cluster.starts = True
+    force.soon(lambda: [actor.kill() for actor in force.cluster.actors])
+    assert [one.result(PATIENCE) for one in calls] == ["describe"] * 8
+
+
+def test_workers_that_never_start_fail_their_submission(force, enrol, monkeypatch):
+    def start(*_):
+        actor = Actor(starts=False)
+        actor.kill()
+        return actor
+
+    monkeypatch.setattr(force.cluster, "start", start)
+    monkeypatch.setattr(ray_pool, "FALSE_START_SECONDS", 0)
+    with pytest.raises(GaitbenchError, match="Ray can't start a worker: It died"):
+        call(enrol()).result(PATIENCE)
+
+
+def test_quick_refusals_from_a_node_not_yet_known_to_be_gone_fail_nothing(
+    force, enrol, monkeypatch
+):
+    def start(*_):
+        force.cluster.actors.append(actor := Actor(len(force.cluster.actors) > refusals))
+        if len(force.cluster.actors) <= refusals + 1:
+            actor.kill()
+        return actor
+
+    refusals = 2 * ray_pool.MOST_FALSE_STARTS
+    monkeypatch.setattr(force.cluster, "start", start)
+    assert call(enrol()).result(PATIENCE) == "describe"
+
+
+def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(force, enrol, monkeypatch):
+    pool = enrol()
+    call(pool).result(PATIENCE)
+    with monkeypatch.context() as patch:
+        patch.setattr(scheduler, "SPARE_SECONDS", 0)
+        wait_until(lambda: force.cluster.actors[0].killed)
+    assert call(pool).result(PATIENCE) == "describe"
+
+
+def test_a_fit_may_leave_a_link_to_a_checkpoint_that_it_has_removed(tmp_path):
+    (tmp_path / "last.pt").symlink_to("epoch-1.pt")
+    assert FitTask(None, None, tmp_path, print).demand() == 1
+
+
+def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
+    inputs = SimpleNamespace(
+        lengths=np.array([1] * 20 + [100]),
+        parcels=[""] * 21,
+        build=np.ndarray.tolist,
+        patience=lambda places: 1.0,
+    )
+    trial = inputs, np.arange(1)
+    task = InferenceTask(
+        None, inputs, np.arange(21), 4, options=(), trusted={"worker"}, trial=trial
+    )
+    batches = []
+    while share := task.take(Offer("worker")):
+        walks, size = share.arguments
+        if not share.check:
+            batches += [walks[first : first + size] for first in range(0, len(walks), size)]
+    assert batches == [[20], *np.arange(20).reshape(5, 4).tolist()]
+
+
+def test_each_worker_is_checked_at_the_end_and_a_lost_one_is_not_waited_for():
+    inputs = SimpleNamespace(
+        lengths=np.ones(3, int), parcels=[""] * 3, build=list, patience=lambda places: 1.0
+    )
+    options = {"trusted": set("abc"), "trial": (inputs, np.arange(2)), "seconds_a_frame": 1.0}
+    task = InferenceTask(None, inputs, np.arange(3), 1, options=(), **options)
+    assert [task.take(Offer(worker)).check for worker in "abcab"] == [*[""] * 3, *["later"] * 2]
+    assert task.demand()
+    assert not any(task.take(Offer(worker)) for worker in "abab")
+    assert not task.demand()
+
+
+def test_a_checkpoint_whose_rewriting_has_just_begun_does_not_replace_the_last(
+    tmp_path, monkeypatch
+):
+    keeper = CheckpointReceiver(tmp_path / "driver")
+    node = Checkpoints(tmp_path / "node", lambda name, *rest: getattr(keeper, name)(*rest))
+    file = Path(node.folder, "model.pt")
+    file.write_text("first")
+    node.send(settled=True)
+    file.write_text("second")
+    # It is closed when it is looked at, and opened again straight afterwards.
+    monkeypatch.setattr(node, "_written", lambda name: not file.write_text("thi"))
+    node.send(settled=True)
+    assert (tmp_path / "driver" / "model.pt").read_text() == "first"
+
+
+def test_a_name_that_several_commands_are_running_is_cancelled_only_by_id():
+    journals = [RunLog(Observer()), RunLog(Observer())]
+    mine, theirs = (journal.open("gei", "", "").attempt.id for journal in journals)
+    for journal in journals:
+        journal.write()
+    with pytest.raises(GaitbenchError, match=f"Several commands are running gei: .*{theirs}"):
+        gaitbench.cancel("gei")
+    assert gaitbench.cancel(mine) == [mine]

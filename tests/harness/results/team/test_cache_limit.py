@@ -1,0 +1,81 @@
+import os
+import time
+
+import pytest
+from filelock import FileLock
+
+from gaitbench import GaitbenchError
+from gaitbench.api.caching import cache
+from gaitbench.harness.execution.cache.size_limit import SETTING, note_seconds, owned, trim
+from tests.driving import MEAN, run, submit
+
+
+@pytest.fixture
+def put(home):
+    """Makes a folder of 1,000 bytes that was last used some days ago."""
+
+    def make(name, days, seconds=None):
+        folder = home / "cache" / name
+        owned(folder).write("inner/values", bytes(1000))
+        if seconds is not None:
+            note_seconds(folder, seconds)
+        folder.with_suffix(".lock").touch()
+        for path in (folder, folder.with_suffix(".lock")):
+            os.utime(path, (time.time() - days * 86400,) * 2)
+        return folder
+
+    return make
+
+
+def trimmed(monkeypatch, size):
+    monkeypatch.setenv(SETTING, str(size / 1e9))
+    return [cached.path.name for cached in trim()]
+
+
+def test_the_least_recently_used_go_first_and_long_fits_last(put, monkeypatch):
+    put("fits/forgotten", 90, seconds=9000)
+    put("fits/long", 9, seconds=9000)
+    put("fits/unfinished", 8)
+    put("fits/short", 3, seconds=2)
+    put("outputs/old", 4)
+    put("other/new", 1)
+    put("outputs/reused", 7).with_suffix(".lock").touch()
+    assert trimmed(monkeypatch, 7500) == []
+    assert trimmed(monkeypatch, 4500) == ["forgotten", "old", "short"]
+    assert trimmed(monkeypatch, 0) == ["new", "reused", "long", "unfinished"]
+
+
+def test_a_folder_in_use_stays(put, monkeypatch):
+    busy, _ = put("outputs/busy", 9), put("outputs/idle", 1)
+    with FileLock(busy.with_suffix(".lock")):
+        assert trimmed(monkeypatch, 0) == ["idle"]
+        said = run("cache", "--clear").stdout
+    assert "in use" in said
+    assert (busy / "inner" / "values").exists()
+
+
+def test_clearing_follows_no_link_and_ends_a_removal_that_was_cut_short(put, home, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "weights").touch()
+    with owned(put("fits/a", 1)).lease("checkpoints") as checkpoints:
+        (checkpoints / "link").symlink_to(tmp_path / "mine")
+    (home / "cache" / "fits" / "b").symlink_to(tmp_path / "mine")
+    (put("fits/c", 1) / "inner" / "values").unlink()
+    assert cache(clear=True).empty
+    assert [path.name for path in (home / "cache").glob("fits/*/")] == ["b"]
+    assert (tmp_path / "mine" / "weights").exists()
+
+
+@pytest.mark.parametrize("text", ["lots", "-1", "nan"])
+def test_a_limit_that_is_no_size_is_named(monkeypatch, text):
+    monkeypatch.setenv(SETTING, text)
+    with pytest.raises(GaitbenchError, match=SETTING):
+        trim()
+
+
+def test_a_cleared_cache_gives_the_same_scores(walkers, model):
+    before = submit(model(MEAN))
+    assert "outputs" in run("cache").stdout
+    assert cache()["bytes"].sum() > 0
+    assert cache(clear=True).empty
+    assert submit(model(MEAN)).equals(before)
