@@ -96,8 +96,8 @@ class Scorecard:
 
     def add_loss(self, name: str, easier: str, harder: str) -> None:
         """Add one of the card's rates minus another, paired by subject."""
-        sides = (Paired.from_sums(self.sums[side][None]) for side in (easier, harder))
-        self.add(name, difference(*sides).estimate, RATE_LOST)
+        first, second = (Paired.from_sums(self.sums[side][None]) for side in (easier, harder))
+        self.add(name, difference(first, second).estimate, RATE_LOST)
 
     def add_table(self, title: str, columns: list[str], rows: dict[str, list[str]]) -> None:
         """Add a table, less the rows and columns in which nothing was measured."""
