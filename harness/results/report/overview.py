@@ -93,5 +93,5 @@ def _scales(metrics: dict[str, str]) -> dict[str, Scale]:
     with transaction() as session:
         for board, metric in metrics.items():
             query = select(Result.scales).where(Result.board_id == board).limit(1)
-            scales[board] = stored_scale(session.exec(query).one(), metric)
+            scales[board] = stored_scale(dict(session.exec(query).one()), metric)
     return scales

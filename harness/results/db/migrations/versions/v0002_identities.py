@@ -62,8 +62,10 @@ def _mark_forms() -> None:
 
 
 def _add_scales() -> None:
-    columns = sa.column("id"), sa.column("metrics", sa.JSON), sa.column("scales", sa.JSON)
-    result, connection = sa.table("result", *columns), op.get_bind()
+    result = sa.table(
+        "result", sa.column("id"), sa.column("metrics", sa.JSON), sa.column("scales", sa.JSON)
+    )
+    connection = op.get_bind()
     stored = connection.execute(sa.select(result.c.id, result.c.metrics))
     if rows := [{"key": key, "scales": legacy_scales(metrics)} for key, metrics in stored]:
         connection.execute(sa.update(result).where(result.c.id == sa.bindparam("key")), rows)
