@@ -1,0 +1,1 @@
+"""An example plug-in for gaitbench. Each module adds one thing, listed in pyproject.toml."""
