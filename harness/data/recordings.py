@@ -1,7 +1,8 @@
 """What a reader finds: walks that are known by their labels, and not yet read."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from ..arrays import Pixels
 from ..files.folders import Folder
@@ -37,6 +38,7 @@ class Recording:
             after None if it has no picture.
         in_colour: Says whether `colour` has any pictures, where that is not known beforehand.
         poses: Returns its joints.
+        inputs: For each other input, by name, a function that returns its array `[frames, ...]`.
     """
 
     labels: Mapping[str, str]
@@ -51,6 +53,7 @@ class Recording:
     colour: Callable[[], Iterable[tuple[Pixels | None, Pixels]]] | None = None
     in_colour: Callable[[], bool] | None = None
     poses: Callable[[], Poses] | None = None
+    inputs: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
 
     @property
     def has_silhouettes(self) -> bool:
