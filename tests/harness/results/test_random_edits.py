@@ -10,6 +10,7 @@ import shutil
 import sys
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ import gaitbench
 from gaitbench.harness.results.entries import load_entries
 from tests.harness.results.stored import PROTOCOLS, add_tiny_walkers, stored_rows
 
-STEPS = int(os.environ.get("GAITBENCH_TEST_STEPS", "30"))
+STEPS = int(os.environ.get("GAITBENCH_TEST_STEPS", "21"))
 SEED = int(os.environ.get("GAITBENCH_TEST_SEED", "0"))
 
 MODEL = """
@@ -139,10 +140,16 @@ class Project:
         self.folder = self.folder.rename(self.folder.with_name(f"exp-{self.places}"))
 
 
-def change(rng, project, state, earlier):
-    """Make one random change, and return its name and the model's state after it."""
-    harmless = ["comment", "copy", "move", "unread file", "unread variable", "undo", "undo"]
-    action = rng.choice(harmless if rng.random() < 0.45 else list(vars(state)))
+def actions(rng):
+    """Yield the changes in random order, each once a round, so that a short run has them all."""
+    harmless = ["comment", "copy", "move", "unread file", "unread variable", *["undo"] * 3]
+    deck = [*vars(State()), *harmless]
+    while True:
+        yield from rng.sample(deck, len(deck))
+
+
+def change(action, rng, project, state, earlier):
+    """Make one change, and return the model's state after it."""
     if action == "comment":
         project.comments += 1
     elif action == "copy":
@@ -159,11 +166,12 @@ def change(rng, project, state, earlier):
         others = [value for value in range(4) if value != getattr(state, action)]
         state = replace(state, **{action: rng.choice(others)})
     project.write(state)
-    return action, state
+    return state
 
 
 @pytest.mark.usefixtures("no_mlflow")
 def test_random_changes_give_no_stale_score_and_no_second_training(home, tmp_path, monkeypatch):
+    monkeypatch.setenv("GAITBENCH_CACHE_GB", "inf")  # A fit that was trimmed is trained again.
     add_tiny_walkers()
     gaitbench.results()  # Makes the tables.
     empty = shutil.copytree(home, tmp_path / "empty")
@@ -184,8 +192,8 @@ def test_random_changes_give_no_stale_score_and_no_second_training(home, tmp_pat
         return key, figures, [read for call, read in log if call == "fit"]
 
     ids, history, scores, rows = {}, [], set(), set()
-    for step in range(STEPS):
-        action, state = change(rng, project, state, list(ids) or [state])
+    for step, action in enumerate(islice(actions(rng), STEPS)):
+        state = change(action, rng, project, state, list(ids) or [state])
         history.append(action)
         fresh = rng.random() < 0.05
         where = f"step {step}, after {history[-6:]}, fresh={fresh}: {state}"
