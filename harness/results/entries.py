@@ -234,7 +234,7 @@ def load_entries(
     Withdrawn ones are left out, unless their results are named. `withdrawn` gives only those.
     """
     listed = (col(Result.withdrawn) == withdrawn) & CURRENT
-    chosen = [listed if results is None else col(Result.id).in_(results)]
+    chosen: list[Any] = [listed if results is None else col(Result.id).in_(results)]
     if board is not None:
         chosen.append(col(Result.board_id) == board)
     with transaction() as session:

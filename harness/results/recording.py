@@ -91,6 +91,7 @@ def scored(run: Run, card: Scorecard) -> Scored:
         draws=_packed(card.draws),
     )
     detail = Detail(
+        result_id="",  # It is set when the result is stored.
         subjects=card.subjects,
         tables=[vars(table) for table in card.tables],
         matrices=[vars(matrix) for matrix in card.matrices],

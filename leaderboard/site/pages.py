@@ -6,6 +6,7 @@ from itertools import chain
 
 from markupsafe import Markup
 
+from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, by_board, by_submission, title
 from ...harness.results.ranking import Ranking, rank
 from ...harness.results.report.formatting import file_name
@@ -63,7 +64,7 @@ class Site:
     def pages(self) -> Iterator[Page]:
         yield "index.html", "Overview", self._overview()
         yield "protocols.html", "Protocols", protocols.protocols(self._boards, self)
-        also_on = {}
+        also_on: dict[Entry, tuple[tuple[Board, str], ...]] = {}
         for group in by_submission(self._entries):
             group.sort(key=lambda entry: entry.board.protocol)
             also_on |= dict.fromkeys(group, tuple((entry.board, entry.id) for entry in group))
