@@ -13,9 +13,9 @@ from markdown_it import MarkdownIt
 from typer.main import get_command
 
 import gaitbench
-from gaitbench.api.suites import read_suite
 from gaitbench.cli import app
 from gaitbench.protocols.protocol_file import Published
+from gaitbench.runner.suites import read_suite
 
 PROGRAM = get_command(app)
 ROOT = Path(__file__).parents[1]

@@ -7,28 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api.caching import cache
-    from .api.carrying import export_results, import_results
-    from .api.catalog import list_protocols, show_protocol
-    from .api.checking import check
-    from .api.competing import (
-        create_competition,
-        export_competition,
-        list_competitions,
-        reveal_competition,
-        score_entry,
-    )
-    from .api.data import add_data, add_walkers, list_data, remove_data, show_data
-    from .api.evaluating import evaluate, training_walks
-    from .api.picturing import picture
-    from .api.predicting import predict
-    from .api.reporting import compare, export, restore, results, withdraw
-    from .api.scoring import score
-    from .api.serving import serve_leaderboard, serve_mlflow
-    from .api.starting import list_submissions, new
-    from .api.submitting import submit
-    from .api.suites import list_suites, run
-    from .api.watching import cancel, logs, status
+    from .api.maintenance import cache
+    from .api.submissions import submit
     from .harness.errors import GaitbenchError
     from .harness.plugin.clip import Clip, Crop, TrainingFrame, crops
     from .harness.plugin.detections import Detections
@@ -36,32 +16,52 @@ if TYPE_CHECKING:
     from .harness.plugin.models import Classifier, Recognizer, Segmenter, Tracker
     from .harness.plugin.training import TrainingFrames, TrainingSet
     from .harness.plugin.walk import TrainingWalk, Walk
-    from .runner.diagnosis import doctor
+    from .runner.built_ins import list_submissions, new
+    from .runner.check import check
+    from .runner.competitions.organise import (
+        create_competition,
+        export_competition,
+        list_competitions,
+        reveal_competition,
+        score_entry,
+    )
+    from .runner.competitions.predict import predict
+    from .runner.data_sets import add_data, add_walkers, list_data, remove_data, show_data
+    from .runner.doctor import doctor
+    from .runner.evaluate import evaluate, training_walks
+    from .runner.picture import picture
+    from .runner.protocol_summary import list_protocols, show_protocol
+    from .runner.results.archive import export_results, import_results
+    from .runner.results.servers import serve_leaderboard, serve_mlflow
+    from .runner.results.stored import compare, export, restore, results, withdraw
+    from .runner.run_status import cancel, logs, status
+    from .runner.scoring.embeddings import score
+    from .runner.suites import list_suites, run
 
 _MODULES = {
-    ".api.caching": ("cache",),
-    ".api.carrying": ("export_results", "import_results"),
-    ".api.catalog": ("list_protocols", "show_protocol"),
-    ".api.checking": ("check",),
-    ".api.competing": (
+    ".api.maintenance": ("cache",),
+    ".runner.results.archive": ("export_results", "import_results"),
+    ".runner.protocol_summary": ("list_protocols", "show_protocol"),
+    ".runner.check": ("check",),
+    ".runner.competitions.organise": (
         "create_competition",
         "export_competition",
         "list_competitions",
         "reveal_competition",
         "score_entry",
     ),
-    ".api.data": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
-    ".runner.diagnosis": ("doctor",),
-    ".api.evaluating": ("evaluate", "training_walks"),
-    ".api.picturing": ("picture",),
-    ".api.predicting": ("predict",),
-    ".api.reporting": ("compare", "export", "restore", "results", "withdraw"),
-    ".api.scoring": ("score",),
-    ".api.serving": ("serve_leaderboard", "serve_mlflow"),
-    ".api.starting": ("list_submissions", "new"),
-    ".api.submitting": ("submit",),
-    ".api.suites": ("list_suites", "run"),
-    ".api.watching": ("cancel", "logs", "status"),
+    ".runner.data_sets": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
+    ".runner.doctor": ("doctor",),
+    ".runner.evaluate": ("evaluate", "training_walks"),
+    ".runner.picture": ("picture",),
+    ".runner.competitions.predict": ("predict",),
+    ".runner.results.stored": ("compare", "export", "restore", "results", "withdraw"),
+    ".runner.scoring.embeddings": ("score",),
+    ".runner.results.servers": ("serve_leaderboard", "serve_mlflow"),
+    ".runner.built_ins": ("list_submissions", "new"),
+    ".api.submissions": ("submit",),
+    ".runner.suites": ("list_suites", "run"),
+    ".runner.run_status": ("cancel", "logs", "status"),
     ".harness.errors": ("GaitbenchError",),
     ".harness.plugin.detections": ("Detections",),
     ".harness.plugin.clip": ("Clip", "Crop", "TrainingFrame", "crops"),

@@ -21,7 +21,6 @@ import numpy as np
 import pandas as pd
 
 import gaitbench
-from gaitbench.api.suites import read_suite
 from gaitbench.harness.data.readers.embedding_files import read_embeddings
 from gaitbench.harness.data.readers.pose_files import read_array, read_folder
 from gaitbench.harness.data.store import store_folder
@@ -46,6 +45,7 @@ from gaitbench.protocols.competition.read_predictions import read_sheet
 from gaitbench.protocols.competition.storage import CompetitionStorage
 from gaitbench.protocols.datasets import scenes
 from gaitbench.protocols.protocol_file import read_protocols
+from gaitbench.runner.suites import read_suite
 from tests.bad_input.mutations import spoil_bytes, spoil_json, spoil_text, spoil_toml
 from tests.fixtures.make_home import RUNS, first_two
 from tests.harness.data import trees

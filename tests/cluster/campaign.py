@@ -21,9 +21,9 @@ from pathlib import Path
 import psutil
 
 import gaitbench
-from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.results.mlflow.mirror import catch_up
+from gaitbench.runner.results.stored import stored_entries
 from tests.cluster.lab import ADDRESS, laboratory
 from tests.driving import COMMAND, strays, wait_until
 from tests.mlflow_server import Mlflow

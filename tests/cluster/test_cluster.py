@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import gaitbench
-from gaitbench.api.reporting import stored_entries
-from gaitbench.runner.diagnosis import connections
+from gaitbench.runner.doctor import connections
+from gaitbench.runner.results.stored import stored_entries
 from tests.cluster.lab import ADDRESS, laboratory
 from tests.driving import COMMAND, MEAN, run, submit, wait_until
 

@@ -10,7 +10,6 @@ from scipy.stats import ttest_rel
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import stored_entries
 from gaitbench.cli.tables import Printer
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.metrics.statistics.paired_test import difference, ranks
@@ -27,6 +26,7 @@ from gaitbench.leaderboard.views.frontier import frontier
 from gaitbench.protocols.catalog import catalog
 from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.boards import board_row
+from gaitbench.runner.results.stored import stored_entries
 from tests.driving import run
 from tests.postgres import postgres, postgres_server  # noqa: F401
 

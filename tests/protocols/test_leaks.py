@@ -9,7 +9,6 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.data.alignment import align
 from gaitbench.harness.data.frame_hashes import FrameHashes, silhouette_hashes
 from gaitbench.harness.data.packed_walk import pack
@@ -17,6 +16,7 @@ from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.protocols.datasets.walkers import Walkers
 from gaitbench.protocols.leaks import populations
 from gaitbench.protocols.leaks.trained_on import mentions
+from gaitbench.runner.results.stored import stored_entries
 from tests.driving import MEAN, run, submit
 from tests.harness.data.trees import encode, figure, walk_files, write
 

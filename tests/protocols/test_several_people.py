@@ -9,8 +9,8 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import stored_entries
 from gaitbench.protocols.datasets.walkers import Walkers
+from gaitbench.runner.results.stored import stored_entries
 from tests.driving import MEAN, run, strays, submit
 from tests.harness.scenes.samples import coco_sample
 

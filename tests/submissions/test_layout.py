@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import gaitbench
-from gaitbench.api.reporting import stored_entries
-from gaitbench.api.starting import built_ins
 from gaitbench.harness.plugin.source import model_classes
+from gaitbench.runner.built_ins import built_ins
+from gaitbench.runner.results.stored import stored_entries
 
 EDIT_AND_SUBMIT = """
 import pathlib, gaitbench

@@ -10,7 +10,7 @@ import typer
 
 from ..harness.errors import GaitbenchError
 from ..harness.redaction import redacted
-from . import competitions, data, results, running, runs, team
+from .commands import competitions, data, maintenance, results, runs, submissions
 
 app = typer.Typer(
     help="Benchmark gait recognition under standard protocols. Start with: gaitbench submit gei",
@@ -21,12 +21,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *running.COMMANDS,
+    *submissions.COMMANDS,
     *runs.COMMANDS,
     *competitions.COMMANDS,
     data.protocols,
     *results.COMMANDS,
-    *team.COMMANDS,
+    *maintenance.COMMANDS,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(data.app, name="data")

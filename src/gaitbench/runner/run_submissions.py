@@ -12,8 +12,8 @@ from ..harness.observer import Observer
 from ..harness.results.entries import Entry
 from ..harness.results.mlflow.mirror import Mirror
 from ..harness.results.run_log import RunLog
+from .competitions.planner import PredictionPlanner
 from .planning import Planner
-from .prediction_planner import PredictionPlanner
 from .request import ExecutionOptions, RunReport, RunRequest
 from .submission_run import SubmissionRun
 

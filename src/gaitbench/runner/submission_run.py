@@ -8,7 +8,6 @@ from functools import partial
 from itertools import count, product, takewhile
 from typing import Any, TypeVar
 
-from ..api.starting import locate
 from ..harness.errors import GaitbenchError
 from ..harness.execution.driver_lock import driver_lock, run_in_threads, waiting
 from ..harness.execution.engine import Engine
@@ -30,8 +29,9 @@ from ..harness.results.run_log import RunLog, RunLogger
 from ..protocols.protocol import Protocol
 from ..protocols.split import InapplicableError
 from . import boards, dry_run, provenance
+from .built_ins import locate
+from .competitions.planner import PredictionPlanner
 from .planning import Job, Planner
-from .prediction_planner import PredictionPlanner
 from .request import ExecutionOptions, RunReport, RunRequest
 
 EVERYTHING = "*"

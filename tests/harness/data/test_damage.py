@@ -12,7 +12,7 @@ from gaitbench import GaitbenchError
 from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.data.walk_names import walk_names
 from gaitbench.harness.scenes.store.scene_set import open_scenes
-from gaitbench.runner.diagnosis.stores import data_sets
+from gaitbench.runner.doctor.stores import data_sets
 from tests.driving import MEAN, submit
 from tests.fixtures.make_home import HERE, _add_files
 from tests.harness.data.trees import given

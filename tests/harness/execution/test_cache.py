@@ -9,7 +9,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import stored_entries
+from gaitbench.runner.results.stored import stored_entries
 from tests.driving import MEAN, submit
 
 pytestmark = pytest.mark.usefixtures("walkers")

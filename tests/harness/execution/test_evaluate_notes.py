@@ -8,7 +8,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import stored_entries
+from gaitbench.runner.results.stored import stored_entries
 
 pytestmark = pytest.mark.usefixtures("walkers")
 TEST, VALIDATION = "walkers/per-view", "walkers/per-view-validation"

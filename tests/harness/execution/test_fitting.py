@@ -4,9 +4,9 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import stored_entries
 from gaitbench.protocols.datasets import add_walkers
 from gaitbench.protocols.datasets.walkers import Walkers
+from gaitbench.runner.results.stored import stored_entries
 from tests.driving import MEAN, submit
 
 pytestmark = pytest.mark.usefixtures("walkers")

@@ -11,7 +11,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.api.reporting import stored_entries
+from gaitbench.runner.results.stored import stored_entries
 from tests.harness.results.stored import PROTOCOLS, add_tiny_walkers
 
 pytestmark = pytest.mark.usefixtures("tiny")
@@ -201,10 +201,10 @@ def test_through_ray_every_change_is_noticed_and_ids_are_those_of_one_process(su
         return [{"strips": set(range(value + 1))} if "strips" in file else {} for file in files]
 
     def through_ray(value):
-        from gaitbench.api.terminal import Terminal
         from gaitbench.harness.results.report.documents import tidy
         from gaitbench.runner.request import ExecutionOptions, RunReport, RunRequest
         from gaitbench.runner.run_submissions import run_submissions
+        from gaitbench.terminal import Terminal
 
         work = [
             (RunRequest(file, ["early.toml"], parameters), RunReport(file))

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 import gaitbench
-from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Submission
 from gaitbench.harness.results.entries import load_entries
 from gaitbench.harness.results.report.documents import documents
 from gaitbench.harness.results.report.overview import ids_by_board, load_overview
+from gaitbench.runner.results.stored import stored_entries
 from tests.driving import run
 from tests.fixtures.make_home import HERE
 from tests.harness.results.stored import PROTOCOLS, add_tiny_walkers, stored_rows

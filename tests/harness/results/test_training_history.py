@@ -2,9 +2,9 @@
 
 import pytest
 
-from gaitbench.api.reporting import stored_entries
 from gaitbench.harness.results.training import TrainingHistory
 from gaitbench.leaderboard.views import standings
+from gaitbench.runner.results.stored import stored_entries
 from tests.driving import submit
 
 

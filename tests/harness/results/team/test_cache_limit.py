@@ -5,7 +5,7 @@ import pytest
 from filelock import FileLock
 
 from gaitbench import GaitbenchError
-from gaitbench.api.caching import cache
+from gaitbench.api.maintenance import cache
 from gaitbench.harness.execution.cache.size_limit import SETTING, note_seconds, owned, trim
 from tests.driving import MEAN, run, submit
 

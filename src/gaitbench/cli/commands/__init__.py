@@ -1,0 +1,1 @@
+"""The commands. Each module here matches the module of the same name in `gaitbench.api`."""

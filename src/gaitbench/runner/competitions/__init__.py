@@ -1,0 +1,1 @@
+"""Holding and entering competitions: the blind export, predictions, entries and the reveal."""

@@ -1,0 +1,87 @@
+"""A competition's entries as results. Only what may be shown is ever given to the database."""
+
+import shlex
+from collections.abc import Sequence
+
+from ...harness.hashing import fingerprint
+from ...harness.results.db.tables import Board, Submission
+from ...harness.results.entries import Entry, load_entries
+from ...harness.results.recording import Run, record, set_withdrawn
+from ...harness.results.training import TrainingHistory
+from ...protocols.competition.grading import grade, guarded
+from ...protocols.competition.key import ALL, PRIVATE, PUBLIC, Key
+from ...protocols.competition.predictions import Sheet
+from ...protocols.competition.storage import Sent
+from .. import provenance
+
+_DESCRIPTIONS = {
+    PUBLIC: "Every entry, on the probes of the public subjects.",
+    PRIVATE: "The final standings: each team's last entry, on the probes of the private subjects.",
+    ALL: "Each team's last entry, on the public and the private probes together.",
+}
+
+
+def post(key: Key, sent: Sent, sheet: Sheet, part: str) -> Entry:
+    """Score an entry on a part's probes, and put it on that board. Doing so twice adds nothing."""
+    card, board = grade(key, sheet, part), _board(key, part)
+    submission = Submission(
+        id=fingerprint(key.opaque("c", ""), sent.team, sent.sheet),
+        name=sent.team,
+        self_reported=True,
+        files={"predictions.csv": sent.sheet},
+    )
+    words = ["gaitbench", "competition", "score", key.name, sent.file, "--team", sent.team]
+    history, cost = TrainingHistory.reported(()), {"inputs": ["undeclared"]}
+    run = Run(
+        board.protocol,
+        0,
+        history.text,
+        shlex.join(words),
+        cost,
+        provenance.versions(),
+        {},
+        training_kinds=history.kinds,
+    )
+    result = record(submission, board, run, guarded(card) if part == PUBLIC else card)
+    return load_entries(results=[result])[0]
+
+
+def keep_finals(entries: Sequence[tuple[Entry, ...]]) -> list[Entry]:
+    """Leave each team's last entry on the private boards, and return those.
+
+    Each entry is its result on every board, the public one first. One that the organiser withdrew
+    from that is passed over. The others are kept as withdrawn, so that they count as tries.
+    """
+    last = {public.submission.name: rest for public, *rest in entries if not public.withdrawn}
+    finals = {entry.first.id: entry for rest in last.values() for entry in rest}
+    earlier = [entry for _, *rest in entries for entry in rest if entry.first.id not in finals]
+    set_withdrawn(earlier, True)
+    set_withdrawn(list(finals.values()), False)
+    return load_entries(results=list(finals))
+
+
+def _board(key: Key, part: str) -> Board:
+    """Describe it by totals alone. An audit's findings would name walks."""
+    split, subjects = key.part(part), key.table["subject"]
+    sides = {"train": split.train, "gallery": split.gallery, "probes": split.probes}
+    identity = fingerprint(key.opaque("c", ""), part)
+    return Board(
+        id=identity[:12],
+        key=identity,
+        intensities=b"",
+        protocol=f"competition-{key.name}/{part}",
+        description=f"{_DESCRIPTIONS[part]} The walks are those of {key.protocol}.",
+        definition=key.definition | {"competition": key.name, "part": part},
+        counts={
+            side: {"subjects": subjects.iloc[rows].nunique(), "walks": len(rows)}
+            for side, rows in sides.items()
+            if len(rows)
+        },
+        audit=["The teams ran their own models, so what those were trained on is not known."],
+        composed=False,
+        self_reported=True,
+        complete=key.complete,
+        synthetic=key.synthetic,
+        leaky=key.leaky,
+        form=key.form,
+    )

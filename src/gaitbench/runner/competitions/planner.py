@@ -1,0 +1,40 @@
+"""Planning a task whose probes have no labels, and which ends in a file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from ...harness.execution.model_runner import ModelRunner
+from ...harness.observer import Observer
+from ...protocols.competition.task import Task
+from ...protocols.protocol import AppliedProtocol, Protocol
+from ..dry_run import fitting_steps
+from ..planning import Job, Planner
+
+
+class PredictionPlanner(Planner):
+    """A planner with one protocol to choose. `--train-on` still finds the stored data sets."""
+
+    def __init__(self, task: Task, target: Path, observer: Observer) -> None:
+        super().__init__(observer)
+        self._task, self._target = task, target
+        stored, own = self.material, task.material
+        self.material = cache(lambda name: own if name == own.name else stored(name))
+
+    def choose(self, patterns: Sequence[str]) -> list[Protocol]:
+        self.named.add(self._task.protocol.name)
+        return [self._task.protocol]
+
+    def apply(self, protocol: Protocol) -> AppliedProtocol:
+        return replace(super().apply(protocol), frame_hashes=self._task.frame_hashes)
+
+    def sentence(self, job: Job) -> str:
+        split = job.applied.split
+        match = f"match {len(split.probes):,} probes with {len(split.gallery):,} gallery walks"
+        warnings = "".join(f"\n    {text}" for text in (*self._task.warnings, *job.notes))
+        return f"  {job.name}: {', '.join([*fitting_steps(job), match])}.{warnings}"
+
+    def deliver(self, job: Job, entrant: ModelRunner) -> Path:
+        self._task.answer(job.applied.split, entrant, self._target)
+        return self._target

@@ -1,0 +1,199 @@
+"""Adding, listing and looking at data sets."""
+
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ..harness.data import summary
+from ..harness.data.store.dataset import dataset_info, dataset_names, remove_dataset
+from ..harness.errors import GaitbenchError
+from ..harness.files.atomic_write import drafted
+from ..harness.files.output_files import check_replaceable, replacing
+from ..harness.files.ownership import OwnedFolder
+from ..harness.home import home
+from ..harness.scenes.store.scene_set import SceneSet, is_scene_set, open_scenes
+from ..protocols import datasets
+from ..protocols.catalog import entry_for
+from ..protocols.datasets import scenes
+from ..protocols.datasets.walkers import Walkers
+from ..protocols.inputs import held_inputs, shown_inputs
+from ..protocols.leaks.populations import remember
+from ..terminal import Terminal
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    """A data set's walks or scenes, their counts and gaps, and the path of its contact sheet."""
+
+    overview: pd.DataFrame
+    table: pd.DataFrame
+    counts: pd.DataFrame
+    gaps: pd.DataFrame
+    notes: list[str]
+    sheet: Path
+
+
+def add_data(
+    path: str | Path,
+    *,
+    name: str | None = None,
+    layout: str | None = None,
+    split: str | Path | None = None,
+    to: str | None = None,
+    joints: str | None = None,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Pack a folder, an archive or a manifest into the store, and return its row of `list_data`.
+
+    With `to`, only its poses are read, and they are joined to the data set of that name. `joints`
+    is their layout, such as "coco-17", or their names with commas between.
+    """
+    with Terminal(quiet=quiet) as terminal:
+        progress = terminal.progress
+        if to is not None:
+            _check_joining(to, name or split)
+            name = datasets.add_poses(
+                to, path, layout=layout, joints=joints, progress=progress
+            ).name
+        elif not (layout or split or joints) and scenes.recognises(path):
+            name = scenes.add(path, name=name, progress=progress).name
+        else:
+            added = datasets.add(
+                path, name=name, layout=layout, split=split, joints=joints, progress=progress
+            )
+            name = added.name
+        for note in _notes(name):
+            terminal.say(note)
+    return _listing([name])
+
+
+def _check_joining(name: str, other_option: object) -> None:
+    if other_option:
+        raise GaitbenchError(f"{name} keeps its name and its split. With --to, leave those out.")
+    if name in dataset_names() and is_scene_set(name):
+        raise GaitbenchError(f"{name} holds scenes. Poses can be joined only to single walks.")
+
+
+def add_walkers(
+    name: str = "walkers",
+    *,
+    subjects: int = 50,
+    frames: int = 34,
+    seed: int = 0,
+    views: Sequence[int] = Walkers.views,
+    runs: Sequence[int] = Walkers.runs,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Generate synthetic walkers of another size or seed, and return their row of `list_data`."""
+    spec = Walkers(
+        seed=seed, subjects=subjects, frames=frames, views=tuple(views), runs=tuple(runs)
+    )
+    with Terminal(quiet=quiet) as terminal:
+        datasets.add_walkers(spec, name=name, progress=terminal.progress)
+    return _listing([name])
+
+
+def list_data() -> pd.DataFrame:
+    """Return a row for each data set in the store."""
+    return _listing(dataset_names())
+
+
+def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False) -> DataSummary:
+    """Summarise a data set, and write its contact sheet: to `sheet`, or into the home folder."""
+    from PIL import Image
+
+    from ..harness.data.preview.input_sheet import with_inputs
+    from ..harness.scenes.drawing.pictures import scene_sheet
+
+    if is_scene_set(name):
+        stored = open_scenes(name)
+        table, picture = stored.items, scene_sheet(stored, name)
+        counts, gaps = _scene_counts(stored), pd.DataFrame()
+    else:
+        with Terminal(quiet=quiet) as terminal:
+            dataset = datasets.load(name, progress=terminal.progress)
+            picture = with_inputs(dataset, shown_inputs(dataset, terminal.progress))
+        table = dataset.walks
+        counts, gaps = summary.counts(table), summary.gaps(table)
+    path = Path(sheet).expanduser() if sheet else _sheets().root / f"{name}.png"
+    try:
+        if sheet:
+            check_replaceable(path)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path), drafted(path) as draft:
+                Image.fromarray(picture).save(draft)
+        else:
+            Image.fromarray(picture).save(encoded := io.BytesIO(), "PNG")
+            path = _sheets().publish(path.name, encoded.getvalue())
+    except (OSError, ValueError) as error:
+        raise GaitbenchError(f"Can't write {path}: {error}. Give the path of a .png.") from None
+    return DataSummary(_listing([name]), table, counts, gaps, _notes(name), path)
+
+
+def _scene_counts(stored: SceneSet) -> pd.DataFrame:
+    truth = stored.truth(stored.items.index.tolist())
+    tracks = (truth["item"].astype("str") + "/" + truth["identity"]).where(truth["identity"] != "")
+    return (
+        truth.assign(track=tracks)
+        .groupby("label", as_index=False)
+        .agg(
+            scenes=("item", "nunique"),
+            instances=("item", "size"),
+            masks=("mask", "count"),
+            tracks=("track", "nunique"),
+        )
+    )
+
+
+def remove_data(name: str, *, quiet: bool = False) -> None:
+    """Delete a data set from the store. Its source and its results are kept.
+
+    Its labels and one-way hashes of its frames stay in the home, for the leak check.
+    """
+    with Terminal(quiet=quiet) as terminal:
+        record = remember(name, terminal.progress)
+        remove_dataset(name)
+        if record:
+            terminal.say(f"The leak check keeps its labels and frame hashes in {record}.")
+    sheets, named = _sheets(), re.compile(rf"{re.escape(name)}(\+\d+)?\.png")
+    sheets.remove(lambda file: bool(named.fullmatch(file)) and sheets.unedited(file))
+
+
+def _sheets() -> OwnedFolder:
+    return OwnedFolder(home() / "sheets")
+
+
+def _listing(names: list[str]) -> pd.DataFrame:
+    rows = []
+    for name in names:
+        info, unit = dataset_info(name), "scenes" if is_scene_set(name) else "walks"
+        held = {} if unit == "scenes" else held_inputs(info)
+        inputs = ", ".join(k if n == info.walks else f"{k} ({n:,})" for k, n in held.items())
+        counts = info.walks, unit, info.frames
+        rows.append([name, info.layout, *counts, inputs, info.synthetic, info.source])
+    columns = ["name", "layout", "count", "of", "frames", "inputs", "synthetic", "source"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _notes(name: str) -> list[str]:
+    if is_scene_set(name):
+        return dataset_info(name).notes()
+    dataset = datasets.load(name)
+    notes, entry = dataset.info.notes(), entry_for(dataset.info.layout)
+    if entry.complete and not entry.complete.held_by(dataset.walks):
+        subjects = len(set(dataset.walks["subject"]) - {""})
+        notes.append(
+            f"This is a partial copy of {entry.title}, with {subjects:,} "
+            f"of {entry.complete.subjects:,} subjects and {len(dataset.walks):,} walks. "
+            "Its results are marked so, on boards of their own."
+        )
+    sources = dataset.walks["source"]
+    for first, second in dataset.duplicates[["first", "second"]].head(5).itertuples(index=False):
+        notes.append(f"{sources[first]} and {sources[second]} are duplicates.")
+    if len(dataset.duplicates) > 5:
+        notes.append(f"In all, {len(dataset.duplicates):,} pairs of walks are duplicates.")
+    return notes

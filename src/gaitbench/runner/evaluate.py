@@ -1,0 +1,94 @@
+"""For a training loop of one's own: the walks to train on, and scores of the live model."""
+
+import os
+import shutil
+import tempfile
+import warnings
+import weakref
+from pathlib import Path
+
+import pandas as pd
+
+from ..harness.errors import GaitbenchError
+from ..harness.execution.live import live_engine
+from ..harness.execution.model_runner import ModelRunner
+from ..harness.execution.requests import Training
+from ..harness.observer import Observer
+from ..harness.plugin.models import Model, fit_calls
+from ..harness.plugin.training import Examples, TrainingSet
+from ..protocols.kinds.walk_kind import WalkKind
+from ..protocols.protocol import one_protocol
+from ..protocols.split import InapplicableError, Split
+from ..terminal import Terminal
+from .planning import Planner
+
+
+def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame:
+    """Score an object as it is now, in this process. Nothing is fitted, cached or stored.
+
+    Return `value`, `low` and `high` by metric. The first row is the one that boards rank by.
+    What was left out of the scores, and a `fit` that never ran, are given as warnings and in the
+    table's `attrs["notes"]`.
+    """
+    chosen = one_protocol(protocol)
+    with Terminal(quiet=quiet) as terminal:
+        planner = Planner(terminal)
+        with live_engine(model, planner.walks, terminal) as engine:
+            try:
+                job = planner.job(chosen, engine.description)
+                for name in filter(None, fit_calls(model)):
+                    if (source := one_protocol(name)).id != chosen.id:
+                        lead = f"This object's fit() was given the training walks of {source.name}"
+                        planner.leaks.refuse_borrowed(planner.apply(source), job.applied, lead)
+                entrant = ModelRunner(engine, job.trainings, 0, chosen.name)
+                card = chosen.kind.evaluate(job.material, job.applied.split, entrant)
+            except InapplicableError as error:
+                raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None
+    names = list(dict.fromkeys([*card.headline, *card.metrics]))
+    rows = [vars(card.metrics[name]) for name in names]
+    table = pd.DataFrame(rows, pd.Index(names, name="metric"), dtype=float)
+    table.attrs["notes"] = [*_unfitted_notes(model), *job.notes, *card.notes]
+    for note in table.attrs["notes"]:
+        warnings.warn(note, stacklevel=2)
+    return table
+
+
+def _unfitted_notes(model: Model) -> list[str]:
+    if type(model).fit is Model.fit or not model.trainable or fit_calls(model):
+        return []
+    return [
+        f"{type(model).__name__}.fit() never ran on this object, and evaluate() does not call it, "
+        "so these may be the scores of an untrained model. Call "
+        "model.fit(gaitbench.training_walks(PROTOCOL)) first, or use submit(). If you trained or "
+        "loaded it in another way, set model.trainable = False."
+    ]
+
+
+def training_walks(
+    protocol: str, *, size: tuple[int, int] = (64, 44), inputs: tuple[str, ...] = ("silhouettes",)
+) -> TrainingSet:
+    """Return the walks that a protocol trains on, as `fit` would be given them."""
+    chosen, planner = one_protocol(protocol), Planner(Observer())
+    material, training = planner.material(chosen.dataset), None
+    try:
+        split = planner.apply(chosen).split
+        planner.leaks.refuse_own_copies(planner.apply(chosen))
+        material.check_inputs(tuple(inputs), Split(split.train, []), by_frame=False)
+    except InapplicableError as error:
+        raise GaitbenchError(f"Can't train on {chosen.name}: {error}.") from None
+    if isinstance(chosen.kind, WalkKind):
+        training = chosen.kind.training(material, split, "recognizer", size[0])
+    if not isinstance(training, Training):
+        raise GaitbenchError(f"{chosen.name} has no training walks. Try walkers/per-view.")
+    walks = planner.walks(chosen.dataset, size[0], tuple(inputs)).packed(training.rows)
+    examples = Examples(walks, training.targets, training.classes, training.frames)
+    folder = tempfile.mkdtemp(prefix="gaitbench-")
+    train = TrainingSet(examples, size[1], Path(folder), lambda step: None)
+    train.protocol = str(chosen.file.absolute()) if chosen.file else chosen.name
+    weakref.finalize(train, _remove, folder, os.getpid())
+    return train
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:  # Not when a loader's subprocess ends.
+        shutil.rmtree(folder, ignore_errors=True)

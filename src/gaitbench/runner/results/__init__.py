@@ -1,0 +1,1 @@
+"""Working with stored results: finding, comparing, withdrawing, exporting and serving them."""

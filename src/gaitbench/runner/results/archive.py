@@ -1,0 +1,88 @@
+"""Carrying results between installations."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+from sqlmodel import SQLModel
+
+from ...harness.errors import GaitbenchError
+from ...harness.files.output_files import replacing
+from ...harness.results.archive import archive_file, validate
+from ...harness.results.archive.importing import OnConflict, merge
+from ...harness.results.db.database import patiently, transaction
+from ...harness.results.db.tables import Detail, Result, Submission
+from ...harness.results.entries import Entry, is_guarded
+from ...harness.results.mlflow.mirror import Mirror
+from ...harness.results.rows import copied
+from ...protocols.kinds.recount import recount
+from ...terminal import Terminal
+from .stored import stored_entries
+
+
+def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.DataFrame:
+    """Write results to a zip file for `import_results`, and return a row for each.
+
+    It holds scores, outcomes and source, but no frames, embeddings or weights.
+    """
+    path = Path(file).expanduser()
+    if path.exists() and not archive_file.is_bundle(path):
+        raise GaitbenchError(f"{path} exists, and is no earlier export. Pick another name.")
+    entries = [entry for entry in stored_entries(protocols) if not entry.first.withdrawn]
+    entries = [entry for entry in entries if not is_guarded(entry.board)]  # None can be checked.
+    if not entries:
+        raise GaitbenchError("There are no such results to export. List them: gaitbench results")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path, Terminal().say):
+            archive_file.write_bundle(path, _rows(entries))
+    except OSError as error:
+        raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
+    return _table([(entry.submission, result) for entry in entries for result in entry.runs])
+
+
+def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> pd.DataFrame:
+    """Check and store an export, all or nothing, and return a row for each result in it.
+
+    A conflict is an id, board and seed that has other scores here. "keep" leaves the file's out,
+    "add" stores it as a new row, and "replace" also withdraws ours. The `outcome` column says
+    "added", "present", "kept" or "replaced".
+    """
+    if on_conflict not in get_args(OnConflict):
+        raise GaitbenchError(f"--on-conflict is {on_conflict!r}. Say refuse, keep, add or replace.")
+    path = Path(file).expanduser()
+    note = f"Imported from {path.name}: it was not run here."
+    try:
+        results = validate.assemble(archive_file.read_bundle(path))
+        for one in results:
+            validate.check(one, recount)
+        outcomes = patiently(lambda: merge(results, on_conflict, note))
+    except OSError as error:
+        raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
+    except archive_file.InvalidArchiveError as error:
+        raise GaitbenchError(
+            f"Can't import {path}: {error}. Nothing was imported. "
+            "Have it exported again, by the version of gaitbench that you use."
+        ) from None
+    if {"added", "replaced"} & set(outcomes):
+        with Mirror(Terminal()):
+            pass
+    return _table([(one.submission, one.result) for one in results]).assign(outcome=outcomes)
+
+
+def _rows(entries: Sequence[Entry]) -> Iterator[SQLModel]:
+    yield from {entry.submission.id: entry.submission for entry in entries}.values()
+    yield from {entry.board.id: entry.board for entry in entries}.values()
+    for result in (result for entry in entries for result in entry.runs):
+        with transaction() as session:  # One at a time, so that writers aren't held up.
+            detail = session.get_one(Detail, result.id)
+        created = result.created.replace(tzinfo=result.created.tzinfo or UTC)
+        yield copied(result, created=created, attempt_id=None)
+        yield detail
+
+
+def _table(results: Sequence[tuple[Submission, Result]]) -> pd.DataFrame:
+    rows = [(submission.name, result.protocol, result.seed) for submission, result in results]
+    return pd.DataFrame(rows, columns=["submission", "protocol", "seed"])
