@@ -126,7 +126,9 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
     )
 
 
-def refusal(where: Path | str, problems: list[str], page: str = "protocols") -> GaitbenchError:
+def refusal(
+    where: Path | str, problems: list[str], page: str = "evaluation/protocols"
+) -> GaitbenchError:
     listed = "".join(f"\n  - {problem}." for problem in problems[:50])
     count = counted(len(problems), "problem")
     return GaitbenchError(f"{where} has {count}:{listed}\nThe keys are in docs/{page}.md.")

@@ -23,7 +23,7 @@ MEAN = "mean"
 
 
 class Kind(BaseModel, ABC):
-    """A protocol as its TOML table gives it. The keys are described in docs/protocols.md."""
+    """A protocol as its TOML table gives it. The keys are described in docs/evaluation/protocols.md."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

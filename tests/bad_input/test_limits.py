@@ -51,7 +51,7 @@ def test_past_a_limit_comes_a_refusal_under_a_cap(capped, tmp_path, command, fil
 
 
 def test_the_manual_states_each_limit():
-    table = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+    table = (Path(__file__).parents[2] / "docs" / "reference" / "limits.md").read_text()
     for name, value in vars(limits).items():
         if name.isupper() and isinstance(value, int):
             forms = f" {value:,} ", f" {value / 2**10:g} KiB", f" {value / 2**20:g} MiB"

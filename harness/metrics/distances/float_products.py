@@ -1,4 +1,4 @@
-"""Estimates of many distances at once, with the bounds that docs/scoring.md proves."""
+"""Estimates of many distances at once, with the bounds that docs/evaluation/scoring.md proves."""
 
 import threading
 from abc import ABC, abstractmethod
