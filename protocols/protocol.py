@@ -17,10 +17,10 @@ from .catalog import MANIFEST, catalog, entry_for
 from .dataset_view import DatasetView
 from .kinds import Kind
 from .leaks.audit import Audit, audit, row_noun
-from .protocol_file import ProtocolFile, read_protocols, refusal
+from .protocol_file import ProtocolFile, problems_error, read_protocols
 from .selection import columns, unmatched
 from .split import InapplicableError, Split
-from .validation import SUFFIX
+from .validation_split import SUFFIX
 
 BUILT_IN_DATA = "walkers"
 
@@ -85,7 +85,9 @@ class Protocol:
                 for sentence in unmatched(walks, selection)
             ]
             if missing or slips:
-                raise refusal(self.file, [f"protocols.{self.key}: {m}" for m in missing] + slips)
+                raise problems_error(
+                    self.file, [f"protocols.{self.key}: {m}" for m in missing] + slips
+                )
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,15 +145,17 @@ def entries() -> dict[str, ProtocolFile]:
 
 def all_protocols(*, validation: bool = False) -> list[Protocol]:
     known = [one for name, entry in entries().items() for one in protocols_of(name, entry)]
-    return [*known, *filter(None, map(validating, known))] if validation else known
+    return [*known, *filter(None, map(validation_variant, known))] if validation else known
 
 
-def validating(protocol: Protocol) -> Protocol | None:
+def validation_variant(protocol: Protocol) -> Protocol | None:
     """Return a protocol's task on held-out training subjects, if it has training subjects."""
     kind = protocol.kind
     if kind.train is None or kind.closed_set or kind.shares or kind.validation:
         return None
-    changes = {name: type(kind).model_fields[name].default for name in kind.remarks - {"needs"}}
+    changes = {
+        name: type(kind).model_fields[name].default for name in kind.descriptive_keys - {"needs"}
+    }
     description = (
         f"The task of {protocol.key} on a seeded fifth of its training subjects, after training on "
         "the rest. It is for choosing settings and checkpoints, and holds no test subject."
@@ -233,7 +237,7 @@ def _own_protocols(path: Path) -> list[Protocol]:
     name = next((name for name in known if name.lower() == file.dataset.lower()), file.dataset)
     entry = known.get(name, catalog()[MANIFEST])
     if taken := sorted(file.protocols.keys() & entry.protocols.keys()):
-        raise refusal(
+        raise problems_error(
             path, [f"protocols.{key}: a built-in one has that name. Pick another" for key in taken]
         )
     protocols = []

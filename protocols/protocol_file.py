@@ -99,7 +99,9 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
         if like is not None and (not isinstance(like, str) or like not in whole):
             problems.append(f"{place}.like: name a protocol that stands above it in the file")
             continue
-        copied = {k: v for k, v in whole.get(like or "", {}).items() if k not in Kind.remarks}
+        copied = {
+            k: v for k, v in whole.get(like or "", {}).items() if k not in Kind.descriptive_keys
+        }
         table = whole[name] = copied | {k: v for k, v in table.items() if k != "like"}
         if not _NAME.fullmatch(name):
             problems.append(f"{place}: name it with letters, digits, dots and hyphens")
@@ -114,7 +116,7 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
         except ValidationError as error:
             problems += problems_in(error, f"{place}.", kind.model_fields)
     if problems:
-        raise refusal(path, problems)
+        raise problems_error(path, problems)
     return ProtocolFile(
         header.dataset,
         header.title or header.dataset,
@@ -126,7 +128,7 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
     )
 
 
-def refusal(
+def problems_error(
     where: Path | str, problems: list[str], page: str = "evaluation/protocols"
 ) -> GaitbenchError:
     listed = "".join(f"\n  - {problem}." for problem in problems[:50])

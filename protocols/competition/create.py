@@ -7,17 +7,19 @@ import numpy as np
 from ...harness.errors import GaitbenchError
 from ..dataset_view import DatasetView
 from ..inputs import KINDS
-from ..kinds.identification import MAX_RANK, Identification
+from ..kinds.walks.identification import MAX_RANK, Identification
 from ..protocol import AppliedProtocol
 from ..split import InapplicableError, Split
 from .grading import grade
-from .key import PRIVATE, PUBLIC, Key, Rules
-from .predictions import Sheet
+from .key import PRIVATE, PUBLIC, CompetitionKey, Rules
+from .predictions import Predictions
 
 _COLUMNS = {"subject", "condition", "run", "view", "digest"}
 
 
-def seal(name: str, applied: AppliedProtocol, material: DatasetView, rules: Rules) -> Key:
+def create_key(
+    name: str, applied: AppliedProtocol, material: DatasetView, rules: Rules
+) -> CompetitionKey:
     """Draw a secret, from which come the ids and the public subjects."""
     protocol, split = applied.protocol, applied.split
     _check_rules(rules)
@@ -34,7 +36,7 @@ def seal(name: str, applied: AppliedProtocol, material: DatasetView, rules: Rule
     material.check_inputs(inputs, split)
     rows = np.union1d(split.train, split.test)
     walks = applied.walks.iloc[rows][sorted(_COLUMNS | protocol.kind.columns())].astype(str)
-    key = Key(
+    key = CompetitionKey(
         name=name,
         secret=secrets.token_hex(32),
         rules=rules,
@@ -55,7 +57,7 @@ def seal(name: str, applied: AppliedProtocol, material: DatasetView, rules: Rule
     )
     for part in (PUBLIC, PRIVATE):
         try:
-            grade(key, Sheet.all_tied(key.sides), part)
+            grade(key, Predictions.all_tied(key.sides), part)
         except InapplicableError:
             raise InapplicableError(
                 f"with --public {rules.public:g}, no {part} probe can be scored. Pick another share"

@@ -12,14 +12,14 @@ from ...harness.metrics.identification.labels import Labels
 from ...harness.metrics.identification.matching import Matches
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.metrics.statistics.intervals import Estimate
-from ..kinds.search import search
-from .key import Key
-from .predictions import REST_ROW, Lists, Sheet
+from ..kinds.walks.search import search
+from .key import CompetitionKey
+from .predictions import REST_ROW, Predictions, RankedLists
 
 PUBLIC_DIGITS = 3
 
 
-def grade(key: Key, sheet: Sheet, part: str) -> Scorecard:
+def grade(key: CompetitionKey, sheet: Predictions, part: str) -> Scorecard:
     """Return all that a sheet earns on a part's probes, which gives their labels away."""
     kind, (subjects, names) = key.kind.model_copy(update={"retrieval": False}), key.subjects
     found = search(
@@ -35,7 +35,7 @@ def grade(key: Key, sheet: Sheet, part: str) -> Scorecard:
     return card
 
 
-def guarded(card: Scorecard) -> Scorecard:
+def public_scorecard(card: Scorecard) -> Scorecard:
     """Return only a card's headline, rounded.
 
     Outcomes, sums by subject and cells each tell of labels, and so would a figure's last digits:
@@ -62,8 +62,8 @@ def _rounded(exact: Estimate) -> Estimate:
 class _Answers:
     """It stands where a `Space` does, and looks ranks up where that measures them."""
 
-    key: Key
-    sheet: Sheet
+    key: CompetitionKey
+    sheet: Predictions
 
     def match(
         self,
@@ -82,7 +82,7 @@ class _Answers:
         rest = walk == REST_ROW
         same = ~rest & (subjects[walk] == subjects[rows])
         kept = ~same | (cameras is None or cameras[walk] != cameras[rows])
-        lists = Lists(probes.searchsorted(rows[kept]), cell[kept], walk[kept])
+        lists = RankedLists(probes.searchsorted(rows[kept]), cell[kept], walk[kept])
         true, rest = same[kept], rest[kept]
 
         owner, _, counts = Labels(gallery, subjects, cameras).same_subject(probes)

@@ -10,11 +10,11 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ...harness.arrays import Bools, Ints
-from ..kinds.identification import Identification
-from ..kinds.kind import encode
-from ..kinds.search import Grid
+from ..kinds.kind import encode_labels
+from ..kinds.walks.identification import Identification
+from ..kinds.walks.search import Grid
 from ..split import Pairing, Split
-from .contents import FORMAT, ID_LENGTH
+from .export_format import FORMAT, ID_LENGTH
 
 PUBLIC, PRIVATE, ALL = PARTS = ("public", "private", "all")
 
@@ -30,14 +30,14 @@ class Rules(BaseModel):
     training: bool
 
 
-class Sides(NamedTuple):
+class KnownIds(NamedTuple):
     """The ids that a sheet is checked against, each with its row."""
 
     probes: dict[str, int]
     galleries: dict[str, dict[str, int]]
 
 
-class Key(BaseModel):
+class CompetitionKey(BaseModel):
     """It holds the protocol and the labels, so it outlasts the data set and the catalog.
 
     `walks` are the labels of the walks that the protocol uses, by column, and `rows` their places
@@ -114,12 +114,12 @@ class Key(BaseModel):
         return self.opaque("g", rows.tolist())
 
     @cached_property
-    def sides(self) -> Sides:
+    def sides(self) -> KnownIds:
         def by_id(rows: Ints) -> dict[str, int]:
             return dict(sorted((self.ids[row], row) for row in rows.tolist()))
 
         galleries = {name: by_id(rows) for name, rows in self.galleries.items()}
-        return Sides(by_id(self.split.probes), galleries)
+        return KnownIds(by_id(self.split.probes), galleries)
 
     @cached_property
     def depth(self) -> int:
@@ -149,4 +149,4 @@ class Key(BaseModel):
     def subjects(self) -> tuple[Ints, list[str]]:
         """Each walk's code, or -1 if it is only trained on, and the tested subjects' names."""
         labels = self.table["subject"]
-        return encode(labels, encode(labels.iloc[self.split.test])[1])
+        return encode_labels(labels, encode_labels(labels.iloc[self.split.test])[1])

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...harness.arrays import Ints
 from ...harness.metrics.identification.nearest import Nearest
-from .key import Sides
+from .key import KnownIds
 
 PROBE, GALLERY, REST = "probe", "gallery", "*"
 REST_ROW = -1
@@ -20,7 +20,7 @@ REST_ROW = -1
 _SPARE_BYTES, _BYTES_A_CELL = 16 * 10**6, 50
 
 
-class Lists(NamedTuple):
+class RankedLists(NamedTuple):
     """One gallery's lists, a listed walk at a time, by probe and then by cell. All are rows."""
 
     probe: Ints
@@ -29,13 +29,13 @@ class Lists(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sheet:
-    galleries: dict[str, Lists]
+class Predictions:
+    galleries: dict[str, RankedLists]
 
     @classmethod
-    def all_tied(cls, sides: Sides) -> Self:
+    def all_tied(cls, sides: KnownIds) -> Self:
         probes = np.sort(list(sides.probes.values()))
-        tied = Lists(probes, np.zeros_like(probes), np.full_like(probes, REST_ROW))
+        tied = RankedLists(probes, np.zeros_like(probes), np.full_like(probes, REST_ROW))
         return cls(dict.fromkeys(sides.galleries, tied))
 
 

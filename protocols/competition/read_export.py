@@ -20,7 +20,15 @@ from ...harness.data.packed_walk import PackedInput, PackedWalk, pack
 from ...harness.errors import GaitbenchError
 from ...harness.files import limits, npy, zip_checks
 from ...harness.hashing import fingerprint
-from .contents import FORMAT, LISTING, Contents, array_digest, member, other_arrays, silhouettes
+from .export_format import (
+    FORMAT,
+    LISTING,
+    Contents,
+    array_digest,
+    member,
+    other_arrays,
+    silhouettes,
+)
 
 LARGEST_MEMBER = 4 * limits.FILE_BYTES
 

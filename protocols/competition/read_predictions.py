@@ -14,9 +14,9 @@ import numpy as np
 
 from ...harness.errors import GaitbenchError
 from ...harness.files.csv_table import Problem, find_header, plain_label, records
-from .contents import ID_LENGTH
-from .key import Sides
-from .predictions import GALLERY, PROBE, REST, REST_ROW, Lists, Sheet, rank_columns
+from .export_format import ID_LENGTH
+from .key import KnownIds
+from .predictions import GALLERY, PROBE, REST, REST_ROW, Predictions, RankedLists, rank_columns
 
 SHOWN = 20
 _LONGEST_ID = 40
@@ -35,7 +35,7 @@ class RefusedError(GaitbenchError):
         super().__init__(f"{name} is refused, and counts as no entry.{''.join(lines)}\n{advice}")
 
 
-def read_sheet(content: bytes, name: str, sides: Sides, depth: int) -> Sheet:
+def read_predictions(content: bytes, name: str, sides: KnownIds, depth: int) -> Predictions:
     """Read a file's bytes. Ranks beyond `depth`, and other columns, are left aside."""
     longest = (ID_LENGTH + 1) * max(map(len, sides.galleries.values()))  # A tie of a whole gallery.
     csv.field_size_limit(max(csv.field_size_limit(), longest))
@@ -74,7 +74,7 @@ def read_sheet(content: bytes, name: str, sides: Sides, depth: int) -> Sheet:
         if "Unknown probes" in faults and not any(lines.values()):
             advice = "No row is of this competition. Was it made from another one's export?"
         raise RefusedError(name, {fault: list(found) for fault, found in faults.items()}, advice)
-    return Sheet({gallery: _in_order(values) for gallery, values in listed.items()})
+    return Predictions({gallery: _in_order(values) for gallery, values in listed.items()})
 
 
 def _rows(
@@ -119,6 +119,6 @@ def _shown(text: str, line: int) -> str:
     return f"{text if plain else ascii(text[:_LONGEST_ID])} (line {line})"
 
 
-def _in_order(values: "array[int]") -> Lists:
+def _in_order(values: "array[int]") -> RankedLists:
     table = np.frombuffer(values, np.int64).reshape(-1, 3)
-    return Lists(*table[np.argsort(table[:, 0], kind="stable")].T)
+    return RankedLists(*table[np.argsort(table[:, 0], kind="stable")].T)

@@ -22,13 +22,13 @@ from pydantic import BaseModel
 from ...harness.errors import GaitbenchError
 from ...harness.files.atomic_write import drafted
 from ...harness.home import home
-from .contents import FORMAT, NAME
-from .key import Key
+from .export_format import FORMAT, NAME
+from .key import CompetitionKey
 
 _KEY = "key.json"
 
 
-class Sent(BaseModel):
+class EntryRecord(BaseModel):
     """One entry. `file` is only what it was called."""
 
     team: str
@@ -53,20 +53,20 @@ class CompetitionStorage:
                 f"another name. For its file again: gaitbench competition export {self.name} FILE"
             )
 
-    def keep_key(self, key: Key) -> None:
+    def keep_key(self, key: CompetitionKey) -> None:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with self.locked():
             self.check_free()
-            with whole(self.key_path) as file:
+            with durable_file(self.key_path) as file:
                 file.write(key.model_dump_json().encode())
             self.key_path.chmod(0o400)
 
-    def key(self) -> Key:
+    def key(self) -> CompetitionKey:
         try:
             fields = json.loads(self.key_path.read_bytes())
             if fields["format"] > FORMAT:
                 raise GaitbenchError(f"{self.key_path} is from a newer gaitbench. Upgrade it here.")
-            return Key.model_validate(fields)
+            return CompetitionKey.model_validate(fields)
         except FileNotFoundError:
             raise GaitbenchError(
                 f"There is no key of a competition named {self.name} in {_root()} (there are: "
@@ -85,16 +85,16 @@ class CompetitionStorage:
     def reveal(self) -> None:
         (self.folder / "revealed").touch()
 
-    def entries(self) -> list[Sent]:
+    def entries(self) -> list[EntryRecord]:
         sent = []
         for path in self._entry_paths():
             try:
-                sent.append(Sent.model_validate_json(path.read_bytes()))
+                sent.append(EntryRecord.model_validate_json(path.read_bytes()))
             except ValueError:
                 raise _damaged(path) from None
         return sent
 
-    def keep_entry(self, sent: Sent, content: bytes) -> None:
+    def keep_entry(self, sent: EntryRecord, content: bytes) -> None:
         """Add an entry, with the lock held."""
         number = 1 + max((int(path.stem) for path in self._entry_paths()), default=0)
         files = {
@@ -103,16 +103,16 @@ class CompetitionStorage:
         }
         for path, data in files.items():
             path.parent.mkdir(exist_ok=True)
-            with whole(path) as file:
+            with durable_file(path) as file:
                 file.write(data)
 
-    def sheet(self, sent: Sent) -> bytes:
+    def sheet(self, sent: EntryRecord) -> bytes:
         path = self._sheet_path(sent)
         try:
             content = gzip.decompress(path.read_bytes())
         except Exception:
             raise _damaged(path) from None
-        if sheet_digest(content) != sent.sheet:
+        if predictions_digest(content) != sent.sheet:
             raise _damaged(path)
         return content
 
@@ -120,7 +120,7 @@ class CompetitionStorage:
         paths = (self.folder / "entries").glob("*.json")
         return sorted((path for path in paths if path.stem.isdecimal()), key=lambda p: int(p.stem))
 
-    def _sheet_path(self, sent: Sent) -> Path:
+    def _sheet_path(self, sent: EntryRecord) -> Path:
         return self.folder / "sheets" / f"{sent.sheet}.csv.gz"
 
 
@@ -129,13 +129,13 @@ def names() -> list[str]:
     return sorted(name for name in found if re.fullmatch(NAME, name))
 
 
-def sheet_digest(content: bytes) -> str:
+def predictions_digest(content: bytes) -> str:
     # Rivals choose these bytes, so the hash is one that they can't make collide.
     return hashlib.sha256(content).hexdigest()
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[IO[bytes]]:
+def durable_file(path: Path) -> Iterator[IO[bytes]]:
     """Yield a file that appears at `path` only once it is complete, and on the disk."""
     with drafted(path) as draft, draft.open("wb") as file:
         yield file

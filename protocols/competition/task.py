@@ -14,10 +14,10 @@ from ...harness.metrics.distances.distance import Distance
 from ...harness.metrics.identification.nearest import Nearest, nearest, nearest_given
 from ...harness.metrics.identification.precomputed import PrecomputedSpace
 from ..dataset_view import DatasetView
-from ..kinds.identification import Identification
+from ..kinds.walks.identification import Identification
 from ..protocol import Protocol
 from ..split import Split
-from .storage import whole
+from .storage import durable_file
 
 
 class Unlabelled(Identification):
@@ -48,7 +48,7 @@ class Ranker:
         return nearest(Distance(self._embeddings, self._metric), *places, count)
 
 
-class Task(ABC):
+class PredictionTask(ABC):
     material: DatasetView
     protocol: Protocol
     header: list[str]
@@ -79,7 +79,7 @@ class Task(ABC):
     def answer(self, split: Split, entrant: ModelRunner, path: Path) -> None:
         assert isinstance(self.protocol.kind, Identification)
         ranker = Ranker(self.protocol.kind, self.material, split, entrant)
-        with whole(path) as file:
+        with durable_file(path) as file:
             size = file.write(f"{','.join(self.header)}\n".encode())
             for row in self.rows(split, ranker):
                 size += file.write(f"{','.join(row)}\n".encode())

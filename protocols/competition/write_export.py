@@ -15,13 +15,23 @@ from ...harness.execution.requests import Walks
 from ...harness.plugin.walk import Walk
 from ...harness.progress import Progress
 from ..dataset_view import DatasetView
-from .contents import LISTING, Contents, Listed, array_digest, member, other_arrays, silhouettes
-from .key import Key
+from .export_format import (
+    LISTING,
+    Contents,
+    WalkListing,
+    array_digest,
+    member,
+    other_arrays,
+    silhouettes,
+)
+from .key import CompetitionKey
 
 _LEVEL = 1  # Deflating is most of an export's time.
 
 
-def write_export(key: Key, material: DatasetView, file: IO[bytes], progress: Progress) -> None:
+def write_export(
+    key: CompetitionKey, material: DatasetView, file: IO[bytes], progress: Progress
+) -> None:
     """Write the walks in the order of their ids, each with the zip format's earliest date."""
     _check_unchanged(key, material)
     rules, subjects, train = key.rules, key.walks["subject"], set(key.train)
@@ -40,7 +50,7 @@ def write_export(key: Key, material: DatasetView, file: IO[bytes], progress: Pro
                 _add(archive, member(name, kind), buffer.getvalue())
                 digests[kind] = digest
             subject = key.opaque("s", subjects[place]) if place in train else None
-            listed[name] = Listed(frames=len(walk), arrays=digests, subject=subject)
+            listed[name] = WalkListing(frames=len(walk), arrays=digests, subject=subject)
             joints = (walk.joint_layout, walk.joints) if "pose" in inputs else None
         fields = {"name": key.name, "depth": key.depth, "heights": rules.heights, "joints": joints}
         fields |= {"inputs": rules.inputs, "probes": list(key.sides.probes), "walks": listed}
@@ -50,7 +60,7 @@ def write_export(key: Key, material: DatasetView, file: IO[bytes], progress: Pro
     progress("Exporting walks", len(key.ids), len(key.ids))
 
 
-def _check_unchanged(key: Key, material: DatasetView) -> None:
+def _check_unchanged(key: CompetitionKey, material: DatasetView) -> None:
     digests = material.table("walk")["digest"]
     if key.rows[-1] >= len(digests) or digests.iloc[key.rows].tolist() != key.walks["digest"]:
         raise GaitbenchError(

@@ -1,13 +1,13 @@
 """One module for each kind of protocol."""
 
-from .classification import Classification
-from .identification import Identification
 from .kind import Kind
-from .multi_person import MultiToMulti, SingleToMulti
-from .reid import Reid
-from .robustness import Robustness
-from .segmentation import Segmentation
-from .tracking import Tracking
+from .scenes.multi_person import MultiToMulti, SingleToMulti
+from .scenes.reid import Reid
+from .scenes.segmentation import Segmentation
+from .scenes.tracking import Tracking
+from .walks.classification import Classification
+from .walks.identification import Identification
+from .walks.robustness import Robustness
 
 __all__ = ["KINDS", "Identification", "Kind"]
 

@@ -17,7 +17,7 @@ from ...harness.plugin.traits import Traits
 from ..dataset_view import DatasetView, Unit
 from ..selection import EVERYTHING, Clauses, Selection, select
 from ..split import NO_ROWS, InapplicableError, Pairing, Split
-from ..validation import held_out
+from ..validation_split import validation_split
 
 MEAN = "mean"
 
@@ -29,11 +29,11 @@ class Kind(BaseModel, ABC):
 
     roles: ClassVar[tuple[str, ...]] = ("recognizer",)
     """The classes that can take part, by preference."""
-    trains: ClassVar[tuple[str, ...]] = ("recognizer",)
+    trained_roles: ClassVar[tuple[str, ...]] = ("recognizer",)
     """The classes that its training data can be lent to, with `--train-on`."""
     unit: ClassVar[Unit] = "walk"
     in_scenes: ClassVar[bool] = False
-    remarks: ClassVar[set[str]] = {"description", "core", "walks", "needs"}
+    descriptive_keys: ClassVar[set[str]] = {"description", "core", "walks", "needs"}
     """The keys that change no score, and that `like` doesn't copy."""
 
     kind: str
@@ -73,7 +73,7 @@ class Kind(BaseModel, ABC):
 
     def definition(self) -> dict[str, Any]:
         """Return what decides the scores. Defaults are left out, so new keys change no board."""
-        keys = self.model_dump(exclude=self.remarks, exclude_defaults=True)
+        keys = self.model_dump(exclude=self.descriptive_keys, exclude_defaults=True)
         return {**keys, "version": self.version}
 
     def probe_sets(self) -> dict[str, Clauses]:
@@ -108,9 +108,9 @@ class Kind(BaseModel, ABC):
         if not self.validation:
             return split
         sides = {name: (self.gallery_of(name), one) for name, one in self.probe_sets().items()}
-        return held_out(walks, split, sides)
+        return validation_split(walks, split, sides)
 
-    def cast(self, roles: Mapping[str, Traits]) -> list[str]:
+    def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
         """Return the classes of a submission that take part, the main one first."""
         for role in self.roles:
             if role in roles:
@@ -118,16 +118,16 @@ class Kind(BaseModel, ABC):
         raise InapplicableError(f"it needs a {self.roles[0]}, and the file defines none")
 
     def training(
-        self, material: DatasetView, split: Split, role: str, height: int
+        self, data: DatasetView, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         """Return what a class's `fit` is given, or None if the protocol has nothing for it."""
         if role not in self.roles or self.unit != "walk" or not len(split.train):
             return None
-        subjects = material.table("walk")["subject"].iloc[split.train]
-        return Training(material.name, split.train, *encode(subjects))
+        subjects = data.table("walk")["subject"].iloc[split.train]
+        return Training(data.name, split.train, *encode_labels(subjects))
 
     def variant(
-        self, material: DatasetView, split: Split, roles: Mapping[str, Traits]
+        self, data: DatasetView, split: Split, roles: Mapping[str, Traits]
     ) -> dict[str, Any]:
         """Return whatever else must match for two results to share a board."""
         return {}
@@ -137,11 +137,13 @@ class Kind(BaseModel, ABC):
         """Raise InapplicableError if no score is defined on these walks."""
 
     @abstractmethod
-    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
+    def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
         """Ask a submission for its outputs, and score them."""
 
 
-def encode(labels: "pd.Series[str]", order: list[str] | None = None) -> tuple[Ints, list[str]]:
+def encode_labels(
+    labels: "pd.Series[str]", order: list[str] | None = None
+) -> tuple[Ints, list[str]]:
     """Return each label's index in `order`, by default the labels' natural order, or -1."""
     order = sorted(map(str, labels.unique()), key=natural) if order is None else order
     return np.asarray(pd.Index(order).get_indexer(pd.Index(labels))), order

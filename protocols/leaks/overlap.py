@@ -17,11 +17,11 @@ from ...harness.progress import Progress, silent
 from ..catalog import catalog
 from ..dataset_view import DatasetView, open_dataset_view
 from ..kinds import Kind
-from ..protocol import AppliedProtocol, Protocol, find_protocols, protocols_of, validating
+from ..protocol import AppliedProtocol, Protocol, find_protocols, protocols_of, validation_variant
 from ..protocol_file import ProtocolFile
 from ..selection import EVERYTHING, columns, select
 from ..split import InapplicableError
-from ..validation import people
+from ..validation_split import person_ids
 from .audit import row_noun
 from .populations import KnownData, Population, RemovedData, StoredData, known_data
 from .trained_on import mentions, published_name
@@ -239,17 +239,17 @@ def _audit_decides(tested: AppliedProtocol) -> bool:
 
 
 def _training_subjects(applied: AppliedProtocol) -> set[str]:
-    return set(people(applied.walks).iloc[applied.split.train].unique())
+    return set(person_ids(applied.walks).iloc[applied.split.train].unique())
 
 
 def _test_subjects(tested: AppliedProtocol) -> set[str]:
-    return set(people(tested.walks).iloc[tested.split.test].unique())
+    return set(person_ids(tested.walks).iloc[tested.split.test].unique())
 
 
 def _kind_of(entry: ProtocolFile | None, key: str | None) -> Kind | None:
     """Return None for a split that isn't known here, since it could hold any subject."""
     protocols = protocols_of("", entry) if entry and key else []
-    known = [*protocols, *filter(None, map(validating, protocols))]
+    known = [*protocols, *filter(None, map(validation_variant, protocols))]
     return next((protocol.kind for protocol in known if protocol.key == key), None)
 
 
@@ -262,7 +262,7 @@ def _trained(kind: Kind | None, walks: pd.DataFrame) -> set[str]:
     if fits and kind and kind.validation:
         with suppress(InapplicableError, KeyError):
             rows = kind.split(walks).train
-    return set(people(walks).iloc[rows].unique())
+    return set(person_ids(walks).iloc[rows].unique())
 
 
 def _refuse_by_folders(dataset: str, kind: Kind | None, tested: AppliedProtocol, lead: str) -> None:
@@ -276,9 +276,9 @@ def _refuse_by_folders(dataset: str, kind: Kind | None, tested: AppliedProtocol,
         inside = [parts[place + 1 :] for place, part in enumerate(parts) if named(part) == dataset]
         return next(filter(str.isdecimal, inside[-1]), subject) if inside else None
 
-    ids = pd.Series(map(their_id, walks["source"], people(walks)), walks.index, object)
+    ids = pd.Series(map(their_id, walks["source"], person_ids(walks)), walks.index, object)
     theirs = pd.DataFrame({"subject": ids.dropna(), "run": ""})
-    if shared := set(people(walks)[ids.isin(_trained(kind, theirs))]):
+    if shared := set(person_ids(walks)[ids.isin(_trained(kind, theirs))]):
         raise LeakError(
             f"{lead}, which overlap the test subjects of {tested.protocol.name}: "
             f"{_listed(shared)}. Their files are in a folder that is named after {dataset}. "

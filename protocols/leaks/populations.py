@@ -27,7 +27,7 @@ from ..catalog import catalog, entry_for
 from ..dataset_view import DatasetView, Unit, open_dataset_view
 from ..datasets import generated
 from ..split import InapplicableError
-from ..validation import people
+from ..validation_split import person_ids
 
 MOST_FRAMES = 500_000
 """A larger set is remembered by an even sample of this many frames, which takes 8 MB."""
@@ -95,7 +95,7 @@ class StoredData(KnownData):
 
         if not is_scene_set(self.name):
             return {}
-        scenes = people(self._materials(self.name).table("scene"))
+        scenes = person_ids(self._materials(self.name).table("scene"))
         truth = open_scenes(self.name).truth(scenes.index.tolist())
         named = truth.loc[truth["subject"] != "", ["item", "subject"]].drop_duplicates()
         found: dict[str, list[str]] = {}
@@ -213,7 +213,7 @@ def hash_frames(
     label = f"Hashing the frames of {material.name}"
 
     def each(table: pd.DataFrame, hashes: Callable[[int], Hashes]) -> Iterator[tuple[str, Hashes]]:
-        for row, subject in enumerate(people(table)):
+        for row, subject in enumerate(person_ids(table)):
             progress(label, row, len(table))
             yield subject, hashes(row)
         progress(label, len(table), len(table))

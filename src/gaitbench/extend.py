@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .harness.errors import GaitbenchError as GaitbenchError
     from .protocols.kinds.kind import Kind as Kind
-    from .protocols.kinds.walk_kind import WalkKind as WalkKind
+    from .protocols.kinds.walks.walk_kind import WalkKind as WalkKind
 
 _MODULE_OF = {
     # Data sets

@@ -41,7 +41,7 @@ from gaitbench.protocols import datasets, selection
 from gaitbench.protocols.competition.grading import grade
 from gaitbench.protocols.competition.key import PUBLIC
 from gaitbench.protocols.competition.read_export import Export
-from gaitbench.protocols.competition.read_predictions import read_sheet
+from gaitbench.protocols.competition.read_predictions import read_predictions
 from gaitbench.protocols.competition.storage import CompetitionStorage
 from gaitbench.protocols.datasets import scenes
 from gaitbench.protocols.protocol_file import read_protocols
@@ -426,7 +426,7 @@ def predictions(folder):
     file = samples.write(folder / "mine.csv", first_two(key))
 
     def read():
-        grade(key, read_sheet(file.read_bytes(), file.name, key.sides, key.depth), PUBLIC)
+        grade(key, read_predictions(file.read_bytes(), file.name, key.sides, key.depth), PUBLIC)
 
     return Target(file, spoil_text, read)
 

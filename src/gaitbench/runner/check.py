@@ -13,9 +13,9 @@ from ..harness.execution.requests import AnyTraining, ClipRequest, Request, Trai
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Traits
 from ..protocols.dataset_view import DatasetView
-from ..protocols.kinds.kind import encode
-from ..protocols.kinds.scene_kind import clip_request, frame_examples, segmenting
-from ..protocols.kinds.segmentation import Segmentation
+from ..protocols.kinds.kind import encode_labels
+from ..protocols.kinds.scenes.scene_kind import clip_request, frame_examples, segmentation_request
+from ..protocols.kinds.scenes.segmentation import Segmentation
 from ..protocols.protocol import BUILT_IN_DATA
 from ..terminal import Terminal
 from .built_ins import locate
@@ -61,7 +61,7 @@ def _on_walks(
     walks = material.table("walk")
     few = walks[walks["subject"].isin(walks["subject"].unique()[:SUBJECTS])]
     few = few.sample(frac=1, random_state=0).groupby("subject").head(WALKS_EACH).sort_index()
-    training = Training(material.name, few.index.to_numpy(), *encode(few["subject"]))
+    training = Training(material.name, few.index.to_numpy(), *encode_labels(few["subject"]))
     yield Request(role, None, material.name, np.arange(len(walks))), training
 
 
@@ -71,16 +71,16 @@ def _in_scenes(
     table, kind = material.table("scene"), Segmentation(kind="segmentation", frames_per_scene=2)
     if material.composed:
         table = table[table["view"] == table["view"].mode()[0]].drop_duplicates("subject")
-    staged = kind.stage(material, table.index.to_numpy()[:SCENES])
-    items = kind.stills(material, staged)
+    staged = kind.scenes_of(material, table.index.to_numpy()[:SCENES])
+    items = kind.annotated_items(material, staged)
     examples = frame_examples(staged, items)
     peopled = [example for example in examples.frames if len(example[1].boxes)]
     training = replace(examples, frames=peopled[:FRAMES])
     if role == "segmenter":
-        yield segmenting(staged, items), training
+        yield segmentation_request(staged, items), training
     if "track" in traits.methods:
         yield clip_request(role, staged, items), training
     if "describe" in traits.methods:
-        from ..protocols.kinds.reid import crops_of, describing
+        from ..protocols.kinds.scenes.reid import crops_of, description_request
 
-        yield describing(staged, crops_of(staged.truth, 1)), training
+        yield description_request(staged, crops_of(staged.truth, 1)), training

@@ -8,8 +8,8 @@ from ..harness.execution.requests import Training
 from ..harness.plurals import counted
 from ..harness.results.db.tables import Board
 from ..harness.results.entries import title
-from ..protocols.kinds.scene_kind import SceneKind
-from ..protocols.kinds.walk_kind import WalkKind
+from ..protocols.kinds.scenes.scene_kind import SceneKind
+from ..protocols.kinds.walks.walk_kind import WalkKind
 from .planning import Job
 
 
@@ -28,7 +28,7 @@ def sentence(job: Job, board: Board, seeds: int, *, audit: bool) -> str:
     steps = fitting_steps(job)
     kind, split = job.applied.protocol.kind, job.applied.split
     if isinstance(kind, SceneKind):
-        count = len(kind.tested(job.material, split).items)
+        count = len(kind.test_scenes(job.material, split).items)
         steps.append(f"test {counted(count, 'scene')}")
     else:
         subjects = job.applied.walks["subject"].iloc[split.test].nunique()

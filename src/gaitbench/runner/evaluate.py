@@ -16,7 +16,7 @@ from ..harness.execution.requests import Training
 from ..harness.observer import Observer
 from ..harness.plugin.models import Model, fit_calls
 from ..harness.plugin.training import Examples, TrainingSet
-from ..protocols.kinds.walk_kind import WalkKind
+from ..protocols.kinds.walks.walk_kind import WalkKind
 from ..protocols.protocol import one_protocol
 from ..protocols.split import InapplicableError, Split
 from ..terminal import Terminal

@@ -12,7 +12,7 @@ from ..harness.execution.model_runner import ModelRunner
 from ..harness.files.output_files import check_replaceable, replacing
 from ..harness.plugin.source import Source
 from ..harness.scenes.drawing.pictures import write_picture
-from ..protocols.kinds.scene_kind import SceneKind, segmenting, tracks_of
+from ..protocols.kinds.scenes.scene_kind import SceneKind, segmentation_request, tracks_of
 from ..protocols.protocol import one_protocol
 from ..protocols.scene_split import SceneSplit
 from ..protocols.split import InapplicableError
@@ -43,7 +43,7 @@ def picture(
         planner = Planner(terminal).lending(listed(train_on))
         material = planner.material(chosen.dataset)
         try:
-            staged = chosen.kind.tested(material, planner.apply(chosen).split)
+            staged = chosen.kind.test_scenes(material, planner.apply(chosen).split)
             if not 0 <= scene < len(staged.items):
                 raise GaitbenchError(f"{chosen.name} has the scenes 0 to {len(staged.items) - 1}.")
             items, found = staged.items.iloc[[scene]], None
@@ -74,6 +74,7 @@ def _predictions(
     if "segmenter" not in roles:
         raise InapplicableError("the file has no tracker or segmenter to find people with")
     found = entrant.detections(
-        segmenting(staged, items.drop(columns="annotated", errors="ignore")), items.index.tolist()
+        segmentation_request(staged, items.drop(columns="annotated", errors="ignore")),
+        items.index.tolist(),
     )
     return found[found["score"] >= CONFIDENT]

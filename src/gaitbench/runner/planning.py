@@ -12,8 +12,7 @@ from ..harness.observer import Observer
 from ..harness.plugin.training import PackedValidation
 from ..harness.plugin.traits import Description
 from ..protocols.dataset_view import DatasetView, open_dataset_view
-from ..protocols.held_out import validation_for, validation_protocol
-from ..protocols.kinds.walk_kind import WalkKind
+from ..protocols.kinds.walks.walk_kind import WalkKind
 from ..protocols.leaks.overlap import LeakCheck, LeakError
 from ..protocols.protocol import (
     BUILT_IN_DATA,
@@ -27,6 +26,7 @@ from ..protocols.protocol import (
     qualifiers,
 )
 from ..protocols.split import InapplicableError, Split
+from ..protocols.validation_in_fit import validation_for, validation_protocol
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Planner:
         return self._applied[key]
 
     def job(self, protocol: Protocol, description: Description) -> Job:
-        applied, cast = self.apply(protocol), protocol.kind.cast(description.roles)
+        applied, cast = self.apply(protocol), protocol.kind.roles_used(description.roles)
         roles = list(dict.fromkeys(cast + [r for role in cast for r in description.needed(role)]))
         job = Job(applied, self.material(protocol.dataset), roles, {}, {})
         for role in roles:
@@ -142,17 +142,18 @@ class Planner:
         return replace(protocol, qualifier=self._qualifiers.get(protocol.id, ""))
 
     def _lender_for(self, role: str) -> AppliedProtocol | None:
-        return next((one for one in self._lenders if role in one.protocol.kind.trains), None)
+        return next((one for one in self._lenders if role in one.protocol.kind.trained_roles), None)
 
     def _check_lenders(self, description: Description) -> None:
         """Refuse a `--train-on` that nothing would be fitted on."""
         fitted = [role for role, traits in description.roles.items() if traits.fits]
         for protocol in (lender.protocol for lender in self._lenders):
-            roles = [role for role in fitted if role in protocol.kind.trains]
+            roles = [role for role in fitted if role in protocol.kind.trained_roles]
             used = [one.protocol for one in map(self._lender_for, roles) if one]
             if not roles:
                 raise GaitbenchError(
-                    f"--train-on {protocol.name} would fit a {' or '.join(protocol.kind.trains)}, "
+                    f"--train-on {protocol.name} would fit a "
+                    f"{' or '.join(protocol.kind.trained_roles)}, "
                     "and this file has no fit() for one. Leave it out."
                 )
             if protocol.id not in {one.id for one in used}:

@@ -15,7 +15,7 @@ from ..harness.hashing import fingerprint
 from ..harness.identity.libraries import BUILT_INS
 from ..harness.plugin.needs import Needs
 from ..harness.results.report.documents import tidy
-from ..protocols.protocol_file import problems_in, read_toml, refusal
+from ..protocols.protocol_file import problems_error, problems_in, read_toml
 from ..terminal import Terminal
 from .built_ins import built_ins
 from .request import ExecutionOptions, RunReport, RunRequest
@@ -110,7 +110,7 @@ def read_suite(name: str | Path) -> list[RunRequest]:
         suite = _Suite.model_validate(read_toml(path))
     except ValidationError as error:
         known_keys = [*_Suite.model_fields, *_Run.model_fields]
-        raise refusal(path, list(problems_in(error, "", known_keys)), "clusters") from None
+        raise problems_error(path, list(problems_in(error, "", known_keys)), "clusters") from None
     count = sum(len(r.submission) * math.prod(map(len, r.grid.values())) for r in suite.runs)
     if count > MOST_ORDERS:
         raise GaitbenchError(f"{path} makes {count:,} submissions. Split it into {MOST_ORDERS:,}s.")
@@ -124,7 +124,7 @@ def read_suite(name: str | Path) -> list[RunRequest]:
         except GaitbenchError as error:
             problems += [f"runs.{number}.{line.rstrip('.')}" for line in str(error).splitlines()]
     if problems:
-        raise refusal(path, problems, "clusters")
+        raise problems_error(path, problems, "clusters")
     return list(orders.values())
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import gaitbench
-from gaitbench.protocols.competition.key import Key
+from gaitbench.protocols.competition.key import CompetitionKey
 from gaitbench.protocols.competition.storage import CompetitionStorage
 
 SECRET = "5e" * 32
@@ -17,7 +17,7 @@ SECRET = "5e" * 32
 class Cup:
     """A competition on the small walkers, and what `gei` predicts for it."""
 
-    key: Key
+    key: CompetitionKey
     export: Path
     predictions: Path
 

@@ -13,7 +13,7 @@ from scipy.stats import binomtest, spearmanr
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.progress import silent
-from gaitbench.protocols.competition.key import Key
+from gaitbench.protocols.competition.key import CompetitionKey
 from gaitbench.protocols.competition.write_export import write_export
 from gaitbench.protocols.dataset_view import open_dataset_view
 
@@ -34,7 +34,7 @@ def test_the_bytes_depend_on_no_probes_labels_nor_on_which_are_public(cup):
     for name, own in zip(fields["sets"], np.array_split(shuffled, 3), strict=True):
         fields["sets"][name] = fields["sets"][name][0], sorted(own.tolist())
     fields["rules"]["public"] = 0.2
-    other, written = Key.model_validate(fields), io.BytesIO()
+    other, written = CompetitionKey.model_validate(fields), io.BytesIO()
     assert (other.public != cup.key.public)[probes].any()
     write_export(other, open_dataset_view("walkers", silent), written, silent)
     assert written.getvalue() == cup.export.read_bytes()

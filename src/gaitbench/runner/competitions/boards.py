@@ -8,10 +8,10 @@ from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import Entry, load_entries
 from ...harness.results.recording import Run, record, set_withdrawn
 from ...harness.results.training import TrainingHistory
-from ...protocols.competition.grading import grade, guarded
-from ...protocols.competition.key import ALL, PRIVATE, PUBLIC, Key
-from ...protocols.competition.predictions import Sheet
-from ...protocols.competition.storage import Sent
+from ...protocols.competition.grading import grade, public_scorecard
+from ...protocols.competition.key import ALL, PRIVATE, PUBLIC, CompetitionKey
+from ...protocols.competition.predictions import Predictions
+from ...protocols.competition.storage import EntryRecord
 from .. import provenance
 
 _DESCRIPTIONS = {
@@ -21,7 +21,7 @@ _DESCRIPTIONS = {
 }
 
 
-def post(key: Key, sent: Sent, sheet: Sheet, part: str) -> Entry:
+def post(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, part: str) -> Entry:
     """Score an entry on a part's probes, and put it on that board. Doing so twice adds nothing."""
     card, board = grade(key, sheet, part), _board(key, part)
     submission = Submission(
@@ -42,7 +42,7 @@ def post(key: Key, sent: Sent, sheet: Sheet, part: str) -> Entry:
         {},
         training_kinds=history.kinds,
     )
-    result = record(submission, board, run, guarded(card) if part == PUBLIC else card)
+    result = record(submission, board, run, public_scorecard(card) if part == PUBLIC else card)
     return load_entries(results=[result])[0]
 
 
@@ -60,7 +60,7 @@ def keep_finals(entries: Sequence[tuple[Entry, ...]]) -> list[Entry]:
     return load_entries(results=list(finals))
 
 
-def _board(key: Key, part: str) -> Board:
+def _board(key: CompetitionKey, part: str) -> Board:
     """Describe it by totals alone. An audit's findings would name walks."""
     split, subjects = key.part(part), key.table["subject"]
     sides = {"train": split.train, "gallery": split.gallery, "probes": split.probes}

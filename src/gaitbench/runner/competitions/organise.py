@@ -14,11 +14,11 @@ from ...harness.results.entries import Entry, board_names
 from ...harness.results.mlflow.mirror import Mirror
 from ...harness.results.report.documents import tidy
 from ...protocols.competition import storage
-from ...protocols.competition.create import seal
-from ...protocols.competition.key import PARTS, PUBLIC, Key, Rules
+from ...protocols.competition.create import create_key
+from ...protocols.competition.key import PARTS, PUBLIC, CompetitionKey, Rules
 from ...protocols.competition.predictions import most_bytes
-from ...protocols.competition.read_predictions import SHOWN, RefusedError, read_sheet
-from ...protocols.competition.storage import CompetitionStorage, Sent
+from ...protocols.competition.read_predictions import SHOWN, RefusedError, read_predictions
+from ...protocols.competition.storage import CompetitionStorage, EntryRecord
 from ...protocols.competition.write_export import write_export
 from ...protocols.dataset_view import open_dataset_view
 from ...protocols.protocol import one_protocol
@@ -66,7 +66,7 @@ def create_competition(
             applied, material = planner.apply(chosen), planner.material(chosen.dataset)
             if training:
                 planner.leaks.refuse_own_copies(applied)
-            key = seal(name, applied, material, rules)
+            key = create_key(name, applied, material, rules)
         except InapplicableError as error:
             raise GaitbenchError(f"Can't hold a competition on {chosen.name}: {error}.") from None
         for finding in applied.audit.warnings:
@@ -77,7 +77,7 @@ def create_competition(
                 "labels. Keep its leaderboard from the entrants, or use a home of its own."
             )
         # The key comes after the walks and before the file, so that neither is ever left alone.
-        with storage.whole(target) as draft:
+        with storage.durable_file(target) as draft:
             write_export(key, material, draft, terminal.progress)
             held.keep_key(key)
     return held.key_path
@@ -87,7 +87,7 @@ def export_competition(name: str, file: str | Path, *, quiet: bool = False) -> P
     """Write a competition's export again, from its key and its data set."""
     key, target = CompetitionStorage(name).key(), Path(file).expanduser()
     _check_target(target)
-    with Terminal(quiet=quiet) as terminal, storage.whole(target) as draft:
+    with Terminal(quiet=quiet) as terminal, storage.durable_file(target) as draft:
         write_export(
             key, open_dataset_view(key.dataset, terminal.progress), draft, terminal.progress
         )
@@ -126,12 +126,14 @@ def take_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
             raise GaitbenchError(f"{name} was revealed, so it takes no more entries.")
         earlier, content = held.entries(), _content(file.expanduser(), key)
         called = file.name if file.name.isprintable() else ascii(file.name)
-        sent = Sent(team=_team(team, earlier), sheet=storage.sheet_digest(content), file=called)
+        sent = EntryRecord(
+            team=_team(team, earlier), sheet=storage.predictions_digest(content), file=called
+        )
         others = {one.sheet for one in earlier if one.team == sent.team} - {sent.sheet}
         if key.rules.entries and len(others) >= key.rules.entries:
             raise GaitbenchError(f"{sent.team} has used all its entries: {key.rules.entries}.")
         try:
-            sheet = read_sheet(content, str(file), key.sides, key.depth)
+            sheet = read_predictions(content, str(file), key.sides, key.depth)
         except RefusedError as error:
             raise _with_all_faults(error, held.folder) from None
         held.keep_entry(sent, content)
@@ -152,7 +154,7 @@ def reveal(name: str, observer: Observer) -> list[Entry]:
         held.reveal()
         posted = []
         for done, one in enumerate(sent, start=1):
-            sheet = read_sheet(held.sheet(one), one.file, key.sides, key.depth)
+            sheet = read_predictions(held.sheet(one), one.file, key.sides, key.depth)
             posted.append(tuple(post(key, one, sheet, part) for part in PARTS))
             observer.progress("Scoring the entries", done, len(sent))
         finals = keep_finals(posted)
@@ -167,7 +169,7 @@ def _check_target(path: Path) -> None:
         raise GaitbenchError(f"Can't write {path}. Name a .zip file in a folder that exists.")
 
 
-def _team(text: str, earlier: list[Sent]) -> str:
+def _team(text: str, earlier: list[EntryRecord]) -> str:
     """Return a team's name as it was first spelt, whatever its case and spacing now."""
     team = " ".join(unicodedata.normalize("NFC", text).split())
     if not (team.isprintable() and 0 < len(team) <= LONGEST_TEAM):
@@ -178,7 +180,7 @@ def _team(text: str, earlier: list[Sent]) -> str:
     return next((one.team for one in earlier if one.team.casefold() == team.casefold()), team)
 
 
-def _content(path: Path, key: Key) -> bytes:
+def _content(path: Path, key: CompetitionKey) -> bytes:
     most = most_bytes(len(key.sides.probes), len(key.galleries), key.depth)
     try:
         with path.open("rb") as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...harness.execution.model_runner import ModelRunner
 from ...harness.observer import Observer
-from ...protocols.competition.task import Task
+from ...protocols.competition.task import PredictionTask
 from ...protocols.protocol import AppliedProtocol, Protocol
 from ..dry_run import fitting_steps
 from ..planning import Job, Planner
@@ -16,7 +16,7 @@ from ..planning import Job, Planner
 class PredictionPlanner(Planner):
     """A planner with one protocol to choose. `--train-on` still finds the stored data sets."""
 
-    def __init__(self, task: Task, target: Path, observer: Observer) -> None:
+    def __init__(self, task: PredictionTask, target: Path, observer: Observer) -> None:
         super().__init__(observer)
         self._task, self._target = task, target
         stored, own = self.material, task.material

@@ -9,9 +9,9 @@ from ...harness.data.store.dataset import dataset_names
 from ...harness.errors import GaitbenchError
 from ...harness.files.output_files import replacing
 from ...harness.observer import Observer
-from ...protocols.competition.blind import Blind
-from ...protocols.competition.task import Task
-from ...protocols.competition.uploads import HEADERS, Upload
+from ...protocols.competition.export_task import ExportTask
+from ...protocols.competition.task import PredictionTask
+from ...protocols.competition.upload_task import HEADERS, UploadTask
 from ...protocols.dataset_view import open_dataset_view
 from ...terminal import Terminal
 from ..request import ExecutionOptions, RunReport, RunRequest, listed
@@ -60,11 +60,11 @@ def predict(
     return target
 
 
-def _task(data: str, form: str | None, observer: Observer) -> Task:
+def _task(data: str, form: str | None, observer: Observer) -> PredictionTask:
     path, forms = Path(data).expanduser(), " or ".join(HEADERS)
     if form is None:
         if path.is_file():
-            return Blind(path, observer.progress)
+            return ExportTask(path, observer.progress)
         raise GaitbenchError(
             f"There is no file {data}. Give a competition's export, without unpacking it, or a "
             f"data set's name with --format {forms}."
@@ -76,4 +76,4 @@ def _task(data: str, form: str | None, observer: Observer) -> Task:
             f"A {form} file names the gallery's subjects, so it is made from a data set that was "
             f"added. If {data} is a competition's export, leave --format out."
         )
-    return Upload(open_dataset_view(data, observer.progress), form.lower())
+    return UploadTask(open_dataset_view(data, observer.progress), form.lower())

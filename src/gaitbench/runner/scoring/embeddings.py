@@ -22,7 +22,7 @@ from ...harness.results.report.documents import tidy
 from ...harness.results.training import TrainingHistory
 from ...protocols import datasets
 from ...protocols.catalog import MANIFEST, catalog
-from ...protocols.kinds.walk_kind import WalkKind
+from ...protocols.kinds.walks.walk_kind import WalkKind
 from ...protocols.leaks.overlap import LeakCheck
 from ...protocols.protocol import Protocol, distinct_protocols, find_protocols, protocols_of
 from ...protocols.split import InapplicableError

@@ -13,13 +13,13 @@ from ..harness.execution.requests import Outputs, Request
 from ..harness.hashing import fingerprint
 from ..harness.plugin.training import PackedValidation
 from .dataset_view import DatasetView
-from .kinds.walk_kind import WalkKind
-from .protocol import Protocol, protocols_of, validating
+from .kinds.walks.walk_kind import WalkKind
+from .protocol import Protocol, protocols_of, validation_variant
 from .split import InapplicableError, Pairing, Split
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class ValidationScorer:
     """Its rows are places in the training set."""
 
     kind: WalkKind
@@ -43,7 +43,7 @@ def validation_protocol(protocol: Protocol) -> Protocol | None:
         return one.kind.train, getattr(one.kind, "label", "subject"), one.kind.validation
 
     alike = [*protocols_of(protocol.dataset, protocol.entry), protocol]
-    return validating(next(one for one in alike if training(one) == training(protocol)))
+    return validation_variant(next(one for one in alike if training(one) == training(protocol)))
 
 
 def validation_for(
@@ -70,5 +70,5 @@ def validation_for(
     return PackedValidation(
         kept=places(split.train),
         digest=fingerprint(kind.definition(), walks.to_numpy().tolist(), sides),
-        content=pickle.dumps(HeldOut(kind, walks, Split(places(split.train), pairings))),
+        content=pickle.dumps(ValidationScorer(kind, walks, Split(places(split.train), pairings))),
     )

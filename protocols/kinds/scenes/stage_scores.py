@@ -6,17 +6,17 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from ...harness.arrays import Bools, Floats
-from ...harness.data.walk_names import natural, walk_names
-from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
-from .kind import encode
+from ....harness.arrays import Bools, Floats
+from ....harness.data.walk_names import natural, walk_names
+from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ..kind import encode_labels
 
 CAUSES = {"visible": "occlusion", "segmented": "segmentation", "tracked": "identity-errors"}
 OCCLUSION_BANDS = (0, 5, 20, 40, 100)
 
 
-def account(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
-    subjects, names = encode(people["subject"])
+def stage_scorecard(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
+    subjects, names = encode_labels(people["subject"])
     card, everyone = Scorecard(names), np.ones(len(people))
     *earlier, last = credits
     card.add_rate("rank1", credits[last], everyone, subjects)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ...harness.execution.model_runner import ModelRunner
-from ...harness.execution.requests import Outputs, Request, Training
-from ...harness.metrics.scorecard import Scorecard
-from ..dataset_view import DatasetView
-from ..split import Split
-from .kind import Kind
+from ....harness.execution.model_runner import ModelRunner
+from ....harness.execution.requests import Outputs, Request, Training
+from ....harness.metrics.scorecard import Scorecard
+from ...dataset_view import DatasetView
+from ...split import Split
+from ..kind import Kind
 
 
 class WalkKind(Kind):
@@ -32,20 +32,20 @@ class WalkKind(Kind):
         """Score the outputs of `plan`'s requests."""
 
     def requests(
-        self, material: DatasetView, split: Split, entrant: ModelRunner
+        self, data: DatasetView, split: Split, model: ModelRunner
     ) -> tuple[str, list[Request]]:
         """Return the class that takes part, and what it is asked for."""
-        (role,) = self.cast(entrant.roles)
-        training = entrant.trainings.get(role)
+        (role,) = self.roles_used(model.roles)
+        training = model.trainings.get(role)
         assert training is None or isinstance(training, Training)
-        return role, self.plan(material.name, material.table("walk"), split, role, training)
+        return role, self.plan(data.name, data.table("walk"), split, role, training)
 
-    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
-        (role, requests), walks = self.requests(material, split, entrant), material.table("walk")
-        card = self.score(walks, split, role, [entrant.outputs(request) for request in requests])
-        if skipped := [stage for stage in ("segmenter", "tracker") if stage in entrant.roles]:
+    def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
+        (role, requests), walks = self.requests(data, split, model), data.table("walk")
+        card = self.score(walks, split, role, [model.outputs(request) for request in requests])
+        if skipped := [stage for stage in ("segmenter", "tracker") if stage in model.roles]:
             card.notes.append(
-                f"{entrant.roles[role].name} skipped its {' and '.join(skipped)}: "
+                f"{model.roles[role].name} skipped its {' and '.join(skipped)}: "
                 "it was given the data's own silhouettes."
             )
         return card

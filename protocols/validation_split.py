@@ -13,16 +13,16 @@ SHARE = 0.2
 FEWEST = 2
 
 
-def people(walks: pd.DataFrame) -> "pd.Series[str]":
+def person_ids(walks: pd.DataFrame) -> "pd.Series[str]":
     """Return each row's subject. A scene whose people aren't named stands for them."""
     return walks["subject"].where(walks["subject"] != "", walks["run"])
 
 
-def held_out(
+def validation_split(
     walks: pd.DataFrame, split: Split, sides: dict[str, tuple[Clauses | None, Clauses]]
 ) -> Split:
     """Return a split of the training walks alone. `sides` has each set's gallery and probes."""
-    who = people(walks)
+    who = person_ids(walks)
     trained = sorted(set(who.iloc[split.train]), key=fingerprint)
     if set(trained) & set(who.iloc[split.test]):
         raise InapplicableError("it tests the people that it trains on, so none can be held out")

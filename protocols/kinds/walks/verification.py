@@ -1,8 +1,8 @@
 """The verification and open-set figures of an identification protocol."""
 
-from ...harness.metrics.scale import ERROR_RATE, RATE
-from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
-from ...harness.metrics.verification.verification import (
+from ....harness.metrics.scale import ERROR_RATE, RATE
+from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ....harness.metrics.verification.verification import (
     FALSE_ACCEPT_RATES,
     FALSE_ALARM_RATES,
     ScoreCollector,

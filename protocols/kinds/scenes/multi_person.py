@@ -15,29 +15,29 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from ...harness.arrays import Floats
-from ...harness.data.walk_names import walk_names
-from ...harness.errors import GaitbenchError
-from ...harness.execution.model_runner import ModelRunner
-from ...harness.execution.requests import AnyTraining, Request, Training, Walks
-from ...harness.metrics.classification import votes
-from ...harness.metrics.distances.distance import Distance
-from ...harness.metrics.scale import ERROR_RATE
-from ...harness.metrics.scorecard import Scorecard
-from ...harness.plugin.traits import Traits
-from ...harness.results.misses import Miss, Panel, as_outcome, keep_walk
-from ..dataset_view import DatasetView, Unit
-from ..selection import Clauses, Selection
-from ..split import InapplicableError, Split
-from .identification import require_enrolled
-from .kind import encode
-from .missed_scenes import MOST_SCENES, scene_panel
-from .missed_walks import PROBE, nearest_of, rivals, worst
+from ....harness.arrays import Floats
+from ....harness.data.walk_names import walk_names
+from ....harness.errors import GaitbenchError
+from ....harness.execution.model_runner import ModelRunner
+from ....harness.execution.requests import AnyTraining, Request, Training, Walks
+from ....harness.metrics.classification import votes
+from ....harness.metrics.distances.distance import Distance
+from ....harness.metrics.scale import ERROR_RATE
+from ....harness.metrics.scorecard import Scorecard
+from ....harness.plugin.traits import Traits
+from ....harness.results.misses import Miss, Panel, as_outcome, keep_walk
+from ...dataset_view import DatasetView, Unit
+from ...selection import Clauses, Selection
+from ...split import InapplicableError, Split
+from ..kind import encode_labels
+from ..misses import PROBE, match_panels, nearest_of, worst_probes
+from ..walks.identification import require_enrolled
+from .miss_pictures import MOST_SCENES, scene_panel
 from .scene_kind import SceneKind, tracks_of
-from .stage_account import account
+from .stage_scores import stage_scorecard
 
 if TYPE_CHECKING:
-    from ..scene_split import SceneSplit, TakenWalks
+    from ...scene_split import SceneSplit, TakenWalks
 
 
 Rivals = Callable[[str, int], tuple[list[Panel], str]]
@@ -49,7 +49,7 @@ class SingleToMulti(SceneKind):
 
     unit: ClassVar[Unit] = "walk"
     roles: ClassVar[tuple[str, ...]] = ("recognizer", "classifier")
-    trains: ClassVar[tuple[str, ...]] = ("segmenter", "tracker", "recognizer")
+    trained_roles: ClassVar[tuple[str, ...]] = ("segmenter", "tracker", "recognizer")
 
     gallery: Selection
     closed: bool = False
@@ -67,46 +67,48 @@ class SingleToMulti(SceneKind):
             raise InapplicableError("its gallery has fewer than two subjects in this data")
         require_enrolled(walks, split)
 
-    def cast(self, roles: Mapping[str, Traits]) -> list[str]:
+    def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
         tracks = "tracker" in roles and "track" in roles["tracker"].methods
-        main = ["classifier"] if self.closed and "classifier" in roles else super().cast(roles)
+        main = (
+            ["classifier"] if self.closed and "classifier" in roles else super().roles_used(roles)
+        )
         return main + ["tracker"] * tracks
 
-    def tested(self, material: DatasetView, split: Split) -> "SceneSplit":
-        return self.stage(material, split.probes, limited=False)
+    def test_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
+        return self.scenes_of(data, split.probes, limited=False)
 
-    def enrolled(self, material: DatasetView, split: Split) -> "SceneSplit | None":
+    def gallery_scenes(self, data: DatasetView, split: Split) -> "SceneSplit | None":
         """Return the gallery's scenes, if it is made of scenes."""
         return None
 
     def variant(
-        self, material: DatasetView, split: Split, roles: Mapping[str, Traits]
+        self, data: DatasetView, split: Split, roles: Mapping[str, Traits]
     ) -> dict[str, Any]:
-        end_to_end = {"end_to_end": True} if "tracker" in self.cast(roles) else {}
-        return super().variant(material, split, roles) | end_to_end
+        end_to_end = {"end_to_end": True} if "tracker" in self.roles_used(roles) else {}
+        return super().variant(data, split, roles) | end_to_end
 
     def training(
-        self, material: DatasetView, split: Split, role: str, height: int
+        self, data: DatasetView, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         if role != "classifier":
             if self.closed and self.train is None:
                 split = replace(split, train=split.gallery)
-            return super().training(material, split, role, height)
+            return super().training(data, split, role, height)
         # A classifier enrols people by being trained on them.
-        walks, rows = material.walks(height), split.gallery
-        if enrolled := self.enrolled(material, split):
+        walks, rows = data.walks(height), split.gallery
+        if enrolled := self.gallery_scenes(data, split):
             walks = enrolled.true_walks("visible", height)
             rows = np.arange(len(walks.walks))
-        return Training(walks, rows, *encode(walks.walks["subject"].iloc[rows]))
+        return Training(walks, rows, *encode_labels(walks.walks["subject"].iloc[rows]))
 
-    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
-        role, *tracker = self.cast(entrant.roles)
-        height = entrant.roles[role].size[0]
-        tested, enrolled = self.tested(material, split), self.enrolled(material, split)
-        probes, tracks = _stages(entrant, tested, height, bool(tracker))
+    def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
+        role, *tracker = self.roles_used(model.roles)
+        height = model.roles[role].size[0]
+        tested, enrolled = self.test_scenes(data, split), self.gallery_scenes(data, split)
+        probes, tracks = _stages(model, tested, height, bool(tracker))
         galleries: dict[str, TakenWalks] = {}
         if enrolled and role == "recognizer":
-            galleries, _ = _stages(entrant, enrolled, height, bool(tracker))
+            galleries, _ = _stages(model, enrolled, height, bool(tracker))
         credits: dict[str, Floats] = {}
         beside: Rivals = _no_rivals
         for stage, taken in probes.items():
@@ -115,24 +117,24 @@ class SingleToMulti(SceneKind):
             if not taken.held:
                 continue
             if role == "classifier":
-                earned, beside = _classified(entrant, taken, stage)
+                earned, beside = _classified(model, taken, stage)
             elif gallery := galleries.get(stage):
                 rows = np.arange(len(gallery.held))
-                earned, beside = _matched(entrant, taken, gallery, rows, stage)
+                earned, beside = _matched(model, taken, gallery, rows, stage)
             else:
-                singles = material.walks(height)
-                earned, beside = _matched(entrant, taken, singles, split.gallery, stage)
+                singles = data.walks(height)
+                earned, beside = _matched(model, taken, singles, split.gallery, stage)
             credits[stage][taken.present] = earned
-        card = account(tested.people, credits)
+        card = stage_scorecard(tested.people, credits)
         card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, beside)))
         if tracker:
             missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
-            subjects = encode(tested.people["subject"])[0]
+            subjects = encode_labels(tested.people["subject"])[0]
             card.add_rate("missed", missed * 1.0, np.ones(len(missed)), subjects, ERROR_RATE)
             card.add_table("People with no track", ["share"], {"missed": ["missed"]})
         if left_out := len(split.probes) - len(tested.people):
             card.notes.append(f"{left_out:,} probes are left out: nobody else shares their view.")
-        known = material.table("walk")["subject"].iloc[split.gallery]
+        known = data.table("walk")["subject"].iloc[split.gallery]
         if unenrolled := int((~tested.people["subject"].isin(known)).sum()):
             card.notes.append(
                 f"{unenrolled:,} of the {len(tested.people):,} probes have no gallery walk of the "
@@ -144,44 +146,48 @@ class SingleToMulti(SceneKind):
 class MultiToMulti(SingleToMulti):
     """The gallery's people are taken from scenes too, never from a probe's walk."""
 
-    def enrolled(self, material: DatasetView, split: Split) -> "SceneSplit":
-        return self.stage(material, split.gallery, limited=False)
+    def gallery_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
+        return self.scenes_of(data, split.gallery, limited=False)
 
 
 def _stages(
-    entrant: ModelRunner, staged: "SceneSplit", height: int, tracks: bool
+    model: ModelRunner, scene_split: "SceneSplit", height: int, tracks: bool
 ) -> tuple[dict[str, "TakenWalks"], pd.DataFrame | None]:
     """Return the people's walks at each stage, and the tracks that the later ones come from."""
     found = None
-    stages: dict[str, TakenWalks] = {m: staged.true_walks(m, height) for m in staged.true_masks}
+    stages: dict[str, TakenWalks] = {
+        m: scene_split.true_walks(m, height) for m in scene_split.true_masks
+    }
     if tracks:
-        from ...harness.metrics.tracking import relabelling
+        from ....harness.metrics.tracking import relabelling
 
-        found = tracks_of(entrant, staged, staged.items)
+        found = tracks_of(model, scene_split, scene_split.items)
         if found["mask"].isna().any():
             raise GaitbenchError("The tracker gave boxes alone, and recognition needs its `masks`.")
-        relabelled = relabelling.by_frame(staged.items, staged.truth, found)
-        stages["segmented"] = staged.walks_from(relabelled, height)
-        stages["tracked"] = staged.walks_from(relabelling.by_track(staged.truth, found), height)
+        relabelled = relabelling.by_frame(scene_split.items, scene_split.truth, found)
+        stages["segmented"] = scene_split.walks_from(relabelled, height)
+        stages["tracked"] = scene_split.walks_from(
+            relabelling.by_track(scene_split.truth, found), height
+        )
     return stages, found
 
 
 def _matched(
-    entrant: ModelRunner, probes: "TakenWalks", gallery: Walks, rows: Any, stage: str
+    model: ModelRunner, probes: "TakenWalks", gallery: Walks, rows: Any, stage: str
 ) -> tuple[Floats, Rivals]:
     count = len(probes.held)
     names = pd.concat([probes.walks["subject"], gallery.walks["subject"].iloc[rows]])
     if names[count:].nunique() < 2:
         return np.zeros(count), _no_rivals  # So few were tracked that a match would mean nothing.
-    enrolled = entrant.outputs(Request("recognizer", None, gallery, rows), "gallery").read()
-    asked = entrant.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
-    embeddings, subjects = np.concatenate([asked.read(), enrolled]), encode(names)[0]
+    enrolled = model.outputs(Request("recognizer", None, gallery, rows), "gallery").read()
+    asked = model.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
+    embeddings, subjects = np.concatenate([asked.read(), enrolled]), encode_labels(names)[0]
     asking, held = np.split(np.arange(len(names)), [count])
     matches = asked.space(embeddings).match(asking, held, subjects, max_rank=1)
 
     def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
         own, winner = held[subjects[held] == subjects[probe]], matches.nearest[probe]
-        return rivals(
+        return match_panels(
             nearest_of(Distance(embeddings, asked.metric), probe, own),
             winner if subjects[winner] != subjects[probe] else None,
             lambda role, place: _kept(dataset, role, gallery, rows[place - count]),
@@ -190,11 +196,11 @@ def _matched(
     return matches.cmc[:, 0], beside
 
 
-def _classified(entrant: ModelRunner, probes: "TakenWalks", stage: str) -> tuple[Floats, Rivals]:
+def _classified(model: ModelRunner, probes: "TakenWalks", stage: str) -> tuple[Floats, Rivals]:
     rows = np.arange(len(probes.held))
-    scores = entrant.outputs(Request("classifier", None, probes, rows), f"{stage} masks").read()
-    classes = list(entrant.trainings["classifier"].classes)
-    truth = encode(probes.walks["subject"], classes)[0]
+    scores = model.outputs(Request("classifier", None, probes, rows), f"{stage} masks").read()
+    classes = list(model.trainings["classifier"].classes)
+    truth = encode_labels(probes.walks["subject"], classes)[0]
 
     def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
         return [], f"Its highest score is for {classes[scores[probe].argmax()]}."
@@ -221,7 +227,7 @@ def _misses(
     """Yield some of the people who are missed at the last stage, each with their scene."""
     *_, stage = credits
     taken, names = probes[stage], walk_names(tested.people)
-    for person in worst(credits[stage], MOST_SCENES):
+    for person in worst_probes(credits[stage], MOST_SCENES):
         panels: list[Panel] = []
         note = "This person gives no walk: no track is theirs, or too little of them shows."
         for row in np.flatnonzero(taken.present == person).tolist():

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ...harness.data.walk_names import walk_names
-from ...harness.execution.degradations import Degrade
-from ...harness.execution.requests import Outputs, Request, Training
-from ...harness.metrics.distances.distance import Distance
-from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
-from ...harness.results.misses import Miss, as_outcome
-from ..split import Pairing, Split
+from ....harness.data.walk_names import walk_names
+from ....harness.execution.degradations import Degrade
+from ....harness.execution.requests import Outputs, Request, Training
+from ....harness.metrics.distances.distance import Distance
+from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ....harness.results.misses import Miss, as_outcome
+from ...split import Pairing, Split
+from ..kind import MEAN, encode_labels
+from ..misses import MOST_MISSES
 from .identification import Identification
-from .kind import MEAN, encode
-from .missed_walks import MOST_MISSES
-from .search import Found, search
+from .search import SetMatches, search
 
 LEVELS = {
     "frames-lost": (50, 75, 90),
@@ -59,12 +59,12 @@ class Robustness(Identification):
             for pairing in split.pairings
         ]
         walks = walks.iloc[np.concatenate([gallery, probes])]
-        subjects, names = encode(walks["subject"])
+        subjects, names = encode_labels(walks["subject"])
         grid, cameras = self.grid(walks, pairings), self.cameras(walks)
         enrolled = outputs[0].read()
 
         card = Scorecard(names)
-        runs: dict[str, dict[str, Found]] = {}
+        runs: dict[str, dict[str, SetMatches]] = {}
         misses: list[Miss] = []
         for damage, damaged in zip([None, *DAMAGES], outputs[1:], strict=True):
             embeddings = np.concatenate([enrolled, damaged.read()])

@@ -9,20 +9,20 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from ...harness.arrays import Floats, Ints
-from ...harness.data.walk_names import walk_names
-from ...harness.execution.requests import Outputs, Request, Training, read_together
-from ...harness.metrics import classification
-from ...harness.metrics.distances.distance import Distance
-from ...harness.metrics.identification.precomputed import PrecomputedSpace
-from ...harness.metrics.nearest_class import class_scores
-from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
-from ...harness.results.misses import Miss, Panel, as_outcome
-from ..dataset_view import DatasetView
-from ..selection import Clauses, Selection, select
-from ..split import InapplicableError, Split
-from .kind import MEAN, encode
-from .missed_walks import MOST_MISSES, PROBE, Lineup, worst
+from ....harness.arrays import Floats, Ints
+from ....harness.data.walk_names import walk_names
+from ....harness.execution.requests import Outputs, Request, Training, read_together
+from ....harness.metrics import classification
+from ....harness.metrics.distances.distance import Distance
+from ....harness.metrics.identification.precomputed import PrecomputedSpace
+from ....harness.metrics.nearest_class import class_scores
+from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
+from ....harness.results.misses import Miss, Panel, as_outcome
+from ...dataset_view import DatasetView
+from ...selection import Clauses, Selection, select
+from ...split import InapplicableError, Split
+from ..kind import MEAN, encode_labels
+from ..misses import MOST_MISSES, PROBE, WalkPanels, worst_probes
 from .samples import Samples, draw_frames
 from .walk_kind import WalkKind
 
@@ -97,12 +97,10 @@ class Classification(WalkKind):
         if not len(test.rows):
             raise InapplicableError("this data leaves no frames to test on")
 
-    def training(
-        self, material: DatasetView, split: Split, role: str, height: int
-    ) -> Training | None:
-        walks = material.table("walk")
+    def training(self, data: DatasetView, split: Split, role: str, height: int) -> Training | None:
+        walks = data.table("walk")
         samples = self._samples(walks, split)[0][0]
-        return self._training(material.name, walks, samples) if role in self.roles else None
+        return self._training(data.name, walks, samples) if role in self.roles else None
 
     def plan(
         self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
@@ -122,10 +120,10 @@ class Classification(WalkKind):
     ) -> Scorecard:
         trainings, test = self._samples(walks, split)
         rows = test.each_row()
-        subjects, names = encode(walks["subject"].iloc[rows])
+        subjects, names = encode_labels(walks["subject"].iloc[rows])
         card = Scorecard(names)
-        classes = encode(walks[self.label].iloc[np.union1d(trainings[0].rows, test.rows)])[1]
-        truth = encode(walks[self.label].iloc[rows], classes)[0]
+        classes = encode_labels(walks[self.label].iloc[np.union1d(trainings[0].rows, test.rows)])[1]
+        truth = encode_labels(walks[self.label].iloc[rows], classes)[0]
         sets: dict[str, Ints] = {
             p.name: np.flatnonzero(np.isin(rows, p.probes)) for p in split.pairings
         }
@@ -163,10 +161,12 @@ class Classification(WalkKind):
         classes: list[str],
     ) -> Iterator[Miss]:
         """Yield wrong samples, each beside training walks of its class and of the one chosen."""
-        lineup, credit, rows = Lineup(walks), tested.credit(), test.each_row()
+        lineup, credit, rows = WalkPanels(walks), tested.credit(), test.each_row()
         frames = None if test.frames is None else np.concatenate(test.frames).tolist()
-        taught = encode(walks[self.label].iloc[trained.rows], classes)[0]
-        labels = np.stack([encode(walks[c])[0] for c in ("view", "condition", "subject")], axis=1)
+        taught = encode_labels(walks[self.label].iloc[trained.rows], classes)[0]
+        labels = np.stack(
+            [encode_labels(walks[c])[0] for c in ("view", "condition", "subject")], axis=1
+        )
 
         def example(role: str, code: int, like: int) -> list[Panel]:
             held = trained.rows[taught == code]
@@ -175,7 +175,7 @@ class Classification(WalkKind):
             return [lineup.panel(role, row) for row in held[alike[:1]]]
 
         for name, members in tested.sets.items():
-            for place in members[worst(credit[members], MOST_MISSES // len(tested.sets))]:
+            for place in members[worst_probes(credit[members], MOST_MISSES // len(tested.sets))]:
                 row, truth = rows[place], tested.truth[place]
                 wrong = np.delete(np.arange(len(classes)), truth)
                 chosen = wrong[tested.scores[place, wrong].argmax()]
@@ -191,7 +191,7 @@ class Classification(WalkKind):
     def _samples(self, walks: pd.DataFrame, split: Split) -> tuple[list[Samples], Samples]:
         """Return what is trained on (twice, with `unknown`) and what is tested."""
         if self.each == "frame":
-            classes = encode(walks[self.label])[0]
+            classes = encode_labels(walks[self.label])[0]
             sides = (split.train, split.probes)
             lengths = walks["frames"].to_numpy()
             train, test = draw_frames(
@@ -204,14 +204,14 @@ class Classification(WalkKind):
         return trainings, Samples(split.probes)
 
     def _training(self, dataset: str, walks: pd.DataFrame, samples: Samples) -> Training:
-        targets, classes = encode(walks[self.label].iloc[samples.rows])
+        targets, classes = encode_labels(walks[self.label].iloc[samples.rows])
         return Training(dataset, samples.rows, targets, classes, samples.frames)
 
     def _scores(
         self, walks: pd.DataFrame, trained: Samples, classes: list[str], outputs: Sequence[Outputs]
     ) -> Floats:
         """Return `[samples, classes]`, at minus infinity for a class that wasn't trained on."""
-        targets = encode(walks[self.label].iloc[trained.each_row()], classes)[0]
+        targets = encode_labels(walks[self.label].iloc[trained.each_row()], classes)[0]
         if len(outputs) == 1:
             tested = outputs[0].read()
             scores = np.full((len(tested), len(classes)), -np.inf)

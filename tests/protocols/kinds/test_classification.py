@@ -3,7 +3,7 @@ import pytest
 
 from gaitbench import GaitbenchError
 from gaitbench.harness.data.store.dataset import open_dataset
-from gaitbench.protocols.kinds.samples import draw_frames
+from gaitbench.protocols.kinds.walks.samples import draw_frames
 from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.results.stored import stored_entries
 from tests.driving import submit

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...harness.arrays import Ints
+from ....harness.arrays import Ints
 
 
 @dataclass(frozen=True, eq=False)

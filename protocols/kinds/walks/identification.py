@@ -8,18 +8,18 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import model_validator
 
-from ...harness.arrays import Bools, Floats, Ints
-from ...harness.data.walk_names import walk_names
-from ...harness.execution.requests import Outputs, Request, Training
-from ...harness.metrics.distances.distance import Distance
-from ...harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
-from ...harness.metrics.verification.verification import ScoreCollector
-from ...harness.results.misses import Miss, as_outcome
-from ..selection import Clauses, Selection, columns
-from ..split import InapplicableError, Pairing, Split
-from .kind import MEAN, encode
-from .missed_walks import MOST_MISSES, PROBE, Lineup, nearest_of, rivals, worst
-from .search import Found, Grid, search
+from ....harness.arrays import Bools, Floats, Ints
+from ....harness.data.walk_names import walk_names
+from ....harness.execution.requests import Outputs, Request, Training
+from ....harness.metrics.distances.distance import Distance
+from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
+from ....harness.metrics.verification.verification import ScoreCollector
+from ....harness.results.misses import Miss, as_outcome
+from ...selection import Clauses, Selection, columns
+from ...split import InapplicableError, Pairing, Split
+from ..kind import MEAN, encode_labels
+from ..misses import MOST_MISSES, PROBE, WalkPanels, match_panels, nearest_of, worst_probes
+from .search import Grid, SetMatches, search
 from .verification import add_verification
 from .walk_kind import WalkKind
 
@@ -81,7 +81,7 @@ class Identification(WalkKind):
             for p in split.pairings
         ]
         walks = walks.iloc[test]
-        subjects, names = encode(walks["subject"])
+        subjects, names = encode_labels(walks["subject"])
         grid = self.grid(walks, pairings)
         tally = ScoreCollector(subjects[np.searchsorted(test, split.gallery)])
         embeddings, metric = outputs[0].read(), outputs[0].metric
@@ -108,8 +108,8 @@ class Identification(WalkKind):
         return card
 
     def summary(
-        self, found: dict[str, Found], grid: Grid, subjects: Ints, names: list[str]
-    ) -> tuple[Scorecard, dict[str, Found]]:
+        self, found: dict[str, SetMatches], grid: Grid, subjects: Ints, names: list[str]
+    ) -> tuple[Scorecard, dict[str, SetMatches]]:
         """Return all that follows from ranks alone, and the sets that have a score."""
         card = Scorecard(names)
         found = self.scorable(card, found, grid)
@@ -120,30 +120,42 @@ class Identification(WalkKind):
         return card, found
 
     def cameras(self, walks: pd.DataFrame) -> Ints | None:
-        return encode(walks[self.exclude_same])[0] if self.exclude_same else None
+        return encode_labels(walks[self.exclude_same])[0] if self.exclude_same else None
 
     def grid(self, walks: pd.DataFrame, pairings: Sequence[Pairing]) -> Grid:
         one = np.zeros(len(walks), dtype=np.int64)
         split = Split(one[:0], list(pairings))
         if not self.per:
             labels = walks[self.mean_over] if self.mean_over else pd.Series("", walks.index)
-            rows = encode(labels.iloc[split.probes])[1]
-            return Grid(rows, [""], encode(labels, rows)[0], one, np.ones((len(rows), 1), bool))
+            rows = encode_labels(labels.iloc[split.probes])[1]
+            return Grid(
+                rows, [""], encode_labels(labels, rows)[0], one, np.ones((len(rows), 1), bool)
+            )
         labels = walks[self.per]
-        rows = gallery = encode(labels)[1]
+        rows = gallery = encode_labels(labels)[1]
         sides = [s for key, s in self.selections().items() if key.startswith(("gall", "probe"))]
         if any(self.per in columns(selection) for selection in sides):
             # The protocol chose each side's labels, so the other cells are not gaps.
-            rows, gallery = (encode(labels.iloc[side])[1] for side in (split.probes, split.gallery))
+            rows, gallery = (
+                encode_labels(labels.iloc[side])[1] for side in (split.probes, split.gallery)
+            )
         differ = np.array(rows)[:, None] != np.array(gallery)
         counted = differ if differ.any() else ~differ
-        return Grid(rows, gallery, encode(labels, rows)[0], encode(labels, gallery)[0], counted)
+        return Grid(
+            rows,
+            gallery,
+            encode_labels(labels, rows)[0],
+            encode_labels(labels, gallery)[0],
+            counted,
+        )
 
-    def weights(self, found: Found, grid: Grid) -> Floats:
+    def weights(self, found: SetMatches, grid: Grid) -> Floats:
         """Return the weights of the trials in a set's headline mean."""
         return found.weights(grid.counted, self.unenrolled == "skip")
 
-    def scorable(self, card: Scorecard, found: dict[str, Found], grid: Grid) -> dict[str, Found]:
+    def scorable(
+        self, card: Scorecard, found: dict[str, SetMatches], grid: Grid
+    ) -> dict[str, SetMatches]:
         """Return the sets that have a score, and note each gap."""
         kept = {}
         for name in self.probe_sets():
@@ -188,7 +200,7 @@ class Identification(WalkKind):
         return f"{cause} {fate} the metrics over enrolled probes leave them out."
 
     def add_headline(
-        self, card: Scorecard, found: dict[str, Found], grid: Grid, subjects: Ints
+        self, card: Scorecard, found: dict[str, SetMatches], grid: Grid, subjects: Ints
     ) -> list[str]:
         names = list(found)
         if self.primary in found:
@@ -199,7 +211,7 @@ class Identification(WalkKind):
         return [metric_name("rank1", name) for name in names]
 
     def add_mean(
-        self, card: Scorecard, name: str, sets: Sequence[Found], grid: Grid, subjects: Ints
+        self, card: Scorecard, name: str, sets: Sequence[SetMatches], grid: Grid, subjects: Ints
     ) -> None:
         """Add the unweighted mean of several sets' rank-1."""
         weights = [self.weights(found, grid) for found in sets]
@@ -211,7 +223,7 @@ class Identification(WalkKind):
         )
 
     def outcomes(
-        self, found: dict[str, Found], grid: Grid, names: NDArray[Any]
+        self, found: dict[str, SetMatches], grid: Grid, names: NDArray[Any]
     ) -> dict[str, NDArray[Any]]:
         """Return each probe's mean credit, and its credit and nearest walk in each gallery."""
         parts = []
@@ -233,18 +245,22 @@ class Identification(WalkKind):
         self,
         walks: pd.DataFrame,
         pairings: Sequence[Pairing],
-        found: dict[str, Found],
+        found: dict[str, SetMatches],
         grid: Grid,
         distance: Distance,
         most: int,
     ) -> Iterator[Miss]:
         """Yield each set's worst probes, each in the nearest view whose gallery got it wrong."""
-        lineup, subjects, cameras = Lineup(walks), encode(walks["subject"])[0], self.cameras(walks)
+        lineup, subjects, cameras = (
+            WalkPanels(walks),
+            encode_labels(walks["subject"])[0],
+            self.cameras(walks),
+        )
         galleries = {pairing.name: pairing.gallery for pairing in pairings}
         for name, result in found.items():
             counted, gallery = self.weights(result, grid) > 0, galleries[name]
             credit = _mean_credit(result, counted)
-            for place in worst(credit, most):
+            for place in worst_probes(credit, most):
                 probe = result.probes[place]
                 wrong = np.flatnonzero(counted[place] & (result.cmc[place, :, 0] < 1))
                 column = wrong[np.abs(wrong - result.rows[place]).argmin()]
@@ -253,12 +269,14 @@ class Identification(WalkKind):
                 own = own if cameras is None else own[cameras[own] != cameras[probe]]
                 winner = result.nearest[place, column]
                 impostor = winner if winner >= 0 and subjects[winner] != subjects[probe] else None
-                others, note = rivals(nearest_of(distance, probe, own), impostor, lineup.panel)
+                others, note = match_panels(
+                    nearest_of(distance, probe, own), impostor, lineup.panel
+                )
                 panels = [lineup.panel(PROBE, probe), *others]
                 yield Miss(lineup.names[probe], name, float(credit[place]), panels, note)
 
     def _add_rates(
-        self, card: Scorecard, name: str, found: Found, grid: Grid, subjects: Ints
+        self, card: Scorecard, name: str, found: SetMatches, grid: Grid, subjects: Ints
     ) -> None:
         def add(metric: str, credit: Floats, weights: Floats, label: str = "") -> None:
             card.add_rate(metric_name(metric, name, label), credit, weights, subjects)
@@ -280,7 +298,7 @@ class Identification(WalkKind):
             for row, label in enumerate(grid.rows):
                 add("rank1", first, weights * (found.rows == row)[:, None], label)
 
-    def _add_tables(self, card: Scorecard, found: dict[str, Found], grid: Grid) -> None:
+    def _add_tables(self, card: Scorecard, found: dict[str, SetMatches], grid: Grid) -> None:
         def rows(metrics: list[str], labels: list[str]) -> dict[str, list[str]]:
             pieces = [(metric, label) for metric in metrics for label in labels]
             return {n or "all": [metric_name(m, n, label) for m, label in pieces] for n in found}
@@ -305,7 +323,7 @@ class Identification(WalkKind):
                 card.matrices.append(self._matrix(name, result, grid))
         card.charts.append(Chart("cmc", "CMC", "rank", "identification rate", lines))
 
-    def _matrix(self, name: str, found: Found, grid: Grid) -> Matrix:
+    def _matrix(self, name: str, found: SetMatches, grid: Grid) -> Matrix:
         weights = found.weights(np.ones_like(grid.counted), self.unenrolled == "skip")
         with np.errstate(invalid="ignore"):
             rates = found.by_cell(weights * found.cmc[..., 0]) / found.by_cell(weights)
@@ -333,6 +351,6 @@ def require_enrolled(walks: pd.DataFrame, split: Split) -> None:
         )
 
 
-def _mean_credit(found: Found, counted: Bools) -> Floats:
+def _mean_credit(found: SetMatches, counted: Bools) -> Floats:
     with np.errstate(invalid="ignore"):
         return (found.cmc[..., 0] * counted).sum(axis=1) / counted.sum(axis=1)

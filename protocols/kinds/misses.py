@@ -17,13 +17,13 @@ MOST_MISSES = 300
 PROBE, TRUE_MATCH, IMPOSTOR = "Probe", "True match", "Impostor"
 
 
-def worst(credit: Floats, most: int) -> list[int]:
+def worst_probes(credit: Floats, most: int) -> list[int]:
     """Return the places with the least credit. Equals are shuffled, or one subject fills them."""
     order = np.random.default_rng(0).permutation(np.flatnonzero(credit < 1 - 1e-9))
     return order[np.argsort(credit[order], kind="stable")][:most].tolist()
 
 
-class Lineup:
+class WalkPanels:
     """Walks as panels, by their places in a table."""
 
     def __init__(self, walks: pd.DataFrame) -> None:
@@ -45,7 +45,7 @@ def nearest_of(distance: Distance, probe: int, rows: Ints) -> int | None:
     return int(rows[distance.exact(np.full(len(rows), probe), rows).argmin()])
 
 
-def rivals(
+def match_panels(
     true: int | None, impostor: int | None, panel: Callable[[str, int], Panel]
 ) -> tuple[list[Panel], str]:
     """Return the panels that stand beside a probe, and a note on one that is absent."""

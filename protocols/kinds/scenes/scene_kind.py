@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from ...harness.arrays import Ints
-from ...harness.execution.model_runner import ModelRunner
-from ...harness.execution.recipes import ClipInput
-from ...harness.execution.requests import AnyTraining, ClipRequest
-from ...harness.plugin.training import FrameExamples, Instances
-from ...harness.plugin.traits import Traits
-from ...harness.scenes import annotations
-from ...harness.scenes.frames import AnnotatedFrames
-from ..dataset_view import Composition, DatasetView, Unit
-from ..split import InapplicableError, Split
-from .kind import Kind
+from ....harness.arrays import Ints
+from ....harness.execution.model_runner import ModelRunner
+from ....harness.execution.recipes import ClipInput
+from ....harness.execution.requests import AnyTraining, ClipRequest
+from ....harness.plugin.training import FrameExamples, Instances
+from ....harness.plugin.traits import Traits
+from ....harness.scenes import annotations
+from ....harness.scenes.frames import AnnotatedFrames
+from ...dataset_view import Composition, DatasetView, Unit
+from ...split import InapplicableError, Split
+from ..kind import Kind
 
 if TYPE_CHECKING:
-    from ..scene_split import SceneSplit
+    from ...scene_split import SceneSplit
 
 Arrangement = Literal["side-by-side", "crossing", "following", "apart"]
 
@@ -43,53 +43,55 @@ class SceneKind(Kind):
         if not len(split.probes):
             raise InapplicableError("this data has none of its test scenes")
 
-    def stage(self, material: DatasetView, rows: Ints, *, limited: bool = True) -> "SceneSplit":
+    def scenes_of(self, data: DatasetView, rows: Ints, *, limited: bool = True) -> "SceneSplit":
         """Return the scenes of some rows: if they are composed, of a seeded `most_walks`."""
-        if material.composed and limited:
+        if data.composed and limited:
             luck = np.random.default_rng(self.seed).random(len(rows))
             rows = np.sort(rows[np.argsort(luck)[: self.most_walks]])
         composition = Composition(self.seed, self.walkers, self.arrangements)
-        return material.staged(self.unit, rows, composition)
+        return data.staged(self.unit, rows, composition)
 
-    def tested(self, material: DatasetView, split: Split) -> "SceneSplit":
-        return self.stage(material, split.probes)
+    def test_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
+        return self.scenes_of(data, split.probes)
 
     def variant(
-        self, material: DatasetView, split: Split, roles: Mapping[str, Traits]
+        self, data: DatasetView, split: Split, roles: Mapping[str, Traits]
     ) -> dict[str, Any]:
-        return {"scenes": self.tested(material, split).signature()}
+        return {"scenes": self.test_scenes(data, split).signature()}
 
-    def stills(self, material: DatasetView, staged: "SceneSplit") -> pd.DataFrame:
+    def annotated_items(self, data: DatasetView, scene_split: "SceneSplit") -> pd.DataFrame:
         """Return the items, with only a few frames of a composed one counted as annotated."""
-        from ...harness.scenes.drawing.pictures import evenly_spaced
+        from ....harness.scenes.drawing.pictures import evenly_spaced
 
-        if not material.composed:
-            return staged.items
-        some = [evenly_spaced(frames, self.frames_per_scene) for frames in staged.items["frames"]]
-        return staged.items.assign(annotated=pd.Series(some, staged.items.index))
+        if not data.composed:
+            return scene_split.items
+        some = [
+            evenly_spaced(frames, self.frames_per_scene) for frames in scene_split.items["frames"]
+        ]
+        return scene_split.items.assign(annotated=pd.Series(some, scene_split.items.index))
 
     def training(
-        self, material: DatasetView, split: Split, role: str, height: int
+        self, data: DatasetView, split: Split, role: str, height: int
     ) -> AnyTraining | None:
         if role not in ("segmenter", "tracker"):
-            return super().training(material, split, role, height)
+            return super().training(data, split, role, height)
         if not len(split.train):
             return None
-        staged = self.stage(material, split.train)
-        return frame_examples(staged, self.stills(material, staged))
+        scene_split = self.scenes_of(data, split.train)
+        return frame_examples(scene_split, self.annotated_items(data, scene_split))
 
 
-def frame_examples(staged: "SceneSplit", items: pd.DataFrame) -> FrameExamples:
-    frames, truth = AnnotatedFrames(items), staged.truth
+def frame_examples(scene_split: "SceneSplit", items: pd.DataFrame) -> FrameExamples:
+    frames, truth = AnnotatedFrames(items), scene_split.truth
     truth = frames.keep(truth[(truth["label"] != annotations.IGNORED) & ~truth["crowd"]])
     truth = truth[(truth["width"] > 0) & (truth["height"] > 0)]
     names = sorted(truth["label"].unique(), key=lambda name: (name != annotations.PERSON, name))
     labels = pd.Index(names).get_indexer(pd.Index(truth["label"])) + 1
-    looks = staged.appearances(truth)
+    looks = scene_split.appearances(truth)
     ids = pd.factorize(looks.where(looks != ""))[0]
     found = dict(instances(truth, labels, ids))
     masked = truth["mask"].notna().all()
-    clips = {item: staged.scenes.clip(item) for item in items.index}
+    clips = {item: scene_split.scenes.clip(item) for item in items.index}
 
     def nobody(frame: int) -> Instances:
         return Instances(frame, np.zeros((0, 4)), [] if masked else None, ids[:0], ids[:0])
@@ -111,28 +113,28 @@ def instances(truth: pd.DataFrame, labels: Ints, ids: Ints) -> Iterator[tuple[An
 
 
 def clip_request(
-    role: str, staged: "SceneSplit", items: pd.DataFrame, **parts: Mapping[int, Any]
+    role: str, scene_split: "SceneSplit", items: pd.DataFrame, **parts: Mapping[int, Any]
 ) -> ClipRequest:
     """Ask for the items' whole clips, or for the `frames` or `crops` of each."""
     clips = [
         ClipInput(clip, clip.frames, **{name: part[item] for name, part in parts.items()})
         for item in items.index
-        for clip in [staged.scenes.clip(item)]
+        for clip in [scene_split.scenes.clip(item)]
     ]
-    return ClipRequest(role, staged.name, clips, items["name"].tolist())
+    return ClipRequest(role, scene_split.name, clips, items["name"].tolist())
 
 
-def segmenting(staged: "SceneSplit", items: pd.DataFrame) -> ClipRequest:
+def segmentation_request(scene_split: "SceneSplit", items: pd.DataFrame) -> ClipRequest:
     frames = AnnotatedFrames(items)
     wanted: Any = pd.Series(frames.frame).groupby(frames.item).agg(list).to_dict()
-    return clip_request("segmenter", staged, items, frames=wanted)
+    return clip_request("segmenter", scene_split, items, frames=wanted)
 
 
-def tracks_of(entrant: ModelRunner, staged: "SceneSplit", items: pd.DataFrame) -> pd.DataFrame:
-    request = clip_request("tracker", staged, items)
-    return entrant.detections(request, items.index.tolist(), "tracking")
+def tracks_of(model: ModelRunner, scene_split: "SceneSplit", items: pd.DataFrame) -> pd.DataFrame:
+    request = clip_request("tracker", scene_split, items)
+    return model.detections(request, items.index.tolist(), "tracking")
 
 
-def require(roles: Mapping[str, Traits], method: str) -> None:
+def require_tracker_method(roles: Mapping[str, Traits], method: str) -> None:
     if method not in roles["tracker"].methods:
         raise InapplicableError(f"it needs the tracker's {method}(), which the file doesn't define")

@@ -12,7 +12,7 @@ from ..dataset_view import DatasetView
 from ..protocol import Protocol
 from ..split import NO_ROWS, Pairing, Split
 from .predictions import rank_columns
-from .task import Ranker, Task, Unlabelled
+from .task import PredictionTask, Ranker, Unlabelled
 
 HEADERS = {"grew": ["videoId", *rank_columns(20)], "hid": ["videoID", "label"]}
 _NOBODY = ["", "probe"]  # A manifest must give a subject, and OpenGait calls them so.
@@ -28,7 +28,7 @@ class _Release(Unlabelled):
         return Split(train, [Pairing("", gallery, np.flatnonzero(probes))])
 
 
-class Upload(Task):
+class UploadTask(PredictionTask):
     """A probe's video id is its run. Its row names the subject of each of its nearest walks."""
 
     def __init__(self, material: DatasetView, form: str) -> None:

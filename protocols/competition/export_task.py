@@ -18,12 +18,12 @@ from ..protocol import Protocol
 from ..protocol_file import ProtocolFile
 from ..split import InapplicableError, Split
 from . import predictions
-from .contents import silhouettes
+from .export_format import silhouettes
 from .read_export import Export, ExportedWalks
-from .task import Ranker, Task, Unlabelled
+from .task import PredictionTask, Ranker, Unlabelled
 
 
-class Blind(Task):
+class ExportTask(PredictionTask):
     def __init__(self, path: Path, progress: Progress) -> None:
         self._export = Export(path)
         contents = self._contents = self._export.contents

@@ -23,7 +23,7 @@ Ids = Annotated[list[Id], Field(min_length=1)]
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 
 
-class Listed(BaseModel):
+class WalkListing(BaseModel):
     """One walk, with a hash of each of its arrays. Only a training walk has a `subject`."""
 
     model_config = ConfigDict(extra="forbid")
@@ -47,7 +47,7 @@ class Contents(BaseModel):
     """The name of the poses' layout, and of each joint."""
     probes: Ids
     galleries: dict[Id, Ids] = Field(min_length=1)
-    walks: dict[Id, Listed]
+    walks: dict[Id, WalkListing]
 
     @model_validator(mode="after")
     def _check_whole(self) -> Self:

@@ -109,7 +109,7 @@ def test_empty_predictions_score_zero(model):
 
 
 def test_a_classifier_enrols_by_training_and_agrees_with_nearest_neighbours(model):
-    from tests.protocols.test_classification import NEIGHBOUR
+    from tests.protocols.kinds.test_classification import NEIGHBOUR
 
     for name in ("walkers/single-to-multi", "walkers/multi-to-multi"):
         ours = submit(model(NEIGHBOUR), name).loc["rank1", "value"]

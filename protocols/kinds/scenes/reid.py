@@ -8,26 +8,26 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from ...harness.arrays import Floats, Ints
-from ...harness.execution.model_runner import ModelRunner
-from ...harness.execution.requests import ClipRequest
-from ...harness.metrics.distances.distance import spans
-from ...harness.metrics.identification import reid
-from ...harness.metrics.identification.matching import Matches
-from ...harness.metrics.scorecard import Chart, Scorecard, metric_name
-from ...harness.plugin.traits import Traits
-from ...harness.results.misses import Miss, Panel, as_outcome
-from ...harness.scenes import annotations
-from ..dataset_view import DatasetView
-from ..selection import Clauses, Selection
-from ..split import InapplicableError, Split
-from .kind import encode
-from .missed_scenes import MOST_SCENES, crop_pictures
-from .missed_walks import PROBE, rivals, worst
-from .scene_kind import SceneKind, clip_request, instances, require
+from ....harness.arrays import Floats, Ints
+from ....harness.execution.model_runner import ModelRunner
+from ....harness.execution.requests import ClipRequest
+from ....harness.metrics.distances.distance import spans
+from ....harness.metrics.identification import reid
+from ....harness.metrics.identification.matching import Matches
+from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ....harness.plugin.traits import Traits
+from ....harness.results.misses import Miss, Panel, as_outcome
+from ....harness.scenes import annotations
+from ...dataset_view import DatasetView
+from ...selection import Clauses, Selection
+from ...split import InapplicableError, Split
+from ..kind import encode_labels
+from ..misses import PROBE, match_panels, worst_probes
+from .miss_pictures import MOST_SCENES, crop_pictures
+from .scene_kind import SceneKind, clip_request, instances, require_tracker_method
 
 if TYPE_CHECKING:
-    from ..scene_split import SceneSplit
+    from ...scene_split import SceneSplit
 
 RANKS = (1, 2, 3, 4, 5, 10, 20)
 _PAIRS_A_CALL = 2**22
@@ -35,7 +35,7 @@ _PAIRS_A_CALL = 2**22
 Distances = Callable[[Ints, Ints], Floats]
 
 
-class Scored(NamedTuple):
+class RankedQueries(NamedTuple):
     """How some queries fared against a gallery. Both are rows of the crops."""
 
     form: str
@@ -52,7 +52,7 @@ class Reid(SceneKind):
     """With a `gallery`, each item is one crop. Otherwise people are matched within each clip."""
 
     roles: ClassVar[tuple[str, ...]] = ("tracker",)
-    trains: ClassVar[tuple[str, ...]] = ("segmenter", "tracker")
+    trained_roles: ClassVar[tuple[str, ...]] = ("segmenter", "tracker")
 
     gallery: Selection | None = None
     every: int = Field(default=5, ge=1)
@@ -63,28 +63,28 @@ class Reid(SceneKind):
     def gallery_of(self, name: str) -> Clauses | None:
         return self.gallery
 
-    def cast(self, roles: Mapping[str, Traits]) -> list[str]:
-        cast = super().cast(roles)
-        require(roles, "describe")
+    def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
+        cast = super().roles_used(roles)
+        require_tracker_method(roles, "describe")
         return cast
 
-    def tested(self, material: DatasetView, split: Split) -> "SceneSplit":
-        if self.gallery and material.composed:
+    def test_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
+        if self.gallery and data.composed:
             raise InapplicableError("a `gallery` is for a data set of crops, so leave it out")
-        return self.stage(material, split.test)
+        return self.scenes_of(data, split.test)
 
-    def evaluate(self, material: DatasetView, split: Split, entrant: ModelRunner) -> Scorecard:
-        staged = self.tested(material, split)
-        crops = crops_of(staged.truth[staged.truth["identity"] != ""], self.every)
+    def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
+        scene_split = self.test_scenes(data, split)
+        crops = crops_of(scene_split.truth[scene_split.truth["identity"] != ""], self.every)
         if crops.empty:
             raise InapplicableError("its annotations don't say who is who")
-        crops["person"] = staged.appearances(crops)
-        distances = _described(entrant, staged, crops)
+        crops["person"] = scene_split.appearances(crops)
+        distances = _described(model, scene_split, crops)
         if self.gallery:
-            scored = list(_across_cameras(material.table("scene"), split, crops, distances))
+            scored = list(_across_cameras(data.table("scene"), split, crops, distances))
         else:
             scored = list(_within_clips(crops, distances))
-        people, names = encode(crops["person"])
+        people, names = encode_labels(crops["person"])
         card = Scorecard(names)
         lines, outcomes = {}, []
         for form in dict.fromkeys(each.form for each in scored):
@@ -105,7 +105,7 @@ class Reid(SceneKind):
             raise InapplicableError("nobody in this data is seen twice beside someone else")
         _present(card, lines, pd.concat(outcomes))
         ranked = [each for each in scored if each.form == next(iter(lines))]
-        card.outcomes |= as_outcome(_misses(staged, crops, ranked, distances))
+        card.outcomes |= as_outcome(_misses(scene_split, crops, ranked, distances))
         return card
 
 
@@ -117,17 +117,17 @@ def crops_of(truth: pd.DataFrame, every: int) -> pd.DataFrame:
     return people[steps % every == 0].sort_values(["item", "frame", "x", "y"], ignore_index=True)
 
 
-def describing(staged: "SceneSplit", crops: pd.DataFrame) -> ClipRequest:
+def description_request(scene_split: "SceneSplit", crops: pd.DataFrame) -> ClipRequest:
     """Ask for a description of each row of `crops_of`, in its order."""
     blank = np.zeros(len(crops), np.int64)
     wanted: dict[int, list[Any]] = {}
     for (item, _), truth in sorted(instances(crops, blank, blank), key=lambda pair: pair[0]):
         wanted.setdefault(int(item), []).append(truth)
-    return clip_request("tracker", staged, staged.items.loc[list(wanted)], crops=wanted)
+    return clip_request("tracker", scene_split, scene_split.items.loc[list(wanted)], crops=wanted)
 
 
-def _described(entrant: ModelRunner, staged: "SceneSplit", crops: pd.DataFrame) -> Distances:
-    outputs = entrant.outputs(describing(staged, crops))
+def _described(model: ModelRunner, scene_split: "SceneSplit", crops: pd.DataFrame) -> Distances:
+    outputs = model.outputs(description_request(scene_split, crops))
     described, similarity = outputs.read()[:, 0], outputs.similarity
     assert similarity
 
@@ -142,7 +142,7 @@ def _described(entrant: ModelRunner, staged: "SceneSplit", crops: pd.DataFrame) 
 
 def _across_cameras(
     items: pd.DataFrame, split: Split, crops: pd.DataFrame, distances: Distances
-) -> Iterator[Scored]:
+) -> Iterator[RankedQueries]:
     queries, gallery = (
         np.flatnonzero(crops["item"].isin(side)) for side in (split.probes, split.gallery)
     )
@@ -151,7 +151,7 @@ def _across_cameras(
     yield from _both_forms(crops, queries, gallery, distances, sides)
 
 
-def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[Scored]:
+def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[RankedQueries]:
     people = crops["person"].to_numpy()
     tracks = crops.groupby(["item", "identity"])["frame"]
     # A clip has one camera, so the two halves of each track stand in for two.
@@ -162,17 +162,17 @@ def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[Scored]
             yield from _both_forms(crops, queries, gallery, distances, None)
     for queries, gallery in reid.first_frame_splits(crops):
         matches = reid.first_frame(distances(queries, gallery), people[queries], people[gallery])
-        yield Scored("first-frame", queries, gallery, matches)
+        yield RankedQueries("first-frame", queries, gallery, matches)
 
 
 def _both_forms(
     crops: pd.DataFrame, queries: Ints, gallery: Ints, distances: Distances, cameras: Any
-) -> Iterator[Scored]:
+) -> Iterator[RankedQueries]:
     people = crops["person"].to_numpy()
     if len(queries) and len(set(people[gallery])) > 1:  # A gallery of one can't be got wrong.
         known = distances(queries, gallery), people[queries], people[gallery]
         for form, match in (("market", reid.market), ("single-shot", reid.single_shot)):
-            yield Scored(form, queries, gallery, match(*known, cameras=cameras), cameras)
+            yield RankedQueries(form, queries, gallery, match(*known, cameras=cameras), cameras)
 
 
 def _names(crops: pd.DataFrame) -> NDArray[np.str_]:
@@ -180,13 +180,16 @@ def _names(crops: pd.DataFrame) -> NDArray[np.str_]:
 
 
 def _misses(
-    staged: "SceneSplit", crops: pd.DataFrame, scored: list[Scored], distances: Distances
+    scene_split: "SceneSplit",
+    crops: pd.DataFrame,
+    scored: list[RankedQueries],
+    distances: Distances,
 ) -> list[Miss]:
     people, names = crops["person"].to_numpy(), _names(crops)
     credit = np.concatenate([each.credit() for each in scored])
     places = [(each, place) for each in scored for place in range(len(each.queries))]
     parties = {}
-    for chosen in worst(credit, MOST_SCENES):
+    for chosen in worst_probes(credit, MOST_SCENES):
         each, place = places[chosen]
         query, winner = each.queries[place], each.gallery[each.matches.nearest[place]]
         same = people[each.gallery] == people[query]
@@ -196,7 +199,7 @@ def _misses(
         true = own[distances(np.array([query]), own).argmin()]
         parties[chosen] = query, true, winner if people[winner] != people[query] else None
     rows = [row for party in parties.values() for row in party if row is not None]
-    pictures = crop_pictures(staged, crops, rows)
+    pictures = crop_pictures(scene_split, crops, rows)
 
     def panel(role: str, row: int) -> Panel:
         return Panel(role, str(names[row]), pictures[row])
@@ -204,7 +207,7 @@ def _misses(
     return [
         Miss(str(names[query]), scored[0].form, credit[at], [panel(PROBE, query), *others], note)
         for at, (query, true, impostor) in parties.items()
-        for others, note in [rivals(true, impostor, panel)]
+        for others, note in [match_panels(true, impostor, panel)]
     ]
 
 

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from ...harness.arrays import Bools, Floats, Ints
-from ...harness.metrics.identification.matching import Matches
-from ...harness.metrics.verification.verification import MatchCollector, ScoreCollector
-from ..split import Pairing
+from ....harness.arrays import Bools, Floats, Ints
+from ....harness.metrics.identification.matching import Matches
+from ....harness.metrics.verification.verification import MatchCollector, ScoreCollector
+from ...split import Pairing
 
 
 class Matcher(Protocol):
@@ -41,7 +41,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Found:
+class SetMatches:
     """What one probe set earned. Arrays are `[probes, gallery columns, ...]`."""
 
     probes: Ints
@@ -78,7 +78,7 @@ def search(
     max_rank: int,
     retrieval: bool = False,
     tally: ScoreCollector | None = None,
-) -> dict[str, Found]:
+) -> dict[str, SetMatches]:
     """Match each set that has probes. Sets with one gallery share a pass over it."""
     sharing: dict[bytes, list[Pairing]] = {}
     found = {}
@@ -112,9 +112,9 @@ def search(
     return found
 
 
-def _blank(probes: Ints, grid: Grid, max_rank: int) -> Found:
+def _blank(probes: Ints, grid: Grid, max_rank: int) -> SetMatches:
     shape = (len(probes), len(grid.columns))
-    return Found(
+    return SetMatches(
         probes,
         grid.row_of[probes],
         defined=np.zeros(grid.counted.shape, dtype=bool),

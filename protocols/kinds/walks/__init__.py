@@ -1,0 +1,1 @@
+"""The kinds of protocol that score single walks, and their base classes."""
