@@ -110,7 +110,9 @@ def read_suite(name: str | Path) -> list[RunRequest]:
         suite = _Suite.model_validate(read_toml(path))
     except ValidationError as error:
         known_keys = [*_Suite.model_fields, *_Run.model_fields]
-        raise problems_error(path, list(problems_in(error, "", known_keys)), "clusters") from None
+        raise problems_error(
+            path, list(problems_in(error, "", known_keys)), "guides/clusters"
+        ) from None
     count = sum(len(r.submission) * math.prod(map(len, r.grid.values())) for r in suite.runs)
     if count > MOST_ORDERS:
         raise GaitbenchError(f"{path} makes {count:,} submissions. Split it into {MOST_ORDERS:,}s.")
@@ -124,7 +126,7 @@ def read_suite(name: str | Path) -> list[RunRequest]:
         except GaitbenchError as error:
             problems += [f"runs.{number}.{line.rstrip('.')}" for line in str(error).splitlines()]
     if problems:
-        raise problems_error(path, problems, "clusters")
+        raise problems_error(path, problems, "guides/clusters")
     return list(orders.values())
 
 
