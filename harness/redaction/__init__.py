@@ -7,14 +7,14 @@ because this process has already met the same text as a secret (`known`).
 from .known import known_secrets, remember, remember_environment
 from .names import HIDDEN, is_secret, is_secret_name
 from .source import redacted_source, remember_secrets_in, secret_parameters
-from .text import encoded, redacted, redacted_command
+from .text import quote_password, redacted, redacted_command
 
 __all__ = [
     "HIDDEN",
-    "encoded",
     "is_secret",
     "is_secret_name",
     "known_secrets",
+    "quote_password",
     "redacted",
     "redacted_command",
     "redacted_source",

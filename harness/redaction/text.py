@@ -103,7 +103,7 @@ def labelled_secrets(text: str) -> Iterator[tuple[int, int]]:
             yield found.span("value")
 
 
-def encoded(url: str) -> str:
+def quote_password(url: str) -> str:
     """Percent-encode a URL's password, or a parser may take part of it for a host, and show it."""
 
     def encode(found: re.Match[str]) -> str:

@@ -195,7 +195,7 @@ def marks(board: Board) -> list[str]:
     return form_marks(board.form) + [word for word, holds in flags.items() if holds]
 
 
-def is_guarded(board: Board) -> bool:
+def hides_outcomes(board: Board) -> bool:
     """Tell a competition's public board, which has no sums or outcomes: they give labels away."""
     return board.definition.get("part") == "public"
 

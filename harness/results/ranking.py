@@ -9,7 +9,7 @@ import numpy as np
 from ..metrics.scale import Scale
 from ..metrics.statistics import paired_test
 from .entries import Entry, published
-from .report.formatting import cost_columns, figure, number, settings_text
+from .report.formatting import cost_columns, number, score_text, settings_text
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Ranking:
                     "rank": self.rank_text(rank),
                     "submission": entry.submission.name,
                     "preset": entry.preset,
-                    **{metric: figure(entry, metric) for metric in self.metrics},
+                    **{metric: score_text(entry, metric) for metric in self.metrics},
                     "seeds": str(len(entry.results)) if len(entry.results) > 1 else "",
                     "inputs": ", ".join(entry.inputs),
                     "distances": "its own" * entry.own_distances,

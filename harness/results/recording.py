@@ -17,13 +17,13 @@ from .board_identity import matching_board
 from .db.database import transaction
 from .db.tables import Board, BoardName, Detail, Result, Submission
 from .entries import SHORT_ID, Entry
-from .rows import Rows, Scored
+from .rows import BoardRows, ScoredRun
 
 MOST_CHANGES = 8
 
 
 @dataclass(frozen=True)
-class Run:
+class RunInfo:
     """How a result came about."""
 
     protocol: str
@@ -48,12 +48,12 @@ class Recorded:
     change: str
 
 
-def record(submission: Submission, board: Board, run: Run, card: Scorecard) -> str:
+def record(submission: Submission, board: Board, run: RunInfo, card: Scorecard) -> str:
     """Store one run as `record_seeds` does, and return its result's id."""
     return record_seeds(submission, board, [scored(run, card)]).results[0]
 
 
-def record_seeds(submission: Submission, board: Board, runs: Sequence[Scored]) -> Recorded:
+def record_seeds(submission: Submission, board: Board, runs: Sequence[ScoredRun]) -> Recorded:
     """Store the seeds of one model on the board that matches `board`.
 
     No stored result is changed. Outputs that are stored already add nothing, and other outputs
@@ -62,7 +62,7 @@ def record_seeds(submission: Submission, board: Board, runs: Sequence[Scored]) -
     with transaction(write=True) as session:
         board = matching_board(session, board)
         session.flush()
-        rows = Rows(session, submission, board.id)
+        rows = BoardRows(session, submission, board.id)
         placed = rows.place(runs)
         new = next((row for row, _ in placed if not row.results), None)
         change = _change(session, board, new.submission, runs) if new else ""
@@ -72,7 +72,7 @@ def record_seeds(submission: Submission, board: Board, runs: Sequence[Scored]) -
         return Recorded([result.id for result in results], change)
 
 
-def scored(run: Run, card: Scorecard) -> Scored:
+def scored(run: RunInfo, card: Scorecard) -> ScoredRun:
     """Return a run in the form in which it is stored."""
     facts = asdict(run)
     curves = {
@@ -99,10 +99,10 @@ def scored(run: Run, card: Scorecard) -> Scored:
         curves=curves,
         outcomes=_packed(card.outcomes),
     )
-    return Scored(result, detail)
+    return ScoredRun(result, detail)
 
 
-def _change(session: Session, board: Board, new: Submission, runs: Sequence[Scored]) -> str:
+def _change(session: Session, board: Board, new: Submission, runs: Sequence[ScoredRun]) -> str:
     """Say how a new row differs from the nearest earlier one of its name, if there is one."""
     query = select(Result).join(Submission).where(Submission.name == new.name)
     query = query.where(Result.board_id == board.id).order_by(col(Result.created).desc())

@@ -16,14 +16,14 @@ from ..hashing import fingerprint
 from .db.tables import Detail, Result, Submission
 from .entries import CURRENT
 from .equality import same_outputs, same_statistics
-from .legacy import has_other_files, is_legacy, may_be_same
+from .legacy.submissions import has_other_files, is_legacy, may_be_same
 from .training import TrainingHistory
 
 Table = TypeVar("Table", bound=SQLModel)
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredRun:
     """One seed's result, before it is stored."""
 
     result: Result
@@ -59,7 +59,7 @@ class Row:
         return not weights or not result.weights_digest or result.weights_digest in weights
 
 
-class Rows:
+class BoardRows:
     """The rows that one submission may belong to on one board, newest first.
 
     They are those of the same model, however it was trained, and those that release 0.1.0 stored
@@ -97,8 +97,8 @@ class Rows:
         return [row for row in self.rows if row.holds(result) and may_hold(row)]
 
     def place(
-        self, runs: Sequence[Scored], preferred: Row | None = None
-    ) -> list[tuple[Row, Scored]]:
+        self, runs: Sequence[ScoredRun], preferred: Row | None = None
+    ) -> list[tuple[Row, ScoredRun]]:
         """Return a row for each seed of one model. They share it, unless they are stored apart."""
         held = [holders for run in runs if (holders := self.holders(run.result))]
         if held:
@@ -118,9 +118,9 @@ class Rows:
         row = row or self.add_row(runs)
         return [(row, run) for run in runs]
 
-    def add_row(self, runs: Sequence[Scored]) -> Row:
+    def add_row(self, runs: Sequence[ScoredRun]) -> Row:
         """Store the submission. If its id is another row's, its outputs go into a new id."""
-        submission = copied(self._submission)
+        submission = copy_row(self._submission)
         submission.legacy_id = submission.legacy_id or self._legacy_id()
         while self._session.get(Submission, submission.id):
             outputs = [(run.result.weights_digest, run.result.metrics) for run in runs]
@@ -131,7 +131,7 @@ class Rows:
         self.rows.insert(0, row := Row(submission))
         return row
 
-    def append(self, row: Row, run: Scored, *, rescore: bool = False) -> Result:
+    def append(self, row: Row, run: ScoredRun, *, rescore: bool = False) -> Result:
         """Store a run in a row unless it is there, and return the stored result.
 
         With `rescore`, one that is there with other intervals gains a revision.
@@ -139,7 +139,7 @@ class Rows:
         stored = row.results.get(run.result.seed)
         if stored and (not rescore or same_statistics(stored, run.result)):
             return stored
-        result = copied(
+        result = copy_row(
             run.result,
             id=uuid.uuid4().hex,
             submission_id=row.submission.id,
@@ -149,7 +149,7 @@ class Rows:
         )
         self._session.add(result)
         self._session.flush()
-        self._session.add(copied(run.detail, result_id=result.id))
+        self._session.add(copy_row(run.detail, result_id=result.id))
         row.results[result.seed] = result
         return result
 
@@ -217,6 +217,6 @@ def _was_lent(result: Result) -> bool:
     return bool(set(TrainingHistory.from_old_text(result.training).fitted_on) - {result.protocol})
 
 
-def copied(row: Table, **changes: Any) -> Table:
+def copy_row(row: Table, **changes: Any) -> Table:
     """Return a table's row that belongs to no session."""
     return type(row)(**{name: getattr(row, name) for name in type(row).model_fields} | changes)

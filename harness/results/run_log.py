@@ -14,7 +14,7 @@ from sqlmodel import col, select
 from ..errors import GaitbenchError
 from ..observer import Observer
 from .attempts import UNDER_WAY
-from .db.database import patiently, transaction
+from .db.database import transaction, with_retries
 from .db.tables import Attempt, Printed, now
 
 LOOK_SECONDS = 1.0
@@ -127,7 +127,7 @@ class RunLog:
             attempt.state = "failed" if isinstance(error, Exception) else "interrupted"
             attempt.failed = attempt.failed | {"*": str(error or "") or "It was interrupted."}
         with suppress(GaitbenchError):
-            self.write() if error else patiently(self.write)
+            self.write() if error else with_retries(self.write)
 
     def write(self) -> None:
         with self._writing:

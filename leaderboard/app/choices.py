@@ -9,7 +9,7 @@ from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
 from ...harness.results.report.formatting import parameters_text
-from . import controls, stored
+from . import cached, controls
 
 _ON_ONE_BOARD = ("submission", "entries", "by", "set", "cost", "input", "preset")
 
@@ -45,7 +45,7 @@ def entry_titles(ranking: Ranking) -> dict[str, str]:
 def choose_entry(boards: Sequence[Board]) -> tuple[Ranking, Entry]:
     left, right = st.columns(2)
     with left:
-        ranking = stored.ranking(choose_board(boards).id)
+        ranking = cached.ranking(choose_board(boards).id)
     default, titles = st.session_state.get("last-entry"), entry_titles(ranking)
     with right:
         key = controls.choose("Submission", "submission", titles, default=default, resets=["set"])

@@ -62,7 +62,9 @@ def choose(
     return value
 
 
-def narrow(label: str, key: str, options: Mapping[str, str], *, width: int | None = NARROW) -> str:
+def choose_option(
+    label: str, key: str, options: Mapping[str, str], *, width: int | None = NARROW
+) -> str:
     """Choose a filter or an option. The first is the default, and stays out of the address."""
     value = st.query_params.get(key, next(iter(options)))
     _box(label, key, {**options, value: options.get(value, value)}, value, (), width)
@@ -101,7 +103,7 @@ def search(hint: str) -> str:
     return value
 
 
-def span(total: int, size: int) -> slice:
+def page_slice(total: int, size: int) -> slice:
     """Return the items on the page that the address names."""
     asked = st.query_params.get(PAGE, "1")
     page = int(asked) if asked.isdecimal() and len(asked) < 9 else 1
@@ -109,7 +111,7 @@ def span(total: int, size: int) -> slice:
     return slice((page - 1) * size, page * size)
 
 
-def pages(total: int, size: int) -> None:
+def pagination(total: int, size: int) -> None:
     if total > size:
-        current = span(total, size).stop // size
+        current = page_slice(total, size).stop // size
         st.pagination(-(-total // size), **_bound(PAGE, current, ()))

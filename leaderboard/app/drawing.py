@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from ...harness.errors import GaitbenchError
-from ..views.blocks import Block, Code, Downloads, Fold, Plots
+from ..views.blocks import Block, Code, Downloads, Expander, Plots
 from ..views.markup import link, notice, tag
 from .controls import StaleLinkError, links
 
@@ -28,7 +28,7 @@ def draw(blocks: Iterable[Block]) -> None:
                         on_click="ignore",
                         icon=":material/download:",
                     )
-            case Fold():
+            case Expander():
                 with st.expander(block.title):
                     draw(block.blocks)
             case _:
@@ -36,7 +36,7 @@ def draw(blocks: Iterable[Block]) -> None:
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def errors_as_notices() -> Iterator[None]:
     """Put a notice in the place of what can't be shown."""
     try:
         yield

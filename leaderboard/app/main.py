@@ -8,11 +8,11 @@ import streamlit as st
 
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import load_boards
-from ...harness.results.report.overview import stamp
+from ...harness.results.report.overview import results_hash
 from ..views.blocks import STYLE
 from ..views.welcome import welcome
-from . import pages, stored
-from .drawing import draw, explained
+from . import cached, pages
+from .drawing import draw, errors_as_notices
 
 _ICON = Path(__file__).parents[1] / "views" / "icon.svg"
 _HISTORY = Path(__file__).with_name("history.js").read_text()
@@ -38,7 +38,7 @@ def show() -> None:
     st.html(STYLE)
     st.html(Path(__file__).with_name("app.css"))
     st.html(f"<script>{_HISTORY}</script>", unsafe_allow_javascript=True)
-    with explained():
+    with errors_as_notices():
         page.run()
 
 
@@ -47,13 +47,13 @@ def _of_results(page: Callable[[list[Board]], None]) -> None:
     watched = None if page is pages.show_overview else st.query_params.get("board")
     state = partial(_state, watched)
     seen = state()
-    with explained():
+    with errors_as_notices():
         if boards := load_boards():
             page(boards)
         else:
             draw(welcome())
-    stored.watch(state, seen)
+    cached.watch(state, seen)
 
 
 def _state(board: str | None) -> object:
-    return [each.id for each in load_boards()], stamp(board)
+    return [each.id for each in load_boards()], results_hash(board)

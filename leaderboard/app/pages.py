@@ -9,10 +9,10 @@ from ...harness.results.report.overview import ids_by_board
 from ..privacy import shows_frames
 from ..views import comparison, failures, frontier, overview, protocols, runs, standings, submission
 from ..views.markup import aside, tag
-from . import controls, stored
+from . import cached, controls
 from .choices import board_titles, choose_board, choose_entry, entry_titles
 from .controls import StaleLinkError, links
-from .drawing import draw, explained
+from .drawing import draw, errors_as_notices
 from .mlflow_links import mlflow_links
 
 ROWS_A_PAGE = 50
@@ -29,28 +29,32 @@ def show_board(boards: list[Board]) -> None:
     left, right = st.columns([3, 1])
     with left:
         board = choose_board(boards)
-    ranking = stored.ranking(board.id)
+    ranking = cached.ranking(board.id)
     entries = ranking.entries
     shared = set.intersection(*(set(r.metrics) for entry in entries for r in entry.results))
     metrics = {name: name for name in (*ranking.metrics, *entries[0].names) if name in shared}
     with right:
-        by = controls.narrow("Rank by", "by", metrics, width=None)
+        by = controls.choose_option("Rank by", "by", metrics, width=None)
     if by not in metrics:
         raise StaleLinkError(f"Not every entry of this board has this link's metric, {by}.")
     if by != ranking.metrics[0]:
-        ranking = stored.ranking(board.id, by)
+        ranking = cached.ranking(board.id, by)
     draw(standings.introduction(ranking, links))
     with st.container(horizontal=True):
         filters = standings.Filters(
             controls.search("Name, paper or setting"),
-            controls.narrow("Input", "input", _any_of({i for e in entries for i in e.inputs})),
-            controls.narrow("Training", "training", {"": "Any"} | standings.TRAININGS),
-            controls.narrow("Preset", "preset", _any_of({entry.preset for entry in entries})),
+            controls.choose_option(
+                "Input", "input", _any_of({i for e in entries for i in e.inputs})
+            ),
+            controls.choose_option("Training", "training", {"": "Any"} | standings.TRAININGS),
+            controls.choose_option(
+                "Preset", "preset", _any_of({entry.preset for entry in entries})
+            ),
         )
     shown = ranking.only(filters)
     count = len(shown.entries)
-    draw(standings.ranked_table(shown, links, controls.span(count, ROWS_A_PAGE)))
-    controls.pages(count, ROWS_A_PAGE)
+    draw(standings.ranked_table(shown, links, controls.page_slice(count, ROWS_A_PAGE)))
+    controls.pagination(count, ROWS_A_PAGE)
     draw([aside(f"Showing {count:,} of {len(entries):,} entries.")] * (count < len(entries)))
     draw(standings.downloads(shown))
     draw(standings.appendix(ranking))
@@ -61,17 +65,19 @@ def show_overview(boards: list[Board]) -> None:
     datasets = {board.id: board.protocol.partition("/")[0] for board in boards}
     with st.container(horizontal=True):
         search = controls.search("Name or setting")
-        dataset = controls.narrow("Data set", "data", _any_of(set(datasets.values())))
+        dataset = controls.choose_option("Data set", "data", _any_of(set(datasets.values())))
     chosen = [board for board in boards if dataset in ("", datasets[board.id])]
-    held = stored.overview()
+    held = cached.overview()
     models = overview.in_order(held, chosen, search)
-    draw(overview.matrix(held, chosen, models[controls.span(len(models), ROWS_A_PAGE)], links))
-    controls.pages(len(models), ROWS_A_PAGE)
+    draw(
+        overview.matrix(held, chosen, models[controls.page_slice(len(models), ROWS_A_PAGE)], links)
+    )
+    controls.pagination(len(models), ROWS_A_PAGE)
     draw([tag("h2", "Accuracy against cost")])
     with st.container(horizontal=True):
-        ranking = stored.ranking(choose_board(boards).id)
+        ranking = cached.ranking(choose_board(boards).id)
         costs = frontier.costs_of(ranking.entries)
-        cost = controls.narrow("Cost", "cost", costs, width=220) if costs else ""
+        cost = controls.choose_option("Cost", "cost", costs, width=220) if costs else ""
     absent = [aside("This board has no such cost.")]
     draw(frontier.against_cost(ranking, cost) if cost in costs else absent)
 
@@ -85,7 +91,7 @@ def show_submission(boards: list[Board]) -> None:
 
 
 def show_comparison(boards: list[Board]) -> None:
-    ranking = stored.ranking(choose_board(boards).id)
+    ranking = cached.ranking(choose_board(boards).id)
     entries, titles = {entry.id: entry for entry in ranking.entries}, entry_titles(ranking)
     label = "Entries (the first is the baseline)"
     chosen = controls.choose_several(label, "entries", titles, list(entries)[1::-1], MOST_COMPARED)
@@ -105,16 +111,16 @@ def show_failures(boards: list[Board]) -> None:
     draw([tag("h2", "The worst of each probe set")])
     with st.container(horizontal=True):
         search = controls.search("A subject, condition or view").strip().lower()
-        chosen = controls.narrow("Probe set", "set", _any_of({miss.set for miss in misses}))
+        chosen = controls.choose_option("Probe set", "set", _any_of({miss.set for miss in misses}))
     misses = [m for m in misses if chosen in ("", m.set) and search in m.probe.lower()]
-    misses = failures.mingled(misses)
-    shown = misses[controls.span(len(misses), MISSES_A_PAGE)]
+    misses = failures.interleave(misses)
+    shown = misses[controls.page_slice(len(misses), MISSES_A_PAGE)]
     draw(failures.examples(entry, shown, frames=shows_frames(st.context.headers)))
-    controls.pages(len(misses), MISSES_A_PAGE)
+    controls.pagination(len(misses), MISSES_A_PAGE)
 
 
 def show_protocols(boards: list[Board]) -> None:
-    chosen = controls.narrow("Board", "board", {"": "All"} | board_titles(boards), width=480)
+    chosen = controls.choose_option("Board", "board", {"": "All"} | board_titles(boards), width=480)
     if not (shown := [board for board in boards if chosen in ("", board.id)]):
         raise StaleLinkError(f"This link's board, {chosen}, is not here.")
     draw(protocols.protocols(shown, links))
@@ -122,10 +128,10 @@ def show_protocols(boards: list[Board]) -> None:
 
 def show_runs() -> None:
     draw([tag("h1", "Runs")])
-    st.fragment(_runs, run_every=stored.WATCH_SECONDS)()
+    st.fragment(_runs, run_every=cached.WATCH_SECONDS)()
 
 
-@explained()
+@errors_as_notices()
 def _runs() -> None:
     attempts = load_attempts(most=MOST_RUNS)
     if key := st.query_params.get("run"):
@@ -138,8 +144,8 @@ def _runs() -> None:
         return
     with st.container(horizontal=True):
         search = controls.search("A submission's name").strip().lower()
-        state = controls.narrow("State", "state", _any_of({each.state for each in attempts}))
+        state = controls.choose_option("State", "state", _any_of({each.state for each in attempts}))
     attempts = [a for a in attempts if state in ("", a.state) and search in a.name.lower()]
     attempts.sort(key=runs.urgency)
-    draw(runs.runs(attempts[controls.span(len(attempts), ROWS_A_PAGE)], links))
-    controls.pages(len(attempts), ROWS_A_PAGE)
+    draw(runs.runs(attempts[controls.page_slice(len(attempts), ROWS_A_PAGE)], links))
+    controls.pagination(len(attempts), ROWS_A_PAGE)

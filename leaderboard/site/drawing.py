@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from ..views.blocks import Block, Code, Downloads, Fold, Plot, Plots
+from ..views.blocks import Block, Code, Downloads, Expander, Plot, Plots
 from ..views.markup import join, tag
 
 _PAGE = Markup(Path(__file__).with_name("page.html").read_text("utf-8"))
@@ -31,7 +31,7 @@ def _html(block: Block) -> Markup:
         case Downloads():
             offered = (tag("a", f"↓ {f.label}", href=f.file, download="") for f in block.files)
             return tag("div.row", offered)
-        case Fold():
+        case Expander():
             return tag("details", tag("summary", block.title), map(_html, block.blocks))
         case _:
             return block

@@ -11,7 +11,7 @@ from ...harness.results.entries import Entry, by_board, by_submission, title
 from ...harness.results.ranking import Ranking, rank
 from ...harness.results.report.formatting import file_name
 from ...harness.results.report.overview import load_overview
-from ...harness.results.report.publishing import published_entry, published_row
+from ...harness.results.report.publishing import public_entry, public_row
 from ..views import comparison, frontier, labels, overview, protocols, standings, submission
 from ..views.blocks import Block, View
 from ..views.markup import join, link, tag
@@ -24,8 +24,8 @@ class Site:
     """Each board has a page for each headline metric, and compares its top entry with the rest."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        boards = {own[0].board.id: published_row(own[0].board) for own in by_board(entries)}
-        self._entries = entries = [published_entry(one, boards[one.board.id]) for one in entries]
+        boards = {own[0].board.id: public_row(own[0].board) for own in by_board(entries)}
+        self._entries = entries = [public_entry(one, boards[one.board.id]) for one in entries]
         self._rankings = {own[0].board.id: rank(own) for own in by_board(entries)}
         self._boards = [ranking.entries[0].board for ranking in self._rankings.values()]
         self._metrics = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry
-from ...harness.results.report.export_folder import Update
+from ...harness.results.report.export_folder import FolderUpdate
 from ..views.blocks import STYLE
 from .drawing import page
 from .pages import Site
@@ -27,7 +27,7 @@ def write_site(entries: Sequence[Entry], folder: Path) -> list[Path]:
     with tempfile.TemporaryDirectory() as draft:
         for name, text in _files(entries):
             (Path(draft) / name).write_text(text, "utf-8", newline="")
-        return Update(folder, Path(draft), _listed_pages).apply()
+        return FolderUpdate(folder, Path(draft), _listed_pages).apply()
 
 
 def _listed_pages(folder: Path) -> list[str]:

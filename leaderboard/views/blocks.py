@@ -47,14 +47,14 @@ class Downloads:
 
 
 @dataclass(frozen=True)
-class Fold:
+class Expander:
     """Blocks that stay out of the way until asked for. Its title must be our own text too."""
 
     title: str
     blocks: Sequence["Block"]
 
 
-Block = Markup | Plots | Code | Downloads | Fold
+Block = Markup | Plots | Code | Downloads | Expander
 View = Iterator[Block]
 
 

@@ -8,19 +8,20 @@ from markupsafe import Markup
 
 from ...harness.metrics.scorecard import Table, cells
 from ...harness.results.entries import Entry
-from ...harness.results.report.comparison import Contrast, contrast
+from ...harness.results.report import charts
+from ...harness.results.report.comparison import EntryComparison, compare_entries
 from ...harness.results.report.formatting import cost_columns, number, unique_names
-from . import charts, labels
+from . import labels
 from .blocks import Links, Plot, Plots, View
 from .markup import aside, grid, join, table, tag
 
-Contrasts = Mapping[str, Contrast]
+Contrasts = Mapping[str, EntryComparison]
 
 
 def comparison(entries: Sequence[Entry], links: Links) -> View:
     baseline, *others = entries
     names = unique_names(entries)
-    contrasts = {names[entry]: contrast(entry, baseline) for entry in others}
+    contrasts = {names[entry]: compare_entries(entry, baseline) for entry in others}
     verdicts = (
         tag("p.verdict", tag("strong", f"{name} against {names[baseline]}. "), found.verdict())
         for name, found in contrasts.items()
@@ -117,7 +118,7 @@ def _differences(held: Table, contrasts: Contrasts) -> Markup:
     return join(tag("h3", held.title), grid(["", *(held.columns[i] for i in kept)], rows))
 
 
-def _difference(pair: Contrast, metric: str) -> Markup:
+def _difference(pair: EntryComparison, metric: str) -> Markup:
     if (found := pair.differences.get(metric)) is None:
         return labels.gap()
     value, scale = found.estimate.value, pair.first.scale(metric)

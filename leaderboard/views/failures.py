@@ -8,14 +8,14 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from ...harness.results.entries import Entry, is_guarded
+from ...harness.results.entries import Entry, hides_outcomes
 from ...harness.results.misses import Miss, Panel
 from ...harness.results.report.export import as_csv
 from ...harness.results.report.formatting import file_name
 from . import labels
 from .blocks import Download, Downloads, Links, View
 from .markup import aside, badge, join, notice, tag
-from .pictures import Album
+from .pictures import PictureFinder
 
 Outcomes = Mapping[str, NDArray[Any]]
 
@@ -31,7 +31,7 @@ def summary(entry: Entry, outcomes: Outcomes, links: Links) -> View:
         text += " A probe's credit is the share of the galleries, one at a time, that get it right."
     if len(entry.results) > 1:
         text += f" The examples are from seed {entry.first.seed}."
-    if is_guarded(entry.board):
+    if hides_outcomes(entry.board):
         text = "A competition's public board keeps no outcomes, since they would give labels away."
     elif not len(missed):
         text = "It misses no probe on this board."
@@ -52,7 +52,7 @@ def summary(entry: Entry, outcomes: Outcomes, links: Links) -> View:
         yield Downloads([Download("Every missed probe, as CSV", f"{name}.csv", listed)])
 
 
-def mingled(misses: Sequence[Miss]) -> list[Miss]:
+def interleave(misses: Sequence[Miss]) -> list[Miss]:
     """Take each probe set's misses in turn, so that a page shows them all."""
     sets: dict[str, list[Miss]] = {}
     for miss in misses:
@@ -65,7 +65,7 @@ def examples(entry: Entry, misses: Sequence[Miss], *, frames: bool) -> View:
     if not misses:
         yield aside("No example fits these filters.")
         return
-    album = Album(entry.first.protocol.partition("/")[0])
+    album = PictureFinder(entry.first.protocol.partition("/")[0])
     pictures = {p: album.pictures(p) if frames else {} for miss in misses for p in miss.panels}
     if not frames:
         yield notice(

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from ...harness.plurals import counted
 from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
+from ...harness.results.report.charts import Spec, field, plot
 from ...harness.results.report.formatting import unique_names
 from ...harness.results.report.palette import COLOURS
 from .blocks import Plots, View
-from .charts import Spec, field, plot
 from .markup import aside
 
 COSTS = {

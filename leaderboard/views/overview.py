@@ -7,7 +7,7 @@ from markupsafe import Markup
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import marks
 from ...harness.results.report.formatting import number, parameters_text
-from ...harness.results.report.overview import Model, Overview
+from ...harness.results.report.overview import Overview, OverviewRow
 from . import labels
 from .blocks import Links, View
 from .markup import aside, badge, join, link, table, tag
@@ -21,7 +21,7 @@ HEADING = join(
 )
 
 
-def in_order(overview: Overview, boards: Sequence[Board], search: str = "") -> list[Model]:
+def in_order(overview: Overview, boards: Sequence[Board], search: str = "") -> list[OverviewRow]:
     """Return the models that are on any of the boards: on the most first, then by name."""
     ids = {board.id for board in boards}
     found = [
@@ -33,13 +33,13 @@ def in_order(overview: Overview, boards: Sequence[Board], search: str = "") -> l
     return sorted(found, key=lambda model: -len(ids & model.scores.keys()))
 
 
-def _searched(model: Model) -> str:
+def _searched(model: OverviewRow) -> str:
     ids = " ".join(dict.fromkeys(model.ids.values()))
     return f"{model.name} {ids} {parameters_text(model.parameters)}".lower()
 
 
 def matrix(
-    overview: Overview, boards: Sequence[Board], models: Sequence[Model], links: Links
+    overview: Overview, boards: Sequence[Board], models: Sequence[OverviewRow], links: Links
 ) -> View:
     if not models:
         yield aside("No model fits these filters.")
@@ -50,7 +50,7 @@ def matrix(
         pick = max if overview.scales[board.id].higher_is_better else min
         best[board.id] = pick(m.scores[board.id] for m in overview.models if board.id in m.scores)
 
-    def cell(model: Model, board: str) -> Markup:
+    def cell(model: OverviewRow, board: str) -> Markup:
         if (value := model.scores.get(board)) is None:
             return tag("td", labels.gap())
         address = links("submission", board=board, submission=model.ids[board])
@@ -81,7 +81,7 @@ def _column(board: Board, metric: str, links: Links) -> Markup:
     return tag("th.wraps", tag("small", dataset), title, tag("small", metric), cautions)
 
 
-def _name(model: Model) -> Markup:
+def _name(model: OverviewRow) -> Markup:
     preset = str(model.parameters.get("preset", ""))
     name = tag("strong", model.name), " ", labels.preset_badge(preset)
     return tag("td.name", *name, labels.small_print(model.id, model.parameters))

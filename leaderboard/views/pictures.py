@@ -20,7 +20,7 @@ MOST_FRAMES = 75
 _MILLISECONDS = 60
 
 
-class Album:
+class PictureFinder:
     """Finds pictures by content, so data that was replaced shows none, never the wrong one."""
 
     def __init__(self, dataset: str) -> None:

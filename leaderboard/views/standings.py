@@ -10,8 +10,8 @@ from ...harness.plurals import counted
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, marks, title
 from ...harness.results.ranking import Ranking, published_rows
-from ...harness.results.report.comparison import contrast
-from ...harness.results.report.export import FORMATS, ranking_sheet
+from ...harness.results.report.comparison import compare_entries
+from ...harness.results.report.export import FORMATS, ranking_table
 from ...harness.results.report.formatting import (
     cost_columns,
     file_name,
@@ -21,7 +21,7 @@ from ...harness.results.report.formatting import (
 )
 from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
 from . import labels
-from .blocks import Code, Download, Downloads, Fold, Links, View
+from .blocks import Code, Download, Downloads, Expander, Links, View
 from .markup import aside, badge, join, link, table, tag
 
 TRAININGS = {
@@ -87,7 +87,7 @@ def _lead(ranking: Ranking, links: Links) -> Markup:
     text = f" On {metric}, {names[first]} is ahead of {names[second]} by {number(margin, scale)}"
     text += " points" if scale.is_fraction else f" {scale.unit}"
     sides = (first, second) if scale.higher_is_better else (second, first)
-    found = contrast(*sides, [metric]).differences.get(metric)
+    found = compare_entries(*sides, [metric]).differences.get(metric)
     if found and found.p is not None:
         text += f" ({labels.interval_text(found.estimate, scale)}, paired by subject)"
     elif first.estimate(metric).low is None:
@@ -173,7 +173,7 @@ def downloads(shown: Ranking) -> View:
     stem = file_name(" ".join([board.protocol, *marks(board), board.id[:6], shown.metrics[0]]))
 
     def content(suffix: str) -> str:
-        return FORMATS[suffix](ranking_sheet(shown))
+        return FORMATS[suffix](ranking_table(shown))
 
     files = [Download(n, f"{stem}.{s}", partial(content, s)) for s, n in _FORMAT_NAMES.items()]
     yield Downloads(files)
@@ -190,7 +190,7 @@ def appendix(ranking: Ranking) -> View:
     advice = aside(
         "Scores can be compared only within one board: one protocol on one set of walks."
     )
-    yield Fold("Cite this board", [Code(text), advice])
+    yield Expander("Cite this board", [Code(text), advice])
 
 
 def citation(board: Board, versions: set[str]) -> str:

@@ -7,9 +7,10 @@ from markupsafe import Markup
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry
 from ...harness.results.ranking import Ranking
-from ...harness.results.report.formatting import cost_columns, figure, parameters_text
-from . import charts, labels
-from .blocks import Block, Code, Fold, Links, Plots, View
+from ...harness.results.report import charts
+from ...harness.results.report.formatting import cost_columns, parameters_text, score_text
+from . import labels
+from .blocks import Block, Code, Expander, Links, Plots, View
 from .markup import aside, facts, grid, join, link, tag
 from .standings import citation
 
@@ -103,10 +104,10 @@ def provenance(
     for name, text in submission.sources.items():
         sources += [tag("h3", name), Code(text, "python")]
     if sources:
-        yield Fold("Source", sources)
+        yield Expander("Source", sources)
     if submission.files:
-        yield Fold("Files and their hashes", [facts(submission.files)])
+        yield Expander("Files and their hashes", [facts(submission.files)])
     metric = entry.headline[0]
     cited = citation(entry.board, {result.versions.get("gaitbench", "")})
-    text = f"{submission.name} ({entry.id}): {metric} {figure(entry, metric)}. {cited}."
-    yield Fold("Cite this result", [Code(text)])
+    text = f"{submission.name} ({entry.id}): {metric} {score_text(entry, metric)}. {cited}."
+    yield Expander("Cite this result", [Code(text)])

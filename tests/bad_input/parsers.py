@@ -49,7 +49,7 @@ from gaitbench.runner.suites import read_suite
 from tests.bad_input.mutations import spoil_bytes, spoil_json, spoil_text, spoil_toml
 from tests.fixtures.make_home import RUNS, first_two
 from tests.harness.data import trees
-from tests.harness.results.team.samples import store
+from tests.harness.results.samples import store
 from tests.harness.scenes import samples
 
 TARGETS = {}
@@ -373,7 +373,7 @@ def _results(folder):
 @target
 def results_archive(folder):
     file = _results(folder)
-    return Target(file, spoil_bytes, lambda: list(map(repr, archive_file.read_bundle(file))), True)
+    return Target(file, spoil_bytes, lambda: list(map(repr, archive_file.read_archive(file))), True)
 
 
 @target

@@ -18,8 +18,8 @@ from gaitbench.harness.results.db.tables import Mirrored, Submission
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.mlflow.tracking_store import store_name
 from gaitbench.harness.results.ranking import rank
-from gaitbench.harness.results.recording import Run, record, set_withdrawn
-from gaitbench.harness.results.report.overview import load_overview, stamp
+from gaitbench.harness.results.recording import RunInfo, record, set_withdrawn
+from gaitbench.harness.results.report.overview import load_overview, results_hash
 from gaitbench.leaderboard.app.mlflow_links import mlflow_links
 from gaitbench.leaderboard.views import standings
 from gaitbench.leaderboard.views.frontier import frontier
@@ -56,7 +56,7 @@ def store(board, name, rates, seed=0, **cost):
     for metric, rate in rates.items():
         credit = rate + 0.001 * (len(name) == SUBJECTS)
         card.add_rate(metric, credit, np.ones(len(SUBJECTS)), SUBJECTS)
-    record(Submission(id=name, name=name), board, Run("p", seed, "", "", cost, {}, {}), card)
+    record(Submission(id=name, name=name), board, RunInfo("p", seed, "", "", cost, {}, {}), card)
 
 
 def text_of(view):
@@ -129,9 +129,9 @@ def test_the_overview_takes_the_mean_of_seeds_on_a_metric_that_all_share(board):
 def test_postgresql_withdraws_and_counts_tries_too(postgres, board):  # noqa: F811
     store(board, "a", {"rank1": 0.5})
     store(board, "bb", {"rank1": 0.7})
-    before = stamp(board.id)
+    before = results_hash(board.id)
     set_withdrawn(load_entries()[:1], True)
-    assert stamp(board.id) != before
+    assert results_hash(board.id) != before
     assert [(e.id, e.tries) for e in stored_entries("casia-b")] == [("bb", 1)]
     assert [model.name for model in load_overview().models] == ["bb"]
     assert [held.published[0]["model"] for held in load_boards()] == ["GaitSet"]

@@ -13,7 +13,7 @@ from gaitbench.harness.data.walk_names import walk_names
 from gaitbench.harness.results.misses import Panel, from_outcomes, kept_folder
 from gaitbench.leaderboard.privacy import FRAMES, frames_setting, shows_frames
 from gaitbench.leaderboard.views.failures import examples
-from gaitbench.leaderboard.views.pictures import Album
+from gaitbench.leaderboard.views.pictures import PictureFinder
 from gaitbench.runner.results.archive import import_results
 from tests.driving import run, submit
 from tests.leaderboard.filling import entry
@@ -46,7 +46,7 @@ def test_the_impostor_is_the_nearest_walk_and_the_true_match_the_nearest_of_its_
         assert impostor == gallery[0]
         assert impostor[:3] != probe[:3]
         assert true == next(name for name in gallery if name[:3] == probe[:3])
-    album = Album("walkers")
+    album = PictureFinder("walkers")
     for panel in miss.panels:
         shown = decoded(album.pictures(panel)["energy image"])
         assert np.array_equal(shown, images[panel.name].round())
@@ -78,7 +78,9 @@ def test_a_damaged_probe_is_shown_as_the_model_saw_it(walkers, model, tmp_path):
     submit(model(body), "walkers/robustness")
     seen = set(map(int, (tmp_path / "seen").read_text().split()))
     hidden = [m for m in misses_of("Watcher", "walkers/robustness") if "occluded/50" in m.set]
-    shown = [decoded(Album("walkers").pictures(m.panels[0])["energy image"]) for m in hidden]
+    shown = [
+        decoded(PictureFinder("walkers").pictures(m.panels[0])["energy image"]) for m in hidden
+    ]
     assert shown
     assert all((image.max(axis=1) == 0).sum() >= 32 and image.sum() in seen for image in shown)
 
@@ -95,7 +97,7 @@ def test_trackers_misses_have_scenes_and_crops(walkers, model, tmp_path):
             return -super().similarity(first, second)
     """
     submit(model(body), str(tmp_path / "own.toml"))
-    album = Album("walkers")
+    album = PictureFinder("walkers")
     for miss in misses_of("dim", "walkers/who"):
         probe, true, impostor = (panel.name.partition("#")[0] for panel in miss.panels)
         assert probe == true != impostor
@@ -118,12 +120,12 @@ def test_an_imported_result_names_its_misses_and_brings_no_pictures(filled, tmp_
 def test_pictures_go_with_their_data_set(filled):
     panels = [misses_of("gei")[0].panels[0], *misses_of("background", "walkers/outlines")[0].panels]
     panels += misses_of("tracked-gei", "walkers/pairs")[0].panels
-    assert all(map(Album("walkers").pictures, panels))
-    assert not Album("walkers").pictures(Panel("Scene", "", "../walks.parquet"))
+    assert all(map(PictureFinder("walkers").pictures, panels))
+    assert not PictureFinder("walkers").pictures(Panel("Scene", "", "../walks.parquet"))
     folder = kept_folder("walkers")
     gaitbench.remove_data("walkers")
     assert not folder.exists()
-    assert not any(map(Album("walkers").pictures, panels))
+    assert not any(map(PictureFinder("walkers").pictures, panels))
 
 
 @pytest.mark.parametrize(

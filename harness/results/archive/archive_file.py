@@ -19,9 +19,9 @@ from sqlmodel import SQLModel
 from ...errors import GaitbenchError
 from ...files import zip_checks
 from ...files.atomic_write import drafted
-from ..db.legacy_scales import legacy_scales
 from ..db.tables import Board, Detail, Result, Submission
-from ..report.publishing import published_rows
+from ..legacy.results import legacy_scales
+from ..report.publishing import public_rows
 
 FORMAT = 2
 """Format 1 lacks some fields, so a new field of a table needs a default."""
@@ -56,12 +56,12 @@ class _Manifest(BaseModel):
     sha256: dict[str, str]
 
 
-def write_bundle(path: Path, rows: Iterable[SQLModel]) -> None:
+def write_archive(path: Path, rows: Iterable[SQLModel]) -> None:
     """Write the whole file, with no secret and no folder, or leave the path as it was."""
     folders = {table: folder for folder, table in TABLES.items()}
     digests, size = dict[str, str](), 0
     with drafted(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
-        for row in published_rows(rows):
+        for row in public_rows(rows):
             fields = {name: getattr(row, name) for name in type(row).model_fields}
             form = _schema(type(row)).model_construct(**fields)
             # Pydantic's own writer refuses the lone surrogates of odd file names.
@@ -76,7 +76,7 @@ def write_bundle(path: Path, rows: Iterable[SQLModel]) -> None:
         archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
 
 
-def read_bundle(path: Path) -> list[SQLModel]:
+def read_archive(path: Path) -> list[SQLModel]:
     files = unzipped(path, MOST_BYTES, MOST_BYTES_A_ROW)
     manifest = _manifest(path, files.pop(MANIFEST, None))
     if strays := files.keys() ^ manifest.sha256.keys():
@@ -95,7 +95,7 @@ def read_bundle(path: Path) -> list[SQLModel]:
     return rows
 
 
-def is_bundle(path: Path) -> bool:
+def is_archive(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive, archive.open(MANIFEST) as manifest:
             zip_checks.sound_members(archive)

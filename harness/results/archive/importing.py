@@ -11,7 +11,7 @@ from ...errors import GaitbenchError
 from ..board_identity import matching_board, may_share_id, old_form
 from ..db.database import transaction
 from ..db.tables import Board, Detail, Result, Submission
-from ..rows import Rows, Scored, copied
+from ..rows import BoardRows, ScoredRun, copy_row
 from .archive_file import InvalidArchiveError
 from .validate import ArchivedResult
 
@@ -61,7 +61,7 @@ def _merge(
     if len({one.result.seed for one in seeds}) < len(seeds):
         raise InvalidArchiveError(f"{seeds[0]} is there twice")
     runs = [_as_imported(one, note) for one in seeds]
-    rows = Rows(session, submission, board.id)
+    rows = BoardRows(session, submission, board.id)
     held = [rows.holders(run.result) for run in runs]
     if all(held):
         return ["present"] * len(runs)
@@ -86,16 +86,16 @@ def _merge(
     return outcomes
 
 
-def _as_imported(carried: ArchivedResult, note: str) -> Scored:
+def _as_imported(carried: ArchivedResult, note: str) -> ScoredRun:
     result = carried.result
-    imported = copied(
+    imported = copy_row(
         result,
         created=result.created.replace(tzinfo=result.created.tzinfo or UTC).astimezone(UTC),
         score=result.metrics[result.headline[0]][0],
         notes=[*result.notes, note],
         attempt_id=None,
     )
-    return Scored(imported, carried.detail)
+    return ScoredRun(imported, carried.detail)
 
 
 def _board(session: Session, carried: ArchivedResult, protocols: Sequence[str]) -> Board:
@@ -110,7 +110,7 @@ def _board(session: Session, carried: ArchivedResult, protocols: Sequence[str]) 
     if unlike:
         raise InvalidArchiveError(f"the board of {carried} has the hash of another board here")
     form = theirs.form or (old_form(protocols, stored_here=False) if theirs.intensities else [])
-    board = matching_board(session, copied(theirs, form=form))
+    board = matching_board(session, copy_row(theirs, form=form))
     if board not in session.new:
         session.refresh(board, ["published"])
     session.flush()

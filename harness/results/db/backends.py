@@ -16,7 +16,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from ...errors import GaitbenchError
 from ...hashing import fingerprint
-from ...redaction import encoded, redacted
+from ...redaction import quote_password, redacted
 from .storable import storable, storable_json
 
 SETTING = "GAITBENCH_DATABASE_URL"
@@ -26,7 +26,7 @@ Claim = Callable[[], object] | None
 """None if someone else has it. Otherwise its holder calls it now and then, to keep it."""
 
 
-class Backend(ABC):
+class Database(ABC):
     """One database. Its `name` is safe to show, and all its users share its `identity`."""
 
     name: str
@@ -70,7 +70,7 @@ def claim_file(path: Path) -> Iterator[Claim]:
         lock.release()
 
 
-class SQLite(Backend):
+class SQLite(Database):
     advice = "Check the disk's space and the file's rights, or restore it from a backup."
 
     def __init__(self, path: Path) -> None:
@@ -97,7 +97,7 @@ class SQLite(Backend):
         return claim_file(Path(self.name).with_name(f"{job}.lock"))
 
 
-class PostgreSQL(Backend):
+class PostgreSQL(Database):
     advice = f"Check {SETTING}, that its server is running, and that the database exists."
 
     # A lost connection, a shutdown, too many clients, a lock's time limit, and a deadlock.
@@ -136,7 +136,7 @@ class PostgreSQL(Backend):
     @staticmethod
     def _parsed(address: str) -> URL:
         with suppress(ArgumentError, ValueError):
-            url = make_url(encoded(address))
+            url = make_url(quote_password(address))
             known = url.drivername in ("postgres", "postgresql", "postgresql+psycopg")
             if known and "@" not in f"{url.host}{url.database}":
                 return url.set(drivername="postgresql+psycopg")

@@ -18,7 +18,7 @@ from ...home import home
 from ...observer import Observer
 from ...redaction import redacted
 from . import migrations
-from .backends import SETTING, Backend, Claim, PostgreSQL, SQLite
+from .backends import SETTING, Claim, Database, PostgreSQL, SQLite
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -35,7 +35,7 @@ class UnavailableError(GaitbenchError):
     """The database is busy or has gone away, and may be back."""
 
 
-def backend() -> Backend:
+def backend() -> Database:
     """Return the database that the settings name now."""
     place = os.environ.get(SETTING, "").strip() or home() / FILE
     with _opening:
@@ -43,7 +43,7 @@ def backend() -> Backend:
 
 
 @lru_cache(maxsize=4)
-def _backend(place: str | Path) -> Backend:
+def _backend(place: str | Path) -> Database:
     return SQLite(place) if isinstance(place, Path) else PostgreSQL(place)
 
 
@@ -88,7 +88,7 @@ def claim(job: str) -> Iterator[Claim]:
         yield held
 
 
-def patiently(
+def with_retries(
     call: Callable[[], T], observer: Observer | None = None, *, seconds: float = PATIENCE_SECONDS
 ) -> T:
     """Return what `call` does, calling it again while the database is busy or away.
@@ -112,7 +112,7 @@ def patiently(
 
 
 @contextmanager
-def _explaining(database: Backend) -> Iterator[None]:
+def _explaining(database: Database) -> Iterator[None]:
     try:
         yield
     except DBAPIError as error:
@@ -123,7 +123,7 @@ def _explaining(database: Backend) -> Iterator[None]:
         ) from None
 
 
-def _is_current(database: Backend, connection: Connection) -> bool:
+def _is_current(database: Database, connection: Connection) -> bool:
     try:
         return _revision(connection) == migrations.HEAD
     except DBAPIError as error:
@@ -136,7 +136,7 @@ def _revision(connection: Connection) -> str | None:
     return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
 
 
-def _begin_migration(database: Backend, connection: Connection) -> None:
+def _begin_migration(database: Database, connection: Connection) -> None:
     if isinstance(database, SQLite):
         # SQLite alters a table by copying and dropping it. With foreign keys on, the drop would
         # delete the rows that refer to it.

@@ -18,7 +18,7 @@ from ...files.atomic_write import write_whole
 from ...files.ownership import numbered
 from ...hashing import fingerprint
 from ...home import home
-from ...redaction import encoded
+from ...redaction import quote_password
 from ..db.backends import Claim, claim_file
 from ..db.database import claim
 
@@ -45,7 +45,7 @@ def local_uri() -> str:
 
 
 def tracking_uri() -> str:
-    return encoded(os.environ.get("MLFLOW_TRACKING_URI", "").strip()) or local_uri()
+    return quote_password(os.environ.get("MLFLOW_TRACKING_URI", "").strip()) or local_uri()
 
 
 def is_server(uri: str) -> bool:

@@ -7,12 +7,12 @@ import pandas as pd
 
 from ...errors import GaitbenchError
 from ...metrics.statistics.paired_test import Difference, difference
-from ..entries import Entry, is_guarded, named, title
-from .formatting import figure
+from ..entries import Entry, hides_outcomes, named, title
+from .formatting import score_text
 
 
 @dataclass(frozen=True)
-class Contrast:
+class EntryComparison:
     """Each difference is the first entry's score less the second's."""
 
     first: Entry
@@ -25,7 +25,9 @@ class Contrast:
         if metric is None:
             return "They have no main metric in common."
         if (found := self.differences.get(metric)) is None:
-            shown = " against ".join(figure(entry, metric) for entry in (self.first, self.second))
+            shown = " against ".join(
+                score_text(entry, metric) for entry in (self.first, self.second)
+            )
             return f"{metric} has no paired test{self._why_unpaired()}. It is {shown}."
         if found.p is None:
             return "There are too few subjects here to compare them."
@@ -41,7 +43,7 @@ class Contrast:
         return text
 
     def _why_unpaired(self) -> str:
-        if is_guarded(self.first.board):
+        if hides_outcomes(self.first.board):
             return ", because it is not kept by subject here"
         if old := [entry.id for entry in (self.first, self.second) if entry.has_old_statistics]:
             return f" until you submit {' and '.join(old)} again: gaitbench 0.1.0 stored too little"
@@ -64,7 +66,7 @@ class Contrast:
         )
 
 
-def contrasts(entries: Sequence[Entry], first: str, second: str) -> list[Contrast]:
+def compare_by_name(entries: Sequence[Entry], first: str, second: str) -> list[EntryComparison]:
     """Compare two submissions, each by its id, or by its name for its newest entry."""
     ours, theirs = _named(entries, first), _named(entries, second)
     if not ours.keys() & theirs.keys():
@@ -73,7 +75,7 @@ def contrasts(entries: Sequence[Entry], first: str, second: str) -> list[Contras
             f"They share no board: {first} is on {where[0]}, and {second} on {where[1]}. "
             "Score both on one protocol and one copy of the data."
         )
-    return [contrast(ours[board], theirs[board]) for board in ours if board in theirs]
+    return [compare_entries(ours[board], theirs[board]) for board in ours if board in theirs]
 
 
 def _named(entries: Sequence[Entry], name: str) -> dict[str, Entry]:
@@ -82,11 +84,13 @@ def _named(entries: Sequence[Entry], name: str) -> dict[str, Entry]:
     return {entry.board.id: entry for entry in found}
 
 
-def contrast(first: Entry, second: Entry, metrics: Sequence[str] | None = None) -> Contrast:
+def compare_entries(
+    first: Entry, second: Entry, metrics: Sequence[str] | None = None
+) -> EntryComparison:
     """Compare two entries of one board on some metrics, or on all that can be paired."""
     differences = {}
     for metric in first.names if metrics is None else metrics:
         ours, theirs = first.paired(metric), second.paired(metric)
         if ours and theirs and ours.fits(theirs):
             differences[metric] = difference(ours, theirs, first.scale(metric))
-    return Contrast(first, second, differences)
+    return EntryComparison(first, second, differences)

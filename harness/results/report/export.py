@@ -15,7 +15,7 @@ from ..db.tables import Board
 from ..entries import Entry, by_board, marks, title
 from ..ranking import Ranking, filled_columns, rank
 from .documents import scale_fields
-from .export_folder import Update
+from .export_folder import FolderUpdate
 from .formatting import (
     board_notes,
     cost_columns,
@@ -39,7 +39,7 @@ _LATEX = {
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ExportTable:
     """A table for people to read, and the same figures unrounded, a row for each."""
 
     name: str
@@ -62,7 +62,7 @@ def export(entries: Sequence[Entry], folder: Path, withdrawn: Sequence[Entry] = 
             title_part = file_name(" ".join([board.protocol, *marks(board)]))
             place = draft / f"{title_part}-{board.id[:6]}"
             place.mkdir()
-            for sheet in sheets(own):
+            for sheet in export_tables(own):
                 for suffix, write in FORMATS.items():
                     path = place / f"{file_name(sheet.name)}.{suffix}"
                     path.write_text(write(sheet), encoding="utf-8", newline="")
@@ -72,7 +72,7 @@ def export(entries: Sequence[Entry], folder: Path, withdrawn: Sequence[Entry] = 
         boards = {entry.board.id: entry.board for entry in (*entries, *withdrawn)}
         earlier = [path for board in boards.values() for path in _board_folders(folder, board)]
         places = sorted({path.name for path in (*draft.iterdir(), *earlier)})
-        updates = [Update(folder / place, draft / place) for place in places]
+        updates = [FolderUpdate(folder / place, draft / place) for place in places]
         return [path for update in updates for path in update.apply()]
 
 
@@ -94,23 +94,23 @@ def _plot(job: tuple[Entry, Path]) -> list[Path]:
     return write_plots(*job, ("png", "pdf"))
 
 
-def sheets(entries: Sequence[Entry]) -> Iterator[Sheet]:
+def export_tables(entries: Sequence[Entry]) -> Iterator[ExportTable]:
     ranking = rank(entries)
-    yield ranking_sheet(ranking)
+    yield ranking_table(ranking)
     names = unique_names(ranking.entries)
     costs = [{"submission": name, **cost_columns(e.first.cost)} for e, name in names.items()]
     exact: list[dict[str, object]] = [
         {"submission": entry.submission.name, "id": entry.id, **entry.first.cost}
         for entry in ranking.entries
     ]
-    yield Sheet("cost", f"Cost on {title(entries[0].board)}.", filled_columns(costs), exact)
+    yield ExportTable("cost", f"Cost on {title(entries[0].board)}.", filled_columns(costs), exact)
     tables = {table.title: table for entry in ranking.entries[::-1] for table in entry.tables}
     for table in tables.values():
         metrics = [metric for row in table.rows.values() for metric in row]
         yield _sheet(table, names, _where(entries, metrics))
 
 
-def ranking_sheet(ranking: Ranking) -> Sheet:
+def ranking_table(ranking: Ranking) -> ExportTable:
     figures = [
         figure
         for entry, place in zip(ranking.entries, ranking.ranks, strict=True)
@@ -126,7 +126,9 @@ def ranking_sheet(ranking: Ranking) -> Sheet:
         {column: text for column, text in row.items() if column not in dropped} | {"submission": n}
         for row, n in zip(rows, unique_names(ranking.entries).values(), strict=True)
     ]
-    return Sheet("ranking", f"Ranking on {_where(ranking.entries, ranking.metrics)}", rows, figures)
+    return ExportTable(
+        "ranking", f"Ranking on {_where(ranking.entries, ranking.metrics)}", rows, figures
+    )
 
 
 def _where(entries: Sequence[Entry], metrics: Sequence[str]) -> str:
@@ -134,7 +136,7 @@ def _where(entries: Sequence[Entry], metrics: Sequence[str]) -> str:
     return " ".join([where, *board_notes(entries)])
 
 
-def _sheet(table: Table, names: dict[Entry, str], where: str) -> Sheet:
+def _sheet(table: Table, names: dict[Entry, str], where: str) -> ExportTable:
     wide = len(table.columns) > INTERVALS_IN_EVERY_CELL
     chosen = "mean" if "mean" in table.columns else table.columns[0]
     rows, figures = [], []
@@ -150,7 +152,7 @@ def _sheet(table: Table, names: dict[Entry, str], where: str) -> Sheet:
                         number(estimate.value, scale) if bare else with_interval(estimate, scale)
                     )
             rows.append(row)
-    return Sheet(table.title, f"{table.title}, on {where}", rows, figures)
+    return ExportTable(table.title, f"{table.title}, on {where}", rows, figures)
 
 
 def _figure(entry: Entry, metric: str, place: dict[str, object]) -> dict[str, object]:
@@ -186,7 +188,7 @@ def as_csv(rows: Sequence[Mapping[str, object]]) -> str:
     return file.getvalue()
 
 
-def _markdown(sheet: Sheet) -> str:
+def _markdown(sheet: ExportTable) -> str:
     def plain(text: str) -> str:
         # An interval's brackets make no link, as long as no bracket or parenthesis follows.
         return re.sub(r"[\\`*_<>|&!~$#]|(?<=\])[(\[]", r"\\\g<0>", " ".join(text.split()))
@@ -197,7 +199,7 @@ def _markdown(sheet: Sheet) -> str:
     return "\n".join([plain(sheet.caption), "", *lines, ""])
 
 
-def _latex(sheet: Sheet) -> str:
+def _latex(sheet: ExportTable) -> str:
     def plain(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
 
@@ -221,11 +223,11 @@ def _latex(sheet: Sheet) -> str:
     return "\n".join(lines)
 
 
-def _numeric(sheet: Sheet, column: str) -> bool:
+def _numeric(sheet: ExportTable, column: str) -> bool:
     return all(re.match(r"-?\d|$", row[column]) for row in sheet.rows)
 
 
-FORMATS: dict[str, Callable[[Sheet], str]] = {
+FORMATS: dict[str, Callable[[ExportTable], str]] = {
     "csv": lambda sheet: as_csv(sheet.figures),
     "md": _markdown,
     "tex": _latex,

@@ -10,7 +10,7 @@ from ...files.ownership import OwnedFolder
 from ...hashing import file_digest
 
 
-class Update:
+class FolderUpdate:
     """The changes that make `folder` hold the files under `source`, in place of an earlier export.
 
     Making it changes nothing. It raises if the user's work would be lost.

@@ -30,7 +30,7 @@ def with_interval(estimate: Estimate, scale: Scale) -> str:
     return f"{value} [{number(estimate.low, scale)}, {number(estimate.high, scale)}]"
 
 
-def figure(entry: Entry, metric: str) -> str:
+def score_text(entry: Entry, metric: str) -> str:
     """Return `17.1 [12.0, 23.2]`, and with several seeds, their standard deviation after it."""
     if not entry.has(metric):
         return ""
@@ -87,8 +87,8 @@ def file_name(text: str) -> str:
 def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
     shape = cost.get("embedding_shape")
     return {
-        "parameters": scaled(cost.get("parameters")),
-        "FLOPs a walk": scaled(cost.get("flops_a_walk")),
+        "parameters": short_count(cost.get("parameters")),
+        "FLOPs a walk": short_count(cost.get("flops_a_walk")),
         "time a walk": duration(cost.get("seconds_a_walk")),
         "time a frame": duration(cost.get("seconds_a_frame")),
         "training time": duration(cost.get("training_seconds")),
@@ -97,7 +97,7 @@ def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def scaled(count: float | None) -> str:
+def short_count(count: float | None) -> str:
     if count is None:
         return ""
     power = min((len(str(int(count))) - 1) // 3, 4)

@@ -17,7 +17,7 @@ from ..ranking import rank
 
 
 @dataclass(frozen=True)
-class Model:
+class OverviewRow:
     id: str
     name: str
     parameters: dict[str, Any]
@@ -29,14 +29,14 @@ class Model:
 
 @dataclass(frozen=True)
 class Overview:
-    models: list[Model]
+    models: list[OverviewRow]
     metrics: dict[str, str]
     """What each board ranks by."""
     scales: dict[str, Scale]
     """By board: the scale of that metric."""
 
 
-def stamp(board: str | None = None) -> str:
+def results_hash(board: str | None = None) -> str:
     """Return a hash that changes when a result is added, withdrawn or restored."""
     query = select(Result.id, Result.withdrawn)
     with transaction() as session:
@@ -77,11 +77,11 @@ def load_overview() -> Overview:
         for entry in ranking.entries:
             seeds[entry.submission.id, board] = [entry.estimate(metrics[board]).value]
     groups = submission_groups()
-    models: dict[str, Model] = {}
+    models: dict[str, OverviewRow] = {}
     for (key, board), scores in seeds.items():
         name, parameters = submissions[key]
         model = models.setdefault(
-            groups[key], Model(key[:SHORT_ID], name, dict(parameters), {}, {})
+            groups[key], OverviewRow(key[:SHORT_ID], name, dict(parameters), {}, {})
         )
         model.scores[board], model.ids[board] = fmean(scores), key[:SHORT_ID]
     by_name = sorted(models.values(), key=lambda model: model.name)

@@ -47,7 +47,7 @@ def last_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
 
 
-class Paths:
+class PathRedactor:
     """Tells which values are paths. A relative one is known by the files that a model read."""
 
     def __init__(self, files: Collection[str] = (), kept: Collection[str] = ()) -> None:
@@ -118,7 +118,7 @@ def cut_source(code: str) -> str:
         named = re.search(r"\w[^/\\]*+[/\\]", text[:300]) and not text.startswith(("./", *_SYSTEM))
         if found["added"] or not named:
             return found[0]
-        return found["quote"] + Paths().cut(text) + found["end"]
+        return found["quote"] + PathRedactor().cut(text) + found["end"]
 
     return _STRING_OR_COMMENT.sub(cut, code)
 

@@ -14,16 +14,16 @@ from ...redaction import redacted, redacted_command
 from ..db.storable import redacted_submission
 from ..db.tables import Board, Result, Submission
 from ..entries import Entry
-from .private_paths import CUT, Paths, cut_source, last_name
+from .private_paths import CUT, PathRedactor, cut_source, last_name
 
 Row = TypeVar("Row", bound=SQLModel)
 
 
-def published_row(row: Row, submission: Submission | None = None) -> Row:
+def public_row(row: Row, submission: Submission | None = None) -> Row:
     """Return a clean copy. Clean a submission before its results, and pass it with them."""
     fields: dict[str, Any] = {name: getattr(row, name) for name in type(row).model_fields}
     submission = row if isinstance(row, Submission) else submission
-    paths = Paths(submission.files, submission.sources) if submission else Paths()
+    paths = PathRedactor(submission.files, submission.sources) if submission else PathRedactor()
     cleaned: dict[str, Any] = {}
     if isinstance(row, Submission):
         sources, fields["parameters"] = redacted_submission(row.sources, row.parameters)
@@ -34,30 +34,30 @@ def published_row(row: Row, submission: Submission | None = None) -> Row:
         fields["audit"] = list(map(_without_walk_folders, row.audit))
     rest = {name: value for name, value in fields.items() if name not in cleaned}
     if row is not submission:
-        paths = Paths()  # Or `rank1/nm` would be a path, if the model read from a folder `nm`.
+        paths = (
+            PathRedactor()
+        )  # Or `rank1/nm` would be a path, if the model read from a folder `nm`.
     return type(row)(**paths.cut(redacted(rest, by_name=False)), **cleaned)
 
 
-def published_rows(rows: Iterable[SQLModel]) -> Iterator[SQLModel]:
+def public_rows(rows: Iterable[SQLModel]) -> Iterator[SQLModel]:
     """Yield a clean copy of each row. A submission must come before its results."""
     submissions: dict[str, Submission] = {}
     for row in rows:
         if isinstance(row, Submission):
             submissions[row.id] = row
-        yield published_row(
-            row, submissions[row.submission_id] if isinstance(row, Result) else None
-        )
+        yield public_row(row, submissions[row.submission_id] if isinstance(row, Result) else None)
 
 
-def published_entry(entry: Entry, board: Board) -> Entry:
+def public_entry(entry: Entry, board: Board) -> Entry:
     """Return a clean copy of an entry, on a board that is clean already."""
-    submission = published_row(entry.submission)
+    submission = public_row(entry.submission)
     results, repeats = (
-        [published_row(result, entry.submission) for result in runs]
+        [public_row(result, entry.submission) for result in runs]
         for runs in (entry.results, entry.repeats)
     )
     copy = replace(entry, submission=submission, board=board, results=results, repeats=repeats)
-    copy.details = [published_row(detail) for detail in entry.details]
+    copy.details = [public_row(detail) for detail in entry.details]
     return copy
 
 

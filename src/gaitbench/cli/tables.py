@@ -9,7 +9,7 @@ from rich.console import Console
 from ..harness.metrics.scale import Scale
 from ..harness.metrics.scorecard import Table
 from ..harness.metrics.statistics.intervals import Estimate
-from ..harness.results.entries import Entry, is_guarded, title
+from ..harness.results.entries import Entry, hides_outcomes, title
 from ..harness.results.ranking import published_rows, rank
 from ..harness.results.report.formatting import (
     board_notes,
@@ -22,7 +22,7 @@ from ..harness.results.report.formatting import (
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..harness.results.report.comparison import Contrast
+    from ..harness.results.report.comparison import EntryComparison
 
 GAP = 2
 MOST_PROBES = 5
@@ -90,7 +90,7 @@ class Printer:
     def _rows(self, rows: list[dict[str, str]], *, fixed: int = 1) -> None:
         self._grid([list(rows[0]), *(list(row.values()) for row in rows)], fixed=fixed)
 
-    def contrast(self, contrast: "Contrast") -> None:
+    def contrast(self, contrast: "EntryComparison") -> None:
         first, second = (f"{e.submission.name} ({e.id})" for e in (contrast.first, contrast.second))
         self.heading(f"{first} less {second}, on {title(contrast.first.board)}")
         self.line("Paired by subject, with 95% intervals. Rates differ in points.", "dim")
@@ -100,7 +100,7 @@ class Printer:
             self._table(table, figures, contrast.first.scale, lambda _: None)
         probes = contrast.probes()
         sides = ((first, probes["difference"] > 0), (second, probes["difference"] < 0))
-        for name, won in () if is_guarded(contrast.first.board) else sides:
+        for name, won in () if hides_outcomes(contrast.first.board) else sides:
             self.heading(f"{name} earns more on {won.sum():,} probes")
             for row in probes[won].head(MOST_PROBES).itertuples():
                 self.line(f"  {row.probe}: {row.first:.0%} against {row.second:.0%}")

@@ -17,7 +17,7 @@ from ..harness.plugin.traits import Description
 from ..harness.progress import Progress
 from ..harness.results import board_identity
 from ..harness.results.board_identity import BoardIdentity
-from ..harness.results.db.database import patiently
+from ..harness.results.db.database import with_retries
 from ..harness.results.db.tables import Board
 from ..protocols.content import Content
 from ..protocols.dataset_view import open_dataset_view
@@ -113,7 +113,7 @@ def identify_old_boards(job: Job, board: Board, progress: Progress) -> None:
     Otherwise the first copy to pass their old test would decide, even a mirrored one.
     """
     with waiting():
-        old = patiently(lambda: board_identity.unidentified_boards(board.key))
+        old = with_retries(lambda: board_identity.unidentified_boards(board.key))
     for board_id, names in old.items():
         copies = []
         for name in sorted(names):
@@ -122,7 +122,7 @@ def identify_old_boards(job: Job, board: Board, progress: Progress) -> None:
                 if (info := store_folder.read_info(name)) and info.form is None:
                     copies.append(_board_of_copy(job, board, name, info.silhouettes, progress))
         with waiting():
-            patiently(lambda: board_identity.identify_old_board(board_id, copies))  # noqa: B023 (it is called at once)
+            with_retries(lambda: board_identity.identify_old_board(board_id, copies))  # noqa: B023 (it is called at once)
 
 
 def _board_of_copy(

@@ -20,11 +20,11 @@ from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
 from ..harness.redaction import remember_secrets_in
 from ..harness.results.board_identity import why_apart
-from ..harness.results.db.database import patiently
+from ..harness.results.db.database import with_retries
 from ..harness.results.db.tables import Board, Submission
 from ..harness.results.entries import Entry, load_entries
-from ..harness.results.recording import Run, record_seeds, scored
-from ..harness.results.rows import Scored
+from ..harness.results.recording import RunInfo, record_seeds, scored
+from ..harness.results.rows import ScoredRun
 from ..harness.results.run_log import RunLog, RunLogger
 from ..protocols.protocol import Protocol
 from ..protocols.split import InapplicableError
@@ -48,7 +48,7 @@ class SubmissionRun:
         self._order, self._report, self._venue, self._diary = order, report, venue, diary
         self._chosen: list[Protocol] = []
         self._pool: WorkerPool | None = None
-        self._scored: dict[str, dict[int, tuple[Submission, Scored]]] = defaultdict(dict)
+        self._scored: dict[str, dict[int, tuple[Submission, ScoredRun]]] = defaultdict(dict)
         self._interrupted = self.closed = False
 
     def prepare(self, shared: Planner) -> bool:
@@ -192,7 +192,7 @@ class SubmissionRun:
         card.notes += job.notes
         answers = entrant.answers
         history = provenance.training_history(job, engine, answers)
-        run = Run(
+        run = RunInfo(
             protocol=job.name,
             seed=seed,
             training=history.text,
@@ -217,7 +217,7 @@ class SubmissionRun:
         An earlier seed may show that the model has changed, so a later one never goes before it.
         """
         done = self._scored[job.name]
-        models: dict[str, tuple[Submission, list[Scored]]] = {}
+        models: dict[str, tuple[Submission, list[ScoredRun]]] = {}
         for seed in takewhile(done.__contains__, count()):
             submission, run = done[seed]
             models.setdefault(submission.id, (submission, []))[1].append(run)
@@ -227,7 +227,7 @@ class SubmissionRun:
             with suppress(GaitbenchError):
                 journal.write()  # So that MLflow gets the output up to here.
             for submission, runs in models.values():
-                recorded = patiently(partial(record_seeds, submission, board, runs))
+                recorded = with_retries(partial(record_seeds, submission, board, runs))
                 results += recorded.results
                 if recorded.change:
                     self._diary.say(f"{job.name}: {recorded.change}")
@@ -236,11 +236,11 @@ class SubmissionRun:
     def _announce(self, job: Job, results: list[str], show: Callable[[Entry], None]) -> None:
         del self._scored[job.name]
         self._diary.attempt.scored = [*self._diary.attempt.scored, job.name]
-        for entry in patiently(lambda: load_entries(results=results)):
+        for entry in with_retries(lambda: load_entries(results=results)):
             entry.first.protocol = job.name  # It may have been stored under another copy's name.
             self._report.entries.append(entry)
-            patiently(lambda: entry.details)  # noqa: B023 (it is called at once)
-            if apart := patiently(partial(why_apart, entry.board)):
+            with_retries(lambda: entry.details)  # noqa: B023 (it is called at once)
+            if apart := with_retries(partial(why_apart, entry.board)):
                 self._diary.say(f"{job.name}: {apart}")
             show(entry)
 

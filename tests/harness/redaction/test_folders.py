@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gaitbench
-from gaitbench.harness.results.report.private_paths import Paths, cut_source, cut_text
+from gaitbench.harness.results.report.private_paths import PathRedactor, cut_source, cut_text
 from gaitbench.runner.request import RunRequest
 from tests.harness.redaction.searching import leaks
 
@@ -20,7 +20,9 @@ def test_no_folder_is_left_in_a_command_whatever_its_name(name):
     folder = f"/home/{name}"
     parameters = {"file": f"{folder}/a.pt", "root": folder, "more": {"b": [f"../{name}/b.pt"]}}
     order = RunRequest(f"{name}/m.py", parameters=parameters, train_on=[f"{folder}/large.toml"])
-    assert shlex.split(Paths().cut_command(order.command([f"{name}/p.toml", "casia-b/lt"]))) == [
+    assert shlex.split(
+        PathRedactor().cut_command(order.command([f"{name}/p.toml", "casia-b/lt"]))
+    ) == [
         *("gaitbench", "submit", ".../m.py", "-p", ".../p.toml", "-p", "casia-b/lt"),
         *("--set", "file=.../a.pt", "--set", "more={'b': ['.../b.pt']}", "--set", "root=..."),
         *("--train-on", ".../large.toml"),
@@ -39,7 +41,7 @@ def test_no_folder_is_left_in_source_or_in_a_sentence(name):
     "value", ["casia-b/lt", "facebook/sam2.1-hiera-tiny", "https://host/a/b.pt", "5 km / h", "1/2"]
 )
 def test_a_value_that_is_no_path_is_left_alone(value):
-    assert Paths(["weights.pt"]).cut(value) == value
+    assert PathRedactor(["weights.pt"]).cut(value) == value
 
 
 def test_a_model_in_an_oddly_named_folder_is_published_without_it(walkers, tmp_path, monkeypatch):

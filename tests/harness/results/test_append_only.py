@@ -17,8 +17,8 @@ from gaitbench.harness.results.report.overview import ids_by_board, load_overvie
 from gaitbench.runner.results.stored import stored_entries
 from tests.driving import run
 from tests.fixtures.make_home import HERE
+from tests.harness.results.samples import change, store
 from tests.harness.results.stored import PROTOCOLS, add_tiny_walkers, stored_rows
-from tests.harness.results.team.samples import change, store
 
 pytestmark = pytest.mark.usefixtures("no_mlflow")
 

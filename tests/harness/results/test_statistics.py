@@ -16,18 +16,18 @@ from gaitbench.harness.metrics.scale import RATE, Scale
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.metrics.statistics.intervals import Estimate
 from gaitbench.harness.results.db.database import transaction
-from gaitbench.harness.results.db.legacy_scales import legacy_scales
 from gaitbench.harness.results.db.tables import Board, Result, Submission
 from gaitbench.harness.results.entries import load_entries
+from gaitbench.harness.results.legacy.results import legacy_scales
 from gaitbench.harness.results.mlflow import run_content
 from gaitbench.harness.results.ranking import rank
-from gaitbench.harness.results.recording import Run, record
+from gaitbench.harness.results.recording import RunInfo, record
 from gaitbench.harness.results.report.documents import result_document
-from gaitbench.harness.results.report.export import FORMATS, ranking_sheet
+from gaitbench.harness.results.report.export import FORMATS, ranking_table
 from gaitbench.harness.results.report.formatting import board_notes
 from gaitbench.harness.results.report.overview import load_overview
 from gaitbench.leaderboard.views import comparison, standings
-from tests.harness.results.team.samples import store
+from tests.harness.results.samples import store
 
 pytestmark = pytest.mark.usefixtures("no_mlflow")
 
@@ -75,7 +75,7 @@ def test_a_probe_sets_name_does_not_change_how_its_rate_is_shown(tmp_path):
     assert scores.loc["rank1/light-switches", ["value", "unit"]].tolist() == [0.375, "fraction"]
     assert not scores.loc["eer/light-switches", "higher_is_better"]
     entries = load_entries()
-    for text in (printed(entries), page(entries), FORMATS["md"](ranking_sheet(rank(entries)))):
+    for text in (printed(entries), page(entries), FORMATS["md"](ranking_table(rank(entries)))):
         assert "37.5" in text
         assert "0.38" not in text
 
@@ -87,7 +87,7 @@ def test_a_metric_of_ones_own_is_ranked_and_shown_as_it_declares():
     for name, value in (("slow", 7.25), ("quick", 2.5)):
         card = Scorecard([], ["delay"])
         card.add("delay", Estimate(value, value - 1, value + 1), seconds)
-        run = Run("made-up/all", 0, "", "", {}, {}, {})
+        run = RunInfo("made-up/all", 0, "", "", {}, {}, {})
         record(Submission(id=name * 4, name=name), board, run, card)
     entries = load_entries(board=board.id)
     ranking = rank(entries)
@@ -98,7 +98,7 @@ def test_a_metric_of_ones_own_is_ranked_and_shown_as_it_declares():
     assert load_overview().scales[board.id] == seconds
     declared = {"unit": "seconds", "higher_is_better": False}
     assert result_document(entries[0])["scales"] == {"delay": declared}
-    row = next(csv.DictReader(io.StringIO(FORMATS["csv"](ranking_sheet(ranking)))))
+    row = next(csv.DictReader(io.StringIO(FORMATS["csv"](ranking_table(ranking)))))
     assert (row["unit"], row["higher_is_better"]) == ("seconds", "False")
     tags = run_content.tags(entries[0])
     assert (tags["unit.delay"], tags["higher_is_better.delay"]) == ("seconds", "false")

@@ -29,7 +29,7 @@ def run(
 ) -> None:
     """Score many submissions, parameters, protocols and seeds as one pool of work."""
     from ...harness.results.entries import by_board, title
-    from ...harness.results.report.formatting import figure
+    from ...harness.results.report.formatting import score_text
     from ...runner.request import ExecutionOptions, RunReport
     from ...runner.run_submissions import run_submissions
     from ...runner.suites import plan_table, raise_failures, read_suite
@@ -43,7 +43,7 @@ def run(
             def show(entry: "Entry") -> None:
                 metric, board = entry.headline[0], title(entry.board, entry.first.protocol)
                 terminal.say(
-                    f"{entry.submission.name} on {board}: {metric} {figure(entry, metric)}"
+                    f"{entry.submission.name} on {board}: {metric} {score_text(entry, metric)}"
                 )
 
             run_submissions(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...harness.hashing import fingerprint
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import Entry, load_entries
-from ...harness.results.recording import Run, record, set_withdrawn
+from ...harness.results.recording import RunInfo, record, set_withdrawn
 from ...harness.results.training import TrainingHistory
 from ...protocols.competition.grading import grade, public_scorecard
 from ...protocols.competition.key import ALL, PRIVATE, PUBLIC, CompetitionKey
@@ -32,7 +32,7 @@ def post(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, part: str) 
     )
     words = ["gaitbench", "competition", "score", key.name, sent.file, "--team", sent.team]
     history, cost = TrainingHistory.reported(()), {"inputs": ["undeclared"]}
-    run = Run(
+    run = RunInfo(
         board.protocol,
         0,
         history.text,

@@ -12,11 +12,11 @@ from ...harness.errors import GaitbenchError
 from ...harness.files.output_files import replacing
 from ...harness.results.archive import archive_file, validate
 from ...harness.results.archive.importing import OnConflict, merge
-from ...harness.results.db.database import patiently, transaction
+from ...harness.results.db.database import transaction, with_retries
 from ...harness.results.db.tables import Detail, Result, Submission
-from ...harness.results.entries import Entry, is_guarded
+from ...harness.results.entries import Entry, hides_outcomes
 from ...harness.results.mlflow.mirror import Mirror
-from ...harness.results.rows import copied
+from ...harness.results.rows import copy_row
 from ...protocols.kinds.recount import recount
 from ...terminal import Terminal
 from .stored import stored_entries
@@ -28,16 +28,18 @@ def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.
     It holds scores, outcomes and source, but no frames, embeddings or weights.
     """
     path = Path(file).expanduser()
-    if path.exists() and not archive_file.is_bundle(path):
+    if path.exists() and not archive_file.is_archive(path):
         raise GaitbenchError(f"{path} exists, and is no earlier export. Pick another name.")
     entries = [entry for entry in stored_entries(protocols) if not entry.first.withdrawn]
-    entries = [entry for entry in entries if not is_guarded(entry.board)]  # None can be checked.
+    entries = [
+        entry for entry in entries if not hides_outcomes(entry.board)
+    ]  # None can be checked.
     if not entries:
         raise GaitbenchError("There are no such results to export. List them: gaitbench results")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path, Terminal().say):
-            archive_file.write_bundle(path, _rows(entries))
+            archive_file.write_archive(path, _rows(entries))
     except OSError as error:
         raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
     return _table([(entry.submission, result) for entry in entries for result in entry.runs])
@@ -55,10 +57,10 @@ def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> p
     path = Path(file).expanduser()
     note = f"Imported from {path.name}: it was not run here."
     try:
-        results = validate.assemble(archive_file.read_bundle(path))
+        results = validate.assemble(archive_file.read_archive(path))
         for one in results:
             validate.check(one, recount)
-        outcomes = patiently(lambda: merge(results, on_conflict, note))
+        outcomes = with_retries(lambda: merge(results, on_conflict, note))
     except OSError as error:
         raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
     except archive_file.InvalidArchiveError as error:
@@ -79,7 +81,7 @@ def _rows(entries: Sequence[Entry]) -> Iterator[SQLModel]:
         with transaction() as session:  # One at a time, so that writers aren't held up.
             detail = session.get_one(Detail, result.id)
         created = result.created.replace(tzinfo=result.created.tzinfo or UTC)
-        yield copied(result, created=created, attempt_id=None)
+        yield copy_row(result, created=created, attempt_id=None)
         yield detail
 
 

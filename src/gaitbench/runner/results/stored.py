@@ -14,7 +14,7 @@ from ...harness.results.report.formatting import parameters_text
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ...harness.results.report.comparison import Contrast
+    from ...harness.results.report.comparison import EntryComparison
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,15 @@ def compare(first: str, second: str, protocols: str | Sequence[str] = ()) -> Com
     return tabulate(find_contrasts(first, second, protocols))
 
 
-def find_contrasts(first: str, second: str, protocols: str | Sequence[str]) -> "list[Contrast]":
-    from ...harness.results.report.comparison import contrasts
+def find_contrasts(
+    first: str, second: str, protocols: str | Sequence[str]
+) -> "list[EntryComparison]":
+    from ...harness.results.report.comparison import compare_by_name
 
-    return contrasts(stored_entries(protocols), first, second)
+    return compare_by_name(stored_entries(protocols), first, second)
 
 
-def tabulate(contrasts: "Sequence[Contrast]") -> Comparison:
+def tabulate(contrasts: "Sequence[EntryComparison]") -> Comparison:
     import pandas as pd
 
     rows = [

@@ -10,7 +10,7 @@ from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import load_entries
 from ...harness.results.mlflow.mirror import Mirror
-from ...harness.results.recording import Run, record
+from ...harness.results.recording import RunInfo, record
 from ...harness.results.training import TrainingHistory
 from ...harness.scenes.formats import coco, mot
 from .. import provenance
@@ -56,7 +56,9 @@ def score_detections(
     )
     command = shlex.join(["gaitbench", "score", str(file), "--truth", str(truth_file)])
     history, versions = TrainingHistory.reported(trained_on), provenance.versions()
-    run = Run(protocol, 0, history.text, command, {}, versions, {}, training_kinds=history.kinds)
+    run = RunInfo(
+        protocol, 0, history.text, command, {}, versions, {}, training_kinds=history.kinds
+    )
     report.entries += load_entries(results=[record(submission, board, run, card)])
     with Mirror(observer):
         pass

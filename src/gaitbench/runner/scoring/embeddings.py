@@ -17,7 +17,7 @@ from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import load_entries
 from ...harness.results.mlflow.mirror import Mirror
-from ...harness.results.recording import Run, record
+from ...harness.results.recording import RunInfo, record
 from ...harness.results.report.documents import tidy
 from ...harness.results.training import TrainingHistory
 from ...protocols import datasets
@@ -128,7 +128,7 @@ def _score_embeddings(claim: Claim, report: RunReport, observer: Observer) -> No
             except GaitbenchError as error:
                 report.failed[protocol.name] = error
             else:
-                run = Run(
+                run = RunInfo(
                     protocol.name,
                     0,
                     history.text,

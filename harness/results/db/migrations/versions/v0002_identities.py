@@ -4,8 +4,8 @@ import sqlalchemy as sa
 from alembic import op
 
 from gaitbench.harness.results.board_identity import old_form
-from gaitbench.harness.results.db.legacy_scales import legacy_scales
-from gaitbench.harness.results.db.migrations.old_secrets import hide_stored_secrets
+from gaitbench.harness.results.legacy.results import legacy_scales
+from gaitbench.harness.results.legacy.stored_secrets import hide_stored_secrets
 
 revision = "0002"
 down_revision = "0001"

@@ -4,10 +4,10 @@ import json
 from pathlib import PurePosixPath
 from typing import Any
 
-from ..identity import code_digest
-from ..redaction import redacted_source
-from .db.storable import redacted_submission, storable_json
-from .db.tables import Submission
+from ...identity import code_digest
+from ...redaction import redacted_source
+from ..db.storable import redacted_submission, storable_json
+from ..db.tables import Submission
 
 
 def is_legacy(submission: Submission) -> bool:

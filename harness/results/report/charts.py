@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...harness.metrics.scorecard import Chart, Matrix
-from ...harness.metrics.statistics.intervals import Estimate
-from ...harness.results.report.palette import COLOURS, DARKEST_INKED, MOST_LABELLED_CELLS, RATES
-from .blocks import Plot
+from ....leaderboard.views.blocks import Plot
+from ...metrics.scorecard import Chart, Matrix
+from ...metrics.statistics.intervals import Estimate
+from .palette import COLOURS, DARKEST_INKED, MOST_LABELLED_CELLS, RATES
 
 Spec = dict[str, Any]
 

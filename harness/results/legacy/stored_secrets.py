@@ -5,8 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from ....redaction import redacted, redacted_command
-from ..storable import redacted_submission
+from ...redaction import redacted, redacted_command
+from ..db.storable import redacted_submission
 
 Fields = dict[str, Any]
 

@@ -6,7 +6,7 @@ from gaitbench.harness.hashing import fingerprint
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Board, Result, Submission
-from gaitbench.harness.results.recording import Run, record
+from gaitbench.harness.results.recording import RunInfo, record
 
 
 def store(name, *, hits=7, level=0.25, parameters=None, command="", seed=0):
@@ -30,7 +30,7 @@ def store(name, *, hits=7, level=0.25, parameters=None, command="", seed=0):
     submission = Submission(
         id=fingerprint(name), name=name, parameters=parameters or {}, sources={"model.py": "pass"}
     )
-    return record(submission, board, Run("made-up/all", seed, "", command, {}, {}, {}), card)
+    return record(submission, board, RunInfo("made-up/all", seed, "", command, {}, {}, {}), card)
 
 
 def change(result, **fields):

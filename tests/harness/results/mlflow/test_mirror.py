@@ -9,14 +9,14 @@ import psutil
 import pytest
 
 from gaitbench.harness.observer import Observer
-from gaitbench.harness.results.db.database import patiently, transaction
+from gaitbench.harness.results.db.database import transaction, with_retries
 from gaitbench.harness.results.db.tables import Attempt, Printed
 from gaitbench.harness.results.mlflow import mirror, tracking_store
 from gaitbench.harness.results.mlflow.mirror import Mirror, catch_up
 from gaitbench.harness.results.mlflow.sync_state import debts
 from gaitbench.harness.results.mlflow.tracking_store import claim_store, store_name, tracking_uri
 from tests.driving import wait_until
-from tests.harness.results.team.samples import change, store
+from tests.harness.results.samples import change, store
 
 
 class Listener(Observer):
@@ -35,7 +35,7 @@ def copiers():
 
 def settled(copying):
     copying.nudge()
-    wait_until(lambda: not patiently(lambda: debts(store_name(tracking_uri()))), 300)
+    wait_until(lambda: not with_retries(lambda: debts(store_name(tracking_uri()))), 300)
 
 
 def names(mlflow):

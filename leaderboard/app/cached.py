@@ -8,7 +8,7 @@ import streamlit as st
 from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry, load_entries
 from ...harness.results.ranking import Ranking, rank
-from ...harness.results.report.overview import Overview, load_overview, stamp
+from ...harness.results.report.overview import Overview, load_overview, results_hash
 from .controls import StaleLinkError
 
 BOARDS_KEPT = 4
@@ -16,11 +16,11 @@ WATCH_SECONDS = 4
 
 
 def ranking(board: str, by: str | None = None) -> Ranking:
-    return _ranking(board, stamp(board), by)
+    return _ranking(board, results_hash(board), by)
 
 
 def overview() -> Overview:
-    return _overview(stamp())
+    return _overview(results_hash())
 
 
 @st.fragment(run_every=WATCH_SECONDS)

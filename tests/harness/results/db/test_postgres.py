@@ -12,10 +12,10 @@ from gaitbench import GaitbenchError
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.results.db import backends
 from gaitbench.harness.results.db.backends import SETTING
-from gaitbench.harness.results.db.database import UnavailableError, claim, patiently, transaction
+from gaitbench.harness.results.db.database import UnavailableError, claim, transaction, with_retries
 from gaitbench.harness.results.db.tables import Result, Submission
 from gaitbench.harness.results.entries import load_boards, load_entries
-from tests.harness.results.team.samples import store
+from tests.harness.results.samples import store
 from tests.postgres import PASSWORD, free_port
 
 
@@ -88,7 +88,7 @@ def test_a_restart_in_the_middle_of_a_write_loses_and_doubles_nothing(postgres):
         return store("during")
 
     starting = threading.Timer(0.5, postgres.start)
-    assert patiently(write, Acting(starting.start))
+    assert with_retries(write, Acting(starting.start))
     starting.join()
     assert len(calls) == 2
     postgres.restart()  # Between transactions it takes no patience.
@@ -99,14 +99,14 @@ def test_patience_ends(postgres):
     store("a")
     postgres.kill()
     with pytest.raises(UnavailableError, match=r"team:\*\*\*@127.0.0.1"):
-        patiently(load_entries, seconds=0.2)
+        with_retries(load_entries, seconds=0.2)
 
 
 def test_a_locked_file_is_waited_for(monkeypatch):
     monkeypatch.setattr(backends, "LOCK_SECONDS", 0)
     holder = transaction(write=True)
     holder.__enter__()
-    patiently(lambda: store("a"), Acting(lambda: holder.__exit__(None, None, None)))
+    with_retries(lambda: store("a"), Acting(lambda: holder.__exit__(None, None, None)))
     assert len(load_entries()) == 1
 
 
@@ -127,7 +127,7 @@ def test_a_database_that_is_wrong_from_the_start_fails_at_once(postgres, monkeyp
         SETTING, url.format(port=postgres.port, closed=free_port(), password=PASSWORD)
     )
     with pytest.raises(GaitbenchError, match=cause) as caught:
-        patiently(load_entries, Acting(lambda: pytest.fail("It waited.")))
+        with_retries(load_entries, Acting(lambda: pytest.fail("It waited.")))
     assert SETTING in str(caught.value)
     assert "hush" not in str(caught.value)
 

@@ -18,7 +18,7 @@ from gaitbench.harness.results.report.documents import documents
 from gaitbench.protocols.kinds.recount import recount
 from gaitbench.runner.results.archive import export_results, import_results
 from tests.driving import run, submit
-from tests.harness.results.team.samples import change, store
+from tests.harness.results.samples import change, store
 
 pytestmark = pytest.mark.usefixtures("no_mlflow")
 
