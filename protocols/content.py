@@ -11,7 +11,7 @@ import xxhash
 from ..harness.arrays import Ints, Pixels
 from ..harness.data import fingerprints
 from ..harness.data.modalities.colour_store import ColourStore
-from ..harness.data.modalities.poses import PoseStore
+from ..harness.data.modalities.packed_poses import PoseStore
 from ..harness.data.store import store_folder
 from ..harness.data.store.blocks import Blocks
 from ..harness.data.store.dataset import Dataset

@@ -16,17 +16,17 @@ import pandas as pd
 from ..harness.arrays import Ints
 from ..harness.data import forms
 from ..harness.data.modalities.colour_store import ColourStore
-from ..harness.data.modalities.poses import PoseStore
+from ..harness.data.modalities.packed_poses import PoseStore
 from ..harness.data.store.dataset import BASE_HEIGHT, Dataset, dataset_info, dataset_names
 from ..harness.execution.requests import Walks
 from ..harness.hashing import fingerprint
 from ..harness.progress import Progress
 from . import content, datasets
 from .content import Content
+from .dataset_inputs import absence, declared, open_input
 from .datasets import generated
-from .inputs import absence, declared, open_input
 from .split import InapplicableError, Split
-from .synchronise import WithInputs
+from .synchronise import SynchronisedWalks
 
 if TYPE_CHECKING:
     from .scene_split import SceneSplit
@@ -123,7 +123,7 @@ class SingleWalks(DatasetView):
         self, inputs: tuple[str, ...], split: Split | None = None, *, by_frame: bool = False
     ) -> None:
         walks = self.walks_with(BASE_HEIGHT, inputs)
-        if not isinstance(walks, WithInputs):
+        if not isinstance(walks, SynchronisedWalks):
             return
         rows = np.arange(len(walks.walks))
         if split is not None:
@@ -171,9 +171,11 @@ class SingleWalks(DatasetView):
                 found[kind] = content.of_digests(store, rows)
         return Content(self.form(inputs), found, frames)
 
-    def _join(self, height: int | None, kinds: tuple[str, ...]) -> WithInputs:
+    def _join(self, height: int | None, kinds: tuple[str, ...]) -> SynchronisedWalks:
         inputs = {kind: self._input(kind) for kind in kinds if kind != "silhouettes"}
-        return WithInputs(self._dataset, None if height is None else self._walks(height), inputs)
+        return SynchronisedWalks(
+            self._dataset, None if height is None else self._walks(height), inputs
+        )
 
     def table(self, unit: Unit) -> pd.DataFrame:
         return self._dataset.walks

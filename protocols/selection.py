@@ -20,7 +20,7 @@ import pandas as pd
 from pydantic import PlainValidator
 
 from ..harness.arrays import Bools
-from ..harness.data.walk_names import natural
+from ..harness.data.walk_names import natural_key
 
 Clauses = list[dict[str, list[str]]]
 
@@ -81,7 +81,7 @@ def unmatched(walks: pd.DataFrame, selection: Clauses) -> Iterator[str]:
 
 
 def _labels(walks: pd.DataFrame, column: str) -> list[str]:
-    return sorted(map(str, walks[column].unique()), key=natural)
+    return sorted(map(str, walks[column].unique()), key=natural_key)
 
 
 def _matches(term: str, labels: list[str], column: str) -> set[str]:

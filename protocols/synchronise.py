@@ -43,7 +43,7 @@ class _Step(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class WithInputs:
+class SynchronisedWalks:
     """`dataset` is the data set as it was added, and `silhouettes` that at the model's height."""
 
     dataset: Dataset

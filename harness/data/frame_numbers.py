@@ -41,7 +41,7 @@ def numbered(kept: Sequence[bool] | Bools, numbers: Sequence[int] | None = None)
     return Numbering(np.array(numbers, np.int64), flags, named=True)
 
 
-def decoded(data: bytes) -> Numbering:
+def decode_numbering(data: bytes) -> Numbering:
     values = np.frombuffer(zlib.decompress(data), "<i8")
     steps, kept = values[1:].reshape(2, -1)
     return Numbering(steps.cumsum(), kept.astype(bool), bool(values[0]))

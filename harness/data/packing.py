@@ -15,7 +15,7 @@ from ..progress import Progress
 from .frame_numbers import numbered
 from .packed_walk import pack
 from .recordings import Recording
-from .silhouette_checks import screened
+from .silhouette_checks import check_silhouettes
 from .store.block import Block
 
 _BATCH_FRAMES = 400
@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Packing:
+class PackResult:
     """A packed walk and its measurements."""
 
     block: Block
@@ -44,12 +44,12 @@ class Packing:
 
 def pack_all(
     recordings: Sequence[Recording], height: int, pool: ProcessPool, progress: Progress
-) -> Iterator[Packing]:
+) -> Iterator[PackResult]:
     """Yield each recording's packing, in order."""
-    return packed_by(partial(_pack_one, height=height), recordings, "Packing walks", pool, progress)
+    return map_walks(partial(_pack_one, height=height), recordings, "Packing walks", pool, progress)
 
 
-def packed_by(
+def map_walks(
     job: Callable[[Work], Result],
     walks: Sequence[Work],
     label: str,
@@ -82,9 +82,11 @@ def _each(job: Callable[[Work], Result], walks: list[Work]) -> list[Result]:
     return list(map(job, walks))
 
 
-def _pack_one(recording: Recording, height: int) -> Packing:
+def _pack_one(recording: Recording, height: int) -> PackResult:
     fingerprint = xxhash.xxh3_64()
-    frames = screened(_read(recording, fingerprint), recording.source, aligned=recording.aligned)
+    frames = check_silhouettes(
+        _read(recording, fingerprint), recording.source, aligned=recording.aligned
+    )
     aligned = list(recording.align(frames, height))
     kept = [frame for frame in aligned if frame is not None]
     if not any(frame.any() for frame in kept):
@@ -94,7 +96,7 @@ def _pack_one(recording: Recording, height: int) -> Packing:
     middle = walk.unpack(height * 44 // 64)
     numbers = recording.numbers() if recording.numbers else None
     numbering = numbered([frame is not None for frame in aligned], numbers).encoded()
-    return Packing(
+    return PackResult(
         block=Block(walk.frames, walk.digest, walk.data, numbering, fingerprint.hexdigest()),
         blank_frames=len(aligned) - len(kept),
         intensity=float(middle.mean()) / 255 if kept else 0.0,

@@ -7,7 +7,7 @@ from typing import Any
 from ..arrays import Pixels
 from ..files.folders import Folder
 from .alignment import Alignment, align_walk
-from .modalities.poses import Poses
+from .modalities.packed_poses import Poses
 
 LABELS = ("subject", "condition", "run", "view")
 

@@ -13,7 +13,9 @@ _DARK, _BRIGHT = 32, 224
 _TONES_EVERY = 8  # Tones cost a pass over the frame, and a walk's frames are all of one kind.
 
 
-def screened(frames: Iterable[Pixels], where: str, *, aligned: bool = False) -> Iterator[Pixels]:
+def check_silhouettes(
+    frames: Iterable[Pixels], where: str, *, aligned: bool = False
+) -> Iterator[Pixels]:
     """Pass a walk's frames on, and raise at its end if they are photographs or inverted."""
     borders: list[float] = []
     tones: list[float] = []

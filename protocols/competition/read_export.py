@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ...harness.data.modalities.joints import Joints
 from ...harness.data.modalities.packed_arrays import pack_array
-from ...harness.data.modalities.poses import PackedPose
+from ...harness.data.modalities.packed_poses import PackedPose
 from ...harness.data.packed_walk import PackedInput, PackedWalk, pack
 from ...harness.errors import GaitbenchError
 from ...harness.files import limits, npy, zip_checks

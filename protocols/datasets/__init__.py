@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ...harness.data.modalities.joints import parse_joints
 from ...harness.data.modalities.pose_ingest import PosePacker
-from ...harness.data.modalities.pose_joining import join_poses
 from ...harness.data.readers.layouts import Layout, left_out, named, recognise
 from ...harness.data.readers.manifest import MANIFEST, POSE_MANIFEST, default_name, manifest_at
 from ...harness.data.recordings import Recording
@@ -27,6 +26,7 @@ from ...harness.data.store.ingest import (
     write_dataset,
     write_height,
 )
+from ...harness.data.store.joining import join_poses
 from ...harness.errors import GaitbenchError
 from ...harness.files import limits
 from ...harness.files.tree import Tree, locate, scan

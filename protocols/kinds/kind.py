@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ...harness.arrays import Ints
-from ...harness.data.walk_names import natural
+from ...harness.data.walk_names import natural_key
 from ...harness.execution.model_runner import ModelRunner
 from ...harness.execution.requests import AnyTraining, Training
 from ...harness.metrics.scorecard import Scorecard
@@ -145,5 +145,5 @@ def encode_labels(
     labels: "pd.Series[str]", order: list[str] | None = None
 ) -> tuple[Ints, list[str]]:
     """Return each label's index in `order`, by default the labels' natural order, or -1."""
-    order = sorted(map(str, labels.unique()), key=natural) if order is None else order
+    order = sorted(map(str, labels.unique()), key=natural_key) if order is None else order
     return np.asarray(pd.Index(order).get_indexer(pd.Index(labels))), order

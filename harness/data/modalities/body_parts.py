@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...arrays import Floats, Ints
-from .masks import Patch
+from .packed_masks import Patch
 
 
 class Part(IntEnum):

@@ -12,12 +12,12 @@ from ...errors import GaitbenchError
 from ...process_pool import ProcessPool
 from ...progress import Progress
 from ..frame_numbers import Numbering
-from ..packing import packed_by
+from ..packing import map_walks
 from ..recordings import Recording
 from ..store.block import Block
 from ..store.blocks import BLOCKS, Blocks, block_writer, source_hashes
-from .colour import PackedColour, as_jpeg, crop, pack_colour
-from .masks import patch_of
+from .packed_colour import PackedColour, as_jpeg, crop, pack_colour
+from .packed_masks import patch_of
 
 FOLDER = "rgb-1"  # Raise the number with any change to the crops.
 
@@ -62,7 +62,7 @@ def write_colour(
     blocks, hashes = Blocks(silhouettes), source_hashes(silhouettes.parent)
     tasks = [_Task(each, blocks.numbering(row), hashes[row]) for row, each in enumerate(recordings)]
     with block_writer(folder / BLOCKS) as add:
-        for block in packed_by(_pack_one, tasks, "Packing colour crops", pool, progress):
+        for block in map_walks(_pack_one, tasks, "Packing colour crops", pool, progress):
             add(block)
 
 

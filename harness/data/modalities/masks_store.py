@@ -28,7 +28,7 @@ from ..store.damage import check_rows, damaged_walk
 from ..store.dataset import BASE_HEIGHT, Dataset
 from ..store.ingest import source_changed
 from .body_parts import Painter, paint_bands
-from .masks import PackedMasks, Patch, pack_masks, patch_of
+from .packed_masks import PackedMasks, Patch, pack_masks, patch_of
 
 _FOLDER = "masks-1"  # Raise the number with any change to the files or to how parts are painted.
 _SCHEMA = pa.schema(

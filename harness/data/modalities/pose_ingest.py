@@ -11,7 +11,7 @@ from ...errors import GaitbenchError
 from ...process_pool import ProcessPool
 from ...progress import Progress
 from ..frame_numbers import in_step
-from ..packing import Packing, packed_by
+from ..packing import PackResult, map_walks
 from ..recordings import Recording
 from ..store.block import Block
 from ..store.blocks import BLOCKS, Blocks, block_writer
@@ -31,8 +31,8 @@ class PosePacker:
         self._walks, self._crowded = 0, 0
         self._notes: list[str] = []
 
-    def packings(self, recordings: Sequence[Recording]) -> Iterator[Packing]:
-        results = packed_by(_pack_one, recordings, "Packing poses", self._pool, self._progress)
+    def packings(self, recordings: Sequence[Recording]) -> Iterator[PackResult]:
+        results = map_walks(_pack_one, recordings, "Packing poses", self._pool, self._progress)
         for recording, (packing, joints, crowded) in zip(recordings, results, strict=True):
             if packing.block.frames:
                 self._check_joints(joints, recording.source)
@@ -122,16 +122,16 @@ _PARTLY = (
 _REMARKS = (_LACKING, _OUT_OF_STEP, _BY_PLACE, _PARTLY)
 
 
-def _pack_one(recording: Recording) -> tuple[Packing, int, int]:
+def _pack_one(recording: Recording) -> tuple[PackResult, int, int]:
     """Return a walk's packing, its number of joints, and how many of its frames were crowded."""
     poses = recording.poses() if recording.poses else None
     if poses is None or not poses.values.any():
         blank = len(poses.numbering.numbers) if poses else 0
-        return Packing(Block(), blank, 0.0, np.zeros(0, np.int64)), 0, 0
+        return PackResult(Block(), blank, 0.0, np.zeros(0, np.int64)), 0, 0
     values = np.ascontiguousarray(poses.values, "<f4")
     data = values.tobytes()
     hashes = [xxhash.xxh3_64_intdigest(frame) for frame in values if frame.any()]
-    packing = Packing(
+    packing = PackResult(
         block=Block(len(values), xxhash.xxh3_128_hexdigest(data), data, poses.numbering.encoded()),
         blank_frames=len(poses.numbering.numbers) - len(values),
         intensity=float(values[..., 2].mean()),

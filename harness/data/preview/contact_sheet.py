@@ -6,7 +6,7 @@ from ...arrays import Ints, Pixels
 from ...files.images import decode
 from ..recordings import LABELS
 from ..store.dataset import Dataset
-from .drawing import CAPTION_WIDTH, RULE, TITLE_HEIGHT, caption, ruled, stacked
+from .drawing import CAPTION_WIDTH, DIVIDER_GREY, TITLE_HEIGHT, add_divider, caption, stack_pictures
 
 _WALKS, _FRAMES, _FRAME_STEP = 12, 12, 2
 
@@ -23,7 +23,7 @@ def contact_sheet(dataset: Dataset) -> Pixels:
     parts = [caption(title, TITLE_HEIGHT, strips.shape[1]), strips]
     if dataset.footage:
         parts.append(decode(dataset.footage, f"the footage of {dataset.name}"))
-    return stacked(parts)
+    return stack_pictures(parts)
 
 
 def sample_rows(dataset: Dataset) -> list[int]:
@@ -46,8 +46,8 @@ def _strip(dataset: Dataset, row: int) -> Pixels:
     tiles = np.zeros((_FRAMES + 1, *frames.shape[1:]), np.uint8)
     tiles[: len(shown)] = shown
     tiles[-1] = frames.mean(axis=0)
-    tiles[-1, :, 0] = RULE
-    return ruled(np.hstack([row_caption(dataset, row, height), *tiles]))
+    tiles[-1, :, 0] = DIVIDER_GREY
+    return add_divider(np.hstack([row_caption(dataset, row, height), *tiles]))
 
 
 def row_caption(dataset: Dataset, row: int, height: int) -> Pixels:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Pixels
 
-CAPTION_WIDTH, TITLE_HEIGHT, RULE = 150, 26, 60
+CAPTION_WIDTH, TITLE_HEIGHT, DIVIDER_GREY = 150, 26, 60
 
 
 def caption(text: str, height: int, width: int) -> Pixels:
@@ -16,12 +16,12 @@ def caption(text: str, height: int, width: int) -> Pixels:
     return canvas
 
 
-def ruled(strip: Pixels) -> Pixels:
+def add_divider(strip: Pixels) -> Pixels:
     """Return a strip with a margin, and a line above it."""
-    return np.pad(np.pad(strip, ((3, 3), (0, 0))), ((1, 0), (0, 0)), constant_values=RULE)
+    return np.pad(np.pad(strip, ((3, 3), (0, 0))), ((1, 0), (0, 0)), constant_values=DIVIDER_GREY)
 
 
-def stacked(pictures: Sequence[Pixels]) -> Pixels:
+def stack_pictures(pictures: Sequence[Pixels]) -> Pixels:
     width = max(picture.shape[1] for picture in pictures)
     margins = (((0, 0), (0, width - each.shape[1]), (0, 0))[: each.ndim] for each in pictures)
     return np.vstack(list(map(np.pad, pictures, margins)))

@@ -10,7 +10,7 @@ from ..modalities.joints import BONES
 from ..packed_walk import PackedInput
 from ..store.dataset import Dataset
 from .contact_sheet import contact_sheet, row_caption, sample_frames, sample_rows
-from .drawing import TITLE_HEIGHT, caption, stacked
+from .drawing import TITLE_HEIGHT, caption, stack_pictures
 
 Shown = Callable[[int], tuple[PackedInput, int] | None]
 """Takes a row, and returns its input and how many frames that has, if the walk has one."""
@@ -34,7 +34,7 @@ def with_inputs(dataset: Dataset, inputs: Mapping[str, Shown]) -> Pixels:
             tiles = _tiles(kind, held[0], sample_frames(held[1])) if held else ()
             strip = np.hstack([_in_colour(row_caption(dataset, row, _HEIGHT)), *tiles])
             parts.append(np.pad(strip, ((2, 2), (0, 0), (0, 0))))
-    return stacked([_in_colour(part) for part in parts])
+    return stack_pictures([_in_colour(part) for part in parts])
 
 
 def _in_colour(picture: Pixels) -> Pixels:

@@ -10,7 +10,7 @@ from ...arrays import Pixels
 from ...files.video import spread
 from ...process_pool import ProcessPool
 from ..recordings import Recording
-from .drawing import TITLE_HEIGHT, caption, ruled, stacked
+from .drawing import TITLE_HEIGHT, add_divider, caption, stack_pictures
 
 _WALKS, _EMPTY_WALKS, _MOMENTS = 12, 4, 6
 _HEIGHT, _WIDTH, _SCENE_WIDTH = 96, 64, 144
@@ -28,7 +28,7 @@ def write_footage(
     if chosen:
         title = caption("Videos: the scene, then frames beside their masks", TITLE_HEIGHT, 600)
         strips = pool.map(_strip, chosen, parallel=len(chosen) > 2)
-        path.write_bytes(cv2.imencode(".png", stacked([title, *strips]))[1].tobytes())
+        path.write_bytes(cv2.imencode(".png", stack_pictures([title, *strips]))[1].tobytes())
 
 
 def _strip(recording: Recording) -> Pixels:
@@ -42,7 +42,9 @@ def _strip(recording: Recording) -> Pixels:
         scene = _fitted(_grey(next(iter(recording.footage()))[0]), _SCENE_WIDTH)
         name += ": nobody was found"
     pairs = [moments[index][1] for index in _evenly(len(moments), _MOMENTS)]
-    return ruled(stacked([caption(name, 18, _SHEET_WIDTH), np.hstack([scene, *pairs])]))
+    return add_divider(
+        stack_pictures([caption(name, 18, _SHEET_WIDTH), np.hstack([scene, *pairs])])
+    )
 
 
 def _moments(recording: Recording) -> Iterator[tuple[Pixels, Pixels]]:

@@ -13,7 +13,7 @@ from ...files.folders import file_at, suffix_of
 from ...files.tree import Tree
 from ...plurals import counted
 from ..recordings import LABELS, Recording
-from ..walk_names import natural
+from ..walk_names import natural_key
 from .layouts import Layout
 from .manifest_files import row_poses, row_walk
 from .manifest_rows import FILES, REQUIRED, Row, read_rows
@@ -146,7 +146,7 @@ def _clashes(rows: list[Row]) -> list[list[Row]]:
 
 def _row_order(row: Row) -> tuple[object, ...]:
     path = row.cells.get("path") or row.cells.get("pose", "")
-    return natural(path.replace("\\", "/")), sorted(row.cells.items())
+    return natural_key(path.replace("\\", "/")), sorted(row.cells.items())
 
 
 def _refusal(path: Path, problems: list[Problem]) -> GaitbenchError:

@@ -15,7 +15,7 @@ from ...files.images import Image
 from ...files.npy import open_npy
 from ...files.safe_pickle import load_array
 from ..frame_numbers import numbered
-from ..modalities.poses import Poses
+from ..modalities.packed_poses import Poses
 from .path_labels import rivals
 
 # Gait3D's human_crop_f11627.txt, GREW's 00001_2d_pose.txt and OpenPose's a_0021_keypoints.json.

@@ -13,7 +13,7 @@ import xxhash
 
 from ...errors import GaitbenchError
 from ...progress import Progress
-from ..frame_numbers import Numbering, decoded, numbered
+from ..frame_numbers import Numbering, decode_numbering, numbered
 from ..packed_walk import PackedWalk
 from . import store_folder
 from .block import Block
@@ -84,7 +84,7 @@ class Blocks:
             return None
         if self._numberings is None:
             return numbered(np.ones(self.frames[row], bool))
-        return decoded(self._numberings[row])
+        return decode_numbering(self._numberings[row])
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import SupportsIndex
 from ...errors import GaitbenchError
 from ..forms import FOOTAGE
 from ..modalities.joints import Joints
-from ..modalities.poses import PoseStore
+from ..modalities.packed_poses import PoseStore
 from ..packed_walk import PackedWalk
 from . import store_folder
 from .blocks import BLOCKS, FRAMES, INDEX, Blocks

@@ -18,7 +18,7 @@ from ..duplicates import FrameIndex
 from ..modalities import colour_store
 from ..modalities.joints import Joints
 from ..modalities.pose_ingest import PosePacker
-from ..packing import Packing, pack_all
+from ..packing import PackResult, pack_all
 from ..preview.video_sheet import write_footage
 from ..recordings import LABELS, Recording
 from ..walk_names import walk_name
@@ -91,7 +91,9 @@ def write_dataset(
         )
 
 
-def _write_walks(file: Path, recordings: list[Recording], packings: Iterable[Packing]) -> _Written:
+def _write_walks(
+    file: Path, recordings: list[Recording], packings: Iterable[PackResult]
+) -> _Written:
     """Write the walks that have any frames into a file of an edition, and make its tables."""
     written, walks, edition = _Written(), list[dict[str, Any]](), file.parents[1]
     with block_writer(file) as add, closing(FrameIndex(edition.with_name("hashes"))) as hashes:
@@ -178,7 +180,7 @@ def in_key_order(recordings: Iterable[Recording]) -> list[Recording]:
     return ordered
 
 
-def _row(recording: Recording, packing: Packing) -> dict[str, Any]:
+def _row(recording: Recording, packing: PackResult) -> dict[str, Any]:
     return {
         **dict(zip(LABELS, recording.key, strict=True)),
         **recording.labels,

@@ -135,7 +135,7 @@ def commit(name: str, edition: Path, info: Info) -> None:
         owned(name).remove(lambda file: file.partition("/")[0] not in (_INFO, info.edition))
 
 
-def amend(name: str, addition: Path, info: Info, replaced: str | None) -> None:
+def add_to_edition(name: str, addition: Path, info: Info, replaced: str | None) -> None:
     """Move a finished folder into the current edition, in place of the folder `replaced`."""
     with read_lock(name):
         owned(name).move_in(addition, f"{info.edition}/{addition.name}")

@@ -42,7 +42,7 @@ class BlobServer:
 
     def wrap(self, arguments: Any, held: set[str]) -> tuple[PackedArguments, dict[str, Any]]:
         """Return the message for a node that has kept `held`, and every parcel that it names."""
-        from ...data.modalities.masks import PackedMasks
+        from ...data.modalities.packed_masks import PackedMasks
         from ...data.packed_walk import PackedWalk
         from ...scenes.store.clips import StoredClip
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Pixels
 from ...data.modalities.body_parts import landmarks
-from ...data.modalities.masks import Patch
+from ...data.modalities.packed_masks import Patch
 from ...errors import GaitbenchError
 from ...hashing import fingerprint
 from .background import paint_background, speckle

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...arrays import Ints
-from ...data.modalities.masks import PackedMasks, Patch
+from ...data.modalities.packed_masks import PackedMasks, Patch
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...data.modalities.masks import PackedMasks, Patch
+from ...data.modalities.packed_masks import PackedMasks, Patch
 from .grouping import APART, CROSSING, FOLLOWING, SIDE_BY_SIDE
 from .placed_walkers import behind, hidden_share
 from .seeded_random import SeededRandom

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ...arrays import Pixels
 from ...data.alignment import align
-from ...data.modalities.masks import Patch, patch_of
+from ...data.modalities.packed_masks import Patch, patch_of
 from ...data.packed_walk import PackedWalk, pack
 from ...errors import GaitbenchError
 from .. import masks

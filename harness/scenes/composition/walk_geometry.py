@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...data.modalities.body_parts import landmarks
-from ...data.modalities.masks import PackedMasks, Patch
+from ...data.modalities.packed_masks import PackedMasks, Patch
 
 _SMOOTHING = 9  # frames, which is most of a step
 _ACROSS = 0.4  # Travel of this many statures is a walk across the picture.

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, Discriminator, Field, FiniteFloat, Tag, TypeAdapter
 
-from ...data.walk_names import natural
+from ...data.walk_names import natural_key
 from ...errors import GaitbenchError
 from ...files.folders import File
 from .. import annotations, masks
@@ -95,7 +95,7 @@ def read_coco_truth(path: str | Path | File) -> tuple[pd.DataFrame, pd.DataFrame
     for kind, listed in (("images", document.images), ("categories", document.categories)):
         _check_ids((str(entry.id) for entry in listed), f"{file.where}, {kind}")
     # In the order of their ids, which is how COCO breaks ties between scores.
-    images = sorted(document.images, key=lambda image: natural(str(image.id)))
+    images = sorted(document.images, key=lambda image: natural_key(str(image.id)))
     items = pd.DataFrame(
         [(i.file_name or str(i.id), 1, i.height, i.width, str(i.id)) for i in images],
         columns=["name", "frames", "height", "width", "image_id"],

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ....harness.data.walk_names import natural
+from ....harness.data.walk_names import natural_key
 from ....harness.files.folders import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
@@ -53,7 +53,7 @@ class Place(ABC):
     def with_suffix(self, suffixes: Collection[str]) -> list[File]:
         """Return those files in the order of the numbers in their names."""
         found = (file for file in self.files.values() if suffix_of(file.name) in suffixes)
-        return sorted(found, key=lambda file: natural(file.name))
+        return sorted(found, key=lambda file: natural_key(file.name))
 
     def folder(self, path: str) -> "Place | None":
         """Follow a relative path, which may have been written on Windows."""
@@ -75,7 +75,7 @@ class Place(ABC):
             path, place = waiting.popleft()
             yield path, place
             if path.count("/") < _DEEPEST:
-                names = sorted(place.folders, key=natural)
+                names = sorted(place.folders, key=natural_key)
                 waiting.extend((f"{path}{name}/", place.folders[name]) for name in names)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ....harness.arrays import Floats, Ints, Pixels
 from ....harness.data.modalities.body_parts import Part, Side
-from ....harness.data.modalities.colour import HEIGHT, WIDTH, crop
-from ....harness.data.modalities.masks import PackedMasks
+from ....harness.data.modalities.packed_colour import HEIGHT, WIDTH, crop
+from ....harness.data.modalities.packed_masks import PackedMasks
 from ....harness.hashing import fingerprint
 from ....harness.scenes.composition.background import paint_background, speckle
 from ....harness.scenes.composition.clothing_colours import dress, shade

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....harness.arrays import Floats, Pixels
 from ....harness.data.modalities.body_parts import Part, Side
-from ....harness.data.modalities.masks import Patch
+from ....harness.data.modalities.packed_masks import Patch
 from .camera import Camera
 from .raster import SPILL, paint
 from .solid import Material, Solid

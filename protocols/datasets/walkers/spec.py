@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....harness.arrays import Floats, Pixels
-from ....harness.data.modalities.masks import Patch
+from ....harness.data.modalities.packed_masks import Patch
 from ....harness.errors import GaitbenchError
 from .parts import paint_parts
 from .rendering import find_joints, render_silhouettes, set_up

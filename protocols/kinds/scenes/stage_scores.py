@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ....harness.arrays import Bools, Floats
-from ....harness.data.walk_names import natural, walk_names
+from ....harness.data.walk_names import natural_key, walk_names
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ..kind import encode_labels
 
@@ -71,5 +71,5 @@ def _groupings(people: pd.DataFrame) -> Iterator[tuple[str, str, dict[str, Bools
         labels = {"occlusion": pd.Series(bands[band]), **labels}
     titles = {"occlusion": "% of pixels hidden", "walkers": "walkers in the scene", "view": "view"}
     for trait, column in labels.items():
-        values = sorted(set(column) - {""}, key=natural)
+        values = sorted(set(column) - {""}, key=natural_key)
         yield trait, titles[trait], {value: (column == value).to_numpy() for value in values}

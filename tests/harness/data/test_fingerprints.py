@@ -11,7 +11,7 @@ from gaitbench.harness.data.fingerprints import (
     pose_fingerprint,
     silhouette_fingerprint,
 )
-from gaitbench.harness.data.modalities.colour import as_jpeg
+from gaitbench.harness.data.modalities.packed_colour import as_jpeg
 from gaitbench.protocols.datasets.walkers import Walkers
 
 SPEC = Walkers(subjects=12, views=(0, 90), frames=12, runs=(2, 0, 0))

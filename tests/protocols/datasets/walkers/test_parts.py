@@ -1,7 +1,7 @@
 import numpy as np
 
 from gaitbench.harness.data.modalities.body_parts import Part, Side
-from gaitbench.harness.data.modalities.masks import patch_of
+from gaitbench.harness.data.modalities.packed_masks import patch_of
 from gaitbench.protocols.datasets.walkers import Walkers
 
 

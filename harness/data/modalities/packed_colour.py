@@ -9,7 +9,7 @@ import numpy as np
 import xxhash
 
 from ...arrays import Ints, Pixels
-from .masks import Patch
+from .packed_masks import Patch
 
 HEIGHT, WIDTH = 128, 88
 """Twice the usual silhouette, which therefore lies over its crop."""

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from ...errors import GaitbenchError
+from ..modalities.pose_ingest import PosePacker
 from ..recordings import LABELS, Recording, no_silhouettes
-from ..store import store_folder
-from ..store.blocks import FRAMES, Blocks
-from ..store.dataset import BASE_HEIGHT, Dataset, height_folder
-from ..store.ingest import in_key_order
 from ..walk_names import walk_name
-from .pose_ingest import PosePacker
+from . import store_folder
+from .blocks import FRAMES, Blocks
+from .dataset import BASE_HEIGHT, Dataset, height_folder
+from .ingest import in_key_order
 
 
 def join_poses(dataset: Dataset, recordings: Iterable[Recording], packer: PosePacker) -> None:
@@ -41,4 +41,6 @@ def join_poses(dataset: Dataset, recordings: Iterable[Recording], packer: PosePa
         packer.compare(folder, silhouettes, [walk_name(*key) for key in keys])
         remarks = [remark for remark in info.remarks if "--to" not in remark]  # They are heeded.
         amended = info.model_copy(update={"poses": packer.info(*left_out), "remarks": remarks})
-        store_folder.amend(name, folder, amended, info.poses.folder if info.poses else None)
+        store_folder.add_to_edition(
+            name, folder, amended, info.poses.folder if info.poses else None
+        )
