@@ -10,14 +10,14 @@ import xxhash
 
 from ..harness.arrays import Ints, Pixels
 from ..harness.data import fingerprints
-from ..harness.data.modalities.colour_store import ColourStore
+from ..harness.data.modalities.colour import ColourStore
 from ..harness.data.modalities.packed_poses import PoseStore
 from ..harness.data.store import store_folder
 from ..harness.data.store.blocks import Blocks
 from ..harness.data.store.dataset import Dataset
 from ..harness.errors import GaitbenchError
 from ..harness.progress import Progress
-from .synchronise import InputStore
+from .inputs.synchronise import InputStore
 
 if TYPE_CHECKING:
     from ..harness.scenes.store.scene_set import SceneSet

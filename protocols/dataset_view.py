@@ -15,7 +15,7 @@ import pandas as pd
 
 from ..harness.arrays import Ints
 from ..harness.data import forms
-from ..harness.data.modalities.colour_store import ColourStore
+from ..harness.data.modalities.colour import ColourStore
 from ..harness.data.modalities.packed_poses import PoseStore
 from ..harness.data.store.dataset import BASE_HEIGHT, Dataset, dataset_info, dataset_names
 from ..harness.execution.requests import Walks
@@ -23,10 +23,10 @@ from ..harness.hashing import fingerprint
 from ..harness.progress import Progress
 from . import content, datasets
 from .content import Content
-from .dataset_inputs import absence, declared, open_input
 from .datasets import generated
+from .inputs.dataset_inputs import absence, declared, open_input
+from .inputs.synchronise import SynchronisedWalks
 from .split import InapplicableError, Split
-from .synchronise import SynchronisedWalks
 
 if TYPE_CHECKING:
     from .scene_split import SceneSplit

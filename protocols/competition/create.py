@@ -5,8 +5,8 @@ import secrets
 import numpy as np
 
 from ...harness.errors import GaitbenchError
-from ..dataset_inputs import KINDS
 from ..dataset_view import DatasetView
+from ..inputs.dataset_inputs import KINDS
 from ..kinds.walks.identification import MAX_RANK, Identification
 from ..protocol import AppliedProtocol
 from ..split import InapplicableError, Split

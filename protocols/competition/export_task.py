@@ -11,8 +11,8 @@ import pandas as pd
 from ...harness.data.store.dataset import BASE_HEIGHT
 from ...harness.execution.requests import Walks
 from ...harness.progress import Progress
-from ..dataset_inputs import declared
 from ..dataset_view import DatasetView, Unit
+from ..inputs.dataset_inputs import declared
 from ..leaks.populations import hash_frames
 from ..protocol import Protocol
 from ..protocol_file import ProtocolFile

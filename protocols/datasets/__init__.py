@@ -6,7 +6,7 @@ from numbers import Integral
 from pathlib import Path
 
 from ...harness.data.modalities.joints import parse_joints
-from ...harness.data.modalities.pose_ingest import PosePacker
+from ...harness.data.modalities.poses import PosePacker
 from ...harness.data.readers.layouts import Layout, left_out, named, recognise
 from ...harness.data.readers.manifest import MANIFEST, POSE_MANIFEST, default_name, manifest_at
 from ...harness.data.recordings import Recording

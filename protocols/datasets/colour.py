@@ -2,12 +2,7 @@
 
 from pathlib import Path
 
-from ...harness.data.modalities.colour_store import (
-    FOLDER,
-    ColourStore,
-    OtherFramesError,
-    write_colour,
-)
+from ...harness.data.modalities.colour import FOLDER, ColourStore, OtherFramesError, write_colour
 from ...harness.data.store.blocks import FRAMES, derived_blocks
 from ...harness.data.store.dataset import BASE_HEIGHT, Dataset, height_folder
 from ...harness.data.store.ingest import source_changed

@@ -9,9 +9,9 @@ from typing import SupportsIndex
 import numpy as np
 
 from ...harness.data.frame_numbers import numbered
-from ...harness.data.modalities.masks_store import MaskStore
+from ...harness.data.modalities.masks import MaskStore
 from ...harness.data.modalities.packed_poses import Poses, PoseStore
-from ...harness.data.modalities.pose_ingest import PosePacker
+from ...harness.data.modalities.poses import PosePacker
 from ...harness.data.store.blocks import derived_blocks
 from ...harness.data.store.dataset import Dataset
 from ...harness.process_pool import ProcessPool

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from ...harness.data.modalities.masks_store import MaskSource, MaskStore
+from ...harness.data.modalities.masks import MaskSource, MaskStore
 from ...harness.data.store.dataset import Dataset, only_poses
 from ...harness.errors import GaitbenchError
 from ...harness.progress import Progress, silent

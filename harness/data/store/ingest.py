@@ -15,9 +15,9 @@ from ...process_pool import ProcessPool
 from ...progress import Progress
 from .. import forms
 from ..duplicates import FrameIndex
-from ..modalities import colour_store
+from ..modalities import colour
 from ..modalities.joints import Joints
-from ..modalities.pose_ingest import PosePacker
+from ..modalities.poses import PosePacker
 from ..packing import PackResult, pack_all
 from ..preview.video_sheet import write_footage
 from ..recordings import LABELS, Recording
@@ -70,7 +70,7 @@ def write_dataset(
         # Colour frames that were given apart from their masks may not fit them, which is best
         # learnt now. A video's own colour can wait until a model asks for it.
         if any(recording.colour and not recording.in_colour for recording in kept):
-            colour_store.write_colour(edition / colour_store.FOLDER, kept, file, pool, progress)
+            colour.write_colour(edition / colour.FOLDER, kept, file, pool, progress)
         write_footage(edition / forms.FOOTAGE, ordered, written.empty, pool)
         info = Info(
             **origin.model_dump(exclude={"remarks"}),

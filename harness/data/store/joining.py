@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ...errors import GaitbenchError
-from ..modalities.pose_ingest import PosePacker
+from ..modalities.poses import PosePacker
 from ..recordings import LABELS, Recording, no_silhouettes
 from ..walk_names import walk_name
 from . import store_folder

@@ -9,7 +9,7 @@ from typing import Any, Literal, SupportsIndex
 import numpy as np
 import pandas as pd
 
-from ...data.modalities.masks_store import MaskStore
+from ...data.modalities.masks import MaskStore
 from ...data.modalities.packed_masks import Patch
 from ...data.packed_walk import PackedWalk
 from ...errors import GaitbenchError

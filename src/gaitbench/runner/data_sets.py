@@ -18,9 +18,9 @@ from ..harness.home import home
 from ..harness.scenes.store.scene_set import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
 from ..protocols.catalog import entry_for
-from ..protocols.dataset_inputs import held_inputs, shown_inputs
 from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
+from ..protocols.inputs.dataset_inputs import held_inputs, shown_inputs
 from ..protocols.leaks.populations import remember
 from ..terminal import Terminal
 

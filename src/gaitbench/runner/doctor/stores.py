@@ -33,7 +33,7 @@ def disk() -> Iterator[str]:
 
 def data_sets() -> Iterator[str | GaitbenchError]:
     """Read every stored block, and check it."""
-    from ...harness.data.modalities.masks_store import check_masks
+    from ...harness.data.modalities.masks import check_masks
     from ...harness.data.store.dataset import dataset_names, open_dataset
     from ...harness.scenes.store.scene_set import is_scene_set, open_scenes
 

@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from ..harness.data.modalities import colour_store
-from ..harness.data.packed_walk import PackedInput
-from ..harness.data.preview.input_sheet import Shown
-from ..harness.data.store.dataset import Dataset
-from ..harness.data.store.info import Info
-from ..harness.errors import GaitbenchError
-from ..harness.progress import Progress
-from .datasets import generated
+from ...harness.data.modalities import colour as colour_store
+from ...harness.data.packed_walk import PackedInput
+from ...harness.data.preview.input_sheet import Shown
+from ...harness.data.store.dataset import Dataset
+from ...harness.data.store.info import Info
+from ...harness.errors import GaitbenchError
+from ...harness.progress import Progress
+from ..datasets import generated
 from .synchronise import Input
 
 KINDS = ("silhouettes", "masks", "rgb", "pose")
@@ -53,7 +53,7 @@ def absence(kind: str, dataset: Dataset) -> str | None:
 
 def open_input(kind: str, dataset: Dataset, progress: Progress) -> Input:
     """Open an input that a data set has, other than silhouettes. It is packed on first use."""
-    from .datasets import colour, generated_inputs, unaligned
+    from ..datasets import colour, generated_inputs, unaligned
 
     if kind == "pose":
         poses = dataset.poses or generated_inputs.load_poses(dataset, progress)

@@ -8,13 +8,13 @@ from typing import NamedTuple, Protocol, SupportsIndex
 import numpy as np
 import pandas as pd
 
-from ..harness.arrays import Ints
-from ..harness.data.frame_numbers import Numbering, in_step
-from ..harness.data.packed_walk import FrameNumbers, PackedInput, PackedWalk, SomeFrames, pack
-from ..harness.data.store.dataset import Dataset
-from ..harness.data.walk_names import walk_names
-from ..harness.hashing import fingerprint
-from .split import InapplicableError
+from ...harness.arrays import Ints
+from ...harness.data.frame_numbers import Numbering, in_step
+from ...harness.data.packed_walk import FrameNumbers, PackedInput, PackedWalk, SomeFrames, pack
+from ...harness.data.store.dataset import Dataset
+from ...harness.data.walk_names import walk_names
+from ...harness.hashing import fingerprint
+from ..split import InapplicableError
 
 
 class InputStore(Protocol):
