@@ -12,12 +12,13 @@ import pandas as pd
 from ..harness.data.frame_hashes import FrameHashes
 from ..harness.data.store.dataset import dataset_info, dataset_names
 from ..harness.errors import GaitbenchError
+from ..harness.files.toml_file import problems_error
 from ..harness.hashing import fingerprint
-from .catalog import MANIFEST, catalog, entry_for
+from .dataset_protocols import MANIFEST, catalog, entry_for
 from .dataset_view import DatasetView
 from .kinds import Kind
 from .leaks.audit import Audit, audit, row_noun
-from .protocol_file import ProtocolFile, problems_error, read_protocols
+from .protocol_file import ProtocolFile, read_protocols
 from .selection import columns, unmatched
 from .split import InapplicableError, Split
 from .validation_split import SUFFIX

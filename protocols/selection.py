@@ -20,7 +20,7 @@ import pandas as pd
 from pydantic import PlainValidator
 
 from ..harness.arrays import Bools
-from ..harness.data.walk_names import natural_key
+from ..harness.natural_sort import natural_key
 
 Clauses = list[dict[str, list[str]]]
 

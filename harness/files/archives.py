@@ -18,15 +18,15 @@ from pathlib import Path
 from typing import IO, NamedTuple, Self
 
 from ..errors import GaitbenchError
-from . import limits, zip_checks
-from .folders import IMAGE_SUFFIXES, SpooledFolder, is_litter, suffix_of
+from . import limits, safe_zip
+from .folders import IMAGE_SUFFIXES, SpooledFolder, is_system_file, suffix_of
 
 _ARCHIVE_NAME = re.compile(r"(.*?)\.(zip|tar|tgz|tbz2|txz|tar\.(?:gz|bz2|xz)|rar|7z)", re.I)
 _CLOSED_FORMATS = {b"Rar!": "RAR", b"7z\xbc\xaf": "7z"}
 _NOT_DAMAGE = {errno.ENOSPC, errno.EDQUOT, errno.EACCES}
 # tarfile recurses once for each extended header in a row, and indexes those of a sparse file.
 _DAMAGE = (
-    *zip_checks.DAMAGE,
+    *safe_zip.DAMAGE_ERRORS,
     tarfile.TarError,
     lzma.LZMAError,
     OSError,
@@ -117,7 +117,7 @@ def _spool(archive: Archive, members: Iterator[_Member], spool: IO[bytes]) -> Co
         if expanded > archive.allowance:
             raise _too_large(archive)
         path = _path(archive, member.name)
-        if not path or any(map(is_litter, path)):
+        if not path or any(map(is_system_file, path)):
             continue
         if member.is_link:
             _refuse_link(archive, member.name)
@@ -172,17 +172,17 @@ def _place(archive: Archive, path: list[str]) -> tuple[str, ...]:
 def _zip_members(archive: Archive) -> Iterator[_Member]:
     try:
         with zipfile.ZipFile(archive.path) as zipped:
-            listed = zip_checks.sound_members(zipped)
+            listed = safe_zip.checked_members(zipped)
             if sum(info.file_size for info in listed) > archive.allowance:
                 raise _too_large(archive)
             for info in listed:
                 is_link = stat.S_ISLNK(info.external_attr >> 16)
                 with zipped.open(info) as content:  # This checks its name, a folder's too.
-                    if is_link or zip_checks.is_folder(info):
+                    if is_link or safe_zip.is_folder(info):
                         yield _Member(info.filename, 0, None, is_link)
                     else:
                         yield _Member(info.filename, info.file_size, content, False)
-    except zip_checks.EncryptedError:
+    except safe_zip.EncryptedError:
         raise GaitbenchError(
             f"{archive.where} is encrypted. Unpack it first with its password, and add the folder."
         ) from None

@@ -121,12 +121,12 @@ def entries(folder: str) -> Iterator[os.DirEntry[str]]:
     """List a folder on disk, less what operating systems leave in it."""
     try:
         with os.scandir(folder) as listing:
-            yield from (entry for entry in listing if not is_litter(entry.name))
+            yield from (entry for entry in listing if not is_system_file(entry.name))
     except OSError as error:
         raise unreadable(folder, error) from None
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     return name.startswith("._") or name in {"__MACOSX", ".DS_Store", ".git", "@eaDir", "Thumbs.db"}
 
 

@@ -1,9 +1,10 @@
-"""Limits on input. Each is well above real use; past one comes a quick refusal."""
+"""Limits on input. Each is well above real use, and input over one is refused quickly."""
 
 from ..errors import GaitbenchError
 
 IMAGE_SIDE = 8192
 FILE_BYTES = 256 * 2**20
+UNPACKED_BYTES = 2**30
 FRAMES_A_WALK = 20_000
 HEIGHTS = range(8, 513)
 ARCHIVE_DEPTH = 4

@@ -14,7 +14,7 @@ _HEADERS = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_
 _LONGEST_HEADER = 10_000  # NumPy's own limit, which it applies only once it has read the header.
 
 
-def declared(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def read_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """Return the shape and type of the array in a file of `size` bytes, and rewind it.
 
     Raise ValueError unless that array fills the file. One of Python objects has no size to check.
@@ -40,7 +40,7 @@ def open_npy(path: Path) -> NDArray[Any]:
     """Map a file into memory. NumPy refuses this for one that holds a pickle."""
     try:
         with path.open("rb") as file:
-            declared(file, path.stat().st_size)
+            read_header(file, path.stat().st_size)
         array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, OverflowError):
         raise GaitbenchError(

@@ -18,7 +18,7 @@ from ...harness.data.modalities.packed_arrays import pack_array
 from ...harness.data.modalities.packed_poses import PackedPose
 from ...harness.data.packed_walk import PackedInput, PackedWalk, pack
 from ...harness.errors import GaitbenchError
-from ...harness.files import limits, npy, zip_checks
+from ...harness.files import limits, npy, safe_zip
 from ...harness.hashing import fingerprint
 from .export_format import (
     FORMAT,
@@ -47,7 +47,7 @@ class Export:
             )
         with self._reading(LISTING):
             self._archive = zipfile.ZipFile(path)
-            zip_checks.sound_members(self._archive)
+            safe_zip.checked_members(self._archive)
             fields = json.loads(self._read(LISTING))
             if fields["format"] > FORMAT:
                 raise GaitbenchError(
@@ -91,7 +91,7 @@ class Export:
 
     def _array(self, walk: str, name: str) -> NDArray[Any]:
         file = io.BytesIO(data := self._read(member(walk, name)))
-        npy.declared(file, len(data))
+        npy.read_header(file, len(data))
         return np.load(file, allow_pickle=False)
 
     def _read(self, name: str) -> bytes:
@@ -105,7 +105,7 @@ class Export:
         faults = (KeyError, TypeError, AttributeError, MemoryError, RuntimeError)
         try:
             yield
-        except (*faults, *zip_checks.DAMAGE):
+        except (*faults, *safe_zip.DAMAGE_ERRORS):
             raise GaitbenchError(
                 f"{self.path} is damaged, or is no competition's export: {what} can't be read. "
                 "Get it again from the organiser."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...harness.data.store.dataset import dataset_info
 from ...harness.errors import GaitbenchError
-from ..catalog import entry_for
+from ..dataset_protocols import entry_for
 from ..dataset_view import DatasetView
 from ..protocol import Protocol
 from ..split import NO_ROWS, Pairing, Split

@@ -14,7 +14,7 @@ from ...harness.arrays import Ints
 from ...harness.data.frame_hashes import EXACT, MOTION_BITS, FrameHashes, Hashes
 from ...harness.errors import GaitbenchError
 from ...harness.progress import Progress, silent
-from ..catalog import catalog
+from ..dataset_protocols import catalog
 from ..dataset_view import DatasetView, open_dataset_view
 from ..kinds import Kind
 from ..protocol import AppliedProtocol, Protocol, find_protocols, protocols_of, validation_variant

@@ -23,7 +23,7 @@ from ...harness.errors import GaitbenchError
 from ...harness.files.ownership import OwnedFolder
 from ...harness.home import home
 from ...harness.progress import Progress
-from ..catalog import catalog, entry_for
+from ..dataset_protocols import catalog, entry_for
 from ..dataset_view import DatasetView, Unit, open_dataset_view
 from ..datasets import generated
 from ..split import InapplicableError

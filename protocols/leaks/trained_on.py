@@ -6,7 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ...harness.errors import GaitbenchError
-from ..catalog import catalog
+from ..dataset_protocols import catalog
 
 _START, _END, _GAP = r"(?<![a-z0-9])", r"(?![a-z0-9])", r"[\s_.-]*"
 _KEY = r"(?=(?:/(?P<key>[\w.-]*\w))?)"

@@ -23,7 +23,7 @@ from gaitbench.harness.results.report.overview import load_overview, results_has
 from gaitbench.leaderboard.app.mlflow_links import mlflow_links
 from gaitbench.leaderboard.views import standings
 from gaitbench.leaderboard.views.frontier import frontier
-from gaitbench.protocols.catalog import catalog
+from gaitbench.protocols.dataset_protocols import catalog
 from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.boards import board_row
 from gaitbench.runner.results.stored import stored_entries

@@ -162,7 +162,7 @@ def test_a_suite_from_a_windows_editor_reads_the_same(suite):
 
 
 def test_every_built_in_suite_names_real_protocols():
-    from gaitbench.protocols.catalog import catalog
+    from gaitbench.protocols.dataset_protocols import catalog
     from gaitbench.protocols.protocol import find_protocols
 
     orders = [order for name in list_suites()["suite"] for order in read_suite(name)]

@@ -17,7 +17,7 @@ from ...files.safe_pickle import load_array
 from ...files.tree import Tree
 from ..alignment import only_scale, scale_energy
 from ..recordings import Recording
-from .path_labels import labelled_folders, rivals
+from .path_labels import differing_copies, labelled_folders
 from .pose_folders import lone_pose_pickles
 
 _TYPICAL_FRAMES = 50
@@ -70,7 +70,7 @@ def _read_folders(folders: Sequence[Folder], pieces: bool) -> Iterator[Pixels]:
         if any(np.array_equal(walk, held) for held in walks):
             continue
         if not pieces or len({frame.shape for frame in (*walk, *walks[0])}) > 1:
-            raise rivals(first, other)
+            raise differing_copies(first, other)
         walks.append(walk)
     return (frame for walk in walks for frame in walk)
 

@@ -1,7 +1,6 @@
 """An `.npz` file of embeddings and their labels."""
 
 import math
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,10 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...errors import GaitbenchError
-from ...files import limits, npy, zip_checks
+from ...files import limits
+from ...files.safe_zip import DAMAGE_ERRORS, SafeZip, TooLargeError
+from ..recordings import LABELS
 
-LABELS = ("subject", "condition", "run", "view")
 OPTIONAL = ("role", "camera", "split")
 _ROLES = {"train": "train", "gallery": "gallery", "probe": "probe", "query": "probe"}
 
@@ -43,50 +43,52 @@ def read_embeddings(path: Path, *, parts_last: bool) -> tuple[Floats, pd.DataFra
     walks = pd.DataFrame({name: _labels(path, name, held, count) for name, held in arrays.items()})
     walks = walks.assign(**{name: "" for name in LABELS if name not in walks})
     if "role" in walks:
-        if strange := sorted(set(walks["role"].str.lower()) - _ROLES.keys()):
-            raise GaitbenchError(f"{path}: `role` has {strange[0]!r}. Use train, gallery or probe.")
+        if unknown := sorted(set(walks["role"].str.lower()) - _ROLES.keys()):
+            raise GaitbenchError(f"{path}: `role` has {unknown[0]!r}. Use train, gallery or probe.")
         walks["role"] = walks["role"].str.lower().map(_ROLES)
     for first in range(0, count, 1024):
         if not (finite := np.isfinite(embeddings[first : first + 1024]).all(axis=(1, 2))).all():
             row = first + int(finite.argmin())
             raise GaitbenchError(
                 f"{path}: embedding {row} (subject {walks['subject'][row]}) holds a NaN or an "
-                "infinity. Mend the model that made it."
+                "infinity. Fix the model that made it."
             )
     return embeddings, walks
 
 
 def _arrays(path: Path) -> dict[str, NDArray[Any]]:
-    arrays = {}
     try:
-        with zipfile.ZipFile(file := path.expanduser()) as archive:
-            for name, member in _wanted(path, archive, file.stat().st_size).items():
-                with archive.open(member) as stream:
-                    _check_form(path, name, *npy.declared(stream, member.file_size))
-                    arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
+        file = path.expanduser()
+        # Embeddings can be many gigabytes, so their limit follows the size of the file.
+        with SafeZip(file, limits.ARCHIVE_EXPANSION * file.stat().st_size) as archive:
+            members = _wanted_members(path, archive)
+            archive.check_size(members.values())
+            for name, member in members.items():
+                _check_form(path, name, *archive.header(member))
+            return {name: archive.array(member) for name, member in members.items()}
     except OSError as error:
         raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
-    except (*zip_checks.DAMAGE, NotImplementedError):
+    except TooLargeError:
+        raise GaitbenchError(
+            f"{path} expands to over {limits.ARCHIVE_EXPANSION} times its size. "
+            "If you trust it, save it with np.savez, which doesn't compress."
+        ) from None
+    except DAMAGE_ERRORS:
         raise GaitbenchError(f"{path} is not a whole .npz file. Save it with np.savez.") from None
     except MemoryError:
         raise GaitbenchError(f"{path} doesn't fit in memory. Score it where it does.") from None
-    return arrays
 
 
-def _wanted(path: Path, archive: zipfile.ZipFile, size: int) -> dict[str, zipfile.ZipInfo]:
-    wanted: dict[str, zipfile.ZipInfo] = {}
-    for member in zip_checks.sound_members(archive):
-        archive.open(member).close()  # This checks its name, so that no label goes missing.
-        name = member.filename.removesuffix(".npy").lower()
+def _wanted_members(path: Path, archive: SafeZip) -> dict[str, str]:
+    """Return the file in the archive that holds each array that scoring uses."""
+    wanted: dict[str, str] = {}
+    for member in archive.sizes:
+        archive.open(member).close()  # A damaged name would otherwise hide a label.
+        name = member.removesuffix(".npy").lower()
         if name in wanted:
             raise GaitbenchError(f"{path} has two arrays named `{name}`. Leave one out.")
         if name in ("embeddings", *LABELS, *OPTIONAL):
             wanted[name] = member
-    if sum(member.file_size for member in wanted.values()) > limits.ARCHIVE_EXPANSION * size:
-        raise GaitbenchError(
-            f"{path} expands to over {limits.ARCHIVE_EXPANSION} times its size. "
-            "If you trust it, save it with np.savez, which doesn't compress."
-        )
     return wanted
 
 

@@ -11,9 +11,9 @@ from ...errors import GaitbenchError
 from ...files.csv_table import Problem
 from ...files.folders import file_at, suffix_of
 from ...files.tree import Tree
+from ...natural_sort import natural_key
 from ...plurals import counted
 from ..recordings import LABELS, Recording
-from ..walk_names import natural_key
 from .layouts import Layout
 from .manifest_files import row_poses, row_walk
 from .manifest_rows import FILES, REQUIRED, Row, read_rows

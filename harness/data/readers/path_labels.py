@@ -31,11 +31,11 @@ def labelled_files(
     for labels, (first, *copies) in _grouped(paths, pattern):
         for copy in copies:
             if copy.read() != first.read():
-                raise rivals(first, copy)
+                raise differing_copies(first, copy)
         yield labels, first
 
 
-def rivals(first: File | Folder, second: File | Folder) -> GaitbenchError:
+def differing_copies(first: File | Folder, second: File | Folder) -> GaitbenchError:
     return GaitbenchError(
         f"{first.where} and {second.where} are both the same walk, but they differ. "
         "Add the folder of just one copy, or move the other away."

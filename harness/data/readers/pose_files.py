@@ -16,7 +16,6 @@ from ...files.npy import open_npy
 from ...files.safe_pickle import load_array
 from ..frame_numbers import numbered
 from ..modalities.packed_poses import Poses
-from .path_labels import rivals
 
 # Gait3D's human_crop_f11627.txt, GREW's 00001_2d_pose.txt and OpenPose's a_0021_keypoints.json.
 _FRAME = re.compile(r"(?:.*[-_])?\D*(\d+)(?:_2d_pose|_keypoints?)?\.(?:txt|json)", re.I | re.A)
@@ -78,7 +77,7 @@ def read_copies(places: Sequence[File | Folder]) -> Poses:
     first, *others = (read_array(at) if isinstance(at, File) else read_folder(at) for at in places)
     for place, other in zip(places[1:], others, strict=True):
         if not np.array_equal(other.values, first.values):
-            raise rivals(places[0], place)
+            raise differing_copies(places[0], place)
     return first
 
 

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from sqlmodel import SQLModel
 
 from ...errors import GaitbenchError
-from ...files import zip_checks
+from ...files import safe_zip
 from ...files.atomic_write import drafted
 from ..db.tables import Board, Detail, Result, Submission
 from ..legacy.results import legacy_scales
@@ -98,9 +98,9 @@ def read_archive(path: Path) -> list[SQLModel]:
 def is_archive(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive, archive.open(MANIFEST) as manifest:
-            zip_checks.sound_members(archive)
+            safe_zip.checked_members(archive)
             return b'"gaitbench"' in manifest.read(200)
-    except (*zip_checks.DAMAGE, KeyError, OSError, RuntimeError):
+    except (*safe_zip.DAMAGE_ERRORS, KeyError, OSError, RuntimeError):
         return False
 
 
@@ -110,8 +110,8 @@ def unzipped(file: Path | IO[bytes], most: int, most_each: int) -> dict[str, byt
         with zipfile.ZipFile(file) as archive:
             members = [
                 member
-                for member in zip_checks.sound_members(archive)
-                if not zip_checks.is_folder(member)
+                for member in safe_zip.checked_members(archive)
+                if not safe_zip.is_folder(member)
             ]
             sizes = [member.file_size for member in members]
             if sum(sizes) > most or max(sizes, default=0) > most_each:
@@ -125,7 +125,7 @@ def unzipped(file: Path | IO[bytes], most: int, most_each: int) -> dict[str, byt
                 with archive.open(member) as opened:
                     files[member.filename] = opened.read(member.file_size)
             return files
-    except (*zip_checks.DAMAGE, RuntimeError) as error:
+    except (*safe_zip.DAMAGE_ERRORS, RuntimeError) as error:
         raise InvalidArchiveError(f"it is no sound zip file ({error})") from None
 
 

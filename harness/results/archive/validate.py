@@ -212,7 +212,7 @@ def _arrays(content: bytes) -> Arrays:
     for name, data in unzipped(io.BytesIO(content), MOST_BYTES, MOST_BYTES).items():
         file = io.BytesIO(data)
         try:
-            shape, dtype = npy.declared(file, len(data))
+            shape, dtype = npy.read_header(file, len(data))
             plain = name.endswith(".npy") and dtype.kind in "biufU" and len(shape) <= 2
             _require(plain, f"{name!r} is no plain array")
             arrays[name.removesuffix(".npy")] = np.load(file, allow_pickle=False)

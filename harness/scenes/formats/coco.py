@@ -7,9 +7,9 @@ from typing import Annotated, Any, NamedTuple
 import pandas as pd
 from pydantic import BaseModel, BeforeValidator, Discriminator, Field, FiniteFloat, Tag, TypeAdapter
 
-from ...data.walk_names import natural_key
 from ...errors import GaitbenchError
 from ...files.folders import File
+from ...natural_sort import natural_key
 from .. import annotations, masks
 from ..source_items import Row
 from .documents import (

@@ -16,7 +16,7 @@ from ....harness.progress import Progress, silent
 from ....harness.scenes.store.ingest import write_scenes
 from ....harness.scenes.store.scene_set import SceneSet, open_scenes
 from ..generated import NAME as BUILT_IN
-from . import coco, labelme, manifest, market, mot, penn_fudan, pets
+from . import coco, labelme, market_1501, mot, penn_fudan, pets, scene_manifest
 from .detect import glance
 from .layout import Clue, Layout, head_of
 from .places import OnDisk, Place, Unpacked
@@ -24,7 +24,7 @@ from .places import OnDisk, Place, Unpacked
 __all__ = ["LAYOUTS", "add", "recognises"]
 
 LAYOUTS = tuple(
-    reader.LAYOUT for reader in (manifest, coco, labelme, penn_fudan, mot, pets, market)
+    reader.LAYOUT for reader in (scene_manifest, coco, labelme, penn_fudan, mot, pets, market_1501)
 )
 """Every layout that `add` recognises. A new reader is listed here."""
 
@@ -83,8 +83,8 @@ def _recognise(root: Path, candidates: Iterable[Clue]) -> tuple[Layout, list[Clu
         path, head = f"{clue.place.name}/{clue.file.name}", partial(head_of, clue.file)
         if layout := next((each for each in LAYOUTS if each.is_marked_by(path, head)), None):
             found.setdefault(layout, []).append(clue)
-    if manifest.LAYOUT in found:  # It speaks for the LabelMe files that it lists.
-        return manifest.LAYOUT, found[manifest.LAYOUT]
+    if scene_manifest.LAYOUT in found:  # It speaks for the LabelMe files that it lists.
+        return scene_manifest.LAYOUT, found[scene_manifest.LAYOUT]
     if not found:
         known = "".join(f"\n  {layout.name}: {layout.example}" for layout in LAYOUTS)
         raise GaitbenchError(f"Found no annotated scenes in {root}. Give one of these:{known}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ....harness.files.archives import archive_stem, on_disk, tar_members
 from ....harness.files.folders import file_at
-from ....harness.files.zip_checks import sound_members
+from ....harness.files.safe_zip import checked_members
 from .layout import HEAD_BYTES, head_of
 from .places import OnDisk
 
@@ -43,7 +43,7 @@ def _zip(root: Path) -> Iterator[Glimpse]:
             with archive.open(name) as member:
                 return member.read(HEAD_BYTES)
 
-        for member in sound_members(archive):
+        for member in checked_members(archive):
             yield member.filename, partial(head, member.filename)
 
 

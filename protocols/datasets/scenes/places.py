@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from ....harness.data.walk_names import natural_key
 from ....harness.files.folders import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
@@ -19,6 +18,7 @@ from ....harness.files.folders import (
     suffix_of,
 )
 from ....harness.files.tree import Tree
+from ....harness.natural_sort import natural_key
 
 _DEEPEST = 8
 

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ....harness.arrays import Bools, Floats
-from ....harness.data.walk_names import natural_key, walk_names
+from ....harness.data.walk_names import walk_names
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
+from ....harness.natural_sort import natural_key
 from ..kind import encode_labels
 
 CAUSES = {"visible": "occlusion", "segmented": "segmentation", "tracked": "identity-errors"}

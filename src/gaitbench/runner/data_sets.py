@@ -17,7 +17,7 @@ from ..harness.files.ownership import OwnedFolder
 from ..harness.home import home
 from ..harness.scenes.store.scene_set import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
-from ..protocols.catalog import entry_for
+from ..protocols.dataset_protocols import entry_for
 from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs.dataset_inputs import held_inputs, shown_inputs

@@ -11,11 +11,11 @@ import pandas as pd
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..harness.errors import GaitbenchError
+from ..harness.files.toml_file import problems_error, problems_in, read_toml
 from ..harness.hashing import fingerprint
 from ..harness.identity.libraries import BUILT_INS
 from ..harness.plugin.needs import Needs
 from ..harness.results.report.documents import tidy
-from ..protocols.protocol_file import problems_error, problems_in, read_toml
 from ..terminal import Terminal
 from .built_ins import built_ins
 from .request import ExecutionOptions, RunReport, RunRequest

@@ -21,7 +21,7 @@ from ...harness.results.recording import RunInfo, record
 from ...harness.results.report.documents import tidy
 from ...harness.results.training import TrainingHistory
 from ...protocols import datasets
-from ...protocols.catalog import MANIFEST, catalog
+from ...protocols.dataset_protocols import MANIFEST, catalog
 from ...protocols.kinds.walks.walk_kind import WalkKind
 from ...protocols.leaks.overlap import LeakCheck
 from ...protocols.protocol import Protocol, distinct_protocols, find_protocols, protocols_of

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..kinds import KINDS, Identification, Kind
+from .kinds import KINDS, Identification, Kind
 
 _COMPOSED = "scenes composed from the probes of {name}"
 _DESCRIPTIONS = {

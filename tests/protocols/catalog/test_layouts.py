@@ -12,7 +12,7 @@ import pytest
 from gaitbench.harness.data.alignment import align_by_area
 from gaitbench.harness.data.store.dataset import dataset_names
 from gaitbench.harness.errors import GaitbenchError
-from gaitbench.protocols.catalog import catalog, entry_for
+from gaitbench.protocols.dataset_protocols import catalog, entry_for
 from gaitbench.protocols.datasets import LAYOUTS, add, load, recordings_of, with_split
 from gaitbench.protocols.protocol import one_protocol, protocols_of
 from gaitbench.protocols.split import InapplicableError
