@@ -28,7 +28,7 @@ from benchmarks import scoring
 from benchmarks.opengait_models import twin
 from gaitbench import Recognizer, Walk, on_device
 from gaitbench.harness.machine import hardware
-from gaitbench.harness.metrics.identification.matching import Space
+from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
 from gaitbench.submissions.shared.triplet_loss import triplet_loss
@@ -100,7 +100,7 @@ def matching(device: str, size: Size) -> Iterator[Case]:
     sides = np.flatnonzero(data.run == 0), np.flatnonzero(data.run == 1)
     for name, retrieval in (("CMC", False), ("CMC and mAP", True)):
         for where, on in (("on the CPU", "cpu"), ("by torch on the device", by_torch(device))):
-            match = Space(data.embeddings, "euclidean", device=on).match
+            match = EmbeddingSpace(data.embeddings, "euclidean", device=on).match
             work = partial(match, *sides, data.subject, cameras=data.view, retrieval=retrieval)
             yield f"{name}, 16 parts of 256, {where}", len(sides[0]), "probes", work
 

@@ -17,7 +17,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from benchmarks.scoring import race
-from gaitbench.harness.metrics.detection.average_precision import coco_figures, score_segmentation
+from gaitbench.harness.metrics.detection.average_precision import coco_metrics, score_segmentation
 from gaitbench.harness.scenes.formats.coco import read_coco_results, read_coco_truth
 
 _STRIDE = 10**6  # above the sample's image ids
@@ -75,10 +75,10 @@ def main() -> None:
         gc.freeze()  # or each side's garbage collections would walk the other's data
         jobs = {
             "pycocotools, twelve mask figures": lambda: theirs(*loaded, "mask"),
-            "gaitbench, the same": lambda: coco_figures(*tables, "mask"),
+            "gaitbench, the same": lambda: coco_metrics(*tables, "mask"),
             "gaitbench, masks and boxes with intervals": lambda: score_segmentation(*tables),
             "pycocotools, from the files": lambda: theirs(*load(*paths), "mask"),
-            "gaitbench, from the files": lambda: coco_figures(*read(), "mask"),
+            "gaitbench, from the files": lambda: coco_metrics(*read(), "mask"),
         }
         timings = race(jobs, options.repeats)
     np.testing.assert_allclose(list(timings["gaitbench, the same"][1].values()), expected)

@@ -14,7 +14,11 @@ import numpy as np
 import torch
 
 from benchmarks.scoring import race, walks
-from gaitbench.harness.metrics.identification.matching import Matches, Space, match_distances
+from gaitbench.harness.metrics.identification.matching import (
+    EmbeddingSpace,
+    Matches,
+    match_distances,
+)
 
 PROBES, GALLERY, SUBJECTS, CAMERAS, MAX_RANK = 3368, 15913, 750, 6, 50
 
@@ -49,7 +53,7 @@ def compare(cython: Any, distance: Any, channels: int, rank1: int, repeats: int)
         return summary(match_distances(matrix, *subjects, max_rank=MAX_RANK, cameras=cameras))
 
     def from_embeddings() -> Any:
-        space = Space(data.embeddings, "euclidean", device="cpu")
+        space = EmbeddingSpace(data.embeddings, "euclidean", device="cpu")
         return summary(
             space.match(*sides, data.subject, max_rank=MAX_RANK, cameras=data.view, retrieval=True)
         )

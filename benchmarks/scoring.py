@@ -18,8 +18,8 @@ import numpy as np
 from benchmarks import opengait_evaluator
 from gaitbench.harness.arrays import Floats, Ints
 from gaitbench.harness.metrics.distances import backends
-from gaitbench.harness.metrics.identification.matching import Space
-from gaitbench.harness.metrics.verification.verification import ScoreCollector
+from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
+from gaitbench.harness.metrics.verification.collectors import ScoreCollector
 
 # The noise that gives about this rank-1 across views, among 4,760 subjects.
 NOISE = {"learned": {90: 0.7, 30: 1.12}, "isotropic": {90: 3.1, 30: 4.0}}
@@ -65,17 +65,20 @@ def ours(
     data: Walks, metric: str, max_rank: int, everything: bool = False, device: str = "cpu"
 ) -> Floats:
     """Return rank-1 percentages by probe view and gallery view."""
-    space, tally = Space(data.embeddings, metric, device=device), ScoreCollector(data.subject)
+    space, collector = (
+        EmbeddingSpace(data.embeddings, metric, device=device),
+        ScoreCollector(data.subject),
+    )
     probes, views = np.flatnonzero(data.run == 0), np.unique(data.view)
     cells = np.empty((len(views), len(views)))
     for view in views:
         gallery = np.flatnonzero((data.run == 1) & (data.view == view))
-        share = tally.of({"nm": data.view[probes] != view}) if everything else None
-        cmc = space.match(probes, gallery, data.subject, max_rank=max_rank, tally=share).cmc
+        share = collector.of({"nm": data.view[probes] != view}) if everything else None
+        cmc = space.match(probes, gallery, data.subject, max_rank=max_rank, collector=share).cmc
         cells[:, view] = 100 * cmc[:, 0].reshape(len(views), -1).mean(axis=1)
     if everything:
-        tally.verification("nm")
-        tally.open_set("nm")
+        collector.verification("nm")
+        collector.open_set("nm")
     return cells
 
 

@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from gaitbench.harness.metrics.classification import macro_estimates
+from gaitbench.harness.metrics.classification.precision_recall import macro_estimates
 from gaitbench.harness.metrics.detection.matches import RankedDetections
-from gaitbench.harness.metrics.detection.resampled_ap import COCO_STEPS, Draws, bootstrap
+from gaitbench.harness.metrics.detection.resampled_ap import COCO_STEPS, ImageResamples, bootstrap
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.metrics.statistics.bootstrap import draw_counts
 from gaitbench.harness.metrics.statistics.intervals import Estimate, over_seeds, rate_bounds
 from gaitbench.harness.metrics.statistics.paired_test import Paired, difference
-from gaitbench.harness.metrics.tracking.hota_mota_idf1 import _add_figures, _figures
+from gaitbench.harness.metrics.tracking.hota_mota_idf1 import _add_metrics, _metrics
 from gaitbench.harness.metrics.verification.det import DetCurve
-from gaitbench.harness.metrics.verification.score_histograms import Scores
+from gaitbench.harness.metrics.verification.weighted_distances import WeightedDistances
 
 CLASSES = 4
 FALSE_ACCEPTS = 0.1
@@ -142,8 +142,8 @@ def verification(rng, design, mean, runs, *, equal_error):
         noise = rng.normal(size=len(subject) + len(left)) * (1 - shared) ** 0.5
         own = hardness[subject] + noise[: len(subject)] - apart
         other = (lure[left] + lure[right]) / 2**0.5 + noise[len(subject) :]
-        genuine = Scores(own, np.ones(len(own)), subject, subject)
-        curve = DetCurve(genuine, Scores(other, np.ones(len(other)), left, right), 0)
+        genuine = WeightedDistances(own, np.ones(len(own)), subject, subject)
+        curve = DetCurve(genuine, WeightedDistances(other, np.ones(len(other)), left, right), 0)
         found.append(curve.equal_error() if equal_error else curve.misses_at(FALSE_ACCEPTS))
     return 1 - mean, *_ends(found)
 
@@ -163,7 +163,7 @@ def _detections(rng, rates, labels, each=4):
 
 
 def _ap(rankings, counts):
-    return Draws(counts, np.arange(len(counts))).sweep(rankings, COCO_STEPS)[0, 0]
+    return ImageResamples(counts, np.arange(len(counts))).sweep(rankings, COCO_STEPS)[0, 0]
 
 
 @cache
@@ -186,20 +186,20 @@ def average_precision(rng, design, mean, runs, *, labels=1):
     return truth[0], *_ends(found)
 
 
-def _tally(rng, rates, trials):
+def _tracking_counts(rng, rates, trials):
     """Clips of uneven lengths, in which misses, false boxes and switches go together."""
     true = np.ceil(trials * np.random.default_rng(1).lognormal(0, 0.5, len(rates))).astype(int)
     hits, false = rng.binomial(true, rates), rng.binomial(true, (1 - rates) / 4)
-    tally = {"true": true, "switches": rng.binomial(true, (1 - rates) / 10)}
-    tally |= {"id_hits": hits, "clear_hits": hits, "id_false": false, "clear_false": false}
+    counts = {"true": true, "switches": rng.binomial(true, (1 - rates) / 10)}
+    counts |= {"id_hits": hits, "clear_hits": hits, "id_false": false, "clear_false": false}
     hota = {"hota_hits": hits, "hota_false": false, "association": hits * rates}
-    tally |= {name: sums[:, None] for name, sums in hota.items()}
-    return {name: sums.astype(float) for name, sums in tally.items()}
+    counts |= {name: sums[:, None] for name, sums in hota.items()}
+    return {name: sums.astype(float) for name, sums in counts.items()}
 
 
 def _tracking_card(rng, rates, trials):
     card = Scorecard([""] * len(rates))
-    _add_figures(card, _tally(rng, rates, trials), 1.0)
+    _add_metrics(card, _tracking_counts(rng, rates, trials), 1.0)
     return card
 
 
@@ -207,9 +207,9 @@ def _tracking_card(rng, rates, trials):
 def _tracking_runs(design, mean, runs):
     """Return the true metrics and each run's estimates. All the tracking metrics share them."""
     rng = np.random.default_rng(0)
-    many = _tally(rng, design._replace(subjects=200_000).rates(rng, mean), design.trials)
-    truth = _figures({name: sums.sum(axis=0)[None] for name, sums in many.items()})
-    frames = _tally(rng, np.ones(design.subjects), design.trials)["true"].sum()
+    many = _tracking_counts(rng, design._replace(subjects=200_000).rates(rng, mean), design.trials)
+    truth = _metrics({name: sums.sum(axis=0)[None] for name, sums in many.items()})
+    frames = _tracking_counts(rng, np.ones(design.subjects), design.trials)["true"].sum()
     truth["switches"] = truth["switches"] * frames / many["true"].sum()
     rates = design.rates(rng, mean, runs)
     return truth, [_tracking_card(rng, own, design.trials).metrics for own in rates]

@@ -14,7 +14,7 @@ from ..plugin.training import FrameExamples, PackedValidation
 from .recipes import ClipInput, Transform
 
 if TYPE_CHECKING:
-    from ..metrics.identification.matching import Space
+    from ..metrics.identification.matching import EmbeddingSpace
     from ..metrics.identification.precomputed import PrecomputedSpace
 
 
@@ -95,14 +95,14 @@ class Outputs:
 
         return replace(self, distances=partial(k_reciprocal, metric=self.metric))
 
-    def space(self, embeddings: Floats) -> "Space | PrecomputedSpace":
+    def space(self, embeddings: Floats) -> "EmbeddingSpace | PrecomputedSpace":
         """Return these and other outputs of the same model, ready to be matched."""
-        from ..metrics.identification.matching import Space
+        from ..metrics.identification.matching import EmbeddingSpace
         from ..metrics.identification.precomputed import PrecomputedSpace
 
         if self.distances:
             return PrecomputedSpace(embeddings, self.distances)
-        return Space(embeddings, self.metric)
+        return EmbeddingSpace(embeddings, self.metric)
 
     def read(self) -> Floats:
         """Return `[outputs, parts, channels]` or `[outputs, classes]`, in the request's order."""

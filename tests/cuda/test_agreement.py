@@ -14,7 +14,7 @@ from benchmarks.cuda import PROTOCOL, built, by_torch
 from gaitbench import Recognizer, Walk, on_device
 from gaitbench.harness.metrics.distances import gpu
 from gaitbench.harness.metrics.distances.distance import Distance
-from gaitbench.harness.metrics.identification.matching import Space
+from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
 from gaitbench.submissions.gaitset import GaitSet
@@ -109,7 +109,7 @@ def test_the_processor_takes_over_from_a_gpu_that_is_full(full_device):
 def assert_ranks_are_exact(case, metric):
     embeddings, truth = matching.hard_case(case, metric, (4, 254), np.float32)
     sides = matching.PROBES, matching.GALLERY, matching.SUBJECTS
-    space = Space(embeddings, metric, device=by_torch(DEVICE))
+    space = EmbeddingSpace(embeddings, metric, device=by_torch(DEVICE))
     found = space.match(*sides, max_rank=5, cameras=matching.CAMERAS, retrieval=True)
     matching.assert_agrees(found, truth)
 

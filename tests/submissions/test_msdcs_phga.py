@@ -4,7 +4,7 @@ import torch
 from scipy import ndimage
 
 from gaitbench import GaitbenchError, Walk
-from gaitbench.harness.metrics import classification
+from gaitbench.harness.metrics.classification import precision_recall
 from gaitbench.submissions.msdcs_phga import (
     MsdcsClassifier,
     MsdcsRecognizer,
@@ -143,7 +143,7 @@ def test_the_paper_preset_takes_a_training_step(tmp_path, kind, inputs):
 
 
 def one_versus_rest(shares, truth):
-    figures = classification.macro_estimates(shares, truth, np.arange(len(truth)) % 8)
+    figures = precision_recall.macro_estimates(shares, truth, np.arange(len(truth)) % 8)
     return figures["one-vs-rest-accuracy"].value
 
 

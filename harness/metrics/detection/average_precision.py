@@ -13,9 +13,9 @@ from ..scale import error_count
 from ..scorecard import Chart, Scorecard
 from ..statistics.bootstrap import Bootstrap, draw_counts
 from ..statistics.intervals import FEWEST_SUBJECTS
-from .coco import FIGURES, SIZES, Evaluation
+from .coco import COCO_METRICS, SIZES, CocoEvaluation
 from .matches import Overlaps, RankedDetections
-from .resampled_ap import VOC_STEPS, Draws, bootstrap
+from .resampled_ap import VOC_STEPS, ImageResamples, bootstrap
 
 CONFIDENT = 0.5
 """The least score at which a prediction is counted as a person."""
@@ -31,7 +31,7 @@ def score_segmentation(
     frames = AnnotatedFrames(items)
     sizes, truth, predictions = _in_images(items, frames, truth, predictions)
     names, unit = _units(items, frames)
-    card, draws = Scorecard(names), Draws(draw_counts(len(names)), unit)
+    card, draws = Scorecard(names), ImageResamples(draw_counts(len(names)), unit)
     if len(names) > len(items):
         card.notes.append(
             f"With under {FEWEST_SUBJECTS} clips, the intervals resample stretches of them. "
@@ -42,15 +42,15 @@ def score_segmentation(
     kinds = _kinds(truth, predictions, card.notes.append)
     curves: dict[str, list[tuple[float, float]]] = {}
     for kind in kinds:
-        evaluation = Evaluation(sizes, truth, predictions, kind)
+        evaluation = CocoEvaluation(sizes, truth, predictions, kind)
         overlaps = Overlaps(sizes, truth, predictions, kind)
-        _add_coco(card, kind, evaluation.figures(), overlaps, draws)
+        _add_coco(card, kind, evaluation.values(), overlaps, draws)
         card.add_bootstrap(f"{kind}/voc-ap50", _voc(overlaps.voc(), draws))
         curves |= {f"{kind}, IoU 0.{iou}": evaluation.curve(f"ap{iou}") for iou in (50, 75)}
     card.charts.append(
         Chart("precision-recall", "Precision and recall", "recall", "precision", curves)
     )
-    rows = {kind: [f"{kind}/{name}" for name in [*FIGURES, "voc-ap50"]] for kind in kinds}
+    rows = {kind: [f"{kind}/{name}" for name in [*COCO_METRICS, "voc-ap50"]] for kind in kinds}
     card.add_table("Average precision and recall", [*_COLUMNS, "VOC AP50"], rows)
     errors = _count_errors(sizes, truth, predictions)
     _add_counts(card, errors, draws)
@@ -59,12 +59,14 @@ def score_segmentation(
     return card
 
 
-def coco_figures(
+def coco_metrics(
     items: pd.DataFrame, truth: pd.DataFrame, predictions: pd.DataFrame, kind: str
 ) -> dict[str, float]:
     """Return COCO's figures for "box" or "mask" with no intervals, which is far quicker."""
     tables = _in_images(items, AnnotatedFrames(items), truth, predictions)
-    return {f"{kind}/{name}": value for name, value in Evaluation(*tables, kind).figures().items()}
+    return {
+        f"{kind}/{name}": value for name, value in CocoEvaluation(*tables, kind).values().items()
+    }
 
 
 def _in_images(
@@ -112,20 +114,20 @@ def _kinds(
 
 
 def _add_coco(
-    card: Scorecard, kind: str, figures: dict[str, float], overlaps: Overlaps, draws: Draws
+    card: Scorecard, kind: str, values: dict[str, float], overlaps: Overlaps, draws: ImageResamples
 ) -> None:
     rankings = {size: overlaps.coco(size) for size in SIZES}
     drawn = draws.coco(rankings)
-    for name, value in figures.items():
-        figure = FIGURES[name]
-        own = rankings[figure.size]
+    for name, value in values.items():
+        metric = COCO_METRICS[name]
+        own = rankings[metric.size]
         units = draws.units_with_truth(own)
-        resampled = bootstrap(value, drawn[name], units, own, precision=figure.is_precision)
+        resampled = bootstrap(value, drawn[name], units, own, precision=metric.is_precision)
         card.add_bootstrap(f"{kind}/{name}", resampled)
 
 
-def _voc(rankings: list[RankedDetections], draws: Draws) -> Bootstrap:
-    each_once = Draws(np.ones((len(draws.counts), 1), np.float32), draws.unit)
+def _voc(rankings: list[RankedDetections], draws: ImageResamples) -> Bootstrap:
+    each_once = ImageResamples(np.ones((len(draws.counts), 1), np.float32), draws.unit)
     value, drawn = (some.sweep(rankings, VOC_STEPS)[0, 0] for some in (each_once, draws))
     return bootstrap(float(value[0]), drawn, draws.units_with_truth(rankings), rankings)
 
@@ -143,7 +145,7 @@ def _count_errors(sizes: Ints, truth: pd.DataFrame, predictions: pd.DataFrame) -
     return np.abs(true - np.clip(true, fewest, most))
 
 
-def _add_counts(card: Scorecard, errors: Floats, draws: Draws) -> None:
+def _add_counts(card: Scorecard, errors: Floats, draws: ImageResamples) -> None:
     card.add_rate("count/accuracy", (errors == 0) * 1.0, np.ones(len(errors)), draws.unit)
     units = len(card.subjects)
     total, images = (np.bincount(draws.unit, w, units) @ draws.counts for w in (errors, None))

@@ -11,29 +11,29 @@ from ...scenes import annotations
 
 SIZES = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
-MOST = (1, 10, 100)
+MAX_DETECTIONS = (1, 10, 100)
 
 
-class Figure(NamedTuple):
+class CocoMetric(NamedTuple):
     """AP or AR, for one of `SIZES`, over some of `THRESHOLDS`, with `most` predictions an image."""
 
     is_precision: bool
     size: str = "all"
     thresholds: slice = slice(None)
-    most: int = MOST[-1]
+    max_detections: int = MAX_DETECTIONS[-1]
 
 
-FIGURES = {  # in COCO's order
-    "ap": Figure(True),
-    "ap50": Figure(True, thresholds=slice(0, 1)),
-    "ap75": Figure(True, thresholds=slice(5, 6)),
-    **{f"ap-{size}": Figure(True, size) for size in SIZES if size != "all"},
-    **{f"ar{most}": Figure(False, most=most) for most in MOST},
-    **{f"ar-{size}": Figure(False, size) for size in SIZES if size != "all"},
+COCO_METRICS = {  # in COCO's order
+    "ap": CocoMetric(True),
+    "ap50": CocoMetric(True, thresholds=slice(0, 1)),
+    "ap75": CocoMetric(True, thresholds=slice(5, 6)),
+    **{f"ap-{size}": CocoMetric(True, size) for size in SIZES if size != "all"},
+    **{f"ar{most}": CocoMetric(False, max_detections=most) for most in MAX_DETECTIONS},
+    **{f"ar-{size}": CocoMetric(False, size) for size in SIZES if size != "all"},
 }
 
 
-class Evaluation:
+class CocoEvaluation:
     """Predictions matched to truth, by "box" or by "mask".
 
     Both tables have an `image` column, which indexes `sizes`: `[images, 2]` heights and widths.
@@ -70,16 +70,18 @@ class Evaluation:
         self._run.evaluate()
         self._run.accumulate()
 
-    def figures(self) -> dict[str, float]:
-        """Return those of `FIGURES` that have any truth. COCO gives the others as -1."""
+    def values(self) -> dict[str, float]:
+        """Return those of `COCO_METRICS` that have any truth. COCO gives the others as -1."""
         self._run.summary_lines()  # computes `stats`, where `summarize` would also print
-        named = zip(FIGURES, self._run.stats, strict=True)
+        named = zip(COCO_METRICS, self._run.stats, strict=True)
         return {name: float(value) for name, value in named if value >= 0}
 
-    def curve(self, figure: str) -> list[tuple[float, float]]:
+    def curve(self, metric: str) -> list[tuple[float, float]]:
         """Return the (recall, precision) points under an AP figure, as a mean over labels."""
         totals = self._run.eval
         assert totals is not None
-        precision: Floats = np.asarray(totals["precision"])[FIGURES[figure].thresholds, ..., 0, -1]
+        precision: Floats = np.asarray(totals["precision"])[
+            COCO_METRICS[metric].thresholds, ..., 0, -1
+        ]
         mean = precision.mean(axis=(0, 2), where=precision >= 0)
         return list(zip(np.linspace(0, 1, len(mean)).tolist(), mean.tolist(), strict=True))

@@ -14,7 +14,7 @@ from hotcoco import mask as rle
 from ...arrays import Bools, Floats, Ints
 from ...scenes import annotations, masks
 from ..distances.kernels import compiled
-from .coco import MOST, SIZES, THRESHOLDS
+from .coco import MAX_DETECTIONS, SIZES, THRESHOLDS
 
 _VOC_OVERLAP = 0.5
 
@@ -73,13 +73,13 @@ class Overlaps:
         """Match by COCO's rule, for the truth of one of `SIZES`."""
         wanted = self._truth["area"].between(*SIZES[size]).to_numpy() & ~self._crowd
         row, true, iou = self._pairs
-        close = np.flatnonzero((iou >= THRESHOLDS[0]) & (self._place[row] < MOST[-1]))
+        close = np.flatnonzero((iou >= THRESHOLDS[0]) & (self._place[row] < MAX_DETECTIONS[-1]))
         # Each prediction's choices in order: wanted truth first, then by IoU, then the later one.
         close = close[np.lexsort((-true[close], -iou[close], ~wanted[true[close]], row[close]))]
         match = np.full((len(THRESHOLDS), len(self.predictions)), -1)
         _take_in_turn(row[close], true[close], iou[close], self._crowd, THRESHOLDS, match)
         counted = self.predictions["area"].between(*SIZES[size]).to_numpy()
-        wrong = (match < 0) & counted & (self._place < MOST[-1])
+        wrong = (match < 0) & counted & (self._place < MAX_DETECTIONS[-1])
         return self._by_label(wanted, (match >= 0) & wanted[match], wrong)
 
     def _by_label(self, wanted: Bools, hit: Bools, wrong: Bools) -> list[RankedDetections]:

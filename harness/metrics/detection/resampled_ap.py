@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 from ..distances.kernels import compiled
 from ..statistics.bootstrap import Bootstrap
-from .coco import FIGURES, MOST
+from .coco import COCO_METRICS, MAX_DETECTIONS
 from .matches import RankedDetections
 
 COCO_STEPS, VOC_STEPS = 100, 10
@@ -31,30 +31,30 @@ def bootstrap(
     return Bootstrap(value, draws, units, bias=bias if precision else 0.0)
 
 
-class Draws:
+class ImageResamples:
     """`counts` is `[units, draws]`, and `unit` gives each image's."""
 
     def __init__(self, counts: Floats, unit: Ints) -> None:
         self.counts, self.unit = counts, unit
 
     def coco(self, rankings: dict[str, list[RankedDetections]]) -> dict[str, Floats]:
-        """Return the draws of each of `FIGURES` that has any truth."""
+        """Return the draws of each of `COCO_METRICS` that has any truth."""
         swept = {size: self.sweep(some, COCO_STEPS) for size, some in rankings.items() if some}
         draws = {}
-        for name, figure in FIGURES.items():
-            if figure.size in swept:
-                precision, recall = swept[figure.size]
-                if figure.most < MOST[-1]:
-                    recall = self.sweep(rankings[figure.size], 0, figure.most)[1]
-                values = precision if figure.is_precision else recall
-                draws[name] = values[figure.thresholds].mean(axis=0)
+        for name, metric in COCO_METRICS.items():
+            if metric.size in swept:
+                precision, recall = swept[metric.size]
+                if metric.max_detections < MAX_DETECTIONS[-1]:
+                    recall = self.sweep(rankings[metric.size], 0, metric.max_detections)[1]
+                values = precision if metric.is_precision else recall
+                draws[name] = values[metric.thresholds].mean(axis=0)
         return draws
 
     def units_with_truth(self, rankings: Sequence[RankedDetections]) -> int:
         return len(np.unique(self.unit[np.concatenate([r.truth for r in rankings])]))
 
     def sweep(
-        self, rankings: Sequence[RankedDetections], steps: int, most: float = np.inf
+        self, rankings: Sequence[RankedDetections], steps: int, max_detections: float = np.inf
     ) -> Floats:
         """Return `[2, thresholds, draws]`: AP at `steps + 1` recalls, and the last recall.
 
@@ -64,7 +64,7 @@ class Draws:
         labels = np.zeros(self.counts.shape[1])
         for ranking in rankings:
             truth = _total(self.counts, self.unit[ranking.truth])
-            hits = ranking.hit & (ranking.place < most)
+            hits = ranking.hit & (ranking.place < max_detections)
             _sweep(self.counts, self.unit[ranking.image], hits, ranking.wrong, truth, steps, sums)
             labels += truth > 0
         with np.errstate(invalid="ignore"):

@@ -42,12 +42,12 @@ class DistanceBackend:
             device = _gpu()
         device = None if device == "cpu" else device
         self.on_gpu = device is not None
-        self.rulers = [PairDistance(distance.exact)]
+        self.refiners = [PairDistance(distance.exact)]
         # Past this share of undecided pairs, measuring each costs more than a finer product.
         self.undecided_share = 0.02
         self._makers: list[Callable[[], Product[Any]]] = []
         if large:
-            self.rulers.insert(0, _compiled_ruler(distance))
+            self.refiners.insert(0, _compiled_distance(distance))
             self.undecided_share = 0.08
         int8 = large and device is None and not fine and distance.channels in _INT8_CHANNELS
         self.coarse = int8 and fast_int8()
@@ -68,11 +68,11 @@ class DistanceBackend:
 
     def products(self) -> Iterator[tuple[Product[Any], bool]]:
         """Yield each product, made when first needed, and whether it is the finest."""
-        for rung, make in enumerate(self._makers):
+        for index, make in enumerate(self._makers):
             with self._lock:
-                if rung == len(self._made):
+                if index == len(self._made):
                     self._made.append(make())
-            yield self._made[rung], rung == len(self._makers) - 1
+            yield self._made[index], index == len(self._makers) - 1
 
     def blocks(
         self, probes: Ints, same_subject: tuple[Ints, Ints, Bools]
@@ -82,7 +82,7 @@ class DistanceBackend:
             if (estimates := product.estimate(probes)) is not None:
                 budget = None if finest else self.undecided_share * estimates.values.size
                 yield DistanceBlock(
-                    estimates, (probes, self._gallery), same_subject, self.rulers, budget
+                    estimates, (probes, self._gallery), same_subject, self.refiners, budget
                 )
 
 
@@ -106,7 +106,7 @@ def _true_float32() -> bool:
     return torch.backends.cuda.matmul.fp32_precision in ("none", "ieee")
 
 
-def _compiled_ruler(distance: Distance) -> PairDistance:
+def _compiled_distance(distance: Distance) -> PairDistance:
     from . import kernels
 
     error = (distance.parts + distance.channels + 16) * float(np.finfo(np.float64).eps)

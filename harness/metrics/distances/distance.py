@@ -6,7 +6,7 @@ import xxhash
 from ...arrays import Floats, Ints
 from ...errors import GaitbenchError
 
-METRICS = ("euclidean", "cosine")
+DISTANCES = ("euclidean", "cosine")
 OUT_OF_RANGE = (
     "An embedding holds a NaN, an infinity, or values whose squares float64 cannot hold. "
     "Keep the embeddings' sizes between 1e-100 and 1e100."
@@ -28,7 +28,7 @@ class Distance:
     """
 
     def __init__(self, embeddings: Floats, metric: str) -> None:
-        if metric not in METRICS:
+        if metric not in DISTANCES:
             raise GaitbenchError(f"The metric is {metric!r}. Use 'euclidean' or 'cosine'.")
         if embeddings.ndim != 3 or 0 in embeddings.shape[1:]:
             raise GaitbenchError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
-from .float_products import Estimates
+from .float_products import DistanceEstimates
 
 
 class TooCoarseError(Exception):
@@ -51,13 +51,13 @@ class DistanceBlock:
 
     def __init__(
         self,
-        estimates: Estimates,
+        estimates: DistanceEstimates,
         rows: tuple[Ints, Ints],
         same_subject: tuple[Ints, Ints, Bools],
-        rulers: list[PairDistance],
+        refiners: list[PairDistance],
         budget: float | None = None,
     ) -> None:
-        self.estimates, self.rulers, self.budget = estimates, rulers, budget
+        self.estimates, self.refiners, self.budget = estimates, refiners, budget
         self.probe_rows, self.gallery_rows = rows
         self.size = len(self.probe_rows)
         probe, walk, kept = same_subject
@@ -84,7 +84,7 @@ class DistanceBlock:
 
     def true_distances(self) -> Floats:
         """Return the true matches' distances: from the quick ruler, or else as estimated."""
-        if len(self.rulers) > 1:
+        if len(self.refiners) > 1:
             return self.measure(self.true.probe, self.true.walk)
         return self._true_values * self.estimates.unit
 
@@ -108,35 +108,35 @@ class DistanceBlock:
         limit = self.window(np.arange(self.size), reach, reach)[1]
         return self.pairs(*places(floor <= limit[:, None]))
 
-    def measure(self, probe: Ints, walk: Ints, ruler: int = 0) -> Floats:
+    def measure(self, probe: Ints, walk: Ints, level: int = 0) -> Floats:
         """Return the distances at these places, by default from the quickest ruler."""
         # In gallery order each walk is fetched from memory once, while the probes stay cached.
         order = np.argsort(walk)
         left, right = self.probe_rows[probe[order]], self.gallery_rows[walk[order]]
         distances = np.empty(len(order))
-        distances[order] = self.rulers[ruler].measure(left, right)
+        distances[order] = self.refiners[level].measure(left, right)
         return distances
 
     def tighten(self, pairs: BoundedPairs) -> None:
         """Narrow all these bounds, if there is a ruler quick enough to use without need."""
-        if len(self.rulers) > 1:
+        if len(self.refiners) > 1:
             self._narrow(pairs, np.flatnonzero((pairs.low < np.inf) & (pairs.measured == 0)), 0)
 
-    def refine(self, pairs: BoundedPairs, undecided: Bools, ruler: int) -> None:
+    def refine(self, pairs: BoundedPairs, undecided: Bools, level: int) -> None:
         """Narrow the bounds of the `undecided` pairs with a ruler."""
-        chosen = np.flatnonzero(undecided & (pairs.measured <= ruler))
-        if self.budget is not None and ruler == 0:
+        chosen = np.flatnonzero(undecided & (pairs.measured <= level))
+        if self.budget is not None and level == 0:
             self.budget -= len(chosen)
             if self.budget < 0:
                 raise TooCoarseError
-        self._narrow(pairs, chosen, ruler)
+        self._narrow(pairs, chosen, level)
 
-    def _narrow(self, pairs: BoundedPairs, chosen: Ints, ruler: int) -> None:
+    def _narrow(self, pairs: BoundedPairs, chosen: Ints, level: int) -> None:
         if len(chosen):
-            distances = self.measure(pairs.probe[chosen], pairs.walk[chosen], ruler)
-            slack = self.rulers[ruler].absolute + self.rulers[ruler].relative * distances
+            distances = self.measure(pairs.probe[chosen], pairs.walk[chosen], level)
+            slack = self.refiners[level].absolute + self.refiners[level].relative * distances
             pairs.low[chosen], pairs.high[chosen] = distances - slack, distances + slack
-            pairs.measured[chosen] = ruler + 1
+            pairs.measured[chosen] = level + 1
 
     def least(self, probe: Ints, values: Floats | Ints) -> Floats:
         """Return each probe's least value, or infinity where it has none."""

@@ -19,7 +19,7 @@ _SAMPLE_WALKS = 33
 
 
 @dataclass(frozen=True)
-class Estimates:
+class DistanceEstimates:
     """Distances from some probes to a whole gallery, each within a proven bound.
 
     With d the true distance divided by `unit`,
@@ -61,7 +61,7 @@ class Product(ABC, Generic[Form]):
         return TILE_WALKS
 
     @abstractmethod
-    def estimate(self, probes: Ints) -> Estimates | None:
+    def estimate(self, probes: Ints) -> DistanceEstimates | None:
         """Estimate the distances from these rows, or return None if the precision overflows."""
 
     @abstractmethod
@@ -117,7 +117,7 @@ class FloatProduct(Product[tuple[Any, Floats]]):
         form[..., -2] = 1
         return form, squares.max(axis=1, keepdims=True)
 
-    def estimate(self, probes: Ints) -> Estimates | None:
+    def estimate(self, probes: Ints) -> DistanceEstimates | None:
         form, squares = self._extended(probes)
         if self.overflows(squares):
             return None
@@ -131,7 +131,7 @@ class FloatProduct(Product[tuple[Any, Floats]]):
             least, longest = np.minimum(least, tile_least), np.maximum(longest, tile_longest)
         slack = self._slack(squares.astype(np.float64), longest, least)
         relative = 2 * self._error + 2 * (self.distance.parts + 8) * self.roundoff
-        return Estimates(self._as_array(values), slack, None, relative, self.unit)
+        return DistanceEstimates(self._as_array(values), slack, None, relative, self.unit)
 
     def _empty(self, *shape: int) -> Any:
         return np.empty(shape, self.dtype)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...arrays import Floats, Ints
 from .distance import Distance, spans
-from .float_products import Estimates, FloatProduct
+from .float_products import DistanceEstimates, FloatProduct
 
 _TILE_VALUES = 2**25
 _PIECE = 256  # Rows that are sent at once.
@@ -31,7 +31,7 @@ class GpuProduct(FloatProduct):
         """As many as keep a tile, and its distances from a piece, within `_TILE_VALUES`."""
         return -(-_TILE_VALUES // max(self.distance.size, self.distance.parts * _PIECE))
 
-    def estimate(self, probes: Ints) -> Estimates | None:
+    def estimate(self, probes: Ints) -> DistanceEstimates | None:
         if self._instead is None:
             try:
                 return super().estimate(probes)

@@ -8,7 +8,7 @@ import torch
 from ...arrays import Floats, Ints
 from . import kernels
 from .distance import Distance
-from .float_products import Estimates, Product
+from .float_products import DistanceEstimates, Product
 
 # A squared distance takes under 6 float32 roundings of (|x| + |y|)^2, and this exceeds the root
 # of that by enough to cover the rounding in centring and in measuring what was left over.
@@ -33,7 +33,7 @@ class QuantisedProduct(Product[Codes]):
     def prepare_gallery(self, rows: Ints) -> Codes:
         return self._quantise(rows, transposed=True)
 
-    def estimate(self, probes: Ints) -> Estimates | None:
+    def estimate(self, probes: Ints) -> DistanceEstimates | None:
         codes = self._quantise(probes, transposed=False)
         if self.overflows(codes.measures[1:]):
             return None
@@ -44,7 +44,7 @@ class QuantisedProduct(Product[Codes]):
                 return None
             values[:, span], gallery_slack[span] = _tile(codes, walks), walks.slack
         relative = 2 * (self.distance.parts + 8) * self.roundoff
-        return Estimates(values, codes.slack, gallery_slack, relative, self.unit)
+        return DistanceEstimates(values, codes.slack, gallery_slack, relative, self.unit)
 
     def _quantise(self, rows: Ints, *, transposed: bool) -> Codes:
         parts, channels = self.distance.parts, self.distance.channels

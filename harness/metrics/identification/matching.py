@@ -12,8 +12,8 @@ from ..distances import backends
 from ..distances.backends import DistanceBackend, in_parallel
 from ..distances.distance import OUT_OF_RANGE, Distance, spans
 from ..distances.distance_block import DistanceBlock, PairDistance, TooCoarseError
-from ..distances.float_products import Estimates
-from ..verification.verification import BlockScores, MatchCollector
+from ..distances.float_products import DistanceEstimates
+from ..verification.collectors import BlockScores, MatchCollector
 from . import cmc_map, rank_counting
 from .labels import Labels
 
@@ -36,10 +36,10 @@ class Matches:
     inp: Floats
 
 
-Scored = tuple[Matches, list[BlockScores]]
+_BlockResult = tuple[Matches, list[BlockScores]]
 
 
-class Space:
+class EmbeddingSpace:
     """Embeddings, [walks, parts, channels], under "euclidean" or "cosine" distance.
 
     They are read in place and never copied whole, so a memory map serves. `device` is "cpu" or a
@@ -59,7 +59,7 @@ class Space:
         max_rank: int = 20,
         cameras: Ints | None = None,
         retrieval: bool = False,
-        tally: MatchCollector | None = None,
+        collector: MatchCollector | None = None,
     ) -> Matches:
         """Rank the gallery for each probe. `subjects` and `cameras` are codes for every row.
 
@@ -67,30 +67,32 @@ class Space:
         adds AP and INP. `tally`, from `Tally.of`, collects verification and open-set scores.
         """
         probes, gallery = np.asarray(probe_rows, np.int64), np.asarray(gallery_rows, np.int64)
-        if tally is not None:
-            tally.check(len(probes))
+        if collector is not None:
+            collector.check(len(probes))
         if not len(probes) or not len(gallery):
             return _unmatched(len(probes), max_rank, retrieval)
         labels = Labels(gallery, subjects, cameras)
-        path = self._path(probes, gallery, labels, retrieval)
+        backend = self._backend(probes, gallery, labels, retrieval)
 
         # Overflow is found where it matters, and answered by a finer product or an error.
         @np.errstate(over="ignore", invalid="ignore", under="ignore")
-        def score(span: slice) -> Scored:
-            for block in path.blocks(probes[span], labels.same_subject(probes[span])):
+        def score(span: slice) -> _BlockResult:
+            for block in backend.blocks(probes[span], labels.same_subject(probes[span])):
                 with suppress(TooCoarseError):
-                    matches, listed = _score(block, max_rank, retrieval, tally, subjects)
-                    return matches, tally.collect(block, listed, span, subjects) if tally else []
+                    matches, listed = _score(block, max_rank, retrieval, collector, subjects)
+                    return matches, collector.collect(
+                        block, listed, span, subjects
+                    ) if collector else []
             raise GaitbenchError(OUT_OF_RANGE)
 
         widest = max(len(gallery), self._distance.size)
-        most, cores = (_GPU_BLOCK_PROBES, _GPU_CORES) if path.on_gpu else (_BLOCK_PROBES, None)
+        most, cores = (_GPU_BLOCK_PROBES, _GPU_CORES) if backend.on_gpu else (_BLOCK_PROBES, None)
         size = int(np.clip(_BLOCK_VALUES // widest, 1, most))
         blocks = in_parallel(score, spans(len(probes), size), size * widest * _BYTES_A_PAIR, cores)
-        return _join(blocks, tally)
+        return _join(blocks, collector)
 
     @np.errstate(over="ignore", invalid="ignore", under="ignore")
-    def _path(
+    def _backend(
         self, probes: Ints, gallery: Ints, labels: Labels, retrieval: bool
     ) -> DistanceBackend:
         """Retrieval places every true match, which int8 can do only where most of them rank early.
@@ -99,13 +101,13 @@ class Space:
         """
         job = self._distance, gallery, len(probes), self._device
         long = len(probes) * len(gallery) * self._distance.size >= 10 * backends.LARGE
-        path = DistanceBackend(*job, retrieval and not long)
-        if retrieval and path.coarse:
+        backend = DistanceBackend(*job, retrieval and not long)
+        if retrieval and backend.coarse:
             few = probes[:: -(-len(probes) // _PILOT_PROBES)]
-            block = next(path.blocks(few, labels.same_subject(few)), None)
+            block = next(backend.blocks(few, labels.same_subject(few)), None)
             if block is None or rank_counting.crowding(block) > _MOST_CROWDED:
                 return DistanceBackend(*job, fine=True)
-        return path
+        return backend
 
 
 def match_distances(
@@ -126,14 +128,14 @@ def match_distances(
     probes, gallery = np.arange(walks, walks + count), np.arange(walks)
     subjects = np.concatenate([gallery_subjects, probe_subjects])
     labels = Labels(gallery, subjects, None if cameras is None else np.concatenate(cameras[::-1]))
-    rulers = [PairDistance(lambda probe, walk: distances[probe - walks, walk])]
+    refiners = [PairDistance(lambda probe, walk: distances[probe - walks, walk])]
 
-    def score(span: slice) -> Scored:
+    def score(span: slice) -> _BlockResult:
         values = distances[span].astype(np.promote_types(distances.dtype, np.float32), order="C")
         if not np.isfinite(values).all():
             raise GaitbenchError("A distance is a NaN or an infinity. Give finite distances.")
-        estimates, rows = Estimates(values, np.zeros(len(values))), (probes[span], gallery)
-        block = DistanceBlock(estimates, rows, labels.same_subject(probes[span]), rulers)
+        estimates, rows = DistanceEstimates(values, np.zeros(len(values))), (probes[span], gallery)
+        block = DistanceBlock(estimates, rows, labels.same_subject(probes[span]), refiners)
         return _score(block, max_rank, True, None, subjects)[0], []
 
     size = max(1, 2**21 // walks)
@@ -144,10 +146,10 @@ def _score(
     block: DistanceBlock,
     max_rank: int,
     retrieval: bool,
-    tally: MatchCollector | None,
+    collector: MatchCollector | None,
     subjects: Ints,
 ) -> tuple[Matches, rank_counting.Shortlist]:
-    present = tally.present(subjects[block.gallery_rows]) if tally else None
+    present = collector.present(subjects[block.gallery_rows]) if collector else None
     listed = rank_counting.shortlist(block, 0 if retrieval else max_rank, present)
     if retrieval:
         ties = rank_counting.all_matches(block)
@@ -163,12 +165,12 @@ def _score(
     return Matches(block.count(block.true.probe) > 0, cmc, nearest, ap, inp), listed
 
 
-def _join(blocks: Iterable[Scored], tally: MatchCollector | None) -> Matches:
+def _join(blocks: Iterable[_BlockResult], collector: MatchCollector | None) -> Matches:
     fields = []
     for matches, entries in blocks:
         fields.append(vars(matches).values())
-        if tally is not None:
-            tally.add(entries)
+        if collector is not None:
+            collector.add(entries)
     return Matches(*(np.concatenate(field) for field in zip(*fields, strict=True)))
 
 

@@ -31,12 +31,12 @@ class Nearest(NamedTuple):
 def nearest(distance: Distance, probes: Ints, gallery: Ints, count: int) -> Iterator[Nearest]:
     """Yield the `count` nearest of some rows for each probe."""
     count = min(count, len(gallery))
-    path = DistanceBackend(distance, gallery, len(probes), None, fine=True)
+    backend = DistanceBackend(distance, gallery, len(probes), None, fine=True)
     nobody = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, bool)
 
     @np.errstate(over="ignore", invalid="ignore", under="ignore")
     def find(span: slice) -> list[Nearest]:
-        for block in path.blocks(probes[span], nobody):
+        for block in backend.blocks(probes[span], nobody):
             with suppress(TooCoarseError):
                 pairs = _candidates(block, count)
                 return _listed(pairs.probe, pairs.walk, pairs.low, count)
@@ -65,8 +65,8 @@ def _candidates(block: DistanceBlock, count: int) -> BoundedPairs:
     leading = np.argpartition(block.impostors, count - 1, axis=1)[:, :count]
     leaders = block.pairs(np.arange(block.size).repeat(count), leading.ravel())
     pairs = block.within(leaders.high.reshape(-1, count).max(axis=1))
-    for ruler in range(len(block.rulers)):
-        block.refine(pairs, _overlapping(pairs), ruler)
+    for level in range(len(block.refiners)):
+        block.refine(pairs, _overlapping(pairs), level)
     return pairs
 
 

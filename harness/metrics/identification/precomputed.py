@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...errors import GaitbenchError
-from ..verification.verification import MatchCollector
+from ..verification.collectors import MatchCollector
 from .matching import Matches, match_distances
 
 MOST_PAIRS = 500_000_000
@@ -42,7 +42,7 @@ class PrecomputedSpace:
         max_rank: int = 20,
         cameras: Ints | None = None,
         retrieval: bool = False,
-        tally: MatchCollector | None = None,
+        collector: MatchCollector | None = None,
     ) -> Matches:
         found = match_distances(
             self.between(probe_rows, gallery_rows),

@@ -73,24 +73,24 @@ def nearest(block: DistanceBlock, listed: Shortlist, present: Bools | None = Non
     pairs = listed.pairs
     leading = np.ones(len(pairs.walk), bool) if present is None else present[pairs.walk]
     leading &= pairs.low <= listed.ceiling[pairs.probe]
-    for ruler in range(len(block.rulers) + 1):
+    for level in range(len(block.refiners) + 1):
         leading &= pairs.low <= block.least(pairs.probe[leading], pairs.high[leading])[pairs.probe]
-        if ruler < len(block.rulers):
+        if level < len(block.refiners):
             rivalled = block.count(pairs.probe[leading]) > 1
-            block.refine(pairs, leading & rivalled[pairs.probe], ruler)
+            block.refine(pairs, leading & rivalled[pairs.probe], level)
     return leading
 
 
 def first_matches(block: DistanceBlock, listed: Shortlist) -> Ties:
     """Place the nearest true match of each ranked probe."""
     pairs, true = listed.pairs, listed.true
-    for ruler in range(len(block.rulers) + 1):
+    for level in range(len(block.refiners) + 1):
         low = block.least(pairs.probe[true], pairs.low[true])[pairs.probe]
         high = block.least(pairs.probe[true], pairs.high[true])[pairs.probe]
         close = (pairs.low <= high) & (pairs.high >= low) & listed.ranked[pairs.probe]
         tied = block.count(pairs.probe[close & ~true])
-        if ruler < len(block.rulers):
-            block.refine(pairs, close & (tied > 0)[pairs.probe], ruler)
+        if level < len(block.refiners):
+            block.refine(pairs, close & (tied > 0)[pairs.probe], level)
     ahead = block.count(pairs.probe[pairs.high < low])
     matches = block.count(pairs.probe[close & true])
     probe = np.flatnonzero(listed.ranked)
@@ -176,10 +176,10 @@ def _settle(block: DistanceBlock, match: Ints, owner: Ints, walk: Ints) -> tuple
     """Count the listed walks that are nearer than, and level with, their true `match[owner]`."""
     true, rival = block.true, match[owner]
     pairs = block.pairs(true.probe[rival], walk)
-    for ruler in range(len(block.rulers) + 1):
+    for level in range(len(block.refiners) + 1):
         close = (pairs.low <= true.high[rival]) & (pairs.high >= true.low[rival])
-        if ruler < len(block.rulers):
-            block.refine(pairs, close, ruler)
-            block.refine(true, np.bincount(rival[close], minlength=len(true.probe)) > 0, ruler)
+        if level < len(block.refiners):
+            block.refine(pairs, close, level)
+            block.refine(true, np.bincount(rival[close], minlength=len(true.probe)) > 0, level)
     nearer = np.bincount(owner[pairs.high < true.low[rival]], minlength=len(match))
     return nearer, np.bincount(owner[close], minlength=len(match))

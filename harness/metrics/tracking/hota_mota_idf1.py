@@ -16,7 +16,7 @@ from ..statistics.bootstrap import Bootstrap, draw_counts
 from ..statistics.intervals import FEWEST_SUBJECTS
 from .matches import HOTA_OVERLAPS, ClipTracks, MatchedBoxes
 
-Tally = dict[str, Floats]
+Counts = dict[str, Floats]
 """Sums that add up over clips: `[owners]`, or `[owners, HOTA_OVERLAPS]`."""
 
 _TITLES = {"hota": "HOTA", "deta": "DetA", "assa": "AssA", "idf1": "IDF1", "mota": "MOTA"}
@@ -37,13 +37,13 @@ def score_tracking(
     clips = dict(_clips(truth, predictions, [] if items is None else items.index.tolist()))
     titles = {item: str(item if items is None else items.at[item, "name"]) for item in clips}
     people = [f"{titles[i]}/{who}" for i, clip in clips.items() for who in clip.identities]
-    tallies = [_tally(clip) for clip in clips.values()]
-    tally = {name: np.concatenate([each[name] for each in tallies]) for name in tallies[0]}
-    is_person = tally["true"] > 0
+    by_clip = [_count_clip(clip) for clip in clips.values()]
+    totals = {name: np.concatenate([each[name] for each in by_clip]) for name in by_clip[0]}
+    is_person = totals["true"] > 0
 
     if len(clips) >= FEWEST_SUBJECTS:
         card, widen = Scorecard(list(titles.values())), 1.0
-        unit = np.repeat(np.arange(len(clips)), [len(each["true"]) for each in tallies])
+        unit = np.repeat(np.arange(len(clips)), [len(each["true"]) for each in by_clip])
     else:
         # Errors come in pairs when two people swap tracks, which at worst doubles the variance.
         card, widen = Scorecard(people), float(np.sqrt(2))
@@ -53,12 +53,12 @@ def score_tracking(
             f"With under {FEWEST_SUBJECTS} clips, the intervals resample people. "
             "They speak for this footage alone."
         )
-    by_unit = {name: _by_unit(sums, unit, len(card.subjects)) for name, sums in tally.items()}
-    _add_figures(card, by_unit, widen)
+    by_unit = {name: _by_unit(sums, unit, len(card.subjects)) for name, sums in totals.items()}
+    _add_metrics(card, by_unit, widen)
     card.outcomes = {
         "probe": np.array(people),
         "set": np.full(len(people), "tracking"),
-        "credit": tally["id_hits"][is_person] / tally["true"][is_person],
+        "credit": totals["id_hits"][is_person] / totals["true"][is_person],
     }
     return card
 
@@ -101,7 +101,7 @@ def _check_identities(rows: pd.DataFrame, side: str) -> None:
         )
 
 
-def _tally(clip: ClipTracks) -> Tally:
+def _count_clip(clip: ClipTracks) -> Counts:
     """Give a row to each identity, and then to each track that follows nobody.
 
     A track's false boxes are charged to the identity that it follows most.
@@ -153,10 +153,10 @@ def _by_unit(sums: Floats, unit: Ints, units: int) -> Floats:
     return totals
 
 
-def _add_figures(card: Scorecard, tally: Tally, widen: float) -> None:
+def _add_metrics(card: Scorecard, totals: Counts, widen: float) -> None:
     units = len(card.subjects)
     counts = np.vstack([np.ones(units), draw_counts(units).T])  # first, the data itself
-    for name, values in _figures({name: counts @ sums for name, sums in tally.items()}).items():
+    for name, values in _metrics({name: counts @ sums for name, sums in totals.items()}).items():
         span = units if name == "switches" else 1  # That is one switch in every unit.
         bootstrap = Bootstrap(float(values[0]), values[1:], units, span, widen)
         card.add_bootstrap(name, bootstrap, _SCALES.get(name, RATE))
@@ -168,7 +168,7 @@ def _add_figures(card: Scorecard, tally: Tally, widen: float) -> None:
     card.add_table("Tracking", [*_TITLES.values(), "switches"], {"boxes": [*_TITLES, "switches"]})
 
 
-def _figures(total: Tally) -> Tally:
+def _metrics(total: Counts) -> Counts:
     true = np.maximum(total["true"], 1)
     detection = total["hota_hits"] / (true[:, None] + total["hota_false"])
     association = total["association"] / np.maximum(total["hota_hits"], 1)

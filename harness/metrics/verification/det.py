@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ..statistics.bootstrap import Bootstrap, draw_counts
 from ..statistics.intervals import Estimate
-from .score_histograms import Scores
+from .weighted_distances import WeightedDistances
 
 _FEWEST_ERRORS = 10  # A false accept rate is measurable where it allows this many.
 _FEWEST_SUBJECTS = 8  # On each side, for an interval.
@@ -23,7 +23,7 @@ class DetCurve:
     """A threshold accepts the distances up to it. Ties are accepted in random order, so straight
     lines join the curve's points. The sides of the scores are subjects."""
 
-    def __init__(self, genuine: Scores, impostor: Scores, seed: int) -> None:
+    def __init__(self, genuine: WeightedDistances, impostor: WeightedDistances, seed: int) -> None:
         self._genuine = genuine[np.argsort(genuine.distance)]
         self._impostor = impostor[np.argsort(impostor.distance)]
         self._seed = seed

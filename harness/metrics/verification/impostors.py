@@ -4,7 +4,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ..distances.distance_block import DistanceBlock
-from .score_histograms import Scores, thin
+from .weighted_distances import WeightedDistances, thin
 
 _RESOLUTION = 1000
 _SAMPLED_PAIRS = 2 * 10**6  # The fewest that a match is sampled down to.
@@ -13,7 +13,7 @@ _NEAR_SHARE = 0.02  # Twice the largest false accept rate that is reported.
 _AUDITED = 24
 
 
-def sample(block: DistanceBlock, probes: Ints, pairs_in_match: int) -> Scores:
+def sample(block: DistanceBlock, probes: Ints, pairs_in_match: int) -> WeightedDistances:
     """Return sorted estimates that stand for these probes' impostors, with their places."""
     values = (block.impostors if len(probes) == block.size else block.impostors[probes]).ravel()
     stride = min(pairs_in_match // _SAMPLED_PAIRS, _WIDEST_STRIDE, len(values))
@@ -25,7 +25,7 @@ def sample(block: DistanceBlock, probes: Ints, pairs_in_match: int) -> Scores:
     kept, weight = thin(values[place], weight, _RESOLUTION)
     probe, walk = np.divmod(place[kept], len(block.gallery_rows))
     distance = values[place[kept]].astype(np.float64) * block.estimates.unit
-    return Scores(distance, weight, probes[probe], walk)
+    return WeightedDistances(distance, weight, probes[probe], walk)
 
 
 def _stratified(values: Floats, stride: int, seed: int) -> tuple[Ints, Floats]:
@@ -40,7 +40,7 @@ def _stratified(values: Floats, stride: int, seed: int) -> tuple[Ints, Floats]:
     return np.append(near, far), np.repeat([1.0, far_weight], [len(near), len(far)])
 
 
-def trustworthy(block: DistanceBlock, scores: Scores, pairs_in_match: int) -> bool:
+def trustworthy(block: DistanceBlock, scores: WeightedDistances, pairs_in_match: int) -> bool:
     """Measure a few of the scores, and say whether that leaves their ranks much as they were.
 
     The proven bounds are for the worst case, some fifty times the errors that occur.

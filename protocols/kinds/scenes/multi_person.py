@@ -20,7 +20,7 @@ from ....harness.data.walk_names import walk_names
 from ....harness.errors import GaitbenchError
 from ....harness.execution.model_runner import ModelRunner
 from ....harness.execution.requests import AnyTraining, Request, Training, Walks
-from ....harness.metrics.classification import votes
+from ....harness.metrics.classification.precision_recall import votes
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scale import ERROR_RATE
 from ....harness.metrics.scorecard import Scorecard

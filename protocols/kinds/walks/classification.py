@@ -12,10 +12,10 @@ from pydantic import Field, model_validator
 from ....harness.arrays import Floats, Ints
 from ....harness.data.walk_names import walk_names
 from ....harness.execution.requests import Outputs, Request, Training, read_together
-from ....harness.metrics import classification
+from ....harness.metrics.classification import precision_recall
+from ....harness.metrics.classification.nearest_class import class_scores
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.identification.precomputed import PrecomputedSpace
-from ....harness.metrics.nearest_class import class_scores
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ....harness.results.misses import Miss, Panel, as_outcome
 from ...dataset_view import DatasetView
@@ -50,7 +50,7 @@ class _Tested:
     sets: dict[str, Ints]
 
     def credit(self) -> Floats:
-        return classification.votes(self.scores)[np.arange(len(self.truth)), self.truth]
+        return precision_recall.votes(self.scores)[np.arange(len(self.truth)), self.truth]
 
 
 class Classification(WalkKind):
@@ -236,18 +236,20 @@ class Classification(WalkKind):
         return [metric_name(metric, name) for name in sorted(sets, key=lambda n: n != self.primary)]
 
     def _add_figures(self, card: Scorecard, tested: _Tested, classes: list[str]) -> None:
-        shares = classification.votes(tested.scores)
+        shares = precision_recall.votes(tested.scores)
         curves: dict[str, list[tuple[float, float]]] = {}
         for name, members in tested.sets.items():
             truth, scores = tested.truth[members], tested.scores[members]
-            macro = classification.macro_estimates(shares[members], truth, tested.subjects[members])
-            for metric, scale in classification.MACRO_SCALES.items():
+            macro = precision_recall.macro_estimates(
+                shares[members], truth, tested.subjects[members]
+            )
+            for metric, scale in precision_recall.MACRO_SCALES.items():
                 card.add(metric_name(metric, name), macro[metric], scale)
             if len(classes) <= MOST_CLASSES_DRAWN:
-                counts = classification.confusion(shares[members], truth)
+                counts = precision_recall.confusion(shares[members], truth)
                 card.matrices.append(self._confusion(name, counts, classes))
             each = {
-                classes[code]: classification.precision_at_recalls(scores[:, code], truth == code)
+                classes[code]: precision_recall.precision_at_recalls(scores[:, code], truth == code)
                 for code in np.unique(truth)
             }
             if len(tested.sets) > 1 or len(each) > MOST_CURVES:

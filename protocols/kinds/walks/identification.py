@@ -13,7 +13,7 @@ from ....harness.data.walk_names import walk_names
 from ....harness.execution.requests import Outputs, Request, Training
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
-from ....harness.metrics.verification.verification import ScoreCollector
+from ....harness.metrics.verification.collectors import ScoreCollector
 from ....harness.results.misses import Miss, as_outcome
 from ...selection import Clauses, Selection, columns
 from ...split import InapplicableError, Pairing, Split
@@ -83,7 +83,7 @@ class Identification(WalkKind):
         walks = walks.iloc[test]
         subjects, names = encode_labels(walks["subject"])
         grid = self.grid(walks, pairings)
-        tally = ScoreCollector(subjects[np.searchsorted(test, split.gallery)])
+        collector = ScoreCollector(subjects[np.searchsorted(test, split.gallery)])
         embeddings, metric = outputs[0].read(), outputs[0].metric
         found = search(
             outputs[0].space(embeddings),
@@ -93,14 +93,14 @@ class Identification(WalkKind):
             cameras=self.cameras(walks),
             max_rank=MAX_RANK,
             retrieval=self.retrieval,
-            tally=tally,
+            collector=collector,
         )
 
         card, found = self.summary(found, grid, subjects, names)
         if outputs[0].distances:
             card.notes.append("Its own distances rank each gallery apart, and set no threshold.")
         else:
-            add_verification(card, tally, list(found))
+            add_verification(card, collector, list(found))
         distance, most = Distance(embeddings, metric), MOST_MISSES // len(found)
         misses = self.misses(walks, pairings, found, grid, distance, most)
         card.outcomes = self.outcomes(found, grid, np.array(walk_names(walks)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....harness.arrays import Bools, Floats, Ints
 from ....harness.metrics.identification.matching import Matches
-from ....harness.metrics.verification.verification import MatchCollector, ScoreCollector
+from ....harness.metrics.verification.collectors import MatchCollector, ScoreCollector
 from ...split import Pairing
 
 
@@ -24,7 +24,7 @@ class Matcher(Protocol):
         max_rank: int,
         cameras: Ints | None,
         retrieval: bool,
-        tally: MatchCollector | None,
+        collector: MatchCollector | None,
     ) -> Matches: ...
 
 
@@ -77,7 +77,7 @@ def search(
     cameras: Ints | None,
     max_rank: int,
     retrieval: bool = False,
-    tally: ScoreCollector | None = None,
+    collector: ScoreCollector | None = None,
 ) -> dict[str, SetMatches]:
     """Match each set that has probes. Sets with one gallery share a pass over it."""
     sharing: dict[bytes, list[Pairing]] = {}
@@ -103,7 +103,7 @@ def search(
                 max_rank=max_rank,
                 cameras=cameras,
                 retrieval=retrieval,
-                tally=tally.of(shares) if tally else None,
+                collector=collector.of(shares) if collector else None,
             )
             for name, member in members.items():
                 found[name].defined[found[name].rows, column] = True

@@ -2,14 +2,14 @@
 
 from ....harness.metrics.scale import ERROR_RATE, RATE
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
-from ....harness.metrics.verification.verification import (
+from ....harness.metrics.verification.collectors import (
     FALSE_ACCEPT_RATES,
     FALSE_ALARM_RATES,
     ScoreCollector,
 )
 
 
-def add_verification(card: Scorecard, tally: ScoreCollector, sets: list[str]) -> None:
+def add_verification(card: Scorecard, collector: ScoreCollector, sets: list[str]) -> None:
     """Add the figures that there are enough impostors to measure."""
     columns = {"eer": "EER"}
     columns |= {f"tar-far-{rate:g}": f"TAR at {100 * rate:g}% FAR" for rate in FALSE_ACCEPT_RATES}
@@ -18,11 +18,11 @@ def add_verification(card: Scorecard, tally: ScoreCollector, sets: list[str]) ->
     }
     rows, lines = {}, {}
     for name in sets:
-        verification = tally.verification(name)
+        verification = collector.verification(name)
         figures = [
             (verification.eer, ERROR_RATE),
             *((figure, RATE) for figure in verification.true_accepts.values()),
-            *((figure, ERROR_RATE) for figure in tally.open_set(name).values()),
+            *((figure, ERROR_RATE) for figure in collector.open_set(name).values()),
         ]
         row = rows[name or "all"] = [metric_name(metric, name) for metric in columns]
         for metric, (figure, scale) in zip(row, figures, strict=True):

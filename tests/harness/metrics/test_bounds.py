@@ -19,9 +19,9 @@ def test_every_estimate_lies_within_its_bound(shape, case, metric):
     for dtype in (np.float32, np.float64):
         distance = Distance(reference.embed(np.arange(80) % 20, shape, case, dtype), metric)
         exact = distance.exact(LEFT, RIGHT)
-        ruler = backends._compiled_ruler(distance)
-        quick = ruler.measure(LEFT, RIGHT)
-        assert (abs(quick - exact) <= ruler.absolute + ruler.relative * quick).all()
+        compiled = backends._compiled_distance(distance)
+        quick = compiled.measure(LEFT, RIGHT)
+        assert (abs(quick - exact) <= compiled.absolute + compiled.relative * quick).all()
         products = [FloatProduct(distance, GALLERY, kind) for kind in (np.float32, np.float64)]
         for product in [*products, QuantisedProduct(distance, GALLERY)]:
             assert_within(product, case)

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from gaitbench.harness.metrics import classification, nearest_class
+from gaitbench.harness.metrics.classification import nearest_class, precision_recall
+from gaitbench.harness.metrics.classification.nearest_class import class_scores
 from gaitbench.harness.metrics.distances.distance import Distance
-from gaitbench.harness.metrics.nearest_class import class_scores
 
 
 @pytest.mark.filterwarnings("ignore:.*(single label|unique classes)")
@@ -15,8 +15,8 @@ def test_figures_agree_with_scikit_learn(seed, classes, samples):
     rng = np.random.default_rng(seed)
     truth = rng.integers(classes, size=samples)
     scores = rng.normal(size=(samples, classes)) + np.eye(classes)[truth]
-    predicted, shares = scores.argmax(axis=1), classification.votes(scores)
-    ours = classification.macro_estimates(shares, truth, rng.integers(8, size=samples))
+    predicted, shares = scores.argmax(axis=1), precision_recall.votes(scores)
+    ours = precision_recall.macro_estimates(shares, truth, rng.integers(8, size=samples))
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
         truth, predicted, average="macro", zero_division=0
     )
@@ -35,11 +35,13 @@ def test_figures_agree_with_scikit_learn(seed, classes, samples):
         }
     )
     expected = metrics.confusion_matrix(truth, predicted, labels=range(classes))
-    np.testing.assert_array_equal(classification.confusion(shares, truth), expected)
+    np.testing.assert_array_equal(precision_recall.confusion(shares, truth), expected)
 
     rounded, positive = scores[:, truth[0]].round(1), truth == truth[0]
     theirs = metrics.precision_recall_curve(positive, rounded)
-    for own, other in zip(classification.precision_recall(rounded, positive), theirs, strict=False):
+    for own, other in zip(
+        precision_recall.precision_recall(rounded, positive), theirs, strict=False
+    ):
         np.testing.assert_allclose(own, other[-2::-1])
 
 
@@ -51,7 +53,7 @@ def test_the_interval_of_macro_recall_covers_its_true_value(classes_are_subjects
     for _ in range(100):
         right = rng.random(320) < rng.beta(6, 4, 40)[subjects]
         predicted = np.where(right, truth, (truth + 1) % (truth.max() + 1))
-        recall = classification.macro_estimates(
+        recall = precision_recall.macro_estimates(
             np.eye(truth.max() + 1)[predicted], truth, subjects
         )["recall"]
         covered += recall.low <= 0.6 <= recall.high
@@ -76,6 +78,6 @@ def test_the_nearest_class_and_its_ties_are_exact(metric, form, path, monkeypatc
     expected = -np.stack([full[:, targets == c].min(axis=1) for c in range(6)], axis=1)
     scores = class_scores(distance, probes, references, targets, 7)
     np.testing.assert_array_equal(
-        classification.votes(scores)[:, :6], classification.votes(expected)
+        precision_recall.votes(scores)[:, :6], precision_recall.votes(expected)
     )
     np.testing.assert_allclose(scores[:, :6], expected, atol=1e-2)

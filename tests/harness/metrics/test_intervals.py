@@ -4,13 +4,13 @@ from scipy import stats
 
 from benchmarks.coverage import RATES, coverage, false_verdicts, key, old_figures
 from benchmarks.simulated_scores import DESIGNS, KINDS, PAIRED, Design
-from gaitbench.harness.metrics.classification import macro_estimates
+from gaitbench.harness.metrics.classification.precision_recall import macro_estimates
 from gaitbench.harness.metrics.scale import ERROR_RATE, RATE, Scale, error_count
 from gaitbench.harness.metrics.statistics.bootstrap import Bootstrap, draw_counts
 from gaitbench.harness.metrics.statistics.intervals import Estimate, over_seeds, rate, rate_bounds
 from gaitbench.harness.metrics.statistics.paired_test import Paired, difference, ranks
 from gaitbench.harness.metrics.verification.det import DetCurve
-from gaitbench.harness.metrics.verification.score_histograms import Scores
+from gaitbench.harness.metrics.verification.weighted_distances import WeightedDistances
 
 MEANS = ["rate", "cells", "mAP"]
 STRONG = Design(50, 20, 0.3)
@@ -96,10 +96,10 @@ def test_more_misses_never_raise_a_resampled_lower_bound():
     rng, subjects = np.random.default_rng(0), np.arange(12).repeat(4)
     truth, predicted = np.arange(48) % 3, np.arange(48) % 3
     left, right = np.nonzero(~np.eye(12, dtype=bool))
-    impostor = Scores(rng.normal(size=len(left)), np.ones(len(left)), left, right)
+    impostor = WeightedDistances(rng.normal(size=len(left)), np.ones(len(left)), left, right)
     distances, lows = np.full(48, -9.0), []
     for missed in rng.permutation(48)[:30]:
-        curve = DetCurve(Scores(distances, np.ones(48), subjects, subjects), impostor, 0)
+        curve = DetCurve(WeightedDistances(distances, np.ones(48), subjects, subjects), impostor, 0)
         recall = macro_estimates(np.eye(3)[predicted], truth, subjects)["recall"]
         lows.append([recall.low, 1 - curve.misses_at(0.1).high, 1 - curve.equal_error().high])
         distances[missed], predicted[missed] = 9, (truth[missed] + 1) % 3

@@ -13,7 +13,7 @@ from gaitbench.harness.errors import GaitbenchError
 from gaitbench.harness.metrics.distances import backends, float_products
 from gaitbench.harness.metrics.identification import matching, rank_counting
 from gaitbench.harness.metrics.identification.labels import Labels
-from gaitbench.harness.metrics.identification.matching import Space, match_distances
+from gaitbench.harness.metrics.identification.matching import EmbeddingSpace, match_distances
 from tests.harness.metrics import reference
 
 METRICS = ["euclidean", "cosine"]
@@ -55,7 +55,7 @@ def test_every_path_gives_the_definitions_ranks_and_ties(case, metric, path, sma
     for shape, dtype in [((4, 24), np.float32), ((1, 70), np.float64)]:
         embeddings, truth = hard_case(case, metric, shape, dtype)
         for options in [{"max_rank": 1}, {"max_rank": 5}, {"max_rank": 5, "retrieval": True}]:
-            got = Space(embeddings, metric).match(
+            got = EmbeddingSpace(embeddings, metric).match(
                 PROBES, GALLERY, SUBJECTS, cameras=CAMERAS, **options
             )
             assert_agrees(got, truth, "retrieval" in options)
@@ -74,7 +74,7 @@ def test_the_coarsest_product_is_enough_however_much_it_leaves_undecided(
     monkeypatch.setattr(matching, "DistanceBackend", Patient)
     embeddings, truth = hard_case(case, metric, (4, 24), np.float32)
     for retrieval in (False, True):
-        got = Space(embeddings, metric).match(
+        got = EmbeddingSpace(embeddings, metric).match(
             PROBES, GALLERY, SUBJECTS, max_rank=5, cameras=CAMERAS, retrieval=retrieval
         )
         assert_agrees(got, truth, retrieval)
@@ -88,7 +88,7 @@ def test_points_on_a_small_grid_tie_as_they_should(data, probes, walks, retrieva
     sides = np.arange(probes), np.arange(probes, rows)
     matrix = reference.distances(embeddings, "euclidean", *sides)
     truth = expected(matrix, *sides, subjects, cameras)
-    got = Space(embeddings, "euclidean").match(
+    got = EmbeddingSpace(embeddings, "euclidean").match(
         *sides, subjects, max_rank=5, cameras=cameras, retrieval=retrieval
     )
     assert_agrees(got, truth, retrieval)
@@ -97,7 +97,9 @@ def test_points_on_a_small_grid_tie_as_they_should(data, probes, walks, retrieva
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_constant_embedding_scores_exactly_chance(metric, path):
     subjects = np.arange(100) % 50
-    got = Space(np.ones((100, 2, 8), np.float32), metric).match(range(50), range(50, 100), subjects)
+    got = EmbeddingSpace(np.ones((100, 2, 8), np.float32), metric).match(
+        range(50), range(50, 100), subjects
+    )
     assert (got.cmc[:, 0] == 1 / 50).all()
     np.testing.assert_allclose(got.cmc, np.tile(np.arange(1, 21) / 50, (50, 1)))
 
@@ -105,14 +107,14 @@ def test_a_constant_embedding_scores_exactly_chance(metric, path):
 def test_a_zero_vector_is_as_far_as_a_right_angle(path):
     # From the probe: 60 degrees, a zero vector (the true match), a right angle and 120 degrees.
     embeddings = np.array([[3, 0], [1, 3**0.5], [0, 0], [0, 7], [-1, 3**0.5]])[:, None]
-    got = Space(embeddings, "cosine").match(
+    got = EmbeddingSpace(embeddings, "cosine").match(
         [0], [1, 2, 3, 4], np.array([0, 1, 0, 2, 3]), max_rank=4
     )
     assert got.cmc.tolist() == [[0, 0.5, 1, 1]]
 
 
 def test_empty_probe_sets_and_galleries_score_nothing():
-    space = Space(reference.embed(SUBJECTS, (2, 4)), "euclidean")
+    space = EmbeddingSpace(reference.embed(SUBJECTS, (2, 4)), "euclidean")
     assert space.match([], GALLERY, SUBJECTS).cmc.shape == (0, 20)
     got = space.match(PROBES, [], SUBJECTS, retrieval=True)
     assert not np.column_stack([got.enrolled, got.cmc, got.ap, got.inp]).any()
@@ -125,7 +127,7 @@ def test_a_read_only_memory_map_and_a_gallery_too_large_to_hold(
     monkeypatch.setattr(float_products, "_HELD_BYTES", 37 * 96)
     embeddings, truth = hard_case("plain", "euclidean", (4, 24), np.float32)
     np.save(tmp_path / "embeddings.npy", embeddings)
-    space = Space(np.load(tmp_path / "embeddings.npy", mmap_mode="r"), "euclidean")
+    space = EmbeddingSpace(np.load(tmp_path / "embeddings.npy", mmap_mode="r"), "euclidean")
     assert_agrees(space.match(PROBES, GALLERY, SUBJECTS, max_rank=5, cameras=CAMERAS), truth, False)
 
 
@@ -136,14 +138,14 @@ def test_values_that_have_no_distance_are_refused(value, row, metric, path):
     embeddings = reference.embed(SUBJECTS, (2, 4), dtype=np.float64)
     embeddings[row, 1, 2] = value
     with pytest.raises(GaitbenchError, match="NaN, an infinity"):
-        Space(embeddings, metric).match(PROBES, GALLERY, SUBJECTS)
+        EmbeddingSpace(embeddings, metric).match(PROBES, GALLERY, SUBJECTS)
 
 
 def test_an_unknown_metric_or_shape_is_refused():
     with pytest.raises(GaitbenchError, match="'euclidean' or 'cosine'"):
-        Space(np.ones((2, 1, 3)), "manhattan")
+        EmbeddingSpace(np.ones((2, 1, 3)), "manhattan")
     with pytest.raises(GaitbenchError, match="parts, channels"):
-        Space(np.ones((2, 3)), "cosine")
+        EmbeddingSpace(np.ones((2, 3)), "cosine")
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
@@ -164,12 +166,14 @@ def test_gathering_the_near_impostors_changes_no_rank(case, share, monkeypatch):
     monkeypatch.setattr(rank_counting, "_WORTH_GATHERING", share)
     embeddings, truth = hard_case(case, "euclidean", (4, 24), np.float32)
     options = {"cameras": CAMERAS, "max_rank": 5, "retrieval": True}
-    assert_agrees(Space(embeddings, "euclidean").match(PROBES, GALLERY, SUBJECTS, **options), truth)
+    assert_agrees(
+        EmbeddingSpace(embeddings, "euclidean").match(PROBES, GALLERY, SUBJECTS, **options), truth
+    )
 
 
 def test_a_match_leaves_the_thread_counts_alone(small_tiles):
     before = torch.get_num_threads(), backends._cores()
-    Space(reference.embed(SUBJECTS, (2, 4)), "euclidean").match(PROBES, GALLERY, SUBJECTS)
+    EmbeddingSpace(reference.embed(SUBJECTS, (2, 4)), "euclidean").match(PROBES, GALLERY, SUBJECTS)
     assert (torch.get_num_threads(), backends._cores()) == before
 
 
@@ -190,8 +194,8 @@ def test_retrieval_starts_at_int8_unless_it_is_crowded(case, most_crowded, monke
     monkeypatch.setattr(backends, "fast_int8", lambda: True)
     monkeypatch.setattr(matching, "_MOST_CROWDED", most_crowded)
     embeddings, truth = hard_case(case, "euclidean", (1, 70), np.float64)
-    space, options = Space(embeddings, "euclidean", device="cpu"), {"cameras": CAMERAS}
-    path = space._path(PROBES, GALLERY, Labels(GALLERY, SUBJECTS, CAMERAS), retrieval=True)
+    space, options = EmbeddingSpace(embeddings, "euclidean", device="cpu"), {"cameras": CAMERAS}
+    path = space._backend(PROBES, GALLERY, Labels(GALLERY, SUBJECTS, CAMERAS), retrieval=True)
     assert path.coarse == (most_crowded > 0)
     assert_agrees(
         space.match(PROBES, GALLERY, SUBJECTS, max_rank=5, retrieval=True, **options), truth

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from benchmarks import opengait_evaluator, retrieval, scoring
-from gaitbench.harness.metrics.identification.matching import Space
+from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
 from tests.peers import from_opengait, from_torchreid
 
 
@@ -42,7 +42,7 @@ def test_cmc_ap_and_inp_agree_with_opengait(walks, metric):
         return {"cmc": cmc, "ap": ap, "inp": inp}
 
     theirs = from_opengait(f"cmc-ap-inp-{metric}", run)
-    got = Space(walks.embeddings, metric).match(*sides, walks.subject, retrieval=True)
+    got = EmbeddingSpace(walks.embeddings, metric).match(*sides, walks.subject, retrieval=True)
     np.testing.assert_allclose(got.cmc[got.enrolled].mean(axis=0), theirs["cmc"], atol=1e-6)
     np.testing.assert_allclose(got.ap[got.enrolled], theirs["ap"])
     np.testing.assert_allclose(got.inp[got.enrolled], theirs["inp"])
@@ -62,7 +62,9 @@ def test_the_camera_filter_agrees_with_torchreid(walks, monkeypatch):
         return {"cmc": cmc, "map": mean_ap}
 
     theirs = from_torchreid("camera-filter", run)
-    got = Space(flat, "euclidean").match(*sides, walks.subject, cameras=walks.view, retrieval=True)
+    got = EmbeddingSpace(flat, "euclidean").match(
+        *sides, walks.subject, cameras=walks.view, retrieval=True
+    )
     assert not got.enrolled.all()
     np.testing.assert_allclose(retrieval.summary(got)[0], theirs["cmc"], atol=1e-6)
     assert retrieval.summary(got)[1] == pytest.approx(theirs["map"])

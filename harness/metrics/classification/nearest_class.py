@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..errors import GaitbenchError
-from .distances.backends import DistanceBackend, in_parallel
-from .distances.distance import OUT_OF_RANGE, Distance, spans
-from .distances.distance_block import DistanceBlock, TooCoarseError, places
-from .identification import rank_counting
+from ...arrays import Floats, Ints
+from ...errors import GaitbenchError
+from ..distances.backends import DistanceBackend, in_parallel
+from ..distances.distance import OUT_OF_RANGE, Distance, spans
+from ..distances.distance_block import DistanceBlock, TooCoarseError, places
+from ..identification import rank_counting
 
 _BLOCK = 256
 _FEWEST_A_CLASS = 200  # With fewer references, measuring each class's nearest undoes int8's gain.
@@ -27,7 +27,7 @@ def class_scores(
     references, targets = references[order], targets[order]
     present, starts = np.unique(targets, return_index=True)
     fine = len(references) < _FEWEST_A_CLASS * len(present)
-    path = DistanceBackend(distance, references, len(probes), None, fine)
+    backend = DistanceBackend(distance, references, len(probes), None, fine)
 
     def scores(block: DistanceBlock) -> Floats:
         listed = rank_counting.shortlist(block, 0, None)
@@ -42,7 +42,7 @@ def class_scores(
 
     @np.errstate(over="ignore", invalid="ignore", under="ignore")
     def score(span: slice) -> Floats:
-        for block in path.blocks(probes[span], _NO_MATCHES):
+        for block in backend.blocks(probes[span], _NO_MATCHES):
             with suppress(TooCoarseError):
                 return scores(block)
         raise GaitbenchError(OUT_OF_RANGE)

@@ -9,10 +9,10 @@ from pycocotools import mask as rle
 
 from benchmarks import mask_ap
 from gaitbench.harness.errors import GaitbenchError
-from gaitbench.harness.metrics.detection.average_precision import coco_figures, score_segmentation
-from gaitbench.harness.metrics.detection.coco import FIGURES, SIZES
+from gaitbench.harness.metrics.detection.average_precision import coco_metrics, score_segmentation
+from gaitbench.harness.metrics.detection.coco import COCO_METRICS, SIZES
 from gaitbench.harness.metrics.detection.matches import Overlaps
-from gaitbench.harness.metrics.detection.resampled_ap import Draws
+from gaitbench.harness.metrics.detection.resampled_ap import ImageResamples
 from gaitbench.harness.scenes import annotations
 from gaitbench.harness.scenes.formats.coco import read_coco_results, read_coco_truth
 from tests.harness.scenes.samples import coco_sample, write
@@ -75,7 +75,7 @@ def read(paths):
 def drawn(items, truth, predictions, kind, counts):
     placed = (rows.assign(image=rows["item"]) for rows in (truth, predictions))
     overlaps = Overlaps(items[["height", "width"]].to_numpy(), *placed, kind)
-    draws = Draws(np.array(counts, np.float32)[:, None], np.arange(len(items)))
+    draws = ImageResamples(np.array(counts, np.float32)[:, None], np.arange(len(items)))
     figures = draws.coco({size: overlaps.coco(size) for size in SIZES})
     return {f"{kind}/{name}": values[0] for name, values in figures.items() if values[0] >= 0}
 
@@ -86,7 +86,7 @@ def test_the_official_figures_come_out_each_inside_its_interval(kind, theirs):
     official = [float(figure) for figure in re.findall(r"\] = (\S+)", report)[:12]]
     names = "instances_val2014_100.json", f"instances_val2014_fake{theirs}100_results.json"
     card = score_segmentation(*read([coco_sample(name) for name in names]))
-    estimates = [card.metrics[f"{kind}/{name}"] for name in FIGURES]
+    estimates = [card.metrics[f"{kind}/{name}"] for name in COCO_METRICS]
     assert [round(estimate.value, 3) for estimate in estimates] == official
     assert all(e.low < e.value < e.high < e.low + 0.2 for e in estimates)
     assert card.headline[0] == f"{kind}/ap"
@@ -98,10 +98,10 @@ def test_the_official_figures_come_out_each_inside_its_interval(kind, theirs):
 @given(seed=st.integers(0, 10**6), kind=st.sampled_from(["box", "mask"]))
 def test_figures_and_resampled_matches_agree_with_pycocotools(tmp_path_factory, seed, kind):
     paths = random_files(tmp_path_factory.mktemp("coco"), seed)
-    stats = zip(FIGURES, mask_ap.theirs(*mask_ap.load(*paths), kind), strict=True)
+    stats = zip(COCO_METRICS, mask_ap.theirs(*mask_ap.load(*paths), kind), strict=True)
     expected = {f"{kind}/{name}": value for name, value in stats if value != -1}
     tables = read(paths)
-    assert coco_figures(*tables, kind) == pytest.approx(expected)
+    assert coco_metrics(*tables, kind) == pytest.approx(expected)
     # COCO's recall steps are rounded, so that 7/10 falls short of its 0.7. A draw's are exact.
     assert drawn(*tables, kind, [1] * 4) == pytest.approx(expected, abs=0.003)
 
@@ -114,7 +114,7 @@ def test_a_draw_scores_as_the_images_would_if_repeated(tmp_path):
         annotations.join(rows[rows["item"] == old].assign(item=n) for n, old in enumerate(copies))
         for rows in (truth, predictions)
     )
-    expected = coco_figures(images(6), *repeated, "box")
+    expected = coco_metrics(images(6), *repeated, "box")
     assert expected["box/ap"] > 0
     assert drawn(items, truth, predictions, "box", [3, 0, 1, 2]) == pytest.approx(expected)
 

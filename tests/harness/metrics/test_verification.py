@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_curve
 
-from gaitbench.harness.metrics.identification.matching import Space
-from gaitbench.harness.metrics.verification import impostors, verification
+from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
+from gaitbench.harness.metrics.verification import collectors, impostors
+from gaitbench.harness.metrics.verification.collectors import ScoreCollector
 from gaitbench.harness.metrics.verification.det import DetCurve
-from gaitbench.harness.metrics.verification.score_histograms import Scores, thin
-from gaitbench.harness.metrics.verification.verification import ScoreCollector
+from gaitbench.harness.metrics.verification.weighted_distances import WeightedDistances, thin
 from tests.harness.metrics import reference
 
 SUBJECTS = np.arange(900) % 100
@@ -23,9 +23,9 @@ def embed(case):
 
 
 def collect(embeddings, metric, sets, galleries=GALLERIES, seed=0):
-    space, result = Space(embeddings, metric), ScoreCollector(SUBJECTS, seed=seed)
+    space, result = EmbeddingSpace(embeddings, metric), ScoreCollector(SUBJECTS, seed=seed)
     for gallery in galleries:
-        space.match(PROBES, gallery, SUBJECTS, tally=result.of(sets))
+        space.match(PROBES, gallery, SUBJECTS, collector=result.of(sets))
     return result
 
 
@@ -56,7 +56,7 @@ def assert_verifies(got, curve, tolerance=0.002):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("case", CASES)
 def test_figures_pooled_over_matches_agree_with_every_pair_sorted(case, metric, path, monkeypatch):
-    monkeypatch.setattr(verification, "_WAITING_SCORES", 10_000)
+    monkeypatch.setattr(collectors, "_WAITING_SCORES", 10_000)
     monkeypatch.setattr("gaitbench.harness.metrics.verification.det._REPLICATES", 20)
     result = collect(embed(case), metric, {"all": PROBES >= 0})
     pairs, searches = exact_curves(case, metric)
@@ -96,9 +96,11 @@ def test_a_probe_counts_in_each_set_that_lists_it_and_in_no_other():
 
 
 def test_a_tally_changes_nothing_that_the_match_returns(path):
-    space = Space(embed("duplicates"), "euclidean")
+    space = EmbeddingSpace(embed("duplicates"), "euclidean")
     share = ScoreCollector(SUBJECTS, absent_share=0.5).of({"all": PROBES >= 0})
-    alone, tallied = (space.match(PROBES, GALLERIES[0], SUBJECTS, tally=t) for t in (None, share))
+    alone, tallied = (
+        space.match(PROBES, GALLERIES[0], SUBJECTS, collector=t) for t in (None, share)
+    )
     np.testing.assert_equal(vars(alone), vars(tallied))
 
 
@@ -146,10 +148,10 @@ def test_intervals_cover_the_truth_when_the_threshold_is_what_varies():
     for _ in range(40):
         lure = rng.normal(size=40) * 0.5
         impostor = lure[left] + lure[right] + rng.normal(size=len(left)) * 0.5**0.5
-        genuine = Scores(rng.normal(size=4000) - 1.2816, np.ones(4000), subject, subject)
-        found = DetCurve(genuine, Scores(impostor, np.ones(len(left)), left, right), 0).misses_at(
-            0.1
-        )
+        genuine = WeightedDistances(rng.normal(size=4000) - 1.2816, np.ones(4000), subject, subject)
+        found = DetCurve(
+            genuine, WeightedDistances(impostor, np.ones(len(left)), left, right), 0
+        ).misses_at(0.1)
         covered += found.low <= 0.5 <= found.high
         assert found.high - found.low < 0.45
     assert covered >= 35

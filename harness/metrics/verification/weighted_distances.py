@@ -9,7 +9,7 @@ from ...arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
-class Scores:
+class WeightedDistances:
     """Distances that each stand for `weight` comparisons, and the two sides of each."""
 
     distance: Floats
@@ -20,20 +20,20 @@ class Scores:
     def __len__(self) -> int:
         return len(self.distance)
 
-    def __getitem__(self, chosen: Ints | Bools) -> "Scores":
-        return Scores(*(column[chosen] for column in vars(self).values()))
+    def __getitem__(self, chosen: Ints | Bools) -> "WeightedDistances":
+        return WeightedDistances(*(column[chosen] for column in vars(self).values()))
 
     @classmethod
-    def join(cls, pieces: Iterable["Scores"]) -> "Scores":
+    def join(cls, pieces: Iterable["WeightedDistances"]) -> "WeightedDistances":
         """Return the pieces end to end."""
         none = cls(np.empty(0), np.empty(0), np.empty(0, np.int32), np.empty(0, np.int32))
         columns = zip(*(vars(piece).values() for piece in (none, *pieces)), strict=True)
         return cls(*(np.concatenate(column) for column in columns))
 
-    def thinned(self, resolution: int) -> "Scores":
+    def thinned(self, resolution: int) -> "WeightedDistances":
         """Return `thin` of these scores, sorted."""
         kept, weight = thin(self.distance, self.weight, resolution)
-        return Scores(self.distance[kept], weight, self.left[kept], self.right[kept])
+        return WeightedDistances(self.distance[kept], weight, self.left[kept], self.right[kept])
 
 
 def thin(distance: Floats, weight: Floats, resolution: int) -> tuple[Ints, Floats]:

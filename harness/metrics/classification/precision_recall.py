@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from .scale import ERROR_RATE, RATE
-from .statistics.bootstrap import Bootstrap, draw_counts
-from .statistics.intervals import Estimate
+from ...arrays import Floats, Ints
+from ..scale import ERROR_RATE, RATE
+from ..statistics.bootstrap import Bootstrap, draw_counts
+from ..statistics.intervals import Estimate
 
 MACRO_SCALES = {
     "precision": RATE,
@@ -33,7 +33,7 @@ def confusion(shares: Floats, truth: Ints) -> Floats:
     return matrix
 
 
-def macro_figures(hits: Floats, actual: Floats, predicted: Floats) -> dict[str, Floats]:
+def macro_metrics(hits: Floats, actual: Floats, predicted: Floats) -> dict[str, Floats]:
     """Return means over classes, from `[..., classes]` counts.
 
     As in scikit-learn, a class counts if it occurs or is predicted, and 0/0 is 0.
@@ -63,20 +63,20 @@ def macro_estimates(shares: Floats, truth: Ints, subjects: Ints) -> dict[str, Es
     """Return the macro figures, each with a seeded bootstrap interval over subjects."""
     _, subjects = np.unique(subjects, return_inverse=True)
     count = int(subjects.max()) + 1
-    tallies = np.zeros((3, count, shares.shape[1]))
-    np.add.at(tallies[0], (subjects, truth), shares[np.arange(len(truth)), truth])
-    np.add.at(tallies[1], (subjects, truth), 1)
-    np.add.at(tallies[2], subjects, shares)
-    values = macro_figures(*tallies.sum(axis=1))
+    totals = np.zeros((3, count, shares.shape[1]))
+    np.add.at(totals[0], (subjects, truth), shares[np.arange(len(truth)), truth])
+    np.add.at(totals[1], (subjects, truth), 1)
+    np.add.at(totals[2], subjects, shares)
+    values = macro_metrics(*totals.sum(axis=1))
     draws = draw_counts(count).T
-    if ((tallies[1] > 0).sum(axis=0) <= 1).all() and ((tallies[1] > 0).sum(axis=1) == 1).all():
+    if ((totals[1] > 0).sum(axis=0) <= 1).all() and ((totals[1] > 0).sum(axis=1) == 1).all():
         # The classes are the subjects. A resample that lacks a subject would score its class as
         # never right, so resample the classes, each with the counts that it really has.
-        present = tallies[1].argmax(axis=1)
+        present = totals[1].argmax(axis=1)
         picks = np.repeat(np.tile(present, len(draws)), draws.astype(np.int64).ravel())
-        resampled = macro_figures(*tallies.sum(axis=1)[:, picks.reshape(draws.shape)])
+        resampled = macro_metrics(*totals.sum(axis=1)[:, picks.reshape(draws.shape)])
     else:
-        resampled = macro_figures(*(draws @ tallies))
+        resampled = macro_metrics(*(draws @ totals))
     # A wrong answer harms only two of the classes, so these two metrics can't fall far.
     classes = max(shares.shape[1], 2)
     spans = {"specificity": 1 / (classes - 1), "one-vs-rest-accuracy": 2 / classes}

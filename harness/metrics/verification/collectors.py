@@ -12,7 +12,7 @@ from ..identification import rank_counting
 from ..statistics.intervals import Estimate
 from . import impostors
 from .det import DetCurve
-from .score_histograms import Scores
+from .weighted_distances import WeightedDistances
 
 FALSE_ACCEPT_RATES = (1e-2, 1e-3, 1e-4)
 FALSE_ALARM_RATES = (1e-2, 1e-1)
@@ -34,10 +34,10 @@ class BlockScores:
     """What one block adds to one probe set. The sides of each score are subjects."""
 
     name: str
-    genuine: Scores
-    impostor: Scores
-    mated: Scores  # An open-set search that names the wrong subject is at infinity.
-    unmated: Scores
+    genuine: WeightedDistances
+    impostor: WeightedDistances
+    mated: WeightedDistances  # An open-set search that names the wrong subject is at infinity.
+    unmated: WeightedDistances
 
 
 class ScoreCollector:
@@ -82,10 +82,10 @@ class ScoreCollector:
         entries = self._entries[name]
         return BlockScores(
             name,
-            Scores.join(entry.genuine for entry in entries),
-            Scores.join(entry.impostor for entry in entries).thinned(_RESOLUTION),
-            Scores.join(entry.mated for entry in entries),
-            Scores.join(entry.unmated for entry in entries),
+            WeightedDistances.join(entry.genuine for entry in entries),
+            WeightedDistances.join(entry.impostor for entry in entries).thinned(_RESOLUTION),
+            WeightedDistances.join(entry.mated for entry in entries),
+            WeightedDistances.join(entry.unmated for entry in entries),
         )
 
 
@@ -100,8 +100,8 @@ def _complement(rate: Estimate | None) -> Estimate | None:
 class MatchCollector:
     """One match's part in a tally."""
 
-    def __init__(self, tally: ScoreCollector, probe_sets: Mapping[str, Bools]) -> None:
-        self._tally = tally
+    def __init__(self, collector: ScoreCollector, probe_sets: Mapping[str, Bools]) -> None:
+        self._collector = collector
         self._sets = {name: np.asarray(mask) for name, mask in probe_sets.items()}
         self._sizes = {name: int(np.count_nonzero(mask)) for name, mask in self._sets.items()}
 
@@ -113,7 +113,7 @@ class MatchCollector:
 
     def present(self, subjects: Ints) -> Bools:
         """Mark the subjects that stay in the open-set gallery."""
-        return ~np.isin(subjects, self._tally.absent)
+        return ~np.isin(subjects, self._collector.absent)
 
     def collect(
         self, block: DistanceBlock, listed: rank_counting.Shortlist, span: slice, subjects: Ints
@@ -142,13 +142,17 @@ class MatchCollector:
     def add(self, entries: list[BlockScores]) -> None:
         """Pass a finished block's scores to the tally."""
         for entry in entries:
-            self._tally.add(entry)
+            self._collector.add(entry)
 
 
-def _comparisons(block: DistanceBlock, member: Bools, pairs_in_match: int) -> tuple[Scores, Scores]:
+def _comparisons(
+    block: DistanceBlock, member: Bools, pairs_in_match: int
+) -> tuple[WeightedDistances, WeightedDistances]:
     """Return the genuine and the impostor scores of some probes, with places for sides."""
     true, chosen = block.true, member[block.true.probe]
-    genuine = Scores(block.true_distances(), np.ones(len(chosen)), true.probe, true.walk)[chosen]
+    genuine = WeightedDistances(
+        block.true_distances(), np.ones(len(chosen)), true.probe, true.walk
+    )[chosen]
     impostor = impostors.sample(block, np.flatnonzero(member), pairs_in_match)
     if impostors.trustworthy(block, impostor, pairs_in_match):
         return genuine, impostor
@@ -157,22 +161,22 @@ def _comparisons(block: DistanceBlock, member: Bools, pairs_in_match: int) -> tu
     return _measured(block, genuine), _measured(block, impostor)
 
 
-def _measured(block: DistanceBlock, scores: Scores) -> Scores:
+def _measured(block: DistanceBlock, scores: WeightedDistances) -> WeightedDistances:
     return replace(scores, distance=block.measure(scores.left, scores.right))
 
 
 def _searches(
     block: DistanceBlock, listed: rank_counting.Shortlist, present: Bools, counted: Bools
-) -> tuple[Scores, Scores]:
+) -> tuple[WeightedDistances, WeightedDistances]:
     """Return the mated and the unmated searches of the `present` gallery, with places for sides."""
     pairs = listed.pairs
     leading = rank_counting.nearest(block, listed, present) & counted[pairs.probe]
     probe, first, ties = np.unique(pairs.probe[leading], return_index=True, return_counts=True)
     right = block.count(pairs.probe[leading & listed.true])[probe] / ties
     mated = block.count(block.true.probe[present[block.true.walk]])[probe] > 0
-    searches = Scores(
+    searches = WeightedDistances(
         np.full(len(probe), np.inf), np.ones(len(probe)), probe, pairs.walk[leading][first]
     )
     hits = _measured(block, replace(searches, weight=right)[right > 0])
     misses = replace(searches, weight=1 - right)[mated & (right < 1)]
-    return Scores.join([hits, misses]), _measured(block, searches[~mated])
+    return WeightedDistances.join([hits, misses]), _measured(block, searches[~mated])

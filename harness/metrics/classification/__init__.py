@@ -1,0 +1,1 @@
+"""Classification metrics: accuracy, precision, recall and F1."""
