@@ -25,7 +25,7 @@ from sqlmodel import insert, literal, select
 
 from benchmarks.browsing import chromium, serving
 from benchmarks.features.bench import HEADER, Bench
-from gaitbench.harness.execution.requests import Outputs
+from gaitbench.harness.execution.messages import Outputs
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Board, Result, Submission

@@ -21,9 +21,9 @@ import numpy as np
 import pandas as pd
 
 from gaitbench.harness.data.packed_walk import pack
+from gaitbench.harness.execution.backends import start_backend
 from gaitbench.harness.execution.engine import Engine
-from gaitbench.harness.execution.pool import start_backend
-from gaitbench.harness.execution.requests import Request
+from gaitbench.harness.execution.messages import Request
 from gaitbench.harness.hashing import fingerprint
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.plugin.needs import Needs
@@ -84,17 +84,17 @@ def measure(force, file: Path, workers: int, rate: int, sendings: dict[str, Repe
     few = next(iter(sendings.values()))
     warming = Repeated(min(len(few.walks), 100 * workers), "warm")
     seed = 100
-    while sum(seat.load is not None for seat in pool.seats) < workers:
+    while sum(seat.load is not None for seat in pool.workers) < workers:
         seed += 1  # Until every worker has started, and has imported the model.
         engine.answer(
             Request("recognizer", None, warming, np.arange(len(warming.walks))), {}, seed, ""
         )
     for seed, (label, walks) in enumerate(sendings.items()):
-        before = pool.depot.sent
+        before = pool.blobs.sent
         engine.answer(Request("recognizer", None, walks, np.arange(len(walks.walks))), {}, seed, "")
         seconds, cpu = time.perf_counter() - watch.start, time.process_time() - watch.cpu
         speed = walks.walks["frames"].sum() / seconds
-        sent = pool.depot.sent - before
+        sent = pool.blobs.sent - before
         if force.cluster.local:  # There every call carries its walks.
             sent = sum(walk.nbytes for walk in walks.packed(range(len(walks.walks))))
         print(

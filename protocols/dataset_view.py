@@ -18,7 +18,7 @@ from ..harness.data import forms
 from ..harness.data.modalities.colour import ColourStore
 from ..harness.data.modalities.packed_poses import PoseStore
 from ..harness.data.store.dataset import BASE_HEIGHT, Dataset, dataset_info, dataset_names
-from ..harness.execution.requests import Walks
+from ..harness.execution.messages import Walks
 from ..harness.hashing import fingerprint
 from ..harness.progress import Progress
 from . import content, datasets

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..harness.arrays import Ints
 from ..harness.data.recordings import LABELS
-from ..harness.execution.requests import Outputs, Request
+from ..harness.execution.messages import Outputs, Request
 from ..harness.hashing import fingerprint
 from ..harness.plugin.training import PackedValidation
 from .dataset_view import DatasetView

@@ -2,8 +2,8 @@
 
 import copy
 import platform
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -19,20 +19,27 @@ from ..identity.parameters import canonical, parameter_digests
 from ..identity.places import Places
 from ..identity.trace import Trace
 from ..observer import Observer
-from ..plugin.needs import Needs, declared, most
+from ..plugin.needs import Needs, combined_needs
 from ..plugin.source import Source
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description
-from .cache.keys import TracedCache, TracedFolder
+from .cache.lookup import TracedCache, TracedFolder
 from .cache.outputs import OutputCache, OutputSpec
 from .driver_lock import waiting
 from .fit import Fit, run_fit, stored_fit
 from .inference import InferenceSession
 from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs, instances_digest
-from .pool import WorkerPool, start_backend
-from .recipes import ModelInstance, ModelSetup
-from .replies import WorkerStatus
-from .requests import AnyTraining, ClipRequest, Request, Training, Walks
+from .messages import (
+    AnyTraining,
+    ClipRequest,
+    ModelInstance,
+    ModelSetup,
+    Request,
+    Training,
+    Walks,
+    WorkerStatus,
+)
+from .pool import WorkerPool
 
 CACHE_VERSION = 2
 """Part of every key. Raise it when a walk, a transform or a stored output changes its meaning."""
@@ -66,9 +73,9 @@ class Answer:
             return self.session.ask("compare", first, second)
 
     @property
-    def form(self) -> OutputSpec:
-        assert self.cache.form
-        return self.cache.form
+    def spec(self) -> OutputSpec:
+        assert self.cache.spec
+        return self.cache.spec
 
     def seconds(self) -> float:
         """Return the time that workers took for these inputs, whenever that was."""
@@ -107,9 +114,11 @@ class Engine:
         with waiting():
             self.description: Description = pool.call("describe")
         self._parameters = {name: source.parameters[name] for name in self.description.changed}
-        pool.require(needs.over(most(traits.needs for traits in self.description.roles.values())))
+        pool.require(
+            needs.over(combined_needs(traits.needs for traits in self.description.roles.values()))
+        )
 
-    def lane(self) -> "Engine":
+    def for_thread(self) -> "Engine":
         """Return an engine for another thread, on the same workers."""
         other = copy.copy(self)
         other._current = None
@@ -311,19 +320,3 @@ class Engine:
         targets = np.asarray(training.targets).tolist()
         held_out = training.validation and training.validation.digest
         return fingerprint(digests, targets, list(training.classes), chosen, held_out)
-
-
-@contextmanager
-def lone_engine(
-    source: Source,
-    workers: int,
-    datasets: Callable[[str, int, tuple[str, ...]], Walks],
-    observer: Observer,
-) -> Iterator[Engine]:
-    """Start workers on this machine for one submission, in one thread."""
-    with (
-        start_backend(workers, None, observer) as force,
-        closing(force.pool(source, declared(source.code), observer)) as pool,
-        closing(Engine(source, pool, datasets, observer, needs=Needs())) as engine,
-    ):
-        yield engine

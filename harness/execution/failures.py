@@ -34,7 +34,7 @@ class CancelledError(Exception):
 
 
 @contextmanager
-def blaming(script: Path, action: str) -> Iterator[None]:
+def model_errors(script: Path, action: str) -> Iterator[None]:
     """Turn what a submission raises into a ModelError that points at its own lines."""
     try:
         yield

@@ -12,11 +12,10 @@ import xxhash
 from ..identity.trace import Trace
 from ..observer import Observer
 from ..plugin.training import Examples, FrameExamples, TrainingStep
-from .cache.keys import TracedFolder, require_steady
+from .cache.lookup import TracedFolder, require_unchanged_inputs
 from .cache.size_limit import checkpoint_folder, note_seconds, owned
+from .messages import FitResult, ModelInstance, State
 from .pool import WorkerPool
-from .recipes import ModelInstance, State
-from .replies import FitResult
 from .tasks import FitTask
 
 Curves = dict[str, list[tuple[int, float]]]
@@ -92,7 +91,7 @@ def run_fit(
         curves = _curves(steps)
     traced.trace.update(given.status.trace)
     traced.save()
-    require_steady(traced.trace)
+    require_unchanged_inputs(traced.trace)
     fit = Fit(given.state, curves, given.seconds, traced)
     owned(folder).write("fit.pickle", pickle.dumps((fit.state, curves, fit.seconds)))
     note_seconds(folder, fit.seconds)

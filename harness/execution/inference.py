@@ -16,14 +16,13 @@ from ..plugin import preflight
 from ..plugin.traits import Traits
 from ..plurals import counted
 from .cache.backstop import Backstop
-from .cache.keys import TracedCache, TracedFolder, require_steady
+from .cache.lookup import TracedCache, TracedFolder, require_unchanged_inputs
 from .cache.outputs import OutputCache, OutputSpec
 from .failures import ModelError
 from .inference_task import InferenceResult, InferenceTask
 from .inputs import Inputs
+from .messages import ModelInstance, OutputBatch, WorkerStatus
 from .pool import WorkerPool
-from .recipes import ModelInstance
-from .replies import OutputBatch, WorkerStatus
 
 
 class InferenceSession:
@@ -104,9 +103,9 @@ class InferenceSession:
             flops = self.ask("flops", typical, self._classes)
         tolerance = max(noise, self._tolerance(trial))
         hardware = self.status.hardware
-        form = OutputSpec(first.shape[1:], first.dtype.name, noise, tolerance, flops, hardware)
-        self._observer.say(f"Preflight passed: {self._understood(form)}")
-        return form
+        spec = OutputSpec(first.shape[1:], first.dtype.name, noise, tolerance, flops, hardware)
+        self._observer.say(f"Preflight passed: {self._understood(spec)}")
+        return spec
 
     def _tolerance(self, trial: Inputs) -> float:
         first, traits = self._run_alone(trial).values, self._traits
@@ -139,12 +138,12 @@ class InferenceSession:
         self._load = replace(self._load)
         yield "instance", self._run(inputs, sample).values
 
-    def _understood(self, form: OutputSpec) -> str:
+    def _understood(self, spec: OutputSpec) -> str:
         if self._classes is not None:
             return f"scores for {self._classes:,} classes."
-        if not form.shape:
+        if not spec.shape:
             return "the same detections each time."
-        parts, channels = form.shape
+        parts, channels = spec.shape
         text = f"{counted(parts, 'part')} x {channels:,} channels, "
         text += f"{self._traits.metric}, " * (self._load.setup.role == "recognizer")
         text += f"{self._traits.precision}."
@@ -172,10 +171,10 @@ class InferenceSession:
         missing, moved = self._backstop.check(cache, inputs)
         if not moved:
             return missing
-        assert cache.form
+        assert cache.spec
         setup = self._load.setup
         fitted = any(one.state is not None for one in (setup, *setup.uses))
-        if fitted and moved > cache.form.tolerance:
+        if fitted and moved > cache.spec.tolerance:
             raise GaitbenchError(
                 f"{self._file} no longer gives its cached outputs, so it depends on something "
                 "that gaitbench can't see, and its cached fit may be out of date too. List any "
@@ -187,17 +186,17 @@ class InferenceSession:
     def _long_run(self, cache: OutputCache, inputs: Inputs, missing: Ints, label: str) -> None:
         first_of_family = inputs.family not in self._passed
         if first_of_family:
-            form = self.preflight(inputs.trial())
+            spec = self.preflight(inputs.trial())
             self._passed[inputs.family] = inputs.trial()
-            if cache.form is None:
-                cache.begin(form)
-        assert cache.form
+            if cache.spec is None:
+                cache.begin(spec)
+        assert cache.spec
         trial, run, done = self._passed[inputs.family], uuid.uuid4().hex[:8], 0
         references = inputs.sample(None if first_of_family else 2, missing)
         self._backstop.record(cache, inputs, references, run)
         task = InferenceTask(
             *(self._load, inputs, missing, self._traits.batch_size),
-            options=(self._classes, cache.form.shape),
+            options=(self._classes, cache.spec.shape),
             trusted=self._trusted,
             trial=(trial, np.arange(len(trial.keys))),
             seconds_a_frame=max(self._run_alone(trial).seconds, 1e-4) / trial.lengths.sum(),
@@ -261,7 +260,7 @@ class InferenceSession:
     def _note(self, trace: Trace) -> None:
         """Add what a worker has read to the trace, before its outputs are stored."""
         if self.trace.update(trace):
-            require_steady(self.trace)
+            require_unchanged_inputs(self.trace)
             if self.folder:
                 self.folder.add(self.trace)
 

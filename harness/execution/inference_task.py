@@ -12,8 +12,8 @@ from ..arrays import Ints
 from ..errors import GaitbenchError
 from .failures import ModelError
 from .inputs import Inputs
-from .recipes import ModelInstance
-from .tasks import STRIKES, Call, Offer, Task, WorkerLoss
+from .messages import ModelInstance
+from .tasks import MAX_FAILURES, Call, Task, WorkerLoss, WorkerSlot
 
 CALL_SECONDS = 0.25
 """Long enough to hide a call's overhead; short enough to show progress and to end together."""
@@ -76,13 +76,13 @@ class InferenceTask(Task):
         self._spent, self._done = seconds_a_frame, 1
         self._queues: dict[str, deque[int]] | None = None
         self._again: deque[_InferenceCall] = deque()
-        self._failed, self._check_strikes = False, 0.0
+        self._failed, self._check_failures = False, 0.0
         self._given: Counter[Hashable] = Counter()
         self._checked_at: Counter[Hashable] = Counter()
         self._passed_over: set[Hashable] = set()
 
-    def take(self, offer: Offer) -> Call | None:
-        crew, worker = sum(offer.crew.values()), offer.worker
+    def take(self, slot: WorkerSlot) -> Call | None:
+        worker_counts, worker = sum(slot.worker_counts.values()), slot.worker
         if self.demand() and self._is_due_a_check(worker):
             self._checked_at[worker] = self._given[worker]
             return self._check("later")
@@ -90,9 +90,9 @@ class InferenceTask(Task):
             self._forget_lost_workers(worker)
             return None
         # The last calls go to whoever is free first, and never behind another.
-        if not self.demand() or (offer.busy and (self._again or self._batches_left < crew)):
+        if not self.demand() or (slot.busy and (self._again or self._batches_left < worker_counts)):
             return None
-        queue = None if self._again else self._queue(offer)
+        queue = None if self._again else self._queue(slot)
         if not (self._again or queue):
             return None
         if self._trial and worker not in self._trusted:
@@ -100,7 +100,7 @@ class InferenceTask(Task):
         if queue is None:
             share = self._again.popleft()
         else:
-            batches = [self._batches[index] for index in self._draw(queue, crew)]
+            batches = [self._batches[index] for index in self._draw(queue, worker_counts)]
             share = self._share(self._inputs, batches, self._size)
             share.alone = not self._trial
         if self._trial:
@@ -117,7 +117,7 @@ class InferenceTask(Task):
             )
             return
         self._trusted.add(worker)
-        self._check_strikes = 0
+        self._check_failures = 0
         if not call.check:
             self._spent += result.seconds
             self._done += int(self._inputs.lengths[places].sum())
@@ -126,19 +126,19 @@ class InferenceTask(Task):
     def lose(self, call: Call, loss: WorkerLoss | None) -> None:
         """Narrow the blame: from a call to its batches, and from a batch to its walks."""
         assert isinstance(call, _InferenceCall)
-        call.strikes += loss.strikes if loss else 0
+        call.failures += loss.failures if loss else 0
         call.alone |= bool(loss)
         (first, *others) = call.batches
         if call.check:
             # Each new worker meets the same trial, so its losses add up here.
-            self._check_strikes += call.strikes
-            if loss and self._check_strikes >= 3 * STRIKES:
+            self._check_failures += call.failures
+            if loss and self._check_failures >= 3 * MAX_FAILURES:
                 self.finish(call, loss.error, None)
         elif loss and others:
             self._suspect(call.batches, self._size)
-        elif loss and len(first) > 1 and call.strikes >= STRIKES / 2:
+        elif loss and len(first) > 1 and call.failures >= MAX_FAILURES / 2:
             self._suspect(list(first[:, None]), 1)
-        elif loss and call.strikes >= STRIKES:
+        elif loss and call.failures >= MAX_FAILURES:
             self.finish(call, loss.error, None)
         else:
             self._again.appendleft(call)
@@ -166,7 +166,7 @@ class InferenceTask(Task):
 
     def _forget_lost_workers(self, worker: Hashable) -> None:
         """Stop waiting to check workers that are gone, as they are once the others offer twice."""
-        if self.flying:
+        if self.pending:
             return
         if worker in self._passed_over:
             self._checked_at = self._given.copy()
@@ -188,39 +188,41 @@ class InferenceTask(Task):
             "run", arguments, inputs.patience(places), inputs=inputs, batches=list(batches)
         )
 
-    def _queue(self, offer: Offer) -> deque[int]:
+    def _queue(self, slot: WorkerSlot) -> deque[int]:
         """Return the batches that a node holds, or else those that it is best placed to be sent."""
         if self._queues is None:
-            self._queues = self._sort(offer)
-        own = self._queues[offer.node] or self._queues[UNHELD]
+            self._queues = self._sort(slot)
+        own = self._queues[slot.node] or self._queues[UNHELD]
         if own:
             return own
 
         def backlog(node: str) -> float:
             assert self._queues
-            hands = offer.crew.get(node) or offer.crew.get("", 0)
+            hands = slot.worker_counts.get(node) or slot.worker_counts.get("", 0)
             frames = self._left * len(self._queues[node]) // self._batches_left
             return self._seconds(frames) / hands if hands else math.inf
 
         node = max((node for node, queue in self._queues.items() if queue), key=backlog)
         return self._queues[node] if backlog(node) > WORTH_A_WORKER else own
 
-    def _sort(self, offer: Offer) -> dict[str, deque[int]]:
+    def _sort(self, slot: WorkerSlot) -> dict[str, deque[int]]:
         queues: dict[str, deque[int]] = defaultdict(deque)
         frames = np.array(self._frames)
         # Batches that are far longer than the rest go first, so that none is left for the end.
         long = np.where(frames > 3 * np.median(frames), frames, 0) if self._trial else 0 * frames
         for index in np.argsort(-long, kind="stable").tolist():
-            parcel = self._inputs.parcels[self._batches[index][0]]
-            holders = [node for node, held in offer.holdings.items() if parcel in held]
+            blob = self._inputs.blobs[self._batches[index][0]]
+            holders = [node for node, held in slot.cached_on_nodes.items() if blob in held]
             node = min(holders, key=lambda node: len(queues[node]), default=UNHELD)
             queues[node if self._trial else UNHELD].append(index)
         return queues
 
-    def _draw(self, queue: deque[int], crew: int) -> list[int]:
+    def _draw(self, queue: deque[int], worker_counts: int) -> list[int]:
         """Take batches for about one call's time, and for less as the end comes near."""
-        seconds = max(CALL_SECONDS, crew / CALLS_A_SECOND)
-        seconds = min(seconds, max(self._seconds(self._left) / (2 * crew), CALL_SECONDS / 8))
+        seconds = max(CALL_SECONDS, worker_counts / CALLS_A_SECOND)
+        seconds = min(
+            seconds, max(self._seconds(self._left) / (2 * worker_counts), CALL_SECONDS / 8)
+        )
         drawn, frames = list[int](), 0
         while queue and not (
             drawn

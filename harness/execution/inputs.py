@@ -15,8 +15,7 @@ from ..plugin import preflight
 from ..plugin.training import Instances
 from ..plurals import counted
 from .failures import ModelError, WorkerDiedError
-from .recipes import ClipInput, WalkInput
-from .requests import ClipRequest, Request, Walks
+from .messages import ClipInput, ClipRequest, Request, WalkInput, Walks, parse_detections
 
 TRIAL_FRAMES = 6
 FRAMES_A_LIMIT = 100
@@ -34,8 +33,8 @@ class Inputs(ABC):
     noun: str
     sampled: int
 
-    def __init__(self, family: str, keys: list[str], parcels: list[str], lengths: Ints) -> None:
-        self.family, self.keys, self.parcels, self.lengths = family, keys, parcels, lengths
+    def __init__(self, family: str, keys: list[str], blobs: list[str], lengths: Ints) -> None:
+        self.family, self.keys, self.blobs, self.lengths = family, keys, blobs, lengths
         # Each distinct input once, in the order of its hash, which says nothing of its labels.
         self.order: Ints = np.unique(np.array(keys), return_index=True)[1]
 
@@ -175,9 +174,7 @@ class DetectionInputs(ClipInputs):
         return preflight.TOLERATED
 
     def change(self, before: Floats, after: Floats, metric: str) -> float:
-        from .worker.clip_inference import parsed
-
-        sides = parsed(before), parsed(after)
+        sides = parse_detections(before), parse_detections(after)
         if not all(sides):
             return float(any(sides))
         names = pd.factorize(np.array([str(row[:3]) for side in sides for row in side]))[0]

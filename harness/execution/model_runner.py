@@ -9,7 +9,7 @@ import pandas as pd
 from ..errors import GaitbenchError
 from ..plugin.traits import Traits
 from .engine import Answer, Engine, Trainings
-from .requests import ClipRequest, Outputs, Request, Training
+from .messages import DETECTION_FIELDS, ClipRequest, Outputs, Request, Training, parse_detections
 
 
 class ModelRunner:
@@ -48,16 +48,15 @@ class ModelRunner:
     ) -> pd.DataFrame:
         """Return what was found in each clip, as annotations of these items."""
         from ..scenes import annotations
-        from .worker.clip_inference import FIELDS, parsed
 
         answer = self._ask(request, what)
         contents = zip(items, answer.cache.outputs(answer.inputs.keys), strict=True)
         rows: list[list[Any]] = [
-            [item, *row] for item, content in contents for row in parsed(content)
+            [item, *row] for item, content in contents for row in parse_detections(content)
         ]
         for row in rows:
             row[-1] = row[-1] and row[-1].encode()
-        table = annotations.table(pd.DataFrame(rows, columns=["item", *FIELDS]))
+        table = annotations.table(pd.DataFrame(rows, columns=["item", *DETECTION_FIELDS]))
         names = {label: annotations.as_label(label) for label in table["label"].unique()}
         return table.assign(label=table["label"].map(names).astype("str"))
 

@@ -3,19 +3,19 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
 from ..errors import GaitbenchError
 from ..files import scratch
 from ..home import home
-from ..machine import count_cores, count_gpus
+from ..machine import count_gpus
 from ..observer import Observer
 from ..plugin.needs import Needs
 from ..plugin.source import Source
 from .failures import CancelledError
-from .recipes import ModelInstance
-from .tasks import FitTask, Offer, SingleCallTask, Task
+from .messages import ModelInstance
+from .tasks import FitTask, SingleCallTask, Task, WorkerSlot
 from .worker.worker import Worker, WorkerEnv
 
 
@@ -25,7 +25,7 @@ class WorkerPool(ABC):
     summary: str
     threads: int | None = None
     """A worker's share of the cores, or None to leave the process's settings alone."""
-    lanes = 1
+    driver_threads = 1
     """How many threads have work for it."""
 
     @abstractmethod
@@ -82,13 +82,13 @@ class InlinePool(WorkerPool):
         self._load: ModelInstance | None = None
         self._scratch = ExitStack()
         folder = self._scratch.enter_context(scratch.temporary())
-        bench = WorkerEnv(device, home(), folder, needs.requirements)
-        self._worker = build(source, bench)
+        env = WorkerEnv(device, home(), folder, needs.requirements)
+        self._worker = build(source, env)
 
     def perform(self, task: Task) -> Iterator[Any]:
         given: list[Any] = []
         task.give = given.append
-        while call := task.take(Offer(self)):
+        while call := task.take(WorkerSlot(self)):
             self.check()
             if task.load and task.load is not self._load:
                 self._worker.load(task.load)
@@ -142,34 +142,8 @@ class _Tee:
         return getattr(self._stream, name)
 
 
-class _Inline(Backend):
+class InlineBackend(Backend):
     parallel = False
 
     def pool(self, source: Source, needs: Needs, observer: Observer) -> WorkerPool:
         return InlinePool(source, needs, observer)
-
-
-@contextmanager
-def start_backend(
-    workers: int | None, address: str | None, observer: Observer, *, eager: bool = True
-) -> Iterator[Backend]:
-    """Start at most `workers` Ray actors, here or at an address. With 0, use this process."""
-    if workers is not None and workers < 0:
-        raise GaitbenchError(f"Can't start {workers} workers. Ask for 0 or more.")
-    if workers == 0:
-        if address:
-            raise GaitbenchError("--workers 0 runs the model here. Leave it or --address out.")
-        yield _Inline()
-        return
-    try:
-        from .ray.cluster import Cluster, joined_ray, private_ray
-        from .ray.scheduler import Scheduler
-    except ModuleNotFoundError as error:
-        raise GaitbenchError(
-            f"Can't start Ray: {error}. Install it with `pip install ray`, or use --workers 0."
-        ) from None
-    cores = count_cores()
-    with joined_ray(address) if address else private_ray(max(cores, workers or 0), count_gpus()):
-        scheduler = Scheduler(Cluster(local=not address), observer, workers, cores, eager=eager)
-        with closing(scheduler):
-            yield scheduler

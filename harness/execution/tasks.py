@@ -14,9 +14,9 @@ from typing import Any
 from ..identity.trace import Trace
 from ..plugin.training import TrainingStep
 from .failures import WorkerDiedError
-from .recipes import ModelInstance
+from .messages import ModelInstance
 
-STRIKES = 4
+MAX_FAILURES = 4
 """A call that has cost this many workers is the cause. Fewer may be bad luck."""
 
 
@@ -25,7 +25,7 @@ class WorkerLoss:
     """Why a worker was lost in the middle of a call."""
 
     error: WorkerDiedError
-    strikes: float = 1
+    failures: float = 1
 
 
 @dataclass(eq=False)
@@ -36,32 +36,32 @@ class Call:
     arguments: tuple[Any, ...]
     patience: float = 1.0
     alone: bool = True
-    strikes: float = 0
+    failures: float = 0
 
 
 @dataclass(frozen=True)
-class Offer:
+class WorkerSlot:
     """A worker that could take a call."""
 
     worker: Hashable
     busy: bool = False
     node: str = ""
-    crew: Mapping[str, int] = field(default_factory=lambda: {"": 1})
+    worker_counts: Mapping[str, int] = field(default_factory=lambda: {"": 1})
     """How many workers the submission has on each node. Those that are starting are under ""."""
-    holdings: Mapping[str, Set[str]] = field(default_factory=dict)
+    cached_on_nodes: Mapping[str, Set[str]] = field(default_factory=dict)
     """The digests of the inputs that each node has kept."""
 
 
 class Task(ABC):
     def __init__(self, load: ModelInstance | None) -> None:
         self.load = load
-        self.lane = threading.get_ident()
+        self.driver_thread = threading.get_ident()
         self.give: Callable[[Any], None]
         """Hands something to the task's owner. The pool sets it."""
-        self.flying = 0
+        self.pending = 0
 
     @abstractmethod
-    def take(self, offer: Offer) -> Call | None:
+    def take(self, slot: WorkerSlot) -> Call | None:
         """Return a call for this worker, if there is one."""
 
     @abstractmethod
@@ -84,8 +84,8 @@ class SingleCallTask(Task):
         super().__init__(load)
         self._waiting: Call | None = Call(method, arguments)
 
-    def take(self, offer: Offer) -> Call | None:
-        if offer.busy:
+    def take(self, slot: WorkerSlot) -> Call | None:
+        if slot.busy:
             return None
         call, self._waiting = self._waiting, None
         return call
@@ -94,8 +94,8 @@ class SingleCallTask(Task):
         self.give(result)
 
     def lose(self, call: Call, loss: WorkerLoss | None) -> None:
-        call.strikes += loss.strikes if loss else 0
-        if loss and call.strikes >= STRIKES:
+        call.failures += loss.failures if loss else 0
+        if loss and call.failures >= MAX_FAILURES:
             self.give(loss.error)
         else:
             self._waiting = call
@@ -122,7 +122,7 @@ class FitTask(SingleCallTask):
         # A fit that has saved since its last loss is getting on, unless it only saves the same.
         before, self._saved = self._saved, self._last_saved()
         if loss and self._saved > before:
-            loss = replace(loss, strikes=loss.strikes / 5)
+            loss = replace(loss, failures=loss.failures / 5)
         super().lose(call, loss)
 
     def _last_saved(self) -> int:

@@ -21,7 +21,7 @@ CLOCK_TICK_SECONDS = 2.0
 """The coarsest timestamps of any disk. A second write within one tick may not change them."""
 
 
-class Content(NamedTuple):
+class FileContent(NamedTuple):
     """A regular file's hash, and its bytes if it is code or a small text."""
 
     digest: str
@@ -36,13 +36,13 @@ class Content(NamedTuple):
         return any(itertools.islice(numbers, MOST_SETTINGS, None))
 
 
-class Contents:
+class FileReader:
     """Reads each file once in a run, unless it changes. Nothing is kept between runs."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[int, ...], Content] = {}
+        self._known: dict[tuple[int, ...], FileContent] = {}
 
-    def of(self, path: str) -> Content | None:
+    def of(self, path: str) -> FileContent | None:
         """Return what a path holds now, or None if it is no regular file that can be read."""
         try:
             if not stat.S_ISREG(Path(path).stat().st_mode):
@@ -56,13 +56,17 @@ class Contents:
                     return known
                 settled = time.time() - facts.st_ctime > CLOCK_TICK_SECONDS
                 if is_code:
-                    content = Content(code_digest(text := file.read()), text)
+                    content = FileContent(code_digest(text := file.read()), text)
                 elif facts.st_size <= LARGEST_TEXT:
                     text = file.read()
                     is_text = b"\0" not in text
-                    content = Content(xxhash.xxh3_128_hexdigest(text), text if is_text else None)
+                    content = FileContent(
+                        xxhash.xxh3_128_hexdigest(text), text if is_text else None
+                    )
                 else:
-                    content = Content(hashlib.file_digest(file, xxhash.xxh3_128).hexdigest(), None)
+                    content = FileContent(
+                        hashlib.file_digest(file, xxhash.xxh3_128).hexdigest(), None
+                    )
         except (OSError, ValueError):
             return None
         if settled:

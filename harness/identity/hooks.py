@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 from .libraries import is_installed
 
-Listener = Callable[[str, tuple[Any, ...], "Caller"], None]
+EventListener = Callable[[str, tuple[Any, ...], "Caller"], None]
 
 EVENTS = {
     *("open", "exec", "import", "ctypes.dlopen", "sqlite3.connect", "os.listdir", "os.scandir"),
@@ -84,12 +84,12 @@ class Caller(NamedTuple):
         return packages - sys.stdlib_module_names
 
 
-_listeners: list[Listener] = []
+_listeners: list[EventListener] = []
 _thread = threading.local()
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
+def listening(listener: EventListener) -> Iterator[None]:
     """Send events to a listener meanwhile, from every thread and from forked children."""
     _install()
     _listeners.append(listener)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..hashing import fingerprint
 from .places import Places
-from .trace import Input, Trace
+from .trace import Trace, TracedInput
 from .tracer import HUB_FILE
 
 
@@ -127,7 +127,9 @@ def describe_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
     return phrases
 
 
-def file_names(keys: list[Input], places: Places, taken: Iterable[str]) -> dict[Input, str]:
+def file_names(
+    keys: list[TracedInput], places: Places, taken: Iterable[str]
+) -> dict[TracedInput, str]:
     """Name each input's path: from the submission's folder if it is there, or else by its end.
 
     The end is as long as it must be to tell the path from the others, and from the `taken` names.

@@ -14,7 +14,7 @@ _JOINS = {"Path", "PurePath", "join"}
 
 
 @dataclass
-class Names:
+class SourceNames:
     """What one file spells out."""
 
     imports: set[tuple[int, str]] = field(default_factory=set)
@@ -27,9 +27,9 @@ class Names:
     variables: set[str] = field(default_factory=set)
 
 
-def scan(file: Path, code: bytes) -> Names:
+def scan(file: Path, code: bytes) -> SourceNames:
     """Return what a file's code names. Code that doesn't parse names nothing."""
-    names = Names()
+    names = SourceNames()
     try:
         tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError):

@@ -10,7 +10,7 @@ from .places import Place
 CHANGED = "changed during the run"
 """The value of an input that was seen with two values. No replay finds it."""
 
-Kind = Literal[
+InputKind = Literal[
     "file",
     "own file",  # One that the model wrote and relies on later, such as a default config.
     "exists",
@@ -23,15 +23,15 @@ Kind = Literal[
 ]
 
 
-class Input(NamedTuple):
+class TracedInput(NamedTuple):
     """One thing to look at. `name` is a variable's, a library's, or a listing's glob pattern."""
 
-    kind: Kind
+    kind: InputKind
     place: Place | None = None
     name: str = ""
 
 
-class Seen(NamedTuple):
+class Observation(NamedTuple):
     """What an input held. The value None says that it was absent."""
 
     value: str | None
@@ -45,8 +45,8 @@ class Seen(NamedTuple):
     optional: bool = False
     """Whether it is another place that a path may have meant. It counts only if it exists."""
 
-    def joined(self, other: "Seen") -> "Seen":
-        return Seen(
+    def joined(self, other: "Observation") -> "Observation":
+        return Observation(
             self.value if self.value == other.value else CHANGED,
             self.identifies or other.identifies,
             self.opened or other.opened,
@@ -60,7 +60,7 @@ class Seen(NamedTuple):
 class Trace:
     """The inputs of some work. Traces of parts of the work add up with `update`."""
 
-    inputs: dict[Input, Seen] = field(default_factory=dict)
+    inputs: dict[TracedInput, Observation] = field(default_factory=dict)
     written: dict[Place, str | None] = field(default_factory=dict)
     """What the work wrote, which is no input. What only a fit wrote has its hash."""
     untraced: set[str] = field(default_factory=set)
@@ -96,7 +96,7 @@ class Trace:
     def __bool__(self) -> bool:
         return bool(self.inputs or self.written or self.untraced)
 
-    def read(self) -> Iterator[tuple[Input, Seen]]:
+    def read(self) -> Iterator[tuple[TracedInput, Observation]]:
         """Yield the inputs, less what the model wrote itself."""
         for key, seen in self.inputs.items():
             if key.kind == "listing":
@@ -118,12 +118,12 @@ class Trace:
             if key.place in later.written and key.place not in self.written and not seen.opened:
                 found.written[key.place] = None
         for place, digest in self.written.items():
-            read = later.inputs.get(Input("file", place))
+            read = later.inputs.get(TracedInput("file", place))
             if digest and read and read.outside_fit and not read.optional:
-                found.inputs[Input("own file", place)] = Seen(digest)
+                found.inputs[TracedInput("own file", place)] = Observation(digest)
         return found
 
-    def without_written(self, listing: Input, names: str | None) -> str:
+    def without_written(self, listing: TracedInput, names: str | None) -> str:
         """Return a listing's names, one on each line, less those that the model wrote."""
         assert listing.place
         anchor, folder = listing.place

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from ..redaction import remember_environment
-from .digests import Content
+from .digests import FileContent
 from .hooks import Caller, listening, muted
 from .libraries import BUILT_INS, Libraries, belongs, is_installed
-from .observing import USER_CODE, Surroundings, note_loaded
 from .places import Place, Places
+from .replay import USER_CODE, InputReader, note_loaded
 from .scan import scan
-from .trace import CHANGED, Input, Kind, Seen, Trace
+from .trace import CHANGED, InputKind, Observation, Trace, TracedInput
 from .variables import LOCATIONS, is_traced
 
 EVERY_ROLE = ""
@@ -59,7 +59,7 @@ class Tracer:
 
     def __init__(self, script: Path, scratch: Path, mirror: Path | None = None) -> None:
         self.places = Places(script.parent, mirror)
-        self.surroundings = Surroundings(self.places)
+        self.surroundings = InputReader(self.places)
         self.changes = 0
         """How often the trace has grown."""
         self._script, self._ignored = script, list[str]()
@@ -68,7 +68,7 @@ class Tracer:
         self._created: set[str] = set()
         self._program = os.path.realpath(getattr(sys.modules["__main__"], "__file__", None) or "")
         self._trace, self._scope = Trace(), EVERY_ROLE
-        self._scopes: dict[str, set[Input]] = defaultdict(set)
+        self._scopes: dict[str, set[TracedInput]] = defaultdict(set)
         self._process, self._reports, self._reported = os.getpid(), scratch / "children", 0
         self._scanned: set[str] = set()
         self._imports: list[tuple[Path, int, str]] = []
@@ -78,7 +78,7 @@ class Tracer:
         self._set_variables: set[str] = set()
         self._expanded: set[str] = set()
         self._required: set[str] = set()
-        self._writable: dict[str, Content | None] = {}
+        self._writable: dict[str, FileContent | None] = {}
         self._listing_environment: tuple[int, int] | None = None
         self._asked_for_working_folder = self._imported = False
         self.ignore(scratch)
@@ -143,14 +143,14 @@ class Tracer:
         finally:
             self._on_news = None
         own = [place for place, only in self._written_by_fit.items() if only]
-        self._add(Trace(written={p: self.surroundings.value(Input("file", p)) for p in own}))
+        self._add(Trace(written={p: self.surroundings.value(TracedInput("file", p)) for p in own}))
 
     def state_trace(self, saved: Iterable[bytes]) -> Trace:
         """Tie a fit to the submission's folder if its state names that, or a copy would use it."""
         folder = self.places.folder
         if self.places.mirror or not any(os.fsencode(folder) in content for content in saved):
             return Trace()
-        return Trace({Input("folder"): Seen(str(folder))})
+        return Trace({TracedInput("folder"): Observation(str(folder))})
 
     # What the submission names.
 
@@ -211,11 +211,11 @@ class Tracer:
                 self._library(name, identifies=False)
 
     def _library(self, name: str, *, identifies: bool = True) -> None:
-        key = Input("library", name=name)
+        key = TracedInput("library", name=name)
         known = self._trace.inputs.get(key)
         value = known.value if known else self.surroundings.value(key)
         installed = value is not None and not value.startswith(USER_CODE)
-        self._add(Trace({key: Seen(value, identifies and installed)}))
+        self._add(Trace({key: Observation(value, identifies and installed)}))
         if name not in self._expanded:
             self._expanded.add(name)
             if installed:
@@ -299,7 +299,7 @@ class Tracer:
         elif event == "environ.__iter__":
             if direct:
                 self._listing_environment = spot
-                self._look(Input("environment"))
+                self._look(TracedInput("environment"))
                 prefixes = tuple(word for word in self._words if word.isupper() and len(word) > 2)
                 for name in self.surroundings.environment:
                     if name.startswith(prefixes):
@@ -320,7 +320,7 @@ class Tracer:
     def _variable(self, name: str) -> None:
         if is_traced(name):
             self.places.spell([self.surroundings.environment.get(name, "")])
-            self._look(Input("variable", name=name), identifies=name not in LOCATIONS)
+            self._look(TracedInput("variable", name=name), identifies=name not in LOCATIONS)
 
     def _file(
         self, path: str, *, identifies: bool = True, opened: bool = True, absent_too: bool = False
@@ -332,9 +332,11 @@ class Tracer:
             if absent_too:
                 self._path("exists", path, identifies=False)
             return
-        is_new = Input("file", places[0]) not in self._trace.inputs
+        is_new = TracedInput("file", places[0]) not in self._trace.inputs
         outside_fit = opened and self._on_news is None
-        seen = Seen(content.digest, identifies, opened, outside_fit, binary=content.holds_data)
+        seen = Observation(
+            content.digest, identifies, opened, outside_fit, binary=content.holds_data
+        )
         self._add(_at_places("file", places, "", seen))
         if opened and os.path.realpath(path) in self._created:
             self._add(_at_places("own file", places, "", seen))
@@ -351,20 +353,20 @@ class Tracer:
             self.places.spell(re.findall(r"""(?m)(?:["']|: )(/[^"'\n]+)""", text))  # With spaces.
             self._words.update(re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", text))
 
-    def _path(self, kind: Kind, path: str, pattern: str = "", identifies: bool = True) -> None:
+    def _path(self, kind: InputKind, path: str, pattern: str = "", identifies: bool = True) -> None:
         if places := self._places(path):
-            value = self.surroundings.value(Input(kind, places[0], pattern))
-            self._add(_at_places(kind, places, pattern, Seen(value, identifies)))
+            value = self.surroundings.value(TracedInput(kind, places[0], pattern))
+            self._add(_at_places(kind, places, pattern, Observation(value, identifies)))
 
-    def _look(self, key: Input, *, identifies: bool = False) -> None:
-        self._add(Trace({key: Seen(self.surroundings.value(key), identifies)}))
+    def _look(self, key: TracedInput, *, identifies: bool = False) -> None:
+        self._add(Trace({key: Observation(self.surroundings.value(key), identifies)}))
 
     def _written(self, path: str) -> None:
         if not self._places(path):
             return
         real = os.path.realpath(path)
         places, inputs = list(self._real_paths[real]), self._trace.inputs
-        looked_for = [inputs.get(Input("exists", place)) for place in places]
+        looked_for = [inputs.get(TracedInput("exists", place)) for place in places]
         if real not in self._real_written and any(one and not one.value for one in looked_for):
             self._created.add(real)  # The next run will find it there, and read it as an input.
         self._real_written.add(real)
@@ -372,8 +374,8 @@ class Tracer:
         for place in places:
             only_fit = self._written_by_fit.get(place, True) and self._on_news is not None
             self._written_by_fit[place] = only_fit
-        again = [key for place in places if (key := Input("own file", place)) in inputs]
-        self._add(Trace(dict.fromkeys(again, Seen(CHANGED)), dict.fromkeys(places)))
+        again = [key for place in places if (key := TracedInput("own file", place)) in inputs]
+        self._add(Trace(dict.fromkeys(again, Observation(CHANGED)), dict.fromkeys(places)))
 
     def _places(self, path: str) -> list[Place]:
         """Return where a path lies, or nothing if it can be no input."""
@@ -433,10 +435,10 @@ class Tracer:
 _PATHS = (str, bytes, os.PathLike)
 
 
-def _at_places(kind: Kind, places: list[Place], pattern: str, seen: Seen) -> Trace:
+def _at_places(kind: InputKind, places: list[Place], pattern: str, seen: Observation) -> Trace:
     other = seen._replace(identifies=False, optional=True)
-    inputs = {Input(kind, place, pattern): other for place in places[1:]}
+    inputs = {TracedInput(kind, place, pattern): other for place in places[1:]}
     for key in inputs:
         if key.place and key.place.anchor == "working" and not key.place.path.startswith(".."):
             inputs[key] = other._replace(optional=False)  # It asked for that very folder.
-    return Trace(inputs | {Input(kind, places[0], pattern): seen})
+    return Trace(inputs | {TracedInput(kind, places[0], pattern): seen})

@@ -38,7 +38,7 @@ class Detections:
         return Detections(*(None if v is None else v[chosen] for v in vars(self).values()))
 
 
-def tidied(output: Any, height: int, width: int) -> Detections:
+def checked_detections(output: Any, height: int, width: int) -> Detections:
     """Return a model's output as NumPy arrays, with the defaults filled in, or raise ValueError."""
     given = vars(output) if isinstance(output, Detections) else output
     if not isinstance(given, Mapping):

@@ -12,8 +12,8 @@ import numpy as np
 from ..arrays import Floats, Pixels
 from . import state
 from .clip import Clip, Crop
-from .detections import Detections, tidied
-from .training import Training
+from .detections import Detections, checked_detections
+from .training import TrainingData
 from .walk import Walk
 
 _RECORDS_CALLS, _FIT_CALLS = "records_calls", "_gaitbench_fit_calls"
@@ -94,9 +94,9 @@ def _record_fit_calls(cls: type[Model]) -> None:
     @functools.wraps(cls.fit)
     def fit(self: Model, *arguments: Any, **keywords: Any) -> Any:
         train = next(iter([*arguments, *keywords.values()]), None)
-        protocol = train.protocol if isinstance(train, Training) else None
+        protocol = train.protocol if isinstance(train, TrainingData) else None
         # A fit that gaitbench itself runs has been checked, and its saved state is left alone.
-        if protocol or not isinstance(train, Training):
+        if protocol or not isinstance(train, TrainingData):
             vars(self)[_FIT_CALLS] = tuple(dict.fromkeys([*fit_calls(self), protocol]))
         if own:
             return own(self, *arguments, **keywords)
@@ -164,7 +164,7 @@ class Segmenter(Model):
         """Yield what `segment_clip` does, checked, as NumPy arrays, and with names for labels."""
         names = dict(enumerate(self.classes))
         for output in self.segment_clip(clip, range(len(clip)) if frames is None else frames):
-            found = tidied(output, clip.height, clip.width)
+            found = checked_detections(output, clip.height, clip.width)
             labels = [str(names.get(label, label)) for label in found.labels.tolist()]
             yield replace(found, labels=np.array(labels, dtype=str))
 

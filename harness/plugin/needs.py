@@ -46,7 +46,7 @@ class Needs:
         return Needs(**vars(other) | own)
 
 
-def most(needs: Iterable[Needs]) -> Needs:
+def combined_needs(needs: Iterable[Needs]) -> Needs:
     """Return what serves all of a file's classes, which share their workers."""
     every = [vars(one) for one in needs]
     merged: dict[str, Any] = {
@@ -59,7 +59,7 @@ def most(needs: Iterable[Needs]) -> Needs:
     return Needs(**merged)
 
 
-def declared(code: bytes) -> Needs:
+def declared_needs(code: bytes) -> Needs:
     """Read the needs that classes spell out, since importing them may take their requirements."""
     found = []
     classes = [node for node in ast.parse(code).body if isinstance(node, ast.ClassDef)]
@@ -71,7 +71,7 @@ def declared(code: bytes) -> Needs:
                 # What is wrong with it, or isn't spelled out, is found when the class is built.
                 with suppress(ValueError, TypeError, GaitbenchError):
                     found.append(Needs.checked(value and ast.literal_eval(value), ""))
-    return most(found)
+    return combined_needs(found)
 
 
 def _number(value: Any) -> bool:

@@ -49,14 +49,14 @@ class Source:
 
     def as_given(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """Return parameters with the paths that the user knows."""
-        return renamed(parameters, {new: old for old, new in self.moved.items()})
+        return replace_paths(parameters, {new: old for old, new in self.moved.items()})
 
     def compile(self) -> CodeType:
         try:
             tree = ast.parse(self.code, self.path)
             for node in ast.walk(tree) if self.moved else ():
                 if isinstance(node, ast.Constant):
-                    node.value = renamed(node.value, self.moved)
+                    node.value = replace_paths(node.value, self.moved)
             return compile(tree, self.path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             line = getattr(error, "lineno", None)
@@ -69,12 +69,12 @@ class Source:
             ) from None
 
 
-def renamed(value: Any, names: dict[str, str]) -> Any:
+def replace_paths(value: Any, names: dict[str, str]) -> Any:
     """Return a parameter's value with some texts and paths replaced, however deep they lie."""
     if isinstance(value, dict):
-        return {key: renamed(item, names) for key, item in value.items()}
+        return {key: replace_paths(item, names) for key, item in value.items()}
     if type(value) in (list, tuple, set, frozenset):
-        return type(value)(renamed(item, names) for item in value)
+        return type(value)(replace_paths(item, names) for item in value)
     if isinstance(value, str | Path) and str(value) in names:
         return type(value)(names[str(value)])
     return value
@@ -207,7 +207,7 @@ def overrides(cls: type, base: type, method: str) -> bool:
     return getattr(cls, method) is not getattr(base, method)
 
 
-def share_parameters(classes: dict[str, type[Model]], source: Source) -> dict[str, dict[str, Any]]:
+def assign_parameters(classes: dict[str, type[Model]], source: Source) -> dict[str, dict[str, Any]]:
     """Give each class the parameters that it takes, over its defaults."""
     shares: dict[str, dict[str, Any]] = {}
     known: set[str] = set()

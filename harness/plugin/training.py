@@ -29,7 +29,7 @@ class TrainingStep:
     values: dict[str, float]
 
 
-Listener = Callable[[TrainingStep], None]
+StepListener = Callable[[TrainingStep], None]
 
 
 @dataclass(frozen=True)
@@ -89,18 +89,18 @@ class FrameExamples:
     classes: Sequence[str]
 
 
-class Training(ABC, Generic[Example]):
+class TrainingData(ABC, Generic[Example]):
     """Examples, decoded as they are indexed. It works in a torch `DataLoader`."""
 
     protocol: str | None = None
     """The protocol's name or file, for a set that came from `gaitbench.training_walks`."""
 
-    def __init__(self, classes: Sequence[str], folder: Path, listen: Listener) -> None:
+    def __init__(self, classes: Sequence[str], folder: Path, listen: StepListener) -> None:
         self.classes = list(classes)
         """The names of the classes: training subjects, or the protocol's labels."""
         self.folder = folder
         """For checkpoints. It is still there when an interrupted fit starts again."""
-        self._listen: Listener | None = listen
+        self._listen: StepListener | None = listen
         self._process = os.getpid()
         self._step = 0
 
@@ -127,7 +127,7 @@ class Training(ABC, Generic[Example]):
             self._listen(TrainingStep(self._step, total, figures))
 
 
-class TrainingSet(Training[TrainingWalk]):
+class TrainingSet(TrainingData[TrainingWalk]):
     """The walks that a recognizer or a classifier is fitted on."""
 
     def __init__(
@@ -135,7 +135,7 @@ class TrainingSet(Training[TrainingWalk]):
         examples: Examples,
         width: int,
         folder: Path,
-        listen: Listener,
+        listen: StepListener,
         validator: Callable[[Examples, int], Any] | None = None,
     ) -> None:
         super().__init__(examples.classes, folder, listen)
@@ -169,10 +169,10 @@ class TrainingSet(Training[TrainingWalk]):
         return TrainingWalk(pixels, target, chosen, packed.inputs.values())
 
 
-class TrainingFrames(Training[TrainingFrame]):
+class TrainingFrames(TrainingData[TrainingFrame]):
     """The annotated frames that a segmenter or a tracker is fitted on. Class 0 is background."""
 
-    def __init__(self, examples: FrameExamples, folder: Path, listen: Listener) -> None:
+    def __init__(self, examples: FrameExamples, folder: Path, listen: StepListener) -> None:
         super().__init__(examples.classes, folder, listen)
         self.ids = [truth.ids.copy() for _, truth in examples.frames]
         """Each frame's `truth.ids`, which need no decoding."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...harness.data.store.dataset import BASE_HEIGHT
-from ...harness.execution.requests import Walks
+from ...harness.execution.messages import Walks
 from ...harness.progress import Progress
 from ..dataset_view import DatasetView, Unit
 from ..inputs.dataset_inputs import declared

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...harness.data.packed_walk import PackedWalk, pack
 from ...harness.data.store.dataset import BASE_HEIGHT
 from ...harness.errors import GaitbenchError
-from ...harness.execution.requests import Walks
+from ...harness.execution.messages import Walks
 from ...harness.plugin.walk import Walk
 from ...harness.progress import Progress
 from ..dataset_view import DatasetView

@@ -9,8 +9,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ...harness.arrays import Ints
+from ...harness.execution.messages import AnyTraining, Training
 from ...harness.execution.model_runner import ModelRunner
-from ...harness.execution.requests import AnyTraining, Training
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.natural_sort import natural_key
 from ...harness.plugin.traits import Traits

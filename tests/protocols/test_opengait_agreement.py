@@ -13,7 +13,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 from benchmarks.opengait_evaluator import load, rank1_cells
-from gaitbench.harness.execution.requests import Outputs
+from gaitbench.harness.execution.messages import Outputs
 from gaitbench.protocols.datasets import with_split
 from gaitbench.protocols.datasets.walkers import Walkers, casia_b_keys, ou_mvlp_keys
 from gaitbench.protocols.protocol import one_protocol

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...arrays import Ints
 from ..inputs import Inputs, WalkInputs
-from ..replies import OutputBatch
+from ..messages import OutputBatch
 from .outputs import OutputCache
 
 
@@ -47,7 +47,7 @@ class Backstop:
 
     def _check_run(self, cache: OutputCache, inputs: Inputs, run: str, held: Ints) -> float:
         """Add a run to those that match, or take it out and return how far it has moved."""
-        assert cache.form
+        assert cache.spec
         others: list[int] = []
         if run not in self._matched:
             keys = [_reference(key, run) for key in inputs.keys_at(inputs.order)]
@@ -56,7 +56,7 @@ class Backstop:
                 return 0.0
             references = inputs.sample(2, references)
             keys = [_reference(key, run) for key in inputs.keys_at(references)]
-            if (moved := self._change(cache, inputs, references, keys)) > cache.form.noise:
+            if (moved := self._change(cache, inputs, references, keys)) > cache.spec.noise:
                 return moved
             self._matched[run] = inputs.lengths[references[0]], inputs.lengths[references[-1]]
             # If it was interrupted before its last check, this shows a model that drifts.
@@ -68,7 +68,7 @@ class Backstop:
         if others and isinstance(inputs, WalkInputs):  # A clip's trial is only its first frames.
             places = np.unique(others)
             moved = self._change(cache, inputs, places, inputs.keys_at(places))
-            if moved > cache.form.tolerance:
+            if moved > cache.spec.tolerance:
                 return moved
         lengths = [shortest, longest, *inputs.lengths[ends]]
         self._matched[run] = min(lengths), max(lengths)

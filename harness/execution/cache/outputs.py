@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 from ...arrays import Floats, Ints
-from ..replies import OutputBatch
+from ..messages import OutputBatch
 from .size_limit import owned
 
 COMMIT_SECONDS = 2.0
@@ -56,7 +56,7 @@ class OutputCache:
         self._pending: list[str] = []
         self._committed = time.monotonic()
         self._end = self._indexed = 0
-        self.form: OutputSpec | None = None
+        self.spec: OutputSpec | None = None
         self.entries: dict[str, CacheEntry] = {}
         try:
             self._read()
@@ -69,22 +69,22 @@ class OutputCache:
 
     def discard(self) -> None:
         owned(self._folder).remove()
-        self.form, self.entries, self._pending = None, {}, []
+        self.spec, self.entries, self._pending = None, {}, []
         self._end = self._indexed = 0
 
-    def begin(self, form: OutputSpec) -> None:
+    def begin(self, spec: OutputSpec) -> None:
         owned(self._folder).add("index", "values")
         (self._folder / "values").touch()
         (self._folder / "index").touch()
-        owned(self._folder).write("form.json", json.dumps(asdict(form)).encode())
-        self.form = form
+        owned(self._folder).write("form.json", json.dumps(asdict(spec)).encode())
+        self.spec = spec
 
     def add(self, keys: Sequence[str], produced: OutputBatch, run: str) -> None:
-        assert self.form
+        assert self.spec
         with (self._folder / "values").open("r+b") as file:
             file.seek(self._end * self._record_bytes())
-            file.write(np.ascontiguousarray(produced.values, self.form.dtype).data)
-        seconds, layout = produced.seconds / len(keys), self.form.layout()
+            file.write(np.ascontiguousarray(produced.values, self.spec.dtype).data)
+        seconds, layout = produced.seconds / len(keys), self.spec.layout()
         for key, length in zip(keys, produced.counts, strict=True):
             self.entries[key] = CacheEntry(self._end, length, seconds, run)
             line = f"{key} {self._end} {length} {seconds:.3g} {run}"
@@ -105,9 +105,9 @@ class OutputCache:
         self._pending, self._committed = [], time.monotonic()
 
     def values(self) -> Floats:
-        assert self.form
-        shape = (self._end, *self.form.shape)
-        return np.memmap(self._folder / "values", self.form.dtype, "r", shape=shape)
+        assert self.spec
+        shape = (self._end, *self.spec.shape)
+        return np.memmap(self._folder / "values", self.spec.dtype, "r", shape=shape)
 
     def positions(self, keys: Sequence[str]) -> Ints:
         """Return where the outputs of these inputs lie in `values`, one input after another."""
@@ -124,16 +124,16 @@ class OutputCache:
         ]
 
     def _record_bytes(self) -> int:
-        assert self.form
-        return int(np.prod(self.form.shape)) * np.dtype(self.form.dtype).itemsize
+        assert self.spec
+        return int(np.prod(self.spec.shape)) * np.dtype(self.spec.dtype).itemsize
 
     def _read(self) -> None:
         fields = json.loads((self._folder / "form.json").read_text())
-        self.form = OutputSpec(**{**fields, "shape": tuple(fields["shape"])})
+        self.spec = OutputSpec(**{**fields, "shape": tuple(fields["shape"])})
         index = (self._folder / "index").read_bytes()
         whole = index[: index.rfind(b"\n") + 1]
         self._indexed = len(whole)
-        layout = self.form.layout()
+        layout = self.spec.layout()
         if not whole:
             raise ValueError("No line vouches for the form.")
         for checked in whole.decode().splitlines():

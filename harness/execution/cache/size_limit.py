@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from ...errors import GaitbenchError
 from ...files.ownership import OwnedFolder
 from ...home import home
-from .old_cache import cached_files
+from .legacy import cached_files
 
 SETTING = "GAITBENCH_CACHE_GB"
 DEFAULT_GB = 50.0
@@ -29,7 +29,7 @@ _CHECKPOINTS = "checkpoints-name"
 
 
 @dataclass(frozen=True)
-class Cached:
+class CacheFolder:
     """One folder, with its size in bytes and the time of its last use."""
 
     path: Path
@@ -37,14 +37,14 @@ class Cached:
     used: float
 
     @property
-    def sort(self) -> str:
+    def category(self) -> str:
         return self.path.parent.name
 
     def worth(self) -> float:
         try:
             took_long = float((self.path / "seconds").read_text()) >= LONG_SECONDS
         except (OSError, ValueError):
-            took_long = self.sort == "fits"  # It was cut short, and holds checkpoints.
+            took_long = self.category == "fits"  # It was cut short, and holds checkpoints.
         return self.used + GRACE_SECONDS * took_long
 
 
@@ -84,7 +84,7 @@ def limit() -> float:
     raise GaitbenchError(f"{SETTING} is {text!r}. Set it to a number of gigabytes, or to inf.")
 
 
-def contents() -> list[Cached]:
+def contents() -> list[CacheFolder]:
     found = []
     for path in (home() / "cache").glob("*/*"):
         with suppress(OSError):  # Another run has just removed it.
@@ -93,32 +93,32 @@ def contents() -> list[Cached]:
     return found
 
 
-def trim() -> list[Cached]:
+def trim() -> list[CacheFolder]:
     """Remove what is least worth keeping until the cache fits its limit, and return that."""
     most = limit()
     return [] if math.isinf(most) else _shrink(most)
 
 
-def clear() -> list[Cached]:
+def clear() -> list[CacheFolder]:
     """Remove all that is not in use, and return it."""
     return _shrink(-1)
 
 
-def _shrink(most: float) -> list[Cached]:
+def _shrink(most: float) -> list[CacheFolder]:
     held, removed = contents(), []
     size = sum(cached.size for cached in held)
-    for cached in sorted(held, key=Cached.worth) if size > most else []:
+    for cached in sorted(held, key=CacheFolder.worth) if size > most else []:
         if size > most and _remove(cached.path):
             size -= cached.size
             removed.append(cached)
     return removed
 
 
-def _measured(path: Path) -> Cached:
+def _measured(path: Path) -> CacheFolder:
     facts = [path.lstat()]
     with suppress(FileNotFoundError):
         facts.append(path.with_suffix(".lock").stat())
-    return Cached(path, owned(path).size(), max(fact.st_mtime for fact in facts))
+    return CacheFolder(path, owned(path).size(), max(fact.st_mtime for fact in facts))
 
 
 def _remove(path: Path) -> bool:

@@ -156,26 +156,26 @@ def _init(**options: Any) -> None:
 
 
 class _RayHost(WorkerActor):
-    def __init__(self, briefing: WorkerConfig) -> None:
-        super().__init__(briefing, ray.get_runtime_context().get_node_id())
+    def __init__(self, config: WorkerConfig) -> None:
+        super().__init__(config, ray.get_runtime_context().get_node_id())
 
 
 class Actor:
     """A `WorkerActor` on one of some nodes. Ray holds it back until one has room."""
 
     def __init__(
-        self, cls: Any, briefing: WorkerConfig, room: Resources, nodes: Collection[str]
+        self, cls: Any, config: WorkerConfig, resources: Resources, nodes: Collection[str]
     ) -> None:
         self._handle = cls.options(
-            num_cpus=room.cores,
-            num_gpus=room.gpus,
-            memory=int(room.memory * GIGABYTE),
+            num_cpus=resources.cores,
+            num_gpus=resources.gpus,
+            memory=int(resources.memory * GIGABYTE),
             max_concurrency=5,  # The news, two calls, and an answer that each may wait for.
             label_selector={_NODE: f"in({','.join(nodes)})"},
-        ).remote(briefing)
+        ).remote(config)
 
-    def post(self, address: Any, letter: Any) -> "Future[None]":
-        return self._handle.post.remote(address, letter).future()
+    def post(self, address: Any, message: Any) -> "Future[None]":
+        return self._handle.post.remote(address, message).future()
 
     def news(self) -> "Future[Any]":
         return self._handle.news.remote().future()
@@ -203,8 +203,8 @@ class Cluster:
             for key, (name, has) in sizes.items()
         }
 
-    def start(self, briefing: WorkerConfig, room: Resources, nodes: Collection[str]) -> Actor:
-        return Actor(self._class, briefing, room, nodes)
+    def start(self, config: WorkerConfig, resources: Resources, nodes: Collection[str]) -> Actor:
+        return Actor(self._class, config, resources, nodes)
 
     def on_node(self, node: str, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
         task: Any = ray.remote(num_cpus=0, max_retries=1, label_selector={_NODE: node})(function)

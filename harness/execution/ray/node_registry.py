@@ -35,11 +35,11 @@ def _examiner() -> Callable[[bool], tuple[str, set[str]]]:
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
         edition = f"gaitbench {version('gaitbench')} ({digest.hexdigest()[:8]})"
         try:
-            from gaitbench.harness.execution.ray.transfer import holdings
+            from gaitbench.harness.execution.ray.transfer import cached_digests
             from gaitbench.harness.home import home
         except ImportError:
             return edition, set()
-        return edition, set(holdings(home())) if with_holdings else set()
+        return edition, set(cached_digests(home())) if with_holdings else set()
 
     return examine
 
@@ -55,7 +55,7 @@ class NodeRegistry:
         self._names: dict[str, str] = {}
         self._due = 0.0
         self.nodes: dict[str, Resources] = {}
-        self.holdings: dict[str, set[str]] = {}
+        self.cached_on_nodes: dict[str, set[str]] = {}
         self._look()
         wait(self._asked.values(), FIRST_ANSWER_SECONDS)
         self._look()
@@ -83,10 +83,12 @@ class NodeRegistry:
         self._due, alive = time.monotonic() + LOOK_SECONDS, self._cluster.nodes()
         self._names |= {node: name for node, (name, _) in alive.items()}
         if not self._cluster.local:
-            self.holdings = {node: held for node, held in self.holdings.items() if node in alive}
-            for node in alive.keys() - self.holdings.keys() - self._refused.keys():
+            self.cached_on_nodes = {
+                node: held for node, held in self.cached_on_nodes.items() if node in alive
+            }
+            for node in alive.keys() - self.cached_on_nodes.keys() - self._refused.keys():
                 self._examine(node)
-        usable = alive if self._cluster.local else self.holdings
+        usable = alive if self._cluster.local else self.cached_on_nodes
         self.nodes = {node: alive[node][1] for node in usable}
 
     def _examine(self, node: str) -> None:
@@ -96,7 +98,7 @@ class NodeRegistry:
             return
         edition, held = answer.result()
         if edition == self._edition:
-            self.holdings[node] = held
+            self.cached_on_nodes[node] = held
         else:
             self._refused[node] = (
                 f"The node {self._names[node]} has {edition}, and this machine has "

@@ -35,11 +35,11 @@ class Resources:
 class Allocation:
     """What is set aside for a worker, and the threads that it may run."""
 
-    room: Resources
+    resources: Resources
     threads: int
 
 
-def share(needs: Needs, nodes: Iterable[Resources], each_node: int | None = None) -> Allocation:
+def allocate(needs: Needs, nodes: Iterable[Resources], each_node: int | None = None) -> Allocation:
     """Fill in what a submission leaves open: a GPU where there is one, and an even share of cores.
 
     `each_node` is a number of workers that must fit on one machine.
@@ -67,17 +67,17 @@ def free_resources(
 ) -> dict[str, Resources]:
     """Return what is left on each node. What Ray has yet to place goes to the first with room."""
     free = dict(nodes)
-    for node, room in sorted(taken, key=lambda one: not one[0]):
-        if (node := node or first_fit(free, room) or "") in free:
-            free[node] -= room
+    for node, resources in sorted(taken, key=lambda one: not one[0]):
+        if (node := node or first_fit(free, resources) or "") in free:
+            free[node] -= resources
     return free
 
 
-def first_fit(free: Mapping[str, Resources], room: Resources) -> str | None:
-    return next((node for node, left in free.items() if left.holds(room)), None)
+def first_fit(free: Mapping[str, Resources], resources: Resources) -> str | None:
+    return next((node for node, left in free.items() if left.holds(resources)), None)
 
 
-def how_many(nodes: Iterable[Resources], room: Resources) -> int:
+def count_fitting(nodes: Iterable[Resources], resources: Resources) -> int:
     """Return how many workers of one size fit."""
-    sizes = [zip(astuple(node), astuple(room), strict=True) for node in nodes]
+    sizes = [zip(astuple(node), astuple(resources), strict=True) for node in nodes]
     return sum(int(min(has / one for has, one in size if one) + 1e-6) for size in sizes)

@@ -15,8 +15,8 @@ from ...plurals import counted
 from ..failures import CancelledError
 from ..pool import WorkerPool
 from ..tasks import Task
-from .placement import Allocation, first_fit, how_many, share
-from .remote_files import Listing
+from .placement import Allocation, allocate, count_fitting, first_fit
+from .remote_files import FileListing
 from .transfer import BlobServer
 from .worker_actor import WorkerConfig
 
@@ -41,10 +41,10 @@ class RayPool(WorkerPool):
         self, scheduler: "Scheduler", source: Source, needs: Needs, observer: Observer
     ) -> None:
         self.source, self.observer, self._scheduler = source, observer, scheduler
-        self._listing = None if scheduler.cluster.local else Listing.of(source)
-        self.depot = BlobServer(self._listing.files if self._listing else ())
+        self._listing = None if scheduler.cluster.local else FileListing.of(source)
+        self.blobs = BlobServer(self._listing.files if self._listing else ())
         self.tasks: dict[Task, queue.SimpleQueue[Any]] = {}
-        self.seats: list[WorkerHandle] = []
+        self.workers: list[WorkerHandle] = []
         self.stopped: BaseException | None = None
         self.start_seconds = 2.0
         """What a new worker costs, and so how long an idle one is kept from other submissions."""
@@ -55,29 +55,31 @@ class RayPool(WorkerPool):
     def require(self, needs: Needs) -> None:
         scheduler = self._scheduler
         nodes = scheduler.known_nodes()
-        wanted = share(needs, nodes.values(), scheduler.each_node)
-        if first_fit(nodes, wanted.room) is None:
-            sizes = "; ".join(sorted({str(room) for room in nodes.values()}))
+        wanted = allocate(needs, nodes.values(), scheduler.each_node)
+        if first_fit(nodes, wanted.resources) is None:
+            sizes = "; ".join(sorted({str(resources) for resources in nodes.values()}))
             has = "This machine has" if scheduler.cluster.local else "The nodes have"
             raise GaitbenchError(
-                f"{self.source.path.name} asks for {wanted.room} for each worker. {has}: {sizes}. "
+                f"{self.source.path.name} asks for {wanted.resources} for each worker. {has}: {sizes}. "
                 "Lower its `needs`, or run it on a larger machine."
             )
-        device, limit = "cuda" if wanted.room.gpus else "cpu", needs.time_limit or TIME_LIMIT
+        device, limit = "cuda" if wanted.resources.gpus else "cpu", needs.time_limit or TIME_LIMIT
         own = home() if scheduler.cluster.local else None
-        briefing = WorkerConfig(self.source, device, needs.requirements, limit, own, self._listing)
-        self.terms: tuple[WorkerConfig, Allocation] = briefing, wanted
+        config = WorkerConfig(self.source, device, needs.requirements, limit, own, self._listing)
+        self.terms: tuple[WorkerConfig, Allocation] = config, wanted
         self.threads = wanted.threads
-        self.size = min(how_many(nodes.values(), wanted.room), scheduler.most)
+        self.size = min(count_fitting(nodes.values(), wanted.resources), scheduler.most)
         self.summary = counted(self.size, "Ray worker")
-        self.summary += ", on the CPU" if device == "cpu" else f", with {wanted.room} each"
+        self.summary += ", on the CPU" if device == "cpu" else f", with {wanted.resources} each"
         self._own_cores = needs.cores
 
     def fit_threads(self) -> int | None:
         """Return a share of this machine among the fits that may run on it from now on."""
         if self._own_cores or not self._scheduler.cluster.local:
             return self.threads
-        return max(self.threads or 1, self._scheduler.cores // max(self._scheduler.lanes(), 1))
+        return max(
+            self.threads or 1, self._scheduler.cores // max(self._scheduler.driver_threads(), 1)
+        )
 
     def perform(self, task: Task) -> Iterator[Any]:
         self.check()  # The scheduler may have ended, and would never answer.
@@ -105,30 +107,30 @@ class RayPool(WorkerPool):
 
     def demand(self) -> int:
         """Return how many workers it could keep busy."""
-        busy = sum(bool(seat.flying) for seat in self.seats)
+        busy = sum(bool(worker.pending) for worker in self.workers)
         return busy + sum(task.demand() for task in self.tasks)
 
     def tell_of_waiting(self) -> None:
         """Say, once, that other users of the cluster hold all the room."""
-        since = [seat.since for seat in self.seats if not seat.node]
-        stalled = bool(since) and len(since) == len(self.seats)
+        since = [worker.since for worker in self.workers if not worker.node]
+        stalled = bool(since) and len(since) == len(self.workers)
         stalled = stalled and time.monotonic() - min(since) > PATIENT_SECONDS
         if stalled and not self._stalled:
-            self.observer.say(f"Waiting for the cluster to have {self.terms[1].room} free.")
+            self.observer.say(f"Waiting for the cluster to have {self.terms[1].resources} free.")
         self._stalled = stalled
 
     def note_nodes(self, *, left: bool) -> None:
         """Hear whether any node that could take its work is `left`, and give up if none comes."""
-        room = self.terms[1].room
+        resources = self.terms[1].resources
         if left or not self.tasks:
             self._homeless_since = None
         elif self._homeless_since is None:
             self._homeless_since = time.monotonic()
-            self.observer.say(f"No node with {room} is left. Waiting for one.")
+            self.observer.say(f"No node with {resources} is left. Waiting for one.")
         elif time.monotonic() - self._homeless_since > HOMELESS_SECONDS:
             self.stop(
                 GaitbenchError(
-                    f"No node with {room} came back in {HOMELESS_SECONDS / 60:.0f} minutes. "
+                    f"No node with {resources} came back in {HOMELESS_SECONDS / 60:.0f} minutes. "
                     "Mend the cluster, and run the command again: finished work is kept."
                 )
             )
@@ -149,7 +151,7 @@ class RayPool(WorkerPool):
         self.tasks = {}
 
     def end_finished(self) -> None:
-        for task in [task for task in self.tasks if not (task.flying or task.demand())]:
+        for task in [task for task in self.tasks if not (task.pending or task.demand())]:
             self.tasks.pop(task).put(ENDED)
 
     def _add(self, task: Task, given: "queue.SimpleQueue[Any]") -> None:

@@ -20,7 +20,7 @@ from ...files.atomic_write import drafted
 from ...identity.libraries import BUILT_INS, is_installed
 from ...identity.parameters import texts
 from ...identity.scan import scan
-from ...plugin.source import Source, renamed
+from ...plugin.source import Source, replace_paths
 from .transfer import Ask, NodeCache
 
 MOST_NAMES = 20_000
@@ -29,7 +29,7 @@ _MACHINES_OWN = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/bin/", "/bin/")
 
 
 @dataclass(frozen=True)
-class Listing:
+class FileListing:
     """What a submission could read on the driver.
 
     `named` are the files that it spells out, which compiled code may read without opening them in
@@ -43,7 +43,7 @@ class Listing:
     built_ins: Path
 
     @classmethod
-    def of(cls, source: Source) -> "Listing":
+    def of(cls, source: Source) -> "FileListing":
         folder, working = source.path.parent, Path.cwd()
         names, parameters = scan(source.path, source.code), set(texts(source.parameters))
         files = set() if source.path.is_relative_to(BUILT_INS) else set(_tree(folder))
@@ -67,8 +67,13 @@ class Listing:
 class RemoteFiles:
     """Takes over the process's working folder, and its opening of files under `root`."""
 
-    def __init__(self, listing: Listing, root: Path, shelf: NodeCache, ask: Ask) -> None:
-        self._listing, self.root, self._shelf, self._ask = listing, root.resolve(), shelf, ask
+    def __init__(self, listing: FileListing, root: Path, node_cache: NodeCache, ask: Ask) -> None:
+        self._listing, self.root, self._node_cache, self._ask = (
+            listing,
+            root.resolve(),
+            node_cache,
+            ask,
+        )
         self._absent = {str(self._here(path)): path for path in listing.files}
         self._lock, self._process = threading.RLock(), os.getpid()
         for path in map(Path, self._absent):
@@ -86,7 +91,9 @@ class RemoteFiles:
         path = self._here(source.path)
         if source.path.is_relative_to(self._listing.built_ins):
             path = BUILT_INS / source.path.relative_to(self._listing.built_ins)
-        return replace(source, path=path, parameters=renamed(source.parameters, moved), moved=moved)
+        return replace(
+            source, path=path, parameters=replace_paths(source.parameters, moved), moved=moved
+        )
 
     def _here(self, path: str | Path) -> Path:
         return self.root.joinpath(*Path(path).parts[1:])
@@ -104,7 +111,7 @@ class RemoteFiles:
         with self._lock:
             if (original := self._absent.get(path)) and (digest := self._ask("digest", original)):
                 with drafted(Path(path)) as draft:
-                    shutil.copyfile(self._shelf.file(original, digest), draft)
+                    shutil.copyfile(self._node_cache.file(original, digest), draft)
             self._absent.pop(path, None)
 
 

@@ -18,7 +18,7 @@ from ...plugin.needs import Needs
 from ...plugin.source import Source
 from ..failures import CancelledError, WorkerDiedError
 from ..pool import Backend
-from ..tasks import FitTask, Offer, Task, WorkerLoss
+from ..tasks import FitTask, Task, WorkerLoss, WorkerSlot
 from .cluster import Cluster, ran_out_of_memory
 from .node_registry import NodeRegistry
 from .placement import Resources, first_fit, free_resources
@@ -45,9 +45,9 @@ class Scheduler(Backend):
     ) -> None:
         self.cluster, self.cores, self._eager = cluster, cores, eager
         self.most, self.each_node = most or 10**6, most if cluster.local else None
-        self._roster = NodeRegistry(cluster, observer)
-        self._known = self._roster.nodes
-        self._teams: list[RayPool] = []
+        self._registry = NodeRegistry(cluster, observer)
+        self._known = self._registry.nodes
+        self._pools: list[RayPool] = []
         self._fresh: set[RayPool] = set()
         self._awaited: set[Future[Any]] = set()
         self._inbox: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
@@ -56,9 +56,9 @@ class Scheduler(Backend):
         self._thread.start()
 
     def pool(self, source: Source, needs: Needs, observer: Observer) -> RayPool:
-        team = RayPool(self, source, needs, observer)
-        self.soon(lambda: self._enrol(team))
-        return team
+        pool = RayPool(self, source, needs, observer)
+        self.soon(lambda: self._enrol(pool))
+        return pool
 
     def close(self) -> None:
         self._inbox.put(None)
@@ -72,21 +72,21 @@ class Scheduler(Backend):
         """Return the nodes, with those that have gone, since one like them may come back."""
         return self._known
 
-    def lanes(self) -> int:
-        return sum(team.lanes for team in list(self._teams))
+    def driver_threads(self) -> int:
+        return sum(pool.driver_threads for pool in list(self._pools))
 
-    def disband(self, team: RayPool) -> None:
-        team.stop(CancelledError())
-        if team in self._teams:
-            self._teams.remove(team)
-        for seat in list(team.seats):
-            self._dismiss(seat)
+    def disband(self, pool: RayPool) -> None:
+        pool.stop(CancelledError())
+        if pool in self._pools:
+            self._pools.remove(pool)
+        for worker in list(pool.workers):
+            self._dismiss(worker)
 
-    def _enrol(self, team: RayPool) -> None:
-        team.stopped = team.stopped or self._broken
-        self._teams.append(team)
+    def _enrol(self, pool: RayPool) -> None:
+        pool.stopped = pool.stopped or self._broken
+        self._pools.append(pool)
         if self._eager:
-            self._fresh.add(team)
+            self._fresh.add(pool)
 
     def _serve(self) -> None:
         planned = 0.0
@@ -97,115 +97,123 @@ class Scheduler(Backend):
                     while action is not None:
                         action()
                         action = self._inbox.get_nowait()
-                    for team in list(self._teams):
-                        self.disband(team)
+                    for pool in list(self._pools):
+                        self.disband(pool)
                     return
-                for team in list(self._teams):
-                    with self._containing(team):
-                        self._assign(team)
+                for pool in list(self._pools):
+                    with self._containing(pool):
+                        self._assign(pool)
                 if time.monotonic() - planned > TICK_SECONDS:
                     planned = time.monotonic()
                     self._watch_over()
                     self._staff()
             except Exception as error:  # Nobody may be left waiting for a thread that has ended.
                 self._broken = error
-                for team in self._teams:
-                    team.stop(error)
+                for pool in self._pools:
+                    pool.stop(error)
 
     @contextmanager
-    def _containing(self, team: RayPool) -> Iterator[None]:
+    def _containing(self, pool: RayPool) -> Iterator[None]:
         """Let what goes wrong with one submission stop no other."""
         try:
             yield
         except Exception as error:
-            team.stop(error)
-            self.disband(team)
+            pool.stop(error)
+            self.disband(pool)
 
-    def _assign(self, team: RayPool) -> None:
+    def _assign(self, pool: RayPool) -> None:
         now = time.monotonic()
-        for seat in [s for s in team.seats if (s.briefing, s.share) != team.terms and not s.flying]:
-            self._dismiss(seat)  # It was started before the submission's needs were known.
-        for task in [task for task in team.tasks if task.demand()]:
-            able = [seat for seat in team.seats if _serves(seat, task, now)]
-            crew = Counter(seat.node for seat in able)
+        for worker in [
+            s for s in pool.workers if (s.config, s.share) != pool.terms and not s.pending
+        ]:
+            self._dismiss(worker)  # It was started before the submission's needs were known.
+        for task in [task for task in pool.tasks if task.demand()]:
+            able = [worker for worker in pool.workers if _serves(worker, task, now)]
+            worker_counts = Counter(worker.node for worker in able)
             # Idle workers first, and of those, the ones that hold this model already.
-            seats = [seat for seat in able if seat.has_room]
-            seats.sort(key=lambda seat: (len(seat.flying), seat.load is not task.load))
-            for seat in seats * 2:
-                if seat.has_room and not self._offer(seat, task, crew):
+            workers = [worker for worker in able if worker.has_room]
+            workers.sort(key=lambda worker: (len(worker.pending), worker.load is not task.load))
+            for worker in workers * 2:
+                if worker.has_room and not self._offer(worker, task, worker_counts):
                     break
-        team.end_finished()
+        pool.end_finished()
 
-    def _offer(self, seat: WorkerHandle, task: Task, crew: Counter[str]) -> bool:
+    def _offer(self, worker: WorkerHandle, task: Task, worker_counts: Counter[str]) -> bool:
         """Give a worker a call, if the task has one for it. Return whether the task goes on."""
-        team, holdings = seat.team, self._roster.holdings
-        if team.tasks[task].qsize() > MOST_BACKLOG:
+        pool, cached_on_nodes = worker.pool, self._registry.cached_on_nodes
+        if pool.tasks[task].qsize() > MOST_BACKLOG:
             return False
         try:
-            if call := task.take(Offer(seat, bool(seat.flying), seat.node, crew, holdings)):
-                held = None if self.cluster.local else holdings.get(seat.node, set())
-                seat.send(task, call, held)
+            if call := task.take(
+                WorkerSlot(
+                    worker, bool(worker.pending), worker.node, worker_counts, cached_on_nodes
+                )
+            ):
+                held = None if self.cluster.local else cached_on_nodes.get(worker.node, set())
+                worker.send(task, call, held)
         except Exception as error:  # Its inputs can't be read or sent, which is no other's loss.
-            team.tasks.pop(task).put(error)
+            pool.tasks.pop(task).put(error)
             return False
         return bool(task.demand())
 
     def _watch_over(self) -> None:
-        self._roster.update()
-        self._known = self._known | self._roster.nodes
-        for team in list(self._teams):
-            with self._containing(team):
-                for seat in list(team.seats):
-                    if loss := seat.overdue():
-                        self._lose(seat, loss)
-                    elif self._is_needless(seat):
-                        self._dismiss(seat)
-                team.tell_of_waiting()
-                team.note_nodes(left=bool(self._able(team.terms[1].room)))
+        self._registry.update()
+        self._known = self._known | self._registry.nodes
+        for pool in list(self._pools):
+            with self._containing(pool):
+                for worker in list(pool.workers):
+                    if loss := worker.overdue():
+                        self._lose(worker, loss)
+                    elif self._is_needless(worker):
+                        self._dismiss(worker)
+                pool.tell_of_waiting()
+                pool.note_nodes(left=bool(self._able(pool.terms[1].resources)))
 
-    def _is_needless(self, seat: WorkerHandle) -> bool:
-        team, waited = seat.team, time.monotonic() - seat.since
-        if seat.flying:
-            task = seat.flying[0].task
-            return isinstance(task, FitTask) and task not in team.tasks  # Its lane has failed.
-        if seat.node:
+    def _is_needless(self, worker: WorkerHandle) -> bool:
+        pool, waited = worker.pool, time.monotonic() - worker.since
+        if worker.pending:
+            task = worker.pending[0].task
+            return isinstance(task, FitTask) and task not in pool.tasks  # Its lane has failed.
+        if worker.node:
             # On a cluster, its lane may be waiting for another command, which waits for this room.
-            kept = self.cluster.local and sum(bool(one.node) for one in team.seats) == 1
+            kept = self.cluster.local and sum(bool(one.node) for one in pool.workers) == 1
             return waited > SPARE_SECONDS and not kept
         # Ray holds it back. It is asked for anew if there are now other nodes to ask.
-        moved = seat.candidates != self._able(seat.share.room)
-        return waited > STARTING_SECONDS and (moved or len(team.seats) > max(team.demand(), 1))
+        moved = worker.candidates != self._able(worker.share.resources)
+        return waited > STARTING_SECONDS and (moved or len(pool.workers) > max(pool.demand(), 1))
 
-    def _able(self, room: Resources) -> set[str]:
-        return {node for node, size in self._roster.nodes.items() if size.holds(room)}
+    def _able(self, resources: Resources) -> set[str]:
+        return {node for node, size in self._registry.nodes.items() if size.holds(resources)}
 
     def _staff(self) -> None:
         """Start workers, a round at a time, so that every submission that is under way has one."""
-        wanted = {team: team.demand() for team in self._teams if not team.stopped}
-        wanted |= {team: team.size for team in self._fresh if team in wanted}
+        wanted = {pool: pool.demand() for pool in self._pools if not pool.stopped}
+        wanted |= {pool: pool.size for pool in self._fresh if pool in wanted}
         self._fresh.clear()
         full: set[Resources] = set()
-        while short := [t for t, count in wanted.items() if len(t.seats) < count]:
-            team = min(short, key=lambda team: bool(team.seats))
-            room = team.terms[1].room
-            if room in full or not self._start(team):
-                full.add(room)
-                del wanted[team]
+        while short := [t for t, count in wanted.items() if len(t.workers) < count]:
+            pool = min(short, key=lambda pool: bool(pool.workers))
+            resources = pool.terms[1].resources
+            if resources in full or not self._start(pool):
+                full.add(resources)
+                del wanted[pool]
 
-    def _start(self, team: RayPool) -> bool:
-        (briefing, share), nodes = team.terms, self._roster.nodes
-        if not (able := self._able(share.room)):
+    def _start(self, pool: RayPool) -> bool:
+        (config, share), nodes = pool.terms, self._registry.nodes
+        if not (able := self._able(share.resources)):
             return False
-        seats = [seat for other in self._teams for seat in other.seats]
-        spare = sorted(filter(_spare, seats), key=lambda seat: seat.since)
-        spare = [seat for seat in spare if seat.team is not team]
+        workers = [worker for other in self._pools for worker in other.workers]
+        spare = sorted(filter(_spare, workers), key=lambda worker: worker.since)
+        spare = [worker for worker in spare if worker.pool is not pool]
         for count in range(len(spare) + 1):
-            staying = [(s.node, s.share.room) for s in seats if s not in spare[:count]]
-            if len(staying) < self.most and first_fit(free_resources(nodes, staying), share.room):
-                for seat in spare[:count]:
-                    self._dismiss(seat)
-                actor = self.cluster.start(briefing, share.room, able)
-                team.seats.append(WorkerHandle(team, actor, briefing, share, able, self._expect))
+            staying = [(s.node, s.share.resources) for s in workers if s not in spare[:count]]
+            if len(staying) < self.most and first_fit(
+                free_resources(nodes, staying), share.resources
+            ):
+                for worker in spare[:count]:
+                    self._dismiss(worker)
+                actor = self.cluster.start(config, share.resources, able)
+                pool.workers.append(WorkerHandle(pool, actor, config, share, able, self._expect))
                 return True
         return False
 
@@ -213,51 +221,53 @@ class Scheduler(Backend):
         self._awaited.add(future)
         future.add_done_callback(self._awaited.discard)
 
-    def _expect(self, seat: WorkerHandle, future: "Future[Any]") -> None:
+    def _expect(self, worker: WorkerHandle, future: "Future[Any]") -> None:
         self._await(future)
-        future.add_done_callback(lambda _: self.soon(lambda: self._hear(seat, future)))
+        future.add_done_callback(lambda _: self.soon(lambda: self._hear(worker, future)))
 
-    def _hear(self, seat: WorkerHandle, future: "Future[Any]") -> None:
-        team = seat.team
-        if seat not in team.seats:
+    def _hear(self, worker: WorkerHandle, future: "Future[Any]") -> None:
+        pool = worker.pool
+        if worker not in pool.workers:
             return
-        with self._containing(team):
+        with self._containing(pool):
             if (error := future.exception()) is None:
-                seat.hear(future.result())
+                worker.hear(future.result())
                 return
-            self._lose(seat, _death(team.source.path.name, error))
-            if not seat.node:
-                team.note_false_start(seat.since, error)
+            self._lose(worker, _death(pool.source.path.name, error))
+            if not worker.node:
+                pool.note_false_start(worker.since, error)
 
-    def _lose(self, seat: WorkerHandle, loss: WorkerLoss) -> None:
-        if seat.flying:
-            seat.team.observer.say(f"{loss.error.problem}. Its work goes to another.")
-        seat.give_up(loss)
-        self._dismiss(seat)
+    def _lose(self, worker: WorkerHandle, loss: WorkerLoss) -> None:
+        if worker.pending:
+            worker.pool.observer.say(f"{loss.error.problem}. Its work goes to another.")
+        worker.give_up(loss)
+        self._dismiss(worker)
 
-    def _dismiss(self, seat: WorkerHandle) -> None:
-        seat.team.seats.remove(seat)
-        seat.actor.kill()
-        tell = seat.team.observer.printed
-        if self.cluster.local and seat.node:
-            tell(read_log_tail(seat.folder, seat.read))
-        elif seat.node in self._roster.nodes:
-            future = self.cluster.on_node(seat.node, read_log_tail, seat.folder, seat.read)
+    def _dismiss(self, worker: WorkerHandle) -> None:
+        worker.pool.workers.remove(worker)
+        worker.actor.kill()
+        tell = worker.pool.observer.printed
+        if self.cluster.local and worker.node:
+            tell(read_log_tail(worker.folder, worker.read))
+        elif worker.node in self._registry.nodes:
+            future = self.cluster.on_node(worker.node, read_log_tail, worker.folder, worker.read)
             self._await(future)
             future.add_done_callback(lambda done: done.exception() or tell(done.result()))
 
 
-def _serves(seat: WorkerHandle, task: Task, now: float) -> bool:
+def _serves(worker: WorkerHandle, task: Task, now: float) -> bool:
     """Tell whether a worker is at a task's service, or soon will be."""
-    if not seat.node:
-        return now - seat.since < STARTING_SECONDS
-    return seat.lane in (task.lane, None) or (not seat.flying and now - seat.since > LANE_SECONDS)
+    if not worker.node:
+        return now - worker.since < STARTING_SECONDS
+    return worker.driver_thread in (task.driver_thread, None) or (
+        not worker.pending and now - worker.since > LANE_SECONDS
+    )
 
 
-def _spare(seat: WorkerHandle) -> bool:
+def _spare(worker: WorkerHandle) -> bool:
     """Tell whether a worker has stood idle for longer than it would take to start it again."""
-    idle = time.monotonic() - seat.since
-    return bool(seat.node) and not seat.flying and idle > seat.team.start_seconds
+    idle = time.monotonic() - worker.since
+    return bool(worker.node) and not worker.pending and idle > worker.pool.start_seconds
 
 
 def _death(file: str, error: BaseException) -> WorkerLoss:

@@ -29,7 +29,7 @@ class PackedArguments:
 
     content: bytes
     digests: list[str]
-    parcels: dict[str, Any]
+    blobs: dict[str, Any]
 
 
 class BlobServer:
@@ -61,11 +61,11 @@ class BlobServer:
 
         content = io.BytesIO()
         Wrapper(content, pickle.HIGHEST_PROTOCOL).dump(arguments)
-        parcels = self.parcels(named, [digest for digest in named if digest not in held])
+        blobs = self.blobs(named, [digest for digest in named if digest not in held])
         held.update(named)
-        return PackedArguments(content.getvalue(), list(named), parcels), named
+        return PackedArguments(content.getvalue(), list(named), blobs), named
 
-    def parcels(self, named: Mapping[str, Any], digests: Iterable[str]) -> dict[str, Any]:
+    def blobs(self, named: Mapping[str, Any], digests: Iterable[str]) -> dict[str, Any]:
         """Return the first of some parcels, as many as fit in a message."""
         taken, start = {}, self.sent
         for digest in digests:
@@ -96,22 +96,22 @@ class NodeCache:
         self._folder, self._ask = _folder(home), ask
 
     def unwrap(self, wrapped: PackedArguments) -> Any:
-        parcels = self._keep(wrapped.parcels)
+        blobs = self._keep(wrapped.blobs)
         for digest in wrapped.digests:
-            if digest not in parcels:
+            if digest not in blobs:
                 # Only this node's own workers write here. A file may be torn by a power cut.
                 with suppress(Exception):
-                    parcels[digest] = pickle.loads(self._path(digest).read_bytes())
-        while missing := [digest for digest in wrapped.digests if digest not in parcels]:
-            parcels |= self._keep(self._ask("parcels", missing))
-        shelf = self
+                    blobs[digest] = pickle.loads(self._path(digest).read_bytes())
+        while missing := [digest for digest in wrapped.digests if digest not in blobs]:
+            blobs |= self._keep(self._ask("blobs", missing))
+        node_cache = self
 
         class Unwrapper(pickle.Unpickler):
             def persistent_load(self, name: Any) -> Any:
                 if isinstance(name, str):
-                    return parcels[name]
+                    return blobs[name]
                 clip = name[0](**name[1])
-                return replace(clip, path=str(shelf.file(clip.path, clip.digest)))
+                return replace(clip, path=str(node_cache.file(clip.path, clip.digest)))
 
         return Unwrapper(io.BytesIO(wrapped.content)).load()
 
@@ -126,18 +126,18 @@ class NodeCache:
                     raise OSError(f"{path} changed while it was sent. Run the command again.")
         return kept
 
-    def _keep(self, parcels: dict[str, Any]) -> dict[str, Any]:
-        for digest, parcel in parcels.items():
+    def _keep(self, blobs: dict[str, Any]) -> dict[str, Any]:
+        for digest, blob in blobs.items():
             with suppress(OSError):  # With a full disk it is only sent again.
-                content = pickle.dumps(parcel, pickle.HIGHEST_PROTOCOL)
+                content = pickle.dumps(blob, pickle.HIGHEST_PROTOCOL)
                 owned(self._path(digest).parent).write(digest, content)
-        return dict(parcels)
+        return dict(blobs)
 
     def _path(self, name: str) -> Path:
         return self._folder / name[:2] / name
 
 
-def holdings(home: Path) -> Set[str]:
+def cached_digests(home: Path) -> Set[str]:
     """Return the digests of what a node has kept, once its cache is within its limit."""
     trim()
     return {name.partition(".")[0] for *_, names in os.walk(_folder(home)) for name in names} - {""}

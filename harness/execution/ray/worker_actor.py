@@ -29,10 +29,10 @@ from ...files import scratch
 from ...home import home
 from ...plugin.source import Source
 from ...redaction import known_secrets
-from ..recipes import ModelInstance
+from ..messages import ModelInstance
 from ..worker.worker import Worker, WorkerEnv
 from .checkpoints import Checkpoints
-from .remote_files import Listing, RemoteFiles
+from .remote_files import FileListing, RemoteFiles
 from .transfer import NodeCache, PackedArguments
 
 Event = list[tuple[Any, ...]]
@@ -54,7 +54,7 @@ class WorkerConfig:
     requirements: tuple[str, ...]
     time_limit: float
     home: Path | None
-    listing: Listing | None
+    listing: FileListing | None
 
 
 class ActorCall(NamedTuple):
@@ -69,11 +69,11 @@ class ActorCall(NamedTuple):
 class WorkerActor:
     """Its methods are called from several threads. The model runs in one other."""
 
-    def __init__(self, briefing: WorkerConfig, node: str) -> None:
-        self._briefing, self._home = briefing, briefing.home or home()
+    def __init__(self, config: WorkerConfig, node: str) -> None:
+        self._config, self._home = config, config.home or home()
         self._news: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
-        self._letters: dict[Any, queue.SimpleQueue[Any]] = defaultdict(queue.SimpleQueue)
-        self._sorting, self._shelf = threading.Lock(), NodeCache(self._home, self._ask)
+        self._mailboxes: dict[Any, queue.SimpleQueue[Any]] = defaultdict(queue.SimpleQueue)
+        self._sorting, self._node_cache = threading.Lock(), NodeCache(self._home, self._ask)
         # Never left: the folder outlasts this process, so that the driver can read its log.
         self._scratch = scratch.temporary(self._home / "workers", spare_seconds=LAST_WORDS_SECONDS)
         self._folder = self._scratch.__enter__()
@@ -82,20 +82,20 @@ class WorkerActor:
         self._tell("ready", node, str(self._folder))
         # torch's threads spin while they wait. Unchecked, that makes a fit crawl on a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-        if briefing.device == "cpu":
+        if config.device == "cpu":
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no GPU from one that asks for none.
         threading.Thread(target=self._work, daemon=True).start()
 
-    def post(self, address: Any, letter: Any) -> None:
+    def post(self, address: Any, message: Any) -> None:
         """Take a call, by its number, or the answer to a question, by its ticket."""
-        if isinstance(letter, ActorCall) and isinstance(letter.arguments, PackedArguments):
+        if isinstance(message, ActorCall) and isinstance(message.arguments, PackedArguments):
             # Here, so that the disk is read and written while the model works on the last call.
             try:
-                letter = letter._replace(arguments=self._shelf.unwrap(letter.arguments))
+                message = message._replace(arguments=self._node_cache.unwrap(message.arguments))
             except OSError as error:
-                letter = letter._replace(arguments=error)
+                message = message._replace(arguments=error)
         with self._sorting:
-            self._letters[address].put(letter)
+            self._mailboxes[address].put(message)
 
     def news(self) -> Event:
         items: Event = []
@@ -114,11 +114,11 @@ class WorkerActor:
 
     def _collect(self, address: Any) -> Any:
         with self._sorting:
-            box = self._letters[address]
-        letter = box.get()
+            box = self._mailboxes[address]
+        message = box.get()
         with self._sorting:
-            del self._letters[address]
-        return letter
+            del self._mailboxes[address]
+        return message
 
     def _ask(self, *question: Any) -> Any:
         ticket = uuid.uuid4().hex
@@ -148,21 +148,23 @@ class WorkerActor:
             del arguments, result
 
     def _worker(self) -> Worker:
-        source, briefing = self._briefing.source, self._briefing
+        source, config = self._config.source, self._config
         (state := self._folder / "own").mkdir(exist_ok=True)
-        fixed = (briefing.device, self._home, state)
-        if briefing.listing is None:
-            return Worker(source, WorkerEnv(*fixed, briefing.requirements))
-        replica = RemoteFiles(briefing.listing, self._folder / "files", self._shelf, self._ask)
+        fixed = (config.device, self._home, state)
+        if config.listing is None:
+            return Worker(source, WorkerEnv(*fixed, config.requirements))
+        remote_files = RemoteFiles(
+            config.listing, self._folder / "files", self._node_cache, self._ask
+        )
         return Worker(
-            replica.source(source), WorkerEnv(*fixed, briefing.requirements, replica.root)
+            remote_files.source(source), WorkerEnv(*fixed, config.requirements, remote_files.root)
         )
 
     def _perform(self, worker: Worker, method: str, arguments: Any, folder: Path) -> Any:
         if method != "fit":
             return getattr(worker, method)(*arguments)
         checkpoints = None
-        if self._briefing.listing:
+        if self._config.listing:
             folder = self._folder / "own" / uuid.uuid4().hex
             checkpoints = Checkpoints(folder, self._ask)
         with self._watching(checkpoints):
@@ -171,7 +173,7 @@ class WorkerActor:
     @contextmanager
     def _watching(self, checkpoints: Checkpoints | None) -> Iterator[None]:
         """While a fit runs, send its checkpoints home, and say so if it stands idle too long."""
-        over, limit = threading.Event(), self._briefing.time_limit
+        over, limit = threading.Event(), self._config.time_limit
 
         def watch() -> None:
             worked, since = _cpu_seconds(), time.monotonic()

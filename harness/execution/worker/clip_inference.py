@@ -10,16 +10,13 @@ import numpy as np
 
 from ...arrays import Floats
 from ...plugin.clip import Clip, crops
-from ...plugin.detections import Detections, tidied
+from ...plugin.detections import Detections, checked_detections
 from ...plugin.torch_support import to_numpy
 from ...scenes import masks
 from ..failures import ModelError
-from ..recipes import ClipInput
+from ..messages import ClipInput
 from .loaded_model import LoadedModel
 from .output_checks import as_embedding, check_alike
-
-FIELDS = ("frame", "identity", "label", "x", "y", "width", "height", "score", "area", "mask")
-"""What each line of a clip's detections holds, as a JSON list."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class ClipInference:
 
 
 def _tracked(output: object, clip: Clip) -> Detections:
-    found = tidied(output, clip.height, clip.width)
+    found = checked_detections(output, clip.height, clip.width)
     if len(found) and (found.ids is None or len(set(found.ids.tolist())) < len(found)):
         raise ValueError("Give `ids`, with a different one for each person in a frame.")
     return Detections(
@@ -88,8 +85,3 @@ def _lines(frame: int, found: Detections) -> Iterator[bytes]:
             None if mask is None else masks.encode(mask).decode(),
         ]
         yield json.dumps(row).encode() + b"\n"
-
-
-def parsed(content: Any) -> list[list[Any]]:
-    """Return the rows in some bytes from `ClipInference`."""
-    return json.loads(b"[" + b",".join(filter(None, content.tobytes().split(b"\n"))) + b"]")

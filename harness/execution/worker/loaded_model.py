@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...plugin.models import Model
 from ...plugin.traits import Traits
-from ..failures import blaming
+from ..failures import model_errors
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class LoadedModel:
     script: Path
 
     def calling(self, method: str) -> AbstractContextManager[None]:
-        return blaming(self.script, f"{method}()")
+        return model_errors(self.script, f"{method}()")
 
     def place(self, method: str) -> str:
         """Return `file:line: method()`."""

@@ -3,7 +3,7 @@
 import pickle
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +12,9 @@ from ...errors import GaitbenchError
 from ...plugin import torch_support
 from ...plugin.models import Model
 from ...plugin.training import Examples
-from ..recipes import WalkInput
+from ..messages import Outputs, Request, WalkInput
 from .loaded_model import LoadedModel
 from .walk_inference import WalkInference, own_distances
-
-if TYPE_CHECKING:
-    from ..requests import Outputs, Request
 
 
 class Validation:
@@ -42,9 +39,7 @@ class Validation:
         assert self._examples.validation
         return pickle.loads(self._examples.validation.content)  # From this run's driver.
 
-    def _answer(self, loaded: LoadedModel, request: "Request") -> "Outputs":
-        from ..requests import Outputs
-
+    def _answer(self, loaded: LoadedModel, request: Request) -> Outputs:
         frames: Any = request.frames or [None] * len(request.rows)
         inputs = [
             WalkInput(self._examples.walks[row], request.transform, chosen)

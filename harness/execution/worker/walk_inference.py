@@ -10,7 +10,7 @@ from ...plugin.models import ROLES
 from ...plugin.torch_support import to_numpy
 from ...plugin.walk import Walk
 from ..failures import ModelError
-from ..recipes import WalkInput
+from ..messages import WalkInput
 from .loaded_model import LoadedModel
 from .output_checks import as_embedding, as_scores, as_similarities, check_alike
 

@@ -22,12 +22,20 @@ from ...identity.tracer import EVERY_ROLE, LATE, Tracer
 from ...machine import hardware
 from ...plugin import state, torch_support
 from ...plugin.models import Model, Segmenter
-from ...plugin.source import Source, changed_parameters, imported, model_classes, share_parameters
+from ...plugin.source import Source, assign_parameters, changed_parameters, imported, model_classes
 from ...plugin.training import Examples, FrameExamples, TrainingFrames, TrainingSet, TrainingStep
 from ...plugin.traits import Description, traits
-from ..failures import ModelError, blaming
-from ..recipes import ClipInput, ModelInstance, ModelSetup, State, WalkInput
-from ..replies import FitResult, OutputBatch, WorkerStatus
+from ..failures import ModelError, model_errors
+from ..messages import (
+    ClipInput,
+    FitResult,
+    ModelInstance,
+    ModelSetup,
+    OutputBatch,
+    State,
+    WalkInput,
+    WorkerStatus,
+)
 from .loaded_model import LoadedModel
 from .output_checks import check_alike
 from .requirements import installed
@@ -64,10 +72,10 @@ FitListener = Callable[[TrainingStep | Trace], None]
 class Worker:
     """Holds one submission, and one instance of one of its classes at a time."""
 
-    def __init__(self, source: Source, bench: WorkerEnv) -> None:
-        self._source, self._bench, self._device = source, bench, bench.device
-        self._tracer = Tracer(source.path, bench.scratch, bench.mirror)
-        self._tracer.ignore(bench.home / "cache" / "fits")
+    def __init__(self, source: Source, env: WorkerEnv) -> None:
+        self._source, self._env, self._device = source, env, env.device
+        self._tracer = Tracer(source.path, env.scratch, env.mirror)
+        self._tracer.ignore(env.home / "cache" / "fits")
         self._scope = EVERY_ROLE
         self._open = ExitStack()
         self._open.callback(self._tracer.close)
@@ -216,15 +224,15 @@ class Worker:
 
     def _import(self) -> None:
         if not self._classes:
-            self._open.enter_context(installed(self._bench.requirements, self._bench.home))
+            self._open.enter_context(installed(self._env.requirements, self._env.home))
             tracer, path = self._tracer, self._source.path
             tracer.places.spell([*texts(self._source.parameters), *self._source.moved.values()])
             tracer.name_code(path, self._source.code)
-            with tracer.watch(EVERY_ROLE), blaming(path, "importing it"):
+            with tracer.watch(EVERY_ROLE), model_errors(path, "importing it"):
                 module = self._open.enter_context(imported(self._source))
             tracer.note_imported()
             classes = model_classes(module, self._source.path.name)
-            self._parameters = share_parameters(classes, self._source)
+            self._parameters = assign_parameters(classes, self._source)
             self._classes = classes
 
     def _instance(self, setup: ModelSetup, seed: int) -> LoadedModel:
@@ -282,11 +290,11 @@ class Worker:
             return {path.relative_to(name).as_posix(): path.read_bytes() for path in files}
 
     def _scratch(self) -> tempfile.TemporaryDirectory[str]:
-        return tempfile.TemporaryDirectory(prefix=".state-", dir=self._bench.scratch)
+        return tempfile.TemporaryDirectory(prefix=".state-", dir=self._env.scratch)
 
     @contextmanager
     def _running(self, action: str) -> Iterator[None]:
-        with self._tracer.watch(self._scope), blaming(self._source.path, action):
+        with self._tracer.watch(self._scope), model_errors(self._source.path, action):
             yield
 
 

@@ -18,8 +18,8 @@ import pandas as pd
 from ....harness.arrays import Floats
 from ....harness.data.walk_names import walk_names
 from ....harness.errors import GaitbenchError
+from ....harness.execution.messages import AnyTraining, Request, Training, Walks
 from ....harness.execution.model_runner import ModelRunner
-from ....harness.execution.requests import AnyTraining, Request, Training, Walks
 from ....harness.metrics.classification.precision_recall import votes
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scale import ERROR_RATE

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ....harness.arrays import Floats, Ints
+from ....harness.execution.messages import ClipRequest
 from ....harness.execution.model_runner import ModelRunner
-from ....harness.execution.requests import ClipRequest
 from ....harness.metrics.distances.distance import spans
 from ....harness.metrics.identification import reid
 from ....harness.metrics.identification.matching import Matches

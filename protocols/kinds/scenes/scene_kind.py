@@ -8,9 +8,8 @@ import pandas as pd
 from pydantic import Field
 
 from ....harness.arrays import Ints
+from ....harness.execution.messages import AnyTraining, ClipInput, ClipRequest
 from ....harness.execution.model_runner import ModelRunner
-from ....harness.execution.recipes import ClipInput
-from ....harness.execution.requests import AnyTraining, ClipRequest
 from ....harness.plugin.training import FrameExamples, Instances
 from ....harness.plugin.traits import Traits
 from ....harness.scenes import annotations

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from ....harness.arrays import Floats, Ints
 from ....harness.data.walk_names import walk_names
-from ....harness.execution.requests import Outputs, Request, Training, read_together
+from ....harness.execution.messages import Outputs, Request, Training, read_together
 from ....harness.metrics.classification import precision_recall
 from ....harness.metrics.classification.nearest_class import class_scores
 from ....harness.metrics.distances.distance import Distance

@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from ....harness.arrays import Bools, Floats, Ints
 from ....harness.data.walk_names import walk_names
-from ....harness.execution.requests import Outputs, Request, Training
+from ....harness.execution.messages import Outputs, Request, Training
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ....harness.metrics.verification.collectors import ScoreCollector

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ....harness.data.walk_names import walk_names
 from ....harness.execution.degradations import Degrade
-from ....harness.execution.requests import Outputs, Request, Training
+from ....harness.execution.messages import Outputs, Request, Training
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ....harness.results.misses import Miss, as_outcome

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from ....harness.execution.messages import Outputs, Request, Training
 from ....harness.execution.model_runner import ModelRunner
-from ....harness.execution.requests import Outputs, Request, Training
 from ....harness.metrics.scorecard import Scorecard
 from ...dataset_view import DatasetView
 from ...split import Split

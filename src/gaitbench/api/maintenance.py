@@ -9,6 +9,6 @@ def cache(*, clear: bool = False) -> pd.DataFrame:
     """Return a row for each folder in the cache. `clear` first removes all that no run is using."""
     if clear:
         size_limit.clear()
-    rows = [(one.sort, one.path.name, one.size, one.used) for one in size_limit.contents()]
+    rows = [(one.category, one.path.name, one.size, one.used) for one in size_limit.contents()]
     table = pd.DataFrame(sorted(rows), columns=["sort", "key", "bytes", "used"])
     return table.assign(used=pd.to_datetime(table["used"], unit="s", utc=True))

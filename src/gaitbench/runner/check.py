@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..harness.execution.engine import lone_engine
-from ..harness.execution.requests import AnyTraining, ClipRequest, Request, Training
+from ..harness.execution.backends import single_engine
+from ..harness.execution.messages import AnyTraining, ClipRequest, Request, Training
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Traits
 from ..protocols.dataset_view import DatasetView
@@ -40,7 +40,7 @@ def check(
     rows = []
     terminal = Terminal(quiet=quiet)
     planner = Planner(terminal)
-    with terminal, lone_engine(source, workers, planner.walks, terminal) as engine:
+    with terminal, single_engine(source, workers, planner.walks, terminal) as engine:
         trainings: dict[str, AnyTraining] = {}
         for role, traits in engine.description.roles.items():
             added = (planner.material(protocol.dataset) for protocol in planner.choose([]))

@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..harness.execution.engine import Engine
+from ..harness.execution.messages import Training
 from ..harness.execution.model_runner import ModelRunner
-from ..harness.execution.requests import Training
 from ..harness.plurals import counted
 from ..harness.results.db.tables import Board
 from ..harness.results.entries import title

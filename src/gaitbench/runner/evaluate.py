@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from ..harness.errors import GaitbenchError
-from ..harness.execution.live import live_engine
+from ..harness.execution.live_model import live_engine
+from ..harness.execution.messages import Training
 from ..harness.execution.model_runner import ModelRunner
-from ..harness.execution.requests import Training
 from ..harness.observer import Observer
 from ..harness.plugin.models import Model, fit_calls
 from ..harness.plugin.training import Examples, TrainingSet

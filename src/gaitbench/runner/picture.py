@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from ..harness.errors import GaitbenchError
-from ..harness.execution.engine import lone_engine
+from ..harness.execution.backends import single_engine
 from ..harness.execution.model_runner import ModelRunner
 from ..harness.files.output_files import check_replaceable, replacing
 from ..harness.plugin.source import Source
@@ -51,7 +51,7 @@ def picture(
             caption = ", ".join([chosen.name, items["name"].iloc[0], *marks])
             if submission is not None:
                 source = Source.read(locate(submission), dict(parameters or {}))
-                with lone_engine(source, workers, planner.walks, terminal) as engine:
+                with single_engine(source, workers, planner.walks, terminal) as engine:
                     job = planner.job(chosen, engine.description)
                     entrant = ModelRunner(engine, job.trainings, 0, chosen.name)
                     found = _predictions(entrant, job.roles, staged, items)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from ..harness.errors import GaitbenchError
-from ..harness.execution.requests import AnyTraining, Training, Walks
+from ..harness.execution.messages import AnyTraining, Training, Walks
 from ..harness.observer import Observer
 from ..harness.plugin.training import PackedValidation
 from ..harness.plugin.traits import Description

@@ -84,7 +84,7 @@ def cost(description: Description, answers: Answers, threads: int | None) -> dic
         "training_seconds": sum(fit.seconds for fit in fits.values()) if fits else None,
     }
     for role, answer in answers.items():
-        form, inputs = answer.form, answer.inputs
+        form, inputs = answer.spec, answer.inputs
         if isinstance(inputs, ClipInputs):
             figures["seconds_a_frame"] = answer.seconds() / inputs.frames
         else:

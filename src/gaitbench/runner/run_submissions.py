@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
+from ..harness.execution.backends import start_backend
 from ..harness.execution.cache.size_limit import trim
 from ..harness.execution.driver_lock import driver_lock, run_in_threads
-from ..harness.execution.pool import start_backend
 from ..harness.observer import Observer
 from ..harness.results.entries import Entry
 from ..harness.results.mlflow.mirror import Mirror

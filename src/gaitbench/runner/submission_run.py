@@ -15,7 +15,7 @@ from ..harness.execution.failures import CancelledError, ModelError
 from ..harness.execution.model_runner import ModelRunner
 from ..harness.execution.pool import Backend, WorkerPool
 from ..harness.home import home
-from ..harness.plugin.needs import declared
+from ..harness.plugin.needs import declared_needs
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
 from ..harness.redaction import remember_secrets_in
@@ -72,7 +72,7 @@ class SubmissionRun:
         """Ask for workers. Return whether there can be any."""
         self._parallel = force.parallel
         with self._noting(None):
-            needs = self._order.needs.over(declared(self._source.code))
+            needs = self._order.needs.over(declared_needs(self._source.code))
             self._pool = force.pool(self._source, needs, self._diary)
             self._diary.on_cancel = self._pool.cancel
         if not self._pool:
@@ -113,7 +113,7 @@ class SubmissionRun:
                             stored()
                             if len(results) == self._order.seeds:
                                 self._announce(job, results, show)
-                engine.pool.lanes -= 1
+                engine.pool.driver_threads -= 1
 
         with self._under_way():
             engine, jobs = self._plan(self._board)
@@ -122,8 +122,8 @@ class SubmissionRun:
                 with self._noting(job.applied.protocol):
                     alike[engine.training_key(job.trainings)].append((job, board))
             groups = product(alike.values(), range(self._order.seeds))
-            lanes = [partial(run, engine.lane(), seed, group) for group, seed in groups]
-            engine.pool.lanes = len(lanes)
+            lanes = [partial(run, engine.for_thread(), seed, group) for group, seed in groups]
+            engine.pool.driver_threads = len(lanes)
             if self._parallel:
                 with waiting():
                     run_in_threads(lanes)

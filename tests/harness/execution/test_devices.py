@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from gaitbench.harness import machine
-from gaitbench.harness.plugin.needs import Needs, most
+from gaitbench.harness.plugin.needs import Needs, combined_needs
 
 
 def test_a_gpu_is_named_only_by_a_process_that_used_it(monkeypatch):
@@ -26,4 +26,4 @@ def test_a_gpu_is_named_only_by_a_process_that_used_it(monkeypatch):
     ("each", "shared"), [((0, 0), 0), ((0, None), None), ((0, 0.5), 0.5), ((None, 2), 2)]
 )
 def test_a_class_that_needs_no_gpu_takes_none_from_the_others_in_its_file(each, shared):
-    assert most(Needs(gpus=gpus) for gpus in each).gpus == shared
+    assert combined_needs(Needs(gpus=gpus) for gpus in each).gpus == shared

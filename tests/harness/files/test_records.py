@@ -12,7 +12,7 @@ import pytest
 
 import gaitbench
 from gaitbench.harness.execution.cache.size_limit import checkpoint_folder, owned
-from gaitbench.harness.execution.ray.transfer import NodeCache, PackedArguments, holdings
+from gaitbench.harness.execution.ray.transfer import NodeCache, PackedArguments, cached_digests
 from gaitbench.harness.files import ownership, scratch
 from gaitbench.harness.files.ownership import RECORD, OwnedFolder
 
@@ -114,10 +114,10 @@ def test_a_node_trims_only_what_it_received(home, monkeypatch, recorded):
     folder = home / "cache" / "received-1" / KEY[:2]
     if not recorded:
         next(folder.parent.glob(f"{RECORD}*")).unlink()
-    assert holdings(home) == {KEY}
+    assert cached_digests(home) == {KEY}
     mine = put(folder / KEY[::-1])
     monkeypatch.setenv("GAITBENCH_CACHE_GB", "0")
-    holdings(home)
+    cached_digests(home)
     assert files(folder) == [mine.name]
 
 

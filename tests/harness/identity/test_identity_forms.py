@@ -92,7 +92,7 @@ def f(name):
 def test_a_file_is_hashed_once_unless_it_changes_even_with_its_old_time(tmp_path, monkeypatch):
     monkeypatch.setattr(digests, "CLOCK_TICK_SECONDS", -1)
     (file := tmp_path / "weights").write_bytes(b"1")
-    contents, before = digests.Contents(), file.stat()
+    contents, before = digests.FileReader(), file.stat()
     first = contents.of(str(file))
     assert contents.of(str(file)) is first
     while file.stat().st_ctime_ns == before.st_ctime_ns:

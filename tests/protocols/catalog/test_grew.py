@@ -10,7 +10,7 @@ import pytest
 import gaitbench
 from benchmarks import opengait_evaluator
 from gaitbench import GaitbenchError
-from gaitbench.harness.execution.requests import Outputs
+from gaitbench.harness.execution.messages import Outputs
 from gaitbench.protocols.datasets import add, add_poses
 from gaitbench.protocols.protocol import one_protocol
 from tests.harness.data.trees import encode, figure, given, pose_line, skeletons, slow_align, write

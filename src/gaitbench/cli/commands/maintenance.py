@@ -54,8 +54,8 @@ def cache(
         f"{', which is in use' if clear and held else ''}. "
         f"Its limit is {most / 1e9:g} GB ({size_limit.SETTING})."
     )
-    for sort in sorted({one.sort for one in held}):
-        sizes = [one.size for one in held if one.sort == sort]
+    for sort in sorted({one.category for one in held}):
+        sizes = [one.size for one in held if one.category == sort]
         print(f"  {sort}: {len(sizes):,}, in {decimal(sum(sizes))}")
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from ...harness.arrays import Floats
 from ...harness.data.readers.embedding_files import read_embeddings
 from ...harness.errors import GaitbenchError
-from ...harness.execution.requests import Outputs
+from ...harness.execution.messages import Outputs
 from ...harness.hashing import file_digest, fingerprint
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.observer import Observer

@@ -15,8 +15,8 @@ from filelock import FileLock, Timeout
 from ...errors import GaitbenchError
 from ...identity.trace import Trace
 from ...observer import Observer
+from ..messages import ModelInstance
 from ..pool import WorkerPool
-from ..recipes import ModelInstance
 from .size_limit import owned
 
 _TRACE, _ADDITIONS, _STATE = "trace", "trace-additions", "state"
@@ -90,14 +90,16 @@ class TracedCache:
         self._fresh, self._reuse = fresh, reuse
         self._chosen: dict[tuple[str, str], Path] = {}
 
-    def find(self, sort: str, key: str, load: ModelInstance | None = None) -> TracedFolder | None:
+    def find(
+        self, category: str, key: str, load: ModelInstance | None = None
+    ) -> TracedFolder | None:
         """Return the folder that `open` would go on from, and change nothing."""
-        folder = self._matching(sort, key, load)
+        folder = self._matching(category, key, load)
         return folder if folder and self._is_usable(folder) else None
 
     @contextmanager
     def open(
-        self, sort: str, key: str, known: Trace, load: ModelInstance | None = None
+        self, category: str, key: str, known: Trace, load: ModelInstance | None = None
     ) -> Iterator[TracedFolder]:
         """Yield the folder whose trace still holds, or else an empty one. It is locked meanwhile.
 
@@ -106,8 +108,8 @@ class TracedCache:
             load: The model that the workers hold, so that they keep it.
         """
         while True:
-            seen = self._matching(sort, key, load)
-            path = seen.path if seen else self._free_path(sort, key)
+            seen = self._matching(category, key, load)
+            path = seen.path if seen else self._free_path(category, key)
             with locked(path, self._observer, self._pool):
                 folder = TracedFolder.read(path)
                 if folder and not (seen and seen.trace == folder.trace):
@@ -115,16 +117,16 @@ class TracedCache:
                 if not (folder and self._is_usable(folder)):
                     owned(path).remove()
                     folder = TracedFolder(path, Trace())
-                self._chosen[sort, key] = path
+                self._chosen[category, key] = path
                 folder.add(known)
                 yield folder
                 return
 
-    def _matching(self, sort: str, key: str, load: ModelInstance | None) -> TracedFolder | None:
-        if (chosen := self._chosen.get((sort, key))) and (folder := TracedFolder.read(chosen)):
+    def _matching(self, category: str, key: str, load: ModelInstance | None) -> TracedFolder | None:
+        if (chosen := self._chosen.get((category, key))) and (folder := TracedFolder.read(chosen)):
             return folder
         # A copy that the user made, such as KEY-1.bak, has no record.
-        found = [path for path in (self._root / sort).glob(f"{key}-*/") if owned(path).files()]
+        found = [path for path in (self._root / category).glob(f"{key}-*/") if owned(path).files()]
         paths = sorted(found, key=_preference, reverse=True)
         folders = [folder for folder in map(TracedFolder.read, paths) if folder]
         if not folders:
@@ -137,12 +139,12 @@ class TracedCache:
             return True
         return not self._fresh and (self._reuse or not (folder.trace.untraced and folder.finished))
 
-    def _free_path(self, sort: str, key: str) -> Path:
-        paths = (self._root / sort / f"{key}-{number}" for number in itertools.count(1))
+    def _free_path(self, category: str, key: str) -> Path:
+        paths = (self._root / category / f"{key}-{number}" for number in itertools.count(1))
         return next(path for path in paths if TracedFolder.read(path) is None)
 
 
-def require_steady(trace: Trace) -> None:
+def require_unchanged_inputs(trace: Trace) -> None:
     """Refuse work that was done with two versions of one input."""
     if changed := trace.unsteady():
         raise GaitbenchError(

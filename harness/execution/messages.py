@@ -1,21 +1,124 @@
-"""What a protocol asks of a submission, and what comes back."""
+"""The data that passes between a protocol, the engine and the workers.
 
+A protocol sends the engine a request and gets `Outputs`. The engine sends a worker inputs, which
+carry no labels, and gets an `OutputBatch` or a `FitResult`.
+"""
+
+import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, SupportsIndex
+from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex
 
 import numpy as np
-import pandas as pd
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Pixels
 from ..data.packed_walk import PackedWalk
-from ..plugin.training import FrameExamples, PackedValidation
-from .recipes import ClipInput, Transform
+from ..identity.trace import Trace
+from ..plugin.training import FrameExamples, Instances, PackedValidation
+from ..scenes.scenes import PackedClip
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These are slow to import, and a worker rarely needs them.
+    import pandas as pd
+
     from ..metrics.identification.matching import EmbeddingSpace
     from ..metrics.identification.precomputed import PrecomputedSpace
+
+# From the engine to a worker.
+
+State = dict[str, bytes]
+"""The files that a model's `save` wrote, by their relative paths."""
+
+
+class Transform(Protocol):
+    """A seeded change to a walk. Its `repr` names it in the cache."""
+
+    def __call__(self, pixels: Pixels, rng: np.random.Generator) -> Pixels: ...
+
+
+@dataclass(frozen=True)
+class ModelSetup:
+    """One class of a submission, its fitted state if it has one, and the classes that it uses."""
+
+    role: str
+    state: State | None = None
+    uses: tuple["ModelSetup", ...] = ()
+
+    def roles(self) -> set[str]:
+        """Return its own role, and all that it uses."""
+        return {self.role}.union(*(other.roles() for other in self.uses))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelInstance:
+    """An instance of a model. A worker keeps one until it is sent another."""
+
+    setup: ModelSetup
+    seed: int
+    threads: int | None
+
+
+@dataclass(frozen=True)
+class WalkInput:
+    """One walk. With `frames`, there is an output for each of those."""
+
+    walk: PackedWalk
+    transform: Transform | None = None
+    frames: Ints | None = None
+
+
+@dataclass(frozen=True)
+class ClipInput:
+    """A clip's first `length` frames, to be tracked; or some `frames` to segment or `crops` of."""
+
+    clip: PackedClip
+    length: int
+    frames: Sequence[int] | None = None
+    crops: Sequence[Instances] | None = None
+
+
+# From a worker to the engine.
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    """What a worker's outputs depend on, and the size of its model."""
+
+    trace: Trace
+    device: str
+    hardware: str
+    parameters: int | None
+
+
+@dataclass(frozen=True)
+class OutputBatch:
+    """The outputs of some inputs, stacked; how many each input gave; and the time it took."""
+
+    values: Floats
+    counts: list[int]
+    seconds: float
+    status: WorkerStatus
+
+
+@dataclass(frozen=True)
+class FitResult:
+    state: State
+    seconds: float
+    status: WorkerStatus
+
+
+DETECTION_FIELDS = (
+    *("frame", "identity", "label", "x", "y", "width", "height", "score", "area", "mask"),
+)
+"""The output for a clip is bytes: one JSON list of these fields for each detection, on a line."""
+
+
+def parse_detections(content: Any) -> list[list[Any]]:
+    """Return the rows of `DETECTION_FIELDS` in a segmenter's or a tracker's output."""
+    return json.loads(b"[" + b",".join(filter(None, content.tobytes().split(b"\n"))) + b"]")
+
+
+# Between a protocol and the engine.
 
 
 class Walks(Protocol):
@@ -25,7 +128,7 @@ class Walks(Protocol):
     def name(self) -> str: ...
 
     @property
-    def walks(self) -> pd.DataFrame:
+    def walks(self) -> "pd.DataFrame":
         """A row for each: its labels, and `frames`."""
 
     def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:

@@ -15,15 +15,15 @@ def cached_files(folder: Path) -> list[str]:
 
     Nothing lists a fit's checkpoints, so their folder is removed only if it is empty.
     """
-    sort, keyed = folder.parent.name, _KEY.fullmatch(folder.name)
+    category, keyed = folder.parent.name, _KEY.fullmatch(folder.name)
     with suppress(OSError, ValueError, TypeError):
-        if sort == "fits" and keyed and _is_pickle(folder / "fit.pickle", b"state"):
+        if category == "fits" and keyed and _is_pickle(folder / "fit.pickle", b"state"):
             return ["fit.pickle", "steps", "seconds", "checkpoints"]
-        if sort == "outputs" and keyed:
+        if category == "outputs" and keyed:
             form = json.loads((folder / "form.json").read_bytes())
             if {"shape", "dtype", "noise"} <= set(form):
                 return ["form.json", "index", "values"]
-        if sort == "received-1":
+        if category == "received-1":
             return [path.name for path in folder.iterdir() if _was_received(path)]
     return []
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from .digests import Contents
+from .digests import FileReader
 from .hooks import muted
 from .libraries import Libraries, is_installed
 from .places import Places
-from .trace import Input, Trace
+from .trace import Trace, TracedInput
 from .variables import environment_digest, variable_digest
 
 USER_CODE = "user code at "
@@ -25,16 +25,16 @@ def note_loaded(name: str, version: str) -> None:
         _loaded[name] = sys.modules[name], version
 
 
-class Surroundings:
+class InputReader:
     """The files, variables and libraries around a submission in this process."""
 
     def __init__(self, places: Places) -> None:
-        self.places, self.contents = places, Contents()
+        self.places, self.contents = places, FileReader()
         self.environment = dict(os.environ)
         """As it was before the model could change it."""
         self.libraries = Libraries(sys.path)
 
-    def value(self, key: Input) -> str | None:
+    def value(self, key: TracedInput) -> str | None:
         """Return what an input holds, or None if it is absent."""
         path = Path(self.places.path(key.place) if key.place else "")
         with suppress(OSError, ValueError, NotImplementedError):
@@ -60,7 +60,7 @@ class Surroundings:
 
     def matches(self, traces: Sequence[Trace]) -> list[bool]:
         """Replay traces from where the submission is now. Tell which still find what they found."""
-        values: dict[Input, str | None] = {}
+        values: dict[TracedInput, str | None] = {}
 
         def holds(trace: Trace) -> bool:
             # Files last, since a large one is slow to hash.

@@ -17,7 +17,7 @@ from gaitbench.harness.execution.inference_task import InferenceTask
 from gaitbench.harness.execution.ray import node_registry, ray_pool, scheduler
 from gaitbench.harness.execution.ray.checkpoints import CheckpointReceiver, Checkpoints
 from gaitbench.harness.execution.ray.placement import Resources
-from gaitbench.harness.execution.tasks import FitTask, Offer, SingleCallTask
+from gaitbench.harness.execution.tasks import FitTask, SingleCallTask, WorkerSlot
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.plugin.needs import Needs
 from gaitbench.harness.plugin.source import Source
@@ -35,8 +35,8 @@ class Actor:
         if starts:
             self._news.put([("ready", "node", "")])
 
-    def post(self, address, letter):
-        self._news.put([("finished", letter.method)])
+    def post(self, address, message):
+        self._news.put([("finished", message.method)])
         return aside(lambda: None)
 
     def news(self):
@@ -61,7 +61,7 @@ class Cluster:
     def nodes(self):
         return {"node": ("node", Resources(8))} if self.alive else {}
 
-    def start(self, briefing, room, nodes):
+    def start(self, config, resources, nodes):
         self.actors.append(Actor(self.starts))
         return self.actors[-1]
 
@@ -84,16 +84,16 @@ def aside(call):
 
 
 @pytest.fixture
-def force(monkeypatch):
+def backend(monkeypatch):
     monkeypatch.setattr(node_registry, "_examiner", lambda: lambda _: ("same", set()))
     monkeypatch.setattr(node_registry, "LOOK_SECONDS", 0)
-    with closing(scheduler.Scheduler(Cluster(), Observer(), None, 8, eager=False)) as force:
-        yield force
+    with closing(scheduler.Scheduler(Cluster(), Observer(), None, 8, eager=False)) as backend:
+        yield backend
 
 
 @pytest.fixture
-def enrol(force, model):
-    return lambda observer=None: force.pool(
+def enrol(backend, model):
+    return lambda observer=None: backend.pool(
         Source.read(model(""), {}), Needs(), observer or Observer()
     )
 
@@ -102,9 +102,9 @@ def call(pool):
     return aside(lambda: pool.call("describe"))
 
 
-def test_a_call_after_the_scheduler_has_closed_is_refused_and_does_not_wait(force, enrol):
+def test_a_call_after_the_scheduler_has_closed_is_refused_and_does_not_wait(backend, enrol):
     pool = enrol()
-    force.close()
+    backend.close()
     with pytest.raises(CancelledError):
         call(pool).result(PATIENCE)
 
@@ -120,11 +120,11 @@ def test_an_error_in_one_submissions_task_stops_no_other(enrol):
     assert call(second).result(PATIENCE) == "describe"
 
 
-def test_all_submissions_wait_for_a_node_at_once_and_not_in_turn(force, enrol, monkeypatch):
+def test_all_submissions_wait_for_a_node_at_once_and_not_in_turn(backend, enrol, monkeypatch):
     said = []
     pools = [enrol(SimpleNamespace(say=said.append)) for _ in range(3)]
-    force.cluster.alive = False
-    wait_until(lambda: not force._roster.nodes)
+    backend.cluster.alive = False
+    wait_until(lambda: not backend._registry.nodes)
     calls = [call(pool) for pool in pools]
     wait_until(lambda: said == ["No node with 1 core is left. Waiting for one."] * 3)
     monkeypatch.setattr(ray_pool, "HOMELESS_SECONDS", 0)
@@ -133,47 +133,47 @@ def test_all_submissions_wait_for_a_node_at_once_and_not_in_turn(force, enrol, m
             one.result(PATIENCE)
 
 
-def test_workers_that_die_together_as_they_start_are_replaced(force, enrol):
-    force.cluster.starts, pool = False, enrol()
+def test_workers_that_die_together_as_they_start_are_replaced(backend, enrol):
+    backend.cluster.starts, pool = False, enrol()
     calls = [call(pool) for _ in range(8)]
-    wait_until(lambda: len(force.cluster.actors) == 8)
-    force.cluster.starts = True
-    force.soon(lambda: [actor.kill() for actor in force.cluster.actors])
+    wait_until(lambda: len(backend.cluster.actors) == 8)
+    backend.cluster.starts = True
+    backend.soon(lambda: [actor.kill() for actor in backend.cluster.actors])
     assert [one.result(PATIENCE) for one in calls] == ["describe"] * 8
 
 
-def test_workers_that_never_start_fail_their_submission(force, enrol, monkeypatch):
+def test_workers_that_never_start_fail_their_submission(backend, enrol, monkeypatch):
     def start(*_):
         actor = Actor(starts=False)
         actor.kill()
         return actor
 
-    monkeypatch.setattr(force.cluster, "start", start)
+    monkeypatch.setattr(backend.cluster, "start", start)
     monkeypatch.setattr(ray_pool, "FALSE_START_SECONDS", 0)
     with pytest.raises(GaitbenchError, match="Ray can't start a worker: It died"):
         call(enrol()).result(PATIENCE)
 
 
 def test_quick_refusals_from_a_node_not_yet_known_to_be_gone_fail_nothing(
-    force, enrol, monkeypatch
+    backend, enrol, monkeypatch
 ):
     def start(*_):
-        force.cluster.actors.append(actor := Actor(len(force.cluster.actors) > refusals))
-        if len(force.cluster.actors) <= refusals + 1:
+        backend.cluster.actors.append(actor := Actor(len(backend.cluster.actors) > refusals))
+        if len(backend.cluster.actors) <= refusals + 1:
             actor.kill()
         return actor
 
     refusals = 2 * ray_pool.MOST_FALSE_STARTS
-    monkeypatch.setattr(force.cluster, "start", start)
+    monkeypatch.setattr(backend.cluster, "start", start)
     assert call(enrol()).result(PATIENCE) == "describe"
 
 
-def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(force, enrol, monkeypatch):
+def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(backend, enrol, monkeypatch):
     pool = enrol()
     call(pool).result(PATIENCE)
     with monkeypatch.context() as patch:
         patch.setattr(scheduler, "SPARE_SECONDS", 0)
-        wait_until(lambda: force.cluster.actors[0].killed)
+        wait_until(lambda: backend.cluster.actors[0].killed)
     assert call(pool).result(PATIENCE) == "describe"
 
 
@@ -185,7 +185,7 @@ def test_a_fit_may_leave_a_link_to_a_checkpoint_that_it_has_removed(tmp_path):
 def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
     inputs = SimpleNamespace(
         lengths=np.array([1] * 20 + [100]),
-        parcels=[""] * 21,
+        blobs=[""] * 21,
         build=np.ndarray.tolist,
         patience=lambda places: 1.0,
     )
@@ -194,7 +194,7 @@ def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
         None, inputs, np.arange(21), 4, options=(), trusted={"worker"}, trial=trial
     )
     batches = []
-    while share := task.take(Offer("worker")):
+    while share := task.take(WorkerSlot("worker")):
         walks, size = share.arguments
         if not share.check:
             batches += [walks[first : first + size] for first in range(0, len(walks), size)]
@@ -203,13 +203,16 @@ def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
 
 def test_each_worker_is_checked_at_the_end_and_a_lost_one_is_not_waited_for():
     inputs = SimpleNamespace(
-        lengths=np.ones(3, int), parcels=[""] * 3, build=list, patience=lambda places: 1.0
+        lengths=np.ones(3, int), blobs=[""] * 3, build=list, patience=lambda places: 1.0
     )
     options = {"trusted": set("abc"), "trial": (inputs, np.arange(2)), "seconds_a_frame": 1.0}
     task = InferenceTask(None, inputs, np.arange(3), 1, options=(), **options)
-    assert [task.take(Offer(worker)).check for worker in "abcab"] == [*[""] * 3, *["later"] * 2]
+    assert [task.take(WorkerSlot(worker)).check for worker in "abcab"] == [
+        *[""] * 3,
+        *["later"] * 2,
+    ]
     assert task.demand()
-    assert not any(task.take(Offer(worker)) for worker in "abab")
+    assert not any(task.take(WorkerSlot(worker)) for worker in "abab")
     assert not task.demand()
 
 

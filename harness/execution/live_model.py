@@ -17,10 +17,8 @@ from ..plugin.source import Source, check_methods
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description, traits
 from .engine import Engine
+from .messages import FitResult, ModelSetup, Walks, WorkerStatus
 from .pool import InlinePool
-from .recipes import ModelSetup
-from .replies import FitResult, WorkerStatus
-from .requests import Walks
 from .worker.loaded_model import LoadedModel
 from .worker.worker import FitListener, Worker, WorkerEnv
 
@@ -28,8 +26,8 @@ from .worker.worker import FitListener, Worker, WorkerEnv
 class _LiveWorker(Worker):
     """It builds nothing and fits nothing."""
 
-    def __init__(self, model: Model, role: str, source: Source, bench: WorkerEnv) -> None:
-        super().__init__(source, bench)
+    def __init__(self, model: Model, role: str, source: Source, env: WorkerEnv) -> None:
+        super().__init__(source, env)
         self._model, self._classes, self._parameters = model, {role: type(model)}, {role: {}}
 
     def describe(self) -> Description:

@@ -1,0 +1,55 @@
+"""Choosing where submissions run: in this process, in a private Ray, or on a Ray cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from ..errors import GaitbenchError
+from ..machine import count_cores, count_gpus
+from ..observer import Observer
+from ..plugin.needs import Needs, declared_needs
+from ..plugin.source import Source
+from .engine import Engine
+from .messages import Walks
+from .pool import Backend, InlineBackend
+
+
+@contextmanager
+def start_backend(
+    workers: int | None, address: str | None, observer: Observer, *, eager: bool = True
+) -> Iterator[Backend]:
+    """Start at most `workers` Ray actors, here or at an address. With 0, use this process."""
+    if workers is not None and workers < 0:
+        raise GaitbenchError(f"Can't start {workers} workers. Ask for 0 or more.")
+    if workers == 0:
+        if address:
+            raise GaitbenchError("--workers 0 runs the model here. Leave it or --address out.")
+        yield InlineBackend()
+        return
+    try:
+        from .ray.cluster import Cluster, joined_ray, private_ray
+        from .ray.scheduler import Scheduler
+    except ModuleNotFoundError as error:
+        raise GaitbenchError(
+            f"Can't start Ray: {error}. Install it with `pip install ray`, or use --workers 0."
+        ) from None
+    cores = count_cores()
+    with joined_ray(address) if address else private_ray(max(cores, workers or 0), count_gpus()):
+        scheduler = Scheduler(Cluster(local=not address), observer, workers, cores, eager=eager)
+        with closing(scheduler):
+            yield scheduler
+
+
+@contextmanager
+def single_engine(
+    source: Source,
+    workers: int,
+    datasets: Callable[[str, int, tuple[str, ...]], Walks],
+    observer: Observer,
+) -> Iterator[Engine]:
+    """Start workers on this machine for one submission, in one thread."""
+    with (
+        start_backend(workers, None, observer) as backend,
+        closing(backend.pool(source, declared_needs(source.code), observer)) as pool,
+        closing(Engine(source, pool, datasets, observer, needs=Needs())) as engine,
+    ):
+        yield engine
