@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .kinds import KINDS, Identification, Kind
+from .kinds import KINDS, Kind
+from .kinds.walks.identification import Identification
 
 _COMPOSED = "scenes composed from the probes of {name}"
 _DESCRIPTIONS = {

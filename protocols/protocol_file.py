@@ -8,8 +8,9 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from ..harness.errors import GaitbenchError
 from ..harness.files.toml_file import problems_error, problems_in, read_toml
-from .kinds import KINDS, Kind
+from .kinds import Kind, kind_class
 
 _NAME = re.compile(r"[\w][\w.-]{0,63}")
 
@@ -99,9 +100,10 @@ def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
             problems.append(f"{place}: name it with letters, digits, dots and hyphens")
         if own and "origin" in table:
             problems.append(f"{place}.origin: only built-in protocols have one. Use `shares`")
-        kind = KINDS.get(str(table.get("kind")).lower())
-        if kind is None:
-            problems.append(f"{place}.kind: give one of {', '.join(map(repr, KINDS))}")
+        try:
+            kind = kind_class(table.get("kind"))
+        except GaitbenchError as error:
+            problems.append(f"{place}.kind: {str(error).removesuffix('.')}")
             continue
         try:
             protocols[name] = kind.model_validate({**table, "kind": table["kind"].lower()})

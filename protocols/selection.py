@@ -29,11 +29,18 @@ _FIRST = re.compile(r"first ([0-9]{1,9})(%?)")
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
+class ParsedSelection(Clauses):
+    """The value of a `Selection` field. By this class, a kind finds all of its selections."""
+
+
 def _clauses(value: Any) -> Clauses:
     clauses = value if isinstance(value, list) else [value]
     if not clauses or not all(isinstance(clause, dict) for clause in clauses):
         raise ValueError('write a table such as { condition = "nm", run = "01..04" }')
-    return [{c.lower(): _terms(c, terms) for c, terms in clause.items()} for clause in clauses]
+    return ParsedSelection(
+        {column.lower(): _terms(column, terms) for column, terms in clause.items()}
+        for clause in clauses
+    )
 
 
 def _terms(column: str, value: Any) -> list[str]:
@@ -44,11 +51,12 @@ def _terms(column: str, value: Any) -> list[str]:
 
 
 Selection = Annotated[Clauses, PlainValidator(_clauses)]
-EVERYTHING: Clauses = [{}]
+"""The type of a kind's key that chooses walks, such as `{ condition = "nm", run = "01..04" }`."""
+EVERYTHING: Clauses = ParsedSelection([{}])
 
 
 def select(walks: pd.DataFrame, selection: Clauses) -> Bools:
-    """Return which walks a selection holds."""
+    """Return, for each walk, whether a selection holds it."""
     chosen = np.zeros(len(walks), dtype=bool)
     for clause in selection:
         fits = np.ones(len(walks), dtype=bool)
@@ -64,11 +72,12 @@ def select(walks: pd.DataFrame, selection: Clauses) -> Bools:
 
 
 def columns(selection: Clauses) -> set[str]:
+    """Return the columns that a selection reads."""
     return {column for clause in selection for column in clause}
 
 
 def unmatched(walks: pd.DataFrame, selection: Clauses) -> Iterator[str]:
-    """Yield a sentence for each term that fits no walk, which is usually a slip."""
+    """Yield a sentence for each term that fits no walk, which is usually a typing mistake."""
     for clause in selection:
         for column, terms in clause.items():
             if column not in walks:
@@ -76,7 +85,7 @@ def unmatched(walks: pd.DataFrame, selection: Clauses) -> Iterator[str]:
             labels = _labels(walks, column)
             for term in terms:
                 if not _matches(term.removeprefix("not "), labels, column):
-                    some = ", ".join(labels[:12]) + ", ..." * (len(labels) > 12)
+                    some = ", ".join(labels if len(labels) <= 12 else [*labels[:12], "..."])
                     yield f'no walk has the {column} "{term}" (there are: {some})'
 
 

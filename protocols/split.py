@@ -1,4 +1,4 @@
-"""A protocol's sides, as rows of a walk table."""
+"""A protocol's training set, galleries and probes, as rows of a table of walks."""
 
 from dataclasses import dataclass
 
@@ -11,12 +11,21 @@ NO_ROWS: Ints = np.zeros(0, dtype=np.int64)
 
 
 class InapplicableError(GaitbenchError):
-    """A protocol can't be run on this data or with this submission. The message is the reason."""
+    """A protocol can't be run on this data or with this submission.
+
+    The message is the reason, and follows "Can't score PROTOCOL: ". A protocol that the user chose
+    by a pattern is skipped, and one that they named fails.
+
+    Example:
+        ```python
+        raise InapplicableError("it needs two views, and this data has one")
+        ```
+    """
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """A named set of probes, and the gallery that it is matched with, if any."""
+    """A named set of probes, and the gallery that it is matched with, which may be empty."""
 
     name: str
     gallery: Ints
@@ -25,19 +34,36 @@ class Pairing:
 
 @dataclass(frozen=True, eq=False)
 class Split:
+    """The walks that a protocol uses, as sorted positions in the table of walks.
+
+    Attributes:
+        train: The walks to train on.
+        pairings: For each probe set, its `name`, its `probes` and its `gallery`.
+
+    Example:
+        ```python
+        for pairing in split.pairings:
+            subjects = walks["subject"].iloc[pairing.probes]
+            embeddings = outputs[0].read()[split.test.searchsorted(pairing.probes)]
+        ```
+    """
+
     train: Ints
     pairings: list[Pairing]
 
     @property
     def gallery(self) -> Ints:
+        """The walks in any gallery."""
         return np.unique(np.concatenate([pairing.gallery for pairing in self.pairings]))
 
     @property
     def probes(self) -> Ints:
+        """The walks in any probe set."""
         return np.unique(np.concatenate([pairing.probes for pairing in self.pairings]))
 
     @property
     def test(self) -> Ints:
+        """The walks in any gallery or probe set."""
         return np.union1d(self.gallery, self.probes)
 
     def without_test(self, rows: Ints, probes: Ints) -> "Split":

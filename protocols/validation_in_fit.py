@@ -28,7 +28,7 @@ class ValidationScorer:
 
     def score(self, role: str, answer: Callable[[Request], Outputs]) -> dict[str, float]:
         outputs = [answer(one) for one in self.kind.plan("", self.walks, self.split, role, None)]
-        card = self.kind.score(self.walks, self.split, role, outputs)
+        card = self.kind.checked_score(self.walks, self.split, outputs)
         names = dict.fromkeys([*card.headline, *card.metrics])
         return {name: card.metrics[name].value for name in names}
 

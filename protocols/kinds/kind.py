@@ -1,7 +1,10 @@
-"""What every kind of protocol has: its keys in TOML, its split, and what it trains and asks."""
+"""The base class of every kind of protocol."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -11,11 +14,13 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ...harness.arrays import Ints
 from ...harness.execution.messages import AnyTraining, Training
 from ...harness.execution.model_runner import ModelRunner
+from ...harness.hashing import fingerprint
+from ...harness.identity.code import code_digest
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.natural_sort import natural_key
 from ...harness.plugin.traits import Traits
 from ..dataset_view import DatasetView, Unit
-from ..selection import EVERYTHING, Clauses, Selection, select
+from ..selection import EVERYTHING, Clauses, ParsedSelection, Selection, select
 from ..split import NO_ROWS, InapplicableError, Pairing, Split
 from ..validation_split import validation_split
 
@@ -23,16 +28,39 @@ MEAN = "mean"
 
 
 class Kind(BaseModel, ABC):
-    """A protocol as its TOML table gives it. The keys are described in docs/evaluation/protocols.md."""
+    """A way to score a model. An instance is one protocol, and its fields are the TOML keys.
+
+    A run calls `split`, `check`, `roles_used`, `training` and `evaluate`, in that order. Only
+    `evaluate` has no default. A subclass adds keys as pydantic fields. A field named `gallery`
+    becomes the split's gallery, and the labels in any `Selection` are checked against the data.
+
+    Attributes:
+        kind: The name of the class's entry point.
+        version: Raise it to start a new board.
+        description: One or two sentences, which boards show.
+        core: It is scored when the user names no protocol.
+        origin: Who made the split. A published one is scored as published, even if it leaks.
+        walks: The number of test walks in a whole copy of the data set.
+        needs: The message for data that lacks one of its columns.
+        shares: What the sides share on purpose. Its results are then marked as leaky.
+        primary: The probe set that boards rank by, in place of the mean of the sets.
+        validation: It tests on a fifth of its training subjects, and trains on the others.
+        train: The rows that a model is trained on.
+        test: The rows from which the gallery and the probes are chosen.
+        probe: The one set of probes.
+        probes: Several sets of probes, by name.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     roles: ClassVar[tuple[str, ...]] = ("recognizer",)
-    """The classes that can take part, by preference."""
+    """The classes of a submission that it can score. The first that the file defines is used."""
     trained_roles: ClassVar[tuple[str, ...]] = ("recognizer",)
-    """The classes that its training data can be lent to, with `--train-on`."""
+    """The classes that `--train-on` can fit on its training data."""
     unit: ClassVar[Unit] = "walk"
+    """What the rows of its table are."""
     in_scenes: ClassVar[bool] = False
+    """It tests on scenes, in which several people are in view."""
     descriptive_keys: ClassVar[set[str]] = {"description", "core", "walks", "needs"}
     """The keys that change no score, and that `like` doesn't copy."""
 
@@ -68,47 +96,62 @@ class Kind(BaseModel, ABC):
 
     @property
     def alters_walks(self) -> bool:
-        """Whether it tests on silhouettes of its own making, which no other input matches."""
+        """Whether it tests on silhouettes that it makes itself, which no other input matches."""
         return self.in_scenes
 
     def definition(self) -> dict[str, Any]:
         """Return what decides the scores. Defaults are left out, so new keys change no board."""
         keys = self.model_dump(exclude=self.descriptive_keys, exclude_defaults=True)
-        return {**keys, "version": self.version}
+        keys["version"] = self.version
+        if digest := _plugin_code_digest(type(self)):
+            keys["plug-in code"] = digest
+        return keys
 
     def probe_sets(self) -> dict[str, Clauses]:
+        """Return each probe set's selection. A single set has the empty name."""
         return self.probes or {"": self.probe or EVERYTHING}
 
+    def gallery_of(self, name: str) -> Clauses | None:
+        """Return the selection that a probe set is matched with, if it has one."""
+        return getattr(self, "gallery", None)
+
     def selections(self) -> dict[str, Clauses]:
-        """Return every selection, by its key."""
-        own = {"train": self.train, "test": self.test, "probe": self.probe}
-        own |= {f"probes.{name}": selection for name, selection in self.probes.items()}
-        return {key: selection for key, selection in own.items() if selection is not None}
+        """Return every selection, by its key in the file, such as `probes.nm`."""
+        values = {}
+        for key, value in self:
+            if isinstance(value, dict):
+                values |= {f"{key}.{name}": item for name, item in value.items()}
+            else:
+                values[key] = value
+        return {key: value for key, value in values.items() if isinstance(value, ParsedSelection)}
 
     def columns(self) -> set[str]:
-        """Return the columns that it reads, besides those in its selections."""
+        """Return the columns that it scores by. Data with other labels there gets another board."""
         return set()
 
-    def gallery_of(self, name: str) -> Clauses | None:
-        return None
-
     def split(self, walks: pd.DataFrame) -> Split:
-        test = select(walks, self.test)
+        """Return the rows of the training set, and of each probe set and its gallery."""
+        in_test = select(walks, self.test)
 
         def rows(selection: Clauses | None, among: Any = True) -> Ints:
-            return (
-                NO_ROWS if selection is None else np.flatnonzero(select(walks, selection) & among)
-            )
+            if selection is None:
+                return NO_ROWS
+            return np.flatnonzero(select(walks, selection) & among)
 
+        sides = {name: (self.gallery_of(name), one) for name, one in self.probe_sets().items()}
         pairings = [
-            Pairing(name, rows(self.gallery_of(name), test), rows(probes, test))
-            for name, probes in self.probe_sets().items()
+            Pairing(name, rows(gallery, in_test), rows(probes, in_test))
+            for name, (gallery, probes) in sides.items()
         ]
         split = Split(rows(self.train), pairings)
-        if not self.validation:
-            return split
-        sides = {name: (self.gallery_of(name), one) for name, one in self.probe_sets().items()}
-        return validation_split(walks, split, sides)
+        return validation_split(walks, split, sides) if self.validation else split
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        """Raise InapplicableError if no score is defined on these walks."""
+        if not len(split.probes):
+            raise InapplicableError("this data has none of its probes")
+        if any(self.gallery_of(name) for name in self.probe_sets()):
+            check_gallery(walks, split)
 
     def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
         """Return the classes of a submission that take part, the main one first."""
@@ -133,17 +176,43 @@ class Kind(BaseModel, ABC):
         return {}
 
     @abstractmethod
-    def check(self, walks: pd.DataFrame, split: Split) -> None:
-        """Raise InapplicableError if no score is defined on these walks."""
-
-    @abstractmethod
     def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
         """Ask a submission for its outputs, and score them."""
+
+
+def check_gallery(walks: pd.DataFrame, split: Split) -> None:
+    """Raise InapplicableError if every model would score 100%, or every model 0%."""
+    subjects = walks["subject"]
+    if subjects.iloc[split.gallery].nunique() < 2:
+        raise InapplicableError("its gallery has fewer than two subjects in this data")
+    if not any(
+        subjects.iloc[p.probes].isin(subjects.iloc[p.gallery]).any() for p in split.pairings
+    ):
+        raise InapplicableError(
+            "no probe's subject has a walk in the gallery, so no model could match one. "
+            f"A probe is of {subjects.iloc[split.probes[0]]!r}, and the gallery starts with "
+            f"{subjects.iloc[split.gallery[0]]!r}. Give each person one id on both sides"
+        )
 
 
 def encode_labels(
     labels: "pd.Series[str]", order: list[str] | None = None
 ) -> tuple[Ints, list[str]]:
-    """Return each label's index in `order`, by default the labels' natural order, or -1."""
+    """Return each label's index in `order`, or -1, and that order. The default is natural order."""
     order = sorted(map(str, labels.unique()), key=natural_key) if order is None else order
     return np.asarray(pd.Index(order).get_indexer(pd.Index(labels))), order
+
+
+@cache
+def _plugin_code_digest(kind: type[Kind]) -> str | None:
+    """Return a hash of the files that define a plug-in's kind, or None for a built-in kind.
+
+    It is part of the board's identity, so that scores from two versions of the code are never
+    ranked together.
+    """
+    files = [
+        Path(inspect.getfile(base))
+        for base in kind.__mro__
+        if issubclass(base, Kind) and not base.__module__.startswith("gaitbench.")
+    ]
+    return fingerprint([code_digest(file.read_bytes()) for file in files])[:12] if files else None

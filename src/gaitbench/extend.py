@@ -9,16 +9,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .harness.errors import GaitbenchError as GaitbenchError
-    from .protocols.kinds.kind import Kind as Kind
+    from .harness.execution.messages import Outputs as Outputs
+    from .harness.execution.messages import Request as Request
+    from .protocols.kinds.walks.embeddings import Embeddings as Embeddings
+    from .protocols.kinds.walks.probe_kind import ProbeKind as ProbeKind
     from .protocols.kinds.walks.walk_kind import WalkKind as WalkKind
+    from .protocols.selection import Selection as Selection
+    from .protocols.split import InapplicableError as InapplicableError
+    from .protocols.split import Split as Split
 
 _MODULE_OF = {
     # Data sets
     # Modalities
     # Metrics
     # Kinds of protocol
-    "Kind": ".protocols.kinds.kind",
-    "WalkKind": ".protocols.kinds.walk_kind",
+    "Embeddings": ".protocols.kinds.walks.embeddings",
+    "InapplicableError": ".protocols.split",
+    "Outputs": ".harness.execution.messages",
+    "ProbeKind": ".protocols.kinds.walks.probe_kind",
+    "Request": ".harness.execution.messages",
+    "Selection": ".protocols.selection",
+    "Split": ".protocols.split",
+    "WalkKind": ".protocols.kinds.walks.walk_kind",
     # Any plug-in
     "GaitbenchError": ".harness.errors",
 }

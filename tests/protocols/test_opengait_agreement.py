@@ -93,7 +93,7 @@ def embed(walks, parts=2):
 def ours(name, walks, embeddings, metric="euclidean"):
     applied = one_protocol(name).over(walks, None)
     outputs = Outputs(embeddings, applied.split.test, metric)
-    return applied.protocol.kind.score(applied.walks, applied.split, "recognizer", [outputs])
+    return applied.protocol.kind.score(applied.walks, applied.split, [outputs])
 
 
 def theirs(walks, embeddings, tested, kind, view="{view}"):

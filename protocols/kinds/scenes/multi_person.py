@@ -27,11 +27,10 @@ from ....harness.metrics.scorecard import Scorecard
 from ....harness.plugin.traits import Traits
 from ....harness.results.misses import Miss, Panel, as_outcome, keep_walk
 from ...dataset_view import DatasetView, Unit
-from ...selection import Clauses, Selection
-from ...split import InapplicableError, Split
-from ..kind import encode_labels
+from ...selection import Selection
+from ...split import Split
+from ..kind import check_gallery, encode_labels
 from ..misses import PROBE, match_panels, nearest_of, worst_probes
-from ..walks.identification import require_enrolled
 from .miss_pictures import MOST_SCENES, scene_panel
 from .scene_kind import SceneKind, tracks_of
 from .stage_scores import stage_scorecard
@@ -55,17 +54,9 @@ class SingleToMulti(SceneKind):
     closed: bool = False
     """The gallery is training data: for a classifier, and with no `train` for the other classes."""
 
-    def selections(self) -> dict[str, Clauses]:
-        return super().selections() | {"gallery": self.gallery}
-
-    def gallery_of(self, name: str) -> Clauses | None:
-        return self.gallery
-
     def check(self, walks: pd.DataFrame, split: Split) -> None:
         super().check(walks, split)
-        if walks["subject"].iloc[split.gallery].nunique() < 2:
-            raise InapplicableError("its gallery has fewer than two subjects in this data")
-        require_enrolled(walks, split)
+        check_gallery(walks, split)
 
     def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
         tracks = "tracker" in roles and "track" in roles["tracker"].methods

@@ -19,7 +19,7 @@ from ....harness.plugin.traits import Traits
 from ....harness.results.misses import Miss, Panel, as_outcome
 from ....harness.scenes import annotations
 from ...dataset_view import DatasetView
-from ...selection import Clauses, Selection
+from ...selection import Selection
 from ...split import InapplicableError, Split
 from ..kind import encode_labels
 from ..misses import PROBE, match_panels, worst_probes
@@ -56,12 +56,6 @@ class Reid(SceneKind):
 
     gallery: Selection | None = None
     every: int = Field(default=5, ge=1)
-
-    def selections(self) -> dict[str, Clauses]:
-        return super().selections() | ({"gallery": self.gallery} if self.gallery else {})
-
-    def gallery_of(self, name: str) -> Clauses | None:
-        return self.gallery
 
     def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
         cast = super().roles_used(roles)

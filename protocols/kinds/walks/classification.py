@@ -19,9 +19,9 @@ from ....harness.metrics.identification.precomputed import PrecomputedSpace
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ....harness.results.misses import Miss, Panel, as_outcome
 from ...dataset_view import DatasetView
-from ...selection import Clauses, Selection, select
+from ...selection import Selection, select
 from ...split import InapplicableError, Split
-from ..kind import MEAN, encode_labels
+from ..kind import encode_labels
 from ..misses import MOST_MISSES, PROBE, WalkPanels, worst_probes
 from .samples import Samples, draw_frames
 from .walk_kind import WalkKind
@@ -82,9 +82,6 @@ class Classification(WalkKind):
     def reads_frames(self) -> bool:
         return self.each == "frame"
 
-    def selections(self) -> dict[str, Clauses]:
-        return super().selections() | ({"unknown": self.unknown} if self.unknown else {})
-
     def columns(self) -> set[str]:
         return {self.label}
 
@@ -115,9 +112,7 @@ class Classification(WalkKind):
                 requests.append(Request(role, fit, dataset, asked.rows, frames=asked.frames))
         return requests
 
-    def score(
-        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
-    ) -> Scorecard:
+    def score(self, walks: pd.DataFrame, split: Split, outputs: Sequence[Outputs]) -> Scorecard:
         trainings, test = self._samples(walks, split)
         rows = test.each_row()
         subjects, names = encode_labels(walks["subject"].iloc[rows])
@@ -225,15 +220,7 @@ class Classification(WalkKind):
         return class_scores(Distance(embeddings, outputs[0].metric), *sides)
 
     def _add_accuracy(self, card: Scorecard, metric: str, tested: _Tested) -> list[str]:
-        credit, sets = tested.credit(), dict(tested.sets)
-        weights = {name: np.full(len(members), 1 / len(members)) for name, members in sets.items()}
-        if len(sets) == len(self.probes) > 1 and not self.primary:
-            weights = {MEAN: np.concatenate(list(weights.values())), **weights}
-            sets = {MEAN: np.concatenate(list(sets.values())), **sets}
-        for name, members in sets.items():
-            subjects = tested.subjects[members]
-            card.add_rate(metric_name(metric, name), credit[members], weights[name], subjects)
-        return [metric_name(metric, name) for name in sorted(sets, key=lambda n: n != self.primary)]
+        return self.add_set_rates(card, metric, tested.credit(), tested.subjects, tested.sets)
 
     def _add_figures(self, card: Scorecard, tested: _Tested, classes: list[str]) -> None:
         shares = precision_recall.votes(tested.scores)

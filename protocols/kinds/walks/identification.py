@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from ....harness.arrays import Bools, Floats, Ints
 from ....harness.data.walk_names import walk_names
-from ....harness.execution.messages import Outputs, Request, Training
+from ....harness.execution.messages import Outputs
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ....harness.metrics.verification.collectors import ScoreCollector
@@ -50,31 +50,13 @@ class Identification(WalkKind):
             raise ValueError("give `per` or `mean_over`, not both")
         return self
 
-    def selections(self) -> dict[str, Clauses]:
-        own = {f"galleries.{name}": selection for name, selection in self.galleries.items()}
-        return super().selections() | own | ({"gallery": self.gallery} if self.gallery else {})
-
     def columns(self) -> set[str]:
         return set(filter(None, (self.per, self.mean_over, self.exclude_same)))
 
     def gallery_of(self, name: str) -> Clauses | None:
         return self.galleries.get(name, self.gallery)
 
-    def check(self, walks: pd.DataFrame, split: Split) -> None:
-        if not len(split.probes):
-            raise InapplicableError("this data has none of its probes")
-        if walks["subject"].iloc[split.gallery].nunique() < 2:
-            raise InapplicableError("its gallery has fewer than two subjects in this data")
-        require_enrolled(walks, split)
-
-    def plan(
-        self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None
-    ) -> list[Request]:
-        return [Request(role, training, dataset, split.test)]
-
-    def score(
-        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
-    ) -> Scorecard:
+    def score(self, walks: pd.DataFrame, split: Split, outputs: Sequence[Outputs]) -> Scorecard:
         test = split.test
         pairings = [
             Pairing(p.name, np.searchsorted(test, p.gallery), np.searchsorted(test, p.probes))
@@ -335,19 +317,6 @@ class Identification(WalkKind):
             grid.rows,
             grid.columns,
             cells(rates),
-        )
-
-
-def require_enrolled(walks: pd.DataFrame, split: Split) -> None:
-    """Raise InapplicableError if no probe has a true match, since every model would score 0."""
-    subjects = walks["subject"]
-    if not any(
-        subjects.iloc[p.probes].isin(subjects.iloc[p.gallery]).any() for p in split.pairings
-    ):
-        raise InapplicableError(
-            "no probe's subject has a walk in the gallery, so no model could match one. "
-            f"A probe is of {subjects.iloc[split.probes[0]]!r}, and the gallery starts with "
-            f"{subjects.iloc[split.gallery[0]]!r}. Give each person one id on both sides"
         )
 
 

@@ -46,9 +46,7 @@ class Robustness(Identification):
         probes = [Request(role, training, dataset, split.probes, d) for d in (None, *DAMAGES)]
         return [Request(role, training, dataset, split.gallery), *probes]
 
-    def score(
-        self, walks: pd.DataFrame, split: Split, role: str, outputs: Sequence[Outputs]
-    ) -> Scorecard:
+    def score(self, walks: pd.DataFrame, split: Split, outputs: Sequence[Outputs]) -> Scorecard:
         gallery, probes = split.gallery, split.probes
         pairings = [
             Pairing(

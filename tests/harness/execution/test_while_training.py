@@ -14,7 +14,7 @@ from benchmarks import retrieval
 from gaitbench import GaitbenchError
 from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.metrics.identification.reranking import k_reciprocal
-from gaitbench.protocols.kinds import Identification
+from gaitbench.protocols.kinds.walks.identification import Identification
 from gaitbench.protocols.protocol import find_protocols, one_protocol
 from gaitbench.runner.results.stored import stored_entries
 from tests.driving import MEAN, submit

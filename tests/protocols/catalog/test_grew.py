@@ -111,7 +111,7 @@ def test_local_agrees_with_opengaits_evaluator_and_its_subjects():
     walks.loc[walks["role"] == "", "subject"] = ""
     split = protocol.over(walks, None).split
     outputs = [Outputs(embeddings, split.test, "euclidean")]
-    card = protocol.kind.score(walks, split, "recognizer", outputs)
+    card = protocol.kind.score(walks, split, outputs)
     data = {
         "embeddings": embeddings.transpose(0, 2, 1),
         "labels": walks["subject"].tolist(),

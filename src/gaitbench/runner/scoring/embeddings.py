@@ -159,7 +159,7 @@ def _scored(
     requests = kind.plan(protocol.dataset, walks, applied.split, "recognizer", None)
     outputs = [Outputs(embeddings, request.rows, claim.metric) for request in requests]
     board = reported_board(applied)
-    card = kind.score(walks, applied.split, "recognizer", outputs)
+    card = kind.checked_score(walks, applied.split, outputs)
     card.notes += notes
     return board, card
 
