@@ -1,4 +1,4 @@
-"""Protocols by name, and one laid over a table of walks."""
+"""A protocol, a protocol applied to a table of walks, and finding protocols by name."""
 
 import difflib
 from collections.abc import Callable, Iterable, Sequence
@@ -59,7 +59,7 @@ class Protocol:
 
     @property
     def population(self) -> str:
-        """Subjects with one id in one population are one person, whatever the copy is called."""
+        """The group of people. Data sets of one population give a person the same id."""
         return self.dataset if self.entry.general else self.entry.dataset
 
     def over(self, walks: pd.DataFrame, duplicates: pd.DataFrame | None) -> "AppliedProtocol":
@@ -69,9 +69,10 @@ class Protocol:
         self.kind.check(walks, found.split)
         return AppliedProtocol(self, walks, found)
 
-    def on(self, material: DatasetView) -> "AppliedProtocol":
+    def on(self, data: DatasetView) -> "AppliedProtocol":
+        """Split and audit a data set."""
         unit = self.kind.unit
-        return self.over(material.table(unit), material.duplicates(unit))
+        return self.over(data.table(unit), data.duplicates(unit))
 
     def _check_labels(self, walks: pd.DataFrame) -> None:
         selections = self.kind.selections()
@@ -80,19 +81,21 @@ class Protocol:
         if self.file is None and missing:
             raise InapplicableError(self.kind.needs or missing[0])
         if self.file is not None:
-            slips = [
+            mistakes = [
                 f"protocols.{self.key}.{key}: {sentence}"
                 for key, selection in selections.items()
                 for sentence in unmatched(walks, selection)
             ]
-            if missing or slips:
+            if missing or mistakes:
                 raise problems_error(
-                    self.file, [f"protocols.{self.key}: {m}" for m in missing] + slips
+                    self.file, [f"protocols.{self.key}: {m}" for m in missing] + mistakes
                 )
 
 
 @dataclass(frozen=True, eq=False)
 class AppliedProtocol:
+    """A protocol with its split of one table of walks, and the audit of that split."""
+
     protocol: Protocol
     walks: pd.DataFrame
     audit: Audit
@@ -104,6 +107,7 @@ class AppliedProtocol:
         return self.audit.split
 
     def refuse_leaks(self) -> None:
+        """Raise GaitbenchError if the sides share something that `shares` doesn't list."""
         if self.audit.undeclared:
             listed = "".join(f"\n  - {finding}" for finding in self.audit.undeclared)
             raise GaitbenchError(
@@ -113,7 +117,7 @@ class AppliedProtocol:
             )
 
     def complete(self, *, test_only: bool = False) -> bool:
-        """Tell whether this is a whole copy, or with `test_only`, whole where it is tested."""
+        """Tell whether the data is a whole copy. With `test_only`, only test walks count."""
         whole, expected = self.protocol.entry.complete, self.protocol.kind.walks
         if expected is not None and len(self.protocol.kind.split(self.walks).test) < expected:
             return False
@@ -138,7 +142,7 @@ def protocols_of(dataset: str, entry: ProtocolFile) -> list[Protocol]:
 
 
 def entries() -> dict[str, ProtocolFile]:
-    """Return the catalog file for each name: the data that was added, then what could be."""
+    """Return each data set's protocol file: the added data first, then the other known sets."""
     added = {name: entry_for(dataset_info(name).layout) for name in dataset_names()}
     others = {n: e for n, e in catalog().items() if n not in added and not e.general}
     return added | others
@@ -150,7 +154,7 @@ def all_protocols(*, validation: bool = False) -> list[Protocol]:
 
 
 def validation_variant(protocol: Protocol) -> Protocol | None:
-    """Return a protocol's task on held-out training subjects, if it has training subjects."""
+    """Return a protocol's task on held-out training subjects, or None if it has none."""
     kind = protocol.kind
     if kind.train is None or kind.closed_set or kind.shares or kind.validation:
         return None
@@ -222,6 +226,7 @@ def distinct_protocols(protocols: Sequence[Protocol]) -> list[Protocol]:
 
 
 def one_protocol(name: str) -> Protocol:
+    """Return the protocol that a name fits, or raise GaitbenchError if several do."""
     found = find_protocols(name)
     if len(found) > 1:
         raise GaitbenchError(f"{name} fits several protocols: {names_of(found)}. Name one.")

@@ -1,4 +1,4 @@
-"""A validation protocol as it travels into `fit`. It names training walks only."""
+"""The validation set that `train.split()` gives inside `fit`. It holds training walks only."""
 
 import pickle
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from .split import InapplicableError, Pairing, Split
 
 @dataclass(frozen=True)
 class ValidationScorer:
-    """Its rows are places in the training set."""
+    """Scores a model in its worker. The split's rows are positions in the training set."""
 
     kind: WalkKind
     walks: pd.DataFrame
@@ -34,9 +34,10 @@ class ValidationScorer:
 
 
 def validation_protocol(protocol: Protocol) -> Protocol | None:
-    """Return the protocol behind `train.split()`.
+    """Return the protocol that `train.split()` uses.
 
-    Protocols that train alike share the first built-in one's, and so still share their fits.
+    Protocols with the same training set all use the first built-in one's, so that they can still
+    share a cached fit.
     """
 
     def training(one: Protocol) -> object:
@@ -46,15 +47,13 @@ def validation_protocol(protocol: Protocol) -> Protocol | None:
     return validation_variant(next(one for one in alike if training(one) == training(protocol)))
 
 
-def validation_for(
-    protocol: Protocol, material: DatasetView, rows: Ints
-) -> PackedValidation | None:
-    """Return what `train.split()` gives a fit on these rows, if they have people to spare."""
+def validation_for(protocol: Protocol, data: DatasetView, rows: Ints) -> PackedValidation | None:
+    """Return what `train.split()` gives a fit on these rows, or None if it has too few people."""
     offered = validation_protocol(protocol)
     if not offered or not isinstance(kind := offered.kind, WalkKind):
         return None
     try:
-        split = offered.on(material).split
+        split = offered.on(data).split
     except InapplicableError:
         return None
 
@@ -65,7 +64,7 @@ def validation_for(
         return None
     pairings = [Pairing(p.name, places(p.gallery), places(p.probes)) for p in split.pairings]
     columns = sorted({*LABELS, "frames", *kind.columns()})
-    walks = material.table("walk")[columns].iloc[rows].reset_index(drop=True)
+    walks = data.table("walk")[columns].iloc[rows].reset_index(drop=True)
     sides = [side.tolist() for p in pairings for side in (p.gallery, p.probes)]
     return PackedValidation(
         kept=places(split.train),

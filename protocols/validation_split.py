@@ -1,4 +1,4 @@
-"""Validation: a protocol's own task, on a seeded fifth of its training subjects."""
+"""The split for validation: a protocol's own task, on a seeded fifth of its training subjects."""
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ FEWEST = 2
 
 
 def person_ids(walks: pd.DataFrame) -> "pd.Series[str]":
-    """Return each row's subject. A scene whose people aren't named stands for them."""
+    """Return each row's subject, or the scene's own id if its people aren't named."""
     return walks["subject"].where(walks["subject"] != "", walks["run"])
 
 
@@ -43,7 +43,7 @@ def validation_split(
 
 
 def _unlisted(walks: pd.DataFrame, held: Bools, name: str, enrols: bool) -> Pairing:
-    """Where probes are listed for the test subjects only, take every second walk of each person."""
+    """Make every second walk a probe, for a protocol that lists only its test subjects' probes."""
     rows = np.flatnonzero(held)
     if not enrols:
         return Pairing(name, NO_ROWS, rows)

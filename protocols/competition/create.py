@@ -18,9 +18,9 @@ _COLUMNS = {"subject", "condition", "run", "view", "digest"}
 
 
 def create_key(
-    name: str, applied: AppliedProtocol, material: DatasetView, rules: Rules
+    name: str, applied: AppliedProtocol, data: DatasetView, rules: Rules
 ) -> CompetitionKey:
-    """Draw a secret, from which come the ids and the public subjects."""
+    """Check a protocol and its rules, and return a key with a new random secret."""
     protocol, split = applied.protocol, applied.split
     _check_rules(rules)
     if type(protocol.kind) is not Identification:
@@ -33,7 +33,7 @@ def create_key(
                 "their labels away. Write a protocol whose sides are apart"
             )
     inputs = (*rules.inputs, "silhouettes") if rules.heights else tuple(rules.inputs)
-    material.check_inputs(inputs, split)
+    data.check_inputs(inputs, split)
     rows = np.union1d(split.train, split.test)
     walks = applied.walks.iloc[rows][sorted(_COLUMNS | protocol.kind.columns())].astype(str)
     key = CompetitionKey(
@@ -44,9 +44,9 @@ def create_key(
         protocol=protocol.name,
         definition=protocol.kind.definition(),
         complete=applied.complete(),
-        synthetic=material.synthetic,
+        synthetic=data.synthetic,
         leaky=applied.audit.leaky,
-        form=list(material.form(inputs)),
+        form=list(data.form(inputs)),
         rows=rows.tolist(),
         walks={str(column): walks[column].tolist() for column in walks},
         train=rows.searchsorted(split.train).tolist(),

@@ -1,4 +1,4 @@
-"""What an export holds: a zip file of NumPy arrays, and `competition.json`, which lists them."""
+"""The format of an export: a zip file of NumPy arrays, which `competition.json` lists."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ...harness.files import limits
 
 FORMAT = 1
-"""Of the export and of the key. Raise it when a change would mislead an older gaitbench."""
+"""The version of the export and the key. Raise it when a change would mislead older versions."""
 LISTING = "competition.json"
 NAME = r"[a-z0-9](?:[a-z0-9._-]{0,46}[a-z0-9])?"
 ID_LENGTH = 12
@@ -34,7 +34,7 @@ class WalkListing(BaseModel):
 
 
 class Contents(BaseModel):
-    """Every probe is to be matched with each of the `galleries`, `depth` walks deep."""
+    """The content of `competition.json`. Each probe ranks `depth` walks of each gallery."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -61,18 +61,21 @@ class Contents(BaseModel):
 
 
 def silhouettes(height: int) -> str:
+    """Return the name of the array of silhouettes at a height."""
     return f"silhouettes-{height}"
 
 
 def other_arrays(inputs: Iterable[str]) -> list[str]:
+    """Return the names of the arrays that hold these inputs, other than silhouettes."""
     names = [name for kind in inputs for name in ARRAYS.get(kind, ())]
-    return list(dict.fromkeys(names)) + ["frame_numbers"] * bool(names)
+    return [*dict.fromkeys(names), "frame_numbers"] if names else []
 
 
 def member(walk: str, array: str) -> str:
+    """Return the path of a walk's array in the zip file."""
     return f"{array}/{walk}.npy"
 
 
 def array_digest(array: NDArray[Any]) -> str:
-    """Return the hash of an input. Silhouettes have the store's, which seeds `walk.rng`."""
+    """Return the hash of an array. Silhouettes use the store's hash, which seeds `walk.rng`."""
     return xxhash.xxh3_128_hexdigest(f"{array.dtype.str}{array.shape}".encode() + array.tobytes())

@@ -1,4 +1,4 @@
-"""An export as a task, so that the engine runs it as it does any data set."""
+"""Running a model on a competition's export, in the same way as on a data set."""
 
 from collections.abc import Iterator
 from functools import cache, partial
@@ -24,10 +24,12 @@ from .task import PredictionTask, Ranker, Unlabelled
 
 
 class ExportTask(PredictionTask):
+    """Writes an entrant's predictions for an export."""
+
     def __init__(self, path: Path, progress: Progress) -> None:
         self._export = Export(path)
         contents = self._contents = self._export.contents
-        self.material = _Exported(self._export, progress)
+        self.material = _ExportView(self._export, progress)
         height = min(contents.heights, key=lambda one: abs(one - BASE_HEIGHT), default=BASE_HEIGHT)
         self.frame_hashes = cache(
             partial(
@@ -62,8 +64,8 @@ class ExportTask(PredictionTask):
         self._export.close()
 
 
-class _Exported(DatasetView):
-    """A walk's id is its run. Its name is one that no stored data set can have."""
+class _ExportView(DatasetView):
+    """An export as a data set. A walk's id is its run, and no stored data has its name."""
 
     composed = False
 
@@ -92,7 +94,7 @@ class _Exported(DatasetView):
         self, inputs: tuple[str, ...], split: Split | None = None, *, by_frame: bool = False
     ) -> None:
         contents = self._export.contents
-        held = ["silhouettes"] * bool(contents.heights) + list(contents.inputs)
+        held = ["silhouettes", *contents.inputs] if contents.heights else list(contents.inputs)
         if lacking := [kind for kind in declared(inputs) if kind not in held]:
             raise InapplicableError(
                 f"the model reads {lacking[0]}, and the export has only {' and '.join(held)}"

@@ -1,4 +1,4 @@
-"""Scoring a sheet against the key, by the same search and sums as `submit`."""
+"""Scoring an entrant's predictions against the key, with the same code as `submit`."""
 
 import math
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ from .predictions import REST_ROW, Predictions, RankedLists
 PUBLIC_DIGITS = 3
 
 
-def grade(key: CompetitionKey, sheet: Predictions, part: str) -> Scorecard:
-    """Return all that a sheet earns on a part's probes, which gives their labels away."""
+def grade(key: CompetitionKey, predictions: Predictions, part: str) -> Scorecard:
+    """Return the full scorecard on a part's probes. It reveals their labels, so keep it private."""
     kind, (subjects, names) = key.kind.model_copy(update={"retrieval": False}), key.subjects
     found = search(
-        _Answers(key, sheet),
+        _PredictionMatcher(key, predictions),
         key.part(part).pairings,
         subjects,
         key.grid,
@@ -36,10 +36,10 @@ def grade(key: CompetitionKey, sheet: Predictions, part: str) -> Scorecard:
 
 
 def public_scorecard(card: Scorecard) -> Scorecard:
-    """Return only a card's headline, rounded.
+    """Return only a scorecard's headline, rounded, which is safe to publish.
 
-    Outcomes, sums by subject and cells each tell of labels, and so would a figure's last digits:
-    ties let an entrant give each probe a weight of its own.
+    Outcomes, sums by subject and cells all reveal labels. So would a score's last digits, since
+    an entrant can use ties to give each probe a different weight.
     """
     public = Scorecard([], card.headline)
     for name in card.headline:
@@ -59,11 +59,11 @@ def _rounded(exact: Estimate) -> Estimate:
 
 
 @dataclass(frozen=True)
-class _Answers:
-    """It stands where a `Space` does, and looks ranks up where that measures them."""
+class _PredictionMatcher:
+    """A `Matcher` that looks ranks up in an entrant's predictions."""
 
     key: CompetitionKey
-    sheet: Predictions
+    predictions: Predictions
 
     def match(
         self,
@@ -76,7 +76,7 @@ class _Answers:
         **unused: object,
     ) -> Matches:
         probes, gallery = probe_rows, gallery_rows
-        count, lists = len(probes), self.sheet.galleries[self.key.gallery_id(gallery)]
+        count, lists = len(probes), self.predictions.galleries[self.key.gallery_id(gallery)]
         asked = np.isin(lists.probe, probes)
         rows, cell, walk = (column[asked] for column in lists)
         rest = walk == REST_ROW

@@ -1,4 +1,4 @@
-"""What the organiser keeps: all that ties an export's ids to labels, and nothing else is needed."""
+"""The organiser's key, which ties the anonymous ids in an export to the true labels."""
 
 import base64
 import hmac
@@ -31,17 +31,18 @@ class Rules(BaseModel):
 
 
 class KnownIds(NamedTuple):
-    """The ids that a sheet is checked against, each with its row."""
+    """The ids that predictions may hold, each with its row."""
 
     probes: dict[str, int]
     galleries: dict[str, dict[str, int]]
 
 
 class CompetitionKey(BaseModel):
-    """It holds the protocol and the labels, so it outlasts the data set and the catalog.
+    """A competition's secret, rules, protocol and labels. It is stored as key.json.
 
-    `walks` are the labels of the walks that the protocol uses, by column, and `rows` their places
-    in the data set. `train` and each set's gallery and probes are places among those.
+    It holds all that scoring needs, so it still works after the data set is removed. `walks` holds
+    the labels of the protocol's walks, by column, and `rows` their rows in the data set. `train`,
+    and each set's gallery and probes, are positions in `rows`.
     """
 
     format: int = FORMAT
@@ -61,7 +62,7 @@ class CompetitionKey(BaseModel):
     sets: dict[str, tuple[list[int], list[int]]]
 
     def opaque(self, letter: str, value: object) -> str:
-        """Return an id that only the secret ties to its value, and no spreadsheet alters."""
+        """Return an anonymous id for a value. It starts with a letter, so spreadsheets keep it."""
         code = hmac.digest(bytes.fromhex(self.secret), f"{letter} {value}".encode(), "sha256")
         return letter + base64.b32encode(code[:10]).decode().lower()[: ID_LENGTH - 1]
 
@@ -83,7 +84,7 @@ class CompetitionKey(BaseModel):
 
     @cached_property
     def grid(self) -> Grid:
-        """That of the tested walks alone, as in `submit`, with codes for all walks."""
+        """The cells, made from the test walks alone as in `submit`, with codes for every walk."""
         test, split = self.split.test, self.split
         sets = [
             Pairing(p.name, test.searchsorted(p.gallery), test.searchsorted(p.probes))
@@ -96,6 +97,7 @@ class CompetitionKey(BaseModel):
 
     @cached_property
     def ids(self) -> list[str]:
+        """Each walk's id. It starts with p for a probe, t for a training walk, or else w."""
         letters = np.full(len(self.rows), "w")
         letters[self.split.probes], letters[self.split.train] = "p", "t"
         return [self.opaque(letter, row) for row, letter in enumerate(letters)]
@@ -123,7 +125,7 @@ class CompetitionKey(BaseModel):
 
     @cached_property
     def depth(self) -> int:
-        """How many walks a row lists: enough for the ranks, after any that a camera rules out."""
+        """How many walks a row lists: the ranks, and as many as `exclude_same` can remove."""
         spare = 0
         if camera := self.kind.exclude_same:
             sizes = (
@@ -135,7 +137,7 @@ class CompetitionKey(BaseModel):
 
     @cached_property
     def public(self) -> Bools:
-        """The walks of the public subjects. So what a board tells is of no private subject."""
+        """Which walks are public. Whole subjects are, so a board tells nothing of the others."""
         subjects = self.table["subject"]
         drawn = sorted(set(subjects.iloc[self.split.probes]), key=lambda s: self.opaque("d", s))
         return subjects.isin(drawn[: round(self.rules.public * len(drawn))]).to_numpy()

@@ -1,6 +1,6 @@
 """The CSV that an entrant sends: for each probe and gallery, the nearest walks in order.
 
-Walks that tie share a cell, with spaces between them, and `*` is a tie of all that are left.
+Walks that tie share a cell, with spaces between them. `*` means that all the other walks tie.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _SPARE_BYTES, _BYTES_A_CELL = 16 * 10**6, 50
 
 
 class RankedLists(NamedTuple):
-    """One gallery's lists, a listed walk at a time, by probe and then by cell. All are rows."""
+    """One gallery's ranks, with an entry for each listed walk, sorted by probe and cell."""
 
     probe: Ints
     cell: Ints
@@ -30,10 +30,13 @@ class RankedLists(NamedTuple):
 
 @dataclass(frozen=True)
 class Predictions:
+    """An entrant's ranked lists, by the gallery's id."""
+
     galleries: dict[str, RankedLists]
 
     @classmethod
     def all_tied(cls, sides: KnownIds) -> Self:
+        """Return the predictions of a model that can't tell any walks apart."""
         probes = np.sort(list(sides.probes.values()))
         tied = RankedLists(probes, np.zeros_like(probes), np.full_like(probes, REST_ROW))
         return cls(dict.fromkeys(sides.galleries, tied))
@@ -44,7 +47,7 @@ def rank_columns(depth: int) -> list[str]:
 
 
 def most_bytes(probes: int, galleries: int, depth: int) -> int:
-    """Return the limit on a sheet's size: about four times that of one with no ties, and more."""
+    """Return the largest size allowed for a CSV: 16 MB, and four times its size with no ties."""
     return _SPARE_BYTES + _BYTES_A_CELL * probes * galleries * (depth + 2)
 
 

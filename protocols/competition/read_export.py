@@ -1,24 +1,21 @@
-"""Reading an export. It comes from a stranger, so each array is checked as it is read."""
+"""Reading an export. It comes from someone else, so each array is checked as it is read."""
 
-import io
 import json
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import SupportsIndex
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from ...harness.data.modalities.joints import Joints
 from ...harness.data.modalities.packed_arrays import pack_array
 from ...harness.data.modalities.packed_poses import PackedPose
 from ...harness.data.packed_walk import PackedInput, PackedWalk, pack
 from ...harness.errors import GaitbenchError
-from ...harness.files import limits, npy, safe_zip
+from ...harness.files import limits, safe_zip
 from ...harness.hashing import fingerprint
 from .export_format import (
     FORMAT,
@@ -30,11 +27,9 @@ from .export_format import (
     silhouettes,
 )
 
-LARGEST_MEMBER = 4 * limits.FILE_BYTES
-
 
 class Export:
-    """Its rows are in the order of `ids`. Close it after use."""
+    """An open export file, whose rows are in the order of `ids`. Close it after use."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -46,9 +41,8 @@ class Export:
                 "organiser sent it, without unpacking it."
             )
         with self._reading(LISTING):
-            self._archive = zipfile.ZipFile(path)
-            safe_zip.checked_members(self._archive)
-            fields = json.loads(self._read(LISTING))
+            self._archive = safe_zip.SafeZip(path, 4 * limits.FILE_BYTES)
+            fields = json.loads(self._archive.read(LISTING))
             if fields["format"] > FORMAT:
                 raise GaitbenchError(
                     f"{path} was made by a newer gaitbench (format {fields['format']}; this one "
@@ -72,33 +66,22 @@ class Export:
         """Return a walk with its silhouettes at a height, if any, and some other inputs."""
         listed = self.contents.walks[walk]
         with self._reading(f"the walk {walk}"):
-            arrays = {name: self._array(walk, name) for name in other_arrays(kinds)}
+            arrays = {name: self._archive.array(member(walk, name)) for name in other_arrays(kinds)}
             digests = {name: array_digest(array) for name, array in arrays.items()}
             packed = PackedWalk(listed.frames, 0, "", b"")
             if height:
-                packed = pack(self._array(walk, silhouettes(height)))
+                packed = pack(self._archive.array(member(walk, silhouettes(height))))
                 digests[silhouettes(height)] = packed.digest
             # Outputs are cached by these hashes, so a false one would spoil other runs.
             if digests.items() - listed.arrays.items() or packed.height != (height or 0):
                 raise ValueError("Its arrays are not those listed.")
             if any(len(array) != packed.frames for array in arrays.values()):
-                raise ValueError("Its arrays are not in step.")
+                raise ValueError("Its arrays have different numbers of frames.")
             inputs: dict[str, PackedInput] = {n: pack_array(n, a) for n, a in arrays.items()}
             if "pose" in arrays and (joints := self.contents.joints):
                 values = arrays["pose"].reshape(packed.frames, len(joints[1]), 3)
                 inputs["pose"] = PackedPose(Joints(*joints), values.astype("<f4").tobytes())
         return replace(packed, digest=self.digest(walk, height, kinds), inputs=inputs)
-
-    def _array(self, walk: str, name: str) -> NDArray[Any]:
-        file = io.BytesIO(data := self._read(member(walk, name)))
-        npy.read_header(file, len(data))
-        return np.load(file, allow_pickle=False)
-
-    def _read(self, name: str) -> bytes:
-        if (size := self._archive.getinfo(name).file_size) > LARGEST_MEMBER:
-            raise ValueError("It is over the limit.")
-        with self._archive.open(name) as file:
-            return file.read(size)
 
     @contextmanager
     def _reading(self, what: str) -> Iterator[None]:
@@ -114,7 +97,7 @@ class Export:
 
 @dataclass(frozen=True, eq=False)
 class ExportedWalks:
-    """An export's walks as one model reads them."""
+    """An export's walks, at the height and with the inputs that one model reads."""
 
     export: Export
     name: str

@@ -1,6 +1,6 @@
-"""Reading an entrant's CSV, and refusing it with all its faults at once.
+"""Reading an entrant's CSV. All its faults are reported at once.
 
-Only ids are looked at, so a refusal says nothing of labels, or of which probes are public.
+Only ids are checked, so an error says nothing about labels, or about which probes are public.
 """
 
 import csv
@@ -23,20 +23,19 @@ _LONGEST_ID = 40
 
 
 class RefusedError(GaitbenchError):
-    """`faults` lists every id or line under each kind of fault. The message shows the first."""
+    """A CSV has faults. `faults` lists all the ids or lines for each; the message has some."""
 
     def __init__(self, name: str, faults: dict[str, list[str]], advice: str) -> None:
         self.faults = faults
-        lines = [
-            f"\n  - {fault} ({len(found):,}): {', '.join(found[:SHOWN])}"
-            + f" and {len(found) - SHOWN:,} more" * (len(found) > SHOWN)
-            for fault, found in faults.items()
-        ]
+        lines = []
+        for fault, found in faults.items():
+            more = f" and {len(found) - SHOWN:,} more" if len(found) > SHOWN else ""
+            lines.append(f"\n  - {fault} ({len(found):,}): {', '.join(found[:SHOWN])}{more}")
         super().__init__(f"{name} is refused, and counts as no entry.{''.join(lines)}\n{advice}")
 
 
 def read_predictions(content: bytes, name: str, sides: KnownIds, depth: int) -> Predictions:
-    """Read a file's bytes. Ranks beyond `depth`, and other columns, are left aside."""
+    """Read a CSV's bytes. Ranks beyond `depth`, and other columns, are ignored."""
     longest = (ID_LENGTH + 1) * max(map(len, sides.galleries.values()))  # A tie of a whole gallery.
     csv.field_size_limit(max(csv.field_size_limit(), longest))
     faults: dict[str, dict[str, None]] = defaultdict(dict)  # Ordered sets.
@@ -67,7 +66,7 @@ def read_predictions(content: bytes, name: str, sides: KnownIds, depth: int) -> 
             faults["Rows that list no walk"][f"{probe} (line {line})"] = None
     for probe in sides.probes:
         if lacking := [gallery for gallery, held in lines.items() if probe not in held]:
-            some = f" (with {' '.join(lacking)})" * (len(lacking) < len(lines))
+            some = f" (with {' '.join(lacking)})" if len(lacking) < len(lines) else ""
             faults["Missing probes"][probe + some] = None
     if faults:
         advice = "Give one row for each probe and gallery, as `gaitbench predict` does."
@@ -83,7 +82,7 @@ def _rows(
     """Yield each row's line, with its probe, its gallery and its ranks."""
     if b"\0" in content:
         raise GaitbenchError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8", and unzipped.')
-    # Ids are ASCII, so another code page can spoil only a title or a remark.
+    # Ids are ASCII, so another code page can only damage a title or a comment.
     lines = list(io.StringIO(content.decode("utf-8-sig", "replace").lower(), newline=None))
     wanted = [PROBE, GALLERY, *rank_columns(depth)]
     if not (found := find_header(lines, [{column} for column in wanted[:3]])):
@@ -114,7 +113,7 @@ def _rows(
 
 
 def _shown(text: str, line: int) -> str:
-    """Keep a stranger's text short, and from steering the terminal."""
+    """Return an entrant's text for a message: short, and with control characters escaped."""
     plain = re.fullmatch(rf"[a-z0-9]{{1,{_LONGEST_ID}}}", text)
     return f"{text if plain else ascii(text[:_LONGEST_ID])} (line {line})"
 

@@ -1,8 +1,8 @@
-"""Where an organiser's competitions lie in the home folder. Nothing here is replaced or deleted.
+"""The files of an organiser's competitions, in the home. None of them is replaced or deleted.
 
 competitions/NAME/key.json
-competitions/NAME/entries/00001.json   a team, and the hash of its CSV; in the order of arrival
-competitions/NAME/sheets/HASH.csv.gz   kept, since only the reveal scores the private probes
+competitions/NAME/entries/00001.json   a team and the hash of its CSV, in the order of arrival
+competitions/NAME/sheets/HASH.csv.gz   that CSV, kept to score the private probes at the reveal
 competitions/NAME/revealed
 """
 
@@ -29,7 +29,7 @@ _KEY = "key.json"
 
 
 class EntryRecord(BaseModel):
-    """One entry. `file` is only what it was called."""
+    """One team's entry. `sheet` is the hash of its CSV, and `file` is the CSV's name."""
 
     team: str
     sheet: str
@@ -37,6 +37,8 @@ class EntryRecord(BaseModel):
 
 
 class CompetitionStorage:
+    """The folder of one competition."""
+
     def __init__(self, name: str) -> None:
         if not re.fullmatch(NAME, name):
             raise GaitbenchError(
@@ -47,6 +49,7 @@ class CompetitionStorage:
         self.key_path = self.folder / _KEY
 
     def check_free(self) -> None:
+        """Raise GaitbenchError if a competition has this name already."""
         if self.key_path.exists():
             raise GaitbenchError(
                 f"There is a competition named {self.name}, and its key is never replaced. Pick "
@@ -86,33 +89,34 @@ class CompetitionStorage:
         (self.folder / "revealed").touch()
 
     def entries(self) -> list[EntryRecord]:
-        sent = []
+        entries = []
         for path in self._entry_paths():
             try:
-                sent.append(EntryRecord.model_validate_json(path.read_bytes()))
+                entries.append(EntryRecord.model_validate_json(path.read_bytes()))
             except ValueError:
                 raise _damaged(path) from None
-        return sent
+        return entries
 
-    def keep_entry(self, sent: EntryRecord, content: bytes) -> None:
+    def keep_entry(self, entry: EntryRecord, content: bytes) -> None:
         """Add an entry, with the lock held."""
         number = 1 + max((int(path.stem) for path in self._entry_paths()), default=0)
         files = {
-            self._sheet_path(sent): gzip.compress(content, 1, mtime=0),
-            self.folder / "entries" / f"{number:05d}.json": sent.model_dump_json().encode(),
+            self._sheet_path(entry): gzip.compress(content, 1, mtime=0),
+            self.folder / "entries" / f"{number:05d}.json": entry.model_dump_json().encode(),
         }
         for path, data in files.items():
             path.parent.mkdir(exist_ok=True)
             with durable_file(path) as file:
                 file.write(data)
 
-    def sheet(self, sent: EntryRecord) -> bytes:
-        path = self._sheet_path(sent)
+    def sheet(self, entry: EntryRecord) -> bytes:
+        """Return the bytes of an entry's CSV."""
+        path = self._sheet_path(entry)
         try:
             content = gzip.decompress(path.read_bytes())
         except Exception:
             raise _damaged(path) from None
-        if predictions_digest(content) != sent.sheet:
+        if predictions_digest(content) != entry.sheet:
             raise _damaged(path)
         return content
 
@@ -120,23 +124,24 @@ class CompetitionStorage:
         paths = (self.folder / "entries").glob("*.json")
         return sorted((path for path in paths if path.stem.isdecimal()), key=lambda p: int(p.stem))
 
-    def _sheet_path(self, sent: EntryRecord) -> Path:
-        return self.folder / "sheets" / f"{sent.sheet}.csv.gz"
+    def _sheet_path(self, entry: EntryRecord) -> Path:
+        return self.folder / "sheets" / f"{entry.sheet}.csv.gz"
 
 
 def names() -> list[str]:
+    """Return the names of the competitions in this home."""
     found = (path.parent.name for path in _root().glob(f"*/{_KEY}"))
     return sorted(name for name in found if re.fullmatch(NAME, name))
 
 
 def predictions_digest(content: bytes) -> str:
-    # Rivals choose these bytes, so the hash is one that they can't make collide.
+    # Entrants choose these bytes, so the hash must resist deliberate collisions.
     return hashlib.sha256(content).hexdigest()
 
 
 @contextmanager
 def durable_file(path: Path) -> Iterator[IO[bytes]]:
-    """Yield a file that appears at `path` only once it is complete, and on the disk."""
+    """Yield a file that appears at `path` only when it is complete and on the disk."""
     with drafted(path) as draft, draft.open("wb") as file:
         yield file
         file.flush()
@@ -144,7 +149,7 @@ def durable_file(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _damaged(path: Path) -> GaitbenchError:
-    return GaitbenchError(f"{path} is damaged or missing. Put it back from your backup.")
+    return GaitbenchError(f"{path} is damaged or missing. Restore it from your backup.")
 
 
 def _root() -> Path:

@@ -1,4 +1,4 @@
-"""What an entrant is asked: a protocol whose probes have no labels, and a file to write."""
+"""The base class for ranking probes that have no labels, and writing the ranks to a CSV."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +21,7 @@ from .storage import durable_file
 
 
 class Unlabelled(Identification):
-    """It is planned and run as any identification protocol is, but can't be scored."""
+    """An identification protocol whose probes have no labels. It runs, but has no score."""
 
     kind: str = "identification"
 
@@ -30,17 +30,18 @@ class Unlabelled(Identification):
 
 
 class Ranker:
-    """A submission's outputs for the tested walks, by their rows in the data."""
+    """Lists the gallery walks nearest to each probe, by a submission's embeddings."""
 
     def __init__(
-        self, kind: Identification, material: DatasetView, split: Split, entrant: ModelRunner
+        self, kind: Identification, material: DatasetView, split: Split, model: ModelRunner
     ):
-        (request,) = kind.requests(material, split, entrant)[1]
-        outputs = entrant.outputs(request)
+        (request,) = kind.requests(material, split, model)[1]
+        outputs = model.outputs(request)
         self._rows, self._embeddings = request.rows, outputs.read()
         self._metric, self._distances = outputs.metric, outputs.distances
 
     def nearest(self, probes: Ints, gallery: Ints, count: int) -> Iterator[Nearest]:
+        """Yield each probe's `count` nearest walks. Both sides are rows of the data set."""
         places = self._rows.searchsorted(probes), self._rows.searchsorted(gallery)
         if self._distances:
             given = PrecomputedSpace(self._embeddings, self._distances)
@@ -49,6 +50,8 @@ class Ranker:
 
 
 class PredictionTask(ABC):
+    """Some unlabelled probes, the protocol to run on them, and the form of the CSV to write."""
+
     material: DatasetView
     protocol: Protocol
     header: list[str]
@@ -76,9 +79,10 @@ class PredictionTask(ABC):
                         f"{path} holds something other than such predictions. Name another file."
                     )
 
-    def answer(self, split: Split, entrant: ModelRunner, path: Path) -> None:
+    def answer(self, split: Split, model: ModelRunner, path: Path) -> None:
+        """Embed the walks, and write the CSV to `path`."""
         assert isinstance(self.protocol.kind, Identification)
-        ranker = Ranker(self.protocol.kind, self.material, split, entrant)
+        ranker = Ranker(self.protocol.kind, self.material, split, model)
         with durable_file(path) as file:
             size = file.write(f"{','.join(self.header)}\n".encode())
             for row in self.rows(split, ranker):

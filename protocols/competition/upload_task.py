@@ -1,4 +1,4 @@
-"""The files that GREW's and HID's servers take, from those data sets' own unlabelled probes."""
+"""The CSV files that the GREW and HID servers take, for those data sets' unlabelled probes."""
 
 from collections.abc import Iterator
 
@@ -15,21 +15,24 @@ from .predictions import rank_columns
 from .task import PredictionTask, Ranker, Unlabelled
 
 HEADERS = {"grew": ["videoId", *rank_columns(20)], "hid": ["videoID", "label"]}
-_NOBODY = ["", "probe"]  # A manifest must give a subject, and OpenGait calls them so.
+_NO_SUBJECT = ["", "probe"]  # OpenGait gives unlabelled probes the subject "probe".
 
 
 class _Release(Unlabelled):
-    """Every labelled walk that isn't trained on is in the gallery."""
+    """A data set as released: the gallery is every labelled walk that isn't trained on."""
 
     def split(self, walks: pd.DataFrame) -> Split:
-        probes = walks["subject"].isin(_NOBODY).to_numpy()
+        probes = walks["subject"].isin(_NO_SUBJECT).to_numpy()
         train = np.flatnonzero((walks["role"] == "train") & ~probes) if "role" in walks else NO_ROWS
         gallery = np.setdiff1d(np.flatnonzero(~probes), train)
         return Split(train, [Pairing("", gallery, np.flatnonzero(probes))])
 
 
 class UploadTask(PredictionTask):
-    """A probe's video id is its run. Its row names the subject of each of its nearest walks."""
+    """Writes a GREW or HID upload file.
+
+    A probe's video id is its run. Its row names the subject of each of its nearest walks.
+    """
 
     def __init__(self, material: DatasetView, form: str) -> None:
         self.material, self.header, info = material, HEADERS[form], dataset_info(material.name)

@@ -30,19 +30,19 @@ _LEVEL = 1  # Deflating is most of an export's time.
 
 
 def write_export(
-    key: CompetitionKey, material: DatasetView, file: IO[bytes], progress: Progress
+    key: CompetitionKey, data: DatasetView, file: IO[bytes], progress: Progress
 ) -> None:
-    """Write the walks in the order of their ids, each with the zip format's earliest date."""
-    _check_unchanged(key, material)
+    """Write the walks sorted by id and with a fixed date, so that neither reveals a label."""
+    _check_unchanged(key, data)
     rules, subjects, train = key.rules, key.walks["subject"], set(key.train)
-    inputs = (*rules.inputs, *["silhouettes"] * bool(rules.heights))
-    sources = [material.walks_with(height, inputs) for height in rules.heights or [BASE_HEIGHT]]
+    inputs = (*rules.inputs, "silhouettes") if rules.heights else tuple(rules.inputs)
+    sources = [data.walks_with(height, inputs) for height in rules.heights or [BASE_HEIGHT]]
     listed, joints = {}, None
     with zipfile.ZipFile(file, "w") as archive:
         for done, place in enumerate(np.argsort(key.ids).tolist()):
             progress("Exporting walks", done, len(key.ids))
             name, digests = key.ids[place], {}
-            packed = _forms(sources, key.rows[place], in_step=bool(rules.inputs))
+            packed = _at_each_height(sources, key.rows[place], same_frames=bool(rules.inputs))
             walk = Walk(np.zeros((packed[0].frames, 0, 0), np.uint8), 0, packed[0].inputs.values())
             for kind, array, digest in _arrays(packed, walk, rules.inputs):
                 buffer = io.BytesIO()
@@ -60,8 +60,8 @@ def write_export(
     progress("Exporting walks", len(key.ids), len(key.ids))
 
 
-def _check_unchanged(key: CompetitionKey, material: DatasetView) -> None:
-    digests = material.table("walk")["digest"]
+def _check_unchanged(key: CompetitionKey, data: DatasetView) -> None:
+    digests = data.table("walk")["digest"]
     if key.rows[-1] >= len(digests) or digests.iloc[key.rows].tolist() != key.walks["digest"]:
         raise GaitbenchError(
             f"{key.dataset} no longer holds the walks that {key.name} was made from. Add that copy "
@@ -69,12 +69,12 @@ def _check_unchanged(key: CompetitionKey, material: DatasetView) -> None:
         )
 
 
-def _forms(sources: list[Walks], row: int, *, in_step: bool) -> list[PackedWalk]:
+def _at_each_height(sources: list[Walks], row: int, *, same_frames: bool) -> list[PackedWalk]:
     forms = [source.packed([row])[0] for source in sources]
-    if in_step and len({form.frames for form in forms}) > 1:
+    if same_frames and len({form.frames for form in forms}) > 1:
         raise GaitbenchError(
-            "A walk keeps other frames at each of these heights, so one set of other inputs can't "
-            "be in step with them all. Create a competition with a single --height."
+            "A walk keeps other frames at each of these heights, so the other inputs can't "
+            "match them all. Create a competition with a single --height."
         )
     return forms
 

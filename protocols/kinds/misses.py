@@ -1,4 +1,4 @@
-"""Choosing the misses that a result keeps, and naming the walks behind each."""
+"""Choosing the wrong answers that a result keeps, and the walks to show beside each."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -12,19 +12,19 @@ from ...harness.metrics.distances.distance import Distance
 from ...harness.results.misses import Panel
 
 MOST_MISSES = 300
-"""Of stored walks, over all of a result's probe sets. Only their names are kept."""
+"""The most wrong walks that one result keeps, over all its probe sets. Only names are kept."""
 
 PROBE, TRUE_MATCH, IMPOSTOR = "Probe", "True match", "Impostor"
 
 
 def worst_probes(credit: Floats, most: int) -> list[int]:
-    """Return the places with the least credit. Equals are shuffled, or one subject fills them."""
+    """Return the positions with the least credit. Ties are shuffled, to show many subjects."""
     order = np.random.default_rng(0).permutation(np.flatnonzero(credit < 1 - 1e-9))
     return order[np.argsort(credit[order], kind="stable")][:most].tolist()
 
 
 class WalkPanels:
-    """Walks as panels, by their places in a table."""
+    """Makes the `Panel` that shows a walk, from its position in a table."""
 
     def __init__(self, walks: pd.DataFrame) -> None:
         self._walks = walks
@@ -40,6 +40,7 @@ class WalkPanels:
 
 
 def nearest_of(distance: Distance, probe: int, rows: Ints) -> int | None:
+    """Return the row that is nearest to a probe, or None if there are no rows."""
     if not len(rows):
         return None
     return int(rows[distance.exact(np.full(len(rows), probe), rows).argmin()])
@@ -48,7 +49,7 @@ def nearest_of(distance: Distance, probe: int, rows: Ints) -> int | None:
 def match_panels(
     true: int | None, impostor: int | None, panel: Callable[[str, int], Panel]
 ) -> tuple[list[Panel], str]:
-    """Return the panels that stand beside a probe, and a note on one that is absent."""
+    """Return the panels of a probe's true match and impostor, and a note if one is absent."""
     sides = {TRUE_MATCH: true, IMPOSTOR: impostor}
     panels = [panel(role, row) for role, row in sides.items() if row is not None]
     if true is None:

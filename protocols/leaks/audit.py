@@ -1,4 +1,4 @@
-"""Finding what a protocol's sides share."""
+"""The audit of a split: the subjects, walks and duplicates that its sides share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,12 +13,20 @@ from ...harness.plurals import counted
 from ..kinds.kind import Kind
 from ..split import Split
 
-_NAMED = 10
+_MOST_LISTED = 10
 
 
 @dataclass
 class Audit:
-    """`findings` are sentences. `warnings` bear on the score, and `undeclared` stop the run."""
+    """The result of auditing a split. The lists hold sentences.
+
+    Attributes:
+        split: The split to score, which may have lost the test copies of duplicates.
+        leaky: The sides share something that the protocol declares in `shares`.
+        findings: All that was found, including what the sides don't share.
+        warnings: The findings that affect the score.
+        undeclared: The findings that stop the run.
+    """
 
     split: Split
     leaky: bool = False
@@ -28,29 +36,32 @@ class Audit:
 
 
 def row_noun(walks: pd.DataFrame) -> str:
-    """Return what a table's rows are: only a table of scenes has folds and no identities."""
+    """Return "scene" or "walk". Only a table of scenes has folds and no identities."""
     return "scene" if {"fold", "annotated"} <= set(walks) and "identity" not in walks else "walk"
 
 
 def audit(kind: Kind, walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame | None) -> Audit:
-    """Audit a split. `duplicates` is None where there are no frames to compare.
+    """Audit a split. `duplicates` is None if there are no frames to compare.
 
-    A published split is scored as published, and ours lose the test copy of a duplicate.
+    A published split is scored as it was published. In gaitbench's own splits, the test copy of a
+    duplicate is dropped.
     """
     result, noun = Audit(split), row_noun(walks)
     shared = {"walks": _shared_walks(walks, split, noun)}
     if not kind.closed_set:
         shared = {"subjects": _shared_subjects(walks, split), **shared}
-    copies = [] if duplicates is None else list(_copies(walks, split, duplicates))
+    copies = [] if duplicates is None else list(_duplicates_in(walks, split, duplicates))
     crossing = [copy for copy in copies if copy.sides]
     if crossing and kind.origin == "ours" and "duplicates" not in kind.shares:
         result.split = split.without_test(
             np.array([copy.later for copy in crossing if "training" in copy.sides], np.int64),
             np.array([copy.later for copy in crossing], np.int64),
         )
-        result.warnings += _some([f"{copy.text}, so the test copy is dropped" for copy in crossing])
+        result.warnings += _first_sentences(
+            [f"{copy.text}, so the test copy is dropped" for copy in crossing]
+        )
     elif duplicates is not None:
-        shared["duplicates"] = _some([copy.text for copy in crossing])
+        shared["duplicates"] = _first_sentences([copy.text for copy in crossing])
 
     for what, sentences in shared.items():
         result.warnings += sentences
@@ -61,24 +72,28 @@ def audit(kind: Kind, walks: pd.DataFrame, split: Split, duplicates: pd.DataFram
     if (walks["subject"] == "").any():
         shared.pop("subjects", None)  # Nothing is known of them.
     clean = [what.replace("walk", noun) for what, sentences in shared.items() if not sentences]
-    result.findings = [
-        *result.warnings,
-        *[f"The sides share no {', no '.join(clean)}."] * bool(clean),
-        *["The classes are people, so both sides hold the same subjects."] * kind.closed_set,
-        *_some([copy.text for copy in copies if not copy.sides]),
-        *["There are no frames here, so duplicates were not looked for."] * (duplicates is None),
-    ]
+    result.findings = list(result.warnings)
+    if clean:
+        result.findings.append(f"The sides share no {', no '.join(clean)}.")
+    if kind.closed_set:
+        result.findings.append("The classes are people, so both sides hold the same subjects.")
+    result.findings += _first_sentences([copy.text for copy in copies if not copy.sides])
+    if duplicates is None:
+        result.findings.append("There are no frames here, so duplicates were not looked for.")
     return result
 
 
 @dataclass(frozen=True)
-class _Copy:
-    later: int  # the one nearer the probes
-    sides: str  # empty, unless the two face each other
+class _Duplicate:
+    """Two walks that are duplicates."""
+
+    later: int  # The row on the test side, or on the probes' side.
+    sides: str  # Empty if both walks are on one side.
     text: str
 
 
-def _facing(split: Split) -> Iterator[tuple[str, Ints, Ints]]:
+def _opposite_sides(split: Split) -> Iterator[tuple[str, Ints, Ints]]:
+    """Yield each pair of sides that must share nothing, with its name."""
     yield "training and testing", split.train, split.test
     for pairing in split.pairings:
         yield "the gallery and the probes", pairing.gallery, pairing.probes
@@ -92,7 +107,7 @@ def _shared_subjects(walks: pd.DataFrame, split: Split) -> list[str]:
 
 def _shared_walks(walks: pd.DataFrame, split: Split, noun: str) -> list[str]:
     shared: dict[str, set[int]] = {}
-    for sides, left, right in _facing(split):
+    for sides, left, right in _opposite_sides(split):
         shared.setdefault(sides, set()).update(np.intersect1d(left, right).tolist())
     return [
         f"{sides.capitalize()} share {_listed(walk_names(walks.iloc[sorted(rows)]), noun)}."
@@ -101,12 +116,14 @@ def _shared_walks(walks: pd.DataFrame, split: Split, noun: str) -> list[str]:
     ]
 
 
-def _copies(walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame) -> Iterator[_Copy]:
+def _duplicates_in(
+    walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame
+) -> Iterator[_Duplicate]:
     used = np.union1d(split.train, split.test)
     pairs = duplicates[duplicates["first"].isin(used) & duplicates["second"].isin(used)]
     if pairs.empty:
         return
-    facing = [(sides, set(left), set(right)) for sides, left, right in _facing(split)]
+    opposite = [(sides, set(left), set(right)) for sides, left, right in _opposite_sides(split)]
     names = [  # Audits are published, so they name no folder above the walk.
         f"{name} ({PurePath(source).name})"
         for name, source in zip(walk_names(walks), walks["source"], strict=True)
@@ -115,7 +132,7 @@ def _copies(walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame) -> Iter
         sides, later = next(
             (
                 (sides, b)
-                for sides, left, right in facing
+                for sides, left, right in opposite
                 for a, b in ((first, second), (second, first))
                 if a in left and b in right
             ),
@@ -123,13 +140,17 @@ def _copies(walks: pd.DataFrame, split: Split, duplicates: pd.DataFrame) -> Iter
         )
         where = f"across {sides}" if sides else "on one side"
         text = f"{names[first]} and {names[second]} are duplicates, with {frames} frames alike"
-        yield _Copy(later, sides, f"{text}, {where}")
+        yield _Duplicate(later, sides, f"{text}, {where}")
 
 
-def _some(clauses: list[str]) -> list[str]:
-    more = [f"{len(clauses) - _NAMED:,} more pairs are like these"] * (len(clauses) > _NAMED)
-    return [f"{clause}." for clause in clauses[:_NAMED] + more]
+def _first_sentences(clauses: list[str]) -> list[str]:
+    """Return the first clauses as sentences, and count the others."""
+    sentences = [f"{clause}." for clause in clauses[:_MOST_LISTED]]
+    if len(clauses) > _MOST_LISTED:
+        sentences.append(f"{len(clauses) - _MOST_LISTED:,} more pairs are like these.")
+    return sentences
 
 
 def _listed(names: list[str], noun: str) -> str:
-    return f"{counted(len(names), noun)}: {', '.join(names[:3])}" + " and more" * (len(names) > 3)
+    more = " and more" if len(names) > 3 else ""
+    return f"{counted(len(names), noun)}: {', '.join(names[:3])}{more}"

@@ -35,11 +35,11 @@ _ADVICE = "Score it on a protocol whose test subjects it has not seen."
 
 @dataclass(frozen=True, eq=False)
 class TrainingRecord:
-    """The people of one population whom a model has seen. It holds no picture of them.
+    """The people of one population whom a model was trained on. It holds no picture of them.
 
     Attributes:
         population: A published data set such as "casia-b", or the name of the user's own.
-        subjects: Their ids. A scene whose people aren't named stands for them.
+        subjects: Their ids. For a scene whose people aren't named, the scene's id is used.
         frame_hashes: Sorted one-way hashes of their frames, or of an even sample of those.
     """
 
@@ -60,27 +60,29 @@ class LeakCheck:
     """Compares what models have seen with what protocols test, in this home.
 
     Args:
-        materials: Opens a data set by its name.
+        open_data: Opens a data set by its name.
         progress: Is told when frames are hashed, which happens once for each data set.
     """
 
     def __init__(
-        self, materials: Callable[[str], DatasetView] | None = None, progress: Progress = silent
+        self, open_data: Callable[[str], DatasetView] | None = None, progress: Progress = silent
     ) -> None:
-        self._materials = materials or cache(lambda name: open_dataset_view(name, progress))
+        self._open_data = open_data or cache(lambda name: open_dataset_view(name, progress))
         self._progress = progress
         self._record = cache(TrainingRecord.of)
         self._overlap = cache(self._find_overlap)
 
-    def refuse(self, record: TrainingRecord, tested: AppliedProtocol, lead: str) -> None:
-        """Raise LeakError if a record overlaps the test subjects. `lead` starts the message."""
+    def refuse(self, record: TrainingRecord, tested: AppliedProtocol, opening: str) -> None:
+        """Raise LeakError if a record overlaps the test subjects. `opening` starts the message."""
         if overlap := self._overlap(record, tested):
-            raise LeakError(f"{lead}, which overlap {overlap} {_ADVICE}")
+            raise LeakError(f"{opening}, which overlap {overlap} {_ADVICE}")
 
-    def refuse_borrowed(self, trained: AppliedProtocol, tested: AppliedProtocol, lead: str) -> None:
+    def refuse_borrowed(
+        self, trained: AppliedProtocol, tested: AppliedProtocol, opening: str
+    ) -> None:
         """Check the training set of one protocol against the test subjects of another."""
         subjects = _training_subjects(trained)
-        self._refuse_subjects(self._population_of(trained.protocol), subjects, tested, lead)
+        self._refuse_subjects(self._population_of(trained.protocol), subjects, tested, opening)
 
     def refuse_own_copies(self, tested: AppliedProtocol) -> None:
         """Look for copies that the audit misses in a user's split: resized or overlapping walks."""
@@ -99,7 +101,7 @@ class LeakCheck:
         """Check a model's `trained_on`. Return a note for each data set that wasn't compared."""
         notes = []
         for text in trained_on:
-            lead = f"The weights were trained on the subjects of {text}"
+            opening = f"The weights were trained on the subjects of {text}"
             for dataset, population, kind in self._resolve(text):
                 named = [data for data in population.datasets if data.name == dataset]
                 unit = kind.unit if kind else "scene"
@@ -107,24 +109,24 @@ class LeakCheck:
                 if population.name == self._population_of(tested.protocol).name:
                     tables.append(tested.walks)
                 elif not population.datasets and tested.protocol.entry.general:
-                    _refuse_by_folders(population.name, kind, tested, lead)
+                    _refuse_by_folders(population.name, kind, tested, opening)
                     notes.append(
                         f"{population.name} is not added here, so its frames were not compared "
                         "with the test subjects'."
                     )
                 seen = [_trained(kind, table) for table in tables if table is not None]
                 try:
-                    self._refuse_subjects(population, set[str]().union(*seen), tested, lead)
+                    self._refuse_subjects(population, set[str]().union(*seen), tested, opening)
                 except LeakError as error:
                     raise LeakError(f"{error}{_removed_hint(population.datasets)}") from None
         return list(dict.fromkeys(notes))
 
     @cached_property
     def _known(self) -> list[KnownData]:
-        return known_data(self._materials, self._progress)
+        return known_data(self._open_data, self._progress)
 
     def _population_of(self, protocol: Protocol) -> Population:
-        """Return the people whom a protocol uses now. Removed data has no say in that."""
+        """Return the population that a protocol uses now. Removed data sets are ignored."""
         stored = [data for data in self._known if isinstance(data, StoredData)]
         names = (data.population for data in stored if data.name == protocol.dataset)
         return Population.among(next(names, protocol.population), stored)
@@ -141,7 +143,7 @@ class LeakCheck:
                 yield dataset, population, _kind_of(entry, key)
 
     def _meanings(self, dataset: str) -> Iterator[tuple[Population, ProtocolFile | None]]:
-        """Yield every population that a name stands for, or once stood for."""
+        """Yield every population that has this name, or had it before it was removed."""
         entries = {data.population: data.entry for data in self._known if data.name == dataset}
         published = published_name(dataset)
         # Walkers of another seed are a population of their own, under the same catalog file.
@@ -151,20 +153,22 @@ class LeakCheck:
             yield Population.among(name, self._known), entries.get(name)
 
     def _refuse_subjects(
-        self, population: Population, subjects: Iterable[str], tested: AppliedProtocol, lead: str
+        self, population: Population, subjects: Iterable[str], tested: AppliedProtocol, opening: str
     ) -> None:
         seen = frozenset(population.with_named_people(subjects))
         if population.name == self._population_of(tested.protocol).name:
             # Ids come first, since they often decide it with no frame hashed.
-            self.refuse(TrainingRecord(population.name, seen, np.zeros(0, np.uint64)), tested, lead)
+            self.refuse(
+                TrainingRecord(population.name, seen, np.zeros(0, np.uint64)), tested, opening
+            )
             own = population.with_named_people(_training_subjects(tested))
             if seen <= own and _audit_decides(tested):
                 return
-        self.refuse(self._record(population, seen), tested, lead)
+        self.refuse(self._record(population, seen), tested, opening)
 
     def _find_overlap(self, record: TrainingRecord, tested: AppliedProtocol) -> str | None:
         population, direct = self._population_of(tested.protocol), _test_subjects(tested)
-        # What the protocol itself trains on is the audit's matter, and is the same for every model.
+        # The audit covers the protocol's own training set, which is the same for every model.
         own = population.with_named_people(_training_subjects(tested)) - direct
         test = population.with_named_people(direct) - own
         where = f"the test subjects of {tested.protocol.name}"
@@ -197,7 +201,7 @@ class LeakCheck:
 def _matches(
     hashes: FrameHashes, seen: Hashes, population: Population, excused: set[str]
 ) -> pd.DataFrame:
-    """Return a row for each hash that was seen, less common ones and those of `excused` people."""
+    """Return a row for each hash in `seen`, unless it is common or an `excused` person has it."""
     walk, column, value = hashes.find(seen)
     subjects, codes = np.unique(hashes.subjects, return_inverse=True)
     keys = pd.Categorical([population.key(subject) for subject in subjects.tolist()])[codes[walk]]
@@ -233,7 +237,7 @@ def _beyond_chance(hits: pd.DataFrame, by_chance: float) -> set[str]:
 
 
 def _audit_decides(tested: AppliedProtocol) -> bool:
-    """Tell whether the audit has the last word on the frames that a protocol's own sides share."""
+    """Tell whether the audit alone decides about frames that a protocol's own sides share."""
     kind, scenes = tested.protocol.kind, row_noun(tested.walks) == "scene"
     return kind.origin != "user" or bool(kind.shares) or kind.closed_set or scenes
 
@@ -247,7 +251,7 @@ def _test_subjects(tested: AppliedProtocol) -> set[str]:
 
 
 def _kind_of(entry: ProtocolFile | None, key: str | None) -> Kind | None:
-    """Return None for a split that isn't known here, since it could hold any subject."""
+    """Return the protocol with this key. None means that any subject may have been used."""
     protocols = protocols_of("", entry) if entry and key else []
     known = [*protocols, *filter(None, map(validation_variant, protocols))]
     return next((protocol.kind for protocol in known if protocol.key == key), None)
@@ -265,8 +269,10 @@ def _trained(kind: Kind | None, walks: pd.DataFrame) -> set[str]:
     return set(person_ids(walks).iloc[rows].unique())
 
 
-def _refuse_by_folders(dataset: str, kind: Kind | None, tested: AppliedProtocol, lead: str) -> None:
-    """Refuse test walks that lie in a download of a data set which is not here to compare with."""
+def _refuse_by_folders(
+    dataset: str, kind: Kind | None, tested: AppliedProtocol, opening: str
+) -> None:
+    """Refuse test walks whose folder is named after a trained-on data set that isn't added."""
     if "source" not in tested.walks:
         return
     walks, named = tested.walks.iloc[tested.split.test], cache(published_name)
@@ -280,7 +286,7 @@ def _refuse_by_folders(dataset: str, kind: Kind | None, tested: AppliedProtocol,
     theirs = pd.DataFrame({"subject": ids.dropna(), "run": ""})
     if shared := set(person_ids(walks)[ids.isin(_trained(kind, theirs))]):
         raise LeakError(
-            f"{lead}, which overlap the test subjects of {tested.protocol.name}: "
+            f"{opening}, which overlap the test subjects of {tested.protocol.name}: "
             f"{_listed(shared)}. Their files are in a folder that is named after {dataset}. "
             f"{_ADVICE} If they are other people, add {dataset}, so that frames can be compared."
         )

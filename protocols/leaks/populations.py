@@ -36,7 +36,7 @@ _ABOUT = "about.json"
 
 
 class KnownData(ABC):
-    """What the leak check needs of one data set."""
+    """A data set as the leak check sees it: its labels, its population and its frames' hashes."""
 
     def __init__(self, name: str, layout: str, population: str) -> None:
         self.name, self.layout, self.population = name, layout, population
@@ -60,9 +60,9 @@ class StoredData(KnownData):
     """A data set in the store. Its frames are hashed on first use, and the hashes are kept."""
 
     def __init__(
-        self, name: str, materials: Callable[[str], DatasetView], progress: Progress
+        self, name: str, open_data: Callable[[str], DatasetView], progress: Progress
     ) -> None:
-        self._info, self._materials, self._progress = dataset_info(name), materials, progress
+        self._info, self._open_data, self._progress = dataset_info(name), open_data, progress
         entry = entry_for(self._info.layout)
         population = name if entry.general else entry.dataset
         if self._info.layout == generated.NAME and (seed := self._info.recipe["spec"].get("seed")):
@@ -71,13 +71,13 @@ class StoredData(KnownData):
 
     def table(self, unit: Unit) -> pd.DataFrame | None:
         try:
-            return self._materials(self.name).table(unit)
+            return self._open_data(self.name).table(unit)
         except InapplicableError:
             return None
 
     @cached_property
     def hashes(self) -> FrameHashes:
-        material, info = self._materials(self.name), dataset_info(self.name)
+        data, info = self._open_data(self.name), dataset_info(self.name)
         # Poses can be joined to a data set later, and then it has more to hash.
         poses = f"-{info.poses.folder}" if info.poses else ""
         folder = edition_folder(self.name, info) / f"hashes-{frame_hashes.VERSION}{poses}"
@@ -85,7 +85,7 @@ class StoredData(KnownData):
             with store_folder.write_lock(self.name, self._progress), store_folder.draft() as draft:
                 if not folder.exists():  # Another process may have made it meanwhile.
                     (draft / "hashes").mkdir()
-                    hash_frames(material, self._progress, poses=bool(poses)).save(draft / "hashes")
+                    hash_frames(data, self._progress, poses=bool(poses)).save(draft / "hashes")
                     store_folder.install(self.name, draft / "hashes", folder)
         return _load(folder, "Delete it, and it will be made again.")
 
@@ -95,7 +95,7 @@ class StoredData(KnownData):
 
         if not is_scene_set(self.name):
             return {}
-        scenes = person_ids(self._materials(self.name).table("scene"))
+        scenes = person_ids(self._open_data(self.name).table("scene"))
         truth = open_scenes(self.name).truth(scenes.index.tolist())
         named = truth.loc[truth["subject"] != "", ["item", "subject"]].drop_duplicates()
         found: dict[str, list[str]] = {}
@@ -136,7 +136,7 @@ class RemovedData(KnownData):
 
 @dataclass(frozen=True)
 class Population:
-    """The data sets here that show one group of people."""
+    """One group of people, and the data sets here that show them."""
 
     name: str
     datasets: tuple[KnownData, ...]
@@ -172,9 +172,9 @@ class Population:
         return self.name not in catalog() or catalog()[self.name].general
 
 
-def known_data(materials: Callable[[str], DatasetView], progress: Progress) -> list[KnownData]:
+def known_data(open_data: Callable[[str], DatasetView], progress: Progress) -> list[KnownData]:
     """Return the data sets in the store, and then those that were removed from it."""
-    stored = [StoredData(name, materials, progress) for name in dataset_names()]
+    stored = [StoredData(name, open_data, progress) for name in dataset_names()]
     files = [_removed().root / file for file in _removed().files() if file.endswith(f"/{_ABOUT}")]
     return [*stored, *(RemovedData(file.parent) for file in files if file.exists())]
 
@@ -184,7 +184,7 @@ def remember(name: str, progress: Progress) -> Path | None:
     try:
         info = dataset_info(name)
     except GaitbenchError:
-        return None  # Nothing is known of it. Removing it says why, or clears it away.
+        return None  # It can't be read. The removal reports why, or deletes what is left.
     data = StoredData(name, lambda name: open_dataset_view(name, progress), progress)
     about: dict[str, object] = {"name": name, "layout": data.layout, "population": data.population}
     tables, hashes, named = dict[Unit, pd.DataFrame | None](), FrameHashes.collect([]), {}
@@ -207,10 +207,10 @@ def remember(name: str, progress: Progress) -> Path | None:
 
 
 def hash_frames(
-    material: DatasetView, progress: Progress, *, height: int = BASE_HEIGHT, poses: bool = False
+    data: DatasetView, progress: Progress, *, height: int = BASE_HEIGHT, poses: bool = False
 ) -> FrameHashes:
     """Hash a data set's scenes, its silhouettes at a height, and with `poses`, those too."""
-    label = f"Hashing the frames of {material.name}"
+    label = f"Hashing the frames of {data.name}"
 
     def each(table: pd.DataFrame, hashes: Callable[[int], Hashes]) -> Iterator[tuple[str, Hashes]]:
         for row, subject in enumerate(person_ids(table)):
@@ -221,21 +221,21 @@ def hash_frames(
     def everything() -> Iterator[tuple[str, Hashes]]:
         from ...harness.scenes.store.scene_set import is_scene_set, open_scenes
 
-        if material.name in dataset_names() and is_scene_set(material.name):
-            clip = open_scenes(material.name).clip
-            yield from each(material.table("scene"), lambda row: exact_hashes(clip(row).decode()))
+        if data.name in dataset_names() and is_scene_set(data.name):
+            clip = open_scenes(data.name).clip
+            yield from each(data.table("scene"), lambda row: exact_hashes(clip(row).decode()))
         with suppress(InapplicableError):  # It has no silhouettes.
-            walks = material.walks_with(height, ("silhouettes",))
+            walks = data.walks_with(height, ("silhouettes",))
             yield from each(walks.walks, lambda row: silhouette_hashes(walks.packed([row])[0]))
         if poses:
-            yield from each(material.table("walk"), lambda row: _pose_hashes(material, row))
+            yield from each(data.table("walk"), lambda row: _pose_hashes(data, row))
 
     return FrameHashes.collect(everything())
 
 
-def _pose_hashes(material: DatasetView, row: int) -> Hashes:
+def _pose_hashes(data: DatasetView, row: int) -> Hashes:
     try:
-        (walk,) = material.walks_with(BASE_HEIGHT, ("pose",)).packed([row])
+        (walk,) = data.walks_with(BASE_HEIGHT, ("pose",)).packed([row])
     except InapplicableError:  # This walk has none.
         return exact_hashes([])
     poses = walk.inputs["pose"].unpack("pose", np.arange(walk.frames))

@@ -40,7 +40,7 @@ def scene_panel(
 def crop_pictures(
     scene_split: "SceneSplit", crops: pd.DataFrame, rows: Sequence[int]
 ) -> dict[int, str]:
-    """Keep some rows of a table of crops. Each clip is decoded once."""
+    """Save pictures of some rows of a table of crops, and return their names by row."""
     pictures = {}
     for _, own in crops.iloc[sorted(set(rows))].groupby("item"):
         clip, frames = scene_split.scenes.clip(own["item"].iloc[0]), sorted(set(own["frame"]))

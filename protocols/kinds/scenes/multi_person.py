@@ -1,4 +1,4 @@
-"""Recognising people who walk together, with an account of what each stage costs.
+"""Recognising people who walk together, and measuring what each stage loses.
 
 The same people are scored from better masks to worse, so each step down has one cause:
 
@@ -39,12 +39,18 @@ if TYPE_CHECKING:
     from ...scene_split import SceneSplit, TakenWalks
 
 
-Rivals = Callable[[str, int], tuple[list[Panel], str]]
-"""From a data set's name and a probe's row, to the panels that stand beside it, and a note."""
+ExplainMiss = Callable[[str, int], tuple[list[Panel], str]]
+"""From a data set's name and a probe's row, to the panels to show next to it, and a note."""
 
 
 class SingleToMulti(SceneKind):
-    """The gallery is single walks, of all views together. The probes are people in scenes."""
+    """Recognises people in scenes, against a gallery of single walks from all views together.
+
+    Attributes:
+        gallery: The walks that people are matched with.
+        closed: The gallery is also the training data: always for a classifier, and for the other
+            classes if there is no `train`.
+    """
 
     unit: ClassVar[Unit] = "walk"
     roles: ClassVar[tuple[str, ...]] = ("recognizer", "classifier")
@@ -52,7 +58,6 @@ class SingleToMulti(SceneKind):
 
     gallery: Selection
     closed: bool = False
-    """The gallery is training data: for a classifier, and with no `train` for the other classes."""
 
     def check(self, walks: pd.DataFrame, split: Split) -> None:
         super().check(walks, split)
@@ -63,7 +68,7 @@ class SingleToMulti(SceneKind):
         main = (
             ["classifier"] if self.closed and "classifier" in roles else super().roles_used(roles)
         )
-        return main + ["tracker"] * tracks
+        return [*main, "tracker"] if tracks else main
 
     def test_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
         return self.scenes_of(data, split.probes, limited=False)
@@ -101,23 +106,23 @@ class SingleToMulti(SceneKind):
         if enrolled and role == "recognizer":
             galleries, _ = _stages(model, enrolled, height, bool(tracker))
         credits: dict[str, Floats] = {}
-        beside: Rivals = _no_rivals
+        explain: ExplainMiss = _too_few_enrolled
         for stage, taken in probes.items():
             # Someone who gives no walk, for being hidden or missed, is an error.
             credits[stage] = np.zeros(len(tested.people))
             if not taken.held:
                 continue
             if role == "classifier":
-                earned, beside = _classified(model, taken, stage)
+                credit, explain = _classified(model, taken, stage)
             elif gallery := galleries.get(stage):
                 rows = np.arange(len(gallery.held))
-                earned, beside = _matched(model, taken, gallery, rows, stage)
+                credit, explain = _matched(model, taken, gallery, rows, stage)
             else:
                 singles = data.walks(height)
-                earned, beside = _matched(model, taken, singles, split.gallery, stage)
-            credits[stage][taken.present] = earned
+                credit, explain = _matched(model, taken, singles, split.gallery, stage)
+            credits[stage][taken.present] = credit
         card = stage_scorecard(tested.people, credits)
-        card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, beside)))
+        card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, explain)))
         if tracker:
             missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
             subjects = encode_labels(tested.people["subject"])[0]
@@ -135,7 +140,7 @@ class SingleToMulti(SceneKind):
 
 
 class MultiToMulti(SingleToMulti):
-    """The gallery's people are taken from scenes too, never from a probe's walk."""
+    """As `SingleToMulti`, but the gallery's walks are composed into scenes too."""
 
     def gallery_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
         return self.scenes_of(data, split.gallery, limited=False)
@@ -165,45 +170,50 @@ def _stages(
 
 def _matched(
     model: ModelRunner, probes: "TakenWalks", gallery: Walks, rows: Any, stage: str
-) -> tuple[Floats, Rivals]:
+) -> tuple[Floats, ExplainMiss]:
+    """Return each probe's rank-1 credit from a recognizer, and a way to explain a miss."""
     count = len(probes.held)
     names = pd.concat([probes.walks["subject"], gallery.walks["subject"].iloc[rows]])
     if names[count:].nunique() < 2:
-        return np.zeros(count), _no_rivals  # So few were tracked that a match would mean nothing.
+        return np.zeros(
+            count
+        ), _too_few_enrolled  # So few were tracked that a match would mean nothing.
     enrolled = model.outputs(Request("recognizer", None, gallery, rows), "gallery").read()
     asked = model.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
     embeddings, subjects = np.concatenate([asked.read(), enrolled]), encode_labels(names)[0]
     asking, held = np.split(np.arange(len(names)), [count])
     matches = asked.space(embeddings).match(asking, held, subjects, max_rank=1)
 
-    def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
+    def explain(dataset: str, probe: int) -> tuple[list[Panel], str]:
         own, winner = held[subjects[held] == subjects[probe]], matches.nearest[probe]
         return match_panels(
             nearest_of(Distance(embeddings, asked.metric), probe, own),
             winner if subjects[winner] != subjects[probe] else None,
-            lambda role, place: _kept(dataset, role, gallery, rows[place - count]),
+            lambda role, place: _saved_panel(dataset, role, gallery, rows[place - count]),
         )
 
-    return matches.cmc[:, 0], beside
+    return matches.cmc[:, 0], explain
 
 
-def _classified(model: ModelRunner, probes: "TakenWalks", stage: str) -> tuple[Floats, Rivals]:
+def _classified(model: ModelRunner, probes: "TakenWalks", stage: str) -> tuple[Floats, ExplainMiss]:
+    """Return each probe's credit from a classifier, and a way to explain a miss."""
     rows = np.arange(len(probes.held))
     scores = model.outputs(Request("classifier", None, probes, rows), f"{stage} masks").read()
     classes = list(model.trainings["classifier"].classes)
     truth = encode_labels(probes.walks["subject"], classes)[0]
 
-    def beside(dataset: str, probe: int) -> tuple[list[Panel], str]:
+    def explain(dataset: str, probe: int) -> tuple[list[Panel], str]:
         return [], f"Its highest score is for {classes[scores[probe].argmax()]}."
 
-    return np.where(truth >= 0, votes(scores)[rows, truth], 0), beside
+    return np.where(truth >= 0, votes(scores)[rows, truth], 0), explain
 
 
-def _no_rivals(dataset: str, probe: int) -> tuple[list[Panel], str]:
+def _too_few_enrolled(dataset: str, probe: int) -> tuple[list[Panel], str]:
     return [], "Too few people were enrolled to match it with."
 
 
-def _kept(dataset: str, role: str, walks: Walks, row: int) -> Panel:
+def _saved_panel(dataset: str, role: str, walks: Walks, row: int) -> Panel:
+    """Save a walk's frames in the home, and return the panel that shows them."""
     (name,) = walk_names(walks.walks.iloc[[row]])
     return Panel(role, name, keep_walk(dataset, walks.packed([row])[0]))
 
@@ -213,7 +223,7 @@ def _misses(
     probes: dict[str, "TakenWalks"],
     credits: dict[str, Floats],
     tracks: pd.DataFrame | None,
-    beside: Rivals,
+    explain: ExplainMiss,
 ) -> Iterator[Miss]:
     """Yield some of the people who are missed at the last stage, each with their scene."""
     *_, stage = credits
@@ -222,7 +232,7 @@ def _misses(
         panels: list[Panel] = []
         note = "This person gives no walk: no track is theirs, or too little of them shows."
         for row in np.flatnonzero(taken.present == person).tolist():
-            others, note = beside(tested.name, row)
-            panels = [_kept(tested.name, PROBE, taken, row), *others]
+            others, note = explain(tested.name, row)
+            panels = [_saved_panel(tested.name, PROBE, taken, row), *others]
         scene = scene_panel(tested, int(tested.people["item"].iloc[person]), tracks)
         yield Miss(names[person], stage, float(credits[stage][person]), [*panels, scene], note)

@@ -1,4 +1,4 @@
-"""Re-identification: telling people apart by their looks, from true crops."""
+"""Re-identification: telling people apart by their appearance, from their true crops."""
 
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -36,7 +36,7 @@ Distances = Callable[[Ints, Ints], Floats]
 
 
 class RankedQueries(NamedTuple):
-    """How some queries fared against a gallery. Both are rows of the crops."""
+    """The matches of some queries in a gallery. Both are rows of the table of crops."""
 
     form: str
     queries: Ints
@@ -49,7 +49,13 @@ class RankedQueries(NamedTuple):
 
 
 class Reid(SceneKind):
-    """With a `gallery`, each item is one crop. Otherwise people are matched within each clip."""
+    """Scores a tracker's `describe` method by CMC and mAP.
+
+    Attributes:
+        gallery: For a data set of crops, the ones to match with. Without it, people are matched
+            within each clip.
+        every: The step between the annotated frames that are used.
+    """
 
     roles: ClassVar[tuple[str, ...]] = ("tracker",)
     trained_roles: ClassVar[tuple[str, ...]] = ("segmenter", "tracker")
@@ -58,9 +64,9 @@ class Reid(SceneKind):
     every: int = Field(default=5, ge=1)
 
     def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
-        cast = super().roles_used(roles)
+        used = super().roles_used(roles)
         require_tracker_method(roles, "describe")
-        return cast
+        return used
 
     def test_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
         if self.gallery and data.composed:
@@ -73,7 +79,7 @@ class Reid(SceneKind):
         if crops.empty:
             raise InapplicableError("its annotations don't say who is who")
         crops["person"] = scene_split.appearances(crops)
-        distances = _described(model, scene_split, crops)
+        distances = _crop_distances(model, scene_split, crops)
         if self.gallery:
             scored = list(_across_cameras(data.table("scene"), split, crops, distances))
         else:
@@ -97,7 +103,7 @@ class Reid(SceneKind):
                 )
         if not lines:
             raise InapplicableError("nobody in this data is seen twice beside someone else")
-        _present(card, lines, pd.concat(outcomes))
+        _finish_card(card, lines, pd.concat(outcomes))
         ranked = [each for each in scored if each.form == next(iter(lines))]
         card.outcomes |= as_outcome(_misses(scene_split, crops, ranked, distances))
         return card
@@ -112,7 +118,7 @@ def crops_of(truth: pd.DataFrame, every: int) -> pd.DataFrame:
 
 
 def description_request(scene_split: "SceneSplit", crops: pd.DataFrame) -> ClipRequest:
-    """Ask for a description of each row of `crops_of`, in its order."""
+    """Ask for a description of each row of `crops_of`, in that order."""
     blank = np.zeros(len(crops), np.int64)
     wanted: dict[int, list[Any]] = {}
     for (item, _), truth in sorted(instances(crops, blank, blank), key=lambda pair: pair[0]):
@@ -120,7 +126,10 @@ def description_request(scene_split: "SceneSplit", crops: pd.DataFrame) -> ClipR
     return clip_request("tracker", scene_split, scene_split.items.loc[list(wanted)], crops=wanted)
 
 
-def _described(model: ModelRunner, scene_split: "SceneSplit", crops: pd.DataFrame) -> Distances:
+def _crop_distances(
+    model: ModelRunner, scene_split: "SceneSplit", crops: pd.DataFrame
+) -> Distances:
+    """Ask for the crops' descriptions, and return a function that compares rows of them."""
     outputs = model.outputs(description_request(scene_split, crops))
     described, similarity = outputs.read()[:, 0], outputs.similarity
     assert similarity
@@ -148,7 +157,7 @@ def _across_cameras(
 def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[RankedQueries]:
     people = crops["person"].to_numpy()
     tracks = crops.groupby(["item", "identity"])["frame"]
-    # A clip has one camera, so the two halves of each track stand in for two.
+    # A clip has one camera, so the two halves of each track act as two cameras.
     later = (tracks.rank() > (tracks.transform("size") + 1) // 2).to_numpy()
     for rows in map(np.asarray, crops.groupby("item").indices.values()):
         queries, gallery = rows[later[rows]], rows[~later[rows]]
@@ -162,8 +171,9 @@ def _within_clips(crops: pd.DataFrame, distances: Distances) -> Iterator[RankedQ
 def _both_forms(
     crops: pd.DataFrame, queries: Ints, gallery: Ints, distances: Distances, cameras: Any
 ) -> Iterator[RankedQueries]:
+    """Yield the matches under Market-1501's rules, and with one gallery crop a person."""
     people = crops["person"].to_numpy()
-    if len(queries) and len(set(people[gallery])) > 1:  # A gallery of one can't be got wrong.
+    if len(queries) and len(set(people[gallery])) > 1:  # One person would always be matched.
         known = distances(queries, gallery), people[queries], people[gallery]
         for form, match in (("market", reid.market), ("single-shot", reid.single_shot)):
             yield RankedQueries(form, queries, gallery, match(*known, cameras=cameras), cameras)
@@ -182,7 +192,7 @@ def _misses(
     people, names = crops["person"].to_numpy(), _names(crops)
     credit = np.concatenate([each.credit() for each in scored])
     places = [(each, place) for each in scored for place in range(len(each.queries))]
-    parties = {}
+    triples = {}
     for chosen in worst_probes(credit, MOST_SCENES):
         each, place = places[chosen]
         query, winner = each.queries[place], each.gallery[each.matches.nearest[place]]
@@ -191,8 +201,8 @@ def _misses(
             same & (each.cameras is None or each.cameras[1] != each.cameras[0][place])
         ]
         true = own[distances(np.array([query]), own).argmin()]
-        parties[chosen] = query, true, winner if people[winner] != people[query] else None
-    rows = [row for party in parties.values() for row in party if row is not None]
+        triples[chosen] = query, true, winner if people[winner] != people[query] else None
+    rows = [row for triple in triples.values() for row in triple if row is not None]
     pictures = crop_pictures(scene_split, crops, rows)
 
     def panel(role: str, row: int) -> Panel:
@@ -200,14 +210,15 @@ def _misses(
 
     return [
         Miss(str(names[query]), scored[0].form, credit[at], [panel(PROBE, query), *others], note)
-        for at, (query, true, impostor) in parties.items()
+        for at, (query, true, impostor) in triples.items()
         for others, note in [match_panels(true, impostor, panel)]
     ]
 
 
-def _present(
+def _finish_card(
     card: Scorecard, lines: dict[str, list[tuple[float, float]]], outcomes: pd.DataFrame
 ) -> None:
+    """Add the table, the chart, the headline and the outcomes."""
     metrics = {f"rank{rank}": f"rank-{rank}" for rank in RANKS} | {"map": "mAP"}
     rows = {form: [metric_name(metric, form) for metric in metrics] for form in lines}
     card.add_table("Re-identification", list(metrics.values()), rows)

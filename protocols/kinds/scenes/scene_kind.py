@@ -1,4 +1,4 @@
-"""What the kinds with several people in view share."""
+"""The base class of the kinds that score scenes, and the requests that they make."""
 
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
@@ -25,7 +25,17 @@ Arrangement = Literal["side-by-side", "crossing", "following", "apart"]
 
 
 class SceneKind(Kind):
-    """Its keys say how single walks are composed. Annotated scenes are used as they are."""
+    """A kind that tests on annotated scenes, or on scenes that it composes from single walks.
+
+    Its keys apply only to composed scenes.
+
+    Attributes:
+        seed: Decides which walks are used, and which are put together.
+        walkers: The numbers of people that a scene may have.
+        arrangements: How the people may move relative to each other.
+        most_walks: The most walks that are composed, for segmentation, tracking and reid.
+        frames_per_scene: The frames of each scene that a segmenter is trained or scored on.
+    """
 
     unit: ClassVar[Unit] = "scene"
     in_scenes: ClassVar[bool] = True
@@ -43,14 +53,15 @@ class SceneKind(Kind):
             raise InapplicableError("this data has none of its test scenes")
 
     def scenes_of(self, data: DatasetView, rows: Ints, *, limited: bool = True) -> "SceneSplit":
-        """Return the scenes of some rows: if they are composed, of a seeded `most_walks`."""
+        """Return the scenes of some rows. With `limited`, at most `most_walks` are composed."""
         if data.composed and limited:
-            luck = np.random.default_rng(self.seed).random(len(rows))
-            rows = np.sort(rows[np.argsort(luck)[: self.most_walks]])
+            priority = np.random.default_rng(self.seed).random(len(rows))
+            rows = np.sort(rows[np.argsort(priority)[: self.most_walks]])
         composition = Composition(self.seed, self.walkers, self.arrangements)
         return data.staged(self.unit, rows, composition)
 
     def test_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
+        """Return the scenes that the submission is scored on."""
         return self.scenes_of(data, split.probes)
 
     def variant(
@@ -59,7 +70,7 @@ class SceneKind(Kind):
         return {"scenes": self.test_scenes(data, split).signature()}
 
     def annotated_items(self, data: DatasetView, scene_split: "SceneSplit") -> pd.DataFrame:
-        """Return the items, with only a few frames of a composed one counted as annotated."""
+        """Return the clips. In a composed one, only a few frames count as annotated."""
         from ....harness.scenes.drawing.pictures import evenly_spaced
 
         if not data.composed:
@@ -81,22 +92,23 @@ class SceneKind(Kind):
 
 
 def frame_examples(scene_split: "SceneSplit", items: pd.DataFrame) -> FrameExamples:
+    """Return the annotated frames of some clips, as a segmenter's training data."""
     frames, truth = AnnotatedFrames(items), scene_split.truth
     truth = frames.keep(truth[(truth["label"] != annotations.IGNORED) & ~truth["crowd"]])
     truth = truth[(truth["width"] > 0) & (truth["height"] > 0)]
     names = sorted(truth["label"].unique(), key=lambda name: (name != annotations.PERSON, name))
     labels = pd.Index(names).get_indexer(pd.Index(truth["label"])) + 1
-    looks = scene_split.appearances(truth)
-    ids = pd.factorize(looks.where(looks != ""))[0]
+    appearances = scene_split.appearances(truth)
+    ids = pd.factorize(appearances.where(appearances != ""))[0]
     found = dict(instances(truth, labels, ids))
     masked = truth["mask"].notna().all()
     clips = {item: scene_split.scenes.clip(item) for item in items.index}
 
-    def nobody(frame: int) -> Instances:
+    def empty(frame: int) -> Instances:
         return Instances(frame, np.zeros((0, 4)), [] if masked else None, ids[:0], ids[:0])
 
     places = zip(frames.item.tolist(), frames.frame.tolist(), strict=True)
-    examples = [(clips[item], found.get((item, frame)) or nobody(frame)) for item, frame in places]
+    examples = [(clips[item], found.get((item, frame)) or empty(frame)) for item, frame in places]
     return FrameExamples(examples, ["background", *names])
 
 
@@ -124,16 +136,19 @@ def clip_request(
 
 
 def segmentation_request(scene_split: "SceneSplit", items: pd.DataFrame) -> ClipRequest:
+    """Ask the segmenter for the people in the annotated frames of some clips."""
     frames = AnnotatedFrames(items)
     wanted: Any = pd.Series(frames.frame).groupby(frames.item).agg(list).to_dict()
     return clip_request("segmenter", scene_split, items, frames=wanted)
 
 
 def tracks_of(model: ModelRunner, scene_split: "SceneSplit", items: pd.DataFrame) -> pd.DataFrame:
+    """Run the tracker on some clips, and return its tracks as a table of annotations."""
     request = clip_request("tracker", scene_split, items)
     return model.detections(request, items.index.tolist(), "tracking")
 
 
 def require_tracker_method(roles: Mapping[str, Traits], method: str) -> None:
+    """Raise InapplicableError if the submission's tracker lacks a method."""
     if method not in roles["tracker"].methods:
         raise InapplicableError(f"it needs the tracker's {method}(), which the file doesn't define")

@@ -14,6 +14,8 @@ from .scene_kind import SceneKind, segmentation_request
 
 
 class Segmentation(SceneKind):
+    """Scores a segmenter by the average precision of its masks and boxes."""
+
     roles: ClassVar[tuple[str, ...]] = ("segmenter",)
     trained_roles: ClassVar[tuple[str, ...]] = ("segmenter",)
 

@@ -1,4 +1,4 @@
-"""The scorecard of people who walk together: rank-1 at each stage, and what each one costs."""
+"""The scorecard for people who walk together: rank-1 at each stage, and each stage's loss."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -17,6 +17,7 @@ OCCLUSION_BANDS = (0, 5, 20, 40, 100)
 
 
 def stage_scorecard(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
+    """Return the scorecard, given each person's credit at each stage, from first to last."""
     subjects, names = encode_labels(people["subject"])
     card, everyone = Scorecard(names), np.ones(len(people))
     *earlier, last = credits
@@ -65,6 +66,7 @@ def stage_scorecard(people: pd.DataFrame, credits: dict[str, Floats]) -> Scoreca
 
 
 def _groupings(people: pd.DataFrame) -> Iterator[tuple[str, str, dict[str, Bools]]]:
+    """Yield each way to group the people: its name, its title, and each group's members."""
     labels = {name: people[name].astype("str") for name in ("walkers", "view")}
     if "occlusion" in people:
         bands = np.array([f"{low}-{high}" for low, high in pairwise(OCCLUSION_BANDS)])

@@ -16,13 +16,15 @@ from .scene_kind import SceneKind, require_tracker_method, tracks_of
 
 
 class Tracking(SceneKind):
+    """Scores a tracker by HOTA, MOTA and IDF1."""
+
     roles: ClassVar[tuple[str, ...]] = ("tracker",)
     trained_roles: ClassVar[tuple[str, ...]] = ("segmenter", "tracker")
 
     def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
-        cast = super().roles_used(roles)
+        used = super().roles_used(roles)
         require_tracker_method(roles, "track")
-        return cast
+        return used
 
     def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
         from ....harness.metrics.tracking.hota_mota_idf1 import score_tracking

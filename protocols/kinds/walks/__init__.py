@@ -1,1 +1,5 @@
-"""The kinds of protocol that score single walks, and their base classes."""
+"""The kinds of protocol that score single walks.
+
+identification.py, classification.py and robustness.py are the built-in ones. Plug-ins subclass
+`ProbeKind` or `WalkKind`.
+"""

@@ -41,7 +41,7 @@ _COLUMNS = {
 
 
 @dataclass(frozen=True)
-class _Tested:
+class _TestScores:
     """The test samples' subjects, true classes and scores, and which of them each set holds."""
 
     subjects: Ints
@@ -54,7 +54,15 @@ class _Tested:
 
 
 class Classification(WalkKind):
-    """With `unknown`, the same test walks are scored again after training on less."""
+    """Predicts a label, with a classifier or with a recognizer's nearest training sample.
+
+    Attributes:
+        label: The column that holds the classes.
+        each: Whether a sample is a walk or a frame.
+        frames_per_class: The most frames that are drawn of each class, on each side.
+        frame_split: The share of frames that are drawn for training, whatever their walk.
+        unknown: A part of `train`. The model is trained again on it alone, and scored again.
+    """
 
     roles: ClassVar[tuple[str, ...]] = ("classifier", "recognizer")
 
@@ -128,7 +136,7 @@ class Classification(WalkKind):
 
         each = len(outputs) // len(trainings)
         tested = [
-            _Tested(subjects, truth, self._scores(walks, samples, classes, answers), sets)
+            _TestScores(subjects, truth, self._scores(walks, samples, classes, answers), sets)
             for index, samples in enumerate(trainings)
             for answers in [outputs[index * each : (index + 1) * each]]
         ]
@@ -138,7 +146,7 @@ class Classification(WalkKind):
                 "and count as wrong."
             )
         card.headline = self._add_accuracy(card, "accuracy", tested[0])
-        self._add_figures(card, tested[0], classes)
+        self._add_class_metrics(card, tested[0], classes)
         if self.unknown:
             self._add_gaps(card, tested[1])
         card.outcomes = _outcomes(tested[0], test.names(walk_names(walks.iloc[test.rows])), classes)
@@ -152,29 +160,29 @@ class Classification(WalkKind):
         walks: pd.DataFrame,
         trained: Samples,
         test: Samples,
-        tested: _Tested,
+        tested: _TestScores,
         classes: list[str],
     ) -> Iterator[Miss]:
         """Yield wrong samples, each beside training walks of its class and of the one chosen."""
-        lineup, credit, rows = WalkPanels(walks), tested.credit(), test.each_row()
+        walk_panels, credit, rows = WalkPanels(walks), tested.credit(), test.each_row()
         frames = None if test.frames is None else np.concatenate(test.frames).tolist()
-        taught = encode_labels(walks[self.label].iloc[trained.rows], classes)[0]
+        train_codes = encode_labels(walks[self.label].iloc[trained.rows], classes)[0]
         labels = np.stack(
             [encode_labels(walks[c])[0] for c in ("view", "condition", "subject")], axis=1
         )
 
         def example(role: str, code: int, like: int) -> list[Panel]:
-            held = trained.rows[taught == code]
+            held = trained.rows[train_codes == code]
             alike = np.argsort(-(labels[held] == labels[like]).sum(axis=1), kind="stable")
             role = f"{role} {self.label}: {classes[code]}"
-            return [lineup.panel(role, row) for row in held[alike[:1]]]
+            return [walk_panels.panel(role, row) for row in held[alike[:1]]]
 
         for name, members in tested.sets.items():
             for place in members[worst_probes(credit[members], MOST_MISSES // len(tested.sets))]:
                 row, truth = rows[place], tested.truth[place]
                 wrong = np.delete(np.arange(len(classes)), truth)
                 chosen = wrong[tested.scores[place, wrong].argmax()]
-                probe = lineup.panel(PROBE, row)
+                probe = walk_panels.panel(PROBE, row)
                 if frames is not None:
                     probe = replace(
                         probe, name=f"{probe.name}#{frames[place]}", frame=frames[place]
@@ -184,7 +192,7 @@ class Classification(WalkKind):
                 yield Miss(probe.name, name, float(credit[place]), panels, note)
 
     def _samples(self, walks: pd.DataFrame, split: Split) -> tuple[list[Samples], Samples]:
-        """Return what is trained on (twice, with `unknown`) and what is tested."""
+        """Return the training samples (two sets, with `unknown`) and the test samples."""
         if self.each == "frame":
             classes = encode_labels(walks[self.label])[0]
             sides = (split.train, split.probes)
@@ -219,10 +227,10 @@ class Classification(WalkKind):
             return PrecomputedSpace(embeddings, given).class_scores(*sides)
         return class_scores(Distance(embeddings, outputs[0].metric), *sides)
 
-    def _add_accuracy(self, card: Scorecard, metric: str, tested: _Tested) -> list[str]:
+    def _add_accuracy(self, card: Scorecard, metric: str, tested: _TestScores) -> list[str]:
         return self.add_set_rates(card, metric, tested.credit(), tested.subjects, tested.sets)
 
-    def _add_figures(self, card: Scorecard, tested: _Tested, classes: list[str]) -> None:
+    def _add_class_metrics(self, card: Scorecard, tested: _TestScores, classes: list[str]) -> None:
         shares = precision_recall.votes(tested.scores)
         curves: dict[str, list[tuple[float, float]]] = {}
         for name, members in tested.sets.items():
@@ -255,7 +263,7 @@ class Classification(WalkKind):
         title = f"Confusion, {name}" if name else "Confusion"
         return Matrix(metric_name("confusion", name), title, *labels, classes, classes, rates)
 
-    def _add_gaps(self, card: Scorecard, unknown: _Tested) -> None:
+    def _add_gaps(self, card: Scorecard, unknown: _TestScores) -> None:
         rows = {}
         for name in self._add_accuracy(card, "accuracy-unknown", unknown):
             known, gap = (name.replace("accuracy-unknown", m, 1) for m in ("accuracy", "gap"))
@@ -265,7 +273,7 @@ class Classification(WalkKind):
         card.add_table(title, ["known", "unknown", "gap"], rows)
 
 
-def _outcomes(tested: _Tested, names: list[str], classes: list[str]) -> dict[str, NDArray[Any]]:
+def _outcomes(tested: _TestScores, names: list[str], classes: list[str]) -> dict[str, NDArray[Any]]:
     members = np.concatenate(list(tested.sets.values()))
     return {
         "probe": np.array(names)[members],

@@ -28,7 +28,18 @@ RANKS = (5, 10, 20)
 
 
 class Identification(WalkKind):
-    """With `per`, the gallery is limited to one label at a time, and like labels are set apart."""
+    """Finds each probe's subject in a gallery. It reports CMC, mAP and verification rates.
+
+    Attributes:
+        gallery: The walks that probes are matched with.
+        galleries: Another gallery for some of the probe sets, by the set's name.
+        per: A column such as `view`. Each pair of a probe label and a gallery label is scored as a
+            cell, and the mean leaves out the cells whose labels are the same.
+        mean_over: A column whose probe labels have equal weight, with one gallery for all.
+        exclude_same: A column. Gallery walks with the probe's subject and label are ignored.
+        unenrolled: Whether a probe whose subject has no gallery walk is a miss, or is skipped.
+        retrieval: Whether to compute mAP and mINP, which are the slowest metrics.
+    """
 
     gallery: Selection | None = None
     galleries: dict[str, Selection] = {}  # noqa: RUF012 (pydantic copies it)
@@ -92,7 +103,7 @@ class Identification(WalkKind):
     def summary(
         self, found: dict[str, SetMatches], grid: Grid, subjects: Ints, names: list[str]
     ) -> tuple[Scorecard, dict[str, SetMatches]]:
-        """Return all that follows from ranks alone, and the sets that have a score."""
+        """Return a scorecard of the metrics that need only ranks, and the sets that have one."""
         card = Scorecard(names)
         found = self.scorable(card, found, grid)
         for name, result in found.items():
@@ -102,9 +113,11 @@ class Identification(WalkKind):
         return card, found
 
     def cameras(self, walks: pd.DataFrame) -> Ints | None:
+        """Return each walk's code in the `exclude_same` column, if there is one."""
         return encode_labels(walks[self.exclude_same])[0] if self.exclude_same else None
 
     def grid(self, walks: pd.DataFrame, pairings: Sequence[Pairing]) -> Grid:
+        """Return the cells: one for each pair of labels with `per`, or else one gallery."""
         one = np.zeros(len(walks), dtype=np.int64)
         split = Split(one[:0], list(pairings))
         if not self.per:
@@ -138,7 +151,7 @@ class Identification(WalkKind):
     def scorable(
         self, card: Scorecard, found: dict[str, SetMatches], grid: Grid
     ) -> dict[str, SetMatches]:
-        """Return the sets that have a score, and note each gap."""
+        """Return the sets that have a score, and add a note for each missing set or cell."""
         kept = {}
         for name in self.probe_sets():
             metric = metric_name("rank1", name)
@@ -177,13 +190,14 @@ class Identification(WalkKind):
         probes = f"{unenrolled.any(axis=1).sum():,} of the {tried.any(axis=1).sum():,} probes"
         if tried.sum(axis=1).max() > 1:
             probes = f"{unenrolled.sum():,} of the {tried.sum():,} pairs of a probe and a gallery"
-        fate = "They count as misses in it, and" if self.unenrolled == "miss" else "It and"
+        counting = "They count as misses in it, and" if self.unenrolled == "miss" else "It and"
         cause = self._no_match(f"In {metric}, {probes} have no")
-        return f"{cause} {fate} the metrics over enrolled probes leave them out."
+        return f"{cause} {counting} the metrics over enrolled probes leave them out."
 
     def add_headline(
         self, card: Scorecard, found: dict[str, SetMatches], grid: Grid, subjects: Ints
     ) -> list[str]:
+        """Add the mean of the sets if it is defined, and return the headline's metrics."""
         names = list(found)
         if self.primary in found:
             names.sort(key=lambda name: name != self.primary)
@@ -232,8 +246,8 @@ class Identification(WalkKind):
         distance: Distance,
         most: int,
     ) -> Iterator[Miss]:
-        """Yield each set's worst probes, each in the nearest view whose gallery got it wrong."""
-        lineup, subjects, cameras = (
+        """Yield each set's worst probes, each with the closest view in which it was missed."""
+        walk_panels, subjects, cameras = (
             WalkPanels(walks),
             encode_labels(walks["subject"])[0],
             self.cameras(walks),
@@ -252,10 +266,10 @@ class Identification(WalkKind):
                 winner = result.nearest[place, column]
                 impostor = winner if winner >= 0 and subjects[winner] != subjects[probe] else None
                 others, note = match_panels(
-                    nearest_of(distance, probe, own), impostor, lineup.panel
+                    nearest_of(distance, probe, own), impostor, walk_panels.panel
                 )
-                panels = [lineup.panel(PROBE, probe), *others]
-                yield Miss(lineup.names[probe], name, float(credit[place]), panels, note)
+                panels = [walk_panels.panel(PROBE, probe), *others]
+                yield Miss(walk_panels.names[probe], name, float(credit[place]), panels, note)
 
     def _add_rates(
         self, card: Scorecard, name: str, found: SetMatches, grid: Grid, subjects: Ints

@@ -26,11 +26,11 @@ LEVELS = {
     "shrunk": (50, 75, 88),
 }
 DAMAGES = [Degrade(damage, level) for damage, levels in LEVELS.items() for level in levels]
-_GRADES = ["mild", "medium", "severe"]
+_SEVERITIES = ["mild", "medium", "severe"]
 
 
 class Robustness(Identification):
-    """An identification protocol's split. Each figure is the mean of its probe sets."""
+    """Has the keys of `Identification`. Each metric is the mean over the probe sets."""
 
     @property
     def reads_frames(self) -> bool:
@@ -59,13 +59,13 @@ class Robustness(Identification):
         walks = walks.iloc[np.concatenate([gallery, probes])]
         subjects, names = encode_labels(walks["subject"])
         grid, cameras = self.grid(walks, pairings), self.cameras(walks)
-        enrolled = outputs[0].read()
+        gallery_embeddings = outputs[0].read()
 
         card = Scorecard(names)
         runs: dict[str, dict[str, SetMatches]] = {}
         misses: list[Miss] = []
         for damage, damaged in zip([None, *DAMAGES], outputs[1:], strict=True):
-            embeddings = np.concatenate([enrolled, damaged.read()])
+            embeddings = np.concatenate([gallery_embeddings, damaged.read()])
             space = damaged.space(embeddings)
             found = search(space, pairings, subjects, grid, cameras=cameras, max_rank=1)
             if damage is None:
@@ -90,7 +90,7 @@ class Robustness(Identification):
             add(name, name)
         for run, found in runs.items():
             self.add_mean(card, f"rank1/{run}", list(found.values()), grid, subjects)
-        _add_views(card)
+        _add_table_and_chart(card)
         every = {f"{run} {n}".strip(): f for run, found in runs.items() for n, f in found.items()}
         card.outcomes = self.outcomes(every, grid, np.array(walk_names(walks)))
         card.outcomes |= as_outcome(misses)
@@ -102,13 +102,14 @@ def _damaged(miss: Miss, run: str, damage: Degrade | None) -> Miss:
     return replace(miss, set=f"{run} {miss.set}".strip(), panels=[probe, *miss.panels[1:]])
 
 
-def _add_views(card: Scorecard) -> None:
+def _add_table_and_chart(card: Scorecard) -> None:
+    """Add the table and the chart of rank-1 by damage and severity."""
     rows = {
         damage: ["rank1/clean", *(metric_name("rank1", damage, str(level)) for level in levels)]
         for damage, levels in LEVELS.items()
     }
     labelled = {f"{d} {'/'.join(map(str, LEVELS[d]))}%": row for d, row in rows.items()}
-    card.add_table("Rank-1 with damaged probes", ["clean", *_GRADES], labelled)
+    card.add_table("Rank-1 with damaged probes", ["clean", *_SEVERITIES], labelled)
     lines = {
         damage: [(float(grade), card.metrics[metric].value) for grade, metric in enumerate(row)]
         for damage, row in rows.items()

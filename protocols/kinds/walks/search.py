@@ -13,7 +13,7 @@ from ...split import Pairing
 
 
 class Matcher(Protocol):
-    """What ranks a gallery as `Space.match` does: by embeddings, given distances or sent lists."""
+    """Ranks a gallery for each probe, from embeddings, given distances or an entrant's lists."""
 
     def match(
         self,
@@ -30,7 +30,10 @@ class Matcher(Protocol):
 
 @dataclass(frozen=True)
 class Grid:
-    """Cells of a probe label by a gallery label, such as two views. Codes are for every walk."""
+    """The cells of a protocol, such as each probe view against each gallery view.
+
+    `rows` and `columns` are the labels. `row_of` and `column_of` hold each walk's index in them.
+    """
 
     rows: list[str]
     columns: list[str]
@@ -42,7 +45,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class SetMatches:
-    """What one probe set earned. Arrays are `[probes, gallery columns, ...]`."""
+    """The matches of one probe set. Arrays are `[probes, gallery columns, ...]`."""
 
     probes: Ints
     rows: Ints
@@ -55,7 +58,7 @@ class SetMatches:
     inp: Floats
 
     def weights(self, cells: Bools, enrolled_only: bool) -> Floats:
-        """Weigh each trial in some cells so that every cell counts the same."""
+        """Return weights for the trials in some cells, so that every cell counts the same."""
         trials = (cells & self.defined)[self.rows] & (self.enrolled | (not enrolled_only))
         sizes = self.by_cell(trials.astype(float))
         weights: Floats = trials / np.maximum(sizes, 1)[self.rows]

@@ -1,4 +1,4 @@
-"""The verification and open-set figures of an identification protocol."""
+"""The verification and open-set metrics of an identification protocol."""
 
 from ....harness.metrics.scale import ERROR_RATE, RATE
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
@@ -10,7 +10,7 @@ from ....harness.metrics.verification.collectors import (
 
 
 def add_verification(card: Scorecard, collector: ScoreCollector, sets: list[str]) -> None:
-    """Add the figures that there are enough impostors to measure."""
+    """Add each metric that there are enough impostors to measure."""
     columns = {"eer": "EER"}
     columns |= {f"tar-far-{rate:g}": f"TAR at {100 * rate:g}% FAR" for rate in FALSE_ACCEPT_RATES}
     columns |= {
@@ -19,15 +19,15 @@ def add_verification(card: Scorecard, collector: ScoreCollector, sets: list[str]
     rows, lines = {}, {}
     for name in sets:
         verification = collector.verification(name)
-        figures = [
+        estimates = [
             (verification.eer, ERROR_RATE),
-            *((figure, RATE) for figure in verification.true_accepts.values()),
-            *((figure, ERROR_RATE) for figure in collector.open_set(name).values()),
+            *((estimate, RATE) for estimate in verification.true_accepts.values()),
+            *((estimate, ERROR_RATE) for estimate in collector.open_set(name).values()),
         ]
         row = rows[name or "all"] = [metric_name(metric, name) for metric in columns]
-        for metric, (figure, scale) in zip(row, figures, strict=True):
-            if figure:
-                card.add(metric, figure, scale)
+        for metric, (estimate, scale) in zip(row, estimates, strict=True):
+            if estimate:
+                card.add(metric, estimate, scale)
         if len(verification.det):
             lines[name or "all"] = [(x, y) for x, y in verification.det.tolist()]
     card.add_table("Verification and open-set identification", list(columns.values()), rows)
