@@ -16,6 +16,7 @@ from ...files.npy import open_npy
 from ...files.safe_pickle import load_array
 from ..frame_numbers import numbered
 from ..modalities.packed_poses import Poses
+from .path_labels import differing_copies
 
 # Gait3D's human_crop_f11627.txt, GREW's 00001_2d_pose.txt and OpenPose's a_0021_keypoints.json.
 _FRAME = re.compile(r"(?:.*[-_])?\D*(\d+)(?:_2d_pose|_keypoints?)?\.(?:txt|json)", re.I | re.A)
