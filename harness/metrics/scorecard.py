@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
+from .plugins.trials import Trials
 from .scale import RATE, RATE_LOST, Scale
 from .statistics.bootstrap import Bootstrap
 from .statistics.intervals import Estimate, rate
@@ -69,6 +70,7 @@ class Scorecard:
     notes: list[str] = field(default_factory=list)
     scales: dict[str, Scale] = field(default_factory=dict)
     draws: dict[str, Floats] = field(default_factory=dict)
+    trials: dict[str, Trials] = field(default_factory=dict, repr=False, compare=False)
 
     def add(self, name: str, estimate: Estimate, scale: Scale) -> None:
         """Add a metric that has no paired test."""

@@ -11,6 +11,15 @@ if TYPE_CHECKING:
     from .harness.errors import GaitbenchError as GaitbenchError
     from .harness.execution.messages import Outputs as Outputs
     from .harness.execution.messages import Request as Request
+    from .harness.metrics.plugins.metric import Metric as Metric
+    from .harness.metrics.plugins.scoring import add_metric as add_metric
+    from .harness.metrics.plugins.trials import ClassificationTrials as ClassificationTrials
+    from .harness.metrics.plugins.trials import RankingTrials as RankingTrials
+    from .harness.metrics.plugins.trials import Trials as Trials
+    from .harness.metrics.scale import Scale as Scale
+    from .harness.metrics.scorecard import Chart as Chart
+    from .harness.metrics.scorecard import Scorecard as Scorecard
+    from .harness.metrics.scorecard import metric_name as metric_name
     from .protocols.kinds.walks.embeddings import Embeddings as Embeddings
     from .protocols.kinds.walks.probe_kind import ProbeKind as ProbeKind
     from .protocols.kinds.walks.walk_kind import WalkKind as WalkKind
@@ -22,6 +31,15 @@ _MODULE_OF = {
     # Data sets
     # Modalities
     # Metrics
+    "Metric": ".harness.metrics.plugins.metric",
+    "Trials": ".harness.metrics.plugins.trials",
+    "RankingTrials": ".harness.metrics.plugins.trials",
+    "ClassificationTrials": ".harness.metrics.plugins.trials",
+    "add_metric": ".harness.metrics.plugins.scoring",
+    "Scorecard": ".harness.metrics.scorecard",
+    "Chart": ".harness.metrics.scorecard",
+    "metric_name": ".harness.metrics.scorecard",
+    "Scale": ".harness.metrics.scale",
     # Kinds of protocol
     "Embeddings": ".protocols.kinds.walks.embeddings",
     "InapplicableError": ".protocols.split",

@@ -1,14 +1,15 @@
 """What a probe earns from the places of its true matches, when ties are broken at random."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats, Ints
 
 
-@dataclass(frozen=True)
-class Ties:
+class Ties(NamedTuple):
     """Groups of true matches that share a place, ordered by probe and then from the nearest.
 
     A group of `true` matches has `ahead` impostors nearer than it, and `tied` level with it.
@@ -26,6 +27,18 @@ class Ties:
         starts = np.flatnonzero(np.diff(keys, prepend=-1).any(axis=0))
         probe, ahead, tied = keys[:, starts]
         return cls(probe, ahead, tied, np.diff(starts, append=keys.shape[1]))
+
+    @classmethod
+    def join(cls, blocks: Sequence["Ties"], sizes: Sequence[int]) -> "Ties":
+        """Join the groups of consecutive blocks, which have `sizes` probes."""
+        starts = np.cumsum(sizes) - sizes
+        moved = [b._replace(probe=b.probe + start) for b, start in zip(blocks, starts, strict=True)]
+        return cls(*map(np.concatenate, zip(*moved, strict=True)))
+
+    def of_probes(self, mask: Bools) -> "Ties":
+        """Return the groups of some probes, which are numbered again from 0."""
+        probe, *counts = (column[mask[self.probe]] for column in self)
+        return Ties((np.cumsum(mask) - 1)[probe], *counts)
 
 
 def cmc(ties: Ties, probes: int, max_rank: int) -> Floats:
@@ -65,12 +78,50 @@ def inverse_negative_penalty(ties: Ties, probes: int) -> Floats:
     penalties[probe] = total[probe] / worst_rank
     for i in np.flatnonzero(ties.tied[last]):
         # The tied walks are drawn from the back, until a true match comes up.
-        tied, true = ties.tied[last[i]], ties.true[last[i]]
-        draw = np.arange(tied + 1)
-        hit = true / (tied + true - draw)
-        chance = hit * np.cumprod(np.append(1, 1 - hit[:-1]))
+        chance = _first_hit(ties.tied[last[i]], ties.true[last[i]])
+        draw = np.arange(len(chance))
         penalties[probe[i]] = total[probe[i]] * (chance / (worst_rank[i] - draw)).sum()
     return penalties
+
+
+def expected_at_first_match(
+    ties: Ties, probes: int, function: Callable[[Floats], ArrayLike]
+) -> Floats:
+    """Return the mean of `function` over the ranks that each probe's first true match can have.
+
+    That rank is infinite for a probe with no true match.
+    """
+    first = np.flatnonzero(np.diff(ties.probe, prepend=-1))
+    probe, ahead, tied, true = (column[first] for column in ties)
+    ranks = np.full(probes, np.inf)
+    ranks[probe] = ahead + 1
+    values = np.array(np.broadcast_to(np.asarray(function(ranks), float), ranks.shape))
+    # A collapsed model ties all its probes alike, so each distinct tie is worked out once.
+    known: dict[tuple[int, int, int], float] = {}
+    for i in np.flatnonzero(tied):
+        if (key := (ahead[i], tied[i], true[i])) not in known:
+            possible = ahead[i] + 1.0 + np.arange(tied[i] + 1)
+            known[key] = float(
+                (_first_hit(tied[i], true[i]) * np.asarray(function(possible))).sum()
+            )
+        values[probe[i]] = known[key]
+    return values
+
+
+def match_ranks(ties: Ties, probes: int) -> list[Floats]:
+    """Return the expected rank of each true match of each probe, from the nearest on."""
+    earlier, total = _true_counts(ties, probes)
+    group = np.repeat(np.arange(len(ties.true)), ties.true)
+    nth = np.arange(len(group)) - (np.cumsum(ties.true) - ties.true)[group] + 1
+    # On average, the true matches of a tie are evenly spaced in it.
+    step = (ties.tied + ties.true + 1) / (ties.true + 1)
+    return np.split((ties.ahead + earlier)[group] + nth * step[group], np.cumsum(total)[:-1])
+
+
+def _first_hit(tied: int, true: int) -> Floats:
+    """Return the chance that 0, 1, 2, ... of the `tied` impostors come before any true match."""
+    hit = true / (tied + true - np.arange(tied + 1))
+    return hit * np.cumprod(np.append(1, 1 - hit[:-1]))
 
 
 def _true_counts(ties: Ties, probes: int) -> tuple[Ints, Ints]:

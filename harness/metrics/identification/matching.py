@@ -34,6 +34,7 @@ class Matches:
     nearest: Ints  # The nearest walk's row: the lowest of a tie, and -1 if there is no walk.
     ap: Floats  # NaN without `retrieval`, as is `inp`.
     inp: Floats
+    ties: cmc_map.Ties | None = None  # The places of all true matches, with `retrieval`.
 
 
 _BlockResult = tuple[Matches, list[BlockScores]]
@@ -162,20 +163,26 @@ def _score(
     rows = block.least(listed.pairs.probe[leading], block.gallery_rows[listed.pairs.walk[leading]])
     nearest = np.where(np.isfinite(rows), rows, -1).astype(np.int64)
     cmc = cmc_map.cmc(ties, block.size, max_rank)
-    return Matches(block.count(block.true.probe) > 0, cmc, nearest, ap, inp), listed
+    enrolled = block.count(block.true.probe) > 0
+    return Matches(enrolled, cmc, nearest, ap, inp, ties if retrieval else None), listed
 
 
 def _join(blocks: Iterable[_BlockResult], collector: MatchCollector | None) -> Matches:
-    fields = []
+    fields, ties = [], []
     for matches, entries in blocks:
-        fields.append(vars(matches).values())
+        fields.append((matches.enrolled, matches.cmc, matches.nearest, matches.ap, matches.inp))
+        if matches.ties:
+            ties.append(matches.ties)
         if collector is not None:
             collector.add(entries)
-    return Matches(*(np.concatenate(field) for field in zip(*fields, strict=True)))
+    enrolled, cmc, nearest, ap, inp = map(np.concatenate, zip(*fields, strict=True))
+    joined = cmc_map.Ties.join(ties, [len(block[0]) for block in fields]) if ties else None
+    return Matches(enrolled, cmc, nearest, ap, inp, joined)
 
 
 def _unmatched(probes: int, max_rank: int, retrieval: bool) -> Matches:
     ap, inp = np.full((2, probes), 0.0 if retrieval else np.nan)
+    ties = cmc_map.Ties(*np.zeros((4, 0), np.int64)) if retrieval else None
     return Matches(
-        np.zeros(probes, bool), np.zeros((probes, max_rank)), np.full(probes, -1), ap, inp
+        np.zeros(probes, bool), np.zeros((probes, max_rank)), np.full(probes, -1), ap, inp, ties
     )

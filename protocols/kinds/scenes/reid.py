@@ -1,6 +1,7 @@
 """Re-identification: telling people apart by their appearance, from their true crops."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ....harness.execution.model_runner import ModelRunner
 from ....harness.metrics.distances.distance import spans
 from ....harness.metrics.identification import reid
 from ....harness.metrics.identification.matching import Matches
+from ....harness.metrics.plugins.trials import GallerySearch, RankingTrials
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ....harness.plugin.traits import Traits
 from ....harness.results.misses import Miss, Panel, as_outcome
@@ -43,6 +45,11 @@ class RankedQueries(NamedTuple):
     gallery: Ints
     matches: Matches
     cameras: Any = None
+
+    def in_crops(self) -> Matches:
+        """Return the matches with `nearest` as rows of the crops, not places in the gallery."""
+        nearest = self.matches.nearest
+        return replace(self.matches, nearest=np.where(nearest < 0, -1, self.gallery[nearest]))
 
     def credit(self) -> Floats:
         return np.where(self.matches.enrolled, self.matches.cmc[:, 0], np.nan)
@@ -94,6 +101,10 @@ class Reid(SceneKind):
             ranks = [rank for rank in RANKS if rank <= matches[0].cmc.shape[1]]
             if line := reid.add_reid(card, form, matches, people[queries], ranks):
                 lines[form] = [(float(rank), rate) for rank, rate in line]
+                if form != "single-shot":  # Its CMC is a mean over many galleries.
+                    searches = [GallerySearch(e.queries, e.gallery, e.in_crops()) for e in own]
+                    trials = RankingTrials(searches, people, walks=crops)
+                    card.trials[form] = trials[trials.enrolled]
                 credit = [each.credit() for each in own]
                 outcomes.append(crops.iloc[queries].assign(set=form, credit=np.concatenate(credit)))
             if skipped := sum(int((~each.enrolled).sum()) for each in matches):

@@ -16,6 +16,8 @@ from ....harness.metrics.classification import precision_recall
 from ....harness.metrics.classification.nearest_class import class_scores
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.identification.precomputed import PrecomputedSpace
+from ....harness.metrics.plugins.metric import installed_metric
+from ....harness.metrics.plugins.trials import ClassificationTrials
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ....harness.results.misses import Miss, Panel, as_outcome
 from ...dataset_view import DatasetView
@@ -48,9 +50,13 @@ class _TestScores:
     truth: Ints
     scores: Floats
     sets: dict[str, Ints]
+    classes: list[str]
+
+    def trials(self) -> ClassificationTrials:
+        return ClassificationTrials(self.scores, self.truth, self.classes, self.subjects)
 
     def credit(self) -> Floats:
-        return precision_recall.votes(self.scores)[np.arange(len(self.truth)), self.truth]
+        return np.asarray(installed_metric("accuracy").measure(self.trials()))
 
 
 class Classification(WalkKind):
@@ -136,7 +142,9 @@ class Classification(WalkKind):
 
         each = len(outputs) // len(trainings)
         tested = [
-            _TestScores(subjects, truth, self._scores(walks, samples, classes, answers), sets)
+            _TestScores(
+                subjects, truth, self._scores(walks, samples, classes, answers), sets, classes
+            )
             for index, samples in enumerate(trainings)
             for answers in [outputs[index * each : (index + 1) * each]]
         ]
@@ -147,6 +155,7 @@ class Classification(WalkKind):
             )
         card.headline = self._add_accuracy(card, "accuracy", tested[0])
         self._add_class_metrics(card, tested[0], classes)
+        card.trials = {name: tested[0].trials()[members] for name, members in sets.items()}
         if self.unknown:
             self._add_gaps(card, tested[1])
         card.outcomes = _outcomes(tested[0], test.names(walk_names(walks.iloc[test.rows])), classes)

@@ -1,6 +1,7 @@
 """Identification: a probe's match is its nearest gallery walk."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from ....harness.arrays import Bools, Floats, Ints
 from ....harness.data.walk_names import walk_names
 from ....harness.execution.messages import Outputs
 from ....harness.metrics.distances.distance import Distance
+from ....harness.metrics.plugins.scoring import add_metric
+from ....harness.metrics.plugins.trials import RankingTrials
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
 from ....harness.metrics.verification.collectors import ScoreCollector
 from ....harness.results.misses import Miss, as_outcome
@@ -78,18 +81,26 @@ class Identification(WalkKind):
         grid = self.grid(walks, pairings)
         collector = ScoreCollector(subjects[np.searchsorted(test, split.gallery)])
         embeddings, metric = outputs[0].read(), outputs[0].metric
+        space, cameras = outputs[0].space(embeddings), self.cameras(walks)
         found = search(
-            outputs[0].space(embeddings),
+            space,
             pairings,
             subjects,
             grid,
-            cameras=self.cameras(walks),
+            cameras=cameras,
             max_rank=MAX_RANK,
             retrieval=self.retrieval,
             collector=collector,
         )
 
         card, found = self.summary(found, grid, subjects, names)
+        rank_all = partial(
+            space.match, subjects=subjects, max_rank=1, cameras=cameras, retrieval=True
+        )
+        measured = {"walks": walks, "embeddings": embeddings, "rank_all": rank_all}
+        for name, one in found.items():
+            skip = self.unenrolled == "skip"
+            card.trials[name] = one.trials(subjects, grid.counted, skip, **measured)
         if outputs[0].distances:
             card.notes.append("Its own distances rank each gallery apart, and set no threshold.")
         else:
@@ -107,7 +118,7 @@ class Identification(WalkKind):
         card = Scorecard(names)
         found = self.scorable(card, found, grid)
         for name, result in found.items():
-            self._add_rates(card, name, result, grid, subjects[result.probes])
+            self._add_rates(card, name, result, grid, subjects)
         card.headline = self.add_headline(card, found, grid, subjects)
         self._add_tables(card, found, grid)
         return card, found
@@ -274,25 +285,25 @@ class Identification(WalkKind):
     def _add_rates(
         self, card: Scorecard, name: str, found: SetMatches, grid: Grid, subjects: Ints
     ) -> None:
-        def add(metric: str, credit: Floats, weights: Floats, label: str = "") -> None:
-            card.add_rate(metric_name(metric, name, label), credit, weights, subjects)
+        def add(metric: str, trials: RankingTrials, label: str = "") -> None:
+            add_metric(card, metric_name(metric, name, label), metric, trials)
 
-        weights, first = self.weights(found, grid), found.cmc[..., 0]
-        enrolled = found.weights(grid.counted, enrolled_only=True)
-        add("rank1", first, weights)
-        add("rank1-enrolled", first, enrolled)
-        add(
-            f"rank1-same-{self.per}", first, found.weights(~grid.counted, self.unenrolled == "skip")
-        )
+        skip = self.unenrolled == "skip"
+        trials = found.trials(subjects, grid.counted, skip)
+        add("rank1", trials)
+        add("rank1-enrolled", trials)
+        uncounted = found.trials(subjects, ~grid.counted, skip)
+        add_metric(card, metric_name(f"rank1-same-{self.per}", name), "rank1", uncounted)
         for rank in RANKS:
             if rank <= found.cmc.shape[-1]:
-                add(f"rank{rank}", found.cmc[..., rank - 1], weights)
+                add(f"rank{rank}", trials)
         if self.retrieval:
-            add("map", found.ap, enrolled)
-            add("minp", found.inp, enrolled)
+            add("map", trials)
+            add("minp", trials)
         if len(grid.rows) > 1:
+            rows = grid.row_of[trials.probes]
             for row, label in enumerate(grid.rows):
-                add("rank1", first, weights * (found.rows == row)[:, None], label)
+                add("rank1", trials[rows == row], label)
 
     def _add_tables(self, card: Scorecard, found: dict[str, SetMatches], grid: Grid) -> None:
         def rows(metrics: list[str], labels: list[str]) -> dict[str, list[str]]:

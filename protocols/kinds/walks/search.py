@@ -1,13 +1,14 @@
 """Matching probes with galleries, cell by cell."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
 from ....harness.arrays import Bools, Floats, Ints
 from ....harness.metrics.identification.matching import Matches
+from ....harness.metrics.plugins.trials import GallerySearch, RankingTrials
 from ....harness.metrics.verification.collectors import MatchCollector, ScoreCollector
 from ...split import Pairing
 
@@ -56,6 +57,17 @@ class SetMatches:
     nearest: Ints
     ap: Floats
     inp: Floats
+    searches: dict[int, GallerySearch] = field(default_factory=dict)
+    """The same arrays for each gallery column that was searched, with its walks and ties."""
+
+    def trials(
+        self, subjects: Ints, cells: Bools, enrolled_only: bool, **measured: Any
+    ) -> RankingTrials:
+        """Return the trials in some cells. `measured` is passed on to `RankingTrials`."""
+        codes = np.arange(cells.size).reshape(cells.shape)[self.rows][:, list(self.searches)]
+        codes = codes.ravel("F")
+        trials = RankingTrials(list(self.searches.values()), subjects, codes, **measured)
+        return trials[cells.ravel()[codes] & (trials.enrolled | (not enrolled_only))]
 
     def weights(self, cells: Bools, enrolled_only: bool) -> Floats:
         """Return weights for the trials in some cells, so that every cell counts the same."""
@@ -109,10 +121,19 @@ def search(
                 collector=collector.of(shares) if collector else None,
             )
             for name, member in members.items():
-                found[name].defined[found[name].rows, column] = True
-                for field in ("enrolled", "cmc", "nearest", "ap", "inp"):
-                    getattr(found[name], field)[:, column] = getattr(matches, field)[member]
+                _fill(found[name], column, gallery, matches, member)
     return found
+
+
+def _fill(found: SetMatches, column: int, gallery: Ints, matches: Matches, member: Bools) -> None:
+    """Copy one set's part of a gallery's matches into that gallery's column."""
+    found.defined[found.rows, column] = True
+    views = {}
+    for name in ("enrolled", "cmc", "nearest", "ap", "inp"):
+        views[name] = getattr(found, name)[:, column]
+        views[name][:] = getattr(matches, name)[member]
+    ties = matches.ties.of_probes(member) if matches.ties else None
+    found.searches[column] = GallerySearch(found.probes, gallery, Matches(**views, ties=ties))
 
 
 def _blank(probes: Ints, grid: Grid, max_rank: int) -> SetMatches:
