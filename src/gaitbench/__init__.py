@@ -3,12 +3,44 @@
 Names are imported when first used, so that a command or a worker loads only what it needs.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from .lazy_imports import lazy_getattr
 
 if TYPE_CHECKING:
-    from .api.maintenance import cache
-    from .api.submissions import submit
+    from .api.competitions import (
+        create_competition,
+        export_competition,
+        list_competitions,
+        predict,
+        reveal_competition,
+        score_entry,
+    )
+    from .api.data import (
+        add_data,
+        add_walkers,
+        list_data,
+        list_protocols,
+        remove_data,
+        show_data,
+        show_protocol,
+    )
+    from .api.maintenance import cache, doctor
+    from .api.results import (
+        compare,
+        export,
+        export_results,
+        import_results,
+        list_entries,
+        restore,
+        results,
+        serve_leaderboard,
+        serve_mlflow,
+        withdraw,
+    )
+    from .api.runs import cancel, follow_logs, list_suites, logs, run, status
+    from .api.submissions import check, list_submissions, new, picture, score, submit
+    from .api.training import evaluate, training_walks
     from .harness.errors import GaitbenchError
     from .harness.plugin.clip import Clip, Crop, TrainingFrame, crops
     from .harness.plugin.detections import Detections
@@ -16,68 +48,26 @@ if TYPE_CHECKING:
     from .harness.plugin.models import Classifier, Recognizer, Segmenter, Tracker
     from .harness.plugin.training import TrainingFrames, TrainingSet
     from .harness.plugin.walk import TrainingWalk, Walk
-    from .runner.built_ins import list_submissions, new
-    from .runner.check import check
-    from .runner.competitions.organise import (
-        create_competition,
-        export_competition,
-        list_competitions,
-        reveal_competition,
-        score_entry,
-    )
-    from .runner.competitions.predict import predict
-    from .runner.data_sets import add_data, add_walkers, list_data, remove_data, show_data
-    from .runner.doctor import doctor
-    from .runner.evaluate import evaluate, training_walks
-    from .runner.picture import picture
-    from .runner.protocol_summary import list_protocols, show_protocol
-    from .runner.results.archive import export_results, import_results
-    from .runner.results.servers import serve_leaderboard, serve_mlflow
-    from .runner.results.stored import compare, export, restore, results, withdraw
-    from .runner.run_status import cancel, logs, status
-    from .runner.scoring.embeddings import score
-    from .runner.suites import list_suites, run
-
-_MODULES = {
-    ".api.maintenance": ("cache",),
-    ".runner.results.archive": ("export_results", "import_results"),
-    ".runner.protocol_summary": ("list_protocols", "show_protocol"),
-    ".runner.check": ("check",),
-    ".runner.competitions.organise": (
-        "create_competition",
-        "export_competition",
-        "list_competitions",
-        "reveal_competition",
-        "score_entry",
-    ),
-    ".runner.data_sets": ("add_data", "add_walkers", "list_data", "remove_data", "show_data"),
-    ".runner.doctor": ("doctor",),
-    ".runner.evaluate": ("evaluate", "training_walks"),
-    ".runner.picture": ("picture",),
-    ".runner.competitions.predict": ("predict",),
-    ".runner.results.stored": ("compare", "export", "restore", "results", "withdraw"),
-    ".runner.scoring.embeddings": ("score",),
-    ".runner.results.servers": ("serve_leaderboard", "serve_mlflow"),
-    ".runner.built_ins": ("list_submissions", "new"),
-    ".api.submissions": ("submit",),
-    ".runner.suites": ("list_suites", "run"),
-    ".runner.run_status": ("cancel", "logs", "status"),
-    ".harness.errors": ("GaitbenchError",),
-    ".harness.plugin.detections": ("Detections",),
-    ".harness.plugin.clip": ("Clip", "Crop", "TrainingFrame", "crops"),
-    ".harness.plugin.models": ("Classifier", "Recognizer", "Segmenter", "Tracker"),
-    ".harness.plugin.training": ("TrainingFrames", "TrainingSet"),
-    ".harness.plugin.gpu_transfer": ("on_device",),
-    ".harness.plugin.walk": ("TrainingWalk", "Walk"),
-}
+    from .runner.data_sets import DataSummary
+    from .runner.doctor.finding import Finding
+    from .runner.protocol_summary import ProtocolSummary
+    from .runner.request import RunReport
+    from .runner.results.compare import Comparison
+else:
+    __getattr__ = lazy_getattr(__name__)
 
 __all__ = [
     "Classifier",
     "Clip",
+    "Comparison",
     "Crop",
+    "DataSummary",
     "Detections",
+    "Finding",
     "GaitbenchError",
+    "ProtocolSummary",
     "Recognizer",
+    "RunReport",
     "Segmenter",
     "Tracker",
     "TrainingFrame",
@@ -98,9 +88,11 @@ __all__ = [
     "export",
     "export_competition",
     "export_results",
+    "follow_logs",
     "import_results",
     "list_competitions",
     "list_data",
+    "list_entries",
     "list_protocols",
     "list_submissions",
     "list_suites",
@@ -125,13 +117,6 @@ __all__ = [
     "training_walks",
     "withdraw",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(module, __name__), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

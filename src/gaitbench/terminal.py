@@ -1,4 +1,4 @@
-"""Progress on standard error."""
+"""The progress bars and messages that the Python calls write to standard error."""
 
 import re
 import textwrap
@@ -26,22 +26,24 @@ _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f
 
 
 def strip_control_codes(text: str) -> str:
-    """Return text without the codes that a terminal would obey."""
+    """Return text without terminal control codes, such as those that move the cursor."""
     return _CONTROLS.sub("", text)
 
 
 @dataclass
 class _Bar:
+    """One thread's progress bar, with the times from which its rate is worked out."""
+
     label: str
     task: TaskID
     started: float
     logged: float
     first: tuple[float, int]
-    """The rate is taken from the first step, since starting up is slow."""
+    """The time and count of the first step. The rate starts there, since starting up is slow."""
 
 
 class Terminal(Observer):
-    """A bar for each thread, with the time left. A log gets a line now and then instead."""
+    """An observer that draws a bar for each thread. In a log file, it writes a line at times."""
 
     def __init__(self, *, quiet: bool = False) -> None:
         self._console = Console(
@@ -52,7 +54,7 @@ class Terminal(Observer):
             BarColumn(bar_width=self._console.width // 8),
             MofNCompleteColumn(table_column=Column(no_wrap=True)),
             TimeRemainingColumn(compact=True, table_column=Column(no_wrap=True)),
-            # The detail gets what room is left, so that it never squeezes out the time.
+            # The detail gets the remaining width, so that it never hides the time.
             TextColumn("{task.fields[detail]}", markup=False, table_column=Column(ratio=1)),
             expand=True,
             console=self._console,
@@ -61,14 +63,14 @@ class Terminal(Observer):
             redirect_stdout=False,
             disable=quiet or not (self._console.is_terminal or self._console.is_jupyter),
         )
-        self._held: dict[int, _Bar] = {}
+        self._bar_of_thread: dict[int, _Bar] = {}
         self._lock = threading.RLock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for thread in list(self._held):
+        for thread in list(self._bar_of_thread):
             self._end(thread)
 
     def say(self, text: str) -> None:
@@ -88,7 +90,7 @@ class Terminal(Observer):
 
     def progress(self, label: str, done: int, total: int | None, detail: str = "") -> None:
         now, finished = time.monotonic(), total is not None and done >= total
-        bar = self._held.get(threading.get_ident())
+        bar = self._bar_of_thread.get(threading.get_ident())
         if bar is None or bar.label != label:
             self.rest()
             if finished:
@@ -101,7 +103,7 @@ class Terminal(Observer):
         if finished:
             self.rest()
             self.say(f"{label}: done in {now - bar.started:.1f} s.")
-        elif self._bars.disable and now - bar.logged >= LOG_SECONDS * len(self._held):
+        elif self._bars.disable and now - bar.logged >= LOG_SECONDS * len(self._bar_of_thread):
             bar.logged, steps, left = now, done - bar.first[1], ""
             if total and steps > 0:
                 left = f" of {total:,}, {(now - bar.first[0]) * (total - done) / steps:.0f} s left"
@@ -110,16 +112,16 @@ class Terminal(Observer):
     def _begin(self, label: str, total: int | None, now: float) -> _Bar:
         with self._lock:
             task = self._bars.add_task(redacted(label), total=total, detail="")
-            bar = self._held[threading.get_ident()] = _Bar(label, task, now, now, (now, 0))
+            bar = self._bar_of_thread[threading.get_ident()] = _Bar(label, task, now, now, (now, 0))
             if not self._bars.disable:
                 self._bars.start()
         return bar
 
     def _end(self, thread: int) -> None:
         with self._lock:
-            if bar := self._held.pop(thread, None):
+            if bar := self._bar_of_thread.pop(thread, None):
                 self._bars.remove_task(bar.task)
-                if not (self._held or self._bars.disable):
+                if not (self._bar_of_thread or self._bars.disable):
                     self._bars.stop()
 
 

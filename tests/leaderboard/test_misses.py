@@ -8,13 +8,12 @@ import pytest
 from PIL import Image
 
 import gaitbench
+from gaitbench import import_results
 from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.data.walk_names import walk_names
 from gaitbench.harness.results.misses import Panel, from_outcomes, kept_folder
 from gaitbench.leaderboard.privacy import FRAMES, frames_setting, shows_frames
 from gaitbench.leaderboard.views.failures import examples
-from gaitbench.leaderboard.views.pictures import PictureFinder
-from gaitbench.runner.results.archive import import_results
 from tests.driving import run, submit
 from tests.leaderboard.filling import entry
 

@@ -39,7 +39,7 @@ def score(tmp_path):
 
 
 def notes():
-    return " ".join(gaitbench.runner.results.stored.stored_entries()[-1].first.notes)
+    return " ".join(gaitbench.list_entries()[-1].first.notes)
 
 
 def test_a_whole_test_set_is_complete_and_one_walk_fewer_is_not(score):

@@ -98,7 +98,7 @@ def test_a_full_disk_is_named_and_loses_no_finished_walk(model, home):
     finally:
         subprocess.run(["umount", home / "cache"], check=True)
     assert full.returncode == 1
-    assert "No space left on device. Mend that" in full.stderr
+    assert "No space left on device. Fix that" in full.stderr
     assert 40 < int(roomy.stderr.partition(" of 180 walks are in the cache")[0].split()[-1]) < 140
     assert gaitbench.results()["value"].tolist() == gei_scores()
 

@@ -1,15 +1,17 @@
-"""Scoring a submission."""
+"""Writing, checking and scoring a submission, and scoring outputs that were made elsewhere."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from ..harness.results.report.documents import tidy
-from ..runner.request import ExecutionOptions, RunReport, RunRequest, listed
-from ..runner.run_submissions import run_submissions
 from ..terminal import Terminal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..runner.request import OnReport, OnResult
 
 
 def submit(
@@ -25,18 +27,221 @@ def submit(
     fresh: bool = False,
     reuse: bool = False,
     quiet: bool = False,
+    on_result: OnResult | None = None,
+    on_report: OnReport | None = None,
 ) -> pd.DataFrame:
-    """Score a file or a built-in submission, and return a row for each protocol and metric.
+    """Fit a model, score it, and put the results on the leaderboard.
 
-    If a protocol fails, the others are scored and stored, and then GaitbenchError is raised.
+    Args:
+        submission: A Python file, or the name of a built-in submission such as `gei`.
+        protocols: Names such as `casia-b/lt`, patterns such as `casia-b/*`, or TOML files. The
+            default is the core protocols of the data that you have added.
+        parameters: Arguments for the model's `__init__`.
+        seeds: How many seeds to run. The scores are their mean.
+        train_on: Protocols whose training data the model is fitted on. The default is the training
+            data of each protocol that is scored.
+        rerank: Whether to match by k-reciprocal distances.
+        workers: The largest number of Ray workers. With 0, the model runs in this process, where
+            a debugger works. The default is as many as the machine can hold.
+        address: The `HOST:PORT` of a Ray cluster that this machine is part of.
+        fresh: Whether to ignore cached fits and outputs.
+        reuse: Whether to use the cache even if the model runs programs or opens connections.
+        quiet: Whether to hide progress and messages.
+        on_result: A function to call with each protocol's entry, as soon as it is stored.
+        on_report: A function to call with the `RunReport` at the end, even after a failure.
+
+    Returns:
+        A row for each protocol and metric, with the columns of `results`.
+
+    Raises:
+        GaitbenchError: If a protocol fails. The others are scored and stored first.
+
+    Example:
+        >>> scores = gaitbench.submit("my_model.py", "casia-b/lt", parameters={"strips": 8})
+        >>> scores[["metric", "value", "low", "high"]]
     """
-    order = RunRequest(
-        submission, listed(protocols), parameters or {}, seeds, listed(train_on), rerank=rerank
-    )
-    report = RunReport(str(submission))
-    with Terminal(quiet=quiet) as terminal:
-        run_submissions(
-            [(order, report)], ExecutionOptions(workers, address, fresh, reuse), terminal
+    from ..harness.results.report.documents import tidy
+    from ..runner.request import ExecutionOptions, RunRequest, listed, reporting
+    from ..runner.run_submissions import run_submissions
+
+    options = ExecutionOptions(workers, address, fresh, reuse)
+    with reporting(Path(submission).stem, on_report) as report, Terminal(quiet=quiet) as terminal:
+        request = RunRequest(
+            submission, listed(protocols), parameters or {}, seeds, listed(train_on), rerank=rerank
         )
-    report.raise_failures()
+        run_submissions([(request, report)], options, terminal, on_result)
     return tidy(report.entries)
+
+
+def score(
+    file: str | Path,
+    protocols: str | Sequence[str] = (),
+    *,
+    name: str | None = None,
+    metric: str = "euclidean",
+    parts_last: bool = False,
+    trained_on: Sequence[str] = (),
+    split: str | Path | None = None,
+    truth: str | Path | None = None,
+    quiet: bool = False,
+    on_report: OnReport | None = None,
+) -> pd.DataFrame:
+    """Score outputs that were made elsewhere. The results are marked as self-reported.
+
+    Args:
+        file: An `.npz` of embeddings and labels. With `truth`, COCO results or MOT tracks.
+        protocols: Names, patterns or TOML files. Leave it out if the `.npz` has a `role` array,
+            which says which walks are the gallery and which are probes.
+        name: The name on the leaderboard. The default is the file's name.
+        metric: The distance between embeddings: `euclidean` or `cosine`.
+        parts_last: Whether the embeddings are `[walks, channels, parts]`, as OpenGait writes them.
+        trained_on: The protocols or data sets that the model was trained on, for the leak check.
+        split: The data set's split file, if its protocols need one.
+        truth: COCO annotations or a MOT `gt.txt`, to score `file` against.
+        quiet: Whether to hide progress and messages.
+        on_report: A function to call with the `RunReport` at the end, even after a failure.
+
+    Returns:
+        A row for each protocol and metric, with the columns of `results`.
+
+    Raises:
+        GaitbenchError: If a protocol fails. The others are scored and stored first.
+
+    Example:
+        >>> gaitbench.score("embeddings.npz", "casia-b/lt", metric="cosine", name="my model")
+    """
+    from ..harness.results.report.documents import tidy
+    from ..runner.request import listed, reporting
+    from ..runner.scoring.request import ScoreRequest
+    from ..runner.scoring.score_file import score_file
+
+    request = ScoreRequest(
+        Path(file),
+        listed(protocols),
+        metric,
+        parts_last,
+        listed(trained_on),
+        None if split is None else Path(split),
+        None if truth is None else Path(truth),
+    )
+    with (
+        reporting(name or request.file.stem, on_report) as report,
+        Terminal(quiet=quiet) as terminal,
+    ):
+        score_file(request, report, terminal)
+    return tidy(report.entries)
+
+
+def check(
+    submission: str | Path,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    workers: int = 1,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Fit a model on a few inputs and try it on a few more, to find mistakes early.
+
+    Nothing is stored.
+
+    Args:
+        submission: A Python file, or the name of a built-in submission.
+        parameters: Arguments for the model's `__init__`.
+        workers: With 0, the model runs in this process, where a debugger works. Otherwise it runs
+            in a Ray worker.
+        quiet: Whether to hide progress and messages.
+
+    Returns:
+        A row for each check that it passed: the `submission`, its `role`, the `data` that was
+        used, and the output's `shape` and `precision`.
+
+    Raises:
+        GaitbenchError: If the model fails, or its output depends on its batch, on earlier calls
+            or on chance.
+
+    Example:
+        >>> gaitbench.check("my_model.py", workers=0)
+    """
+    from ..runner.check import check_submission
+
+    with Terminal(quiet=quiet) as terminal:
+        return check_submission(submission, parameters or {}, workers, terminal)
+
+
+def new(file: str | Path, *, kind: str = "recognizer") -> Path:
+    """Write a working submission to start from. It never overwrites a file.
+
+    Args:
+        file: The file to write. `.py` is added if it is missing.
+        kind: `recognizer`, `classifier`, `segmenter` or `tracker`.
+
+    Returns:
+        The path of the new file.
+
+    Example:
+        >>> gaitbench.submit(gaitbench.new("my_model.py"))
+    """
+    from ..runner.built_ins import write_template
+
+    return write_template(file, kind)
+
+
+def list_submissions() -> pd.DataFrame:
+    """List the built-in submissions.
+
+    Returns:
+        A row for each: its name in `submission`, its `presets`, and a line `about` it.
+
+    Example:
+        >>> gaitbench.list_submissions()["submission"].tolist()
+    """
+    from ..runner import built_ins
+
+    return built_ins.list_submissions()
+
+
+def picture(
+    protocol: str,
+    file: str | Path,
+    *,
+    scene: int = 0,
+    frame: int | None = None,
+    submission: str | Path | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    train_on: str | Sequence[str] = (),
+    workers: int = 0,
+    quiet: bool = False,
+) -> Path:
+    """Draw a test scene with its true masks and identities, and with those that a model finds.
+
+    Args:
+        protocol: A protocol that has scenes, such as `walkers/tracking`.
+        file: The `.png`, `.jpg`, `.mp4` or `.avi` file to write.
+        scene: Which test scene to draw, counted from 0.
+        frame: One frame to draw. By default an image shows several frames.
+        submission: A segmenter or a tracker whose predictions are drawn too.
+        parameters: Arguments for that model's `__init__`.
+        train_on: Protocols whose training data that model is fitted on.
+        workers: With 0, the model runs in this process. Otherwise it runs in a Ray worker.
+        quiet: Whether to hide progress and messages.
+
+    Returns:
+        The path of the file.
+
+    Example:
+        >>> gaitbench.picture("walkers/tracking", "scene.png", scene=2)
+    """
+    from ..runner.picture import draw_scene
+    from ..runner.request import listed
+
+    with Terminal(quiet=quiet) as terminal:
+        return draw_scene(
+            protocol,
+            file,
+            terminal,
+            scene=scene,
+            frame=frame,
+            submission=submission,
+            parameters=parameters or {},
+            train_on=listed(train_on),
+            workers=workers,
+        )

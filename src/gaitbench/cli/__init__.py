@@ -1,4 +1,7 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The command line. A command reads its options, calls a public function, and prints.
+
+Heavy libraries are imported only when a command runs, so that `--help` is quick.
+"""
 
 import gc
 import os
@@ -8,7 +11,8 @@ from typing import Annotated
 
 import typer
 
-from ..harness.errors import GaitbenchError
+import gaitbench
+
 from ..harness.redaction import redacted
 from .commands import competitions, data, maintenance, results, runs, submissions
 
@@ -51,20 +55,21 @@ def _options(
 
 
 def _stop(number: int, frame: object) -> None:
-    # A second Ctrl-C must not cut the cleaning up short.
+    # Ignore a second Ctrl-C, so that the clean-up finishes.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.write(2, b"\nInterrupted. Finished work is kept.\n")
     raise KeyboardInterrupt
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. An error that the user can fix prints with no traceback."""
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="gaitbench")
-    except GaitbenchError as error:
+    except gaitbench.GaitbenchError as error:
         sys.exit(redacted(str(error)))
     except ImportError as error:
         sys.exit(
@@ -77,6 +82,6 @@ def main() -> None:
         sys.exit("A path starts with ~ and the name of no user here. Write it out in full.")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"{where}{error.strerror or error}. Mend that, and run the command again.")
+        sys.exit(f"{where}{error.strerror or error}. Fix that, and run the command again.")
     finally:
-        gc.freeze()  # Or leaving takes half a second, to search what is about to be freed anyway.
+        gc.freeze()  # This skips the last garbage collection, which takes half a second.

@@ -1,32 +1,65 @@
-"""Options that several commands share."""
+"""Arguments and options that several commands share."""
 
 import ast
 from typing import Annotated, Any
 
 import typer
 
-from ..harness.errors import GaitbenchError
+import gaitbench
 
 Submission = Annotated[
-    str, typer.Argument(metavar="FILE|BUILT-IN", help="Such as my_model.py or gei.")
+    str,
+    typer.Argument(
+        metavar="FILE|BUILT-IN",
+        help="A Python file such as my_model.py, or a built-in submission such as gei.",
+    ),
 ]
 Protocols = Annotated[
     list[str] | None,
-    typer.Option("--protocol", "-p", help="A protocol, a pattern or a TOML file. May be repeated."),
+    typer.Option(
+        "--protocol",
+        "-p",
+        help="A protocol such as casia-b/lt, a pattern such as 'casia-b/*', or a TOML file. "
+        "May be repeated.",
+    ),
 ]
 Filter = Annotated[
-    list[str] | None, typer.Option("--protocol", "-p", help="Only these protocols or patterns.")
+    list[str] | None,
+    typer.Option(
+        "--protocol", "-p", help="Only this protocol, data set or pattern. May be repeated."
+    ),
 ]
 Settings = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="An argument of __init__. May be repeated."),
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="An argument of the model's __init__. May be repeated."
+    ),
 ]
 TrainOn = Annotated[
     list[str] | None,
-    typer.Option(metavar="PROTOCOL", help="Fit on this one's training data. May be repeated."),
+    typer.Option(
+        metavar="PROTOCOL", help="Fit the model on this protocol's training data. May be repeated."
+    ),
 ]
-WORKERS = "The most Ray workers. 0 runs the model in this process, where a debugger works."
-Workers = Annotated[int | None, typer.Option(min=0, help=WORKERS)]
+Rerank = Annotated[
+    bool, typer.Option("--rerank", help="Re-rank the matches by k-reciprocal distances.")
+]
+Workers = Annotated[
+    int | None,
+    typer.Option(
+        min=0,
+        help="Use at most this many Ray workers. With 0, the model runs in this process, where a "
+        "debugger works.",
+    ),
+]
+OneWorker = Annotated[
+    int,
+    typer.Option(
+        min=0,
+        help="With 0, the model runs in this process, where a debugger works. Otherwise it runs "
+        "in a Ray worker.",
+    ),
+]
 Address = Annotated[
     str | None,
     typer.Option(metavar="HOST:PORT", help="A Ray cluster that this machine is part of."),
@@ -34,20 +67,24 @@ Address = Annotated[
 Fresh = Annotated[bool, typer.Option("--fresh", help="Ignore cached fits and outputs.")]
 Reuse = Annotated[
     bool,
-    typer.Option("--reuse", help="Use the cache even if the model runs programs or connects."),
+    typer.Option(
+        "--reuse", help="Use the cache even if the model runs programs or opens connections."
+    ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
+]
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
 def parameters(settings: list[str] | None) -> dict[str, Any]:
-    """Read `name=value` pairs. A value is a Python literal, or else text."""
+    """Read the `name=value` pairs of `--set`. A value is a Python literal, or else text."""
     read: dict[str, Any] = {}
     for setting in settings or []:
         name, equals, text = (piece.strip() for piece in setting.partition("="))
         if not equals or not name.isidentifier():
-            raise GaitbenchError(f"--set {setting} is not of the form NAME=VALUE.")
+            raise gaitbench.GaitbenchError(f"--set {setting} is not of the form NAME=VALUE.")
         try:
             read[name] = ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError):

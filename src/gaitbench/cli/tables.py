@@ -1,4 +1,4 @@
-"""Results in the terminal. Everything is printed as plain text, so a name is never markup."""
+"""Tables in the terminal. All is printed as plain text, so a name is never read as markup."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
@@ -9,27 +9,32 @@ from rich.console import Console
 from ..harness.metrics.scale import Scale
 from ..harness.metrics.scorecard import Table
 from ..harness.metrics.statistics.intervals import Estimate
-from ..harness.results.entries import Entry, hides_outcomes, title
+from ..harness.results.entries import Entry, by_board, hides_outcomes, title
 from ..harness.results.ranking import published_rows, rank
 from ..harness.results.report.formatting import (
     board_notes,
     cost_columns,
     legend,
     number,
+    parameters_text,
     with_interval,
 )
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from .. import DataSummary, ProtocolSummary
     from ..harness.results.report.comparison import EntryComparison
 
 GAP = 2
-MOST_PROBES = 5
+MAX_PROBES = 5
+MAX_GAPS = 12
 LOG_WIDTH = 120
 
 
 class Printer:
+    """Prints entries, rankings and summaries as text that fits the terminal's width."""
+
     def __init__(self, file: TextIO | None = None, *, quiet: bool = False) -> None:
         self._console = Console(file=file, quiet=quiet, markup=False, highlight=False, emoji=False)
         if not self._console.is_terminal:
@@ -49,14 +54,15 @@ class Printer:
             )
 
     def entry(self, entry: Entry) -> None:
+        """Print one submission's tables on one board, with its cost and notes."""
         seeds = f", mean of {len(entry.results)} seeds" if len(entry.results) > 1 else ""
         self.heading(
             f"{entry.submission.name} on {title(entry.board, entry.first.protocol)}{seeds}"
         )
         self.line(legend([entry], entry.names), "dim")
-        figures = {name: entry.estimate(name) for name in entry.names}
+        estimates = {name: entry.estimate(name) for name in entry.names}
         for table in entry.tables:
-            self._table(table, figures, entry.scale, entry.spread)
+            self._table(table, estimates, entry.scale, entry.spread)
         self.line("")
         costs = [f"{name}: {text}" for name, text in cost_columns(entry.first.cost).items() if text]
         self.line("; ".join([entry.first.training, *costs]), "dim", wrap=True)
@@ -65,7 +71,15 @@ class Printer:
         if entry.withdrawn:
             self.line(f"It is withdrawn from this board. To show it: gaitbench restore {entry.id}")
 
+    def rankings(
+        self, entries: Sequence[Entry], *, cost: bool = False, reads: str | None = None
+    ) -> None:
+        """Print each board that the entries are on."""
+        for board in by_board(entries):
+            self.ranking(board, cost=cost, reads=reads)
+
     def ranking(self, entries: Sequence[Entry], *, cost: bool, reads: str | None = None) -> None:
+        """Print one board. With `reads`, show only the entries that read that input."""
         board = entries[0].board
         ranking = rank(entries).only(lambda entry: reads is None or reads in entry.inputs)
         if not ranking.entries:
@@ -74,9 +88,9 @@ class Printer:
         self._rows(ranking.rows(cost=cost), fixed=2)
         for note in board_notes(entries):
             self.line(note)
-        if figures := published_rows(entries[0]):
+        if published := published_rows(entries[0]):
             self.line("Published elsewhere, not measured here, and not ranked:", "italic")
-            self._rows(figures)
+            self._rows(published)
 
     def listing(self, entries: Sequence[Entry]) -> None:
         """Name entries, with no scores and no ranks."""
@@ -87,43 +101,96 @@ class Printer:
             ]
         )
 
+    def plan(self, rows: list[dict[str, Any]]) -> None:
+        """Print one submission's rows from a dry run."""
+        if rows:
+            self.heading(rows[0]["submission"])
+            self.line("")
+            self._rows([{k: _cell(v) for k, v in r.items() if k != "submission"} for r in rows])
+
+    def runs(self, table: "pd.DataFrame") -> None:
+        """Print the table of `gaitbench.status`, under a heading for each batch."""
+        batch = None
+        for run in table.to_dict("records"):
+            if run["batch"] != batch:
+                batch, started = run["batch"], run["started"].to_pydatetime().astimezone()
+                self.heading(f"Batch {batch}, started {started:%Y-%m-%d %H:%M} on {run['host']}")
+            facts = [
+                parameters_text(run["parameters"]),
+                f"{len(run['scored'])} scored",
+                run["doing"],
+            ]
+            details = "; ".join(filter(None, facts))
+            self.line(f"{run['id']}  {run['state']:<11}  {run['name']}: {details}")
+            for protocol, reason in (run["skipped"] | run["failed"]).items():
+                where = "" if protocol == "*" else f"{protocol}: "
+                self.line(f"{'':23}{where}{reason.splitlines()[0]}", "dim")
+
+    def data_summary(self, summary: "DataSummary") -> None:
+        from ..harness.data.walk_names import walk_names
+
+        self.frame(summary.overview)
+        self.frame(summary.counts)
+        self.line("")
+        if gaps := len(summary.gaps):
+            names = ", ".join(walk_names(summary.gaps.head(MAX_GAPS)))
+            if gaps > MAX_GAPS:
+                names += " and more"
+            self.line(f"{gaps:,} walks are missing that other subjects have: {names}.", wrap=True)
+        elif len(summary.gaps.columns):
+            self.line("No subject lacks a walk that another has.")
+        for note in summary.notes:
+            self.line(note)
+        self.line(f"Contact sheet: {summary.sheet}")
+
+    def protocol_summary(self, summary: "ProtocolSummary") -> None:
+        marks = f" ({', '.join(summary.marks)})" if summary.marks else ""
+        self.heading(f"{summary.name}, version {summary.definition['version']}{marks}")
+        self.line(summary.description, wrap=True)
+        self.frame(summary.counts)
+        self.heading("Audit")
+        for finding in summary.audit:
+            self.line(finding)
+
     def _rows(self, rows: list[dict[str, str]], *, fixed: int = 1) -> None:
         self._grid([list(rows[0]), *(list(row.values()) for row in rows)], fixed=fixed)
 
     def contrast(self, contrast: "EntryComparison") -> None:
+        """Print the differences between two submissions on one board, and the verdict."""
         first, second = (f"{e.submission.name} ({e.id})" for e in (contrast.first, contrast.second))
         self.heading(f"{first} less {second}, on {title(contrast.first.board)}")
         self.line("Paired by subject, with 95% intervals. Rates differ in points.", "dim")
-        figures = {name: found.estimate for name, found in contrast.differences.items()}
+        estimates = {name: found.estimate for name, found in contrast.differences.items()}
         headline = {name: [name] for name in contrast.first.headline}
         for table in [Table("Headline", ["difference"], headline), *contrast.first.tables]:
-            self._table(table, figures, contrast.first.scale, lambda _: None)
+            self._table(table, estimates, contrast.first.scale, lambda _: None)
         probes = contrast.probes()
         sides = ((first, probes["difference"] > 0), (second, probes["difference"] < 0))
         for name, won in () if hides_outcomes(contrast.first.board) else sides:
             self.heading(f"{name} earns more on {won.sum():,} probes")
-            for row in probes[won].head(MOST_PROBES).itertuples():
+            for row in probes[won].head(MAX_PROBES).itertuples():
                 self.line(f"  {row.probe}: {row.first:.0%} against {row.second:.0%}")
         self.line(f"\n{contrast.verdict()}", wrap=True)
 
     def _table(
         self,
         table: Table,
-        figures: dict[str, Estimate],
+        estimates: dict[str, Estimate],
         scale: Callable[[str], Scale],
         spread: Callable[[str], float | None],
     ) -> None:
+        """Print scores with their intervals beside them, or below them if that is too wide."""
         kept = [
             i
             for i in range(len(table.columns))
-            if any(r[i] in figures for r in table.rows.values())
+            if any(r[i] in estimates for r in table.rows.values())
         ]
         if not kept:
             return
         header = ["", *(table.columns[index] for index in kept)]
         inline, stacked = [header], [header]
         for label, row in table.rows.items():
-            cells = [(row[index], figures.get(row[index])) for index in kept]
+            cells = [(row[index], estimates.get(row[index])) for index in kept]
             inline.append([label, *(with_interval(e, scale(m)) if e else "" for m, e in cells)])
             for name, part in ((label, "value"), (" low", "low"), (" high", "high")):
                 stacked.append(
@@ -133,12 +200,12 @@ class Printer:
             for grid in (inline, stacked) if any(spreads) else ():
                 grid.append([" sd", *spreads])
         self.heading(table.title)
-        roomy = [
+        fitting = [
             grid
             for grid in (inline, stacked)
             if sum(_widths(grid)) + GAP * len(kept) <= self._console.width
         ]
-        self._grid(roomy[0] if roomy else stacked, gap=GAP if roomy else 1)
+        self._grid(fitting[0] if fitting else stacked, gap=GAP if fitting else 1)
 
     def _grid(self, rows: list[list[str]], *, fixed: int = 1, gap: int = GAP) -> None:
         """Print rows under a header. Columns that don't fit follow below, after the fixed ones."""

@@ -1,1 +1,5 @@
-"""Running submissions: from a request, through a plan, to stored results."""
+"""The work behind the public functions of `gaitbench.api`. Nothing here prints.
+
+A run goes through `request`, `planning`, `run_submissions` and `submission_run`. `boards` and
+`provenance` describe what is stored with each score.
+"""

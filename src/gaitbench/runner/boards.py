@@ -1,4 +1,7 @@
-"""Describing the board that a protocol gives on some data. `board_identity` compares boards."""
+"""Making the board of a protocol on a data set: its id, its marks and its counts.
+
+`harness.results.board_identity` then decides whether it is the same as a stored board.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -27,7 +30,7 @@ from .planning import Job
 
 def job_board(job: Job, description: Description) -> Board:
     """Return the board of the inputs that a submission reads. Other inputs don't count."""
-    applied, material = job.applied, job.material
+    applied, dataset = job.applied, job.dataset
     kind, roles = applied.protocol.kind, [description.roles[role] for role in job.roles]
     inputs = tuple(name for traits in roles for name in traits.inputs)
     heights = {traits.size[0] for traits in roles}
@@ -35,10 +38,10 @@ def job_board(job: Job, description: Description) -> Board:
         inputs, heights = (*inputs, "masks"), set()
     return board_row(
         applied,
-        material.content(kind.unit, _used_rows(applied), inputs, heights),
-        synthetic=material.synthetic,
-        composed=material.composed and kind.in_scenes,
-        variant=kind.variant(material, applied.split, description.roles),
+        dataset.content(kind.unit, _used_rows(applied), inputs, heights),
+        synthetic=dataset.synthetic,
+        composed=dataset.composed and kind.in_scenes,
+        variant=kind.variant(dataset, applied.split, description.roles),
     )
 
 
@@ -64,7 +67,7 @@ def board_row(
 ) -> Board:
     """Describe the protocol and the walks that it uses, whatever their order or the copy's name.
 
-    Its id holds only until it is stored: a board that it matches keeps its own.
+    If it matches a stored board, it takes that board's id when it is stored.
     """
     protocol, content = applied.protocol, content or Content()
     rows = _used_rows(applied, tested_only=self_reported)
@@ -128,11 +131,11 @@ def identify_old_boards(job: Job, board: Board, progress: Progress) -> None:
 def _board_of_copy(
     job: Job, board: Board, name: str, silhouettes: bool, progress: Progress
 ) -> Board:
-    material = open_dataset_view(name, progress)
-    applied = replace(job.applied.protocol, dataset=name).on(material)
+    dataset = open_dataset_view(name, progress)
+    applied = replace(job.applied.protocol, dataset=name).on(dataset)
     inputs = ("silhouettes",) if silhouettes else ("pose",)
-    content = material.content(applied.protocol.kind.unit, _used_rows(applied), inputs)
-    return board_row(applied, content, synthetic=material.synthetic, variant=board.definition)
+    content = dataset.content(applied.protocol.kind.unit, _used_rows(applied), inputs)
+    return board_row(applied, content, synthetic=dataset.synthetic, variant=board.definition)
 
 
 def _sides(applied: AppliedProtocol, *, tested_only: bool) -> list[Ints]:

@@ -1,4 +1,4 @@
-"""The submissions that ship with gaitbench, and files to start from."""
+"""Finding the built-in submissions, and writing a new submission from a template."""
 
 import ast
 import os
@@ -48,7 +48,7 @@ def locate(submission: str | Path) -> Path:
     return path
 
 
-def new(file: str | Path, *, kind: str = "recognizer") -> Path:
+def write_template(file: str | Path, kind: str) -> Path:
     """Write a working submission to start from, and return its path. It overwrites nothing."""
     templates = {path.stem: path for path in sorted(_SHIPPED.glob("templates/[!_]*.py"))}
     if kind.lower() not in templates:

@@ -1,4 +1,4 @@
-"""Adding, listing and looking at data sets."""
+"""Adding, listing, summarising and removing the data sets in the store."""
 
 import io
 import re
@@ -15,6 +15,7 @@ from ..harness.files.atomic_write import drafted
 from ..harness.files.output_files import check_replaceable, replacing
 from ..harness.files.ownership import OwnedFolder
 from ..harness.home import home
+from ..harness.observer import Observer
 from ..harness.scenes.store.scene_set import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
 from ..protocols.dataset_protocols import entry_for
@@ -22,12 +23,23 @@ from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs.dataset_inputs import held_inputs, shown_inputs
 from ..protocols.leaks.populations import remember
-from ..terminal import Terminal
 
 
 @dataclass(frozen=True)
 class DataSummary:
-    """A data set's walks or scenes, their counts and gaps, and the path of its contact sheet."""
+    """What a stored data set holds.
+
+    Attributes:
+        overview: Its row of `list_data`.
+        table: A row for each walk or scene, with its labels.
+        counts: How many walks it has of each condition, or how many instances of each label.
+        gaps: The walks that one subject lacks and other subjects have.
+        notes: What else to know, such as duplicates or missing subjects.
+        sheet: The path of its contact sheet, which is a picture of some of its frames.
+
+    Example:
+        >>> gaitbench.show_data("walkers").counts
+    """
 
     overview: pd.DataFrame
     table: pd.DataFrame
@@ -39,35 +51,28 @@ class DataSummary:
 
 def add_data(
     path: str | Path,
+    observer: Observer,
     *,
-    name: str | None = None,
-    layout: str | None = None,
-    split: str | Path | None = None,
-    to: str | None = None,
-    joints: str | None = None,
-    quiet: bool = False,
+    name: str | None,
+    layout: str | None,
+    split: str | Path | None,
+    to: str | None,
+    joints: str | None,
 ) -> pd.DataFrame:
-    """Pack a folder, an archive or a manifest into the store, and return its row of `list_data`.
-
-    With `to`, only its poses are read, and they are joined to the data set of that name. `joints`
-    is their layout, such as "coco-17", or their names with commas between.
-    """
-    with Terminal(quiet=quiet) as terminal:
-        progress = terminal.progress
-        if to is not None:
-            _check_joining(to, name or split)
-            name = datasets.add_poses(
-                to, path, layout=layout, joints=joints, progress=progress
-            ).name
-        elif not (layout or split or joints) and scenes.recognises(path):
-            name = scenes.add(path, name=name, progress=progress).name
-        else:
-            added = datasets.add(
-                path, name=name, layout=layout, split=split, joints=joints, progress=progress
-            )
-            name = added.name
-        for note in _notes(name):
-            terminal.say(note)
+    """Add walks, scenes, or poses for a stored data set. Return the data set's row."""
+    progress = observer.progress
+    if to is not None:
+        _check_joining(to, name or split)
+        name = datasets.add_poses(to, path, layout=layout, joints=joints, progress=progress).name
+    elif not (layout or split or joints) and scenes.recognises(path):
+        name = scenes.add(path, name=name, progress=progress).name
+    else:
+        added = datasets.add(
+            path, name=name, layout=layout, split=split, joints=joints, progress=progress
+        )
+        name = added.name
+    for note in _notes(name):
+        observer.say(note)
     return _listing([name])
 
 
@@ -79,21 +84,19 @@ def _check_joining(name: str, other_option: object) -> None:
 
 
 def add_walkers(
-    name: str = "walkers",
+    name: str,
+    observer: Observer,
     *,
-    subjects: int = 50,
-    frames: int = 34,
-    seed: int = 0,
-    views: Sequence[int] = Walkers.views,
-    runs: Sequence[int] = Walkers.runs,
-    quiet: bool = False,
+    subjects: int,
+    frames: int,
+    seed: int,
+    views: Sequence[int] | None,
+    runs: Sequence[int],
 ) -> pd.DataFrame:
-    """Generate synthetic walkers of another size or seed, and return their row of `list_data`."""
-    spec = Walkers(
-        seed=seed, subjects=subjects, frames=frames, views=tuple(views), runs=tuple(runs)
-    )
-    with Terminal(quiet=quiet) as terminal:
-        datasets.add_walkers(spec, name=name, progress=terminal.progress)
+    """Generate synthetic walkers, and return their row."""
+    views = Walkers.views if views is None else tuple(views)
+    spec = Walkers(seed=seed, subjects=subjects, frames=frames, views=views, runs=tuple(runs))
+    datasets.add_walkers(spec, name=name, progress=observer.progress)
     return _listing([name])
 
 
@@ -102,7 +105,7 @@ def list_data() -> pd.DataFrame:
     return _listing(dataset_names())
 
 
-def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False) -> DataSummary:
+def show_data(name: str, sheet: str | Path | None, observer: Observer) -> DataSummary:
     """Summarise a data set, and write its contact sheet: to `sheet`, or into the home folder."""
     from PIL import Image
 
@@ -114,9 +117,8 @@ def show_data(name: str, *, sheet: str | Path | None = None, quiet: bool = False
         table, picture = stored.items, scene_sheet(stored, name)
         counts, gaps = _scene_counts(stored), pd.DataFrame()
     else:
-        with Terminal(quiet=quiet) as terminal:
-            dataset = datasets.load(name, progress=terminal.progress)
-            picture = with_inputs(dataset, shown_inputs(dataset, terminal.progress))
+        dataset = datasets.load(name, progress=observer.progress)
+        picture = with_inputs(dataset, shown_inputs(dataset, observer.progress))
         table = dataset.walks
         counts, gaps = summary.counts(table), summary.gaps(table)
     path = Path(sheet).expanduser() if sheet else _sheets().root / f"{name}.png"
@@ -149,16 +151,12 @@ def _scene_counts(stored: SceneSet) -> pd.DataFrame:
     )
 
 
-def remove_data(name: str, *, quiet: bool = False) -> None:
-    """Delete a data set from the store. Its source and its results are kept.
-
-    Its labels and one-way hashes of its frames stay in the home, for the leak check.
-    """
-    with Terminal(quiet=quiet) as terminal:
-        record = remember(name, terminal.progress)
-        remove_dataset(name)
-        if record:
-            terminal.say(f"The leak check keeps its labels and frame hashes in {record}.")
+def remove_data(name: str, observer: Observer) -> None:
+    """Delete a data set and its contact sheets, but keep what the leak check needs."""
+    record = remember(name, observer.progress)
+    remove_dataset(name)
+    if record:
+        observer.say(f"The leak check keeps its labels and frame hashes in {record}.")
     sheets, named = _sheets(), re.compile(rf"{re.escape(name)}(\+\d+)?\.png")
     sheets.remove(lambda file: bool(named.fullmatch(file)) and sheets.unedited(file))
 

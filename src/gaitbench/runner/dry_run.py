@@ -1,4 +1,4 @@
-"""Saying what a job will do, before it is done."""
+"""Describing a job before it runs: the plan that is printed, and the rows of `--dry-run`."""
 
 from typing import Any
 
@@ -14,38 +14,44 @@ from .planning import Job
 
 
 def fitting_steps(job: Job) -> list[str]:
+    """Return a phrase for each fit, such as "fit on 270 walks"."""
     steps = []
     for role, training in job.trainings.items():
-        lender = f" of {job.fitted_on[role]}" if job.fitted_on[role] != job.name else ""
+        source = f" of {job.fitted_on[role]}" if job.fitted_on[role] != job.name else ""
         if isinstance(training, Training):
-            steps.append(f"fit on {len(training.rows):,} walks{lender}")
+            steps.append(f"fit on {len(training.rows):,} walks{source}")
         else:
-            steps.append(f"fit the {role} on {len(training.frames):,} frames{lender}")
+            steps.append(f"fit the {role} on {len(training.frames):,} frames{source}")
     return steps
 
 
-def sentence(job: Job, board: Board, seeds: int, *, audit: bool) -> str:
+def describe_job(job: Job, board: Board, seeds: int, *, audit: bool) -> str:
+    """Return a job's line in the plan. With `audit`, the audit's warnings follow it."""
     steps = fitting_steps(job)
     kind, split = job.applied.protocol.kind, job.applied.split
     if isinstance(kind, SceneKind):
-        count = len(kind.test_scenes(job.material, split).items)
+        count = len(kind.test_scenes(job.dataset, split).items)
         steps.append(f"test {counted(count, 'scene')}")
     else:
         subjects = job.applied.walks["subject"].iloc[split.test].nunique()
         steps.append(f"test {len(split.test):,} walks of {subjects:,} subjects")
-    steps += [f"{seeds} seeds"] * (seeds > 1)
+    if seeds > 1:
+        steps.append(f"{seeds} seeds")
     found = [f"\n    Audit: {text}" for text in job.applied.audit.warnings if audit]
     return f"  {title(board, job.name)}: {', '.join(steps)}." + "".join(found)
 
 
 def preview(engine: Engine, job: Job, seed: int) -> dict[str, Any]:
-    """Return what is cached. In scenes, what is asked depends on earlier answers, and is untold."""
+    """Return a row that says how much of a job is cached.
+
+    Outputs in scenes are not counted, since which are needed depends on the earlier ones.
+    """
     fitted = all(engine.cached_fits(role, job.trainings, seed) is not None for role in job.roles)
     fit = ("cached" if fitted else "to do") if job.trainings else "none"
     row = {"protocol": job.name, "seed": seed, "fit": fit, "outputs": None, "cached": None}
     if isinstance(kind := job.applied.protocol.kind, WalkKind):
-        entrant = ModelRunner(engine, job.trainings, seed, job.name)
-        _, requests = kind.requests(job.material, job.applied.split, entrant)
-        counts = [entrant.cached(request) for request in requests]
-        row["cached"], row["outputs"] = map(sum, zip(*counts, strict=True))
+        model = ModelRunner(engine, job.trainings, seed, job.name)
+        _, requests = kind.requests(job.dataset, job.applied.split, model)
+        counts = [model.cached(request) for request in requests]
+        row["cached"], row["outputs"] = (int(sum(n)) for n in zip(*counts, strict=True))
     return row

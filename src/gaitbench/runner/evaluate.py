@@ -1,9 +1,8 @@
-"""For a training loop of one's own: the walks to train on, and scores of the live model."""
+"""For the user's own training loop: the walks to train on, and scores of a model object."""
 
 import os
 import shutil
 import tempfile
-import warnings
 import weakref
 from pathlib import Path
 
@@ -19,37 +18,28 @@ from ..harness.plugin.training import Examples, TrainingSet
 from ..protocols.kinds.walks.walk_kind import WalkKind
 from ..protocols.protocol import one_protocol
 from ..protocols.split import InapplicableError, Split
-from ..terminal import Terminal
 from .planning import Planner
 
 
-def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame:
-    """Score an object as it is now, in this process. Nothing is fitted, cached or stored.
-
-    Return `value`, `low` and `high` by metric. The first row is the one that boards rank by.
-    What was left out of the scores, and a `fit` that never ran, are given as warnings and in the
-    table's `attrs["notes"]`.
-    """
+def evaluate_model(model: Model, protocol: str, observer: Observer) -> pd.DataFrame:
+    """Score a model object in this process, and return its metrics, with notes in `attrs`."""
     chosen = one_protocol(protocol)
-    with Terminal(quiet=quiet) as terminal:
-        planner = Planner(terminal)
-        with live_engine(model, planner.walks, terminal) as engine:
-            try:
-                job = planner.job(chosen, engine.description)
-                for name in filter(None, fit_calls(model)):
-                    if (source := one_protocol(name)).id != chosen.id:
-                        lead = f"This object's fit() was given the training walks of {source.name}"
-                        planner.leaks.refuse_borrowed(planner.apply(source), job.applied, lead)
-                entrant = ModelRunner(engine, job.trainings, 0, chosen.name)
-                card = chosen.kind.evaluate(job.material, job.applied.split, entrant)
-            except InapplicableError as error:
-                raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None
+    planner = Planner(observer)
+    with live_engine(model, planner.walks, observer) as engine:
+        try:
+            job = planner.job(chosen, engine.description)
+            for name in filter(None, fit_calls(model)):
+                if (source := one_protocol(name)).id != chosen.id:
+                    lead = f"This object's fit() was given the training walks of {source.name}"
+                    planner.leaks.refuse_borrowed(planner.apply(source), job.applied, lead)
+            runner = ModelRunner(engine, job.trainings, 0, chosen.name)
+            card = chosen.kind.evaluate(job.dataset, job.applied.split, runner)
+        except InapplicableError as error:
+            raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None
     names = list(dict.fromkeys([*card.headline, *card.metrics]))
     rows = [vars(card.metrics[name]) for name in names]
     table = pd.DataFrame(rows, pd.Index(names, name="metric"), dtype=float)
     table.attrs["notes"] = [*_unfitted_notes(model), *job.notes, *card.notes]
-    for note in table.attrs["notes"]:
-        warnings.warn(note, stacklevel=2)
     return table
 
 
@@ -64,20 +54,18 @@ def _unfitted_notes(model: Model) -> list[str]:
     ]
 
 
-def training_walks(
-    protocol: str, *, size: tuple[int, int] = (64, 44), inputs: tuple[str, ...] = ("silhouettes",)
-) -> TrainingSet:
+def training_set(protocol: str, size: tuple[int, int], inputs: tuple[str, ...]) -> TrainingSet:
     """Return the walks that a protocol trains on, as `fit` would be given them."""
     chosen, planner = one_protocol(protocol), Planner(Observer())
-    material, training = planner.material(chosen.dataset), None
+    dataset, training = planner.dataset(chosen.dataset), None
     try:
         split = planner.apply(chosen).split
         planner.leaks.refuse_own_copies(planner.apply(chosen))
-        material.check_inputs(tuple(inputs), Split(split.train, []), by_frame=False)
+        dataset.check_inputs(tuple(inputs), Split(split.train, []), by_frame=False)
     except InapplicableError as error:
         raise GaitbenchError(f"Can't train on {chosen.name}: {error}.") from None
     if isinstance(chosen.kind, WalkKind):
-        training = chosen.kind.training(material, split, "recognizer", size[0])
+        training = chosen.kind.training(dataset, split, "recognizer", size[0])
     if not isinstance(training, Training):
         raise GaitbenchError(f"{chosen.name} has no training walks. Try walkers/per-view.")
     walks = planner.walks(chosen.dataset, size[0], tuple(inputs)).packed(training.rows)

@@ -1,4 +1,4 @@
-"""Deciding what a submission is scored on, and why not."""
+"""Choosing a submission's protocols and training data, and refusing those that would leak."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -34,11 +34,12 @@ class Job:
     """One protocol, the classes of the submission that it needs, and what each is fitted on."""
 
     applied: AppliedProtocol
-    material: DatasetView
+    dataset: DatasetView
     roles: list[str]
-    """The main one first."""
+    """Such as "recognizer" and "segmenter". The one that is scored comes first."""
     trainings: dict[str, AnyTraining]
     fitted_on: dict[str, str]
+    """For each role that is fitted, the protocol whose training data it gets."""
     notes: list[str] = field(default_factory=list)
     """What the leak check could not compare, or had to change. It is shown beside the score."""
 
@@ -48,23 +49,23 @@ class Job:
 
 
 class Planner:
-    """Opens each data set and audits each protocol once."""
+    """Turns protocols into jobs. It opens each data set and audits each protocol only once."""
 
     def __init__(self, observer: Observer) -> None:
-        self.material = cache(lambda name: open_dataset_view(name, observer.progress))
-        # A subclass may replace `material`, so it is looked up on each call.
-        self.leaks = LeakCheck(lambda name: self.material(name), observer.progress)
+        self.dataset = cache(lambda name: open_dataset_view(name, observer.progress))
+        # A subclass may replace `dataset`, so it is looked up on each call.
+        self.leaks = LeakCheck(lambda name: self.dataset(name), observer.progress)
         self._observer = observer
         self._qualifiers: dict[str, str] = {}
         self._applied: dict[tuple[str, str], AppliedProtocol] = {}
         self._held_out: dict[object, PackedValidation | None] = {}
-        self._lenders: list[AppliedProtocol] = []
+        self._train_on: list[AppliedProtocol] = []
         self.audited: set[AppliedProtocol] = set()
         """The protocols whose audits have been shown, which a suite does once."""
         self.named: set[str] = set()
         """The protocols that were asked for one by one. Others may be skipped."""
 
-    def name_apart(self, patterns: Iterable[str]) -> None:
+    def name_protocols_apart(self, patterns: Iterable[str]) -> None:
         """Give different protocols different names, among all those that one command asks for."""
         own = []
         for pattern in dict.fromkeys(patterns):
@@ -76,14 +77,14 @@ class Planner:
             if protocol.qualifier and protocol.file and protocol.qualifier != protocol.file.name:
                 self._observer.say(f"{protocol.name} is the one in {protocol.file}.")
 
-    def lending(self, train_on: Sequence[str]) -> "Planner":
-        """Return a planner for one submission, which shares what this one opens."""
-        other = copy.copy(self)
-        other._lenders, other.named = [self._lender(name) for name in train_on], set()
-        return other
+    def with_train_on(self, train_on: Sequence[str]) -> "Planner":
+        """Return a planner for one submission and its `--train-on`. It shares this one's data."""
+        planner = copy.copy(self)
+        planner._train_on, planner.named = [self._training_protocol(n) for n in train_on], set()
+        return planner
 
     def walks(self, name: str, height: int, inputs: tuple[str, ...]) -> Walks:
-        return self.material(name).walks_with(height, inputs)
+        return self.dataset(name).walks_with(height, inputs)
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
         """Return the protocols asked for, each once, or else the default ones."""
@@ -99,29 +100,31 @@ class Planner:
                     self.named.add(first.name)
         return list(chosen.values()) or default_protocols()
 
-    def suit(self, defaults: list[Protocol], description: Description) -> list[Protocol]:
-        """Return the default protocols, with a stand-in where a data set has none to enter."""
+    def defaults_for(self, defaults: list[Protocol], description: Description) -> list[Protocol]:
+        """Return the default protocols. If none of a data set's suits the model, pick another."""
 
-        def entered(protocols: list[Protocol]) -> list[Protocol]:
+        def suitable(protocols: list[Protocol]) -> list[Protocol]:
             return [p for p in protocols if description.roles.keys() & set(p.kind.roles)]
 
-        suited = []
+        chosen = []
         for dataset, entry in {p.dataset: p.entry for p in defaults}.items():
             core = [protocol for protocol in defaults if protocol.dataset == dataset]
-            suited += core if entered(core) else entered(protocols_of(dataset, entry))[:1] or core
-        return suited if entered(suited) else entered(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
+            chosen += core if suitable(core) else suitable(protocols_of(dataset, entry))[:1] or core
+        return chosen if suitable(chosen) else suitable(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
 
     def apply(self, protocol: Protocol) -> AppliedProtocol:
+        """Return a protocol with its split of the data, or raise if that split leaks."""
         if (key := (protocol.id, protocol.name)) not in self._applied:
-            applied = protocol.on(self.material(protocol.dataset))
+            applied = protocol.on(self.dataset(protocol.dataset))
             applied.refuse_leaks()
             self._applied[key] = applied
         return self._applied[key]
 
     def job(self, protocol: Protocol, description: Description) -> Job:
+        """Return the job of a submission on a protocol, or raise `InapplicableError`."""
         applied, cast = self.apply(protocol), protocol.kind.roles_used(description.roles)
         roles = list(dict.fromkeys(cast + [r for role in cast for r in description.needed(role)]))
-        job = Job(applied, self.material(protocol.dataset), roles, {}, {})
+        job = Job(applied, self.dataset(protocol.dataset), roles, {}, {})
         for role in roles:
             traits = description.roles[role]
             if traits.more_inputs and protocol.kind.alters_walks:
@@ -129,27 +132,29 @@ class Planner:
                     f"it makes its own silhouettes, and the model reads {traits.more_inputs[0]}"
                 )
             by_frame = isinstance(protocol.kind, WalkKind) and protocol.kind.reads_frames
-            job.material.check_inputs(traits.inputs, applied.split, by_frame=by_frame)
+            job.dataset.check_inputs(traits.inputs, applied.split, by_frame=by_frame)
         declared = [text for role in roles for text in description.roles[role].trained_on or ()]
         job.notes.extend(self.leaks.refuse_declared(declared, applied))
         for role in roles:
             if description.roles[role].fits:
                 job.fitted_on[role], job.trainings[role] = self._training(job, role, description)
-        self._check_lenders(description)
+        self._check_train_on(description)
         return job
 
     def _qualified(self, protocol: Protocol) -> Protocol:
         return replace(protocol, qualifier=self._qualifiers.get(protocol.id, ""))
 
-    def _lender_for(self, role: str) -> AppliedProtocol | None:
-        return next((one for one in self._lenders if role in one.protocol.kind.trained_roles), None)
+    def _train_on_for(self, role: str) -> AppliedProtocol | None:
+        return next(
+            (one for one in self._train_on if role in one.protocol.kind.trained_roles), None
+        )
 
-    def _check_lenders(self, description: Description) -> None:
+    def _check_train_on(self, description: Description) -> None:
         """Refuse a `--train-on` that nothing would be fitted on."""
         fitted = [role for role, traits in description.roles.items() if traits.fits]
-        for protocol in (lender.protocol for lender in self._lenders):
+        for protocol in (other.protocol for other in self._train_on):
             roles = [role for role in fitted if role in protocol.kind.trained_roles]
-            used = [one.protocol for one in map(self._lender_for, roles) if one]
+            used = [one.protocol for one in map(self._train_on_for, roles) if one]
             if not roles:
                 raise GaitbenchError(
                     f"--train-on {protocol.name} would fit a "
@@ -163,11 +168,12 @@ class Planner:
                 )
 
     def _training(self, job: Job, role: str, description: Description) -> tuple[str, AnyTraining]:
-        applied, traits, lender = job.applied, description.roles[role], self._lender_for(role)
-        source = lender if lender and lender.protocol.id != applied.protocol.id else applied
+        """Return the name of the protocol that a role is fitted on, and its training data."""
+        applied, traits, other = job.applied, description.roles[role], self._train_on_for(role)
+        source = other if other and other.protocol.id != applied.protocol.id else applied
         protocol = source.protocol
-        material = self.material(protocol.dataset)
-        training = protocol.kind.training(material, source.split, role, traits.size[0])
+        dataset = self.dataset(protocol.dataset)
+        training = protocol.kind.training(dataset, source.split, role, traits.size[0])
         if isinstance(training, Training) and isinstance(training.dataset, str):
             validation = self._validation(source, training)
             if validation and self._has_seen_validation(source, role, description):
@@ -188,7 +194,7 @@ class Planner:
         else:
             lent = Split(source.split.train, [])
             by_frame = isinstance(training, Training) and training.frames is not None
-            material.check_inputs(traits.inputs, lent, by_frame=by_frame)
+            dataset.check_inputs(traits.inputs, lent, by_frame=by_frame)
             lead = f"--train-on {protocol.name} fits on its training data"
             self.leaks.refuse_borrowed(source, applied, lead)
             if isinstance(training, Training):
@@ -198,8 +204,8 @@ class Planner:
     def _validation(self, source: AppliedProtocol, training: Training) -> PackedValidation | None:
         protocol = source.protocol
         if (key := (protocol.id, training.rows.tobytes())) not in self._held_out:
-            material = self.material(protocol.dataset)
-            self._held_out[key] = validation_for(protocol, material, training.rows)
+            dataset = self.dataset(protocol.dataset)
+            self._held_out[key] = validation_for(protocol, dataset, training.rows)
         return self._held_out[key]
 
     def _has_seen_validation(
@@ -209,17 +215,17 @@ class Planner:
         declared = [text for traits in used for text in traits.trained_on or ()]
         if declared and (offered := validation_protocol(source.protocol)):
             try:
-                self.leaks.refuse_declared(declared, offered.on(self.material(offered.dataset)))
+                self.leaks.refuse_declared(declared, offered.on(self.dataset(offered.dataset)))
             except LeakError:
                 return True
         return False
 
-    def _lender(self, name: str) -> AppliedProtocol:
+    def _training_protocol(self, name: str) -> AppliedProtocol:
         protocol = self._qualified(one_protocol(name))
         try:
-            lender = protocol.on(self.material(protocol.dataset))
+            other = protocol.on(self.dataset(protocol.dataset))
         except InapplicableError as error:
             raise GaitbenchError(f"Can't train on {protocol.name}: {error}.") from None
-        if not len(lender.split.train):
+        if not len(other.split.train):
             raise GaitbenchError(f"{protocol.name} has no training data. Pick another --train-on.")
-        return lender
+        return other

@@ -1,4 +1,4 @@
-"""Listing and explaining protocols."""
+"""Listing the protocols, and summarising one."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,15 +6,27 @@ from typing import Any
 import pandas as pd
 
 from ..harness.errors import GaitbenchError
+from ..harness.observer import Observer
 from ..protocols.dataset_view import open_dataset_view
 from ..protocols.protocol import Protocol, all_protocols, available, find_protocols, one_protocol
 from ..protocols.split import InapplicableError
-from ..terminal import Terminal
 
 
 @dataclass(frozen=True)
 class ProtocolSummary:
-    """A protocol. Its counts, audit and completeness are there once its data has been added."""
+    """One protocol's definition. It has counts, an audit and marks once its data has been added.
+
+    Attributes:
+        name: The protocol's name, such as `casia-b/lt`.
+        description: What it measures, in a few sentences.
+        definition: Its settings, as in its TOML file.
+        counts: The subjects and walks in its training set, its galleries and its probe sets.
+        audit: What the check for leaks between training and test data found.
+        marks: The words that its board would carry, such as `partial copy`.
+
+    Example:
+        >>> gaitbench.show_protocol("walkers/per-view").counts
+    """
 
     name: str
     description: str
@@ -24,7 +36,7 @@ class ProtocolSummary:
     marks: list[str]
 
 
-def list_protocols(pattern: str | None = None) -> pd.DataFrame:
+def list_protocols(pattern: str | None) -> pd.DataFrame:
     """Return a row for each protocol, or for each that fits a pattern."""
     ready = available()
     rows = [
@@ -43,25 +55,27 @@ def list_protocols(pattern: str | None = None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def show_protocol(name: str, *, quiet: bool = False) -> ProtocolSummary:
-    """Describe one protocol, by its name or its file, with its counts and leak audit."""
-    return summarise(one_protocol(name), quiet=quiet)
-
-
-def summarise(protocol: Protocol, *, quiet: bool = False) -> ProtocolSummary:
+def summarise_protocol(name: str, key: str | None, observer: Observer) -> ProtocolSummary:
+    """Describe the protocol with a name. A `key` picks one of the several in a TOML file."""
+    if key is None:
+        protocol = one_protocol(name)
+    else:
+        found = {protocol.key: protocol for protocol in find_protocols(name)}
+        if key not in found:
+            raise GaitbenchError(f"{name} has no protocol {key}. Pick one of: {', '.join(found)}.")
+        protocol = found[key]
     known = protocol.name, protocol.kind.description, protocol.kind.definition()
     if protocol.dataset not in available():
         advice = f"For counts and the audit, add {protocol.dataset}: gaitbench data add PATH"
         return ProtocolSummary(*known, pd.DataFrame(), [advice], [])
     try:
-        with Terminal(quiet=quiet) as terminal:
-            material = open_dataset_view(protocol.dataset, terminal.progress)
-            applied = protocol.on(material)
+        dataset = open_dataset_view(protocol.dataset, observer.progress)
+        applied = protocol.on(dataset)
     except InapplicableError as error:
         raise GaitbenchError(f"{protocol.name} can't be scored: {error}.") from None
     marks = {
-        "synthetic data": material.synthetic,
-        "composed scenes": material.composed and protocol.kind.in_scenes,
+        "synthetic data": dataset.synthetic,
+        "composed scenes": dataset.composed and protocol.kind.in_scenes,
         "partial copy": not applied.complete(),
         "leaky split": applied.audit.leaky or bool(applied.audit.undeclared),
     }

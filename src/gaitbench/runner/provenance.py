@@ -1,4 +1,4 @@
-"""What is stored beside a score, so that it can be traced, redone and ranked with its like."""
+"""What is stored beside a score, such as the model's identity, its training data and its cost."""
 
 import math
 import platform
@@ -24,6 +24,7 @@ Answers = dict[str, Answer]
 def submission_row(
     engine: Engine, job: Job, answers: Answers, options: dict[str, Any]
 ) -> Submission:
+    """Return the row that identifies a trained model: its code, parameters and training data."""
     model, traits = engine.identity(answers.values()), engine.description.roles[job.roles[0]]
     model_id = fingerprint(traits.name, model.untrained_id, options)
     training_id = engine.training_key(job.trainings) if job.trainings else None
@@ -77,8 +78,9 @@ def _has_undeclared_weights(engine: Engine, role: str, answer: Answer) -> bool:
 
 
 def cost(description: Description, answers: Answers, threads: int | None) -> dict[str, Any]:
+    """Return the model's size, operations and times, and the hardware that they were taken on."""
     fits = _fits(answers)
-    figures: dict[str, Any] = {
+    costs: dict[str, Any] = {
         "parameters": sum(answer.status.parameters or 0 for answer in answers.values()) or None,
         "inputs": sorted({name for role in answers for name in description.roles[role].inputs}),
         "training_seconds": sum(fit.seconds for fit in fits.values()) if fits else None,
@@ -86,22 +88,23 @@ def cost(description: Description, answers: Answers, threads: int | None) -> dic
     for role, answer in answers.items():
         form, inputs = answer.spec, answer.inputs
         if isinstance(inputs, ClipInputs):
-            figures["seconds_a_frame"] = answer.seconds() / inputs.frames
+            costs["seconds_a_frame"] = answer.seconds() / inputs.frames
         else:
-            figures["flops_a_walk"] = form.flops
-            figures["seconds_a_walk"] = answer.seconds() / len(inputs.keys)
+            costs["flops_a_walk"] = form.flops
+            costs["seconds_a_walk"] = answer.seconds() / len(inputs.keys)
         if role == "recognizer":
-            figures |= {
+            costs |= {
                 "embedding_shape": list(form.shape),
                 "embedding_size": math.prod(form.shape),
             }
-        figures["hardware"], figures["precision"] = form.hardware, description.roles[role].precision
+        costs["hardware"], costs["precision"] = form.hardware, description.roles[role].precision
         if threads and answer.status.device == "cpu":
-            figures["hardware"] += f", {counted(threads, 'thread')}"
-    return {name: figure for name, figure in figures.items() if figure is not None}
+            costs["hardware"] += f", {counted(threads, 'thread')}"
+    return {name: value for name, value in costs.items() if value is not None}
 
 
 def curves(answers: Answers) -> Curves:
+    """Return the training curves that the fits logged."""
     fits = _fits(answers)
     return {
         f"{role} {name}" if len(fits) > 1 else name: points
@@ -111,6 +114,7 @@ def curves(answers: Answers) -> Curves:
 
 
 def versions(libraries: dict[str, str] | None = None) -> dict[str, str]:
+    """Return gaitbench's version. With a model's `libraries`, add those and Python's."""
     own = {"gaitbench": version("gaitbench")}
     return own if libraries is None else own | {"python": platform.python_version()} | libraries
 

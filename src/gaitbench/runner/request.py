@@ -1,8 +1,9 @@
-"""What is asked of a submission, and what comes of it."""
+"""What a run is asked to do, and the report of what it did."""
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,13 @@ from ..harness.results.report.documents import submission_document
 from ..harness.results.report.formatting import parameters_text
 
 RERANKED = {"re-ranking": "k-reciprocal"}
+ALL_PROTOCOLS = "*"
+"""The key in `RunReport.failed` of a failure that belongs to no single protocol."""
 
 
 @dataclass(frozen=True)
 class RunRequest:
-    """`needs` override those that the submission declares."""
+    """One submission with its parameters, and the protocols and seeds to run it on."""
 
     submission: str | Path
     protocols: Sequence[str] = ()
@@ -27,38 +30,46 @@ class RunRequest:
     seeds: int = 1
     train_on: Sequence[str] = ()
     needs: Needs = field(default_factory=Needs)
+    """They override those that the submission declares."""
     rerank: bool = False
-    predicts: Sequence[str] = ()
-    """For `predict`: its words that name the data and the file to write."""
+    predict_arguments: Sequence[str] = ()
+    """Only for `predict`: the command's arguments that name the data and the file to write."""
 
     def __post_init__(self) -> None:
         redacted(self.parameters)  # From now on, its secrets are hidden wherever they appear.
 
     @property
     def options(self) -> dict[str, Any]:
-        """What makes it another submission, though the model is never told."""
+        """The settings that are part of the submission's id, but are not given to the model."""
         return RERANKED if self.rerank else {}
 
     @property
     def label(self) -> str:
+        """The name and settings by which messages refer to this request."""
         settings = redacted(parameters_text(redacted({**self.parameters, **self.options})))
-        return Path(self.submission).stem + f" ({settings})" * bool(settings)
+        name = Path(self.submission).stem
+        return f"{name} ({settings})" if settings else name
 
     def command(self, protocols: Sequence[str]) -> str:
         """Return the command that scores it on some protocols."""
-        words = ["gaitbench", "predict" if self.predicts else "submit", str(self.submission)]
-        words += self.predicts or [word for name in protocols for word in ("-p", name)]
+        if self.predict_arguments:
+            words = ["gaitbench", "predict", str(self.submission), *self.predict_arguments]
+        else:
+            words = ["gaitbench", "submit", str(self.submission)]
+            words += [word for name in protocols for word in ("-p", name)]
         for name, value in sorted(redacted(self.parameters).items()):
             words += ["--set", f"{name}={value if _is_plain(value) else repr(value)}"]
         words += [word for name in self.train_on for word in ("--train-on", name)]
-        words += ["--seeds", str(self.seeds)] if self.seeds > 1 else []
-        words += ["--rerank"] * self.rerank
+        if self.seeds > 1:
+            words += ["--seeds", str(self.seeds)]
+        if self.rerank:
+            words.append("--rerank")
         return shlex.join(map(redacted, words))
 
 
 @dataclass(frozen=True)
 class ExecutionOptions:
-    """Where orders are carried out, and whether they may use the cache."""
+    """Where submissions run, and whether they may use the cache."""
 
     workers: int | None = None
     address: str | None = None
@@ -69,23 +80,37 @@ class ExecutionOptions:
 
 @dataclass
 class RunReport:
-    """What came of an order: entries, and a reason for each protocol that has none."""
+    """What happened to one submission: its results, and the reason for each protocol that has none.
+
+    `submit`, `score` and `run` give it to their `on_report` function, even if they then raise.
+
+    Attributes:
+        name: The submission's name.
+        entries: An entry for each protocol that was scored. `list_entries` describes them.
+        skipped: The reason for each protocol that does not suit the submission, by its name.
+        failed: The error of each protocol that failed, by its name. `"*"` stands for all of them.
+        planned: After a dry run, a row for each protocol and seed.
+        written: After `predict`, the files that were written.
+
+    Example:
+        >>> gaitbench.submit("gei", "walkers/*", on_report=lambda report: print(report.skipped))
+    """
 
     name: str
     entries: list[Entry] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     failed: dict[str, GaitbenchError] = field(default_factory=dict)
     planned: list[dict[str, Any]] = field(default_factory=list)
-    """From a dry run: a row for each protocol and seed."""
     written: list[Path] = field(default_factory=list)
-    """From `predict`."""
 
     def document(self) -> dict[str, Any]:
+        """Return the object that `--json` prints."""
         failed = {protocol: redacted(str(error)) for protocol, error in self.failed.items()}
         document = submission_document(self.name, self.entries)
         return document | {"skipped": self.skipped, "failed": failed}
 
     def raise_failures(self) -> None:
+        """Raise one `GaitbenchError` with every failure, or if nothing was done at all."""
         if self.failed:
             errors = list(self.failed.values())
             text = "\n\n".join(dict.fromkeys(map(str, errors)))
@@ -93,6 +118,23 @@ class RunReport:
         if not (self.entries or self.planned or self.written):
             reasons = "".join(f"\n  - {name}: {why}." for name, why in self.skipped.items())
             raise GaitbenchError(f"Nothing was scored.{reasons}\nPick a protocol with -p.")
+
+
+OnResult = Callable[[Entry], object]
+OnReport = Callable[[RunReport], object]
+
+
+@contextmanager
+def reporting(name: str, on_report: OnReport | None) -> Iterator[RunReport]:
+    """Yield a report to fill in. Then pass it to `on_report`, and raise if anything failed."""
+    report = RunReport(name)
+    try:
+        yield report
+    except GaitbenchError as error:
+        report.failed[ALL_PROTOCOLS] = error
+    if on_report:
+        on_report(report)
+    report.raise_failures()
 
 
 def _is_plain(value: Any) -> bool:
@@ -104,4 +146,5 @@ def _is_plain(value: Any) -> bool:
 
 
 def listed(names: str | Path | Sequence[str]) -> list[str]:
+    """Return one name, or several, as a list."""
     return [str(names)] if isinstance(names, str | Path) else list(map(str, names))

@@ -13,47 +13,34 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COLUMNS = ["id", "batch", "name", "parameters", "state", "doing", "scored", "failed", "skipped"]
-_COLUMNS += ["started", "heard", "host", "command"]
+_COLUMNS += ["started", "heard", "host", "command", "cancelling"]
 
 
-def status(name: str | None = None, *, everything: bool = False) -> "pd.DataFrame":
-    """Return a row for each run under way, and for those of the latest command.
-
-    `name` is a run's id, a batch's id or a submission's name.
-    """
+def status_table(name: str | None, everything: bool) -> "pd.DataFrame":
+    """Return a row for each run with a name, or else for those under way and the latest batch."""
     import pandas as pd
 
-    rows = [attempt.model_dump() for attempt in chosen_attempts(name, everything)]
-    return pd.DataFrame(rows, columns=_COLUMNS)
-
-
-def chosen_attempts(name: str | None, everything: bool) -> list[Attempt]:
     attempts = find_attempts(name) if name else load_attempts()
     if not (name or everything) and attempts:
         batches = {attempts[0].batch, *(one.batch for one in attempts if one.state in UNDER_WAY)}
         attempts = [one for one in attempts if one.batch in batches]
-    return attempts[::-1]
+    return pd.DataFrame([one.model_dump() for one in reversed(attempts)], columns=_COLUMNS)
 
 
-def logs(name: str) -> str:
-    """Return what a run has printed: the one with this id, or the latest of this name."""
-    return "".join(load_output(find_attempts(name)[0].id))
-
-
-def follow(name: str) -> Iterator[str]:
-    """Yield a run's output as it comes, until the run is over."""
+def read_output(name: str, *, follow: bool) -> Iterator[str]:
+    """Yield the pieces of a run's output. With `follow`, wait for more until the run ends."""
     attempt, read = find_attempts(name)[0].id, 0
     while True:
-        over = find_attempts(attempt)[0].state not in UNDER_WAY
+        last = not follow or find_attempts(attempt)[0].state not in UNDER_WAY
         pieces = load_output(attempt, start=read)
         read += len(pieces)
         yield from pieces
-        if over:
+        if last:
             return
         time.sleep(1)
 
 
-def cancel(name: str) -> list[str]:
+def cancel_runs(name: str) -> list[str]:
     """Ask the runs with this id, batch or name to stop, and return their ids."""
     under_way = [attempt for attempt in find_attempts(name) if attempt.state in UNDER_WAY]
     # With a shared database, some may be a colleague's.

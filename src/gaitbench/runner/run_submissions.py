@@ -1,4 +1,4 @@
-"""Carrying out any number of orders as one pool of work."""
+"""Running any number of submissions on one set of workers."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -9,79 +9,85 @@ from ..harness.execution.backends import start_backend
 from ..harness.execution.cache.size_limit import trim
 from ..harness.execution.driver_lock import driver_lock, run_in_threads
 from ..harness.observer import Observer
-from ..harness.results.entries import Entry
 from ..harness.results.mlflow.mirror import Mirror
 from ..harness.results.run_log import RunLog
 from .competitions.planner import PredictionPlanner
 from .planning import Planner
-from .request import ExecutionOptions, RunReport, RunRequest
+from .request import ExecutionOptions, OnResult, RunReport, RunRequest
 from .submission_run import SubmissionRun
 
-CLEANING_SECONDS = 3.0
+CLEANUP_SECONDS = 3.0
 
 
 def run_submissions(
-    orders: Sequence[tuple[RunRequest, RunReport]],
-    venue: ExecutionOptions,
+    requests: Sequence[tuple[RunRequest, RunReport]],
+    options: ExecutionOptions,
     observer: Observer,
-    show: Callable[[Entry], None] = lambda entry: None,
+    on_result: OnResult | None = None,
     *,
     dry_run: bool = False,
-    errand: PredictionPlanner | None = None,
+    prediction: PredictionPlanner | None = None,
 ) -> None:
-    """Fill in each order's report. A result is stored, and shown, as soon as it is known.
+    """Fill in each request's report. Each result is stored and given to `on_result` at once.
 
-    With an `errand`, that is done in place of scoring.
+    A `dry_run` only plans. With a `prediction`, its file is written and nothing is scored.
     """
-    journal, planner = RunLog(observer), errand or Planner(observer)
-    planner.name_apart(name for order, _ in orders for name in (*order.protocols, *order.train_on))
-    candidates = []
-    for order, report in orders:
-        prefix = f"{order.label}: " * (len(orders) > 1)
-        diary = journal.open(order.label, order.command(order.protocols), prefix)
-        candidates.append(SubmissionRun(order, report, venue, diary))
+    run_log, planner = RunLog(observer), prediction or Planner(observer)
+    planner.name_protocols_apart(
+        name for request, _ in requests for name in (*request.protocols, *request.train_on)
+    )
+    runs = []
+    for request, report in requests:
+        prefix = f"{request.label}: " if len(requests) > 1 else ""
+        log = run_log.open(request.label, request.command(request.protocols), prefix)
+        runs.append(SubmissionRun(request, report, options, log))
     with ExitStack() as stack:
         if not dry_run:
-            stack.enter_context(journal)
+            stack.enter_context(run_log)
         with driver_lock():
-            candidates = [candidate for candidate in candidates if candidate.prepare(planner)]
-        if not candidates:
+            runs = [run for run in runs if run.prepare(planner)]
+        if not runs:
             return
         work: Callable[[SubmissionRun], None] = SubmissionRun.preview
-        if errand:
+        if prediction:
             stack.callback(trim)
-            work = partial(SubmissionRun.predict, errand=errand)
+            work = partial(SubmissionRun.predict, prediction=prediction)
         elif not dry_run:
             mirror = stack.enter_context(Mirror(observer))
-            stack.push(journal)  # The attempts end first, so that all their output is mirrored.
+            stack.push(run_log)  # End the log first, so that MLflow gets all the output.
             stack.callback(trim)
             trim()
 
-            def stored() -> None:
+            def after_storing() -> None:
                 mirror.nudge()
                 trim()
 
-            work = partial(SubmissionRun.compete, journal=journal, stored=stored, show=show)
-        eager = len(orders) == 1 and not dry_run
-        force = stack.enter_context(
-            start_backend(venue.workers, venue.address, observer, eager=eager)
+            work = partial(
+                SubmissionRun.score,
+                run_log=run_log,
+                after_storing=after_storing,
+                on_result=on_result,
+            )
+        eager = len(requests) == 1 and not dry_run
+        backend = stack.enter_context(
+            start_backend(options.workers, options.address, observer, eager=eager)
         )
-        candidates = [candidate for candidate in candidates if candidate.enrol(force)]
-        if force.parallel:
-            _in_threads(candidates, work)
+        runs = [run for run in runs if run.request_workers(backend)]
+        if backend.parallel:
+            _in_threads(runs, work)
         else:
-            for candidate in candidates:
-                work(candidate)
+            for run in runs:
+                work(run)
 
 
-def _in_threads(candidates: list[SubmissionRun], work: Callable[[SubmissionRun], None]) -> None:
+def _in_threads(runs: list[SubmissionRun], work: Callable[[SubmissionRun], None]) -> None:
     try:
-        run_in_threads([partial(work, candidate) for candidate in candidates])
+        run_in_threads([partial(work, run) for run in runs])
     except BaseException:
-        for candidate in candidates:
-            candidate.interrupt()
-        # Long enough to commit what has arrived. A thread that is scoring has nothing to lose.
-        deadline = time.monotonic() + CLEANING_SECONDS
-        while time.monotonic() < deadline and any(not one.closed for one in candidates):
+        for run in runs:
+            run.interrupt()
+        # Give the threads time to cache the outputs that have arrived. Scoring can be redone.
+        deadline = time.monotonic() + CLEANUP_SECONDS
+        while time.monotonic() < deadline and any(not one.closed for one in runs):
             time.sleep(0.02)
         raise

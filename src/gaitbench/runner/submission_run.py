@@ -1,4 +1,4 @@
-"""One order on its way: planned, run in lanes, and recorded."""
+"""One submission's run: planning its jobs, scoring them in threads, and storing the results."""
 
 import traceback
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from itertools import count, product, takewhile
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..harness.errors import GaitbenchError
 from ..harness.execution.driver_lock import driver_lock, run_in_threads, waiting
@@ -22,7 +22,7 @@ from ..harness.redaction import remember_secrets_in
 from ..harness.results.board_identity import why_apart
 from ..harness.results.db.database import with_retries
 from ..harness.results.db.tables import Board, Submission
-from ..harness.results.entries import Entry, load_entries
+from ..harness.results.entries import load_entries
 from ..harness.results.recording import RunInfo, record_seeds, scored
 from ..harness.results.rows import ScoredRun
 from ..harness.results.run_log import RunLog, RunLogger
@@ -32,51 +32,52 @@ from . import boards, dry_run, provenance
 from .built_ins import locate
 from .competitions.planner import PredictionPlanner
 from .planning import Job, Planner
-from .request import ExecutionOptions, RunReport, RunRequest
+from .request import ALL_PROTOCOLS, ExecutionOptions, OnResult, RunReport, RunRequest
 
-EVERYTHING = "*"
-
-Aim = TypeVar("Aim")
+Target = TypeVar("Target")
 
 
 class SubmissionRun:
-    """Whatever goes wrong ends up in its report, and stops no other candidate."""
+    """One request while it runs. Every failure goes into its report, and stops no other request.
+
+    Call `prepare`, then `request_workers`, and then one of `score`, `preview` and `predict`.
+    """
 
     def __init__(
-        self, order: RunRequest, report: RunReport, venue: ExecutionOptions, diary: RunLogger
+        self, request: RunRequest, report: RunReport, options: ExecutionOptions, log: RunLogger
     ) -> None:
-        self._order, self._report, self._venue, self._diary = order, report, venue, diary
+        self._request, self._report, self._options, self._log = request, report, options, log
         self._chosen: list[Protocol] = []
         self._pool: WorkerPool | None = None
         self._scored: dict[str, dict[int, tuple[Submission, ScoredRun]]] = defaultdict(dict)
         self._interrupted = self.closed = False
 
     def prepare(self, shared: Planner) -> bool:
-        """Do what needs no worker. Return whether there is more to do."""
-        order = self._order
-        with self._noting(None):
-            if order.seeds < 1:
-                raise GaitbenchError(f"Can't run {order.seeds} seeds. Ask for 1 or more.")
-            self._source = Source.read(locate(order.submission), dict(order.parameters))
+        """Read the submission and choose its protocols. Return whether any is left to run."""
+        request = self._request
+        with self._catching_failures(None):
+            if request.seeds < 1:
+                raise GaitbenchError(f"Can't run {request.seeds} seeds. Ask for 1 or more.")
+            self._source = Source.read(locate(request.submission), dict(request.parameters))
             remember_secrets_in(self._source.path)
-            self._planner = shared.lending(order.train_on)
-            for protocol in self._planner.choose(order.protocols):
-                with self._noting(protocol):
+            self._planner = shared.with_train_on(request.train_on)
+            for protocol in self._planner.choose(request.protocols):
+                with self._catching_failures(protocol):
                     self._planner.apply(protocol)
                     self._chosen.append(protocol)
         if not self._chosen:
-            self._conclude()
+            self._finish()
         return bool(self._chosen)
 
-    def enrol(self, force: Backend) -> bool:
-        """Ask for workers. Return whether there can be any."""
-        self._parallel = force.parallel
-        with self._noting(None):
-            needs = self._order.needs.over(declared_needs(self._source.code))
-            self._pool = force.pool(self._source, needs, self._diary)
-            self._diary.on_cancel = self._pool.cancel
+    def request_workers(self, backend: Backend) -> bool:
+        """Ask for workers that meet the submission's needs. Return whether there can be any."""
+        self._parallel = backend.parallel
+        with self._catching_failures(None):
+            needs = self._request.needs.over(declared_needs(self._source.code))
+            self._pool = backend.pool(self._source, needs, self._log)
+            self._log.on_cancel = self._pool.cancel
         if not self._pool:
-            self._conclude()
+            self._finish()
         return bool(self._pool)
 
     def interrupt(self) -> None:
@@ -91,106 +92,113 @@ class SubmissionRun:
 
     def preview(self) -> None:
         """Report what would be done, and how much of it is in the cache."""
-        with self._under_way():
+        with self._running():
             engine, jobs = self._plan(self._board)
             with closing(engine):
-                for (job, _), seed in product(jobs, range(self._order.seeds)):
-                    with self._noting(job.applied.protocol):
-                        self._report.planned.append(dry_run.preview(engine, job, seed))
+                for (job, _), seed in product(jobs, range(self._request.seeds)):
+                    with self._catching_failures(job.applied.protocol):
+                        row = dry_run.preview(engine, job, seed)
+                        self._report.planned.append({"submission": self._request.label} | row)
 
-    def compete(
-        self, journal: RunLog, stored: Callable[[], None], show: Callable[[Entry], None]
+    def score(
+        self, run_log: RunLog, after_storing: Callable[[], None], on_result: OnResult | None
     ) -> None:
-        """Score every protocol and seed. Those that don't share their fits run side by side."""
+        """Score every protocol and seed. Jobs that share their fits run in one thread, in turn."""
 
         def run(engine: Engine, seed: int, jobs: list[tuple[Job, Board]]) -> None:
-            with driver_lock(), self._noting(None), closing(engine):
+            with driver_lock(), self._catching_failures(None), closing(engine):
                 for job, board in jobs:
-                    with self._noting(job.applied.protocol):
+                    with self._catching_failures(job.applied.protocol):
                         if job.name not in self._report.failed:
                             self._score(engine, job, seed)
-                            results = self._record(job, board, journal)
-                            stored()
-                            if len(results) == self._order.seeds:
-                                self._announce(job, results, show)
+                            results = self._record(job, board, run_log)
+                            after_storing()
+                            if len(results) == self._request.seeds:
+                                self._announce(job, results, on_result)
                 engine.pool.driver_threads -= 1
 
-        with self._under_way():
+        with self._running():
             engine, jobs = self._plan(self._board)
-            alike: dict[str, list[tuple[Job, Board]]] = defaultdict(list)
+            by_training: dict[str, list[tuple[Job, Board]]] = defaultdict(list)
             for job, board in jobs:
-                with self._noting(job.applied.protocol):
-                    alike[engine.training_key(job.trainings)].append((job, board))
-            groups = product(alike.values(), range(self._order.seeds))
-            lanes = [partial(run, engine.for_thread(), seed, group) for group, seed in groups]
-            engine.pool.driver_threads = len(lanes)
+                with self._catching_failures(job.applied.protocol):
+                    by_training[engine.training_key(job.trainings)].append((job, board))
+            groups = product(by_training.values(), range(self._request.seeds))
+            tasks = [partial(run, engine.for_thread(), seed, group) for group, seed in groups]
+            engine.pool.driver_threads = len(tasks)
             if self._parallel:
                 with waiting():
-                    run_in_threads(lanes)
+                    run_in_threads(tasks)
             else:
-                for lane in lanes:
+                for lane in tasks:
                     lane()
 
-    def predict(self, errand: PredictionPlanner) -> None:
-        """Write what it makes of probes that have no labels. No result is stored."""
-        with self._under_way():
-            engine, jobs = self._plan(lambda job, _: self._diary.say(errand.sentence(job)))
+    def predict(self, prediction: PredictionPlanner) -> None:
+        """Write the predictions for probes that have no labels. No result is stored."""
+        with self._running():
+            engine, jobs = self._plan(lambda job, _: self._log.say(prediction.describe_job(job)))
             with closing(engine):
                 for job, _ in jobs:
-                    with self._noting(job.applied.protocol):
-                        rerank = self._order.rerank
-                        entrant = ModelRunner(engine, job.trainings, 0, job.name, rerank=rerank)
-                        self._report.written.append(errand.deliver(job, entrant))
+                    with self._catching_failures(job.applied.protocol):
+                        rerank = self._request.rerank
+                        model = ModelRunner(engine, job.trainings, 0, job.name, rerank=rerank)
+                        self._report.written.append(prediction.write_predictions(job, model))
 
     @contextmanager
-    def _under_way(self) -> Iterator[None]:
+    def _running(self) -> Iterator[None]:
         with closing(self):
-            with driver_lock(), self._noting(None):
+            with driver_lock(), self._catching_failures(None):
                 yield
-            self._conclude()
+            self._finish()
 
     def _plan(
-        self, announce: Callable[[Job, Description], Aim]
-    ) -> tuple[Engine, list[tuple[Job, Aim]]]:
-        order, planner, diary = self._order, self._planner, self._diary
+        self, announce: Callable[[Job, Description], Target]
+    ) -> tuple[Engine, list[tuple[Job, Target]]]:
+        """Load the model, and return its engine and each job with what `announce` gave for it."""
+        request, planner, log = self._request, self._planner, self._log
         assert self._pool
-        settings: dict[str, Any] = {"fresh": self._venue.fresh, "reuse": self._venue.reuse}
         engine = Engine(
-            self._source, self._pool, planner.walks, diary, needs=order.needs, **settings
+            self._source,
+            self._pool,
+            planner.walks,
+            log,
+            needs=request.needs,
+            fresh=self._options.fresh,
+            reuse=self._options.reuse,
         )
         description, jobs = engine.description, []
-        self._report.name = diary.attempt.name = list(description.roles.values())[-1].name
-        diary.attempt.state = "running"
-        diary.attempt.parameters = {
+        self._report.name = log.attempt.name = list(description.roles.values())[-1].name
+        log.attempt.state = "running"
+        log.attempt.parameters = {
             name: value
             for name, value in description.parameters.items()
-            if name in order.parameters
+            if name in request.parameters
         }
-        diary.say(f"Plan: {self._report.name}, in {self._pool.summary}.")
+        log.say(f"Plan: {self._report.name}, in {self._pool.summary}.")
         for protocol in (
-            self._chosen if order.protocols else planner.suit(self._chosen, description)
+            self._chosen if request.protocols else planner.defaults_for(self._chosen, description)
         ):
-            with self._noting(protocol):
+            with self._catching_failures(protocol):
                 job = planner.job(protocol, description)
-                if order.rerank and job.roles[0] != "recognizer":
+                if request.rerank and job.roles[0] != "recognizer":
                     raise InapplicableError("--rerank needs a recognizer's embeddings")
                 jobs.append((job, announce(job, description)))
         return engine, jobs
 
     def _board(self, job: Job, description: Description) -> Board:
         board = boards.job_board(job, description)
-        untold = job.applied not in self._planner.audited
+        first_time = job.applied not in self._planner.audited
         self._planner.audited.add(job.applied)
-        self._diary.say(dry_run.sentence(job, board, self._order.seeds, audit=untold))
+        self._log.say(dry_run.describe_job(job, board, self._request.seeds, audit=first_time))
         return board
 
     def _score(self, engine: Engine, job: Job, seed: int) -> None:
         protocol = job.applied.protocol
-        label = job.name + (f", seed {seed}" if self._order.seeds > 1 else "")
-        entrant = ModelRunner(engine, job.trainings, seed, label, rerank=self._order.rerank)
-        card = protocol.kind.evaluate(job.material, job.applied.split, entrant)
+        label = job.name + (f", seed {seed}" if self._request.seeds > 1 else "")
+        model = ModelRunner(engine, job.trainings, seed, label, rerank=self._request.rerank)
+        card = protocol.kind.evaluate(job.dataset, job.applied.split, model)
         card.notes += job.notes
-        answers = entrant.answers
+        answers = model.answers
         history = provenance.training_history(job, engine, answers)
         run = RunInfo(
             protocol=job.name,
@@ -199,19 +207,19 @@ class SubmissionRun:
             training_kinds=history.kinds,
             command=self._command(protocol),
             cost=provenance.cost(engine.description, answers, engine.pool.threads)
-            | {"own_distances": entrant.own_distances},
+            | {"own_distances": model.own_distances},
             versions=provenance.versions(engine.identity(answers.values()).libraries),
             curves=provenance.curves(answers),
-            attempt_id=self._diary.attempt.id,
+            attempt_id=self._log.attempt.id,
             lent=any(name != job.name for name in job.fitted_on.values()),
             weights_digest=provenance.weights_digest(answers),
             output_summary=provenance.output_summary(answers),
         )
-        submission = provenance.submission_row(engine, job, answers, self._order.options)
+        submission = provenance.submission_row(engine, job, answers, self._request.options)
         engine.pool.check()
         self._scored[job.name][seed] = submission, scored(run, card)
 
-    def _record(self, job: Job, board: Board, journal: RunLog) -> list[str]:
+    def _record(self, job: Job, board: Board, run_log: RunLog) -> list[str]:
         """Store the seeds that are scored, up to the first that isn't. Return their results.
 
         An earlier seed may show that the model has changed, so a later one never goes before it.
@@ -222,30 +230,32 @@ class SubmissionRun:
             submission, run = done[seed]
             models.setdefault(submission.id, (submission, []))[1].append(run)
         results = []
-        boards.identify_old_boards(job, board, self._diary.progress)
+        boards.identify_old_boards(job, board, self._log.progress)
         with waiting():
             with suppress(GaitbenchError):
-                journal.write()  # So that MLflow gets the output up to here.
+                run_log.write()  # So that MLflow gets the output up to here.
             for submission, runs in models.values():
                 recorded = with_retries(partial(record_seeds, submission, board, runs))
                 results += recorded.results
                 if recorded.change:
-                    self._diary.say(f"{job.name}: {recorded.change}")
+                    self._log.say(f"{job.name}: {recorded.change}")
         return results
 
-    def _announce(self, job: Job, results: list[str], show: Callable[[Entry], None]) -> None:
+    def _announce(self, job: Job, results: list[str], on_result: OnResult | None) -> None:
+        """Add a job's stored results to the report, once all its seeds are scored."""
         del self._scored[job.name]
-        self._diary.attempt.scored = [*self._diary.attempt.scored, job.name]
+        self._log.attempt.scored = [*self._log.attempt.scored, job.name]
         for entry in with_retries(lambda: load_entries(results=results)):
             entry.first.protocol = job.name  # It may have been stored under another copy's name.
             self._report.entries.append(entry)
             with_retries(lambda: entry.details)  # noqa: B023 (it is called at once)
             if apart := with_retries(partial(why_apart, entry.board)):
-                self._diary.say(f"{job.name}: {apart}")
-            show(entry)
+                self._log.say(f"{job.name}: {apart}")
+            if on_result:
+                on_result(entry)
 
-    def _conclude(self) -> None:
-        report, attempt = self._report, self._diary.attempt
+    def _finish(self) -> None:
+        report, attempt = self._report, self._log.attempt
         places = {protocol.name: place for place, protocol in enumerate(self._chosen)}
         report.entries.sort(key=lambda entry: places.get(entry.first.protocol, 0))
         if attempt.state != "cancelled" and not self._interrupted:
@@ -253,10 +263,10 @@ class SubmissionRun:
             attempt.state = "done" if done else "failed"
 
     @contextmanager
-    def _noting(self, protocol: Protocol | None) -> Iterator[None]:
+    def _catching_failures(self, protocol: Protocol | None) -> Iterator[None]:
         """Put a failure in the report, under a protocol or under all, so that the rest goes on."""
-        report, attempt = self._report, self._diary.attempt
-        name = protocol.name if protocol else EVERYTHING
+        report, attempt = self._report, self._log.attempt
+        name = protocol.name if protocol else ALL_PROTOCOLS
         try:
             yield
         except CancelledError:
@@ -272,34 +282,37 @@ class SubmissionRun:
                 and name not in self._planner.named
             ):
                 report.skipped[name] = str(error)
-                self._diary.say(f"  Skipping {name}: {error}.")
+                self._log.say(f"  Skipping {name}: {error}.")
             else:
                 report.failed[name] = self._explained(error, protocol)
-                self._diary.overheard(f"{report.failed[name]}\n")
+                self._log.overheard(f"{report.failed[name]}\n")
         finally:
-            self._diary.rest()
+            self._log.rest()
             attempt.skipped = dict(report.skipped)
             attempt.failed = {name: str(error) for name, error in report.failed.items()}
 
     def _explained(self, error: Exception, protocol: Protocol | None) -> GaitbenchError:
+        """Return any exception as an error that tells the user what to do next."""
         cause: BaseException | None = error.__cause__
         if isinstance(error, InapplicableError) and protocol:
-            text = f"Can't {'run' if self._order.predicts else 'score'} {protocol.name}: {error}."
+            verb = "run" if self._request.predict_arguments else "score"
+            text = f"Can't {verb} {protocol.name}: {error}."
         elif isinstance(error, ModelError) and protocol:
-            debug = f" To debug it: {self._command(protocol)} --workers 0"
-            text = f"{error}\nFinished walks are kept.{debug * (self._venue.workers != 0)}"
+            text = f"{error}\nFinished walks are kept."
+            if self._options.workers != 0:
+                text += f" To debug it: {self._command(protocol)} --workers 0"
         elif isinstance(error, GaitbenchError):
             return error
         elif isinstance(error, OSError):
-            text = f"{error.filename or home()}: {error.strerror or error}. Mend that, and run the "
+            text = f"{error.filename or home()}: {error.strerror or error}. Fix that, and run the "
             text += "command again: finished work is kept."
         else:
             text, cause = f"gaitbench itself failed: {error!r}. Please report it, with ", error
-            text += f"the output of: gaitbench logs {self._diary.attempt.id}"
-            self._diary.overheard("".join(traceback.format_exception(error)))
+            text += f"the output of: gaitbench logs {self._log.attempt.id}"
+            self._log.overheard("".join(traceback.format_exception(error)))
         failure = GaitbenchError(text)
         failure.__cause__ = cause
         return failure
 
     def _command(self, protocol: Protocol) -> str:
-        return self._order.command([str(protocol.file or protocol.name)])
+        return self._request.command([str(protocol.file or protocol.name)])

@@ -1,4 +1,4 @@
-"""Suites: submissions, parameter grids, protocols and seeds, run as one pool of work."""
+"""Reading and running a suite: a TOML file of submissions, parameter grids, protocols and seeds."""
 
 import math
 import os
@@ -14,18 +14,20 @@ from ..harness.errors import GaitbenchError
 from ..harness.files.toml_file import problems_error, problems_in, read_toml
 from ..harness.hashing import fingerprint
 from ..harness.identity.libraries import BUILT_INS
+from ..harness.observer import Observer
 from ..harness.plugin.needs import Needs
+from ..harness.results.entries import Entry, title
 from ..harness.results.report.documents import tidy
-from ..terminal import Terminal
+from ..harness.results.report.formatting import score_text
 from .built_ins import built_ins
-from .request import ExecutionOptions, RunReport, RunRequest
+from .request import ExecutionOptions, OnReport, RunReport, RunRequest
 from .run_submissions import run_submissions
 
-MOST_ORDERS = 1000
+MAX_SUBMISSIONS = 1000
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
-class _Shared(BaseModel):
+class _SharedKeys(BaseModel):
     """The keys that may stand at the top of the file too, for every run."""
 
     model_config = ConfigDict(extra="forbid")
@@ -37,74 +39,76 @@ class _Shared(BaseModel):
     rerank: bool = False
 
 
-class _Run(_Shared):
+class _Run(_SharedKeys):
+    """One `[[runs]]` table."""
+
     submission: Names = Field(min_length=1)
     set: dict[str, Any] = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
 
 
-class _Suite(_Shared):
+class _Suite(_SharedKeys):
+    """A whole suite file."""
+
     description: str = ""
     runs: list[_Run] = Field(min_length=1)
 
 
-def run(
+def run_suite(
     suite: str | Path,
+    options: ExecutionOptions,
+    observer: Observer,
     *,
-    workers: int | None = None,
-    address: str | None = None,
-    fresh: bool = False,
-    reuse: bool = False,
-    dry_run: bool = False,
-    quiet: bool = False,
+    dry_run: bool,
+    on_report: OnReport | None,
 ) -> pd.DataFrame:
-    """Run a suite file or a built-in suite. Return a row for each submission, protocol and metric.
+    """Run every submission of a suite. Return the scores, or with `dry_run` the plan."""
 
-    With `dry_run`, return the plan and what is cached. If some submissions fail, the others are
-    scored and stored, and then GaitbenchError is raised.
-    """
-    orders = [(order, RunReport(order.label)) for order in read_suite(suite)]
-    with Terminal(quiet=quiet) as terminal:
-        run_submissions(
-            orders, ExecutionOptions(workers, address, fresh, reuse), terminal, dry_run=dry_run
-        )
-    raise_failures(orders)
-    return plan_table(orders) if dry_run else tidy([e for _, r in orders for e in r.entries])
+    def say_headline(entry: Entry) -> None:
+        metric, board = entry.headline[0], title(entry.board, entry.first.protocol)
+        observer.say(f"{entry.submission.name} on {board}: {metric} {score_text(entry, metric)}")
+
+    runs = [(request, RunReport(request.label)) for request in read_suite(suite)]
+    run_submissions(runs, options, observer, say_headline, dry_run=dry_run)
+    reports = [report for _, report in runs]
+    if on_report:
+        for report in reports:
+            on_report(report)
+    _raise_failures(runs)
+    if dry_run:
+        return pd.DataFrame([row for report in reports for row in report.planned], dtype=object)
+    return tidy([entry for report in reports for entry in report.entries])
 
 
-def plan_table(orders: Sequence[tuple[RunRequest, RunReport]]) -> pd.DataFrame:
-    rows = [{"submission": order.label} | row for order, done in orders for row in done.planned]
-    return pd.DataFrame(rows, dtype=object)
-
-
-def raise_failures(orders: Sequence[tuple[RunRequest, RunReport]]) -> None:
-    """Give each reason once, after the submissions that it stopped."""
+def _raise_failures(runs: Sequence[tuple[RunRequest, RunReport]]) -> None:
+    """Raise one error that gives each reason once, after the submissions that it stopped."""
     stopped: dict[str, list[str]] = {}
-    for order, report in orders:
+    for request, report in runs:
         try:
             report.raise_failures()
         except GaitbenchError as error:
-            stopped.setdefault(str(error), []).append(order.label)
+            stopped.setdefault(str(error), []).append(request.label)
     if stopped:
-        count = f"{sum(map(len, stopped.values()))} of {len(orders)} submissions did not finish."
-        reasons = [
-            f"{first}{f' and {len(others)} more' * bool(others)}: {reason}"
-            for reason, (first, *others) in stopped.items()
-        ]
-        raise GaitbenchError("\n\n".join([count, *reasons]))
+        parts = [f"{sum(map(len, stopped.values()))} of {len(runs)} submissions did not finish."]
+        for reason, (first, *others) in stopped.items():
+            names = f"{first} and {len(others)} more" if others else first
+            parts.append(f"{names}: {reason}")
+        raise GaitbenchError("\n\n".join(parts))
 
 
 def list_suites() -> pd.DataFrame:
     """Return a row for each built-in suite."""
-    rows = [[name, read_toml(path).get("description", "")] for name, path in _built_in().items()]
+    rows = [
+        [name, read_toml(path).get("description", "")] for name, path in _built_in_suites().items()
+    ]
     return pd.DataFrame(rows, columns=["suite", "about"])
 
 
 def read_suite(name: str | Path) -> list[RunRequest]:
-    """Return a suite's orders, each once. All of a file's problems are reported together."""
+    """Return a suite's requests, each once. All of a file's problems are reported together."""
     path = Path(name).expanduser()
-    if not path.is_file() and not (path := _built_in().get(str(name), path)).exists():
-        known = ", ".join(_built_in())
+    if not path.is_file() and not (path := _built_in_suites().get(str(name), path)).exists():
+        known = ", ".join(_built_in_suites())
         raise GaitbenchError(f"There is no file {name}. Give a TOML file, or one of: {known}.")
     try:
         suite = _Suite.model_validate(read_toml(path))
@@ -114,23 +118,27 @@ def read_suite(name: str | Path) -> list[RunRequest]:
             path, list(problems_in(error, "", known_keys)), "guides/clusters"
         ) from None
     count = sum(len(r.submission) * math.prod(map(len, r.grid.values())) for r in suite.runs)
-    if count > MOST_ORDERS:
-        raise GaitbenchError(f"{path} makes {count:,} submissions. Split it into {MOST_ORDERS:,}s.")
-    orders: dict[str, RunRequest] = {}
+    if count > MAX_SUBMISSIONS:
+        raise GaitbenchError(
+            f"{path} makes {count:,} submissions. Split it into {MAX_SUBMISSIONS:,}s."
+        )
+    requests: dict[str, RunRequest] = {}
     problems: list[str] = []
     for number, entry in enumerate(suite.runs):
-        inherited = {key: getattr(suite, key) for key in _Shared.model_fields}
+        inherited = {key: getattr(suite, key) for key in _SharedKeys.model_fields}
         whole = _Run(**inherited | entry.model_dump(exclude_unset=True))
         try:
-            orders |= {fingerprint(vars(order)): order for order in _orders(whole, path.parent)}
+            requests |= {
+                fingerprint(vars(request)): request for request in _requests(whole, path.parent)
+            }
         except GaitbenchError as error:
             problems += [f"runs.{number}.{line.rstrip('.')}" for line in str(error).splitlines()]
     if problems:
         raise problems_error(path, problems, "guides/clusters")
-    return list(orders.values())
+    return list(requests.values())
 
 
-def _orders(entry: _Run, folder: Path) -> Iterator[RunRequest]:
+def _requests(entry: _Run, folder: Path) -> Iterator[RunRequest]:
     if both := sorted(entry.set.keys() & entry.grid.keys()):
         raise GaitbenchError(f"grid.{both[0]}: it is in `set` too. Keep one")
     needs = Needs.checked(entry.needs, "needs")
@@ -145,18 +153,18 @@ def _orders(entry: _Run, folder: Path) -> Iterator[RunRequest]:
             raise GaitbenchError(f"submission: {file} is no file, and {name} no built-in")
         for values in product(*entry.grid.values()):
             given = entry.set | dict(zip(entry.grid, values, strict=True))
-            parameters = {key: _anchored(value, folder) for key, value in given.items()}
+            parameters = {key: _resolve_path(value, folder) for key, value in given.items()}
             submission = str(file) if file.is_file() else name
             yield RunRequest(
                 submission, protocols, parameters, entry.seeds, train_on, needs, entry.rerank
             )
 
 
-def _anchored(value: Any, folder: Path) -> Any:
+def _resolve_path(value: Any, folder: Path) -> Any:
     """Return a value that names a file beside the suite as a path from the working folder."""
     looks_like_one = isinstance(value, str) and bool(Path(value).suffix or "/" in value)
     return str(folder / value) if looks_like_one and os.path.exists(folder / value) else value  # noqa: PTH110 (it never raises)
 
 
-def _built_in() -> dict[str, Path]:
+def _built_in_suites() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUILT_INS.glob("suites/*.toml"))}

@@ -4,8 +4,7 @@ import time
 import pytest
 from filelock import FileLock
 
-from gaitbench import GaitbenchError
-from gaitbench.api.maintenance import cache
+from gaitbench import GaitbenchError, cache
 from gaitbench.harness.execution.cache.size_limit import SETTING, note_seconds, owned, trim
 from tests.driving import MEAN, run, submit
 

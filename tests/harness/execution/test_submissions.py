@@ -101,7 +101,7 @@ def test_torch_modules_are_put_in_evaluation_mode_without_gradients(model):
                 return self.held["nets"][0](torch.from_numpy(walk.gei.ravel()))
         """)
     assert submit(file)["training"].iloc[0] == "training data undeclared"
-    (entry,) = gaitbench.runner.results.stored.stored_entries()
+    (entry,) = gaitbench.list_entries()
     assert entry.first.cost["parameters"] == 2816 * 8 + 8
     assert entry.first.cost["flops_a_walk"] == 2 * 2816 * 8
 

@@ -8,10 +8,10 @@ import zipfile
 
 import pytest
 
+from gaitbench import export_results
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.protocols.datasets import add_walkers
 from gaitbench.protocols.datasets.walkers import Walkers
-from gaitbench.runner.results.archive import export_results
 from tests.driving import COMMAND, run, strays
 
 SHIFTED = """

@@ -1,16 +1,18 @@
 """The commands for holding and entering competitions."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+import gaitbench
 
 from ..options import (
     Address,
     Fresh,
     Json,
+    Rerank,
     Reuse,
     Settings,
     Submission,
@@ -18,38 +20,43 @@ from ..options import (
     Workers,
     parameters,
 )
+from ..output import print_entries_json, print_entry_json
 
-app = typer.Typer(help="Hold a competition on a protocol's blind probes.", no_args_is_help=True)
+app = typer.Typer(help="Hold a competition, whose test labels stay secret.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="The competition's name.")]
-Export = Annotated[Path, typer.Argument(help="The .zip to write, and hand out.")]
+Export = Annotated[Path, typer.Argument(help="The .zip file to write, and to give to the teams.")]
 
 
 def predict(
     submission: Submission,
     data: Annotated[
-        str, typer.Argument(help="A competition's export, or with --format a data set's name.")
+        str, typer.Argument(help="A competition's zip file. With --format, a data set's name.")
     ],
-    file: Annotated[Path, typer.Argument(help="The .csv to write.")],
-    form: Annotated[
-        str | None, typer.Option("--format", help="grew or hid: the file that their servers take.")
+    file: Annotated[Path, typer.Argument(help="The .csv file to write.")],
+    file_format: Annotated[
+        str | None,
+        typer.Option("--format", help="Write the file that this server takes: grew or hid."),
     ] = None,
     settings: Settings = None,
     train_on: TrainOn = None,
-    rerank: Annotated[bool, typer.Option("--rerank", help="Use k-reciprocal distances.")] = False,
+    rerank: Rerank = False,
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
     reuse: Reuse = False,
 ) -> None:
-    """Run a model on a competition's probes, and write the CSV to send."""
-    from ...runner.competitions.predict import predict as run
+    """Run a model on a competition's probes, and write the CSV to send.
 
-    path = run(
+    \b
+    Example:
+      gaitbench predict my_model.py cup.zip predictions.csv
+    """
+    path = gaitbench.predict(
         submission,
         data,
         file,
-        format=form,
+        format=file_format,
         parameters=parameters(settings),
         train_on=train_on or [],
         rerank=rerank,
@@ -64,26 +71,35 @@ def predict(
 @app.command()
 def create(
     name: Name,
-    protocol: Annotated[str, typer.Argument(help="One of identification, or a TOML file.")],
+    protocol: Annotated[str, typer.Argument(help="An identification protocol, or its TOML file.")],
     file: Export,
     public: Annotated[
-        float, typer.Option(help="The share of subjects that is scored before the reveal.")
+        float, typer.Option(help="The fraction of the subjects that is scored before the reveal.")
     ] = 0.3,
     ranks: Annotated[int, typer.Option(help="How many ranks are scored, up to 20.")] = 5,
-    entries: Annotated[int | None, typer.Option(help="The most entries from one team.")] = None,
+    entries: Annotated[
+        int | None, typer.Option(help="Take at most this many entries from one team.")
+    ] = None,
     height: Annotated[
-        list[int] | None, typer.Option(help="Of the silhouettes: 64. May be repeated.")
+        list[int] | None,
+        typer.Option(help="The silhouettes' height in pixels. May be repeated. By default, 64."),
     ] = None,
     inputs: Annotated[
         list[str] | None,
-        typer.Option("--input", help="silhouettes, masks, rgb or pose. May be repeated."),
+        typer.Option(
+            "--input",
+            help="An input to hand out, such as silhouettes, masks, rgb or pose. May be repeated.",
+        ),
     ] = None,
     training: Annotated[bool, typer.Option(help="Hand out the training walks too.")] = True,
 ) -> None:
-    """Export a protocol's walks blind, and keep the key."""
-    from ...runner.competitions.organise import create_competition
+    """Write a protocol's walks without test labels, and keep the key.
 
-    key = create_competition(
+    \b
+    Example:
+      gaitbench competition create cup walkers/per-view cup.zip --entries 5
+    """
+    key = gaitbench.create_competition(
         name,
         protocol,
         file,
@@ -102,65 +118,73 @@ def create(
 
 @app.command()
 def export(name: Name, file: Export) -> None:
-    """Write a competition's export again."""
-    from ...runner.competitions.organise import export_competition
+    """Write a competition's zip file again.
 
-    print(f"Wrote {export_competition(name, file)}.")
+    \b
+    Example:
+      gaitbench competition export cup cup-again.zip
+    """
+    print(f"Wrote {gaitbench.export_competition(name, file)}.")
 
 
 @app.command()
 def score(
     name: Name,
-    file: Annotated[Path, typer.Argument(help="The CSV that a team sent.")],
-    team: Annotated[str, typer.Option(help="Its name on the boards.")],
+    file: Annotated[Path, typer.Argument(help="The CSV file that a team sent.")],
+    team: Annotated[str, typer.Option(help="The team's name on the boards.")],
     as_json: Json = False,
 ) -> None:
-    """Keep a team's entry, and score it on the public probes."""
-    from ...harness.results.report.documents import submission_document
-    from ...runner.competitions.organise import take_entry
-    from ...terminal import Terminal
+    """Keep a team's entry, and score it on the public probes.
+
+    \b
+    Example:
+      gaitbench competition score cup predictions.csv --team Osaka
+    """
     from ..tables import Printer
 
-    with Terminal() as terminal:
-        entry = take_entry(name, file, team, terminal)
-    if as_json:
-        print(json.dumps(submission_document(entry.submission.name, [entry])))
-        return
-    Printer().entry(entry)
-    Printer().line(f"Entries from this team so far: {entry.tries}.")
+    on_result = print_entry_json if as_json else Printer().entry
+    table = gaitbench.score_entry(name, file, team=team, on_result=on_result)
+    if not as_json:
+        print(f"Entries from this team so far: {table['tries'].iloc[0]}.")
 
 
 @app.command()
 def reveal(
     name: Name,
-    yes: Annotated[bool, typer.Option("--yes", help="Don't ask first.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")] = False,
     as_json: Json = False,
 ) -> None:
-    """End a competition, and publish the private scores. It can't be undone."""
-    from ...harness.results.entries import by_board
-    from ...harness.results.report.documents import documents
-    from ...runner.competitions.organise import reveal as run
-    from ...terminal import Terminal
+    """End a competition, and publish the private scores.
+
+    This can't be undone.
+
+    \b
+    Example:
+      gaitbench competition reveal cup
+    """
     from ..tables import Printer
 
     if not yes:
         typer.confirm(f"End {name} for good, and show its private scores?", abort=True, err=True)
-    with Terminal() as terminal:
-        entries = run(name, terminal)
+    entries: list[Any] = []
+    gaitbench.reveal_competition(name, on_result=entries.append)
     if as_json:
-        print(json.dumps(documents(entries)))
-        return
-    for board in by_board(entries):
-        Printer().ranking(board, cost=False)
+        print_entries_json(entries)
+    else:
+        Printer().rankings(entries)
 
 
 @app.command("list")
 def list_() -> None:
-    """List the competitions whose keys are in this home."""
-    from ...runner.competitions.organise import list_competitions
+    """List the competitions whose keys are in this home.
+
+    \b
+    Example:
+      gaitbench competition list
+    """
     from ..tables import Printer
 
-    if (table := list_competitions()).empty:
+    if (table := gaitbench.list_competitions()).empty:
         print("None yet. Start one with: gaitbench competition create NAME PROTOCOL FILE")
     Printer().frame(table)
 

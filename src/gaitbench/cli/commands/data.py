@@ -1,62 +1,91 @@
-"""The commands about data and protocols."""
+"""The commands about data sets and their protocols."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import gaitbench
+
 if TYPE_CHECKING:
     import pandas as pd
 
 app = typer.Typer(help="Add, list, show and remove data sets.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(help="The data set's name.")]
-MOST_GAPS = 12
+Name = Annotated[str, typer.Argument(help="The data set's name in the store.")]
 
 
 @app.command()
 def add(
     path: Annotated[
-        Path, typer.Argument(help="A folder, an archive or a manifest, as downloaded.")
+        Path, typer.Argument(help="A folder, an archive or a manifest, as you downloaded it.")
     ],
-    name: Annotated[str | None, typer.Option(help="By default, its layout's name.")] = None,
-    layout: Annotated[str | None, typer.Option(help="Which data set it is, if in doubt.")] = None,
-    split: Annotated[Path | None, typer.Option(help="The data set's split file.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="Its name in the store. By default, its layout's name.")
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(help="Which data set it is, if gaitbench can't tell.")
+    ] = None,
+    split: Annotated[
+        Path | None, typer.Option(help="The data set's split file, if it is somewhere else.")
+    ] = None,
     to: Annotated[
-        str | None, typer.Option(help="Join its poses to this data set, which is added already.")
+        str | None, typer.Option(help="Read only poses, and join them to this stored data set.")
     ] = None,
     joints: Annotated[
         str | None,
-        typer.Option(help="coco-17, openpose-18, body-25, or the joints' names with commas."),
+        typer.Option(
+            help="The layout of the poses: coco-17, openpose-18, body-25, or the joints' names "
+            "with commas between them."
+        ),
     ] = None,
 ) -> None:
-    """Recognise a data set's layout, and pack it into the store."""
-    from ...runner.data_sets import add_data
+    """Read a data set, and pack it into the store.
 
-    _added(add_data(path, name=name, layout=layout, split=split, to=to, joints=joints), to)
+    The source is not changed.
+
+    \b
+    Example:
+      gaitbench data add ~/Downloads/GaitDatasetB-silh.zip
+    """
+    added = gaitbench.add_data(path, name=name, layout=layout, split=split, to=to, joints=joints)
+    _print_added(added, to)
 
 
 @app.command()
 def generate(
     name: Name = "walkers",
-    subjects: Annotated[int, typer.Option(help="Each has a walk for each run and view.")] = 50,
-    frames: Annotated[int, typer.Option(help="In a typical walk.")] = 34,
-    seed: int = 0,
+    subjects: Annotated[
+        int, typer.Option(help="How many people. Each has a walk for every run and view.")
+    ] = 50,
+    frames: Annotated[int, typer.Option(help="The length of a typical walk.")] = 34,
+    seed: Annotated[
+        int, typer.Option(help="The random seed. Another seed gives other people.")
+    ] = 0,
     view: Annotated[
-        list[int] | None, typer.Option(help="An angle; repeat it. By default, CASIA-B's eleven.")
+        list[int] | None,
+        typer.Option(
+            help="A camera angle in degrees. May be repeated. By default, CASIA-B's eleven."
+        ),
     ] = None,
-    runs: Annotated[tuple[int, int, int], typer.Option(help="Of nm, bg and cl.")] = (6, 2, 2),
+    runs: Annotated[
+        tuple[int, int, int],
+        typer.Option(help="How many runs are normal (nm), with a bag (bg) and in a coat (cl)."),
+    ] = (6, 2, 2),
 ) -> None:
-    """Make synthetic walkers of another size or seed."""
-    from ...protocols.datasets.walkers import Walkers
-    from ...runner.data_sets import add_walkers
+    """Make a synthetic data set of walkers, of any size.
 
-    views = view or Walkers.views
-    made = add_walkers(name, subjects=subjects, frames=frames, seed=seed, views=views, runs=runs)
-    _added(made)
+    \b
+    Example:
+      gaitbench data generate many-walkers --subjects 200 --view 0 --view 90
+    """
+    added = gaitbench.add_walkers(
+        name, subjects=subjects, frames=frames, seed=seed, views=view or None, runs=runs
+    )
+    _print_added(added)
 
 
-def _added(listing: "pd.DataFrame", to: str | None = None) -> None:
+def _print_added(listing: "pd.DataFrame", to: str | None = None) -> None:
     row = listing.iloc[0]
     kind = f"synthetic, {row['layout']}" if row["synthetic"] else row["layout"]
     what = f"{'poses to ' if to else ''}{row['name']} ({kind})"
@@ -68,11 +97,15 @@ def _added(listing: "pd.DataFrame", to: str | None = None) -> None:
 
 @app.command("list")
 def list_() -> None:
-    """List the data sets in the store."""
-    from ...runner.data_sets import list_data
+    """List the data sets in the store.
+
+    \b
+    Example:
+      gaitbench data list
+    """
     from ..tables import Printer
 
-    listing = list_data()
+    listing = gaitbench.list_data()
     if listing.empty:
         print("No data yet. Add some with `gaitbench data add PATH`.")
         print("The synthetic set, walkers, is made when it is first used.")
@@ -82,58 +115,54 @@ def list_() -> None:
 @app.command()
 def show(
     name: Name,
-    sheet: Annotated[Path | None, typer.Option(help="Where to write the contact sheet.")] = None,
+    sheet: Annotated[
+        Path | None,
+        typer.Option(help="The .png file for the picture. By default it goes in the home folder."),
+    ] = None,
 ) -> None:
-    """Give a data set's counts and gaps, and write a contact sheet."""
-    from ...harness.data.walk_names import walk_names
-    from ...runner.data_sets import show_data
+    """Show a data set's counts and gaps, and draw some of its frames.
+
+    \b
+    Example:
+      gaitbench data show walkers --sheet walkers.png
+    """
     from ..tables import Printer
 
-    summary, printer = show_data(name, sheet=sheet), Printer()
-    printer.frame(summary.overview)
-    printer.frame(summary.counts)
-    printer.line("")
-    if gaps := len(summary.gaps):
-        named = ", ".join(walk_names(summary.gaps.head(MOST_GAPS))) + " and more" * (
-            gaps > MOST_GAPS
-        )
-        printer.line(f"{gaps:,} walks are missing that other subjects have: {named}.", wrap=True)
-    elif len(summary.gaps.columns):
-        printer.line("No subject lacks a walk that another has.")
-    for note in summary.notes:
-        printer.line(note)
-    printer.line(f"Contact sheet: {summary.sheet}")
+    Printer().data_summary(gaitbench.show_data(name, sheet=sheet))
 
 
 @app.command()
 def remove(name: Name) -> None:
-    """Delete a data set from the store. Its source and its results are kept."""
-    from ...runner.data_sets import remove_data
+    """Delete a data set from the store.
 
-    remove_data(name)
+    Its source and its results are kept.
+
+    \b
+    Example:
+      gaitbench data remove many-walkers
+    """
+    gaitbench.remove_data(name)
     print(f"Removed {name}.")
 
 
 def protocols(
     name: Annotated[
-        str | None, typer.Argument(help="A protocol, a pattern or a TOML file.")
+        str | None,
+        typer.Argument(help="A protocol or a TOML file to show, or a pattern to list."),
     ] = None,
 ) -> None:
-    """List the protocols, or show one with its counts and leak audit."""
-    from ...protocols.protocol import find_protocols
-    from ...runner.protocol_summary import list_protocols, summarise
+    """List the protocols, or show one with its counts and leak audit.
+
+    \b
+    Example:
+      gaitbench protocols casia-b/lt
+    """
     from ..tables import Printer
 
-    printer = Printer()
-    found = find_protocols(name) if name else []
-    if not found or (len(found) > 1 and not found[0].file):
-        printer.frame(list_protocols(name).drop(columns=["description", "version"]))
-        return
-    for summary in map(summarise, found):
-        marks = f" ({', '.join(summary.marks)})" if summary.marks else ""
-        printer.heading(f"{summary.name}, version {summary.definition['version']}{marks}")
-        printer.line(summary.description, wrap=True)
-        printer.frame(summary.counts)
-        printer.heading("Audit")
-        for finding in summary.audit:
-            printer.line(finding)
+    table = gaitbench.list_protocols(name)
+    if name and (len(table) == 1 or name.lower().endswith(".toml")):
+        for protocol in table["protocol"]:
+            summary = gaitbench.show_protocol(name, key=protocol.partition("/")[2])
+            Printer().protocol_summary(summary)
+    else:
+        Printer().frame(table.drop(columns=["description", "version"]))

@@ -2,82 +2,68 @@
 
 import textwrap
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from ...harness.errors import GaitbenchError
+import gaitbench
+
 from ...harness.plurals import counted
 from ..options import Address
 
 
-def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE.zip", help="From `gaitbench export`.")],
-    on_conflict: Annotated[
-        Literal["refuse", "keep", "add", "replace"],
-        typer.Option(
-            help="If a result has other scores here: stop, keep only yours, add it as a new row, "
-            "or add it and withdraw yours."
-        ),
-    ] = "refuse",
-) -> None:
-    """Check the results that another installation exported, and add them."""
-    from ...runner.results.archive import import_results
-
-    table = import_results(file, on_conflict=on_conflict)
-    conflicts = {"kept": "Kept your scores for", "replaced": "Withdrew your scores for"}
-    for row in table.to_dict("records"):
-        if done := conflicts.get(row["outcome"]):
-            print(f"{done} {row['submission']!r} on {row['protocol']!r}, seed {row['seed']}.")
-    added, present = ((table["outcome"] == outcome).sum() for outcome in ("added", "present"))
-    print(f"Results in {file}: {len(table):,}. Added: {added:,}. Here already: {present:,}.")
-
-
 def cache(
     clear: Annotated[
-        bool, typer.Option("--clear", help="Remove all that no run is using. Results stay.")
+        bool, typer.Option("--clear", help="Remove all that no run is using. Results are kept.")
     ] = False,
 ) -> None:
-    """Show the size of the cache of fitted models and outputs, or clear it."""
+    """Show the size of the cache of fits and outputs, or clear it.
+
+    \b
+    Example:
+      gaitbench cache --clear
+    """
     from rich.filesize import decimal
 
-    from ...harness.execution.cache import size_limit
-    from ...harness.home import home
-
-    most = size_limit.limit()
+    table = gaitbench.cache(clear=clear)
     if clear:
-        print(f"Freed {decimal(sum(one.size for one in size_limit.clear()))}.")
-    held = size_limit.contents()
+        print(f"Freed {decimal(table.attrs['freed'])}.")
+    in_use = ", which is in use" if clear and len(table) else ""
     print(
-        f"{home() / 'cache'} holds {decimal(sum(one.size for one in held))}"
-        f"{', which is in use' if clear and held else ''}. "
-        f"Its limit is {most / 1e9:g} GB ({size_limit.SETTING})."
+        f"{table.attrs['folder']} holds {decimal(int(table['bytes'].sum()))}{in_use}. "
+        f"Its limit is {table.attrs['limit'] / 1e9:g} GB (GAITBENCH_CACHE_GB)."
     )
-    for sort in sorted({one.category for one in held}):
-        sizes = [one.size for one in held if one.category == sort]
-        print(f"  {sort}: {len(sizes):,}, in {decimal(sum(sizes))}")
+    for sort, sizes in table.groupby("sort")["bytes"]:
+        print(f"  {sort!s}: {len(sizes):,}, in {decimal(int(sizes.sum()))}")
 
 
 def doctor(address: Address = None) -> None:
-    """Report versions, devices, stores and connections, and how to mend each problem."""
-    from ...runner.doctor import findings
+    """Check the installation, and say how to fix each problem.
 
-    # Plain text, which needs no library that may be broken.
-    group, problems = "", 0
-    for found in findings(address):
-        if found.group != group:
-            print(group := found.group)
-        problems += found.problem
-        label = f"  {found.name:<11}"
-        if found.problem:  # On one line, so that its command can be copied.
-            print(f"{label}PROBLEM: {found.text}", flush=True)
+    It checks the libraries, the devices, the stored data and the connections.
+
+    \b
+    Example:
+      gaitbench doctor
+    """
+    groups: set[str] = set()
+
+    def show(finding: gaitbench.Finding) -> None:
+        # Plain `print`, since any library may be broken.
+        if finding.group not in groups:
+            groups.add(finding.group)
+            print(finding.group)
+        label = f"  {finding.name:<11}"
+        if finding.problem:  # On one line, so that its command can be copied.
+            print(f"{label}PROBLEM: {finding.text}", flush=True)
         else:
-            lines = textwrap.wrap(found.text, 66, break_long_words=False, break_on_hyphens=False)
+            lines = textwrap.wrap(finding.text, 66, break_long_words=False, break_on_hyphens=False)
             print(label + f"\n{' ' * len(label)}".join(lines), flush=True)
-    if problems:
-        raise GaitbenchError(f"Found {counted(problems, 'problem')}.")
+
+    findings = gaitbench.doctor(address=address, on_finding=show)
+    if problems := sum(finding.problem for finding in findings):
+        raise gaitbench.GaitbenchError(f"Found {counted(problems, 'problem')}.")
     print("Found no problem.")
 
 
-COMMANDS: list[Callable[..., None]] = [import_, cache, doctor]
+COMMANDS: list[Callable[..., None]] = [cache, doctor]

@@ -1,40 +1,53 @@
-"""The commands that read results."""
+"""The commands that read, compare, withdraw, export and serve results."""
 
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+import gaitbench
+
 from ...harness.plurals import counted
 from ..options import Filter, Json
+from ..output import print_entries_json
 
-Entrant = Annotated[str, typer.Argument(help="A submission's name, or its id from `results`.")]
-Port = Annotated[int, typer.Option(min=1, max=65535)]
+if TYPE_CHECKING:
+    import pandas as pd
+
+NameOrId = Annotated[
+    str, typer.Argument(help="A submission's name, or its id from `gaitbench results`.")
+]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 
 
 def results(
     protocol: Filter = None,
-    cost: Annotated[bool, typer.Option("--cost", help="Add size, FLOPs and times.")] = False,
+    cost: Annotated[
+        bool, typer.Option("--cost", help="Show each model's size, FLOPs and times too.")
+    ] = False,
     reads: Annotated[
-        str | None, typer.Option("--input", help="Only entries that read this, such as rgb.")
+        str | None,
+        typer.Option("--input", help="Show only the models that read this input, such as rgb."),
     ] = None,
     withdrawn: Annotated[
         bool, typer.Option("--withdrawn", help="List the withdrawn results instead.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show each board, ranked."""
-    from ...harness.results.entries import by_board
-    from ...harness.results.report.documents import documents
-    from ...runner.results.stored import stored_entries
+    """Show each board, ranked.
+
+    \b
+    Example:
+      gaitbench results -p casia-b/lt --cost
+    """
     from ..tables import Printer
 
-    entries = stored_entries(protocol or [], withdrawn=withdrawn)
+    entries = gaitbench.list_entries(protocol or [], withdrawn=withdrawn)
     shown = [entry for entry in entries if reads is None or reads in entry.inputs]
     if as_json:
-        print(json.dumps(documents(shown)))
+        print_entries_json(shown)
     elif not shown and (entries or withdrawn):
         print("No results here fit that.")
     elif not shown:
@@ -43,74 +56,115 @@ def results(
     elif withdrawn:
         Printer().listing(shown)
     else:
-        for board in by_board(entries):
-            Printer().ranking(board, cost=cost, reads=reads)
-
-
-def withdraw(submission: Entrant, protocol: Filter = None) -> None:
-    """Take a submission's results off the boards. Nothing is deleted."""
-    from ...runner.results.stored import move
-    from ..tables import Printer
-
-    entries = move(submission, protocol or [], withdrawn=True)
-    Printer().listing(entries)
-    print(f"Withdrawn. To bring it back: gaitbench restore {entries[0].id}")
-
-
-def restore(submission: Entrant, protocol: Filter = None) -> None:
-    """Bring withdrawn results back."""
-    from ...runner.results.stored import move
-    from ..tables import Printer
-
-    Printer().listing(move(submission, protocol or [], withdrawn=False))
-    print("Restored.")
+        Printer().rankings(entries, cost=cost, reads=reads)
 
 
 def compare(
-    first: Entrant, second: Entrant, protocol: Filter = None, as_json: Json = False
+    first: NameOrId, second: NameOrId, protocol: Filter = None, as_json: Json = False
 ) -> None:
-    """Give the paired difference between two submissions, and the probes that they differ on."""
-    from ...runner.results.stored import find_contrasts, tabulate
+    """Test whether one submission is better than another.
+
+    It shows their paired differences, and the probes on which they differ.
+
+    \b
+    Example:
+      gaitbench compare gei pca-lda -p casia-b/lt
+    """
     from ..tables import Printer
 
-    contrasts = find_contrasts(first, second, protocol or [])
+    found = gaitbench.compare(first, second, protocol or [])
     if as_json:
-        found = tabulate(contrasts)
-        tables = {"differences": found.differences, "probes": found.probes}
-        rows = {
-            name: json.loads(t.to_json(orient="records", double_precision=15))
-            for name, t in tables.items()
+        tables = {
+            name: json.loads(table.to_json(orient="records", double_precision=15))
+            for name, table in (("differences", found.differences), ("probes", found.probes))
         }
-        print(json.dumps({"first": first, "second": second, "verdicts": found.verdicts, **rows}))
-        return
-    for contrast in contrasts:
-        Printer().contrast(contrast)
+        print(json.dumps({"first": first, "second": second, "verdicts": found.verdicts, **tables}))
+    else:
+        for contrast in found.contrasts:
+            Printer().contrast(contrast)
+
+
+def withdraw(submission: NameOrId, protocol: Filter = None) -> None:
+    """Take a submission's results off the boards. Nothing is deleted.
+
+    \b
+    Example:
+      gaitbench withdraw gei -p casia-b/lt
+    """
+    table = gaitbench.withdraw(submission, protocol or [])
+    _print_changed(table)
+    print(f"Withdrawn. To bring it back: gaitbench restore {table['id'].iloc[0]}")
+
+
+def restore(submission: NameOrId, protocol: Filter = None) -> None:
+    """Put withdrawn results back on the boards.
+
+    \b
+    Example:
+      gaitbench restore gei
+    """
+    _print_changed(gaitbench.restore(submission, protocol or []))
+    print("Restored.")
+
+
+def _print_changed(table: "pd.DataFrame") -> None:
+    from ..tables import Printer
+
+    Printer().frame(table.drop_duplicates(["id", "board"])[["submission", "id", "protocol"]])
 
 
 def export(
     folder: Annotated[
-        Path, typer.Argument(help="Where to write: a folder, or a .zip for `import`.")
+        Path, typer.Argument(help="The folder to write, or a .zip file for `gaitbench import`.")
     ],
     protocol: Filter = None,
     site: Annotated[
-        bool, typer.Option("--site", help="Write the leaderboard as a static site instead.")
+        bool, typer.Option("--site", help="Write the leaderboard as a static web site instead.")
     ] = False,
 ) -> None:
-    """Write the tables that papers print, as LaTeX, Markdown and CSV, and the plots."""
-    from ...runner.results.stored import export as write
+    """Write a paper's tables (LaTeX, Markdown and CSV) and plots.
 
+    \b
+    Example:
+      gaitbench export paper/tables -p casia-b/lt
+    """
     if folder.suffix.lower() == ".zip" and not site:
-        from ...runner.results.archive import export_results
-
-        count = len(export_results(folder, protocol or []))
+        count = len(gaitbench.export_results(folder, protocol or []))
         print(f"Wrote {counted(count, 'result')} to {folder}.")
         return
-    if count := len(write(folder, protocol or [], site=site)):
+    if count := len(gaitbench.export(folder, protocol or [], site=site)):
         print(f"Wrote {count:,} files under {folder}.")
     else:
         print(f"Those results are all withdrawn, so {folder} now holds none of their tables.")
     if site:
         print(f"Open {folder / 'index.html'}, or put the folder on any web host.")
+
+
+def import_(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE.zip", help="A file that `gaitbench export` wrote.")
+    ],
+    on_conflict: Annotated[
+        Literal["refuse", "keep", "add", "replace"],
+        typer.Option(
+            help="What to do if a result has other scores here: refuse the file, keep only yours, "
+            "add it as a new row, or add it and withdraw yours."
+        ),
+    ] = "refuse",
+) -> None:
+    """Check the results that another installation exported, and add them.
+
+    \b
+    Example:
+      gaitbench import results.zip --on-conflict keep
+    """
+    table = gaitbench.import_results(file, on_conflict=on_conflict)
+    conflicts = {"kept": "Kept your scores for", "replaced": "Withdrew your scores for"}
+    for row in table.to_dict("records"):
+        if done := conflicts.get(row["outcome"]):
+            print(f"{done} {row['submission']!r} on {row['protocol']!r}, seed {row['seed']}.")
+    added, present = ((table["outcome"] == outcome).sum() for outcome in ("added", "present"))
+    print(f"Results in {file}: {len(table):,}. Added: {added:,}. Here already: {present:,}.")
 
 
 def leaderboard(
@@ -122,21 +176,30 @@ def leaderboard(
         bool | None,
         typer.Option(
             "--frames/--no-frames",
-            help="Show people's pictures beside failures. By default, only on loopback.",
+            help="Show people's pictures beside failures. By default they show only if no other "
+            "machine can open the page.",
         ),
     ] = None,
 ) -> None:
-    """Serve the leaderboard."""
-    from ...runner.results.servers import serve_leaderboard
+    """Serve the leaderboard as a web page.
 
-    serve_leaderboard(port=port, host=host, frames=frames)
+    \b
+    Example:
+      gaitbench leaderboard --port 8600
+    """
+    gaitbench.serve_leaderboard(port=port, host=host, frames=frames)
 
 
 def mlflow(port: Port = 5000) -> None:
-    """Bring MLflow up to date, and serve its pages unless it has a server of its own."""
-    from ...runner.results.servers import serve_mlflow
+    """Copy new results to MLflow, and serve its web pages.
 
-    serve_mlflow(port=port)
+    If MLFLOW_TRACKING_URI names a server, it only copies the results there.
+
+    \b
+    Example:
+      gaitbench mlflow --port 5001
+    """
+    gaitbench.serve_mlflow(port=port)
 
 
 COMMANDS: list[Callable[..., None]] = [
@@ -145,6 +208,7 @@ COMMANDS: list[Callable[..., None]] = [
     withdraw,
     restore,
     export,
+    import_,
     leaderboard,
     mlflow,
 ]

@@ -1,4 +1,4 @@
-"""The commands that run or score a model."""
+"""The commands that write, check or score a model."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...harness.errors import GaitbenchError
+import gaitbench
+
 from ..options import (
-    WORKERS,
     Address,
     Fresh,
     Json,
+    OneWorker,
     Protocols,
+    Rerank,
     Reuse,
     Settings,
     Submission,
@@ -22,12 +24,10 @@ from ..options import (
     Workers,
     parameters,
 )
-from ..output import own_stdout
+from ..output import result_stream
 
 if TYPE_CHECKING:
-    from ...harness.observer import Observer
-    from ...harness.results.entries import Entry
-    from ...runner.request import RunReport
+    from ..tables import Printer
 
 
 def submit(
@@ -35,118 +35,198 @@ def submit(
     protocol: Protocols = None,
     settings: Settings = None,
     seeds: Annotated[
-        int, typer.Option(min=1, help="Run this many seeds, for a mean and spread.")
+        int, typer.Option(min=1, help="Run this many seeds, and give their mean and spread.")
     ] = 1,
     train_on: TrainOn = None,
-    rerank: Annotated[
-        bool, typer.Option("--rerank", help="Match by k-reciprocal distances.")
-    ] = False,
+    rerank: Rerank = False,
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
     reuse: Reuse = False,
     as_json: Json = False,
 ) -> None:
-    """Score a model: by default, on the core protocols of the data that was added."""
-    from ...runner.request import ExecutionOptions, RunRequest
-    from ...runner.run_submissions import run_submissions
+    """Fit a model, score it, and store the results.
 
-    with _reporting(Path(submission).stem, as_json) as (report, observer, show):
-        order = RunRequest(
-            submission, protocol or [], parameters(settings), seeds, train_on or [], rerank=rerank
-        )
-        run_submissions(
-            [(order, report)], ExecutionOptions(workers, address, fresh, reuse), observer, show
+    By default it is scored on the core protocols of the data that you have added.
+
+    \b
+    Example:
+      gaitbench submit my_model.py -p casia-b/lt --set strips=8
+    """
+    with _reporting(Path(submission).stem, as_json) as (printer, on_report):
+        gaitbench.submit(
+            submission,
+            protocol or [],
+            parameters=parameters(settings),
+            seeds=seeds,
+            train_on=train_on or [],
+            rerank=rerank,
+            workers=workers,
+            address=address,
+            fresh=fresh,
+            reuse=reuse,
+            on_result=printer.entry,
+            on_report=on_report,
         )
 
 
 def score(
     file: Annotated[
-        Path, typer.Argument(help="An .npz of embeddings, COCO results or MOT tracks.")
+        Path,
+        typer.Argument(help="An .npz of embeddings. With --truth, COCO results or MOT tracks."),
     ],
     protocol: Protocols = None,
-    truth: Annotated[Path | None, typer.Option(help="COCO annotations, or a MOT gt.txt.")] = None,
-    name: Annotated[str | None, typer.Option(help="By default, the file's name.")] = None,
-    metric: Annotated[str, typer.Option(help="euclidean or cosine.")] = "euclidean",
+    truth: Annotated[
+        Path | None, typer.Option(help="COCO annotations or a MOT gt.txt, to score against.")
+    ] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The name on the leaderboard. By default, the file's name.")
+    ] = None,
+    metric: Annotated[
+        str, typer.Option(help="The distance between embeddings: euclidean or cosine.")
+    ] = "euclidean",
     parts_last: Annotated[
-        bool, typer.Option("--parts-last", help="Read [walks, channels, parts], as OpenGait gives.")
+        bool,
+        typer.Option(
+            "--parts-last", help="Read the embeddings as [walks, channels, parts], like OpenGait's."
+        ),
     ] = False,
     trained_on: Annotated[
-        list[str] | None, typer.Option(metavar="PROTOCOL", help="What the model was trained on.")
+        list[str] | None,
+        typer.Option(
+            metavar="PROTOCOL",
+            help="What the model was trained on, for the leak check. May be repeated.",
+        ),
     ] = None,
-    split: Annotated[Path | None, typer.Option(help="The data set's split file.")] = None,
+    split: Annotated[
+        Path | None, typer.Option(help="The data set's split file, if its protocols need one.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Score outputs made elsewhere. The results are marked as self-reported."""
-    from ...runner.scoring.embeddings import Claim, score_claim
+    """Score outputs that were made elsewhere.
 
-    with _reporting(name or file.stem, as_json) as (report, observer, show):
-        claim = Claim(
-            file, protocol or [], metric.lower(), parts_last, trained_on or [], split, truth
+    The results are marked as self-reported.
+
+    \b
+    Example:
+      gaitbench score embeddings.npz -p casia-b/lt --metric cosine
+    """
+    with _reporting(name or file.stem, as_json) as (printer, keep_report):
+
+        def on_report(report: "gaitbench.RunReport") -> None:
+            keep_report(report)
+            for entry in report.entries:
+                printer.entry(entry)
+
+        gaitbench.score(
+            file,
+            protocol or [],
+            name=name,
+            metric=metric.lower(),
+            parts_last=parts_last,
+            trained_on=trained_on or [],
+            split=split,
+            truth=truth,
+            on_report=on_report,
         )
-        score_claim(claim, report, observer)
-        for entry in report.entries:
-            show(entry)
+
+
+@contextmanager
+def _reporting(
+    name: str, as_json: bool
+) -> "Iterator[tuple[Printer, Callable[[gaitbench.RunReport], None]]]":
+    """Yield a printer and an `on_report` function. The JSON is printed even after a failure."""
+    from ..tables import Printer
+
+    reports: list[gaitbench.RunReport] = []
+    with result_stream(as_json) as stream:
+        printer = Printer(stream, quiet=as_json)
+        try:
+            yield printer, reports.append
+        except gaitbench.GaitbenchError as error:
+            if not reports:  # An option was refused before the call.
+                reports.append(gaitbench.RunReport(name, failed={"*": error}))
+            raise
+        finally:
+            if as_json and reports:
+                print(json.dumps(reports[0].document()), file=stream)
+    printer.line("\nSee it with: gaitbench leaderboard, or gaitbench mlflow")
 
 
 def new(
-    file: Annotated[Path, typer.Argument(help="Such as my_model.py.")],
+    file: Annotated[Path, typer.Argument(help="The Python file to write.")],
     kind: Annotated[
-        str, typer.Option(help="recognizer, classifier, segmenter or tracker.")
+        str, typer.Option(help="The kind of model: recognizer, classifier, segmenter or tracker.")
     ] = "recognizer",
 ) -> None:
-    """Write a working submission to start from."""
-    from ...runner.built_ins import new as write
+    """Write a working submission to start from.
 
-    path = write(file, kind=kind)
+    \b
+    Example:
+      gaitbench new my_model.py
+    """
+    path = gaitbench.new(file, kind=kind)
     print(f"Wrote {path}. Score it with: gaitbench submit {path}")
 
 
 def submissions() -> None:
-    """List the built-in submissions and suites."""
-    from ...runner.built_ins import list_submissions
-    from ...runner.suites import list_suites
+    """List the built-in submissions and suites.
+
+    \b
+    Example:
+      gaitbench submissions
+    """
     from ..tables import Printer
 
-    printer = Printer()
+    models, suites, printer = gaitbench.list_submissions(), gaitbench.list_suites(), Printer()
     printer.line("gaitbench submit NAME; those marked * take --set preset=quick or paper", "bold")
-    for name, presets, about in list_submissions().to_numpy():
-        printer.line(f"  {name + ' *' * bool(presets):<24}{about}")
+    for name, presets, about in models.to_numpy():
+        label = f"{name} *" if presets else name
+        printer.line(f"  {label:<24}{about}")
     printer.heading("gaitbench run NAME")
-    for name, about in list_suites().to_numpy():
+    for name, about in suites.to_numpy():
         printer.line(f"  {name:<24}{about}")
 
 
-def check(
-    submission: Submission,
-    settings: Settings = None,
-    workers: Annotated[int, typer.Option(min=0, help=WORKERS)] = 1,
-) -> None:
-    """Try a model on a few walks, and refuse it if its outputs can't be trusted."""
-    from ...runner.check import check as run
+def check(submission: Submission, settings: Settings = None, workers: OneWorker = 1) -> None:
+    """Try a model on a few walks, to find mistakes early.
 
-    passed = run(submission, parameters=parameters(settings), workers=workers)
+    It is refused if its output depends on its batch, on earlier calls or on chance. Nothing is
+    stored.
+
+    \b
+    Example:
+      gaitbench check my_model.py --workers 0
+    """
+    passed = gaitbench.check(submission, parameters=parameters(settings), workers=workers)
     for name, role, data, shape in passed[["submission", "role", "data", "shape"]].to_numpy():
-        print(
-            f"{name} passed as a {role}, on {data}."
-            + f" Its output is {list(shape)}." * bool(shape)
-        )
+        output = f" Its output is {list(shape)}." if shape else ""
+        print(f"{name} passed as a {role}, on {data}.{output}")
 
 
 def picture(
-    protocol: Annotated[str, typer.Argument(help="One with scenes, such as walkers/tracking.")],
-    file: Annotated[Path, typer.Argument(help="A .png, .jpg, .mp4 or .avi to write.")],
-    scene: Annotated[int, typer.Option(help="Which of its test scenes.")] = 0,
-    frame: Annotated[int | None, typer.Option(help="One frame, not a sheet of several.")] = None,
-    submission: Annotated[str | None, typer.Option(help="Draw what this one finds, too.")] = None,
+    protocol: Annotated[
+        str, typer.Argument(help="A protocol that has scenes, such as walkers/tracking.")
+    ],
+    file: Annotated[Path, typer.Argument(help="The .png, .jpg, .mp4 or .avi file to write.")],
+    scene: Annotated[int, typer.Option(help="Which test scene to draw, counted from 0.")] = 0,
+    frame: Annotated[
+        int | None, typer.Option(help="Draw only this frame. By default an image shows several.")
+    ] = None,
+    submission: Annotated[
+        str | None, typer.Option(help="A segmenter or tracker whose predictions are drawn too.")
+    ] = None,
     settings: Settings = None,
     train_on: TrainOn = None,
-    workers: Annotated[int, typer.Option(min=0, help=WORKERS)] = 0,
+    workers: OneWorker = 0,
 ) -> None:
-    """Draw a scene with its true and predicted masks and identities."""
-    from ...runner.picture import picture as draw
+    """Draw a scene with its true and predicted masks and identities.
 
-    path = draw(
+    \b
+    Example:
+      gaitbench picture walkers/tracking scene.png --scene 2
+    """
+    path = gaitbench.picture(
         protocol,
         file,
         scene=scene,
@@ -157,29 +237,6 @@ def picture(
         workers=workers,
     )
     print(f"Wrote {path}.")
-
-
-@contextmanager
-def _reporting(
-    name: str, as_json: bool
-) -> "Iterator[tuple[RunReport, Observer, Callable[[Entry], None]]]":
-    """Give a report to fill in. It is printed, as tables or JSON, whether or not all went well."""
-    from ...runner.request import RunReport
-    from ...terminal import Terminal
-    from ..tables import Printer
-
-    report = RunReport(name)
-    with own_stdout(as_json) as stdout:
-        printer = Printer(stdout, quiet=as_json)
-        try:
-            with Terminal() as terminal:
-                yield report, terminal, printer.entry
-        except GaitbenchError as error:
-            report.failed["*"] = error
-        if as_json:
-            print(json.dumps(report.document()), file=stdout)
-    report.raise_failures()
-    printer.line("\nSee it with: gaitbench leaderboard, or gaitbench mlflow")
 
 
 COMMANDS: list[Callable[..., None]] = [submit, new, submissions, check, score, picture]

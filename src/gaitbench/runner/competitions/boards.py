@@ -1,4 +1,4 @@
-"""A competition's entries as results. Only what may be shown is ever given to the database."""
+"""Storing a competition's entries as results. The database never gets what must stay secret."""
 
 import shlex
 from collections.abc import Sequence
@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from ...harness.hashing import fingerprint
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import Entry, load_entries
-from ...harness.results.recording import RunInfo, record, set_withdrawn
-from ...harness.results.training import TrainingHistory
+from ...harness.results.recording import set_withdrawn
 from ...protocols.competition.grading import grade, public_scorecard
 from ...protocols.competition.key import ALL, PRIVATE, PUBLIC, CompetitionKey
 from ...protocols.competition.predictions import Predictions
 from ...protocols.competition.storage import EntryRecord
-from .. import provenance
+from ..scoring.request import record_self_reported
 
 _DESCRIPTIONS = {
     PUBLIC: "Every entry, on the probes of the public subjects.",
@@ -21,7 +20,7 @@ _DESCRIPTIONS = {
 }
 
 
-def post(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, part: str) -> Entry:
+def record_entry(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, part: str) -> Entry:
     """Score an entry on a part's probes, and put it on that board. Doing so twice adds nothing."""
     card, board = grade(key, sheet, part), _board(key, part)
     submission = Submission(
@@ -31,26 +30,22 @@ def post(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, part: str) 
         files={"predictions.csv": sent.sheet},
     )
     words = ["gaitbench", "competition", "score", key.name, sent.file, "--team", sent.team]
-    history, cost = TrainingHistory.reported(()), {"inputs": ["undeclared"]}
-    run = RunInfo(
-        board.protocol,
-        0,
-        history.text,
-        shlex.join(words),
-        cost,
-        provenance.versions(),
-        {},
-        training_kinds=history.kinds,
+    return record_self_reported(
+        submission,
+        board,
+        public_scorecard(card) if part == PUBLIC else card,
+        protocol=board.protocol,
+        command=shlex.join(words),
+        cost={"inputs": ["undeclared"]},
     )
-    result = record(submission, board, run, public_scorecard(card) if part == PUBLIC else card)
-    return load_entries(results=[result])[0]
 
 
-def keep_finals(entries: Sequence[tuple[Entry, ...]]) -> list[Entry]:
+def keep_final_entries(entries: Sequence[tuple[Entry, ...]]) -> list[Entry]:
     """Leave each team's last entry on the private boards, and return those.
 
-    Each entry is its result on every board, the public one first. One that the organiser withdrew
-    from that is passed over. The others are kept as withdrawn, so that they count as tries.
+    Each tuple holds one entry's results on every board, the public one first. An entry that the
+    organiser withdrew from the public board is skipped. A team's other entries are stored as
+    withdrawn, so that they count as tries.
     """
     last = {public.submission.name: rest for public, *rest in entries if not public.withdrawn}
     finals = {entry.first.id: entry for rest in last.values() for entry in rest}
@@ -61,7 +56,7 @@ def keep_finals(entries: Sequence[tuple[Entry, ...]]) -> list[Entry]:
 
 
 def _board(key: CompetitionKey, part: str) -> Board:
-    """Describe it by totals alone. An audit's findings would name walks."""
+    """Return a part's board. It has only totals, since an audit's findings would name walks."""
     split, subjects = key.part(part), key.table["subject"]
     sides = {"train": split.train, "gallery": split.gallery, "probes": split.probes}
     identity = fingerprint(key.opaque("c", ""), part)

@@ -1,4 +1,4 @@
-"""Holding a competition: its key and export, its entries, and the reveal."""
+"""The organiser's side of a competition: its key and export, its entries, and the reveal."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from ...harness.files.ownership import OwnedFolder
 from ...harness.observer import Observer
 from ...harness.results.entries import Entry, board_names
 from ...harness.results.mlflow.mirror import Mirror
-from ...harness.results.report.documents import tidy
 from ...protocols.competition import storage
 from ...protocols.competition.create import create_key
 from ...protocols.competition.key import PARTS, PUBLIC, CompetitionKey, Rules
@@ -23,33 +22,29 @@ from ...protocols.competition.write_export import write_export
 from ...protocols.dataset_view import open_dataset_view
 from ...protocols.protocol import one_protocol
 from ...protocols.split import InapplicableError
-from ...terminal import Terminal
 from ..planning import Planner
 from ..request import listed
-from .boards import keep_finals, post
+from .boards import keep_final_entries, record_entry
 
-LONGEST_TEAM = 100
+MAX_TEAM_LENGTH = 100
 
 
 def create_competition(
     name: str,
     protocol: str | Path,
     file: str | Path,
+    observer: Observer,
     *,
-    public: float = 0.3,
-    ranks: int = 5,
-    entries: int | None = None,
-    heights: Sequence[int] = (),
-    inputs: str | Sequence[str] = (),
-    training: bool = True,
-    quiet: bool = False,
+    public: float,
+    ranks: int,
+    entries: int | None,
+    heights: Sequence[int],
+    inputs: str | Sequence[str],
+    training: bool,
 ) -> Path:
-    """Write a protocol's walks blind, as a zip file to hand out, and return the key's path.
-
-    `public` is the share of the subjects whose probes are scored before the reveal.
-    """
-    held, target, kinds = CompetitionStorage(name), Path(file).expanduser(), set(listed(inputs))
-    held.check_free()
+    """Write a protocol's walks, without test labels, to a zip file. Return the key's path."""
+    store, target, kinds = CompetitionStorage(name), Path(file).expanduser(), set(listed(inputs))
+    store.check_free()
     _check_target(target)
     rules = Rules(
         public=public,
@@ -60,36 +55,35 @@ def create_competition(
         training=training,
     )
     chosen = one_protocol(str(protocol))
-    with Terminal(quiet=quiet) as terminal:
-        planner = Planner(terminal)
-        try:
-            applied, material = planner.apply(chosen), planner.material(chosen.dataset)
-            if training:
-                planner.leaks.refuse_own_copies(applied)
-            key = create_key(name, applied, material, rules)
-        except InapplicableError as error:
-            raise GaitbenchError(f"Can't hold a competition on {chosen.name}: {error}.") from None
-        for finding in applied.audit.warnings:
-            terminal.say(f"Audit: {finding}")
-        if any(board.startswith(f"{chosen.dataset}/") for _, board in board_names()):
-            terminal.say(
-                f"This home has results on {chosen.dataset}, whose failures show walks with their "
-                "labels. Keep its leaderboard from the entrants, or use a home of its own."
-            )
-        # The key comes after the walks and before the file, so that neither is ever left alone.
-        with storage.durable_file(target) as draft:
-            write_export(key, material, draft, terminal.progress)
-            held.keep_key(key)
-    return held.key_path
+    planner = Planner(observer)
+    try:
+        applied, dataset = planner.apply(chosen), planner.dataset(chosen.dataset)
+        if training:
+            planner.leaks.refuse_own_copies(applied)
+        key = create_key(name, applied, dataset, rules)
+    except InapplicableError as error:
+        raise GaitbenchError(f"Can't hold a competition on {chosen.name}: {error}.") from None
+    for finding in applied.audit.warnings:
+        observer.say(f"Audit: {finding}")
+    if any(board.startswith(f"{chosen.dataset}/") for _, board in board_names()):
+        observer.say(
+            f"This home has results on {chosen.dataset}, whose failures show walks with their "
+            "labels. Keep its leaderboard from the entrants, or use a home of its own."
+        )
+    # Save the key before the export gets its name, so that no export exists without a key.
+    with storage.durable_file(target) as draft:
+        write_export(key, dataset, draft, observer.progress)
+        store.keep_key(key)
+    return store.key_path
 
 
-def export_competition(name: str, file: str | Path, *, quiet: bool = False) -> Path:
+def export_competition(name: str, file: str | Path, observer: Observer) -> Path:
     """Write a competition's export again, from its key and its data set."""
     key, target = CompetitionStorage(name).key(), Path(file).expanduser()
     _check_target(target)
-    with Terminal(quiet=quiet) as terminal, storage.durable_file(target) as draft:
+    with storage.durable_file(target) as draft:
         write_export(
-            key, open_dataset_view(key.dataset, terminal.progress), draft, terminal.progress
+            key, open_dataset_view(key.dataset, observer.progress), draft, observer.progress
         )
     return target
 
@@ -97,37 +91,28 @@ def export_competition(name: str, file: str | Path, *, quiet: bool = False) -> P
 def list_competitions() -> pd.DataFrame:
     """Return a row for each competition whose key is in this home."""
     rows = []
-    for held in map(CompetitionStorage, storage.names()):
-        key, sent = held.key(), {(one.team, one.sheet) for one in held.entries()}
+    for store in map(CompetitionStorage, storage.names()):
+        key, sent = store.key(), {(one.team, one.sheet) for one in store.entries()}
         probes = [len(key.part(part).probes) for part in PARTS[:2]]
         teams = len({team for team, _ in sent})
-        rows.append([key.name, key.protocol, *probes, teams, len(sent), held.revealed])
+        rows.append([key.name, key.protocol, *probes, teams, len(sent), store.revealed])
     names = ["name", "protocol", "public probes", "private probes", "teams", "entries", "revealed"]
     return pd.DataFrame(rows, columns=names)
 
 
-def score_entry(name: str, file: str | Path, *, team: str, quiet: bool = False) -> pd.DataFrame:
-    """Keep a team's CSV, and return its scores on the public probes."""
-    with Terminal(quiet=quiet) as terminal:
-        return tidy([take_entry(name, Path(file), team, terminal)])
-
-
-def reveal_competition(name: str, *, quiet: bool = False) -> pd.DataFrame:
-    """End a competition, and return each team's final scores: private, and on all probes."""
-    with Terminal(quiet=quiet) as terminal:
-        return tidy(reveal(name, terminal))
-
-
-def take_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
-    held = CompetitionStorage(name)
-    key = held.key()
-    with held.locked():
-        if held.revealed:
+def score_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
+    """Keep a team's CSV, and return its result on the public board."""
+    store = CompetitionStorage(name)
+    key = store.key()
+    with store.locked():
+        if store.revealed:
             raise GaitbenchError(f"{name} was revealed, so it takes no more entries.")
-        earlier, content = held.entries(), _content(file.expanduser(), key)
-        called = file.name if file.name.isprintable() else ascii(file.name)
+        earlier, content = store.entries(), _read_csv_bytes(file.expanduser(), key)
+        file_name = file.name if file.name.isprintable() else ascii(file.name)
         sent = EntryRecord(
-            team=_team(team, earlier), sheet=storage.predictions_digest(content), file=called
+            team=_team_name(team, earlier),
+            sheet=storage.predictions_digest(content),
+            file=file_name,
         )
         others = {one.sheet for one in earlier if one.team == sent.team} - {sent.sheet}
         if key.rules.entries and len(others) >= key.rules.entries:
@@ -135,29 +120,29 @@ def take_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
         try:
             sheet = read_predictions(content, str(file), key.sides, key.depth)
         except RefusedError as error:
-            raise _with_all_faults(error, held.folder) from None
-        held.keep_entry(sent, content)
-        entry = post(key, sent, sheet, PUBLIC)
+            raise _with_all_faults(error, store.folder) from None
+        store.keep_entry(sent, content)
+        entry = record_entry(key, sent, sheet, PUBLIC)
     with Mirror(observer):
         return entry
 
 
-def reveal(name: str, observer: Observer) -> list[Entry]:
+def reveal_competition(name: str, observer: Observer) -> list[Entry]:
     """Score every kept CSV. After an interruption, the same call goes on."""
-    held = CompetitionStorage(name)
-    key = held.key()
-    with held.locked():
-        if not (sent := held.entries()):
+    store = CompetitionStorage(name)
+    key = store.key()
+    with store.locked():
+        if not (sent := store.entries()):
             raise GaitbenchError(f"{name} has no entries yet, so there is nothing to reveal.")
         for one in sent:
-            held.sheet(one)  # A damaged one stops the reveal before anything is shown.
-        held.reveal()
+            store.sheet(one)  # A damaged one stops the reveal before anything is shown.
+        store.reveal()
         posted = []
         for done, one in enumerate(sent, start=1):
-            sheet = read_predictions(held.sheet(one), one.file, key.sides, key.depth)
-            posted.append(tuple(post(key, one, sheet, part) for part in PARTS))
+            sheet = read_predictions(store.sheet(one), one.file, key.sides, key.depth)
+            posted.append(tuple(record_entry(key, one, sheet, part) for part in PARTS))
             observer.progress("Scoring the entries", done, len(sent))
-        finals = keep_finals(posted)
+        finals = keep_final_entries(posted)
     with Mirror(observer):
         return finals
 
@@ -169,18 +154,18 @@ def _check_target(path: Path) -> None:
         raise GaitbenchError(f"Can't write {path}. Name a .zip file in a folder that exists.")
 
 
-def _team(text: str, earlier: list[EntryRecord]) -> str:
+def _team_name(text: str, earlier: list[EntryRecord]) -> str:
     """Return a team's name as it was first spelt, whatever its case and spacing now."""
     team = " ".join(unicodedata.normalize("NFC", text).split())
-    if not (team.isprintable() and 0 < len(team) <= LONGEST_TEAM):
+    if not (team.isprintable() and 0 < len(team) <= MAX_TEAM_LENGTH):
         raise GaitbenchError(
-            f"{text[:LONGEST_TEAM]!a} can't name a team. "
-            f"Give --team 1 to {LONGEST_TEAM} visible characters."
+            f"{text[:MAX_TEAM_LENGTH]!a} can't name a team. "
+            f"Give --team 1 to {MAX_TEAM_LENGTH} visible characters."
         )
     return next((one.team for one in earlier if one.team.casefold() == team.casefold()), team)
 
 
-def _content(path: Path, key: CompetitionKey) -> bytes:
+def _read_csv_bytes(path: Path, key: CompetitionKey) -> bytes:
     most = most_bytes(len(key.sides.probes), len(key.galleries), key.depth)
     try:
         with path.open("rb") as file:
@@ -196,6 +181,7 @@ def _content(path: Path, key: CompetitionKey) -> bytes:
 
 
 def _with_all_faults(error: RefusedError, folder: Path) -> RefusedError:
+    """Write the faults to a file if there are too many to print, and name it in the error."""
     if any(len(found) > SHOWN for found in error.faults.values()):
         lines = (f"{fault}: {one}\n" for fault, found in error.faults.items() for one in found)
         path = OwnedFolder(folder).publish("refused.txt", "".join(lines).encode())

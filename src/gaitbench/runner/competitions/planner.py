@@ -1,4 +1,4 @@
-"""Planning a task whose probes have no labels, and which ends in a file."""
+"""Planning the run of `predict`, whose probes have no labels and whose result is a file."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,8 +19,8 @@ class PredictionPlanner(Planner):
     def __init__(self, task: PredictionTask, target: Path, observer: Observer) -> None:
         super().__init__(observer)
         self._task, self._target = task, target
-        stored, own = self.material, task.material
-        self.material = cache(lambda name: own if name == own.name else stored(name))
+        stored, own = self.dataset, task.material
+        self.dataset = cache(lambda name: own if name == own.name else stored(name))
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
         self.named.add(self._task.protocol.name)
@@ -29,12 +29,14 @@ class PredictionPlanner(Planner):
     def apply(self, protocol: Protocol) -> AppliedProtocol:
         return replace(super().apply(protocol), frame_hashes=self._task.frame_hashes)
 
-    def sentence(self, job: Job) -> str:
+    def describe_job(self, job: Job) -> str:
+        """Return the job's line in the plan, with its warnings."""
         split = job.applied.split
         match = f"match {len(split.probes):,} probes with {len(split.gallery):,} gallery walks"
         warnings = "".join(f"\n    {text}" for text in (*self._task.warnings, *job.notes))
         return f"  {job.name}: {', '.join([*fitting_steps(job), match])}.{warnings}"
 
-    def deliver(self, job: Job, entrant: ModelRunner) -> Path:
-        self._task.answer(job.applied.split, entrant, self._target)
+    def write_predictions(self, job: Job, model: ModelRunner) -> Path:
+        """Run the model, write the CSV, and return its path."""
+        self._task.answer(job.applied.split, model, self._target)
         return self._target

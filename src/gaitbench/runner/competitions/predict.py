@@ -1,9 +1,8 @@
 """Entering a competition: running a submission on probes that have no labels."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ...harness.data.store.dataset import dataset_names
 from ...harness.errors import GaitbenchError
@@ -13,54 +12,34 @@ from ...protocols.competition.export_task import ExportTask
 from ...protocols.competition.task import PredictionTask
 from ...protocols.competition.upload_task import HEADERS, UploadTask
 from ...protocols.dataset_view import open_dataset_view
-from ...terminal import Terminal
-from ..request import ExecutionOptions, RunReport, RunRequest, listed
+from ..request import ExecutionOptions, RunRequest, reporting
 from ..run_submissions import run_submissions
 from .planner import PredictionPlanner
 
 
-def predict(
-    submission: str | Path,
-    data: str | Path,
-    file: str | Path,
-    *,
-    format: str | None = None,
-    parameters: Mapping[str, Any] | None = None,
-    train_on: str | Sequence[str] = (),
-    rerank: bool = False,
-    workers: int | None = None,
-    address: str | None = None,
-    fresh: bool = False,
-    reuse: bool = False,
-    quiet: bool = False,
+def write_predictions(
+    request: RunRequest,
+    data: str,
+    file: str,
+    file_format: str | None,
+    options: ExecutionOptions,
+    observer: Observer,
 ) -> Path:
-    """Write the CSV to send, for a competition's export.
-
-    With a `format` of "grew" or "hid", `data` names a stored data set with unlabelled probes.
-    """
-    target, report = Path(file).expanduser(), RunReport(str(submission))
-    words = [str(data), str(file), *(["--format", format] if format else [])]
-    with Terminal(quiet=quiet) as terminal, closing(_task(str(data), format, terminal)) as task:
+    """Run a submission on the probes in `data`, write its predictions, and return their path."""
+    target, arguments = Path(file).expanduser(), [data, file]
+    if file_format:
+        arguments += ["--format", file_format]
+    with closing(_task(data, file_format, observer)) as task:
         task.check_target(target)
-        order = RunRequest(
-            submission,
-            [task.protocol.name],
-            parameters or {},
-            train_on=listed(train_on),
-            rerank=rerank,
-            predicts=words,
-        )
-        venue, errand = (
-            ExecutionOptions(workers, address, fresh, reuse),
-            PredictionPlanner(task, target, terminal),
-        )
-        with replacing(target, terminal.say):
-            run_submissions([(order, report)], venue, terminal, errand=errand)
-            report.raise_failures()
+        request = replace(request, protocols=[task.protocol.name], predict_arguments=arguments)
+        prediction = PredictionPlanner(task, target, observer)
+        with replacing(target, observer.say), reporting(request.label, None) as report:
+            run_submissions([(request, report)], options, observer, prediction=prediction)
     return target
 
 
 def _task(data: str, form: str | None, observer: Observer) -> PredictionTask:
+    """Open a competition's export or, with a format such as "grew", a stored data set."""
     path, forms = Path(data).expanduser(), " or ".join(HEADERS)
     if form is None:
         if path.is_file():

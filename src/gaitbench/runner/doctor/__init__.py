@@ -1,23 +1,14 @@
-"""Examining an installation. Each check imports what it needs, since any library may be broken."""
+"""The checks of `gaitbench doctor`. Each imports what it needs, since any library may be broken."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from . import connections, devices, libraries, stores
-from .finding import Check, Finding, examined
-
-__all__ = ["Finding", "doctor", "findings"]
-
-
-def doctor(*, address: str | None = None) -> list[Finding]:
-    """Return what is found of versions, devices, stores and connections. A problem raises nothing.
-
-    It connects only to the database and MLflow that the settings name, and to Ray at `address`.
-    """
-    return list(findings(address))
+from .finding import Check, Finding, run_check
 
 
 def findings(address: str | None) -> Iterator[Finding]:
+    """Run every check, and yield what it finds."""
     # Libraries come first, so that a broken one is named even if it then crashes this process.
     checks: list[tuple[str, str, Check]] = [
         ("Versions", "gaitbench", libraries.installation),
@@ -35,4 +26,4 @@ def findings(address: str | None) -> Iterator[Finding]:
         ("Connections", "Ray", partial(connections.ray, address)),
     ]
     for group, name, check in checks:
-        yield from examined(group, name, check)
+        yield from run_check(group, name, check)

@@ -1,8 +1,9 @@
-"""The servers that the user has named. Nothing is written to them."""
+"""Checks of the database, MLflow and Ray that the user has named. They write nothing."""
 
 from collections.abc import Iterator
 
 from ...harness.errors import GaitbenchError
+from ...harness.observer import Observer
 
 
 def database() -> Iterator[str]:
@@ -20,7 +21,7 @@ def mlflow() -> Iterator[str]:
         yield "The store in the home. `gaitbench mlflow` serves it"
     elif not tracking_store.answers(uri):
         raise GaitbenchError(
-            f"{uri} doesn't answer. Start its server, or mend or unset MLFLOW_TRACKING_URI. "
+            f"{uri} doesn't answer. Start its server, or correct or unset MLFLOW_TRACKING_URI. "
             "Meanwhile runs go on, and their results are copied later."
         )
     else:
@@ -33,12 +34,14 @@ def ray(address: str | None) -> Iterator[str]:
         return
     from ...harness.execution.ray.cluster import Cluster, joined_ray
     from ...harness.execution.ray.node_registry import NodeRegistry
-    from ...terminal import Terminal
 
     with joined_ray(address):
         cluster = Cluster(local=False)
-        usable, nodes = NodeRegistry(cluster, Terminal(quiet=True)).nodes, cluster.nodes()
-    for node, (name, room) in sorted(nodes.items(), key=lambda item: item[1][0]):
+        usable, nodes = NodeRegistry(cluster, Observer()).nodes, cluster.nodes()
+    for node, (name, resources) in sorted(nodes.items(), key=lambda item: item[1][0]):
         if node not in usable:
             raise GaitbenchError(f"The node {name} doesn't answer. Restart its Ray.")
-        yield f"{name}; cores: {room.cores:g}; GPUs: {room.gpus:g}; memory: {room.memory:.0f} GB"
+        yield (
+            f"{name}; cores: {resources.cores:g}; GPUs: {resources.gpus:g}; "
+            f"memory: {resources.memory:.0f} GB"
+        )

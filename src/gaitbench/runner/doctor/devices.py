@@ -1,4 +1,4 @@
-"""What there is to compute on."""
+"""Checks of the processor, the memory and the GPUs."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What a check finds, however it ends."""
+"""Running one check, and turning its facts and its errors into findings."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,12 +7,22 @@ from ...harness.errors import GaitbenchError
 from ...harness.redaction import redacted
 
 Check = Callable[[], Iterable[str | GaitbenchError]]
-"""It yields facts, and the problems that it can go on from. It may raise any other."""
+"""A check yields facts as text, and problems as errors. It raises if it can't go on."""
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A fact, or a `problem`, whose `text` then ends with the next step. Passwords are hidden."""
+    """One fact or problem that `doctor` found.
+
+    Attributes:
+        group: `Versions`, `Devices`, `Stores` or `Connections`.
+        name: What was checked, such as `database`.
+        text: What was found, with passwords hidden. A problem's text ends with how to fix it.
+        problem: Whether something needs fixing.
+
+    Example:
+        >>> [finding.text for finding in gaitbench.doctor() if finding.problem]
+    """
 
     group: str
     name: str
@@ -20,7 +30,9 @@ class Finding:
     problem: bool
 
 
-def examined(group: str, name: str, check: Check) -> Iterator[Finding]:
+def run_check(group: str, name: str, check: Check) -> Iterator[Finding]:
+    """Yield a check's findings. Any exception becomes a problem."""
+
     def finding(found: str | GaitbenchError) -> Finding:
         return Finding(group, name, redacted(str(found)), isinstance(found, GaitbenchError))
 
@@ -31,12 +43,12 @@ def examined(group: str, name: str, check: Check) -> Iterator[Finding]:
     except Exception as error:
         yield finding(
             GaitbenchError(
-                f"It can't be checked: {described(error)}. "
-                "Mend that, or any library named above, and run `gaitbench doctor` again."
+                f"It can't be checked: {_describe(error)}. "
+                "Fix that, or any library named above, and run `gaitbench doctor` again."
             )
         )
 
 
-def described(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     first_line = str(error).strip().partition("\n")[0].rstrip(".")
     return f"{type(error).__name__}: {first_line}"

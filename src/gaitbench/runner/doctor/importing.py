@@ -10,7 +10,7 @@ from ...harness.telemetry import QUIET
 SECONDS = 300
 
 # It prints a line for each module, which is empty if the module loads.
-_TRIAL = """
+_IMPORT_SCRIPT = """
 import importlib, os, sys
 answers = os.fdopen(os.dup(1), "w", buffering=1, encoding="utf-8", errors="replace")
 os.dup2(2, 1)
@@ -29,7 +29,7 @@ def import_failures(modules: list[str]) -> Iterator[tuple[str, str]]:
     while modules:
         try:
             trial = subprocess.run(
-                [sys.executable, "-P", "-c", _TRIAL, *modules],
+                [sys.executable, "-P", "-c", _IMPORT_SCRIPT, *modules],
                 env=os.environ | QUIET,
                 stdin=subprocess.DEVNULL,
                 capture_output=True,

@@ -1,4 +1,4 @@
-"""Whether each library is installed, new enough, and loads."""
+"""Checks that each library is installed, is new enough, and can be imported."""
 
 import platform
 import shlex
@@ -37,23 +37,25 @@ def libraries() -> Iterator[str | GaitbenchError]:
     for wanted in map(Requirement, metadata.requires("gaitbench") or []):
         if wanted.marker and not wanted.marker.evaluate({"extra": ""}):
             continue
-        found, mend = _version(wanted.name), _pip("install", str(wanted))
+        found, command = _version(wanted.name), _pip("install", str(wanted))
         if found is None:
-            yield GaitbenchError(f"{wanted.name} is not installed. Run: {mend}")
+            yield GaitbenchError(f"{wanted.name} is not installed. Run: {command}")
         elif not wanted.specifier.contains(found, prereleases=True):
-            yield GaitbenchError(f"{wanted.name} is {found}, not {wanted.specifier}. Run: {mend}")
+            yield GaitbenchError(
+                f"{wanted.name} is {found}, not {wanted.specifier}. Run: {command}"
+            )
         else:
             versions[wanted.name] = found
-    if rivals := [name for name in _OTHER_OPENCVS if _version(name)]:
+    if others := [name for name in _OTHER_OPENCVS if _version(name)]:
         yield GaitbenchError(
-            f"{' and '.join(rivals)} and {OPENCV} overwrite each other's files. "
-            f"Run: {_pip('uninstall', '-y', *rivals, OPENCV)} && {_pip('install', OPENCV)}"
+            f"{' and '.join(others)} and {OPENCV} overwrite each other's files. "
+            f"Run: {_pip('uninstall', '-y', *others, OPENCV)} && {_pip('install', OPENCV)}"
         )
     names = {_MODULES.get(name, name.replace("-", "_")): name for name in versions}
     for module, cause in import_failures(list(names)):
         name = names[module]
-        mend = _pip("install", "--force-reinstall", f"{name}=={versions.pop(name)}")
-        yield GaitbenchError(f"{name} doesn't load: {cause}. Run: {mend}")
+        command = _pip("install", "--force-reinstall", f"{name}=={versions.pop(name)}")
+        yield GaitbenchError(f"{name} doesn't load: {cause}. Run: {command}")
     if versions:
         yield ", ".join(f"{name} {version}" for name, version in versions.items())
 

@@ -1,4 +1,4 @@
-"""The home folder, and what it holds."""
+"""Checks of the home folder, its disk, its data sets and its cache."""
 
 import shutil
 import tempfile
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ...harness.errors import GaitbenchError
 from ...harness.home import home
 
-LEAST_FREE_BYTES = 1e9
+MIN_FREE_BYTES = 1e9
 
 
 def home_folder() -> Iterator[str]:
@@ -16,14 +16,14 @@ def home_folder() -> Iterator[str]:
     except OSError as error:
         raise GaitbenchError(
             f"Can't write in {home()}: {error.strerror}. "
-            "Mend its rights, or set GAITBENCH_HOME to another folder."
+            "Change its permissions, or set GAITBENCH_HOME to another folder."
         ) from None
     yield str(home())
 
 
 def disk() -> Iterator[str]:
     free = shutil.disk_usage(home()).free
-    if free < LEAST_FREE_BYTES:
+    if free < MIN_FREE_BYTES:
         raise GaitbenchError(
             f"Only {free / 1e6:.0f} MB is free in {home()}. "
             "Run `gaitbench cache --clear`, or set GAITBENCH_HOME to a folder on a larger disk."

@@ -1,4 +1,4 @@
-"""Carrying results between installations."""
+"""Moving results between installations, in a zip file."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC
@@ -10,6 +10,7 @@ from sqlmodel import SQLModel
 
 from ...harness.errors import GaitbenchError
 from ...harness.files.output_files import replacing
+from ...harness.observer import Observer
 from ...harness.results.archive import archive_file, validate
 from ...harness.results.archive.importing import OnConflict, merge
 from ...harness.results.db.database import transaction, with_retries
@@ -18,40 +19,32 @@ from ...harness.results.entries import Entry, hides_outcomes
 from ...harness.results.mlflow.mirror import Mirror
 from ...harness.results.rows import copy_row
 from ...protocols.kinds.recount import recount
-from ...terminal import Terminal
 from .stored import stored_entries
 
 
-def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.DataFrame:
-    """Write results to a zip file for `import_results`, and return a row for each.
-
-    It holds scores, outcomes and source, but no frames, embeddings or weights.
-    """
+def export_archive(
+    file: str | Path, protocols: str | Sequence[str], observer: Observer
+) -> pd.DataFrame:
+    """Write results to a zip file, and return a row for each."""
     path = Path(file).expanduser()
     if path.exists() and not archive_file.is_archive(path):
         raise GaitbenchError(f"{path} exists, and is no earlier export. Pick another name.")
     entries = [entry for entry in stored_entries(protocols) if not entry.first.withdrawn]
-    entries = [
-        entry for entry in entries if not hides_outcomes(entry.board)
-    ]  # None can be checked.
+    # A competition's public board has no outcomes, so an import could not check its results.
+    entries = [entry for entry in entries if not hides_outcomes(entry.board)]
     if not entries:
         raise GaitbenchError("There are no such results to export. List them: gaitbench results")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path, Terminal().say):
+        with replacing(path, observer.say):
             archive_file.write_archive(path, _rows(entries))
     except OSError as error:
         raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
     return _table([(entry.submission, result) for entry in entries for result in entry.runs])
 
 
-def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> pd.DataFrame:
-    """Check and store an export, all or nothing, and return a row for each result in it.
-
-    A conflict is an id, board and seed that has other scores here. "keep" leaves the file's out,
-    "add" stores it as a new row, and "replace" also withdraws ours. The `outcome` column says
-    "added", "present", "kept" or "replaced".
-    """
+def import_archive(file: str | Path, on_conflict: OnConflict, observer: Observer) -> pd.DataFrame:
+    """Check and store all the results in a zip file, or none. Return a row for each."""
     if on_conflict not in get_args(OnConflict):
         raise GaitbenchError(f"--on-conflict is {on_conflict!r}. Say refuse, keep, add or replace.")
     path = Path(file).expanduser()
@@ -69,7 +62,7 @@ def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> p
             "Have it exported again, by the version of gaitbench that you use."
         ) from None
     if {"added", "replaced"} & set(outcomes):
-        with Mirror(Terminal()):
+        with Mirror(observer):
             pass
     return _table([(one.submission, one.result) for one in results]).assign(outcome=outcomes)
 

@@ -1,4 +1,4 @@
-"""The leaderboard and MLflow's pages, on loopback unless another address is asked for."""
+"""Running the leaderboard's and MLflow's web servers, each as a child process."""
 
 import os
 import socket
@@ -9,10 +9,10 @@ import psutil
 
 from ...harness.errors import GaitbenchError
 from ...harness.home import home
+from ...harness.observer import Observer
 from ...harness.redaction import redacted
 from ...harness.results.mlflow import mirror
 from ...leaderboard.privacy import FRAMES, frames_setting
-from ...terminal import Terminal
 
 LOOPBACK = "127.0.0.1"
 _SERVER_SETTINGS = ("MLFLOW_", "_MLFLOW_", "UVICORN_", "STREAMLIT_")
@@ -20,25 +20,19 @@ _SERVER_SETTINGS = ("MLFLOW_", "_MLFLOW_", "UVICORN_", "STREAMLIT_")
 _STORE_SETTINGS = ("MLFLOW_TRACKING_", "MLFLOW_SQLALCHEMYSTORE_", "MLFLOW_MYSQL_", "MLFLOW_S3_")
 
 
-def serve_leaderboard(
-    *, port: int = 8501, host: str = LOOPBACK, frames: bool | None = None
-) -> None:
-    """Serve the leaderboard until interrupted.
-
-    `frames` turns people's pictures on or off. By default they show only on loopback.
-    """
+def serve_leaderboard(host: str, port: int, frames: bool | None, observer: Observer) -> None:
+    """Run the leaderboard's server until it is interrupted."""
     module = ["gaitbench.leaderboard.server", host, str(port)]
-    _serve("The leaderboard", module, host, port, {FRAMES: frames_setting(host, frames)})
+    _serve("The leaderboard", module, host, port, {FRAMES: frames_setting(host, frames)}, observer)
 
 
-def serve_mlflow(*, port: int = 5000) -> None:
+def serve_mlflow(port: int, observer: Observer) -> None:
     """Copy what MLflow lacks. Then, unless MLFLOW_TRACKING_URI names a server, serve its pages."""
-    terminal = Terminal()
     uri = mirror.tracking_uri()
-    if not mirror.catch_up(terminal):
+    if not mirror.catch_up(observer):
         raise GaitbenchError("Check MLFLOW_TRACKING_URI, and that its server is running.")
     if uri.startswith(("http://", "https://")):
-        terminal.say(f"MLflow at {redacted(uri)} holds every result.")
+        observer.say(f"MLflow at {redacted(uri)} holds every result.")
         return
     arguments = ["mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
     arguments += ["--artifacts-destination", str(mirror.local_folder() / "artifacts")]
@@ -48,17 +42,19 @@ def serve_mlflow(*, port: int = 5000) -> None:
         "MLFLOW_MODEL_CATALOG_URI": "",  # It would fetch a list of language models.
         **mirror.QUIET,
     }
-    _serve("MLflow", arguments, LOOPBACK, port, settings)
+    _serve("MLflow", arguments, LOOPBACK, port, settings, observer)
 
 
-def _serve(what: str, module: list[str], host: str, port: int, settings: dict[str, str]) -> None:
+def _serve(
+    what: str, module: list[str], host: str, port: int, settings: dict[str, str], observer: Observer
+) -> None:
     try:
         socket.create_server((host, port)).close()
     except (OSError, OverflowError) as error:
         raise GaitbenchError(
             f"Can't listen on {host}:{port}: {error}. Pick another --port."
         ) from None
-    Terminal().say(f"{what} is at http://{host}:{port}. Ctrl-C stops it.")
+    observer.say(f"{what} is at http://{host}:{port}. Ctrl-C stops it.")
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -72,13 +68,13 @@ def _serve(what: str, module: list[str], host: str, port: int, settings: dict[st
         except KeyboardInterrupt:
             pass
         finally:
-            _end(server)
+            _stop(server)
 
 
-def _end(server: psutil.Process) -> None:
+def _stop(server: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
-        family = [server, *server.children(recursive=True)]
+        processes = [server, *server.children(recursive=True)]
         server.terminate()
-        for process in psutil.wait_procs(family, timeout=3)[1]:
+        for process in psutil.wait_procs(processes, timeout=3)[1]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()

@@ -1,26 +1,20 @@
 """Scoring COCO results and MOTChallenge tracks that were made elsewhere."""
 
-import shlex
-from pathlib import Path
-
 from ...harness.hashing import file_digest, fingerprint
 from ...harness.metrics.detection.average_precision import score_segmentation
 from ...harness.metrics.tracking.hota_mota_idf1 import score_tracking
 from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
-from ...harness.results.entries import load_entries
 from ...harness.results.mlflow.mirror import Mirror
-from ...harness.results.recording import RunInfo, record
-from ...harness.results.training import TrainingHistory
 from ...harness.scenes.formats import coco, mot
-from .. import provenance
 from ..request import RunReport
+from .request import ScoreRequest, record_self_reported
 
 
-def score_detections(
-    file: Path, truth_file: Path, trained_on: tuple[str, ...], report: RunReport, observer: Observer
-) -> None:
-    """Score a file against a file of truth. The truth's suffix says which format both have."""
+def score_detections(request: ScoreRequest, report: RunReport, observer: Observer) -> None:
+    """Score a file against its annotations. Their suffix says which format both files have."""
+    assert request.truth
+    file, truth_file = request.file.expanduser(), request.truth.expanduser()
     if truth_file.suffix.lower() == ".json":
         items, truth = coco.read_coco_truth(truth_file)
         card = score_segmentation(items, truth, coco.read_coco_results(file, items))
@@ -31,7 +25,7 @@ def score_detections(
         kind, counts = "tracking", {"frames": int(truth["frame"].nunique())}
     digest = str(file_digest(file))
     submission = Submission(
-        id=fingerprint(report.name, digest, trained_on),
+        id=fingerprint(report.name, digest, tuple(request.trained_on)),
         name=report.name,
         self_reported=True,
         files={file.name: digest},
@@ -54,11 +48,15 @@ def score_detections(
         leaky=False,
         self_reported=True,
     )
-    command = shlex.join(["gaitbench", "score", str(file), "--truth", str(truth_file)])
-    history, versions = TrainingHistory.reported(trained_on), provenance.versions()
-    run = RunInfo(
-        protocol, 0, history.text, command, {}, versions, {}, training_kinds=history.kinds
+    entry = record_self_reported(
+        submission,
+        board,
+        card,
+        protocol=protocol,
+        command=request.command(),
+        cost={},
+        trained_on=request.trained_on,
     )
-    report.entries += load_entries(results=[record(submission, board, run, card)])
+    report.entries.append(entry)
     with Mirror(observer):
         pass

@@ -1,8 +1,6 @@
-"""Scoring outputs that were made elsewhere. The results are marked as self-reported."""
+"""Scoring a file of embeddings and their labels."""
 
-import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -15,156 +13,92 @@ from ...harness.hashing import file_digest, fingerprint
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
-from ...harness.results.entries import load_entries
 from ...harness.results.mlflow.mirror import Mirror
-from ...harness.results.recording import RunInfo, record
-from ...harness.results.report.documents import tidy
-from ...harness.results.training import TrainingHistory
 from ...protocols import datasets
 from ...protocols.dataset_protocols import MANIFEST, catalog
 from ...protocols.kinds.walks.walk_kind import WalkKind
 from ...protocols.leaks.overlap import LeakCheck
 from ...protocols.protocol import Protocol, distinct_protocols, find_protocols, protocols_of
 from ...protocols.split import InapplicableError
-from ...terminal import Terminal
-from .. import provenance
 from ..boards import reported_board
-from ..request import RunReport, listed
+from ..request import RunReport
+from .request import ScoreRequest, record_self_reported
 
 
-@dataclass(frozen=True)
-class Claim:
-    """A file of outputs, and what its maker says of it."""
-
-    file: Path
-    protocols: Sequence[str] = ()
-    metric: str = "euclidean"
-    parts_last: bool = False
-    trained_on: Sequence[str] = ()
-    split: Path | None = None
-    truth: Path | None = None
-
-    def command(self, protocol: Protocol) -> str:
-        words = ["gaitbench", "score", str(self.file), "--metric", self.metric]
-        words += ["-p", str(protocol.file or protocol.name)] if self.protocols else []
-        words += ["--parts-last"] * self.parts_last
-        words += ["--split", str(self.split)] if self.split else []
-        words += [word for text in self.trained_on for word in ("--trained-on", text)]
-        return shlex.join(words)
-
-
-def score(
-    file: str | Path,
-    protocols: str | Sequence[str] = (),
-    *,
-    name: str | None = None,
-    metric: str = "euclidean",
-    parts_last: bool = False,
-    trained_on: Sequence[str] = (),
-    split: str | Path | None = None,
-    truth: str | Path | None = None,
-    quiet: bool = False,
-) -> pd.DataFrame:
-    """Score an `.npz` of embeddings and labels, or with `truth`, COCO results or MOT tracks.
-
-    Return a row for each protocol and metric.
-    """
-    files = [None if given is None else Path(given) for given in (split, truth)]
-    claim = Claim(Path(file), listed(protocols), metric, parts_last, listed(trained_on), *files)
-    report = RunReport(name or claim.file.stem)
-    with Terminal(quiet=quiet) as terminal:
-        score_claim(claim, report, terminal)
-    report.raise_failures()
-    return tidy(report.entries)
-
-
-def score_claim(claim: Claim, report: RunReport, observer: Observer) -> None:
-    if not report.name.isprintable():
-        raise GaitbenchError(f"{report.name!r} is not one line of text. Pick another with --name.")
-    if claim.truth:
-        from .detections import score_detections
-
-        if claim.protocols:
-            raise GaitbenchError("Give -p for embeddings, or --truth for detections, not both.")
-        files = claim.file.expanduser(), claim.truth.expanduser()
-        score_detections(*files, tuple(claim.trained_on), report, observer)
-    elif claim.file.suffix.lower() in (".json", ".txt"):
-        raise GaitbenchError(f"To score {claim.file}, give its annotations too: --truth FILE")
-    else:
-        _score_embeddings(claim, report, observer)
-
-
-def _score_embeddings(claim: Claim, report: RunReport, observer: Observer) -> None:
-    found = [protocol for pattern in claim.protocols for protocol in find_protocols(pattern)]
+def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observer) -> None:
+    """Score a file of embeddings on each protocol, and put the results in the report."""
+    found = [protocol for pattern in request.protocols for protocol in find_protocols(pattern)]
     protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
-    embeddings, walks = read_embeddings(claim.file, parts_last=claim.parts_last)
+    embeddings, walks = read_embeddings(request.file, parts_last=request.parts_last)
     _, parts, channels = embeddings.shape
     observer.say(
-        f"{claim.file.name}: {len(walks):,} walks, {parts:,} parts x {channels:,} channels."
+        f"{request.file.name}: {len(walks):,} walks, {parts:,} parts x {channels:,} channels."
     )
-    if parts > channels and not claim.parts_last:
+    if parts > channels and not request.parts_last:
         raise GaitbenchError(
-            f"{claim.file} would be {parts:,} parts of {channels:,} channels, but parts are "
+            f"{request.file} would be {parts:,} parts of {channels:,} channels, but parts are "
             "seldom the more numerous. If they are last, as in OpenGait, add --parts-last. "
             "Otherwise swap the last two axes, and add it."
         )
-    digest = str(file_digest(claim.file.expanduser()))
+    digest = str(file_digest(request.file.expanduser()))
     submission = Submission(
-        id=fingerprint(report.name, digest, claim.metric, claim.parts_last, claim.trained_on),
+        id=fingerprint(report.name, digest, request.metric, request.parts_last, request.trained_on),
         name=report.name,
         self_reported=True,
-        parameters={"metric": claim.metric},
-        files={claim.file.name: digest},
+        parameters={"metric": request.metric},
+        files={request.file.name: digest},
     )
     cost = {"embedding_shape": [parts, channels], "embedding_size": parts * channels}
-    history, versions = TrainingHistory.reported(tuple(claim.trained_on)), provenance.versions()
     with Mirror(observer) as mirror:
-        for protocol in protocols or [_by_roles(claim.file, walks)]:
+        for protocol in protocols or [_protocol_from_roles(request.file, walks)]:
             try:
-                board, card = _scored(claim, protocol, embeddings, walks, leaks)
+                board, card = _scored(request, protocol, embeddings, walks, leaks)
             except InapplicableError as error:
-                text = f"Can't score {claim.file} on {protocol.name}: {error}. {_held(walks)}"
+                text = f"Can't score {request.file} on {protocol.name}: {error}. "
+                text += _describe_first_walk(walks)
                 report.failed[protocol.name] = GaitbenchError(text)
             except GaitbenchError as error:
                 report.failed[protocol.name] = error
             else:
-                run = RunInfo(
-                    protocol.name,
-                    0,
-                    history.text,
-                    claim.command(protocol),
-                    cost,
-                    versions,
-                    {},
-                    training_kinds=history.kinds,
+                entry = record_self_reported(
+                    submission,
+                    board,
+                    card,
+                    protocol=protocol.name,
+                    command=request.command(str(protocol.file or protocol.name)),
+                    cost=cost,
+                    trained_on=request.trained_on,
                 )
-                for entry in load_entries(results=[record(submission, board, run, card)]):
-                    entry.first.protocol = protocol.name  # It may be stored under another name.
-                    report.entries.append(entry)
+                report.entries.append(entry)
                 mirror.nudge()
 
 
 def _scored(
-    claim: Claim, protocol: Protocol, embeddings: Floats, walks: pd.DataFrame, leaks: LeakCheck
+    request: ScoreRequest,
+    protocol: Protocol,
+    embeddings: Floats,
+    walks: pd.DataFrame,
+    leaks: LeakCheck,
 ) -> tuple[Board, Scorecard]:
     kind = protocol.kind
     if not isinstance(kind, WalkKind) or kind.reads_frames:
         raise GaitbenchError(f"{protocol.name} works on frames, so it needs `gaitbench submit`.")
-    if claim.split:
-        walks = datasets.with_split(protocol.entry.dataset, walks, claim.split)
+    if request.split:
+        walks = datasets.with_split(protocol.entry.dataset, walks, request.split)
     applied = protocol.over(walks, None)
     applied.refuse_leaks()
-    notes = leaks.refuse_declared(claim.trained_on, applied)
-    _refuse_repeats(claim.file, walks, protocol)
-    requests = kind.plan(protocol.dataset, walks, applied.split, "recognizer", None)
-    outputs = [Outputs(embeddings, request.rows, claim.metric) for request in requests]
+    notes = leaks.refuse_declared(request.trained_on, applied)
+    _refuse_repeats(request.file, walks, protocol)
+    planned = kind.plan(protocol.dataset, walks, applied.split, "recognizer", None)
+    outputs = [Outputs(embeddings, part.rows, request.metric) for part in planned]
     board = reported_board(applied)
     card = kind.checked_score(walks, applied.split, outputs)
     card.notes += notes
     return board, card
 
 
-def _by_roles(file: Path, walks: pd.DataFrame) -> Protocol:
+def _protocol_from_roles(file: Path, walks: pd.DataFrame) -> Protocol:
+    """Return the protocol of a file that says itself which walks are gallery and probes."""
     if "role" not in walks:
         raise GaitbenchError(f"{file} has no `role` array, so name a protocol: -p casia-b/lt")
     protocol = protocols_of("embeddings", catalog()[MANIFEST])[0]
@@ -185,6 +119,6 @@ def _refuse_repeats(file: Path, walks: pd.DataFrame, protocol: Protocol) -> None
         )
 
 
-def _held(walks: pd.DataFrame) -> str:
+def _describe_first_walk(walks: pd.DataFrame) -> str:
     labels = ", ".join(f"{name} {value!r}" for name, value in walks.iloc[0].items())
     return f"Its first walk has {labels}."

@@ -9,14 +9,13 @@ import pytest
 from sqlmodel import select
 
 import gaitbench
-from gaitbench import GaitbenchError
+from gaitbench import GaitbenchError, export_results, import_results
 from gaitbench.harness.results.archive import archive_file
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Result
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.report.documents import documents
 from gaitbench.protocols.kinds.recount import recount
-from gaitbench.runner.results.archive import export_results, import_results
 from tests.driving import run, submit
 from tests.harness.results.samples import change, store
 

@@ -1,0 +1,64 @@
+"""For your own training loop: the walks to train on, and scores of a model object."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+from ..terminal import Terminal
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..harness.plugin.models import Model
+    from ..harness.plugin.training import TrainingSet
+
+
+def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame:
+    """Score a model object as it is now, in this process. Nothing is fitted, cached or stored.
+
+    It warns if something was left out of the scores, or if the model's `fit` never ran.
+
+    Args:
+        model: An instance of a `Recognizer`, a `Classifier`, a `Segmenter` or a `Tracker`.
+        protocol: One protocol's name, or its TOML file.
+        quiet: Whether to hide progress and messages.
+
+    Returns:
+        The columns `value`, `low` and `high`, indexed by metric. The first row is the metric that
+        boards rank by. The table's `attrs["notes"]` holds the warnings.
+
+    Example:
+        >>> model = MyModel()
+        >>> model.fit(gaitbench.training_walks("walkers/per-view"))
+        >>> gaitbench.evaluate(model, "walkers/per-view")["value"].iloc[0]
+    """
+    from ..runner.evaluate import evaluate_model
+
+    with Terminal(quiet=quiet) as terminal:
+        table = evaluate_model(model, protocol, terminal)
+    for note in table.attrs["notes"]:
+        warnings.warn(note, stacklevel=2)
+    return table
+
+
+def training_walks(
+    protocol: str, *, size: tuple[int, int] = (64, 44), inputs: tuple[str, ...] = ("silhouettes",)
+) -> TrainingSet:
+    """Load the walks that a protocol trains on.
+
+    Args:
+        protocol: One protocol's name, or its TOML file.
+        size: The height and width of the silhouettes, in pixels.
+        inputs: The inputs that each walk should have, as in a model's `inputs`.
+
+    Returns:
+        The same training set that `fit` would be given.
+
+    Example:
+        >>> train = gaitbench.training_walks("walkers/per-view")
+        >>> len(train)
+    """
+    from ..runner.evaluate import training_set
+
+    return training_set(protocol, size, inputs)
