@@ -155,9 +155,21 @@ class Training:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """Which class of the submission, fitted on what, is given which walks.
+    """A request for a model's outputs on some walks. A kind's `plan` returns a list of them.
 
-    With `frames`, there is an output for each of those frames rather than one for each walk.
+    Attributes:
+        role: The class of the submission that is asked: "recognizer" or "classifier".
+        training: What that class is fitted on first, or None if it has no `fit`.
+        dataset: The data set's name.
+        rows: The walks, as positions in the data set's table.
+        transform: A change to each walk before the model reads it, as in robustness protocols.
+        frames: Some frames of each walk. There is then an output for each of those frames.
+
+    Example:
+        ```python
+        def plan(self, dataset, walks, split, role, training):
+            return [Request(role, training, dataset, rows) for rows in (split.train, split.test)]
+        ```
     """
 
     role: str
@@ -183,15 +195,27 @@ AnyTraining = Training | FrameExamples
 
 @dataclass(frozen=True, eq=False)
 class Outputs:
-    """Arrays that answer a request. They stay on disk until they are read."""
+    """A model's answer to one `Request`. The arrays stay on disk until `read` is called.
+
+    Attributes:
+        stored: The cached arrays, which may hold other walks too.
+        positions: The row in `stored` of each output.
+        metric: The model's distance between embeddings: "euclidean" or "cosine".
+        similarity: A tracker's own way to compare its outputs.
+        distances: If it isn't None, use it in place of `metric`. It takes the embeddings of the
+            probes and of the gallery, and returns `[probes, gallery]`.
+
+    Example:
+        ```python
+        embeddings = outputs[0].read()  # [walks, parts, channels]
+        ```
+    """
 
     stored: Floats
     positions: Ints
     metric: str
     similarity: Callable[[Floats, Floats], Floats] | None = None
-    """A tracker's way to compare these outputs."""
     distances: Callable[[Floats, Floats], Floats] | None = None
-    """A recognizer's own distances between these outputs, in place of `metric`."""
 
     def reranked(self) -> "Outputs":
         from ..metrics.identification.reranking import k_reciprocal

@@ -1,10 +1,8 @@
 """The base class of every kind of protocol."""
 
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from ...harness.arrays import Ints
 from ...harness.execution.messages import AnyTraining, Training
 from ...harness.execution.model_runner import ModelRunner
-from ...harness.hashing import fingerprint
-from ...harness.identity.code import code_digest
+from ...harness.identity.plugin_code import plugin_digest
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.natural_sort import natural_key
 from ...harness.plugin.traits import Traits
@@ -117,7 +114,7 @@ class Kind(BaseModel, ABC):
 
     def selections(self) -> dict[str, Clauses]:
         """Return every selection, by its key in the file, such as `probes.nm`."""
-        values = {}
+        values: dict[str, object] = {}
         for key, value in self:
             if isinstance(value, dict):
                 values |= {f"{key}.{name}": item for name, item in value.items()}
@@ -205,14 +202,9 @@ def encode_labels(
 
 @cache
 def _plugin_code_digest(kind: type[Kind]) -> str | None:
-    """Return a hash of the files that define a plug-in's kind, or None for a built-in kind.
+    """Return a hash of a plug-in's code, or None for a built-in kind.
 
-    It is part of the board's identity, so that scores from two versions of the code are never
-    ranked together.
+    It is part of a board's identity, so scores from two versions of the code are never ranked
+    together.
     """
-    files = [
-        Path(inspect.getfile(base))
-        for base in kind.__mro__
-        if issubclass(base, Kind) and not base.__module__.startswith("gaitbench.")
-    ]
-    return fingerprint([code_digest(file.read_bytes()) for file in files])[:12] if files else None
+    return None if kind.__module__.startswith("gaitbench.") else plugin_digest(kind)[:12]

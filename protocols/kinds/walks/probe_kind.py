@@ -29,8 +29,7 @@ class ProbeKind(WalkKind):
 
     gaitbench makes the split, checks it for leaks, trains the model and embeds the walks. It then
     reports each metric's mean credit, with an interval and a paired test over subjects, for each
-    probe set and for the mean of the sets. A change to the code in the subclass's file starts a
-    new board.
+    probe set and for the mean of the sets. A change to the subclass's code starts a new board.
 
     Example:
         ```python

@@ -39,17 +39,17 @@ class WalkKind(Kind):
 
     Example:
         ```python
-        class ShortEmbeddings(WalkKind):
+        class Mine(WalkKind):
             def score(self, walks, split, outputs):
-                probes = walks.iloc[split.test]
-                short = np.linalg.norm(outputs[0].read(), axis=2).mean(axis=1) < 1
+                probes, embeddings = walks.iloc[split.test], outputs[0].read()
+                credit = my_credit(probes, embeddings)  # from 0 to 1, for each probe
                 subjects, names = pd.factorize(probes["subject"], sort=True)
-                card = Scorecard(list(names), headline=["short"])
-                card.add_rate("short", short * 1.0, np.ones(len(short)), subjects)
+                card = Scorecard(list(names), headline=["mine"])
+                card.add_rate("mine", credit, np.ones(len(credit)), subjects)
                 card.outcomes = {
-                    "probe": probes["run"].to_numpy(str),
-                    "set": np.full(len(short), ""),
-                    "credit": short * 1.0,
+                    "probe": (probes["subject"] + "/" + probes["run"]).to_numpy(str),
+                    "set": np.full(len(credit), ""),
+                    "credit": credit,
                 }
                 return card
         ```
