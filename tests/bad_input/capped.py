@@ -10,10 +10,10 @@ import resource
 import sys
 import tempfile
 import traceback
+from importlib import import_module
 
 import psutil
 
-import gaitbench
 from gaitbench.cli import main
 
 MORE_MEMORY = 2**30
@@ -37,8 +37,8 @@ def run_capped(folder, arguments):
 
 
 def serve():
-    for call in ("add_data", "score", "run", "import_results"):
-        getattr(gaitbench, call)
+    for module in ("data_sets", "scoring.embeddings", "suites", "results.archive"):
+        import_module(f"gaitbench.runner.{module}")
     for line in sys.stdin:
         with tempfile.TemporaryFile("w+", errors="replace") as output:
             held = psutil.Process().memory_info().rss

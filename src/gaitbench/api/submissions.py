@@ -22,6 +22,7 @@ def submit(
     seeds: int = 1,
     train_on: str | Sequence[str] = (),
     rerank: bool = False,
+    extra_metrics: str | Path | Sequence[str | Path] = (),
     workers: int | None = None,
     address: str | None = None,
     fresh: bool = False,
@@ -41,6 +42,7 @@ def submit(
         train_on: Protocols whose training data the model is fitted on. The default is the training
             data of each protocol that is scored.
         rerank: Whether to match by k-reciprocal distances.
+        extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
         workers: The largest number of Ray workers. With 0, the model runs in this process, where
             a debugger works. The default is as many as the machine can hold.
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
@@ -67,7 +69,13 @@ def submit(
     options = ExecutionOptions(workers, address, fresh, reuse)
     with reporting(Path(submission).stem, on_report) as report, Terminal(quiet=quiet) as terminal:
         request = RunRequest(
-            submission, listed(protocols), parameters or {}, seeds, listed(train_on), rerank=rerank
+            submission,
+            listed(protocols),
+            parameters or {},
+            seeds,
+            listed(train_on),
+            rerank=rerank,
+            extra_metrics=listed(extra_metrics),
         )
         run_submissions([(request, report)], options, terminal, on_result)
     return tidy(report.entries)
@@ -83,6 +91,7 @@ def score(
     trained_on: Sequence[str] = (),
     split: str | Path | None = None,
     truth: str | Path | None = None,
+    extra_metrics: str | Path | Sequence[str | Path] = (),
     quiet: bool = False,
     on_report: OnReport | None = None,
 ) -> pd.DataFrame:
@@ -98,6 +107,7 @@ def score(
         trained_on: The protocols or data sets that the model was trained on, for the leak check.
         split: The data set's split file, if its protocols need one.
         truth: COCO annotations or a MOT `gt.txt`, to score `file` against.
+        extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
         quiet: Whether to hide progress and messages.
         on_report: A function to call with the `RunReport` at the end, even after a failure.
 
@@ -123,6 +133,7 @@ def score(
         listed(trained_on),
         None if split is None else Path(split),
         None if truth is None else Path(truth),
+        listed(extra_metrics),
     )
     with (
         reporting(name or request.file.stem, on_report) as report,

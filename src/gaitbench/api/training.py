@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..terminal import Terminal
@@ -14,7 +16,13 @@ if TYPE_CHECKING:
     from ..harness.plugin.training import TrainingSet
 
 
-def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame:
+def evaluate(
+    model: Model,
+    protocol: str,
+    *,
+    extra_metrics: str | Path | Sequence[str | Path] = (),
+    quiet: bool = True,
+) -> pd.DataFrame:
     """Score a model object as it is now, in this process. Nothing is fitted, cached or stored.
 
     It warns if something was left out of the scores, or if the model's `fit` never ran.
@@ -22,6 +30,7 @@ def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame
     Args:
         model: An instance of a `Recognizer`, a `Classifier`, a `Segmenter` or a `Tracker`.
         protocol: One protocol's name, or its TOML file.
+        extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -34,9 +43,10 @@ def evaluate(model: Model, protocol: str, *, quiet: bool = True) -> pd.DataFrame
         >>> gaitbench.evaluate(model, "walkers/per-view")["value"].iloc[0]
     """
     from ..runner.evaluate import evaluate_model
+    from ..runner.request import listed
 
     with Terminal(quiet=quiet) as terminal:
-        table = evaluate_model(model, protocol, terminal)
+        table = evaluate_model(model, protocol, listed(extra_metrics), terminal)
     for note in table.attrs["notes"]:
         warnings.warn(note, stacklevel=2)
     return table

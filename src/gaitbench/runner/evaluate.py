@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,8 @@ from ..harness.errors import GaitbenchError
 from ..harness.execution.live_model import live_engine
 from ..harness.execution.messages import Training
 from ..harness.execution.model_runner import ModelRunner
+from ..harness.metrics.plugins.loading import load_metrics
+from ..harness.metrics.plugins.scoring import add_metrics
 from ..harness.observer import Observer
 from ..harness.plugin.models import Model, fit_calls
 from ..harness.plugin.training import Examples, TrainingSet
@@ -21,9 +24,11 @@ from ..protocols.split import InapplicableError, Split
 from .planning import Planner
 
 
-def evaluate_model(model: Model, protocol: str, observer: Observer) -> pd.DataFrame:
+def evaluate_model(
+    model: Model, protocol: str, extra_metrics: Sequence[str], observer: Observer
+) -> pd.DataFrame:
     """Score a model object in this process, and return its metrics, with notes in `attrs`."""
-    chosen = one_protocol(protocol)
+    chosen, extras = one_protocol(protocol), load_metrics(extra_metrics)
     planner = Planner(observer)
     with live_engine(model, planner.walks, observer) as engine:
         try:
@@ -36,6 +41,7 @@ def evaluate_model(model: Model, protocol: str, observer: Observer) -> pd.DataFr
             card = chosen.kind.evaluate(job.dataset, job.applied.split, runner)
         except InapplicableError as error:
             raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None
+    add_metrics(card, extras)
     names = list(dict.fromkeys([*card.headline, *card.metrics]))
     rows = [vars(card.metrics[name]) for name in names]
     table = pd.DataFrame(rows, pd.Index(names, name="metric"), dtype=float)

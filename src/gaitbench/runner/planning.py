@@ -8,6 +8,7 @@ from functools import cache
 
 from ..harness.errors import GaitbenchError
 from ..harness.execution.messages import AnyTraining, Training, Walks
+from ..harness.metrics.plugins.loading import load_metrics
 from ..harness.observer import Observer
 from ..harness.plugin.training import PackedValidation
 from ..harness.plugin.traits import Description
@@ -55,6 +56,7 @@ class Planner:
         self.dataset = cache(lambda name: open_dataset_view(name, observer.progress))
         # A subclass may replace `dataset`, so it is looked up on each call.
         self.leaks = LeakCheck(lambda name: self.dataset(name), observer.progress)
+        self.extra_metrics = cache(load_metrics)
         self._observer = observer
         self._qualifiers: dict[str, str] = {}
         self._applied: dict[tuple[str, str], AppliedProtocol] = {}

@@ -32,6 +32,8 @@ class RunRequest:
     needs: Needs = field(default_factory=Needs)
     """They override those that the submission declares."""
     rerank: bool = False
+    extra_metrics: Sequence[str] = ()
+    """Python files that define more metrics."""
     predict_arguments: Sequence[str] = ()
     """Only for `predict`: the command's arguments that name the data and the file to write."""
 
@@ -60,6 +62,7 @@ class RunRequest:
         for name, value in sorted(redacted(self.parameters).items()):
             words += ["--set", f"{name}={value if _is_plain(value) else repr(value)}"]
         words += [word for name in self.train_on for word in ("--train-on", name)]
+        words += [word for file in self.extra_metrics for word in ("--extra-metric", file)]
         if self.seeds > 1:
             words += ["--seeds", str(self.seeds)]
         if self.rerank:
@@ -145,6 +148,6 @@ def _is_plain(value: Any) -> bool:
     return isinstance(value, str | Path) and bool(re.fullmatch(word, str(value), re.IGNORECASE))
 
 
-def listed(names: str | Path | Sequence[str]) -> list[str]:
+def listed(names: str | Path | Sequence[str | Path]) -> list[str]:
     """Return one name, or several, as a list."""
     return [str(names)] if isinstance(names, str | Path) else list(map(str, names))

@@ -15,6 +15,7 @@ from ..harness.execution.failures import CancelledError, ModelError
 from ..harness.execution.model_runner import ModelRunner
 from ..harness.execution.pool import Backend, WorkerPool
 from ..harness.home import home
+from ..harness.metrics.plugins.scoring import add_metrics
 from ..harness.plugin.needs import declared_needs
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
@@ -60,6 +61,7 @@ class SubmissionRun:
                 raise GaitbenchError(f"Can't run {request.seeds} seeds. Ask for 1 or more.")
             self._source = Source.read(locate(request.submission), dict(request.parameters))
             remember_secrets_in(self._source.path)
+            self._extra_metrics = shared.extra_metrics(tuple(request.extra_metrics))
             self._planner = shared.with_train_on(request.train_on)
             for protocol in self._planner.choose(request.protocols):
                 with self._catching_failures(protocol):
@@ -197,6 +199,7 @@ class SubmissionRun:
         label = job.name + (f", seed {seed}" if self._request.seeds > 1 else "")
         model = ModelRunner(engine, job.trainings, seed, label, rerank=self._request.rerank)
         card = protocol.kind.evaluate(job.dataset, job.applied.split, model)
+        add_metrics(card, self._extra_metrics)
         card.notes += job.notes
         answers = model.answers
         history = provenance.training_history(job, engine, answers)

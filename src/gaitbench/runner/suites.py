@@ -37,6 +37,7 @@ class _SharedKeys(BaseModel):
     seeds: int = Field(default=1, ge=1, le=100)
     needs: dict[str, Any] = {}
     rerank: bool = False
+    extra_metrics: Names = []
 
 
 class _Run(_SharedKeys):
@@ -146,21 +147,33 @@ def _requests(entry: _Run, folder: Path) -> Iterator[RunRequest]:
         [str(folder / name) if name.lower().endswith(".toml") else name for name in names]
         for names in (entry.protocols, entry.train_on)
     )
+    metrics = [str(_path_from(folder, name)) for name in entry.extra_metrics]
     for name in entry.submission:
-        # Unlike Path's methods, these never raise, whatever the file holds.
-        file = folder / os.path.expanduser(name.replace("\0", "?"))  # noqa: PTH111
-        if not os.path.isfile(file) and name not in built_ins():  # noqa: PTH113
+        file = _path_from(folder, name)
+        if not os.path.isfile(file) and name not in built_ins():  # noqa: PTH113 (it never raises)
             raise GaitbenchError(f"submission: {file} is no file, and {name} no built-in")
         for values in product(*entry.grid.values()):
             given = entry.set | dict(zip(entry.grid, values, strict=True))
-            parameters = {key: _resolve_path(value, folder) for key, value in given.items()}
+            parameters = {key: _parameter_value(value, folder) for key, value in given.items()}
             submission = str(file) if file.is_file() else name
             yield RunRequest(
-                submission, protocols, parameters, entry.seeds, train_on, needs, entry.rerank
+                submission,
+                protocols,
+                parameters,
+                entry.seeds,
+                train_on,
+                needs,
+                entry.rerank,
+                metrics,
             )
 
 
-def _resolve_path(value: Any, folder: Path) -> Any:
+def _path_from(folder: Path, name: str) -> Path:
+    """Return a path that a suite gives, as a path from the working folder. It never raises."""
+    return folder / os.path.expanduser(name.replace("\0", "?"))  # noqa: PTH111
+
+
+def _parameter_value(value: Any, folder: Path) -> Any:
     """Return a value that names a file beside the suite as a path from the working folder."""
     looks_like_one = isinstance(value, str) and bool(Path(value).suffix or "/" in value)
     return str(folder / value) if looks_like_one and os.path.exists(folder / value) else value  # noqa: PTH110 (it never raises)

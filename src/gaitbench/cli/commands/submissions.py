@@ -29,6 +29,15 @@ from ..output import result_stream
 if TYPE_CHECKING:
     from ..tables import Printer
 
+ExtraMetrics = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--extra-metric",
+        metavar="FILE.py",
+        help="Also compute the metric that this Python file defines. May be repeated.",
+    ),
+]
+
 
 def submit(
     submission: Submission,
@@ -39,6 +48,7 @@ def submit(
     ] = 1,
     train_on: TrainOn = None,
     rerank: Rerank = False,
+    extra_metrics: ExtraMetrics = None,
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
@@ -61,6 +71,7 @@ def submit(
             seeds=seeds,
             train_on=train_on or [],
             rerank=rerank,
+            extra_metrics=extra_metrics or [],
             workers=workers,
             address=address,
             fresh=fresh,
@@ -101,6 +112,7 @@ def score(
     split: Annotated[
         Path | None, typer.Option(help="The data set's split file, if its protocols need one.")
     ] = None,
+    extra_metrics: ExtraMetrics = None,
     as_json: Json = False,
 ) -> None:
     """Score outputs that were made elsewhere.
@@ -127,6 +139,7 @@ def score(
             trained_on=trained_on or [],
             split=split,
             truth=truth,
+            extra_metrics=extra_metrics or [],
             on_report=on_report,
         )
 

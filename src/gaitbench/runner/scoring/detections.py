@@ -2,6 +2,8 @@
 
 from ...harness.hashing import file_digest, fingerprint
 from ...harness.metrics.detection.average_precision import score_segmentation
+from ...harness.metrics.plugins.loading import load_metrics
+from ...harness.metrics.plugins.scoring import add_metrics
 from ...harness.metrics.tracking.hota_mota_idf1 import score_tracking
 from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
@@ -15,6 +17,7 @@ def score_detections(request: ScoreRequest, report: RunReport, observer: Observe
     """Score a file against its annotations. Their suffix says which format both files have."""
     assert request.truth
     file, truth_file = request.file.expanduser(), request.truth.expanduser()
+    extras = load_metrics(request.extra_metrics)
     if truth_file.suffix.lower() == ".json":
         items, truth = coco.read_coco_truth(truth_file)
         card = score_segmentation(items, truth, coco.read_coco_results(file, items))
@@ -23,6 +26,7 @@ def score_detections(request: ScoreRequest, report: RunReport, observer: Observe
         truth = mot.read_mot(truth_file, truth=True)
         card = score_tracking(None, truth, mot.read_mot(file, truth=False))
         kind, counts = "tracking", {"frames": int(truth["frame"].nunique())}
+    add_metrics(card, extras)
     digest = str(file_digest(file))
     submission = Submission(
         id=fingerprint(report.name, digest, tuple(request.trained_on)),

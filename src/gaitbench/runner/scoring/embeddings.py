@@ -10,6 +10,8 @@ from ...harness.data.readers.embedding_files import read_embeddings
 from ...harness.errors import GaitbenchError
 from ...harness.execution.messages import Outputs
 from ...harness.hashing import file_digest, fingerprint
+from ...harness.metrics.plugins.loading import load_metrics
+from ...harness.metrics.plugins.scoring import add_metrics
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
@@ -27,6 +29,7 @@ from .request import ScoreRequest, record_self_reported
 
 def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observer) -> None:
     """Score a file of embeddings on each protocol, and put the results in the report."""
+    extras = load_metrics(request.extra_metrics)
     found = [protocol for pattern in request.protocols for protocol in find_protocols(pattern)]
     protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
     embeddings, walks = read_embeddings(request.file, parts_last=request.parts_last)
@@ -60,6 +63,7 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
             except GaitbenchError as error:
                 report.failed[protocol.name] = error
             else:
+                add_metrics(card, extras)
                 entry = record_self_reported(
                     submission,
                     board,

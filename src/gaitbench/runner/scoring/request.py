@@ -25,6 +25,7 @@ class ScoreRequest:
     trained_on: Sequence[str] = ()
     split: Path | None = None
     truth: Path | None = None
+    extra_metrics: Sequence[str] = ()
 
     def command(self, protocol: str = "") -> str:
         """Return the command that scores the file again."""
@@ -40,6 +41,7 @@ class ScoreRequest:
         if self.split:
             words += ["--split", str(self.split)]
         words += [word for text in self.trained_on for word in ("--trained-on", text)]
+        words += [word for file in self.extra_metrics for word in ("--extra-metric", file)]
         return shlex.join(words)
 
 
