@@ -20,6 +20,7 @@ from ..harness.plugin.needs import declared_needs
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
 from ..harness.redaction import remember_secrets_in
+from ..harness.registry import plugin_failure
 from ..harness.results.board_identity import why_apart
 from ..harness.results.db.database import with_retries
 from ..harness.results.db.tables import Board, Submission
@@ -310,8 +311,11 @@ class SubmissionRun:
             text = f"{error.filename or home()}: {error.strerror or error}. Fix that, and run the "
             text += "command again: finished work is kept."
         else:
-            text, cause = f"gaitbench itself failed: {error!r}. Please report it, with ", error
-            text += f"the output of: gaitbench logs {self._log.attempt.id}"
+            logs, cause = f"gaitbench logs {self._log.attempt.id}", error
+            text = f"gaitbench itself failed: {error!r}. Please report it, with the output of: "
+            if in_plugin := plugin_failure(error):
+                text = f"{in_plugin} For the traceback, run: "
+            text += logs
             self._log.overheard("".join(traceback.format_exception(error)))
         failure = GaitbenchError(text)
         failure.__cause__ = cause
