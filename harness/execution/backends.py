@@ -46,7 +46,7 @@ def single_engine(
     datasets: Callable[[str, int, tuple[str, ...]], Walks],
     observer: Observer,
 ) -> Iterator[Engine]:
-    """Start workers on this machine for one submission, in one thread."""
+    """Start workers on this machine, and yield an engine for one submission."""
     with (
         start_backend(workers, None, observer) as backend,
         closing(backend.pool(source, declared_needs(source.code), observer)) as pool,

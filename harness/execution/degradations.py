@@ -1,4 +1,7 @@
-"""Seeded damage to aligned walks. Each level is a percentage, so it means the same at any size."""
+"""Seeded degradations of aligned walks, for robustness protocols.
+
+Each level is a percentage, so it means the same at any frame size.
+"""
 
 from dataclasses import dataclass
 
@@ -9,7 +12,7 @@ from ..arrays import Pixels
 
 @dataclass(frozen=True)
 class Degrade:
-    """A transform: one of the functions below, at a level."""
+    """A transform that applies one kind of damage, such as `"occluded"`, at a level."""
 
     damage: str
     level: int
@@ -22,7 +25,7 @@ class Degrade:
 
 
 def _frames_lost(pixels: Pixels, share: float, rng: np.random.Generator) -> Pixels:
-    """Keep one unbroken stretch, of a frame at the least."""
+    """Keep one run of consecutive frames, with at least one frame."""
     kept = max(1, round(len(pixels) * (1 - share)))
     start = int(rng.random() * (len(pixels) - kept + 1))
     return pixels[start : start + kept]
@@ -57,7 +60,7 @@ def _morphed(pixels: Pixels, share: float, operation: str) -> Pixels:
 
 
 def _shrunk(pixels: Pixels, share: float, rng: np.random.Generator) -> Pixels:
-    """Lose resolution, as a distant walker does, and come back to size."""
+    """Scale the frames down and up again, to imitate a distant walker."""
     import cv2
 
     _, height, width = pixels.shape

@@ -1,7 +1,7 @@
-"""Threads of the driver take turns at its own work: reading data, and scoring.
+"""A lock that lets only one driver thread read data or compute scores at a time.
 
-So only one protocol's embeddings are in memory at a time, and none of that code need be safe
-across threads. A thread lets go while it waits for workers.
+Only one protocol's embeddings are then in memory, and that code need not be thread-safe. A thread
+releases the lock while it waits for workers.
 """
 
 import threading
@@ -14,6 +14,7 @@ _THREAD = threading.local()
 
 @contextmanager
 def driver_lock() -> Iterator[None]:
+    """Hold the lock in this block."""
     if getattr(_THREAD, "holds", False):  # A model in this process may call gaitbench itself.
         yield
         return
@@ -27,7 +28,7 @@ def driver_lock() -> Iterator[None]:
 
 @contextmanager
 def waiting() -> Iterator[None]:
-    """Let other threads have their turns meanwhile."""
+    """Release the lock in this block, if this thread holds it."""
     if not getattr(_THREAD, "holds", False):
         yield
         return
@@ -41,7 +42,7 @@ def waiting() -> Iterator[None]:
 
 
 def run_in_threads(calls: Iterable[Callable[[], object]]) -> None:
-    """Make each call in a thread of its own, which holds up no exit, and wait for all."""
+    """Run each call in its own daemon thread, and wait for all of them."""
     threads = [threading.Thread(target=call, daemon=True) for call in calls]
     for thread in threads:
         thread.start()

@@ -1,21 +1,18 @@
-"""Answers a protocol's requests with a submission."""
+"""The engine, which answers a protocol's requests from the cache or by running the model."""
 
 import copy
-import platform
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from ..arrays import Floats
 from ..files import scratch
 from ..hashing import fingerprint
 from ..home import home
 from ..identity import ModelIdentity, code_digest
-from ..identity.parameters import canonical, parameter_digests
+from ..identity.parameters import parameter_digests
 from ..identity.places import Places
 from ..identity.trace import Trace
 from ..observer import Observer
@@ -23,12 +20,13 @@ from ..plugin.needs import Needs, combined_needs
 from ..plugin.source import Source
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description
+from .cache.keys import ModelKeys, training_frames_key, training_walks_key
 from .cache.lookup import TracedCache, TracedFolder
 from .cache.outputs import OutputCache, OutputSpec
 from .driver_lock import waiting
 from .fit import Fit, run_fit, stored_fit
 from .inference import InferenceSession
-from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs, instances_digest
+from .inputs import ClipInputs, DetectionInputs, Inputs, WalkInputs
 from .messages import (
     AnyTraining,
     ClipRequest,
@@ -41,9 +39,6 @@ from .messages import (
 )
 from .pool import WorkerPool
 
-CACHE_VERSION = 2
-"""Part of every key. Raise it when a walk, a transform or a stored output changes its meaning."""
-
 LARGEST_SOURCE = 2**20
 
 Trainings = Mapping[str, AnyTraining]
@@ -52,7 +47,7 @@ Trainings = Mapping[str, AnyTraining]
 
 @dataclass(frozen=True)
 class Answer:
-    """Where a request's outputs are, and what it took to make them."""
+    """The engine's answer to one request: where the outputs are, and how they were made."""
 
     cache: OutputCache
     inputs: Inputs
@@ -65,10 +60,10 @@ class Answer:
     @property
     def weights(self) -> dict[str, str]:
         """A hash of each fitted role's saved state."""
-        return {role: fit.digest() for role, fit in self.fits.items()}
+        return _weights(self.fits)
 
     def compare(self, first: Floats, second: Floats) -> Floats:
-        """Ask the model that answered for its own measure between some of its outputs."""
+        """Return the model's own distances or similarities between two stacks of its outputs."""
         with waiting():
             return self.session.ask("compare", first, second)
 
@@ -83,12 +78,14 @@ class Answer:
 
 
 class Engine:
-    """Each fit and each output is made once, and comes from the cache after that.
+    """Runs one submission. Each fit and each output is computed once, and then cached.
 
-    A fit's key covers the submission's code, parameters and seed, the training examples, and the
-    fits that it uses. The outputs' key has the fitted states and the kind of device in place of the
-    examples, and each output is filed by its input's hash. Under a key, work is used only if its
-    trace still holds.
+    Args:
+        datasets: Returns a data set's walks, from its name, a frame height and a model's inputs.
+        needs: Needs that override the submission's own.
+        fresh: Use no work of an earlier run.
+        reuse: Use earlier work even if the model ran a program or opened a connection.
+        cache: The cache's folder, if not the one in the home.
     """
 
     def __init__(
@@ -103,17 +100,18 @@ class Engine:
         reuse: bool = False,
         cache: Path | None = None,
     ) -> None:
-        """Import the submission on a worker. `needs` override its own."""
+        """Import the submission on a worker, and read its description."""
         self.source, self.pool, self._datasets = source, pool, datasets
         self._observer, self._reuse = observer, reuse
         root = cache or home() / "cache"
         self._store = TracedCache(root, pool, observer, fresh=fresh, reuse=reuse)
         self._places, self._code = Places(source.path.parent), code_digest(source.code)
-        self._told: set[str] = set()
+        self._notes_shown: set[str] = set()
         self._current: tuple[str, InferenceSession, dict[str, Fit]] | None = None
         with waiting():
             self.description: Description = pool.call("describe")
         self._parameters = {name: source.parameters[name] for name in self.description.changed}
+        self._keys = ModelKeys(source, self.description)
         pool.require(
             needs.over(combined_needs(traits.needs for traits in self.description.roles.values()))
         )
@@ -131,24 +129,25 @@ class Engine:
 
     def training_key(self, trainings: Trainings) -> str:
         """Return a hash that is the same for protocols that share their fits."""
-        return fingerprint({role: self._content(one, role) for role, one in trainings.items()})
+        return fingerprint({role: self._training_key(one, role) for role, one in trainings.items()})
 
     def answer(
         self, request: Request | ClipRequest, trainings: Trainings, seed: int, label: str
     ) -> Answer:
-        inputs, contents = self._inputs(request), self._contents(request.role, trainings)
+        """Fit what the request needs, and compute its outputs. `label` is shown as progress."""
+        inputs, training_keys = self._inputs(request), self._training_keys(request.role, trainings)
         try:
             with waiting():
-                session, fits = self._session(request.role, inputs, trainings, contents, seed)
+                session, fits = self._session(request.role, inputs, trainings, training_keys, seed)
                 self._mark(session, fits, finished=False)
-                cache = session.produce(inputs, label)
+                cache = session.compute(inputs, label)
                 for fit in fits.values():
                     fit.folder.amend(fit.folder.trace.corrections(session.trace))
                 self._mark(session, fits, finished=True)
         except BaseException:
             self.close()  # So that the cache is free for others.
             raise
-        return Answer(cache, inputs, session.status, fits, contents, session)
+        return Answer(cache, inputs, session.status, fits, training_keys, session)
 
     def identity(self, answers: Iterable[Answer]) -> ModelIdentity:
         """Return the identity of the trained model that gave some answers."""
@@ -158,10 +157,8 @@ class Engine:
             training |= answer.training
             for fit in answer.fits.values():
                 trace.update(fit.folder.trace)
-        script, parameters = (
-            {self.source.path.name: self._code},
-            parameter_digests(self._parameters),
-        )
+        script = {self.source.path.name: self._code}
+        parameters = parameter_digests(self._parameters)
         return ModelIdentity.of(script, parameters, trace, self._places, training)
 
     def sources(self, answers: Iterable[Answer]) -> dict[str, str]:
@@ -178,9 +175,11 @@ class Engine:
     def cached_fits(self, role: str, trainings: Trainings, seed: int) -> dict[str, Fit] | None:
         """Return the fits that a role needs, if the cache has them all."""
         fits: dict[str, Fit] = {}
-        for needed, content in self._contents(role, trainings).items():
+        for needed, training_key in self._training_keys(role, trainings).items():
             with waiting():
-                folder = self._store.find("fits", self._fit_key(needed, content, fits, seed))
+                folder = self._store.find(
+                    "fits", self._keys.fit(needed, seed, training_key, _weights(fits))
+                )
             if not (fit := folder and stored_fit(folder)):
                 return None
             fits[needed] = fit
@@ -188,12 +187,12 @@ class Engine:
 
     def cached_outputs(self, request: Request, trainings: Trainings, seed: int) -> tuple[int, int]:
         """Return how many of a request's distinct inputs the cache has, and how many there are."""
-        inputs, contents = self._inputs(request), self._contents(request.role, trainings)
+        inputs, training_keys = self._inputs(request), self._training_keys(request.role, trainings)
         if self.cached_fits(request.role, trainings, seed) is None:
             return 0, len(inputs.order)
         with waiting():
-            session, _ = self._session(request.role, inputs, trainings, contents, seed)
-            return session.held(inputs), len(inputs.order)
+            session, _ = self._session(request.role, inputs, trainings, training_keys, seed)
+            return session.count_cached(inputs), len(inputs.order)
 
     def check(self, request: Request | ClipRequest, trainings: Trainings) -> OutputSpec:
         """Run the preflight alone, after fits that are not kept."""
@@ -218,31 +217,34 @@ class Engine:
         traits = self.description.roles[role]
         return self._datasets(dataset, traits.size[0], traits.inputs)
 
-    def _contents(self, role: str, trainings: Trainings) -> dict[str, str]:
+    def _training_keys(self, role: str, trainings: Trainings) -> dict[str, str]:
         needed = [one for one in self.description.needed(role) if one in trainings]
-        return {one: self._content(trainings[one], one) for one in needed}
+        return {one: self._training_key(trainings[one], one) for one in needed}
 
     def _session(
-        self, role: str, inputs: Inputs, trainings: Trainings, contents: dict[str, str], seed: int
+        self,
+        role: str,
+        inputs: Inputs,
+        trainings: Trainings,
+        training_keys: dict[str, str],
+        seed: int,
     ) -> tuple[InferenceSession, dict[str, Fit]]:
-        sort = type(inputs).__name__
-        key = fingerprint(role, sort, seed, contents)
+        input_type = type(inputs).__name__
+        key = fingerprint(role, input_type, seed, training_keys)
         if self._current is None or self._current[0] != key:
             self.close()
             fits: dict[str, Fit] = {}
-            for needed, content in contents.items():
-                fits[needed] = self._fit_once(needed, trainings[needed], content, fits, seed)
-            self._current = key, self._start(role, sort, trainings, fits, seed), fits
+            for needed, training_key in training_keys.items():
+                fits[needed] = self._cached_or_new_fit(
+                    needed, trainings[needed], training_key, fits, seed
+                )
+            self._current = key, self._start(role, input_type, trainings, fits, seed), fits
         return self._current[1:]
 
-    def _fit_key(self, role: str, content: str, fits: dict[str, Fit], seed: int) -> str:
-        used = {n: fits[n].digest() for n in self.description.needed(role) if n in fits}
-        return self._key(role, seed, content, used)
-
-    def _fit_once(
-        self, role: str, training: AnyTraining, content: str, fits: dict[str, Fit], seed: int
+    def _cached_or_new_fit(
+        self, role: str, training: AnyTraining, training_key: str, fits: dict[str, Fit], seed: int
     ) -> Fit:
-        key = self._fit_key(role, content, fits, seed)
+        key = self._keys.fit(role, seed, training_key, _weights(fits))
         with self._store.open("fits", key, self.description.trace) as folder:
             if fit := stored_fit(folder):
                 self._observer.say(f"The fitted {role} is in the cache.")
@@ -271,12 +273,8 @@ class Engine:
         return ModelSetup(role, fits[role].state if role in fits else None, uses)
 
     def _start(
-        self, role: str, sort: str, trainings: Trainings, fits: dict[str, Fit], seed: int
+        self, role: str, input_type: str, trainings: Trainings, fits: dict[str, Fit], seed: int
     ) -> InferenceSession:
-        def key(device: str) -> str:
-            states = {name: fit.digest() for name, fit in fits.items()}
-            return self._key(role, seed, states, sort, device, version("gaitbench"))
-
         # A file that the submission names and its fit writes is no input of the outputs either.
         written = [Trace(written=fit.folder.trace.written) for fit in fits.values()]
         return InferenceSession(
@@ -288,35 +286,39 @@ class Engine:
             known=Trace.joined([self.description.trace, *written]),
             classes=len(trainings[role].classes) if role == "classifier" else None,
             store=self._store,
-            key=key,
-        )
-
-    def _key(self, role: str, seed: int, *more: object) -> str:
-        traits = self.description.roles[role]
-        parameters = {name: canonical(value) for name, value in self._parameters.items()}
-        return fingerprint(
-            [CACHE_VERSION, platform.python_version_tuple()[:2], self.source.path.name, self._code],
-            [parameters, role, seed, traits.size, traits.precision, *more],
+            key=partial(self._keys.outputs, role, seed, _weights(fits), input_type),
         )
 
     def _mark(self, session: InferenceSession, fits: dict[str, Fit], *, finished: bool) -> None:
-        """Record whether untraced work is under way, since only then may a later run go on."""
+        """Record whether untraced work is finished. A later run may only resume unfinished work."""
         for folder in filter(None, [session.folder, *(fit.folder for fit in fits.values())]):
             folder.mark(finished=finished)
-            for action in sorted(folder.trace.untraced - self._told):
-                self._told.add(action)
-                if self._reuse:
-                    outcome = "Its cached work is used all the same, as --reuse asks."
-                else:
-                    outcome = "Its cached work is used only to resume a run, or with --reuse."
-                self._observer.say(f"{action}, so gaitbench can't see all that it reads. {outcome}")
+            self._explain_reuse(folder.trace)
 
-    def _content(self, training: AnyTraining, role: str) -> str:
+    def _explain_reuse(self, trace: Trace) -> None:
+        """Tell the user, once, about anything that limits the use of this model's cached work."""
+        if self._reuse:
+            outcome = "Its cached work is used all the same, as --reuse asks."
+        else:
+            outcome = "Its cached work is used only to resume a run, or with --reuse."
+        notes = {
+            f"{action}, so gaitbench can't see all that it reads. {outcome}"
+            for action in trace.untraced
+        }
+        if names := sorted(trace.overwritten()):
+            notes.add(
+                f"The model reads {names[0]} and then overwrites it. If that changes the file, the "
+                "next run is a different model. Keep checkpoints in train.folder."
+            )
+        for note in sorted(notes - self._notes_shown):
+            self._notes_shown.add(note)
+            self._observer.say(note)
+
+    def _training_key(self, training: AnyTraining, role: str) -> str:
         if isinstance(training, FrameExamples):
-            frames = [(clip.digest, instances_digest(truth)) for clip, truth in training.frames]
-            return fingerprint(frames, list(training.classes))
-        digests = self._walks(training.dataset, role).digests(training.rows)
-        chosen = training.frames and [each.tolist() for each in training.frames]
-        targets = np.asarray(training.targets).tolist()
-        held_out = training.validation and training.validation.digest
-        return fingerprint(digests, targets, list(training.classes), chosen, held_out)
+            return training_frames_key(training)
+        return training_walks_key(training, self._walks(training.dataset, role))
+
+
+def _weights(fits: dict[str, Fit]) -> dict[str, str]:
+    return {role: fit.digest() for role, fit in fits.items()}

@@ -1,4 +1,4 @@
-"""Telling a user what went wrong in their code, without a traceback of ours."""
+"""Errors in a submission, reported with the user's lines and without gaitbench's traceback."""
 
 import traceback
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from ..identity.libraries import belongs, is_installed
 
 
 class ModelError(GaitbenchError):
-    """A submission failed. Workers know no labels, so `index` lets the driver name the walk."""
+    """A submission failed. Workers know no labels, so `index` tells the driver which input."""
 
     def __init__(self, problem: str, detail: str = "", index: int | None = None) -> None:
         super().__init__(problem, detail, index)
@@ -20,6 +20,7 @@ class ModelError(GaitbenchError):
         return f"{self.problem}.\n{self.detail}".rstrip()
 
     def naming(self, walk: str) -> "ModelError":
+        """Return the same error, with the name of the input that caused it."""
         named = ModelError(f"{self.problem} for {walk}", self.detail)
         named.__cause__ = self.__cause__
         return named
@@ -30,7 +31,7 @@ class WorkerDiedError(ModelError):
 
 
 class CancelledError(Exception):
-    """The work was called off. It is no GaitbenchError, so that no protocol is tried after it."""
+    """The run was cancelled. It is not a GaitbenchError, so no further protocol is tried."""
 
 
 @contextmanager

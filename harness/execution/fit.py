@@ -1,4 +1,4 @@
-"""Fitting once for each training set and seed."""
+"""Running a fit, and storing its result in the cache."""
 
 import json
 import pickle
@@ -23,7 +23,7 @@ Curves = dict[str, list[tuple[int, float]]]
 
 @dataclass(frozen=True)
 class Fit:
-    """A fitted state, how the training went, and the folder that has them and their trace."""
+    """A finished fit: its saved state, its curves, its time and its folder in the cache."""
 
     state: State
     curves: Curves
@@ -83,23 +83,23 @@ def run_fit(
             observer.progress(label, report.step, report.total, detail)
 
         observer.progress(label, 0, None)
-        for given in pool.perform(FitTask(load, examples, checkpoints, listen)):
-            if not isinstance(given, FitResult):
-                listen(given)
+        for result in pool.perform(FitTask(load, examples, checkpoints, listen)):
+            if not isinstance(result, FitResult):
+                listen(result)
         observer.progress(label, 1, 1)
         steps.seek(0)
         curves = _curves(steps)
-    traced.trace.update(given.status.trace)
+    traced.trace.update(result.status.trace)
     traced.save()
     require_unchanged_inputs(traced.trace)
-    fit = Fit(given.state, curves, given.seconds, traced)
+    fit = Fit(result.state, curves, result.seconds, traced)
     owned(folder).write("fit.pickle", pickle.dumps((fit.state, curves, fit.seconds)))
     note_seconds(folder, fit.seconds)
     return fit
 
 
 def _curves(lines: Iterable[str]) -> Curves:
-    """Join the reports of a fit that was resumed. A step that was done again counts once."""
+    """Return the curves in a log of steps. A step that a resumed fit repeated counts once."""
     points: dict[str, dict[int, float]] = {}
     for line in lines:
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""A model that the caller has built, and may be training, in place of a submission's file."""
+"""Running a model object that the caller has built, and may still be training."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -24,7 +24,7 @@ from .worker.worker import FitListener, Worker, WorkerEnv
 
 
 class _LiveWorker(Worker):
-    """It builds nothing and fits nothing."""
+    """A worker that uses the caller's model as it is, and neither builds nor fits one."""
 
     def __init__(self, model: Model, role: str, source: Source, env: WorkerEnv) -> None:
         super().__init__(source, env)
@@ -56,12 +56,12 @@ class _LiveWorker(Worker):
 def live_engine(
     model: Model, datasets: Callable[[str, int, tuple[str, ...]], Walks], observer: Observer
 ) -> Iterator[Engine]:
-    """Give an engine that keeps nothing, since the model may change, and leaves it as it was."""
+    """Yield an engine for a model object. Nothing is cached, since the model may change."""
     role = next((name for name, role in ROLES.items() if isinstance(model, role.base)), None)
     if role is None:
         raise GaitbenchError(
-            f"Can't score a {type(model).__name__}. Give an instance of gaitbench.Recognizer, or "
-            "of one of its siblings, that holds your network as an attribute."
+            f"Can't score a {type(model).__name__}. Give an instance of gaitbench.Recognizer, "
+            "Classifier, Segmenter or Tracker that holds your network as an attribute."
         )
     method = check_methods(type(model), role, "The model")
     code = getattr(getattr(model, method), "__code__", None)

@@ -31,7 +31,7 @@ State = dict[str, bytes]
 
 
 class Transform(Protocol):
-    """A seeded change to a walk. Its `repr` names it in the cache."""
+    """A seeded change to a walk. Its `repr` is part of the cache key."""
 
     def __call__(self, pixels: Pixels, rng: np.random.Generator) -> Pixels: ...
 
@@ -51,7 +51,7 @@ class ModelSetup:
 
 @dataclass(frozen=True, eq=False)
 class ModelInstance:
-    """An instance of a model. A worker keeps one until it is sent another."""
+    """The model that a worker should build. It keeps the model until it is sent another."""
 
     setup: ModelSetup
     seed: int
@@ -60,7 +60,7 @@ class ModelInstance:
 
 @dataclass(frozen=True)
 class WalkInput:
-    """One walk. With `frames`, there is an output for each of those."""
+    """One walk for a worker. With `frames`, there is an output for each of those frames."""
 
     walk: PackedWalk
     transform: Transform | None = None
@@ -69,7 +69,11 @@ class WalkInput:
 
 @dataclass(frozen=True)
 class ClipInput:
-    """A clip's first `length` frames, to be tracked; or some `frames` to segment or `crops` of."""
+    """One clip for a worker.
+
+    With `frames`, they are segmented. With `crops`, they are described. With neither, the first
+    `length` frames are tracked.
+    """
 
     clip: PackedClip
     length: int
@@ -102,6 +106,8 @@ class OutputBatch:
 
 @dataclass(frozen=True)
 class FitResult:
+    """The state that a fit saved, and the time it took."""
+
     state: State
     seconds: float
     status: WorkerStatus
@@ -218,6 +224,7 @@ class Outputs:
     distances: Callable[[Floats, Floats], Floats] | None = None
 
     def reranked(self) -> "Outputs":
+        """Return the same outputs, to be matched by k-reciprocal re-ranking."""
         from ..metrics.identification.reranking import k_reciprocal
 
         return replace(self, distances=partial(k_reciprocal, metric=self.metric))

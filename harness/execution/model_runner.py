@@ -1,4 +1,4 @@
-"""A submission as a protocol sees it: something to ask, with one seed and its fits arranged."""
+"""The object through which a protocol runs a submission."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,13 @@ from .messages import DETECTION_FIELDS, ClipRequest, Outputs, Request, Training,
 
 
 class ModelRunner:
-    """`answers` keeps the first answer of each role, from which costs are read."""
+    """Runs a submission with one seed and one set of training data.
+
+    Attributes:
+        trainings: The training data of each role that has a `fit`.
+        roles: The traits of each class in the submission.
+        answers: The first answer of each role, from which its costs are read.
+    """
 
     def __init__(
         self, engine: Engine, trainings: Trainings, seed: int, label: str, *, rerank: bool = False

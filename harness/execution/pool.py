@@ -1,4 +1,4 @@
-"""Where a submission's calls run: on a cluster's workers, or in this process."""
+"""The interface of a pool of workers, and the pool that runs in the calling process."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -26,13 +26,14 @@ class WorkerPool(ABC):
     threads: int | None = None
     """A worker's share of the cores, or None to leave the process's settings alone."""
     driver_threads = 1
-    """How many threads have work for it."""
+    """How many of the driver's threads give it tasks."""
 
     @abstractmethod
     def perform(self, task: Task) -> Iterator[Any]:
-        """Yield what a task gives, and raise it if it is an error."""
+        """Run a task and yield its results. Raise any that is an error."""
 
     def call(self, method: str, *arguments: Any, load: ModelInstance | None = None) -> Any:
+        """Call a method of `Worker` on any worker, and return its result."""
         (result,) = self.perform(SingleCallTask(method, *arguments, load=load))
         return result
 
@@ -41,23 +42,24 @@ class WorkerPool(ABC):
         """Use workers that meet these needs from now on, or raise if there can be none."""
 
     def fit_threads(self) -> int | None:
+        """Return how many threads a fit that starts now may use."""
         return self.threads
 
     @abstractmethod
     def check(self) -> None:
-        """Raise if the work has been called off."""
+        """Raise if the work has been cancelled."""
 
     @abstractmethod
     def cancel(self) -> None:
-        """Call the work off, from any thread."""
+        """Cancel the work. Any thread may call it."""
 
     @abstractmethod
     def close(self) -> None:
-        """End the workers."""
+        """Stop the workers."""
 
 
 class Backend(ABC):
-    """Gives each submission a pool."""
+    """A place where submissions run. It gives each of them a pool."""
 
     parallel = True
     """Whether several threads may use it at once."""
@@ -86,8 +88,8 @@ class InlinePool(WorkerPool):
         self._worker = build(source, env)
 
     def perform(self, task: Task) -> Iterator[Any]:
-        given: list[Any] = []
-        task.give = given.append
+        results: list[Any] = []
+        task.emit = results.append
         while call := task.take(WorkerSlot(self)):
             self.check()
             if task.load and task.load is not self._load:
@@ -97,14 +99,14 @@ class InlinePool(WorkerPool):
             if isinstance(task, FitTask):
                 arguments += (task.folder, task.listen)
             try:
-                with self._overheard():
+                with self._copying_output():
                     result = getattr(self._worker, call.method)(*arguments)
             except GaitbenchError as error:
                 self.check()
                 result = error
             task.finish(call, result, self)
-            while given:
-                if isinstance(item := given.pop(0), BaseException):
+            while results:
+                if isinstance(item := results.pop(0), BaseException):
                     raise item
                 yield item
 
@@ -123,7 +125,7 @@ class InlinePool(WorkerPool):
             self._worker.close()
 
     @contextmanager
-    def _overheard(self) -> Iterator[None]:
+    def _copying_output(self) -> Iterator[None]:
         out: Any = _Tee(sys.stdout, self._observer)
         err: Any = _Tee(sys.stderr, self._observer)
         with redirect_stdout(out), redirect_stderr(err):
@@ -131,6 +133,8 @@ class InlinePool(WorkerPool):
 
 
 class _Tee:
+    """A stream that also passes what is written to an observer."""
+
     def __init__(self, stream: TextIO, observer: Observer) -> None:
         self._stream, self._observer = stream, observer
 
@@ -143,6 +147,8 @@ class _Tee:
 
 
 class InlineBackend(Backend):
+    """Runs submissions in the calling process, one after another."""
+
     parallel = False
 
     def pool(self, source: Source, needs: Needs, observer: Observer) -> WorkerPool:

@@ -1,6 +1,6 @@
-"""What is asked of workers, in calls that any of them can make, and make again.
+"""Tasks: units of work that are made of calls, which any worker can run or run again.
 
-A task's methods are called by one thread, its pool's. Its owner only reads what it gives.
+Only the pool's thread calls a task's methods. The task's owner only reads what it emits.
 """
 
 import threading
@@ -17,12 +17,12 @@ from .failures import WorkerDiedError
 from .messages import ModelInstance
 
 MAX_FAILURES = 4
-"""A call that has cost this many workers is the cause. Fewer may be bad luck."""
+"""A call that has killed this many workers is the cause. Fewer may be bad luck."""
 
 
 @dataclass(frozen=True)
 class WorkerLoss:
-    """Why a worker was lost in the middle of a call."""
+    """Why a worker was lost during a call, and how many failures that counts as."""
 
     error: WorkerDiedError
     failures: float = 1
@@ -30,34 +30,42 @@ class WorkerLoss:
 
 @dataclass(eq=False)
 class Call:
-    """`patience` scales the time limit. Nothing is queued behind a call that is `alone`."""
+    """One call of a `Worker` method.
+
+    Attributes:
+        time_factor: Multiplies the time limit.
+        exclusive: Whether no other call may be queued behind it on the same worker.
+        failures: How often it has lost a worker.
+    """
 
     method: str
     arguments: tuple[Any, ...]
-    patience: float = 1.0
-    alone: bool = True
+    time_factor: float = 1.0
+    exclusive: bool = True
     failures: float = 0
 
 
 @dataclass(frozen=True)
 class WorkerSlot:
-    """A worker that could take a call."""
+    """A worker that can accept a call, with what a task needs to choose one for it."""
 
     worker: Hashable
     busy: bool = False
     node: str = ""
     worker_counts: Mapping[str, int] = field(default_factory=lambda: {"": 1})
     """How many workers the submission has on each node. Those that are starting are under ""."""
-    cached_on_nodes: Mapping[str, Set[str]] = field(default_factory=dict)
-    """The digests of the inputs that each node has kept."""
+    cached_blobs: Mapping[str, Set[str]] = field(default_factory=dict)
+    """The hashes of the inputs that each node has cached."""
 
 
 class Task(ABC):
+    """Work for a pool. `load` is the model that its calls need, if any."""
+
     def __init__(self, load: ModelInstance | None) -> None:
         self.load = load
         self.driver_thread = threading.get_ident()
-        self.give: Callable[[Any], None]
-        """Hands something to the task's owner. The pool sets it."""
+        self.emit: Callable[[Any], None]
+        """Passes a result to the task's owner. The pool sets it."""
         self.pending = 0
 
     @abstractmethod
@@ -66,19 +74,19 @@ class Task(ABC):
 
     @abstractmethod
     def finish(self, call: Call, result: Any, worker: Hashable) -> None:
-        """Hear what a call returned, or the GaitbenchError that it raised."""
+        """Accept what a call returned, or the GaitbenchError that it raised."""
 
     @abstractmethod
     def lose(self, call: Call, loss: WorkerLoss | None) -> None:
-        """Hear that a call will never end. With no loss, it had not begun."""
+        """Take back a call whose worker is gone. `loss` is None if the call had not begun."""
 
     @abstractmethod
     def demand(self) -> int:
-        """Return how many more workers it could use. It has ended at 0, with no call flying."""
+        """Return how many more workers it could use. At 0, with no call pending, it is done."""
 
 
 class SingleCallTask(Task):
-    """One call."""
+    """A task of one call, which is tried again if its worker dies."""
 
     def __init__(self, method: str, *arguments: Any, load: ModelInstance | None = None) -> None:
         super().__init__(load)
@@ -91,12 +99,12 @@ class SingleCallTask(Task):
         return call
 
     def finish(self, call: Call, result: Any, worker: Hashable) -> None:
-        self.give(result)
+        self.emit(result)
 
     def lose(self, call: Call, loss: WorkerLoss | None) -> None:
         call.failures += loss.failures if loss else 0
         if loss and call.failures >= MAX_FAILURES:
-            self.give(loss.error)
+            self.emit(loss.error)
         else:
             self._waiting = call
 
@@ -119,7 +127,7 @@ class FitTask(SingleCallTask):
         self._saved = self._last_saved()
 
     def lose(self, call: Call, loss: WorkerLoss | None) -> None:
-        # A fit that has saved since its last loss is getting on, unless it only saves the same.
+        # A new checkpoint suggests progress, so the loss counts less. It may be the same one again.
         before, self._saved = self._saved, self._last_saved()
         if loss and self._saved > before:
             loss = replace(loss, failures=loss.failures / 5)

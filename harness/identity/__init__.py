@@ -1,7 +1,8 @@
-"""Decides when two models are the same, from what they really used.
+"""Deciding whether two models are the same, from what they really used.
 
 `code` and `parameters` give canonical forms. A `Tracer` records a `Trace` of what a running model
-reads, and replays stored traces. A `ModelIdentity` joins the three with the training data.
+reads, and `replay` checks whether a stored trace still holds. A `ModelIdentity` combines the code,
+the parameters, the trace and the training data.
 """
 
 from .code import code_digest

@@ -14,7 +14,7 @@ import xxhash
 from .code import code_digest
 
 LARGEST_TEXT = 2**20
-"""A larger file is data, not settings."""
+"""A larger file is treated as data, and not as settings."""
 MOST_SETTINGS = 200
 """A text file with more decimal numbers than this is data too, such as weights in JSON."""
 CLOCK_TICK_SECONDS = 2.0
@@ -29,7 +29,7 @@ class FileContent(NamedTuple):
 
     @property
     def holds_data(self) -> bool:
-        """Whether it could hold weights, as opposed to settings."""
+        """Whether the file could hold weights, and not only settings."""
         if self.text is None:
             return True
         numbers = re.finditer(rb"\d\.\d", self.text)
@@ -37,7 +37,7 @@ class FileContent(NamedTuple):
 
 
 class FileReader:
-    """Reads each file once in a run, unless it changes. Nothing is kept between runs."""
+    """Hashes files, and remembers each hash until the file changes or the run ends."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, ...], FileContent] = {}
@@ -48,16 +48,16 @@ class FileReader:
             if not stat.S_ISREG(Path(path).stat().st_mode):
                 return None
             with Path(path).open("rb") as file:
-                facts = os.fstat(file.fileno())
+                info = os.fstat(file.fileno())
                 is_code = path.endswith(".py")
-                stamp = (facts.st_dev, facts.st_ino, facts.st_size, is_code)
-                times = (facts.st_mtime_ns, facts.st_ctime_ns)
+                stamp = (info.st_dev, info.st_ino, info.st_size, is_code)
+                times = (info.st_mtime_ns, info.st_ctime_ns)
                 if known := self._known.get(stamp + times):
                     return known
-                settled = time.time() - facts.st_ctime > CLOCK_TICK_SECONDS
+                settled = time.time() - info.st_ctime > CLOCK_TICK_SECONDS
                 if is_code:
                     content = FileContent(code_digest(text := file.read()), text)
-                elif facts.st_size <= LARGEST_TEXT:
+                elif info.st_size <= LARGEST_TEXT:
                     text = file.read()
                     is_text = b"\0" not in text
                     content = FileContent(

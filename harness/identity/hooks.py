@@ -1,7 +1,8 @@
-"""Hooks that tell a listener what this process reads, and on whose behalf.
+"""Hooks that report what this process reads, and which of the user's code caused it.
 
-Python's audit events cover most of it. Compiled readers, `os.stat` and `os.environ` raise none,
-so they are wrapped. An audit hook can't be removed, so all stay in place, idle without a listener.
+Python's audit events cover most reads. Compiled readers, `os.stat` and `os.environ` raise no event,
+so they are wrapped. An audit hook can't be removed, so all hooks stay installed, and do nothing
+while there is no listener.
 """
 
 import functools
@@ -58,7 +59,10 @@ WRITERS = {
     "xgboost": ("Booster.save_model",),
 }
 
-_MODEL_CALLERS = (".worker", ".walk_work", ".clip_work", ".plugin.models")
+_MODES = dict.fromkeys(("w", "w-", "wb", "x"), os.O_WRONLY) | dict.fromkeys(("a", "r+"), os.O_RDWR)
+"""The modes in which h5py and pyarrow write."""
+
+_MODEL_CALLERS = ("gaitbench.harness.execution.worker.", "gaitbench.harness.plugin.models")
 """gaitbench's modules that call a model, whose class may come from a library."""
 
 
@@ -90,7 +94,7 @@ _thread = threading.local()
 
 @contextmanager
 def listening(listener: EventListener) -> Iterator[None]:
-    """Send events to a listener meanwhile, from every thread and from forked children."""
+    """Send events to a listener in this block, from every thread and from forked children."""
     _install()
     _listeners.append(listener)
     try:
@@ -101,7 +105,7 @@ def listening(listener: EventListener) -> Iterator[None]:
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """Send no events from this thread meanwhile."""
+    """Send no events from this thread in this block."""
     before, _thread.muted = getattr(_thread, "muted", False), True
     try:
         yield
@@ -109,7 +113,7 @@ def muted() -> Iterator[None]:
         _thread.muted = before
 
 
-def _tell(event: str, *arguments: Any) -> None:
+def _notify(event: str, *arguments: Any) -> None:
     if _listeners and not getattr(_thread, "muted", False):
         with muted():
             if caller := _caller(sys._getframe(1), importing=event in ("exec", "import")):
@@ -118,9 +122,10 @@ def _tell(event: str, *arguments: Any) -> None:
 
 
 def _caller(frame: FrameType | None, *, importing: bool) -> Caller | None:
-    """Return who caused an event. None stands for gaitbench, or a library that is being imported.
+    """Return who caused an event, or None for gaitbench or a library that is being imported.
 
-    What a library reads at its import would be seen only in a process that hadn't imported it yet.
+    A library's reads at import are left out, since a process that has already imported it would not
+    see them.
     """
     through: list[str] = []
     while frame:
@@ -130,7 +135,7 @@ def _caller(frame: FrameType | None, *, importing: bool) -> Caller | None:
                 return Caller(tuple(through), frame)
             if module.startswith(("gaitbench.", "ray.")):
                 caller = Caller(tuple(through), None)
-                by_model = module.endswith(_MODEL_CALLERS) and (importing or caller.libraries())
+                by_model = module.startswith(_MODEL_CALLERS) and (importing or caller.libraries())
                 return caller if by_model else None
             if code.co_name == "<module>" and not importing:
                 return None
@@ -154,7 +159,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
                 return
             if event == "import" and subject is None:
                 return
-        _tell(event, *arguments)
+        _notify(event, *arguments)
 
 
 @functools.cache
@@ -162,26 +167,28 @@ def _install() -> None:
     sys.addaudithook(_audit)
     for name in ("stat", "access", "readlink", "getcwd"):
         original = getattr(os, name)
-        setattr(os, name, wrapper := _telling(f"os.{name}", original))
+        setattr(os, name, wrapper := _notifying(f"os.{name}", original))
         for able in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if original in able:
                 able.add(wrapper)
     environment = type(os.environ)
     for name in ("__getitem__", "__iter__"):
-        setattr(environment, name, _telling(f"environ.{name}", getattr(environment, name)))
+        setattr(environment, name, _notifying(f"environ.{name}", getattr(environment, name)))
     # So that a library that is imported already, or by a computed name, is still recorded.
-    importlib.import_module = _telling("import_module", importlib.import_module)
+    importlib.import_module = _notifying("import_module", importlib.import_module)
     sys.meta_path.insert(0, _WrappingFinder())
     for name in READERS.keys() | WRITERS.keys():
         if module := sys.modules.get(name):
             _wrap_module(module)
 
 
-def _telling(event: str, function: Callable[..., Any]) -> Any:
+def _notifying(event: str, function: Callable[..., Any]) -> Any:
+    """Wrap a function, so that each call is reported as an event."""
+
     @functools.wraps(function)
     def wrapper(*arguments: Any, **options: Any) -> Any:
         if _listeners and options.get("dir_fd") is None:
-            _tell(event, *arguments, *options.values())
+            _notify(event, *arguments, *options.values())
         return function(*arguments, **options)
 
     return wrapper
@@ -223,17 +230,17 @@ def _wrap_module(module: ModuleType) -> None:
 
 
 def _opening(original: Any, flags: int) -> Any:
-    """Return a function or class that raises the `open` event for its paths, as Python's do."""
+    """Wrap a compiled reader or writer, so that it raises the `open` event as `open()` does."""
 
     def call(*arguments: Any, **options: Any) -> Any:
         given = [*arguments, *options.values()]
         texts = [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)]
-        writes = any(text in ("w", "w-", "wb", "a", "x", "r+") for text in texts)
+        opened_as = next((_MODES[text] for text in texts if text in _MODES), flags)
         for index, text in enumerate(texts):
             with muted():
                 is_path = index == 0 or os.path.isfile(text)  # noqa: PTH113
             if is_path:
-                sys.audit("open", text, None, os.O_WRONLY if writes else flags)
+                sys.audit("open", text, None, opened_as)
         return original(*arguments, **options)
 
     if not isinstance(original, type):

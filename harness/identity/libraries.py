@@ -51,6 +51,11 @@ def belongs(path: str | Path, folder: Path) -> bool:
     return Path(path).is_relative_to(folder) and is_installed(path) == is_installed(folder)
 
 
+def plain_version(version: str) -> str:
+    """Return a result of `Libraries.version` without the hash that may follow the number."""
+    return re.sub(r" #\w+", "", version)
+
+
 class Libraries:
     """Finds top-level modules on one search path, as `import` would."""
 
@@ -66,19 +71,19 @@ class Libraries:
         return self._roots[name]
 
     def version(self, name: str) -> str:
-        """Return an installed module's version. If that doesn't fix its code, add a hash."""
+        """Return an installed module's version, with ` #HASH` if one version can have any code."""
         root = self.roots(name)[0]
         versions = []
         for info in self._providers(root):
             version = info.stem.partition("-")[2]
             if (info / "direct_url.json").exists():  # From git or a folder, with any version.
-                lines = sorted(line for line in _record(info).splitlines() if b".py," in line)
-                version += "+" + xxhash.xxh32_hexdigest(b"".join(lines))
+                lines = sorted(re.findall(rb"(?m)^.*\.(?:py|so|pyd),.*", _record(info)))
+                version += " #" + xxhash.xxh32_hexdigest(b"".join(lines))
             versions.append(version)
         if versions:
             return ", ".join(versions)
         files = sorted(root.rglob("*.py")) if root.is_dir() else [root]
-        return fingerprint([file_digest(file) for file in files])[:12]
+        return "unknown #" + fingerprint([file_digest(file) for file in files])[:12]
 
     def required_by(self, name: str) -> set[str]:
         """Return the top-level modules of the distributions that an installed module requires."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..hashing import fingerprint
+from .libraries import plain_version
 from .places import Places
 from .trace import Trace, TracedInput
 from .tracer import HUB_FILE
@@ -15,15 +16,15 @@ from .tracer import HUB_FILE
 
 @dataclass(frozen=True)
 class ModelIdentity:
-    """What makes a model this model. It holds no seed, no folder and no secret.
+    """Everything that identifies a trained model, without its seed, folders or secrets.
 
-    Every value is a hash, but for libraries' versions and hub models' revisions.
+    Every value is a hash, except for the versions of libraries and the revisions of hub models.
     """
 
     files: dict[str, str]
     """The submission and the files that it read or named, by the names of `file_names`."""
     parameters: dict[str, str] = field(default_factory=dict)
-    """Those that differ from their defaults. The defaults are part of the code."""
+    """The parameters that differ from their defaults. The defaults are part of the code."""
     folders: dict[str, str] = field(default_factory=dict)
     """What it found when it listed a folder, or looked for a file that it didn't read."""
     variables: dict[str, str] = field(default_factory=dict)
@@ -45,7 +46,7 @@ class ModelIdentity:
         places: Places,
         training: Mapping[str, str],
     ) -> "ModelIdentity":
-        """Sort a trace into an identity. `script` has the submission's name and code digest."""
+        """Build an identity from a trace. `script` maps the file's name to its code digest."""
         read = {k: seen for k, seen in trace.read() if seen.value and not seen.optional}
         own = [key for key, seen in read.items() if seen.identifies]
         late = [k for k, s in read.items() if not s.identifies and s.opened]
@@ -56,7 +57,7 @@ class ModelIdentity:
         files = dict(script)
         for key in own:
             value = str(read[key].value)
-            if key.kind in ("file", "own file"):
+            if key.kind in ("file", "own file", "overwritten"):
                 files[names[key]] = value
                 if key.place and (hub := HUB_FILE.fullmatch(places.path(key.place))):
                     parts["hub_models"][hub[2].replace("--", "/")] = hub[3]
@@ -84,7 +85,7 @@ class ModelIdentity:
 
     @property
     def untrained_id(self) -> str:
-        """A hash of all but the training data."""
+        """A hash of everything except the training data."""
         parts = [self.files, self.parameters, self.folders, self.variables]
         return fingerprint(*parts, self.libraries, self.hub_models)
 
@@ -92,6 +93,11 @@ class ModelIdentity:
     def id(self) -> str:
         """A hash that is the same on every board, from any folder and for every seed."""
         return fingerprint(self.untrained_id, self.training)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The libraries' versions, as users know them."""
+        return {name: plain_version(value) for name, value in self.libraries.items()}
 
     def record(self) -> dict[str, Any]:
         """Return JSON that is safe to store and to publish."""
@@ -117,7 +123,9 @@ def describe_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
             was, now = before.get(name), after.get(name)
             if was == now or (part == "also_read" and not (was and now)):
                 continue
-            if part in ("libraries", "hub_models") and was and now:
+            if part == "libraries" and was and now:
+                was, now = plain_version(was), plain_version(now)
+            if part in ("libraries", "hub_models") and was and now and was != now:
                 change = f"went from {was} to {now}"
             elif part in ("parameters", "variables") or (was and now):
                 change = "changed"
@@ -130,9 +138,10 @@ def describe_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
 def file_names(
     keys: list[TracedInput], places: Places, taken: Iterable[str]
 ) -> dict[TracedInput, str]:
-    """Name each input's path: from the submission's folder if it is there, or else by its end.
+    """Return a name for each input's path that does not reveal its folder.
 
-    The end is as long as it must be to tell the path from the others, and from the `taken` names.
+    A file in the submission's folder is named relative to it. Any other is named by the last parts
+    of its path: as many as it takes to differ from the other names and from those in `taken`.
     """
     paths = {key: Path(os.path.normpath(places.path(key.place))) for key in keys if key.place}
     names, left = {}, set()

@@ -22,7 +22,7 @@ LONGEST_SHOWN = 16
 
 
 class NoCanonicalFormError(TypeError):
-    """A value whose identity can't be told. The argument is the name of its type."""
+    """A value has no canonical form. The argument is the name of its type."""
 
 
 def canonical(value: Any, text: Callable[[str], Any] = str) -> Any:
@@ -130,7 +130,7 @@ def shown(value: Any) -> Any:
 
 
 def is_same(first: Any, second: Any) -> bool:
-    """Tell whether two values have one canonical form."""
+    """Tell whether two values have the same canonical form."""
     try:
         return fingerprint(canonical(first)) == fingerprint(canonical(second))
     except NoCanonicalFormError:
@@ -138,7 +138,7 @@ def is_same(first: Any, second: Any) -> bool:
 
 
 def texts(value: Any) -> list[str]:
-    """Return the strings and paths in a value, however deep they lie."""
+    """Return the strings and paths in a value, at any depth."""
     if isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, list | tuple | set | frozenset):

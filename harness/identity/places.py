@@ -1,4 +1,4 @@
-"""Where a file lies, in a form that still holds after the submission is moved or copied."""
+"""Paths in a form that stays valid after the submission is moved or copied."""
 
 import os
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ class Place(NamedTuple):
 
 
 class Places:
-    """Turns the paths of this process into places, and back.
+    """Converts this process's paths to `Place` objects, and back.
 
     Args:
         folder: The submission's folder.
@@ -27,22 +27,23 @@ class Places:
 
     def __init__(self, folder: Path, mirror: Path | None = None) -> None:
         self.folder, self.mirror, self.working = source_root(folder), mirror, Path.cwd()
-        self._spelled: set[Path] = set()
+        self._literals: set[Path] = set()
 
-    def spell(self, texts: Iterable[str]) -> None:
-        """Note texts that the model was given. An absolute path among them doesn't move with it."""
+    def add_literals(self, texts: Iterable[str]) -> None:
+        """Record strings from the code or settings. Absolute paths among them never move."""
         for text in texts:
             if len(text) > 1 and (path := Path(os.path.expanduser(text))).is_absolute():  # noqa: PTH111
-                self._spelled.add(self._on_driver(path))
+                self._literals.add(self._on_driver(path))
 
-    def is_spelled(self, path: str) -> bool:
-        return self._spelling(self._on_driver(Path(path))) is not None
+    def is_literal(self, path: str) -> bool:
+        """Tell whether the code or settings contain this absolute path, or a folder above it."""
+        return self._literal_parent(self._on_driver(Path(path))) is not None
 
     def of(self, text: str) -> list[Place]:
-        """Return a path's place, and then any other that the model may have meant.
+        """Return a path's most likely place, and then any other that the model may have meant.
 
-        An absolute path doesn't say how it was made. If nothing spelled it out and it is near the
-        submission, it was made from `__file__`.
+        An absolute path does not show how it was built. If it is near the submission and is not a
+        literal, it was probably built from `__file__`.
         """
         if not Path(text).is_absolute() and Path.cwd() == self.working:
             return [Place("working", str(Path(text)))]
@@ -57,8 +58,8 @@ class Places:
             return [absolute]
         up = [".."] * (len(folder.parts) - len(shared.parts))
         beside = Place("submission", str(Path(*up, path.relative_to(shared))))
-        if spelling := self._spelling(path):
-            return [absolute, beside] if shared.is_relative_to(spelling) else [absolute]
+        if literal := self._literal_parent(path):
+            return [absolute, beside] if shared.is_relative_to(literal) else [absolute]
         if up and (shared == shared.parent or Path.home().is_relative_to(shared)):
             return [absolute, beside]
         return [beside]
@@ -75,8 +76,8 @@ class Places:
             start, parts = start.parent, parts[1:]
         return str(start.joinpath(*parts))
 
-    def _spelling(self, path: Path) -> Path | None:
-        return next((one for one in (path, *path.parents[:-1]) if one in self._spelled), None)
+    def _literal_parent(self, path: Path) -> Path | None:
+        return next((one for one in (path, *path.parents[:-1]) if one in self._literals), None)
 
     def _on_driver(self, path: Path) -> Path:
         if self.mirror and path.is_relative_to(self.mirror):

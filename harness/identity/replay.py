@@ -1,10 +1,11 @@
-"""Looking at an input as it is now. Recording a trace and replaying one both do that."""
+"""Reading the current value of a traced input, to record a trace or to check a stored one."""
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from .digests import FileReader
 from .hooks import muted
@@ -14,7 +15,7 @@ from .trace import Trace, TracedInput
 from .variables import environment_digest, variable_digest
 
 USER_CODE = "user code at "
-"""Begins the value of a module that is not installed. Its files are inputs of their own."""
+"""The prefix of the value of a module that is not installed. Its files are separate inputs."""
 
 _loaded: dict[str, tuple[object, str]] = {}
 
@@ -26,7 +27,7 @@ def note_loaded(name: str, version: str) -> None:
 
 
 class InputReader:
-    """The files, variables and libraries around a submission in this process."""
+    """Reads the files, variables and library versions that a submission finds in this process."""
 
     def __init__(self, places: Places) -> None:
         self.places, self.contents = places, FileReader()
@@ -34,12 +35,15 @@ class InputReader:
         """As it was before the model could change it."""
         self.libraries = Libraries(sys.path)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"contents": FileReader()}  # A child needs no copy of every file.
+
     def value(self, key: TracedInput) -> str | None:
         """Return what an input holds, or None if it is absent."""
         path = Path(self.places.path(key.place) if key.place else "")
         with suppress(OSError, ValueError, NotImplementedError):
             match key.kind:
-                case "file" | "own file":
+                case "file" | "own file" | "overwritten":
                     content = self.contents.of(str(path))
                     return content.digest if content else None
                 case "exists" if path.exists():
@@ -58,9 +62,14 @@ class InputReader:
                     return str(self.places.folder)
         return None
 
-    def matches(self, traces: Sequence[Trace]) -> list[bool]:
-        """Replay traces from where the submission is now. Tell which still find what they found."""
-        values: dict[TracedInput, str | None] = {}
+    def matches(
+        self, traces: Sequence[Trace], known: Mapping[TracedInput, str | None]
+    ) -> list[bool]:
+        """Return, for each trace, whether its inputs have the same values now.
+
+        `known` has values to use in place of the current ones.
+        """
+        values = dict(known)
 
         def holds(trace: Trace) -> bool:
             # Files last, since a large one is slow to hash.

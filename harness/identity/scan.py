@@ -15,7 +15,7 @@ _JOINS = {"Path", "PurePath", "join"}
 
 @dataclass
 class SourceNames:
-    """What one file spells out."""
+    """The modules, strings, paths and variables that appear in one Python file."""
 
     imports: set[tuple[int, str]] = field(default_factory=set)
     """Each dotted name, after its number of leading dots."""
@@ -95,7 +95,7 @@ def _last_name(node: ast.expr) -> str:
 
 
 def _evaluate(node: ast.expr | None, values: dict[str, str]) -> str | None:
-    """Return the text or path that an expression always gives, if that is plain to see."""
+    """Return the string or path that an expression always gives, or None if that is unclear."""
 
     def of(node: ast.expr | None) -> str:
         match node:

@@ -1,18 +1,20 @@
-"""A trace: what a model looked at, and what it found there."""
+"""Traces: the inputs that a model read, and the value of each."""
 
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from .places import Place
 
 CHANGED = "changed during the run"
-"""The value of an input that was seen with two values. No replay finds it."""
+"""The value of an input that was seen with two values. It never matches in a replay."""
 
 InputKind = Literal[
     "file",
     "own file",  # One that the model wrote and relies on later, such as a default config.
+    "overwritten",  # One that the model read, and then wrote.
     "exists",
     "listing",
     "link",
@@ -24,7 +26,7 @@ InputKind = Literal[
 
 
 class TracedInput(NamedTuple):
-    """One thing to look at. `name` is a variable's, a library's, or a listing's glob pattern."""
+    """One input of a model. `name` is a variable, a library, or a listing's glob pattern."""
 
     kind: InputKind
     place: Place | None = None
@@ -32,7 +34,7 @@ class TracedInput(NamedTuple):
 
 
 class Observation(NamedTuple):
-    """What an input held. The value None says that it was absent."""
+    """The value of an input, or None if it was absent, and how the model used it."""
 
     value: str | None
     identifies: bool = False
@@ -42,6 +44,7 @@ class Observation(NamedTuple):
     outside_fit: bool = False
     """Whether it read the file at another time than during a fit."""
     binary: bool = False
+    """Whether the file could hold weights."""
     optional: bool = False
     """Whether it is another place that a path may have meant. It counts only if it exists."""
 
@@ -58,11 +61,11 @@ class Observation(NamedTuple):
 
 @dataclass
 class Trace:
-    """The inputs of some work. Traces of parts of the work add up with `update`."""
+    """The inputs of a fit or of some outputs. `update` adds one trace to another."""
 
     inputs: dict[TracedInput, Observation] = field(default_factory=dict)
     written: dict[Place, str | None] = field(default_factory=dict)
-    """What the work wrote, which is no input. What only a fit wrote has its hash."""
+    """The paths that the model wrote. A file that only a fit wrote has its hash here."""
     untraced: set[str] = field(default_factory=set)
     """What the user's code did that can't be traced, such as "train.py:7 runs a program"."""
 
@@ -97,14 +100,14 @@ class Trace:
         return bool(self.inputs or self.written or self.untraced)
 
     def read(self) -> Iterator[tuple[TracedInput, Observation]]:
-        """Yield the inputs, less what the model wrote itself."""
+        """Yield the inputs, without the files that the model wrote before it read them."""
         for key, seen in self.inputs.items():
             if key.kind == "listing":
                 yield key, seen._replace(value=self.without_written(key, seen.value))
             elif key.kind == "own file":
                 if seen.value != CHANGED:  # If it was written again, it is a log or a counter.
                     yield key, seen
-            elif key.place not in self.written:
+            elif key.kind == "overwritten" or key.place not in self.written:
                 yield key, seen
 
     def corrections(self, later: "Trace") -> "Trace":
@@ -133,7 +136,15 @@ class Trace:
             if Place(anchor, os.path.normpath(f"{folder}/{name}")) not in self.written
         )
 
-    def unsteady(self) -> list[str]:
+    def overwritten(self) -> set[str]:
+        """Return the names of the files that the model read and then wrote."""
+        return {
+            Path(key.place.path).name
+            for key, seen in self.inputs.items()
+            if key.kind == "overwritten" and key.place and seen.opened
+        }
+
+    def changed_inputs(self) -> list[str]:
         """Return the files and variables that the model read with two different contents."""
         return sorted(
             key.place.path if key.place else f"The variable {key.name}"

@@ -1,4 +1,4 @@
-"""What was found in one image."""
+"""The people or objects that were found in one image."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -14,21 +14,34 @@ MOST_DETECTIONS = 1000
 
 @dataclass(frozen=True)
 class Detections:
-    """Instances, as arrays or tensors. Give `boxes`, `masks` or both; the rest may be left out.
+    """The instances in one image, as NumPy arrays or torch tensors.
 
-    A dictionary with these keys serves too, so a torchvision detector's output needs no change.
+    Give `boxes`, `masks` or both. A model may also return a dictionary with the same keys, so the
+    output of a torchvision detector needs no change. `len` counts the instances, and indexing with
+    a mask, a slice or a list selects some of them.
+
+    Attributes:
+        boxes: `[instances, 4]`: left, top, right and bottom, in pixels. By default, the boxes
+            around the masks.
+        masks: `[instances, height, width]` or `[instances, 1, height, width]`, at the size of the
+            image. A value over 0.5 is inside.
+        scores: The confidence of each instance. By default, 1.
+        labels: Names, or indices into the segmenter's `classes`. By default, `"person"`.
+        ids: For a tracker: a number or a name that each person keeps through the clip.
+
+    Example:
+        ```python
+        boxes = np.array([[10, 20, 50, 120], [70, 25, 105, 118]])
+        found = Detections(boxes=boxes, scores=np.array([0.9, 0.2]))
+        confident = found[found.scores > 0.5]
+        ```
     """
 
     boxes: Any = None
-    """`[instances, 4]`: left, top, right and bottom, in pixels. By default, those of the masks."""
     masks: Any = None
-    """`[instances, height, width]`, or with an axis of one after the first. Over 0.5 is inside."""
     scores: Any = None
-    """Confidences. By default, 1."""
     labels: Any = None
-    """Names, or indices into the segmenter's `classes`. By default, `"person"`."""
     ids: Any = None
-    """For a tracker: a number or a name that stays with each person through the clip."""
 
     def __len__(self) -> int:
         return next((len(given) for given in (self.boxes, self.masks) if given is not None), 0)
@@ -86,6 +99,6 @@ def _masks(masks: Any, height: int, width: int) -> Bools:
 
 def _boxes_of(masks: Any) -> Floats:
     columns, rows = masks.any(axis=1), masks.any(axis=2)
-    starts = [lit.argmax(axis=1) for lit in (columns, rows)]
-    ends = [lit.shape[1] - lit[:, ::-1].argmax(axis=1) for lit in (columns, rows)]
+    starts = [occupied.argmax(axis=1) for occupied in (columns, rows)]
+    ends = [occupied.shape[1] - occupied[:, ::-1].argmax(axis=1) for occupied in (columns, rows)]
     return np.stack([*starts, *ends], axis=1) * rows.any(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Moving silhouettes to a GPU while it works."""
+"""Copying silhouettes to a GPU while it computes."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -11,22 +11,35 @@ if TYPE_CHECKING:
 
 
 def on_device(walks: Iterable[Walk], device: "str | torch.device") -> "Iterator[torch.Tensor]":
-    """Yield each walk's `silhouettes` as a tensor on the device, with the same values.
+    """Copy the silhouettes of some walks to a device, one walk at a time.
 
-    To a GPU they travel as uint8, through pinned memory, on a stream of their own. So a loop that
-    fetches no result until its end copies each walk while the one before is computed.
+    On a GPU, the next walk is copied while the last one is computed. To gain from that, leave the
+    results on the GPU until the loop ends.
+
+    Args:
+        walks: The walks.
+        device: A torch device, usually `self.device`.
+
+    Returns:
+        An iterator of float32 tensors, each equal to a walk's `silhouettes`.
+
+    Example:
+        ```python
+        def embed_batch(self, walks):
+            return [self.network(frames) for frames in on_device(walks, self.device)]
+        ```
     """
-    import torch  # Here, so that `from gaitbench import *` is spared it.
+    import torch  # Here, so that `from gaitbench import *` does not import it.
 
     place = torch.device(device)
     if place.type != "cuda":
         yield from (torch.from_numpy(walk.silhouettes).to(place) for walk in walks)
         return
-    # By a plain number CUDA would multiply with its reciprocal, which rounds differently.
+    # CUDA divides by a plain number through its reciprocal, which rounds differently.
     white = torch.full((), 255, dtype=torch.float32, device=place)
     copying = _stream(white.device)
     for walk in walks:
-        # torch keeps pinned memory for reuse, and lends it again only when its copy has ended.
+        # torch keeps pinned memory, and reuses it only when its copy has ended.
         pinned = torch.empty(walk.pixels.shape, dtype=torch.uint8, pin_memory=True)
         pinned.numpy()[...] = walk.pixels
         with torch.cuda.stream(copying):

@@ -20,18 +20,18 @@ _RECORDS_CALLS, _FIT_CALLS = "records_calls", "_gaitbench_fit_calls"
 
 
 class Model:
-    """What every class of a submission shares.
+    """The base of `Recognizer`, `Classifier`, `Segmenter` and `Tracker`.
 
-    Keyword arguments of `__init__` are parameters, set with `--set name=value`. `__init__` runs on
-    each worker, after `random`, NumPy and torch are seeded. The attributes below may be set on the
-    class or in `__init__`. Outside `fit`, torch modules held as attributes are in evaluation mode
-    and gradients are off.
+    The keyword arguments of your `__init__` are the model's parameters, which users set with `--set
+    name=value`. `__init__` runs on each worker, after `random`, NumPy and torch are seeded. Outside
+    `fit`, gradients are off, and the torch modules in the model's attributes are in evaluation
+    mode. Set the attributes below on the class or in `__init__`.
     """
 
     device: str = "cpu"
     """`"cuda"` on a worker with a GPU. It is set before `__init__` runs."""
     name: str | None = None
-    """The name on the leaderboard; by default, the class's."""
+    """The name on the leaderboard. By default, the name of the class."""
     paper: str | None = None
     """A citation or a link."""
     trained_on: Sequence[str] | None = None
@@ -39,7 +39,7 @@ class Model:
     size: tuple[int, int] = (64, 44)
     """Silhouettes are aligned to this height and cut to this width about the centre."""
     inputs: Sequence[str] = ("silhouettes",)
-    """What the model reads from a walk. A data set without it is skipped."""
+    """What the model reads from a walk. A data set that lacks one of them is skipped."""
     files: Sequence[str | Path] = ()
     """More files or folders that the scores depend on, relative to the submission."""
     precision: str = "float32"
@@ -49,14 +49,15 @@ class Model:
 
     needs: Mapping[str, Any] = {}
     """What each worker needs: `gpus` (0, a share such as 0.25, or several), `cores`, `memory` in
-    gigabytes, a `time_limit` in seconds, and pip `requirements`. Spell it out in the class, where
-    it is read before the file is imported."""
+    gigabytes, a `time_limit` in seconds, and pip `requirements`. Write it as a plain dictionary in
+    the class, since it is read before the file is imported.
+    """
 
     uses: Sequence[str] = ()
     """Other classes in the file that this one needs, such as `["recognizer"]`. Each is fitted
     first, and is then the attribute of that name in every method but `__init__`."""
     trainable: bool = True
-    """False passes over `fit`, for an instance that was given its weights."""
+    """Set it to `False` to skip training, for example when `__init__` loads the weights."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -64,19 +65,29 @@ class Model:
             _record_fit_calls(cls)
 
     def fit(self, train: Any) -> None:
-        """Learn from a `TrainingSet` of walks, or for scenes from `TrainingFrames`.
+        """Train the model. It is optional, and runs once for each training set and seed.
 
-        Optional. It runs once for each training set and seed.
+        Args:
+            train: A `TrainingSet` for a recognizer or a classifier, and `TrainingFrames` for a
+                segmenter or a tracker.
         """
 
     def save(self, folder: Path) -> None:
-        """Write the fitted state into `folder`. By default, pickle the attributes."""
+        """Write the trained state after `fit`. By default, it pickles the model's attributes.
+
+        Args:
+            folder: An empty folder to write files into.
+        """
         given = {"device", *self.uses}
         attributes = {name: value for name, value in vars(self).items() if name not in given}
         (folder / "state.pickle").write_bytes(state.dumps(attributes))
 
     def load(self, folder: Path) -> None:
-        """Read what `save` wrote, into a new instance."""
+        """Read the trained state into a new instance, after its `__init__`.
+
+        Args:
+            folder: A folder with the files that `save` wrote.
+        """
         vars(self).update(state.loads((folder / "state.pickle").read_bytes()))
 
 
@@ -107,61 +118,193 @@ def _record_fit_calls(cls: type[Model]) -> None:
 
 
 class Recognizer(Model):
-    """Turns a walk into an embedding that lies near the same person's other walks.
+    """A model that turns a walk into an embedding, close to those of the same person.
 
-    Define `embed` or `embed_batch`.
+    Define `embed` or `embed_batch`, and `fit` if the model learns.
+
+    Attributes:
+        name: The name on the leaderboard. By default, the name of the class.
+        paper: A citation or a link.
+        trained_on: The protocols or data sets that any loaded weights were trained on.
+        size: The height and width of the silhouettes. By default, `(64, 44)`.
+        inputs: What the model reads from a walk. By default, `["silhouettes"]`.
+        batch_size: The most walks that a batch method is given at once. By default, 16.
+        files: More files or folders that the scores depend on, relative to the submission.
+        precision: `"float32"`, or `"bfloat16"` or `"float16"` for `torch.autocast` outside `fit`.
+        needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
+        uses: The other roles in the file that this class needs, such as `["segmenter"]`.
+        trainable: Set it to `False` to skip training.
+        device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
+        metric: The distance between embeddings: `"euclidean"` or `"cosine"`.
+
+    Example:
+        ```python
+        class EnergyImage(Recognizer):
+            metric = "cosine"
+
+            def embed(self, walk):
+                return walk.gei.ravel()
+        ```
     """
 
     metric: str = "euclidean"
-    """`"euclidean"` or `"cosine"`, taken for each part and averaged."""
+    """`"euclidean"` or `"cosine"`. It is computed for each part, and then averaged."""
 
     def embed(self, walk: Walk) -> Any:
-        """Return `[channels]` or `[parts, channels]`, as a NumPy array or a torch tensor."""
+        """Compute the embedding of one walk.
+
+        Args:
+            walk: The walk, which has no labels.
+
+        Returns:
+            A NumPy array or a torch tensor, `[channels]` or `[parts, channels]`. Every walk must
+            give the same shape.
+        """
         raise NotImplementedError
 
     def embed_batch(self, walks: Sequence[Walk]) -> Any:
-        """Return an embedding for each walk. None may depend on the other walks."""
+        """Compute the embeddings of several walks. By default, it calls `embed` on each.
+
+        Args:
+            walks: At most `batch_size` walks, which may differ in length.
+
+        Returns:
+            An embedding for each walk. It must not depend on the other walks.
+        """
         return [self.embed(walk) for walk in walks]
 
     def distances(self, probes: Floats, gallery: Floats) -> Any:
-        """Return `[probes, gallery]` from embeddings `[walks, parts, channels]`, for `metric`.
+        """Compute your own distances, in place of `metric`. It is optional.
 
-        Optional. Its results are marked, since it sees the test set as a whole.
+        The leaderboard marks such results, since this method sees many test walks at once.
+
+        Args:
+            probes: Embeddings, `[probes, parts, channels]`.
+            gallery: Embeddings, `[gallery, parts, channels]`.
+
+        Returns:
+            The distances, `[probes, gallery]`.
         """
         raise NotImplementedError
 
 
 class Classifier(Model):
-    """Names a walk's class: its subject, view or condition, as the protocol has it.
+    """A model that predicts a walk's class: its subject, view or condition.
 
-    Define `fit`, and `classify` or `classify_batch`.
+    The protocol decides what the classes are. Define `fit`, and `classify` or `classify_batch`.
+
+    Attributes:
+        name: The name on the leaderboard. By default, the name of the class.
+        paper: A citation or a link.
+        trained_on: The protocols or data sets that any loaded weights were trained on.
+        size: The height and width of the silhouettes. By default, `(64, 44)`.
+        inputs: What the model reads from a walk. By default, `["silhouettes"]`.
+        batch_size: The most walks that a batch method is given at once. By default, 16.
+        files: More files or folders that the scores depend on, relative to the submission.
+        precision: `"float32"`, or `"bfloat16"` or `"float16"` for `torch.autocast` outside `fit`.
+        needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
+        uses: The other roles in the file that this class needs, such as `["segmenter"]`.
+        trainable: Set it to `False` to skip training.
+        device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
+
+    Example:
+        ```python
+        class NearestMean(Classifier):
+            def fit(self, train):
+                images = np.array([walk.gei.ravel() for walk in train])
+                classes = range(len(train.classes))
+                self.means = np.array([images[train.targets == k].mean(0) for k in classes])
+
+            def classify(self, walk):
+                return -np.linalg.norm(self.means - walk.gei.ravel(), axis=1)
+        ```
     """
 
     def classify(self, walk: Walk) -> Any:
-        """Return scores, `[classes]` or `[frames, classes]`, in the order of `train.classes`."""
+        """Score each class for one walk. The highest score is the prediction.
+
+        Args:
+            walk: The walk, which has no labels.
+
+        Returns:
+            One score per class, in the order of `train.classes`: `[classes]` for the whole walk, or
+            `[frames, classes]` for each frame. gaitbench converts between the two.
+        """
         raise NotImplementedError
 
     def classify_batch(self, walks: Sequence[Walk]) -> Any:
-        """Return the scores of each walk. None may depend on the other walks."""
+        """Score each class for several walks. By default, it calls `classify` on each.
+
+        Args:
+            walks: At most `batch_size` walks, which may differ in length.
+
+        Returns:
+            The scores of each walk. They must not depend on the other walks.
+        """
         return [self.classify(walk) for walk in walks]
 
 
 class Segmenter(Model):
-    """Finds the people, or other things, in an image. Define `segment` or `segment_clip`."""
+    """A model that finds the people, or other objects, in an image.
+
+    Define `segment` or `segment_clip`, and `fit` if the model learns.
+
+    Attributes:
+        name: The name on the leaderboard. By default, the name of the class.
+        paper: A citation or a link.
+        trained_on: The protocols or data sets that any loaded weights were trained on.
+        files: More files or folders that the scores depend on, relative to the submission.
+        precision: `"float32"`, or `"bfloat16"` or `"float16"` for `torch.autocast` outside `fit`.
+        needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
+        uses: The other roles in the file that this class needs, such as `["segmenter"]`.
+        trainable: Set it to `False` to skip training.
+        device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
+        classes: The names that the numbers in `labels` stand for.
+
+    Example:
+        ```python
+        class BrightPixels(Segmenter):
+            def segment(self, image):
+                return Detections(masks=[image.mean(axis=2) > 128])
+        ```
+    """
 
     classes: Sequence[str] = ("background", "person")
     """What numbers in `labels` stand for. Before `fit`, it is set to `train.classes`."""
 
     def segment(self, image: Pixels) -> Any:
-        """Return `Detections` for a uint8 RGB image, `[height, width, 3]`."""
+        """Find the instances in one image.
+
+        Args:
+            image: uint8 RGB, `[height, width, 3]`.
+
+        Returns:
+            `Detections`, or a dictionary with the same keys.
+        """
         raise NotImplementedError
 
     def segment_clip(self, clip: Clip, frames: Sequence[int]) -> Iterable[Any]:
-        """Yield `Detections` for each of some frames. It may look at all of the clip."""
+        """Find the instances in some frames of a clip. By default, it calls `segment` on each.
+
+        Args:
+            clip: The clip. You may read all of it, for example to estimate the background.
+            frames: The numbers of the frames to segment.
+
+        Returns:
+            An iterable with one `Detections` for each of `frames`.
+        """
         return map(self.segment, clip.frames(frames))
 
     def find(self, clip: Clip, frames: Sequence[int] | None = None) -> Iterator[Detections]:
-        """Yield what `segment_clip` does, checked, as NumPy arrays, and with names for labels."""
+        """Run `segment_clip` and check its output. Call this from a tracker.
+
+        Args:
+            clip: The clip.
+            frames: The numbers of the frames to segment. By default, all.
+
+        Returns:
+            An iterator of `Detections` that hold NumPy arrays, and names as their `labels`.
+        """
         names = dict(enumerate(self.classes))
         for output in self.segment_clip(clip, range(len(clip)) if frames is None else frames):
             found = checked_detections(output, clip.height, clip.width)
@@ -170,9 +313,33 @@ class Segmenter(Model):
 
 
 class Tracker(Model):
-    """Follows each person through a clip, and rates how alike two crops are.
+    """A model that follows each person through a clip, or rates how alike two crops are.
 
-    Define `track` to be scored on tracks, `describe` to be scored on re-identification, or both.
+    Define `track` to be scored on tracking, `describe` to be scored on re-identification, or both.
+
+    Attributes:
+        name: The name on the leaderboard. By default, the name of the class.
+        paper: A citation or a link.
+        trained_on: The protocols or data sets that any loaded weights were trained on.
+        files: More files or folders that the scores depend on, relative to the submission.
+        precision: `"float32"`, or `"bfloat16"` or `"float16"` for `torch.autocast` outside `fit`.
+        needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
+        uses: The other roles in the file that this class needs, such as `["segmenter"]`.
+        trainable: Set it to `False` to skip training.
+        device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
+        segmenter: The fitted segmenter of the same file, if it defines one.
+
+    Example:
+        ```python
+        class LeftToRight(Tracker):
+            def track(self, clip):
+                for found in self.segmenter.find(clip):
+                    ids = found.boxes[:, 0].argsort().argsort()
+                    yield Detections(found.boxes, found.masks, found.scores, ids=ids)
+
+            def describe(self, crop):
+                return crop.rgb.mean(axis=(0, 1))
+        ```
     """
 
     uses: Sequence[str] = ("segmenter",)
@@ -180,24 +347,50 @@ class Tracker(Model):
     """The file's segmenter, fitted, if it defines one."""
 
     def track(self, clip: Clip) -> Iterable[Any]:
-        """Yield `Detections` with `ids` for every frame. Recognizers need their `masks`."""
+        """Follow the people in a clip.
+
+        Args:
+            clip: The clip.
+
+        Returns:
+            An iterable with one `Detections` for every frame, with `ids`. Include `masks` if a
+            recognizer is to be scored on the tracks.
+        """
         raise NotImplementedError
 
     def describe(self, crop: Crop) -> Any:
-        """Return `[channels]`: what `similarity` needs to know of a person's looks."""
+        """Compute the features of a person's appearance that `similarity` compares.
+
+        Args:
+            crop: One person in one frame.
+
+        Returns:
+            A NumPy array or a torch tensor, `[channels]`.
+        """
         raise NotImplementedError
 
     def similarity(self, first: Floats, second: Floats) -> Any:
-        """Return `[first, second]` from two stacks of descriptions. By default, their cosines."""
+        """Rate how alike people look. By default, it is the cosine of their features.
+
+        Args:
+            first: Outputs of `describe`, `[first, channels]`.
+            second: Outputs of `describe`, `[second, channels]`.
+
+        Returns:
+            `[first, second]`, where higher means more alike.
+        """
         lengths = np.linalg.norm(first, axis=1)[:, None] * np.linalg.norm(second, axis=1)
         return np.divide(first @ second.T, lengths, out=np.zeros_like(lengths), where=lengths > 0)
 
 
 class Role(NamedTuple):
+    """One of the four jobs that a class of a submission can have."""
+
     base: type[Model]
     methods: tuple[str, str]
     """A class must define one of these."""
     argument: str
+    """The name of the first method's argument, for messages."""
 
 
 ROLES = {
@@ -206,4 +399,4 @@ ROLES = {
     "recognizer": Role(Recognizer, ("embed", "embed_batch"), "walk"),
     "classifier": Role(Classifier, ("classify", "classify_batch"), "walk"),
 }
-"""A class may use those above it."""
+"""The roles, in the order in which they are fitted. A class may use the earlier ones."""

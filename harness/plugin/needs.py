@@ -1,4 +1,4 @@
-"""What a submission asks of the machines that run it."""
+"""The resources and packages that a submission's workers need."""
 
 import ast
 import math
@@ -14,7 +14,7 @@ from ..errors import GaitbenchError
 
 @dataclass(frozen=True)
 class Needs:
-    """A model's `needs`. None leaves the choice to the harness."""
+    """A model's `needs`. Where a value is None, gaitbench chooses."""
 
     gpus: float | None = None
     cores: int | None = None
@@ -41,26 +41,26 @@ class Needs:
         return replace(cls(**given), requirements=tuple(given.get("requirements", ())))
 
     def over(self, other: "Needs") -> "Needs":
-        """Return these needs, with another's where these say nothing."""
+        """Return these needs, with the values of `other` where these have none."""
         own = {name: value for name, value in vars(self).items() if value not in (None, ())}
         return Needs(**vars(other) | own)
 
 
 def combined_needs(needs: Iterable[Needs]) -> Needs:
-    """Return what serves all of a file's classes, which share their workers."""
+    """Return needs that satisfy all of a file's classes, which share their workers."""
     every = [vars(one) for one in needs]
     merged: dict[str, Any] = {
         name: max((one[name] for one in every if one[name] is not None), default=None)
         for name in _RULES
     }
     if merged["gpus"] == 0 and any(one["gpus"] is None for one in every):
-        merged["gpus"] = None  # A class that does without takes no GPU from its neighbours.
+        merged["gpus"] = None  # One class's 0 must not deny the others a GPU.
     merged["requirements"] = tuple(sorted({r for one in every for r in one["requirements"]}))
     return Needs(**merged)
 
 
 def declared_needs(code: bytes) -> Needs:
-    """Read the needs that classes spell out, since importing them may take their requirements."""
+    """Read the classes' needs from the source, since importing it may need the requirements."""
     found = []
     classes = [node for node in ast.parse(code).body if isinstance(node, ast.ClassDef)]
     for line in (line for cls in classes for line in cls.body):
@@ -68,7 +68,7 @@ def declared_needs(code: bytes) -> Needs:
             case ast.Assign([ast.Name("needs")], value) | ast.AnnAssign(
                 ast.Name("needs"), _, value
             ):
-                # What is wrong with it, or isn't spelled out, is found when the class is built.
+                # Needs that are invalid or computed are read again when the class is built.
                 with suppress(ValueError, TypeError, GaitbenchError):
                     found.append(Needs.checked(value and ast.literal_eval(value), ""))
     return combined_needs(found)

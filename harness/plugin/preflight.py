@@ -1,13 +1,13 @@
-"""Judging whether a model gives a walk the same output every time."""
+"""The measures and limits of the preflight, which checks that a model's outputs are repeatable."""
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 
 TOLERATED = 0.055
-"""Of the distance between walks. bfloat16's rounding is about 2%, and leaking padding 15%."""
+"""A share of the distance between walks. bfloat16's rounding is about 2%, and padding 15%."""
 TOLERATED_IN_FLOAT32 = 0.005
-"""On a processor, where float32's rounding is about 0.001%."""
+"""The same share on a CPU in float32, where rounding is about 0.001%."""
 
 WALKS = 8
 
@@ -34,6 +34,7 @@ CAUSES = {
         "`np.random` and torch are seeded for you.",
     ),
 }
+"""For each way to fail the preflight: when the output changed, and the advice to give."""
 
 
 def rounding(outputs: Floats, metric: str) -> float:
@@ -67,7 +68,7 @@ def spacing(outputs: Floats, metric: str) -> float:
 
 
 def change(before: Floats, after: Floats, metric: str) -> float:
-    """Return how far the output that moved most has moved."""
+    """Return the largest distance between an output before and after."""
     if before.shape != after.shape:
         return np.inf
     return float(_lengths(_points(before, metric) - _points(after, metric)).max())

@@ -1,4 +1,4 @@
-"""A submission's file: finding it, importing it and building its classes."""
+"""Reading and importing a submission's file, and finding its classes and parameters."""
 
 import ast
 import inspect
@@ -27,13 +27,13 @@ from .models import ROLES, Model
 
 @dataclass(frozen=True)
 class Source:
-    """A submission as it was when the run began, so that an edit during the run changes nothing."""
+    """A submission's code and parameters at the start of the run. Later edits don't change it."""
 
     path: Path
     code: bytes
     parameters: dict[str, Any] = field(default_factory=dict)
-    moved: dict[str, str] = field(default_factory=dict)
-    """On a node: where each absolute path that the code or a parameter names is now."""
+    node_paths: dict[str, str] = field(default_factory=dict)
+    """On a node: the local copy of each absolute path in the code or the parameters."""
 
     @classmethod
     def read(cls, path: Path, parameters: dict[str, Any]) -> "Source":
@@ -47,16 +47,21 @@ class Source:
         check_parameters(parameters)
         return source
 
-    def as_given(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        """Return parameters with the paths that the user knows."""
-        return replace_paths(parameters, {new: old for old, new in self.moved.items()})
+    def with_driver_paths(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        """Return parameters with the driver's paths in place of a node's."""
+        return replace_paths(parameters, {new: old for old, new in self.node_paths.items()})
 
     def compile(self) -> CodeType:
+        """Compile the code. On a node, absolute paths in it are changed to the local copies.
+
+        Changing the constant is the only way that reaches every reader: an audit hook can't
+        redirect `open`, and compiled libraries don't call it.
+        """
         try:
             tree = ast.parse(self.code, self.path)
-            for node in ast.walk(tree) if self.moved else ():
+            for node in ast.walk(tree) if self.node_paths else ():
                 if isinstance(node, ast.Constant):
-                    node.value = replace_paths(node.value, self.moved)
+                    node.value = replace_paths(node.value, self.node_paths)
             return compile(tree, self.path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             line = getattr(error, "lineno", None)
@@ -65,12 +70,12 @@ class Source:
             raise GaitbenchError(
                 f"{where}: syntax error: {getattr(error, 'msg', error)}.\n"
                 + (f"    {text}\n" if text else "")
-                + "Mend the file and run the command again."
+                + "Fix the file and run the command again."
             ) from None
 
 
 def replace_paths(value: Any, names: dict[str, str]) -> Any:
-    """Return a parameter's value with some texts and paths replaced, however deep they lie."""
+    """Return a value with some strings and paths replaced, at any depth."""
     if isinstance(value, dict):
         return {key: replace_paths(item, names) for key, item in value.items()}
     if type(value) in (list, tuple, set, frozenset):
@@ -80,8 +85,8 @@ def replace_paths(value: Any, names: dict[str, str]) -> Any:
     return value
 
 
-class _FreshLoader(SourceFileLoader):
-    """Compiles from source each time: cached bytecode misses an edit within the same second."""
+class _UncachedLoader(SourceFileLoader):
+    """A loader that always compiles the source, since bytecode can miss a quick edit."""
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
@@ -105,7 +110,7 @@ def importable(folder: Path, imports: Collection[str] = ()) -> Iterator[None]:
         return FileFinder(
             path,
             (ExtensionFileLoader, EXTENSION_SUFFIXES),
-            (_FreshLoader, [".py"]),
+            (_UncachedLoader, [".py"]),
             (SourcelessFileLoader, [".pyc"]),
         )
 
@@ -193,7 +198,7 @@ def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
 
 
 def check_methods(cls: type[Model], role: str, file: str) -> str:
-    """Return a method of its role that a class defines."""
+    """Return a method of its role that a class defines, or raise if there is none."""
     base, methods, argument = ROLES[role]
     for method in methods:
         if overrides(cls, base, method):
@@ -204,31 +209,32 @@ def check_methods(cls: type[Model], role: str, file: str) -> str:
 
 
 def overrides(cls: type, base: type, method: str) -> bool:
+    """Tell whether a class has its own version of a method of `base`."""
     return getattr(cls, method) is not getattr(base, method)
 
 
 def assign_parameters(classes: dict[str, type[Model]], source: Source) -> dict[str, dict[str, Any]]:
-    """Give each class the parameters that it takes, over its defaults."""
-    shares: dict[str, dict[str, Any]] = {}
+    """Return the keyword arguments of each class: its defaults, and the given values."""
+    assigned: dict[str, dict[str, Any]] = {}
     known: set[str] = set()
     for role, cls in classes.items():
         own = [] if cls.__init__ is object.__init__ else _keywords(cls)
         named = {p.name: p.default for p in own if p.kind is not p.VAR_KEYWORD}
         takes = source.parameters.keys() if len(named) < len(own) else named.keys()
         known |= takes | named.keys()
-        shares[role] = named | {k: v for k, v in source.parameters.items() if k in takes}
+        assigned[role] = named | {k: v for k, v in source.parameters.items() if k in takes}
     if unknown := sorted(source.parameters.keys() - known):
         raise GaitbenchError(
             f"{source.path.name} has no parameter {unknown[0]}. Parameters are the keyword "
             f"arguments of __init__; here: {', '.join(sorted(known)) or 'none'}."
         )
-    for share in shares.values():
-        for name, value in share.items():
+    for values in assigned.values():
+        for name, value in values.items():
             if value is inspect.Parameter.empty:
                 raise GaitbenchError(
                     f"{source.path.name} needs the parameter {name}. Add: --set {name}=VALUE"
                 )
-    return shares
+    return assigned
 
 
 def changed_parameters(classes: dict[str, type[Model]], source: Source) -> frozenset[str]:

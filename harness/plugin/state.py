@@ -1,4 +1,4 @@
-"""Pickling a fitted model's attributes, so that paths in them follow the submission."""
+"""Pickling a fitted model's attributes, with paths stored relative to the submission."""
 
 import io
 import pickle
@@ -18,7 +18,7 @@ _places: ContextVar[Places | None] = ContextVar("places", default=None)
 
 @contextmanager
 def located(places: Places) -> Iterator[None]:
-    """Say where the submission is, while its state is saved or loaded."""
+    """Tell `dumps` and `loads` where the submission is, in this block."""
     token = _places.set(places)
     try:
         yield

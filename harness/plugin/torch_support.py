@@ -1,16 +1,13 @@
-"""What the harness does for torch models. It never imports torch for a model that doesn't."""
+"""Support for models that use torch. It never imports torch for a model that doesn't."""
 
 import gc
 import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from .models import Model
 
 
 def loaded_torch() -> Any:
@@ -25,7 +22,7 @@ def seed_everything(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def modules(model: "Model") -> list[Any]:
+def modules(model: object) -> list[Any]:
     """Return the torch modules that a model is or holds, in containers and plain objects too."""
     torch = loaded_torch()
 
@@ -42,13 +39,14 @@ def modules(model: "Model") -> list[Any]:
     return list(search(model, 3)) if torch else []
 
 
-def evaluate(model: "Model") -> None:
+def evaluate(model: object) -> None:
+    """Put a model's torch modules in evaluation mode."""
     for module in modules(model):
         module.eval()
 
 
 @contextmanager
-def inference(model: "Model") -> Iterator[None]:
+def inference(model: Any) -> Iterator[None]:
     """Turn on evaluation mode and the model's precision, and turn gradients off."""
     torch = loaded_torch()
     if not torch:
@@ -66,8 +64,8 @@ def inference(model: "Model") -> Iterator[None]:
 
 
 @contextmanager
-def undisturbed(model: "Model") -> Iterator[None]:
-    """Afterwards, give each module its mode back, and the random generators their state."""
+def undisturbed(model: object) -> Iterator[None]:
+    """Restore each module's mode, and the random generators' states, after this block."""
     modes = [(part, part.training) for module in modules(model) for part in module.modules()]
     python, numpy = random.getstate(), np.random.get_state()  # noqa: NPY002 (users draw from it)
     torch = loaded_torch()
@@ -117,12 +115,12 @@ def to_numpy(output: Any) -> Any:
     return (output.float() if output.dtype == torch.bfloat16 else output).numpy()
 
 
-def count_parameters(model: "Model") -> int | None:
+def count_parameters(model: object) -> int | None:
     sizes = {id(p): p.numel() for module in modules(model) for p in module.parameters()}
     return sum(sizes.values()) or None
 
 
-def count_flops(model: "Model", run: Callable[[], object]) -> int | None:
+def count_flops(model: object, run: Callable[[], object]) -> int | None:
     """Return the floating-point operations of a call, where torch can count them."""
     if not modules(model):
         return None

@@ -1,4 +1,4 @@
-"""What `fit` is given."""
+"""The training data that `fit` is given, and its packed form on the way to a worker."""
 
 import os
 from abc import ABC, abstractmethod
@@ -34,7 +34,7 @@ StepListener = Callable[[TrainingStep], None]
 
 @dataclass(frozen=True)
 class PackedValidation:
-    """A validation protocol, pickled until it is wanted, and the walks left to train on."""
+    """A pickled validation protocol, and the indices of the walks that are left to train on."""
 
     kept: Ints
     digest: str
@@ -43,7 +43,7 @@ class PackedValidation:
 
 @dataclass(frozen=True)
 class Examples:
-    """Training walks as they travel: compressed, with their classes."""
+    """Compressed training walks and their classes, as they are sent to a worker."""
 
     walks: Sequence[PackedWalk]
     targets: Ints
@@ -61,7 +61,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Instances:
-    """The truth of one frame as it travels, with masks as run lengths."""
+    """The annotations of one frame, with run-length masks, as they are sent to a worker."""
 
     frame: int
     boxes: Floats
@@ -83,14 +83,14 @@ class Instances:
 
 @dataclass(frozen=True)
 class FrameExamples:
-    """Annotated frames as they travel."""
+    """Annotated frames, as they are sent to a worker."""
 
     frames: Sequence[tuple[PackedClip, Instances]]
     classes: Sequence[str]
 
 
 class TrainingData(ABC, Generic[Example]):
-    """Examples, decoded as they are indexed. It works in a torch `DataLoader`."""
+    """A sequence of examples, each decoded when it is indexed. It works in a `DataLoader`."""
 
     protocol: str | None = None
     """The protocol's name or file, for a set that came from `gaitbench.training_walks`."""
@@ -114,21 +114,52 @@ class TrainingData(ABC, Generic[Example]):
         return (self[index] for index in range(len(self)))
 
     def __getstate__(self) -> dict[str, Any]:
-        # A loader's subprocess gets the examples, but not the line to the terminal.
+        # A loader's subprocess gets the examples, but can't report steps.
         return {**vars(self), "_listen": None}
 
     def report(
         self, *, step: int | None = None, total: int | None = None, **values: SupportsFloat
     ) -> None:
-        """Record figures such as `loss=0.3` as training curves. `total` gives the time left."""
+        """Record one training step, for the progress bar and the training curves.
+
+        Args:
+            step: The step's number. By default, one more than the last.
+            total: The number of steps in all, from which the time left is estimated.
+            **values: Numbers to plot, such as `loss=0.3`.
+        """
         self._step = self._step + 1 if step is None else int(step)
         if self._listen and os.getpid() == self._process:
-            figures = {name: float(to_numpy(value)) for name, value in values.items()}
-            self._listen(TrainingStep(self._step, total, figures))
+            numbers = {name: float(to_numpy(value)) for name, value in values.items()}
+            self._listen(TrainingStep(self._step, total, numbers))
 
 
 class TrainingSet(TrainingData[TrainingWalk]):
-    """The walks that a recognizer or a classifier is fitted on."""
+    """The labelled walks that a recognizer's or a classifier's `fit` is given.
+
+    It is a sequence of `TrainingWalk`, and works as a torch data set. gaitbench builds it. To get
+    one outside `fit`, call `gaitbench.training_walks`.
+
+    Args:
+        examples: The compressed walks and their classes.
+        width: The width that silhouettes are cut to.
+        folder: The folder for checkpoints.
+        listen: Is called with each step that `report` records.
+        validator: Builds the validation set that `split` returns.
+
+    Attributes:
+        classes: The names of the classes: the training subjects, or the protocol's labels.
+        targets: Each walk's index into `classes`. Reading it decodes no walk.
+        folder: A folder for checkpoints. It is still there when an interrupted fit starts again.
+        protocol: The protocol's name or file, for a set from `gaitbench.training_walks`.
+
+    Example:
+        ```python
+        def fit(self, train):
+            for epoch in range(10):
+                losses = [self.step(walk.silhouettes, walk.target) for walk in train]
+                train.report(total=10, loss=np.mean(losses))
+        ```
+    """
 
     def __init__(
         self,
@@ -147,14 +178,19 @@ class TrainingSet(TrainingData[TrainingWalk]):
         return super().__getstate__() | {"_validator": None}
 
     def split(self) -> tuple["TrainingSet", Any]:
-        """Return the walks to go on with, and a validation set whose `score(self)` gives figures.
+        """Hold out some subjects, to choose settings or an epoch without using the test set.
 
-        Where the protocol has no subjects to spare, return all the walks and None.
+        Returns:
+            The walks that are left to train on, and a validation set. `validation.score(self)`
+            returns the model's scores on it as a dictionary. If the protocol has too few subjects,
+            the result is all the walks and None.
         """
-        held = self._examples.validation
-        if not (held and self._validator and self._listen):
+        validation = self._examples.validation
+        if not (validation and self._validator and self._listen):
             return self, None
-        rest = TrainingSet(self._examples.part(held.kept), self._width, self.folder, self._listen)
+        rest = TrainingSet(
+            self._examples.part(validation.kept), self._width, self.folder, self._listen
+        )
         return rest, self._validator(self._examples, len(rest.classes))
 
     def __len__(self) -> int:
@@ -170,7 +206,27 @@ class TrainingSet(TrainingData[TrainingWalk]):
 
 
 class TrainingFrames(TrainingData[TrainingFrame]):
-    """The annotated frames that a segmenter or a tracker is fitted on. Class 0 is background."""
+    """The annotated frames that a segmenter's or a tracker's `fit` is given.
+
+    It is a sequence of `TrainingFrame`, and works as a torch data set. gaitbench builds it.
+
+    Args:
+        examples: The stored frames and their annotations.
+        folder: The folder for checkpoints.
+        listen: Is called with each step that `report` records.
+
+    Attributes:
+        classes: The names of the classes. Class 0 is the background.
+        ids: Each frame's `truth.ids`. Reading it decodes no image.
+        folder: A folder for checkpoints. It is still there when an interrupted fit starts again.
+
+    Example:
+        ```python
+        def fit(self, train):
+            boxes = np.concatenate([frame.truth.boxes for frame in train])
+            self.typical_height = np.median(boxes[:, 3] - boxes[:, 1])
+        ```
+    """
 
     def __init__(self, examples: FrameExamples, folder: Path, listen: StepListener) -> None:
         super().__init__(examples.classes, folder, listen)

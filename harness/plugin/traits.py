@@ -1,4 +1,4 @@
-"""What a submission says of itself."""
+"""Reading and checking the attributes of a submission's classes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ TALLEST = 512
 
 @dataclass(frozen=True)
 class Traits:
-    """One class of a submission, with its attributes checked."""
+    """The checked attributes of one class of a submission."""
 
     name: str
     paper: str | None
@@ -32,7 +32,7 @@ class Traits:
     uses: tuple[str, ...]
     needs: Needs
     measures: bool
-    """Whether it gives its own distances."""
+    """Whether it defines its own `distances`."""
 
     @property
     def more_inputs(self) -> tuple[str, ...]:
@@ -42,7 +42,7 @@ class Traits:
 
 @dataclass(frozen=True)
 class Description:
-    """A submission, as a worker found it."""
+    """What a worker learned by importing a submission and building its classes."""
 
     roles: dict[str, Traits]
     parameters: dict[str, Any]
@@ -93,8 +93,8 @@ def traits(
     }
     problems = [
         f"{file}: {cls.__name__}.{name} is {getattr(model, name)!r:.80}. Make it {wanted}."
-        for name, (sound, wanted) in rules.items()
-        if not sound
+        for name, (valid, wanted) in rules.items()
+        if not valid
     ]
     fits = overrides(cls, base, "fit") and bool(model.trainable)
     if role == "classifier" and not (fits or fitted):

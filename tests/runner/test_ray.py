@@ -96,7 +96,7 @@ def test_ctrl_c_keeps_finished_walks_and_leaves_nothing_else(model, tmp_path, wo
 
 def test_each_worker_gets_a_gpu_of_its_own(model, monkeypatch, tmp_path):
     """Ray's GPUs are logical, so this needs no real ones."""
-    monkeypatch.setattr("gaitbench.harness.execution.pool.count_gpus", lambda: 2)
+    monkeypatch.setattr("gaitbench.harness.execution.backends.count_gpus", lambda: 2)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     seen = f"pathlib.Path('{tmp_path}', self.device + os.environ['CUDA_VISIBLE_DEVICES']).touch()"
     gaitbench.submit(model(MEAN.replace("return", f"{seen}; time.sleep(0.03); return")))

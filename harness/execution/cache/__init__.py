@@ -1,1 +1,1 @@
-"""The cache of fits and outputs: its keys, its files, its checks and its size limit."""
+"""The cache of fits and outputs: its keys, its look-up, its files and its size limit."""

@@ -11,7 +11,7 @@ _KEY = re.compile(r"[0-9a-f]{32}")
 
 
 def cached_files(folder: Path) -> list[str]:
-    """Return the files in `cache/SORT/KEY` that an earlier gaitbench wrote, going by their content.
+    """Return the files in a cache folder whose content shows that gaitbench wrote them.
 
     Nothing lists a fit's checkpoints, so their folder is removed only if it is empty.
     """
@@ -29,7 +29,7 @@ def cached_files(folder: Path) -> list[str]:
 
 
 def _was_received(path: Path) -> bool:
-    """A node names each file for the digest of its content, or of the walk that it holds."""
+    """Tell whether a node stored this file, which is then named for its content's hash."""
     if not (_KEY.fullmatch(path.stem) and path.is_file()):
         return False
     return _is_pickle(path, b"gaitbench.harness.data") or file_digest(path) == path.stem

@@ -1,7 +1,7 @@
-"""Finding the cached work that a model would do again, by replaying traces.
+"""Finding the cached work that is still valid, by replaying traces.
 
-A key says what the code, the parameters and the data are. What the model read is known only once
-it has run, so a key has several folders, `SORT/KEY-N`, each with the trace of the work in it.
+What a model reads is known only after it has run. So one key can have several folders,
+`CATEGORY/KEY-N`, each with the trace of the work in it. The category is `fits` or `outputs`.
 """
 
 import itertools
@@ -23,7 +23,7 @@ _TRACE, _ADDITIONS, _STATE = "trace", "trace-additions", "state"
 
 
 class TracedFolder:
-    """A folder of the cache. Its trace covers all the work that is in it."""
+    """A folder of the cache, with a trace that covers all the work in it."""
 
     def __init__(self, path: Path, trace: Trace) -> None:
         self.path, self.trace = path, trace
@@ -55,9 +55,9 @@ class TracedFolder:
 
     def append(self, trace: Trace) -> None:
         """Add to the trace of a running fit, which may read a great many files."""
-        if news := self.trace.update(trace):
+        if additions := self.trace.update(trace):
             with (self.path / _ADDITIONS).open("ab") as file:
-                pickle.dump(news, file)
+                pickle.dump(additions, file)
 
     def save(self) -> None:
         owned(self.path).write(_TRACE, pickle.dumps(vars(self.trace)))
@@ -65,7 +65,9 @@ class TracedFolder:
 
     @property
     def finished(self) -> bool:
-        """Whether the last run that used this untraced work got to its end."""
+        """Whether the last run that used this folder reached its end. Only untraced work records
+        it.
+        """
         with suppress(OSError):
             return (self.path / _STATE).read_bytes() != b"running"
         return False
@@ -93,7 +95,7 @@ class TracedCache:
     def find(
         self, category: str, key: str, load: ModelInstance | None = None
     ) -> TracedFolder | None:
-        """Return the folder that `open` would go on from, and change nothing."""
+        """Return the folder that `open` would use, if it exists. Nothing is changed."""
         folder = self._matching(category, key, load)
         return folder if folder and self._is_usable(folder) else None
 
@@ -101,7 +103,7 @@ class TracedCache:
     def open(
         self, category: str, key: str, known: Trace, load: ModelInstance | None = None
     ) -> Iterator[TracedFolder]:
-        """Yield the folder whose trace still holds, or else an empty one. It is locked meanwhile.
+        """Lock and yield the folder whose trace still holds, or else an empty one.
 
         Args:
             known: What the model has read so far.
@@ -145,8 +147,8 @@ class TracedCache:
 
 
 def require_unchanged_inputs(trace: Trace) -> None:
-    """Refuse work that was done with two versions of one input."""
-    if changed := trace.unsteady():
+    """Raise if the model saw two versions of one input."""
+    if changed := trace.changed_inputs():
         raise GaitbenchError(
             f"{changed[0]} changed during the run, or differs between workers, so the score would "
             "mix two models. Run the command again, and leave it as it is until the run ends."
@@ -173,7 +175,7 @@ def locked(folder: Path, observer: Observer, pool: WorkerPool) -> Iterator[None]
 
 
 def _preference(path: Path) -> tuple[bool, float]:
-    """A finished fit comes before an interrupted one, and then the newest first."""
+    """Return a sort key that prefers finished fits, and then newer ones."""
     with suppress(OSError):
         return (path / "fit.pickle").exists(), (path / _TRACE).stat().st_mtime
     return False, 0.0

@@ -1,4 +1,4 @@
-"""Outputs on disk, appended as they arrive."""
+"""A model's outputs on disk, appended as they arrive."""
 
 import json
 import os
@@ -20,7 +20,7 @@ COMMIT_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class OutputSpec:
-    """What the preflight learned of a model's outputs."""
+    """The shape, precision and cost of a model's outputs, as the preflight measured them."""
 
     shape: tuple[int, ...]
     dtype: str
@@ -36,22 +36,24 @@ class OutputSpec:
 
 
 class CacheEntry(NamedTuple):
+    """Where one input's outputs are in `values`, and how long they took."""
+
     start: int
     length: int
     seconds: float
     run: str
-    """The id that the outputs which were computed together share."""
+    """An id that is shared by the outputs that were computed together."""
 
 
 class OutputCache:
-    """One fitted model's outputs, by input. The caller holds the folder's lock.
+    """One fitted model's outputs, by the key of each input.
 
-    `values` holds the arrays end to end, and `index` a line for each input. A line is written only
-    when its values are safely on disk, so a run that is killed leaves a smaller, sound cache.
+    The file `values` holds the arrays end to end, and `index` has a line for each input. A line is
+    written only when its values are on disk, so a run that is killed leaves a smaller, valid cache.
     """
 
-    def __init__(self, folder: Path, *, looking: bool = False) -> None:
-        """One that is only `looking` repairs nothing, and so needs no lock."""
+    def __init__(self, folder: Path, *, read_only: bool = False) -> None:
+        """Open and repair the cache. The caller holds its lock, unless it is `read_only`."""
         self._folder = folder
         self._pending: list[str] = []
         self._committed = time.monotonic()
@@ -60,11 +62,11 @@ class OutputCache:
         self.entries: dict[str, CacheEntry] = {}
         try:
             self._read()
-            if not looking:
+            if not read_only:
                 os.truncate(folder / "index", self._indexed)
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
             self.entries = {}
-            if not looking:
+            if not read_only:
                 self.discard()
 
     def discard(self) -> None:
@@ -79,13 +81,13 @@ class OutputCache:
         owned(self._folder).write("form.json", json.dumps(asdict(spec)).encode())
         self.spec = spec
 
-    def add(self, keys: Sequence[str], produced: OutputBatch, run: str) -> None:
+    def add(self, keys: Sequence[str], batch: OutputBatch, run: str) -> None:
         assert self.spec
         with (self._folder / "values").open("r+b") as file:
             file.seek(self._end * self._record_bytes())
-            file.write(np.ascontiguousarray(produced.values, self.spec.dtype).data)
-        seconds, layout = produced.seconds / len(keys), self.spec.layout()
-        for key, length in zip(keys, produced.counts, strict=True):
+            file.write(np.ascontiguousarray(batch.values, self.spec.dtype).data)
+        seconds, layout = batch.seconds / len(keys), self.spec.layout()
+        for key, length in zip(keys, batch.counts, strict=True):
             self.entries[key] = CacheEntry(self._end, length, seconds, run)
             line = f"{key} {self._end} {length} {seconds:.3g} {run}"
             self._pending.append(f"{line} {_checksum(line, layout)}\n")
@@ -135,11 +137,11 @@ class OutputCache:
         self._indexed = len(whole)
         layout = self.spec.layout()
         if not whole:
-            raise ValueError("No line vouches for the form.")
+            raise ValueError("The index is empty, so form.json can't be checked.")
         for checked in whole.decode().splitlines():
             line, _, checksum = checked.rpartition(" ")
             if checksum != _checksum(line, layout):
-                raise ValueError("The index or the form is damaged.")
+                raise ValueError("The index or form.json is damaged.")
             key, start, length, seconds, run = line.split()
             self.entries[key] = CacheEntry(int(start), int(length), float(seconds), run)
             self._end = max(self._end, int(start) + int(length))
@@ -148,5 +150,5 @@ class OutputCache:
 
 
 def _checksum(line: str, layout: str) -> str:
-    """One wrong digit in a line, or in the shape, would give a walk another's output."""
+    """Hash a line with the shape, since one wrong digit would give a walk another's output."""
     return xxhash.xxh32_hexdigest(f"{line} {layout}".encode())

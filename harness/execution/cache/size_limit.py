@@ -1,4 +1,4 @@
-"""Keeping the cache, `cache/SORT/KEY`, under its size limit.
+"""Keeping the cache, `cache/CATEGORY/KEY`, under its size limit.
 
 Whoever uses a folder holds `KEY.lock` beside it, and touches that file. Only the files that
 `owned` has recorded are counted and removed.
@@ -23,14 +23,14 @@ SETTING = "GAITBENCH_CACHE_GB"
 DEFAULT_GB = 50.0
 LONG_SECONDS = 60
 GRACE_SECONDS = 30 * 86400
-"""What took long to make counts as used this much later than it was."""
+"""Work that took `LONG_SECONDS` or more is kept as if it was used this much later."""
 
 _CHECKPOINTS = "checkpoints-name"
 
 
 @dataclass(frozen=True)
 class CacheFolder:
-    """One folder, with its size in bytes and the time of its last use."""
+    """One folder of the cache, with its size in bytes and the time of its last use."""
 
     path: Path
     size: int
@@ -40,12 +40,13 @@ class CacheFolder:
     def category(self) -> str:
         return self.path.parent.name
 
-    def worth(self) -> float:
+    def priority(self) -> float:
+        """Return a sort key. The folder with the lowest is removed first."""
         try:
             took_long = float((self.path / "seconds").read_text()) >= LONG_SECONDS
         except (OSError, ValueError):
             took_long = self.category == "fits"  # It was cut short, and holds checkpoints.
-        return self.used + GRACE_SECONDS * took_long
+        return self.used + GRACE_SECONDS if took_long else self.used
 
 
 def owned(folder: Path) -> OwnedFolder:
@@ -85,6 +86,7 @@ def limit() -> float:
 
 
 def contents() -> list[CacheFolder]:
+    """Return the folders of the cache that gaitbench made."""
     found = []
     for path in (home() / "cache").glob("*/*"):
         with suppress(OSError):  # Another run has just removed it.
@@ -94,31 +96,31 @@ def contents() -> list[CacheFolder]:
 
 
 def trim() -> list[CacheFolder]:
-    """Remove what is least worth keeping until the cache fits its limit, and return that."""
-    most = limit()
-    return [] if math.isinf(most) else _shrink(most)
+    """Remove folders until the cache is within its limit, and return them."""
+    max_bytes = limit()
+    return [] if math.isinf(max_bytes) else _shrink(max_bytes)
 
 
 def clear() -> list[CacheFolder]:
-    """Remove all that is not in use, and return it."""
+    """Remove every folder that is not in use, and return them."""
     return _shrink(-1)
 
 
-def _shrink(most: float) -> list[CacheFolder]:
-    held, removed = contents(), []
-    size = sum(cached.size for cached in held)
-    for cached in sorted(held, key=CacheFolder.worth) if size > most else []:
-        if size > most and _remove(cached.path):
-            size -= cached.size
-            removed.append(cached)
+def _shrink(max_bytes: float) -> list[CacheFolder]:
+    folders, removed = contents(), []
+    size = sum(folder.size for folder in folders)
+    for folder in sorted(folders, key=CacheFolder.priority) if size > max_bytes else []:
+        if size > max_bytes and _remove(folder.path):
+            size -= folder.size
+            removed.append(folder)
     return removed
 
 
 def _measured(path: Path) -> CacheFolder:
-    facts = [path.lstat()]
+    stats = [path.lstat()]
     with suppress(FileNotFoundError):
-        facts.append(path.with_suffix(".lock").stat())
-    return CacheFolder(path, owned(path).size(), max(fact.st_mtime for fact in facts))
+        stats.append(path.with_suffix(".lock").stat())
+    return CacheFolder(path, owned(path).size(), max(info.st_mtime for info in stats))
 
 
 def _remove(path: Path) -> bool:

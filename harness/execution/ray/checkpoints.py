@@ -1,4 +1,4 @@
-"""Keeping a fit's checkpoints on the driver while it runs on a node, so that none dies with it."""
+"""Copying a fit's checkpoints from its node to the driver, so that they survive the node."""
 
 import os
 from contextlib import suppress
@@ -6,11 +6,11 @@ from pathlib import Path
 
 import psutil
 
-from .transfer import MOST_BYTES, Ask, download
+from .transfer import MAX_MESSAGE_BYTES, Ask, download
 
 
 class Checkpoints:
-    """On the node: a folder that starts as the driver's, and whose changes are sent back."""
+    """A node's copy of a fit's checkpoint folder, whose changes are sent to the driver."""
 
     def __init__(self, folder: Path, ask: Ask) -> None:
         self.folder, self._ask = folder, ask
@@ -19,27 +19,27 @@ class Checkpoints:
             download(ask, path, folder / name)
         self._sent = self._stamps()
 
-    def send(self, *, settled: bool) -> None:
-        """Send what has changed. With `settled`, leave the files that are still being written."""
+    def send(self, *, skip_open: bool) -> None:
+        """Send what has changed. With `skip_open`, leave the files that are being written."""
         stamps = self._stamps()
         for name, stamp in stamps.items():
             if stamp != self._sent.get(name):
                 with suppress(FileNotFoundError):
-                    self._send(name, settled)
+                    self._send(name, skip_open)
         # An old checkpoint goes only when what replaces it has arrived.
         if all(self._sent.get(name) == stamp for name, stamp in stamps.items()):
             for name in self._sent.keys() - stamps.keys():
                 self._ask("drop_checkpoint", name)
                 del self._sent[name]
 
-    def _send(self, name: str, settled: bool) -> None:
+    def _send(self, name: str, skip_open: bool) -> None:
         # Stamped first, so that a write which begins after the check is seen at the end.
         before = (self.folder / name).stat()
-        if settled and self._written(name):
+        if skip_open and self._written(name):
             return
         with (self.folder / name).open("rb") as file:
-            for start in range(0, before.st_size or 1, MOST_BYTES):
-                self._ask("add_to_checkpoint", start, file.read(MOST_BYTES))
+            for start in range(0, before.st_size or 1, MAX_MESSAGE_BYTES):
+                self._ask("add_to_checkpoint", start, file.read(MAX_MESSAGE_BYTES))
             if _stamp(os.fstat(file.fileno())) == _stamp(before):
                 self._ask("keep_checkpoint", name)
                 self._sent[name] = _stamp(before)
@@ -58,12 +58,12 @@ class Checkpoints:
         return stamps
 
 
-def _stamp(facts: os.stat_result) -> tuple[int, int]:
-    return facts.st_mtime_ns, facts.st_size
+def _stamp(info: os.stat_result) -> tuple[int, int]:
+    return info.st_mtime_ns, info.st_size
 
 
 class CheckpointReceiver:
-    """On the driver: the other end."""
+    """The driver's side of `Checkpoints`, which stores what a node sends."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._arriving = folder, folder.with_suffix(".arriving")

@@ -1,4 +1,4 @@
-"""Ray: a private, local instance or a cluster, and its actors. No other module imports Ray."""
+"""Starting a private Ray instance on this machine, or joining a cluster."""
 
 import logging
 import os
@@ -8,25 +8,24 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import psutil
 import ray
 from ray._private import ray_constants, services
+from ray._private import worker as ray_worker
 from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader, Config, GcsClient  # type: ignore[attr-defined]
 
 from ...errors import GaitbenchError
 from ...redaction import redacted
 from .placement import GIGABYTE, Resources
-from .worker_actor import WorkerActor, WorkerConfig
+from .start_actor import NODE_LABEL, ActorStarter
 
-_NODE = "ray.io/node-id"
 _TUNING = ("RAY_memory_", "RAY_OBJECT_STORE_", "RAY_BACKEND_LOG_", "RAY_raylet_start_wait_")
 """The only settings of Ray's that a private instance inherits. Others are meant for a cluster, and
 may turn the token off, name an outside server, or upload the working folder."""
@@ -51,18 +50,18 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
             tempfile.TemporaryDirectory(prefix="gb", dir=short, ignore_cleanup_errors=True)
         )
         stack.callback(_read_settings_again)
-        stack.enter_context(patch.dict(os.environ))
+        stack.callback(_restore_environment, dict(os.environ))
         for name in list(os.environ):
             if name.startswith("RAY_") and not name.startswith(_TUNING):
                 del os.environ[name]
         os.environ.update(settings)
         _read_settings_again()
-        # `patch` fails if one of these private names moves, so Ray never starts unguarded.
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        # `_replaced` fails if one of these private names moves, so Ray never starts unguarded.
+        stack.enter_context(_replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server asks cloud metadata addresses who it is, even with the dashboard off.
-        stack.enter_context(patch.object(Node, "start_api_server"))
-        stack.enter_context(patch.object(Node, "start_monitor"))  # One machine never scales.
-        stack.enter_context(patch.object(services, "get_node", _promptly(services.get_node)))
+        stack.enter_context(_replaced(Node, "start_api_server", _do_nothing))
+        stack.enter_context(_replaced(Node, "start_monitor", _do_nothing))  # The autoscaler.
+        stack.enter_context(_replaced(services, "get_node", _without_sleep(services.get_node)))
         stack.callback(_stop, folder)
         _init(
             address="local",
@@ -76,14 +75,35 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    """Replace an attribute in this block. Raise AttributeError if it does not exist."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+def _do_nothing(*arguments: object, **options: object) -> None:
+    pass
+
+
+def _restore_environment(saved: dict[str, str]) -> None:
+    for name in os.environ.keys() - saved.keys():
+        del os.environ[name]
+    os.environ.update(saved)
+
+
 def _read_settings_again() -> None:
-    """Ray's compiled part keeps the settings and the token that it found first."""
+    """Reload the settings and the token, which Ray's compiled part reads only once."""
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
 
 
-def _promptly(get_node: Callable[..., Any]) -> Callable[..., Any]:
-    """Wait for the node to register first, since Ray sleeps a whole second if it hasn't."""
+def _without_sleep(get_node: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap `get_node` to wait for the node, since Ray sleeps a second if it is not there yet."""
 
     def waited(address: str, *arguments: Any, **options: Any) -> Any:
         client, deadline = GcsClient(address=address), time.monotonic() + 1
@@ -144,52 +164,24 @@ def _refuse_a_second() -> None:
 
 def _init(**options: Any) -> None:
     handler = signal.getsignal(signal.SIGTERM)
-    with (
+    with ExitStack() as stack:
         # Under `uv run`, Ray would upload the working folder.
-        patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-        # It would print a paragraph for each lost worker or node, which we tell of ourselves.
-        patch("ray._private.worker.listen_error_messages", create=True),
-    ):
+        stack.enter_context(_replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        # Ray would print a paragraph for each lost worker or node. This guards nothing, so it
+        # may be missing.
+        with suppress(AttributeError):
+            stack.enter_context(_replaced(ray_worker, "listen_error_messages", _do_nothing))
         ray.init(logging_level=logging.ERROR, log_to_driver=False, **options)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, handler)
 
 
-class _RayHost(WorkerActor):
-    def __init__(self, config: WorkerConfig) -> None:
-        super().__init__(config, ray.get_runtime_context().get_node_id())
-
-
-class Actor:
-    """A `WorkerActor` on one of some nodes. Ray holds it back until one has room."""
-
-    def __init__(
-        self, cls: Any, config: WorkerConfig, resources: Resources, nodes: Collection[str]
-    ) -> None:
-        self._handle = cls.options(
-            num_cpus=resources.cores,
-            num_gpus=resources.gpus,
-            memory=int(resources.memory * GIGABYTE),
-            max_concurrency=5,  # The news, two calls, and an answer that each may wait for.
-            label_selector={_NODE: f"in({','.join(nodes)})"},
-        ).remote(config)
-
-    def post(self, address: Any, message: Any) -> "Future[None]":
-        return self._handle.post.remote(address, message).future()
-
-    def news(self) -> "Future[Any]":
-        return self._handle.news.remote().future()
-
-    def kill(self) -> None:
-        ray.kill(self._handle)
-
-
 class Cluster:
-    """The instance that this process has started or joined."""
+    """The Ray instance that this process has started or joined."""
 
     def __init__(self, *, local: bool) -> None:
         self.local = local
-        self._class = ray.remote(_RayHost)
+        self.start = ActorStarter().start
 
     def nodes(self) -> dict[str, tuple[str, Resources]]:
         """Return the name and size of each living node that can take work, by its id."""
@@ -203,14 +195,9 @@ class Cluster:
             for key, (name, has) in sizes.items()
         }
 
-    def start(self, config: WorkerConfig, resources: Resources, nodes: Collection[str]) -> Actor:
-        return Actor(self._class, config, resources, nodes)
-
     def on_node(self, node: str, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
-        task: Any = ray.remote(num_cpus=0, max_retries=1, label_selector={_NODE: node})(function)
+        """Call a function on one node."""
+        task: Any = ray.remote(num_cpus=0, max_retries=1, label_selector={NODE_LABEL: node})(
+            function
+        )
         return task.remote(*arguments).future()
-
-
-def ran_out_of_memory(error: BaseException) -> bool:
-    """Tell whether Ray ended a worker because its node was short of memory."""
-    return isinstance(error, ray.exceptions.OutOfMemoryError)

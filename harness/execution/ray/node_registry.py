@@ -1,24 +1,24 @@
-"""The nodes that may be given work: those that are alive and run this very gaitbench."""
+"""The nodes that may be given work: those that are alive and have the same gaitbench code."""
 
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ...errors import GaitbenchError
 from ...observer import Observer
+from .cluster import Cluster
 from .placement import Resources
 
-if TYPE_CHECKING:
-    from .cluster import Cluster
-
-LOOK_SECONDS = 1.0
+REFRESH_SECONDS = 1.0
 FIRST_ANSWER_SECONDS = 60
 
 
-def _examiner() -> Callable[[bool], tuple[str, set[str]]]:
-    # An inner function travels whole, so it runs on a node with any gaitbench, or none.
-    def examine(with_holdings: bool) -> tuple[str, set[str]]:
+def _node_inspector() -> Callable[[bool], tuple[str, set[str]]]:
+    """Return a function that reports a node's gaitbench and its cached blobs."""
+
+    # An inner function is pickled by value, so it runs on a node with any gaitbench, or none.
+    def inspect_node(list_blobs: bool) -> tuple[str, set[str]]:
         import hashlib
         import os
         from importlib.metadata import version
@@ -33,32 +33,37 @@ def _examiner() -> Callable[[bool], tuple[str, set[str]]]:
         ]
         for path in sorted(path for path in paths if path.suffix == ".py"):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-        edition = f"gaitbench {version('gaitbench')} ({digest.hexdigest()[:8]})"
+        build = f"gaitbench {version('gaitbench')} ({digest.hexdigest()[:8]})"
         try:
             from gaitbench.harness.execution.ray.transfer import cached_digests
             from gaitbench.harness.home import home
         except ImportError:
-            return edition, set()
-        return edition, set(cached_digests(home())) if with_holdings else set()
+            return build, set()
+        return build, set(cached_digests(home())) if list_blobs else set()
 
-    return examine
+    return inspect_node
 
 
 class NodeRegistry:
-    """`holdings` are the digests of the inputs that each node is believed to have."""
+    """Keeps the list of usable nodes up to date.
 
-    def __init__(self, cluster: "Cluster", observer: Observer) -> None:
+    Attributes:
+        nodes: The size of each usable node, by its id.
+        cached_blobs: The hashes of the inputs that each node is believed to have cached.
+    """
+
+    def __init__(self, cluster: Cluster, observer: Observer) -> None:
         self._cluster, self._observer = cluster, observer
-        self._edition = "" if cluster.local else _examiner()(False)[0]
+        self._build = "" if cluster.local else _node_inspector()(False)[0]
         self._asked: dict[str, Future[Any]] = {}
         self._refused: dict[str, str] = {}
         self._names: dict[str, str] = {}
-        self._due = 0.0
+        self._next_refresh = 0.0
         self.nodes: dict[str, Resources] = {}
-        self.cached_on_nodes: dict[str, set[str]] = {}
-        self._look()
+        self.cached_blobs: dict[str, set[str]] = {}
+        self._refresh()
         wait(self._asked.values(), FIRST_ANSWER_SECONDS)
-        self._look()
+        self._refresh()
         if self._refused:
             raise GaitbenchError("\n".join(self._refused.values()))
         if not self.nodes:
@@ -68,10 +73,10 @@ class NodeRegistry:
             )
 
     def update(self) -> None:
-        if self._cluster.local or time.monotonic() < self._due:
+        if self._cluster.local or time.monotonic() < self._next_refresh:
             return
         before, refused = set(self.nodes), set(self._refused)
-        self._look()
+        self._refresh()
         for node in self.nodes.keys() - before:
             self._observer.say(f"The node {self._names[node]} has joined.")
         for node in before - self.nodes.keys():
@@ -79,28 +84,28 @@ class NodeRegistry:
         for node in self._refused.keys() - refused:
             self._observer.say(f"{self._refused[node]} Until then it gets no work.")
 
-    def _look(self) -> None:
-        self._due, alive = time.monotonic() + LOOK_SECONDS, self._cluster.nodes()
+    def _refresh(self) -> None:
+        self._next_refresh, alive = time.monotonic() + REFRESH_SECONDS, self._cluster.nodes()
         self._names |= {node: name for node, (name, _) in alive.items()}
         if not self._cluster.local:
-            self.cached_on_nodes = {
-                node: held for node, held in self.cached_on_nodes.items() if node in alive
+            self.cached_blobs = {
+                node: blobs for node, blobs in self.cached_blobs.items() if node in alive
             }
-            for node in alive.keys() - self.cached_on_nodes.keys() - self._refused.keys():
-                self._examine(node)
-        usable = alive if self._cluster.local else self.cached_on_nodes
+            for node in alive.keys() - self.cached_blobs.keys() - self._refused.keys():
+                self._inspect(node)
+        usable = alive if self._cluster.local else self.cached_blobs
         self.nodes = {node: alive[node][1] for node in usable}
 
-    def _examine(self, node: str) -> None:
+    def _inspect(self, node: str) -> None:
         if node not in self._asked:
-            self._asked[node] = self._cluster.on_node(node, _examiner(), True)
+            self._asked[node] = self._cluster.on_node(node, _node_inspector(), True)
         if not self._asked[node].done() or (answer := self._asked.pop(node)).exception():
             return
-        edition, held = answer.result()
-        if edition == self._edition:
-            self.cached_on_nodes[node] = held
+        build, blobs = answer.result()
+        if build == self._build:
+            self.cached_blobs[node] = blobs
         else:
             self._refused[node] = (
-                f"The node {self._names[node]} has {edition}, and this machine has "
-                f"{self._edition}. Install the same one there, and restart its Ray."
+                f"The node {self._names[node]} has {build}, and this machine has "
+                f"{self._build}. Install the same one there, and restart its Ray."
             )

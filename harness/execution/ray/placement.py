@@ -1,4 +1,4 @@
-"""How much of a machine a worker takes, and whether there is room for one more."""
+"""Deciding which resources a worker takes, and whether one more worker fits."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -7,12 +7,14 @@ from dataclasses import astuple, dataclass
 from ...plugin.needs import Needs
 
 GIGABYTE = 2**30
-MOST_CPU_WORKERS = 8
+MAX_CPU_WORKERS = 8
 """On one machine, unless more are asked for."""
 
 
 @dataclass(frozen=True)
 class Resources:
+    """Cores, GPUs and gigabytes of memory."""
+
     cores: float
     gpus: float = 0
     memory: float = 0
@@ -27,35 +29,40 @@ class Resources:
 
     def __str__(self) -> str:
         amounts = {"core": self.cores, "GPU": self.gpus}
-        words = [f"{n:g} {noun}{'s' * (n > 1)}" for noun, n in amounts.items() if n]
-        return ", ".join(words + [f"{round(self.memory, 1):,g} GB"] * bool(self.memory))
+        parts = [f"{n:g} {noun}s" if n > 1 else f"{n:g} {noun}" for noun, n in amounts.items() if n]
+        if self.memory:
+            parts.append(f"{round(self.memory, 1):,g} GB")
+        return ", ".join(parts)
 
 
 @dataclass(frozen=True)
 class Allocation:
-    """What is set aside for a worker, and the threads that it may run."""
+    """The resources that Ray reserves for a worker, and the threads that it may run."""
 
     resources: Resources
     threads: int
 
 
-def allocate(needs: Needs, nodes: Iterable[Resources], each_node: int | None = None) -> Allocation:
-    """Fill in what a submission leaves open: a GPU where there is one, and an even share of cores.
+def allocate(
+    needs: Needs, nodes: Iterable[Resources], workers_per_node: int | None = None
+) -> Allocation:
+    """Return a worker's allocation. By default it has a GPU, if any, and an even share of cores.
 
-    `each_node` is a number of workers that must fit on one machine.
+    Args:
+        workers_per_node: A number of workers that must fit on one machine.
     """
     nodes, least = list(nodes), Resources(needs.cores or 1, 0, needs.memory or 0)
     nodes = [node for node in nodes if node.holds(least)] or nodes
     on_gpus = [node for node in nodes if node.gpus] if needs.gpus != 0 else []
     gpus = needs.gpus or 0
     if on_gpus and needs.gpus is None:
-        crowd = math.ceil((each_node or 1) / on_gpus[0].gpus)
-        gpus = math.floor(1e4 / crowd) / 1e4  # Ray counts in ten-thousandths.
-    even = min(
-        node.cores / (each_node or (node.gpus / gpus if on_gpus else MOST_CPU_WORKERS))
+        workers_per_gpu = math.ceil((workers_per_node or 1) / on_gpus[0].gpus)
+        gpus = math.floor(1e4 / workers_per_gpu) / 1e4  # Ray counts in ten-thousandths.
+    cores_each = min(
+        node.cores / (workers_per_node or (node.gpus / gpus if on_gpus else MAX_CPU_WORKERS))
         for node in on_gpus or nodes
     )
-    threads = needs.cores or max(1, int(even))
+    threads = needs.cores or max(1, int(cores_each))
     # A GPU's worker sets only one core aside, which leaves room for models that need no GPU.
     return Allocation(
         Resources(needs.cores or (1 if gpus else threads), gpus, needs.memory or 0), threads
@@ -65,7 +72,7 @@ def allocate(needs: Needs, nodes: Iterable[Resources], each_node: int | None = N
 def free_resources(
     nodes: Mapping[str, Resources], taken: Iterable[tuple[str, Resources]]
 ) -> dict[str, Resources]:
-    """Return what is left on each node. What Ray has yet to place goes to the first with room."""
+    """Return what is free on each node. A worker with no node yet counts on the first it fits."""
     free = dict(nodes)
     for node, resources in sorted(taken, key=lambda one: not one[0]):
         if (node := node or first_fit(free, resources) or "") in free:
@@ -74,6 +81,7 @@ def free_resources(
 
 
 def first_fit(free: Mapping[str, Resources], resources: Resources) -> str | None:
+    """Return the first node that has these resources free."""
     return next((node for node, left in free.items() if left.holds(resources)), None)
 
 

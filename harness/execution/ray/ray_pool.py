@@ -1,10 +1,11 @@
-"""One submission's workers on a cluster, and the tasks that wait for them."""
+"""One submission's Ray workers, and the tasks that wait for them."""
 
 import math
 import queue
 import time
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 from ...errors import GaitbenchError
 from ...home import home
@@ -15,84 +16,122 @@ from ...plurals import counted
 from ..failures import CancelledError
 from ..pool import WorkerPool
 from ..tasks import Task
-from .placement import Allocation, allocate, count_fitting, first_fit
+from .placement import Allocation, Resources, allocate, count_fitting, first_fit
 from .remote_files import FileListing
 from .transfer import BlobServer
-from .worker_actor import WorkerConfig
+from .worker_actor import Event, WorkerConfig
+from .worker_handle import WorkerHandle
 
-if TYPE_CHECKING:
-    from .scheduler import Scheduler
-    from .worker_handle import WorkerHandle
+DEFAULT_TIME_LIMIT = 900.0
+MAX_START_SECONDS = 5.0
+BUSY_CLUSTER_SECONDS = 30.0
+"""After this wait for a first worker, the user is told that the cluster is busy."""
+NO_NODE_SECONDS = 600.0
+"""How long tasks wait for a node, once all that could run them are gone."""
+MAX_FAILED_STARTS = 6
+FAILED_START_SECONDS = 1.0
+"""Failed starts this close count once, since Ray refuses a dead node before we know it is gone."""
+_END = object()
 
-TIME_LIMIT = 900.0
-PATIENT_SECONDS = 30.0
-HOMELESS_SECONDS = 600.0
-"""How long work waits for a node, once all that could take it are gone."""
-MOST_FALSE_STARTS = 6
-FALSE_START_SECONDS = 1.0
-"""Those this close count once, since Ray refuses a dead node before the roster has dropped it."""
-ENDED = object()
+
+@dataclass
+class Capacity:
+    """The machines and limits that all of a scheduler's pools share."""
+
+    local: bool
+    """Whether Ray is a private instance on this machine."""
+    cores: int
+    max_workers: int | None
+    nodes: dict[str, Resources]
+    """Every node seen so far, including those that are gone, since one like them may return."""
+    count_driver_threads: Callable[[], int]
 
 
 class RayPool(WorkerPool):
-    """One submission's Ray workers. Other threads may call only its `WorkerPool` methods."""
+    """One submission's Ray workers. Other threads may call only its `WorkerPool` methods.
+
+    Args:
+        call_soon: Runs a function in the scheduler's thread.
+        on_cancel: Is called in that thread, to remove the pool and kill its workers.
+    """
 
     def __init__(
-        self, scheduler: "Scheduler", source: Source, needs: Needs, observer: Observer
+        self,
+        source: Source,
+        needs: Needs,
+        observer: Observer,
+        capacity: Capacity,
+        *,
+        call_soon: Callable[[Callable[[], object]], None],
+        on_cancel: Callable[["RayPool"], None],
     ) -> None:
-        self.source, self.observer, self._scheduler = source, observer, scheduler
-        self._listing = None if scheduler.cluster.local else FileListing.of(source)
+        self.source, self.observer, self._capacity = source, observer, capacity
+        self._call_soon, self._on_cancel = call_soon, on_cancel
+        self._listing = None if capacity.local else FileListing.of(source)
         self.blobs = BlobServer(self._listing.files if self._listing else ())
         self.tasks: dict[Task, queue.SimpleQueue[Any]] = {}
+        """Each task, with the queue of results that its owner reads."""
         self.workers: list[WorkerHandle] = []
         self.stopped: BaseException | None = None
         self.start_seconds = 2.0
         """What a new worker costs, and so how long an idle one is kept from other submissions."""
-        self.false_starts, self._last_false_start, self._stalled = 0, -math.inf, False
-        self._homeless_since: float | None = None
+        self._failed_starts, self._last_failed_start = 0, -math.inf
+        self._stalled = False
+        self._no_node_since: float | None = None
         self.require(needs)
 
+    @property
+    def resources(self) -> Resources:
+        """What each new worker takes."""
+        return self.worker_spec[1].resources
+
     def require(self, needs: Needs) -> None:
-        scheduler = self._scheduler
-        nodes = scheduler.known_nodes()
-        wanted = allocate(needs, nodes.values(), scheduler.each_node)
-        if first_fit(nodes, wanted.resources) is None:
-            sizes = "; ".join(sorted({str(resources) for resources in nodes.values()}))
-            has = "This machine has" if scheduler.cluster.local else "The nodes have"
+        local, nodes, most = self._capacity.local, self._capacity.nodes, self._capacity.max_workers
+        allocation = allocate(needs, nodes.values(), most if local else None)
+        resources = allocation.resources
+        if first_fit(nodes, resources) is None:
+            sizes = "; ".join(sorted({str(size) for size in nodes.values()}))
+            has = "This machine has" if local else "The nodes have"
             raise GaitbenchError(
-                f"{self.source.path.name} asks for {wanted.resources} for each worker. {has}: {sizes}. "
+                f"{self.source.path.name} asks for {resources} for each worker. {has}: {sizes}. "
                 "Lower its `needs`, or run it on a larger machine."
             )
-        device, limit = "cuda" if wanted.resources.gpus else "cpu", needs.time_limit or TIME_LIMIT
-        own = home() if scheduler.cluster.local else None
-        config = WorkerConfig(self.source, device, needs.requirements, limit, own, self._listing)
-        self.terms: tuple[WorkerConfig, Allocation] = config, wanted
-        self.threads = wanted.threads
-        self.size = min(count_fitting(nodes.values(), wanted.resources), scheduler.most)
+        config = WorkerConfig(
+            self.source,
+            device="cuda" if resources.gpus else "cpu",
+            requirements=needs.requirements,
+            time_limit=needs.time_limit or DEFAULT_TIME_LIMIT,
+            home=home() if local else None,
+            listing=self._listing,
+        )
+        # One attribute, so that the scheduler's thread never sees half of a change.
+        self.worker_spec: tuple[WorkerConfig, Allocation] = config, allocation
+        self.threads = allocation.threads
+        fitting = count_fitting(nodes.values(), resources)
+        self.size = min(fitting, most or fitting)
         self.summary = counted(self.size, "Ray worker")
-        self.summary += ", on the CPU" if device == "cpu" else f", with {wanted.resources} each"
-        self._own_cores = needs.cores
+        self.summary += f", with {resources} each" if resources.gpus else ", on the CPU"
+        self._asked_cores = needs.cores
 
     def fit_threads(self) -> int | None:
-        """Return a share of this machine among the fits that may run on it from now on."""
-        if self._own_cores or not self._scheduler.cluster.local:
+        """Divide this machine's cores among the fits that may run on it from now on."""
+        if self._asked_cores or not self._capacity.local:
             return self.threads
-        return max(
-            self.threads or 1, self._scheduler.cores // max(self._scheduler.driver_threads(), 1)
-        )
+        fits = max(self._capacity.count_driver_threads(), 1)
+        return max(self.threads or 1, self._capacity.cores // fits)
 
     def perform(self, task: Task) -> Iterator[Any]:
         self.check()  # The scheduler may have ended, and would never answer.
-        given: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        task.give = given.put
-        self._scheduler.soon(lambda: self._add(task, given))
+        results: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        task.emit = results.put
+        self._call_soon(lambda: self._add(task, results))
         try:
-            while (item := given.get()) is not ENDED:
+            while (item := results.get()) is not _END:
                 if isinstance(item, BaseException):
                     raise item
                 yield item
         finally:
-            self._scheduler.soon(lambda: self.tasks.pop(task, None))
+            self._call_soon(lambda: self.tasks.pop(task, None))
 
     def check(self) -> None:
         if self.stopped:
@@ -100,61 +139,71 @@ class RayPool(WorkerPool):
 
     def cancel(self) -> None:
         self.stopped = self.stopped or CancelledError()
-        self._scheduler.soon(lambda: self._scheduler.disband(self))
+        self._call_soon(lambda: self._on_cancel(self))
 
     def close(self) -> None:
         self.cancel()
+
+    # The rest runs in the scheduler's thread.
 
     def demand(self) -> int:
         """Return how many workers it could keep busy."""
         busy = sum(bool(worker.pending) for worker in self.workers)
         return busy + sum(task.demand() for task in self.tasks)
 
-    def tell_of_waiting(self) -> None:
-        """Say, once, that other users of the cluster hold all the room."""
-        since = [worker.since for worker in self.workers if not worker.node]
-        stalled = bool(since) and len(since) == len(self.workers)
-        stalled = stalled and time.monotonic() - min(since) > PATIENT_SECONDS
+    def receive(self, worker: WorkerHandle, events: list[Event]) -> None:
+        """Handle a worker's events, and learn from them how well workers start."""
+        node, seconds = worker.node, worker.first_call_seconds
+        worker.receive(events)
+        if worker.node != node:
+            self._failed_starts = 0
+        if seconds is None and worker.first_call_seconds is not None:
+            self.start_seconds = min(1 + worker.first_call_seconds, MAX_START_SECONDS)
+
+    def report_busy_cluster(self) -> None:
+        """Tell the user, once, if no worker can start because others hold the resources."""
+        stalled = not any(worker.node for worker in self.workers) and any(
+            worker.seconds_since_progress() > BUSY_CLUSTER_SECONDS for worker in self.workers
+        )
         if stalled and not self._stalled:
-            self.observer.say(f"Waiting for the cluster to have {self.terms[1].resources} free.")
+            self.observer.say(f"Waiting for the cluster to have {self.resources} free.")
         self._stalled = stalled
 
-    def note_nodes(self, *, left: bool) -> None:
-        """Hear whether any node that could take its work is `left`, and give up if none comes."""
-        resources = self.terms[1].resources
-        if left or not self.tasks:
-            self._homeless_since = None
-        elif self._homeless_since is None:
-            self._homeless_since = time.monotonic()
-            self.observer.say(f"No node with {resources} is left. Waiting for one.")
-        elif time.monotonic() - self._homeless_since > HOMELESS_SECONDS:
-            self.stop(
-                GaitbenchError(
-                    f"No node with {resources} came back in {HOMELESS_SECONDS / 60:.0f} minutes. "
-                    "Mend the cluster, and run the command again: finished work is kept."
-                )
+    def note_nodes(self, *, any_suitable: bool) -> None:
+        """Record whether any node is large enough for a worker. Stop if none is for too long."""
+        if any_suitable or not self.tasks:
+            self._no_node_since = None
+        elif self._no_node_since is None:
+            self._no_node_since = time.monotonic()
+            self.observer.say(f"No node with {self.resources} is left. Waiting for one.")
+        elif time.monotonic() - self._no_node_since > NO_NODE_SECONDS:
+            message = (
+                f"No node with {self.resources} came back in {NO_NODE_SECONDS / 60:.0f} minutes. "
+                "Fix the cluster, and run the command again: finished work is kept."
             )
+            self.stop(GaitbenchError(message))
 
-    def note_false_start(self, started: float, error: BaseException) -> None:
-        """Hear of a worker that died as it started. Those that started together count once."""
-        if started >= self._last_false_start + FALSE_START_SECONDS:
-            self.false_starts, self._last_false_start = self.false_starts + 1, time.monotonic()
-        if self.false_starts >= MOST_FALSE_STARTS:
-            said = str(error).strip().rpartition("\n")[2]
-            self.stop(GaitbenchError(f"Ray can't start a worker: {said}"))
+    def note_failed_start(self, started: float, error: BaseException) -> None:
+        """Record a worker that died as it started. Those that started together count once."""
+        if started >= self._last_failed_start + FAILED_START_SECONDS:
+            self._failed_starts += 1
+            self._last_failed_start = time.monotonic()
+        if self._failed_starts >= MAX_FAILED_STARTS:
+            last_line = str(error).strip().rpartition("\n")[2]
+            self.stop(GaitbenchError(f"Ray can't start a worker: {last_line}"))
 
     def stop(self, error: BaseException) -> None:
-        """End every task, and any that comes later, with the first error that stopped it."""
+        """End every task, and any that comes later, with the first error that stopped the pool."""
         self.stopped = self.stopped or error
         for task in self.tasks:
-            task.give(self.stopped)
+            task.emit(self.stopped)
         self.tasks = {}
 
-    def end_finished(self) -> None:
+    def end_finished_tasks(self) -> None:
         for task in [task for task in self.tasks if not (task.pending or task.demand())]:
-            self.tasks.pop(task).put(ENDED)
+            self.tasks.pop(task).put(_END)
 
-    def _add(self, task: Task, given: "queue.SimpleQueue[Any]") -> None:
-        self.tasks[task] = given
+    def _add(self, task: Task, results: "queue.SimpleQueue[Any]") -> None:
+        self.tasks[task] = results
         if self.stopped:
             self.stop(self.stopped)

@@ -1,7 +1,7 @@
-"""A submission's files on a node.
+"""Making a submission's files available on a node that shares no disk with the driver.
 
-The node is told their names, and lays out an empty file for each, so that a search for one finds
-it. A file's content is fetched when it is first opened. Nothing else leaves the driver.
+The node creates an empty file for each name, so that listings and globs work. A file's content is
+fetched when it is first opened. Nothing else leaves the driver.
 """
 
 import os
@@ -23,17 +23,19 @@ from ...identity.scan import scan
 from ...plugin.source import Source, replace_paths
 from .transfer import Ask, NodeCache
 
-MOST_NAMES = 20_000
-"""Of each folder, the nearest first."""
-_MACHINES_OWN = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/bin/", "/bin/")
+MAX_FILES_PER_FOLDER = 20_000
+"""Beyond this many, the most deeply nested files of a folder are left out."""
+_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/bin/", "/bin/")
 
 
 @dataclass(frozen=True)
 class FileListing:
-    """What a submission could read on the driver.
+    """The driver's files that a submission could read.
 
-    `named` are the files that it spells out, which compiled code may read without opening them in
-    Python. `absolute` are the texts that will have to name other paths on a node.
+    Attributes:
+        named: The files that its code or parameters name. They are fetched at once, since compiled
+            code may read them without a call to `open`.
+        absolute: The normalised form of each absolute path in its code or parameters.
     """
 
     files: list[str]
@@ -52,7 +54,7 @@ class FileListing:
             with suppress(OSError, ValueError, RuntimeError):  # Most text is no path.
                 path = Path(text).expanduser()
                 if path.is_absolute():
-                    if not _travels(path, folder, text in parameters, text in names.constants):
+                    if not _is_drivers(path, folder, text in parameters, text in names.constants):
                         continue
                     if text in parameters or text in names.constants:
                         absolute[text] = os.path.normpath(path)
@@ -60,12 +62,13 @@ class FileListing:
                     for base in (working, folder):
                         found = Path(os.path.normpath(base / path))
                         files.update(_tree(found))
-                        named.update([str(found)] * found.is_file())
+                        if found.is_file():
+                            named.add(str(found))
         return cls(sorted(files), sorted(named), absolute, working, BUILT_INS)
 
 
 class RemoteFiles:
-    """Takes over the process's working folder, and its opening of files under `root`."""
+    """A mirror of the driver's files under `root`. It changes the working folder to match."""
 
     def __init__(self, listing: FileListing, root: Path, node_cache: NodeCache, ask: Ask) -> None:
         self._listing, self.root, self._node_cache, self._ask = (
@@ -74,60 +77,67 @@ class RemoteFiles:
             node_cache,
             ask,
         )
-        self._absent = {str(self._here(path)): path for path in listing.files}
+        self._unfetched = {str(self._on_node(path)): path for path in listing.files}
         self._lock, self._process = threading.RLock(), os.getpid()
-        for path in map(Path, self._absent):
+        for path in map(Path, self._unfetched):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch()
-        self._here(listing.working).mkdir(parents=True, exist_ok=True)
-        os.chdir(self._here(listing.working))
-        sys.addaudithook(self._opening)
+        self._on_node(listing.working).mkdir(parents=True, exist_ok=True)
+        os.chdir(self._on_node(listing.working))
+        sys.addaudithook(self._fetch_on_open)
         for name in listing.named:
-            self._here(name).open("rb").close()
+            self._on_node(name).open("rb").close()
 
     def source(self, source: Source) -> Source:
-        """Return a submission as it is here. A built-in is the node's own copy."""
-        moved = {text: str(self._here(path)) for text, path in self._listing.absolute.items()}
-        path = self._here(source.path)
+        """Return the submission with this node's paths. A built-in uses the node's own copy."""
+        node_paths = {
+            text: str(self._on_node(path)) for text, path in self._listing.absolute.items()
+        }
+        path = self._on_node(source.path)
         if source.path.is_relative_to(self._listing.built_ins):
             path = BUILT_INS / source.path.relative_to(self._listing.built_ins)
         return replace(
-            source, path=path, parameters=replace_paths(source.parameters, moved), moved=moved
+            source,
+            path=path,
+            parameters=replace_paths(source.parameters, node_paths),
+            node_paths=node_paths,
         )
 
-    def _here(self, path: str | Path) -> Path:
+    def _on_node(self, path: str | Path) -> Path:
         return self.root.joinpath(*Path(path).parts[1:])
 
-    def _opening(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _fetch_on_open(self, event: str, arguments: tuple[Any, ...]) -> None:
         # An extension module is loaded without being opened.
-        name = arguments[event == "import"] if event in ("open", "import") else None
+        name = arguments[1 if event == "import" else 0] if event in ("open", "import") else None
         if not isinstance(name, str | bytes | os.PathLike):
             return
         path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (it must not follow links)
-        if path not in self._absent:
+        if path not in self._unfetched:
             return
         if os.getpid() != self._process:
-            raise OSError(f"A subprocess can't fetch {self._absent[path]}. List it in `files`.")
+            raise OSError(f"A subprocess can't fetch {self._unfetched[path]}. List it in `files`.")
         with self._lock:
-            if (original := self._absent.get(path)) and (digest := self._ask("digest", original)):
+            if (original := self._unfetched.get(path)) and (
+                digest := self._ask("digest", original)
+            ):
                 with drafted(Path(path)) as draft:
                     shutil.copyfile(self._node_cache.file(original, digest), draft)
-            self._absent.pop(path, None)
+            self._unfetched.pop(path, None)
 
 
-def _travels(path: Path, folder: Path, is_parameter: bool, is_constant: bool) -> bool:
+def _is_drivers(path: Path, folder: Path, is_parameter: bool, is_constant: bool) -> bool:
     """Tell whether an absolute path means the driver's files, and not the node's own."""
     if is_parameter:
         return path.exists()
-    if str(path).startswith(_MACHINES_OWN) or is_installed(path):
+    if str(path).startswith(_SYSTEM_FOLDERS) or is_installed(path):
         return False
-    # A folder that the code spells out is likely a shared disk, or a place to write to.
+    # A folder that is a literal in the code is likely a shared disk, or a place to write to.
     beside = not is_constant and not folder.is_relative_to(os.path.normpath(path))
     return path.is_file() or (path.is_dir() and beside)
 
 
 def _tree(top: Path) -> Iterator[str]:
-    """Yield a file, or a folder's files, less what is hidden or belongs to an environment."""
+    """Yield a file, or a folder's files, without hidden folders and Python environments."""
 
     def walk() -> Iterator[str | None]:
         folders = deque([top])
@@ -139,4 +149,4 @@ def _tree(top: Path) -> Iterator[str]:
                     if entry.is_dir() and not (skipped or Path(entry, "pyvenv.cfg").exists()):
                         folders.append(Path(entry))
 
-    return iter([str(top)]) if top.is_file() else filter(None, islice(walk(), MOST_NAMES))
+    return iter([str(top)]) if top.is_file() else filter(None, islice(walk(), MAX_FILES_PER_FOLDER))

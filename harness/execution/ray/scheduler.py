@@ -1,7 +1,7 @@
-"""One pool of work for all submissions: who gets a worker, and what each worker does next.
+"""The scheduler, which decides which submission gets a worker and what each worker does next.
 
-A worker serves one submission, since it holds that one's imports. Earlier submissions come first.
-Everything here runs in one thread, which other threads hand work to with `soon`.
+A worker serves one submission, since it holds that submission's imports. Earlier submissions come
+first. Everything here runs in one thread, and other threads reach it through `call_soon`.
 """
 
 import queue
@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from ...observer import Observer
@@ -19,265 +20,298 @@ from ...plugin.source import Source
 from ..failures import CancelledError, WorkerDiedError
 from ..pool import Backend
 from ..tasks import FitTask, Task, WorkerLoss, WorkerSlot
-from .cluster import Cluster, ran_out_of_memory
+from .cluster import Cluster
 from .node_registry import NodeRegistry
 from .placement import Resources, first_fit, free_resources
-from .ray_pool import RayPool
+from .ray_pool import Capacity, RayPool
+from .start_actor import ran_out_of_memory
 from .worker_actor import read_log_tail
 from .worker_handle import WorkerHandle
 
 TICK_SECONDS = 0.05
-LANE_SECONDS = 0.1
-"""A worker waits this long for its lane's next call, before it drops that model for another."""
-SPARE_SECONDS = 30.0
-"""An idle worker is then given back to the cluster. This machine keeps a submission's last."""
+KEEP_MODEL_SECONDS = 0.1
+"""A worker waits this long for the same driver thread's next call, before it changes model."""
+IDLE_SECONDS = 30.0
+"""A worker that is idle this long is killed, unless it is a submission's last on this machine."""
 STARTING_SECONDS = 10.0
-"""A worker that takes longer is waiting for room that someone else holds."""
-MOST_BACKLOG = 256
-"""Results that a lane has yet to write. Past this, its task waits."""
+"""A worker that takes longer to start is waiting for resources that someone else holds."""
+MAX_UNREAD_RESULTS = 256
+"""A task gets no more calls while its owner has this many results still to store."""
 
 
 class Scheduler(Backend):
-    """`most` limits the workers. With `eager`, a submission starts all that fit before it asks."""
+    """Shares a Ray instance's resources among submissions.
+
+    Args:
+        max_workers: The most workers in all, or None for as many as fit.
+        cores: The cores of this machine.
+        eager: Start all of a submission's workers before it has work for them.
+    """
 
     def __init__(
-        self, cluster: Cluster, observer: Observer, most: int | None, cores: int, *, eager: bool
+        self,
+        cluster: Cluster,
+        observer: Observer,
+        max_workers: int | None,
+        cores: int,
+        *,
+        eager: bool,
     ) -> None:
-        self.cluster, self.cores, self._eager = cluster, cores, eager
-        self.most, self.each_node = most or 10**6, most if cluster.local else None
+        self.cluster, self._eager = cluster, eager
         self._registry = NodeRegistry(cluster, observer)
-        self._known = self._registry.nodes
+        self._capacity = Capacity(
+            cluster.local, cores, max_workers, self._registry.nodes, self._count_driver_threads
+        )
         self._pools: list[RayPool] = []
-        self._fresh: set[RayPool] = set()
-        self._awaited: set[Future[Any]] = set()
-        self._inbox: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        self._broken: BaseException | None = None
+        self._new_pools: set[RayPool] = set()
+        self._futures: set[Future[Any]] = set()
+        self._actions: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
+        self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._serve, name="scheduler", daemon=True)
         self._thread.start()
 
     def pool(self, source: Source, needs: Needs, observer: Observer) -> RayPool:
-        pool = RayPool(self, source, needs, observer)
-        self.soon(lambda: self._enrol(pool))
+        pool = RayPool(
+            source,
+            needs,
+            observer,
+            self._capacity,
+            call_soon=self.call_soon,
+            on_cancel=self._remove_pool,
+        )
+        self.call_soon(lambda: self._add_pool(pool))
         return pool
 
     def close(self) -> None:
-        self._inbox.put(None)
+        self._actions.put(None)
         self._thread.join(10)
-        wait(list(self._awaited), 5)  # Or Ray complains of them as it shuts down.
+        wait(list(self._futures), 5)  # Otherwise Ray warns about them as it shuts down.
 
-    def soon(self, action: Callable[[], object]) -> None:
-        self._inbox.put(action)
+    def call_soon(self, action: Callable[[], object]) -> None:
+        """Run a function in the scheduler's thread."""
+        self._actions.put(action)
 
-    def known_nodes(self) -> dict[str, Resources]:
-        """Return the nodes, with those that have gone, since one like them may come back."""
-        return self._known
-
-    def driver_threads(self) -> int:
+    def _count_driver_threads(self) -> int:
         return sum(pool.driver_threads for pool in list(self._pools))
 
-    def disband(self, pool: RayPool) -> None:
+    def _add_pool(self, pool: RayPool) -> None:
+        pool.stopped = pool.stopped or self._error
+        self._pools.append(pool)
+        if self._eager:
+            self._new_pools.add(pool)
+
+    def _remove_pool(self, pool: RayPool) -> None:
         pool.stop(CancelledError())
         if pool in self._pools:
             self._pools.remove(pool)
         for worker in list(pool.workers):
-            self._dismiss(worker)
-
-    def _enrol(self, pool: RayPool) -> None:
-        pool.stopped = pool.stopped or self._broken
-        self._pools.append(pool)
-        if self._eager:
-            self._fresh.add(pool)
+            self._kill(pool, worker)
 
     def _serve(self) -> None:
-        planned = 0.0
+        last_tick = 0.0
         while True:
             try:
                 with suppress(queue.Empty):
-                    action = self._inbox.get(timeout=TICK_SECONDS)
+                    action = self._actions.get(timeout=TICK_SECONDS)
                     while action is not None:
                         action()
-                        action = self._inbox.get_nowait()
+                        action = self._actions.get_nowait()
                     for pool in list(self._pools):
-                        self.disband(pool)
+                        self._remove_pool(pool)
                     return
                 for pool in list(self._pools):
-                    with self._containing(pool):
-                        self._assign(pool)
-                if time.monotonic() - planned > TICK_SECONDS:
-                    planned = time.monotonic()
-                    self._watch_over()
-                    self._staff()
-            except Exception as error:  # Nobody may be left waiting for a thread that has ended.
-                self._broken = error
+                    with self._isolating_errors(pool):
+                        self._assign_calls(pool)
+                if time.monotonic() - last_tick > TICK_SECONDS:
+                    last_tick = time.monotonic()
+                    self._check_workers()
+                    self._start_workers()
+            except Exception as error:  # If this thread ended, every task would wait for ever.
+                self._error = error
                 for pool in self._pools:
                     pool.stop(error)
 
     @contextmanager
-    def _containing(self, pool: RayPool) -> Iterator[None]:
-        """Let what goes wrong with one submission stop no other."""
+    def _isolating_errors(self, pool: RayPool) -> Iterator[None]:
+        """Make an error in this block stop only one submission."""
         try:
             yield
         except Exception as error:
             pool.stop(error)
-            self.disband(pool)
+            self._remove_pool(pool)
 
-    def _assign(self, pool: RayPool) -> None:
-        now = time.monotonic()
-        for worker in [
-            s for s in pool.workers if (s.config, s.share) != pool.terms and not s.pending
-        ]:
-            self._dismiss(worker)  # It was started before the submission's needs were known.
+    def _assign_calls(self, pool: RayPool) -> None:
+        for worker in list(pool.workers):
+            if (worker.config, worker.allocation) != pool.worker_spec and not worker.pending:
+                self._kill(pool, worker)  # It was started before the submission's needs were known.
         for task in [task for task in pool.tasks if task.demand()]:
-            able = [worker for worker in pool.workers if _serves(worker, task, now)]
-            worker_counts = Counter(worker.node for worker in able)
+            available = [worker for worker in pool.workers if _is_available(worker, task)]
+            counts = Counter(worker.node for worker in available)
             # Idle workers first, and of those, the ones that hold this model already.
-            workers = [worker for worker in able if worker.has_room]
+            workers = [worker for worker in available if worker.accepts_call]
             workers.sort(key=lambda worker: (len(worker.pending), worker.load is not task.load))
             for worker in workers * 2:
-                if worker.has_room and not self._offer(worker, task, worker_counts):
+                if worker.accepts_call and not self._send_call(pool, worker, task, counts):
                     break
-        pool.end_finished()
+        pool.end_finished_tasks()
 
-    def _offer(self, worker: WorkerHandle, task: Task, worker_counts: Counter[str]) -> bool:
-        """Give a worker a call, if the task has one for it. Return whether the task goes on."""
-        pool, cached_on_nodes = worker.pool, self._registry.cached_on_nodes
-        if pool.tasks[task].qsize() > MOST_BACKLOG:
+    def _send_call(
+        self, pool: RayPool, worker: WorkerHandle, task: Task, counts: Counter[str]
+    ) -> bool:
+        """Send a worker a call, if the task has one for it. Return whether the task wants more."""
+        if pool.tasks[task].qsize() > MAX_UNREAD_RESULTS:
             return False
+        cached = self._registry.cached_blobs
+        slot = WorkerSlot(worker, bool(worker.pending), worker.node, counts, cached)
         try:
-            if call := task.take(
-                WorkerSlot(
-                    worker, bool(worker.pending), worker.node, worker_counts, cached_on_nodes
-                )
-            ):
-                held = None if self.cluster.local else cached_on_nodes.get(worker.node, set())
-                worker.send(task, call, held)
-        except Exception as error:  # Its inputs can't be read or sent, which is no other's loss.
+            if call := task.take(slot):
+                on_node = None if self.cluster.local else cached.get(worker.node, set())
+                worker.send(task, call, on_node)
+        except Exception as error:  # Its inputs can't be read or sent. Other tasks go on.
             pool.tasks.pop(task).put(error)
             return False
         return bool(task.demand())
 
-    def _watch_over(self) -> None:
+    def _check_workers(self) -> None:
+        """Kill the workers that hang or are not needed, and tell pools about their nodes."""
         self._registry.update()
-        self._known = self._known | self._registry.nodes
+        self._capacity.nodes = self._capacity.nodes | self._registry.nodes
         for pool in list(self._pools):
-            with self._containing(pool):
+            with self._isolating_errors(pool):
                 for worker in list(pool.workers):
                     if loss := worker.overdue():
-                        self._lose(worker, loss)
-                    elif self._is_needless(worker):
-                        self._dismiss(worker)
-                pool.tell_of_waiting()
-                pool.note_nodes(left=bool(self._able(pool.terms[1].resources)))
+                        self._lose(pool, worker, loss)
+                    elif self._is_unneeded(pool, worker):
+                        self._kill(pool, worker)
+                pool.report_busy_cluster()
+                pool.note_nodes(any_suitable=bool(self._suitable_nodes(pool.resources)))
 
-    def _is_needless(self, worker: WorkerHandle) -> bool:
-        pool, waited = worker.pool, time.monotonic() - worker.since
+    def _is_unneeded(self, pool: RayPool, worker: WorkerHandle) -> bool:
+        waited = worker.seconds_since_progress()
         if worker.pending:
             task = worker.pending[0].task
-            return isinstance(task, FitTask) and task not in pool.tasks  # Its lane has failed.
+            return isinstance(task, FitTask) and task not in pool.tasks  # Its owner has failed.
         if worker.node:
-            # On a cluster, its lane may be waiting for another command, which waits for this room.
-            kept = self.cluster.local and sum(bool(one.node) for one in pool.workers) == 1
-            return waited > SPARE_SECONDS and not kept
-        # Ray holds it back. It is asked for anew if there are now other nodes to ask.
-        moved = worker.candidates != self._able(worker.share.resources)
-        return waited > STARTING_SECONDS and (moved or len(pool.workers) > max(pool.demand(), 1))
+            # A cluster gets even the last worker back: its submission may be waiting for another
+            # command, which waits for these resources.
+            is_last = sum(bool(other.node) for other in pool.workers) == 1
+            return waited > IDLE_SECONDS and not (self.cluster.local and is_last)
+        # Ray has not placed it yet. It is requested again if the suitable nodes have changed.
+        outdated = worker.candidates != self._suitable_nodes(worker.allocation.resources)
+        return waited > STARTING_SECONDS and (outdated or len(pool.workers) > max(pool.demand(), 1))
 
-    def _able(self, resources: Resources) -> set[str]:
+    def _suitable_nodes(self, resources: Resources) -> set[str]:
         return {node for node, size in self._registry.nodes.items() if size.holds(resources)}
 
-    def _staff(self) -> None:
-        """Start workers, a round at a time, so that every submission that is under way has one."""
+    def _start_workers(self) -> None:
+        """Start the workers that pools want, beginning with the pools that have none."""
         wanted = {pool: pool.demand() for pool in self._pools if not pool.stopped}
-        wanted |= {pool: pool.size for pool in self._fresh if pool in wanted}
-        self._fresh.clear()
-        full: set[Resources] = set()
-        while short := [t for t, count in wanted.items() if len(t.workers) < count]:
+        wanted |= {pool: pool.size for pool in self._new_pools if pool in wanted}
+        self._new_pools.clear()
+        unavailable: set[Resources] = set()
+        while short := [pool for pool, count in wanted.items() if len(pool.workers) < count]:
             pool = min(short, key=lambda pool: bool(pool.workers))
-            resources = pool.terms[1].resources
-            if resources in full or not self._start(pool):
-                full.add(resources)
+            resources = pool.resources
+            if resources in unavailable or not self._start_worker(pool):
+                unavailable.add(resources)
                 del wanted[pool]
 
-    def _start(self, pool: RayPool) -> bool:
-        (config, share), nodes = pool.terms, self._registry.nodes
-        if not (able := self._able(share.resources)):
+    def _start_worker(self, pool: RayPool) -> bool:
+        """Start a worker, in place of other pools' idle ones if need be. Return whether it fits."""
+        config, allocation = pool.worker_spec
+        if not (nodes := self._suitable_nodes(allocation.resources)):
             return False
-        workers = [worker for other in self._pools for worker in other.workers]
-        spare = sorted(filter(_spare, workers), key=lambda worker: worker.since)
-        spare = [worker for worker in spare if worker.pool is not pool]
+        owners = {worker: owner for owner in self._pools for worker in owner.workers}
+        spare = [w for w, owner in owners.items() if owner is not pool and _is_spare(owner, w)]
+        spare.sort(key=lambda worker: worker.last_progress)
         for count in range(len(spare) + 1):
-            staying = [(s.node, s.share.resources) for s in workers if s not in spare[:count]]
-            if len(staying) < self.most and first_fit(
-                free_resources(nodes, staying), share.resources
-            ):
-                for worker in spare[:count]:
-                    self._dismiss(worker)
-                actor = self.cluster.start(config, share.resources, able)
-                pool.workers.append(WorkerHandle(pool, actor, config, share, able, self._expect))
-                return True
-        return False
+            if self._fits(allocation.resources, [w for w in owners if w not in spare[:count]]):
+                break
+        else:
+            return False
+        for worker in spare[:count]:
+            self._kill(owners[worker], worker)
+        worker = WorkerHandle(
+            self.cluster.start(config, allocation.resources, nodes),
+            config,
+            allocation,
+            nodes,
+            blobs=pool.blobs,
+            observer=pool.observer,
+            watch=partial(self._watch, pool),
+        )
+        pool.workers.append(worker)
+        return True
 
-    def _await(self, future: "Future[Any]") -> None:
-        self._awaited.add(future)
-        future.add_done_callback(self._awaited.discard)
+    def _fits(self, resources: Resources, others: list[WorkerHandle]) -> bool:
+        """Tell whether one more worker fits beside some others."""
+        if self._capacity.max_workers and len(others) >= self._capacity.max_workers:
+            return False
+        taken = [(worker.node, worker.allocation.resources) for worker in others]
+        return first_fit(free_resources(self._registry.nodes, taken), resources) is not None
 
-    def _expect(self, worker: WorkerHandle, future: "Future[Any]") -> None:
-        self._await(future)
-        future.add_done_callback(lambda _: self.soon(lambda: self._hear(worker, future)))
+    def _track(self, future: "Future[Any]") -> None:
+        self._futures.add(future)
+        future.add_done_callback(self._futures.discard)
 
-    def _hear(self, worker: WorkerHandle, future: "Future[Any]") -> None:
-        pool = worker.pool
+    def _watch(self, pool: RayPool, worker: WorkerHandle, future: "Future[Any]") -> None:
+        self._track(future)
+        receive = partial(self._receive, pool, worker, future)
+        future.add_done_callback(lambda _: self.call_soon(receive))
+
+    def _receive(self, pool: RayPool, worker: WorkerHandle, future: "Future[Any]") -> None:
         if worker not in pool.workers:
             return
-        with self._containing(pool):
+        with self._isolating_errors(pool):
             if (error := future.exception()) is None:
-                worker.hear(future.result())
+                pool.receive(worker, future.result())
                 return
-            self._lose(worker, _death(pool.source.path.name, error))
+            self._lose(pool, worker, _death(pool.source.path.name, error))
             if not worker.node:
-                pool.note_false_start(worker.since, error)
+                pool.note_failed_start(worker.last_progress, error)
 
-    def _lose(self, worker: WorkerHandle, loss: WorkerLoss) -> None:
+    def _lose(self, pool: RayPool, worker: WorkerHandle, loss: WorkerLoss) -> None:
         if worker.pending:
-            worker.pool.observer.say(f"{loss.error.problem}. Its work goes to another.")
-        worker.give_up(loss)
-        self._dismiss(worker)
+            pool.observer.say(f"{loss.error.problem}. Its work goes to another.")
+        worker.return_calls(loss)
+        self._kill(pool, worker)
 
-    def _dismiss(self, worker: WorkerHandle) -> None:
-        worker.pool.workers.remove(worker)
+    def _kill(self, pool: RayPool, worker: WorkerHandle) -> None:
+        """Kill a worker, and show the last of what it printed."""
+        pool.workers.remove(worker)
         worker.actor.kill()
-        tell = worker.pool.observer.printed
+        show, log = pool.observer.printed, (worker.folder, worker.log_offset)
         if self.cluster.local and worker.node:
-            tell(read_log_tail(worker.folder, worker.read))
+            show(read_log_tail(*log))
         elif worker.node in self._registry.nodes:
-            future = self.cluster.on_node(worker.node, read_log_tail, worker.folder, worker.read)
-            self._await(future)
-            future.add_done_callback(lambda done: done.exception() or tell(done.result()))
+            future = self.cluster.on_node(worker.node, read_log_tail, *log)
+            self._track(future)
+            future.add_done_callback(lambda done: done.exception() or show(done.result()))
 
 
-def _serves(worker: WorkerHandle, task: Task, now: float) -> bool:
-    """Tell whether a worker is at a task's service, or soon will be."""
+def _is_available(worker: WorkerHandle, task: Task) -> bool:
+    """Tell whether a worker can work on a task, now or soon."""
     if not worker.node:
-        return now - worker.since < STARTING_SECONDS
-    return worker.driver_thread in (task.driver_thread, None) or (
-        not worker.pending and now - worker.since > LANE_SECONDS
-    )
+        return worker.seconds_since_progress() < STARTING_SECONDS
+    if worker.driver_thread in (task.driver_thread, None):
+        return True
+    return not worker.pending and worker.seconds_since_progress() > KEEP_MODEL_SECONDS
 
 
-def _spare(worker: WorkerHandle) -> bool:
-    """Tell whether a worker has stood idle for longer than it would take to start it again."""
-    idle = time.monotonic() - worker.since
-    return bool(worker.node) and not worker.pending and idle > worker.pool.start_seconds
+def _is_spare(pool: RayPool, worker: WorkerHandle) -> bool:
+    """Tell whether a worker has been idle for longer than it would take to start it again."""
+    is_idle = bool(worker.node) and not worker.pending
+    return is_idle and worker.seconds_since_progress() > pool.start_seconds
 
 
 def _death(file: str, error: BaseException) -> WorkerLoss:
-    memory = ran_out_of_memory(error)
-    return WorkerLoss(
-        WorkerDiedError(
-            f"{file}: the worker's process {'ran out of memory' if memory else 'died'}",
-            "Declare `memory` in its `needs`, or use fewer --workers or a smaller batch_size."
-            if memory
-            else "The usual causes are a crash in compiled code, a call to os._exit, or the "
-            "system ending it for want of memory.",
+    if ran_out_of_memory(error):
+        what = "ran out of memory"
+        advice = "Declare `memory` in its `needs`, or use fewer --workers or a smaller batch_size."
+    else:
+        what = "died"
+        advice = (
+            "The usual causes are a crash in compiled code, a call to os._exit, or a machine "
+            "that is short of memory."
         )
-    )
+    return WorkerLoss(WorkerDiedError(f"{file}: the worker's process {what}", advice))

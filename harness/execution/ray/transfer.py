@@ -1,6 +1,7 @@
-"""Sending data to a node that shares no disk with the driver. The node keeps what it is sent.
+"""Sending data to a node that shares no disk with the driver.
 
-A call's walks, masks and stored scenes are taken out of it and named by their digests.
+Each packed walk in a call is a blob, which the call names by its hash. A node caches the blobs and
+files that it receives, so each is sent once.
 """
 
 import io
@@ -16,8 +17,8 @@ from ...files.atomic_write import write_whole
 from ...hashing import file_digest
 from ..cache.size_limit import owned, trim
 
-MOST_BYTES = 2**26
-"""In one message. A node asks for the rest."""
+MAX_MESSAGE_BYTES = 2**26
+"""The most data in one message. A node asks for the rest."""
 
 Ask = Callable[..., Any]
 """Calls a method of the driver's `BlobServer`, and waits for the answer."""
@@ -25,7 +26,7 @@ Ask = Callable[..., Any]
 
 @dataclass(frozen=True)
 class PackedArguments:
-    """Some pickled arguments, the digests that they name, and those parcels that came along."""
+    """A call's pickled arguments, the hashes of their blobs, and the blobs sent with them."""
 
     content: bytes
     digests: list[str]
@@ -33,15 +34,15 @@ class PackedArguments:
 
 
 class BlobServer:
-    """On the driver: all that one submission's workers may ask for, and nothing else."""
+    """Serves one submission's blobs and files to its workers, and refuses any other file."""
 
     def __init__(self, files: Iterable[str]) -> None:
         self._files = set(files)
         self.sent = 0
         """Bytes of frames."""
 
-    def wrap(self, arguments: Any, held: set[str]) -> tuple[PackedArguments, dict[str, Any]]:
-        """Return the message for a node that has kept `held`, and every parcel that it names."""
+    def wrap(self, arguments: Any, cached: set[str]) -> tuple[PackedArguments, dict[str, Any]]:
+        """Pack arguments for a node that has the `cached` blobs. Also return all their blobs."""
         from ...data.modalities.packed_masks import PackedMasks
         from ...data.packed_walk import PackedWalk
         from ...scenes.store.clips import StoredClip
@@ -61,17 +62,17 @@ class BlobServer:
 
         content = io.BytesIO()
         Wrapper(content, pickle.HIGHEST_PROTOCOL).dump(arguments)
-        blobs = self.blobs(named, [digest for digest in named if digest not in held])
-        held.update(named)
+        blobs = self.blobs(named, [digest for digest in named if digest not in cached])
+        cached.update(named)
         return PackedArguments(content.getvalue(), list(named), blobs), named
 
     def blobs(self, named: Mapping[str, Any], digests: Iterable[str]) -> dict[str, Any]:
-        """Return the first of some parcels, as many as fit in a message."""
+        """Return as many of the wanted blobs as fit in one message."""
         taken, start = {}, self.sent
         for digest in digests:
             taken[digest] = named[digest]
             self.sent += named[digest].nbytes
-            if self.sent - start > MOST_BYTES:
+            if self.sent - start > MAX_MESSAGE_BYTES:
                 break
         return taken
 
@@ -86,24 +87,24 @@ class BlobServer:
             raise PermissionError(f"{path} is no file of this submission.")
         with Path(path).open("rb") as file:
             file.seek(start)
-            return file.read(MOST_BYTES)
+            return file.read(MAX_MESSAGE_BYTES)
 
 
 class NodeCache:
-    """On a node: what it was sent, in its cache, where all its workers find it."""
+    """A node's cache of blobs and files, which all its workers share."""
 
     def __init__(self, home: Path, ask: Ask) -> None:
         self._folder, self._ask = _folder(home), ask
 
     def unwrap(self, wrapped: PackedArguments) -> Any:
-        blobs = self._keep(wrapped.blobs)
+        blobs = self._store(wrapped.blobs)
         for digest in wrapped.digests:
             if digest not in blobs:
                 # Only this node's own workers write here. A file may be torn by a power cut.
                 with suppress(Exception):
                     blobs[digest] = pickle.loads(self._path(digest).read_bytes())
         while missing := [digest for digest in wrapped.digests if digest not in blobs]:
-            blobs |= self._keep(self._ask("blobs", missing))
+            blobs |= self._store(self._ask("blobs", missing))
         node_cache = self
 
         class Unwrapper(pickle.Unpickler):
@@ -117,16 +118,16 @@ class NodeCache:
 
     def file(self, path: str, digest: str) -> Path:
         """Return this node's copy of a file of the driver's."""
-        kept = self._path(digest + Path(path).suffix)
-        if not kept.exists():
-            with owned(kept.parent).drafted(kept.name) as draft:
+        copy = self._path(digest + Path(path).suffix)
+        if not copy.exists():
+            with owned(copy.parent).drafted(copy.name) as draft:
                 with draft.open("wb") as file:
                     file.writelines(_pieces(self._ask, path))
                 if file_digest(draft) != digest:  # Kept under that name, it would spoil later runs.
                     raise OSError(f"{path} changed while it was sent. Run the command again.")
-        return kept
+        return copy
 
-    def _keep(self, blobs: dict[str, Any]) -> dict[str, Any]:
+    def _store(self, blobs: dict[str, Any]) -> dict[str, Any]:
         for digest, blob in blobs.items():
             with suppress(OSError):  # With a full disk it is only sent again.
                 content = pickle.dumps(blob, pickle.HIGHEST_PROTOCOL)
@@ -138,18 +139,19 @@ class NodeCache:
 
 
 def cached_digests(home: Path) -> Set[str]:
-    """Return the digests of what a node has kept, once its cache is within its limit."""
+    """Trim a node's cache to its limit, and return the hashes of what is left."""
     trim()
     return {name.partition(".")[0] for *_, names in os.walk(_folder(home)) for name in names} - {""}
 
 
 def download(ask: Ask, path: str, target: Path) -> None:
+    """Copy a file from the driver."""
     write_whole(target, _pieces(ask, path))
 
 
 def _pieces(ask: Ask, path: str) -> Iterable[bytes]:
     start = 0
-    while start % MOST_BYTES == 0 and (piece := ask("piece", path, start)):
+    while start % MAX_MESSAGE_BYTES == 0 and (piece := ask("piece", path, start)):
         yield piece
         start += len(piece)
 

@@ -1,7 +1,7 @@
-"""A worker in a process of its own, and its line to the driver.
+"""The code that runs inside a Ray actor: a `Worker`, and its messages to and from the driver.
 
-The driver sends numbered calls and keeps asking for news. Results come back as news too, so all
-that a worker says arrives in order.
+The driver posts numbered calls and keeps asking for events. Results are events too, so everything
+that a worker sends arrives in order.
 """
 
 import codecs
@@ -35,19 +35,19 @@ from .checkpoints import Checkpoints
 from .remote_files import FileListing, RemoteFiles
 from .transfer import NodeCache, PackedArguments
 
-Event = list[tuple[Any, ...]]
-"""Each item is the name of a method of `Seat`, then its arguments."""
+Event = tuple[Any, ...]
+"""A name, then arguments. The driver passes them to `WorkerHandle._on_NAME`."""
 
-MOST_PRINTED = 2**20
-LOOK_SECONDS = 0.25
+MAX_LOG_BYTES = 2**20
+POLL_SECONDS = 0.25
 LOG = "output"
-LAST_WORDS_SECONDS = 600
+KEEP_LOG_SECONDS = 600
 """A dead worker's folder is left this long for its driver to read."""
 
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    """With a `listing`, the worker shares no disk with the driver, and `home` is the node's own."""
+    """What an actor starts with. On a cluster it has a `listing`, and no `home`."""
 
     source: Source
     device: str
@@ -67,63 +67,67 @@ class ActorCall(NamedTuple):
 
 
 class WorkerActor:
-    """Its methods are called from several threads. The model runs in one other."""
+    """Runs a `Worker` in one thread, while Ray's threads call `post` and `events`."""
 
     def __init__(self, config: WorkerConfig, node: str) -> None:
         self._config, self._home = config, config.home or home()
-        self._news: queue.SimpleQueue[tuple[Any, ...]] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._mailboxes: dict[Any, queue.SimpleQueue[Any]] = defaultdict(queue.SimpleQueue)
-        self._sorting, self._node_cache = threading.Lock(), NodeCache(self._home, self._ask)
-        # Never left: the folder outlasts this process, so that the driver can read its log.
-        self._scratch = scratch.temporary(self._home / "workers", spare_seconds=LAST_WORDS_SECONDS)
+        self._mailbox_lock, self._node_cache = (
+            threading.Lock(),
+            NodeCache(self._home, self._ask_driver),
+        )
+        # It is never closed: the folder outlasts this process, so the driver can read its log.
+        self._scratch = scratch.temporary(self._home / "workers", spare_seconds=KEEP_LOG_SECONDS)
         self._folder = self._scratch.__enter__()
-        self._log = _capture(self._folder / LOG)
-        self._text = codecs.getincrementaldecoder("utf-8")("replace")
-        self._tell("ready", node, str(self._folder))
-        # torch's threads spin while they wait. Unchecked, that makes a fit crawl on a busy machine.
+        self._log = _redirect_output(self._folder / LOG)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._emit("ready", node, str(self._folder))
+        # torch's threads spin while they wait, which makes a fit very slow on a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
         if config.device == "cpu":
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray hides no GPU from one that asks for none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # With num_gpus=0, Ray hides no GPU.
         threading.Thread(target=self._work, daemon=True).start()
 
     def post(self, address: Any, message: Any) -> None:
-        """Take a call, by its number, or the answer to a question, by its ticket."""
+        """Accept a call, by its number, or the answer to a question, by its ticket."""
         if isinstance(message, ActorCall) and isinstance(message.arguments, PackedArguments):
             # Here, so that the disk is read and written while the model works on the last call.
             try:
                 message = message._replace(arguments=self._node_cache.unwrap(message.arguments))
             except OSError as error:
                 message = message._replace(arguments=error)
-        with self._sorting:
+        with self._mailbox_lock:
             self._mailboxes[address].put(message)
 
-    def news(self) -> Event:
-        items: Event = []
+    def events(self) -> list[Event]:
+        """Wait for events, and return all that there are."""
+        items: list[Event] = []
         while True:
             with suppress(queue.Empty):
-                items.append(self._news.get(timeout=LOOK_SECONDS))
+                items.append(self._events.get(timeout=POLL_SECONDS))
                 while True:
-                    items.append(self._news.get_nowait())
-            if printed := self._log.read(MOST_PRINTED):
-                items.insert(0, ("printed", self._text.decode(printed), self._log.tell()))
+                    items.append(self._events.get_nowait())
+            if printed := self._log.read(MAX_LOG_BYTES):
+                items.insert(0, ("printed", self._decoder.decode(printed), self._log.tell()))
             if items:
                 return _secrets_in(items) + items
 
-    def _tell(self, *item: Any) -> None:
-        self._news.put(item)
+    def _emit(self, *item: Any) -> None:
+        self._events.put(item)
 
-    def _collect(self, address: Any) -> Any:
-        with self._sorting:
+    def _wait_for(self, address: Any) -> Any:
+        with self._mailbox_lock:
             box = self._mailboxes[address]
         message = box.get()
-        with self._sorting:
+        with self._mailbox_lock:
             del self._mailboxes[address]
         return message
 
-    def _ask(self, *question: Any) -> Any:
+    def _ask_driver(self, *question: Any) -> Any:
         ticket = uuid.uuid4().hex
-        self._tell("asked", ticket, *question)
-        answer = self._collect(ticket)
+        self._emit("question", ticket, *question)
+        answer = self._wait_for(ticket)
         if isinstance(answer, OSError):
             raise answer
         return answer
@@ -131,7 +135,7 @@ class WorkerActor:
     def _work(self) -> None:
         worker = None
         for number in itertools.count():
-            method, arguments, load, folder = self._collect(number)
+            method, arguments, load, folder = self._wait_for(number)
             try:
                 worker = worker or self._worker()
                 if load:
@@ -144,7 +148,7 @@ class WorkerActor:
             except BaseException as error:
                 traceback.print_exc()
                 result = GaitbenchError(f"A worker could not go on: {error!r}.")
-            self._tell("finished", result)
+            self._emit("finished", result)
             del arguments, result
 
     def _worker(self) -> Worker:
@@ -154,7 +158,7 @@ class WorkerActor:
         if config.listing is None:
             return Worker(source, WorkerEnv(*fixed, config.requirements))
         remote_files = RemoteFiles(
-            config.listing, self._folder / "files", self._node_cache, self._ask
+            config.listing, self._folder / "files", self._node_cache, self._ask_driver
         )
         return Worker(
             remote_files.source(source), WorkerEnv(*fixed, config.requirements, remote_files.root)
@@ -166,25 +170,25 @@ class WorkerActor:
         checkpoints = None
         if self._config.listing:
             folder = self._folder / "own" / uuid.uuid4().hex
-            checkpoints = Checkpoints(folder, self._ask)
-        with self._watching(checkpoints):
-            return worker.fit(arguments[0], folder, lambda step: self._tell("stepped", step))
+            checkpoints = Checkpoints(folder, self._ask_driver)
+        with self._monitoring_fit(checkpoints):
+            return worker.fit(arguments[0], folder, lambda step: self._emit("step", step))
 
     @contextmanager
-    def _watching(self, checkpoints: Checkpoints | None) -> Iterator[None]:
-        """While a fit runs, send its checkpoints home, and say so if it stands idle too long."""
-        over, limit = threading.Event(), self._config.time_limit
+    def _monitoring_fit(self, checkpoints: Checkpoints | None) -> Iterator[None]:
+        """Send a running fit's checkpoints to the driver, and report it if it stays idle."""
+        finished, limit = threading.Event(), self._config.time_limit
 
         def watch() -> None:
             worked, since = _cpu_seconds(), time.monotonic()
-            while not over.wait(min(1.0, limit / 4)):
+            while not finished.wait(min(1.0, limit / 4)):
                 if checkpoints:
-                    with suppress(OSError):  # The last try, below, tells of a full disk.
-                        checkpoints.send(settled=True)
+                    with suppress(OSError):  # The last try, below, reports a full disk.
+                        checkpoints.send(skip_open=True)
                 if time.monotonic() - since > limit:
                     # Ray's own threads take a few hundredths of a core.
                     if abs(_cpu_seconds() - worked) < 0.05 * limit:
-                        self._tell("idled", limit)
+                        self._emit("idle", limit)
                     worked, since = _cpu_seconds(), time.monotonic()
 
         watcher = threading.Thread(target=watch, daemon=True)
@@ -192,35 +196,36 @@ class WorkerActor:
         try:
             yield
         finally:
-            over.set()
+            finished.set()
             watcher.join()
             if checkpoints:
-                checkpoints.send(settled=False)
+                checkpoints.send(skip_open=False)
                 shutil.rmtree(checkpoints.folder, ignore_errors=True)
 
 
-def _secrets_in(news: Event) -> Event:
-    """Return an item that points out the secrets in what the model printed or raised.
+def _secrets_in(events: list[Event]) -> list[Event]:
+    """Return an event that lists the secrets in what the model printed or raised.
 
-    The driver can't know those that only this process has, such as from a `.env` file.
+    The driver hides them. It can't know the secrets that only this process has, such as those from
+    a `.env` file.
     """
-    said = [str(item[1]) for item in news if isinstance(item[1], str | GaitbenchError)]
+    said = [str(item[1]) for item in events if isinstance(item[1], str | GaitbenchError)]
     found = [one for one in known_secrets() if any(one in text for text in said)] if said else []
-    return [("revealed", found)] if found else []
+    return [("secrets", found)] if found else []
 
 
 def read_log_tail(folder: str, start: int) -> str:
-    """Return what a dead worker printed after its last news, and delete its folder."""
+    """Return the part of a dead worker's log that was not sent, and delete its folder."""
     said = b""
     with suppress(OSError), Path(folder, LOG).open("rb") as file:
-        file.seek(max(start, file.seek(0, os.SEEK_END) - MOST_PRINTED))
+        file.seek(max(start, file.seek(0, os.SEEK_END) - MAX_LOG_BYTES))
         said = file.read()
     scratch.remove(Path(folder))
     return said.decode(errors="replace")
 
 
-def _capture(path: Path) -> Any:
-    """Send all that this process and its children print to a file, which outlasts a crash."""
+def _redirect_output(path: Path) -> Any:
+    """Send the output of this process and its children to a file, which survives a crash."""
     with path.open("ab") as file:
         for stream in (1, 2):
             os.dup2(file.fileno(), stream)

@@ -1,4 +1,4 @@
-"""A segmenter or a tracker at work, on a worker."""
+"""Calling a segmenter or a tracker, and checking what it returns."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from .output_checks import as_embedding, check_alike
 
 @dataclass(frozen=True)
 class ClipInference:
-    """Detections are returned as bytes, so that the cache holds them as it holds arrays."""
+    """Runs a model on clips. Detections become bytes, so that the cache can hold them as arrays."""
 
     loaded: LoadedModel
     method: str

@@ -1,4 +1,4 @@
-"""A model on a worker, with what is needed to blame its lines."""
+"""A model that a worker has built."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from ..failures import model_errors
 
 @dataclass(frozen=True)
 class LoadedModel:
+    """A model object, with what error messages need to point at its code."""
+
     model: Model
     role: str
     traits: Traits
@@ -18,6 +20,7 @@ class LoadedModel:
     script: Path
 
     def calling(self, method: str) -> AbstractContextManager[None]:
+        """Turn what a method raises in this block into a ModelError."""
         return model_errors(self.script, f"{method}()")
 
     def place(self, method: str) -> str:

@@ -1,4 +1,4 @@
-"""Checking what a model returns. `place` is `file:line: method()`."""
+"""Checking what a model returns. `where` is `file:line: method()`, for messages."""
 
 import numpy as np
 
@@ -7,23 +7,23 @@ from ...files.limits import EMBEDDING_VALUES
 from ..failures import ModelError
 
 
-def as_embedding(output: object, place: str) -> Floats:
+def as_embedding(output: object, where: str) -> Floats:
     """Return `[parts, channels]`."""
-    array = _finite(output, place)
+    array = _finite(output, where)
     if array.ndim not in (1, 2) or not 0 < array.size <= EMBEDDING_VALUES:
         raise ModelError(
-            f"{place} returned the shape {list(array.shape)}",
+            f"{where} returned the shape {list(array.shape)}",
             f"Return [channels] or [parts, channels], with 1 to {EMBEDDING_VALUES:,} values.",
         )
     return np.atleast_2d(array)
 
 
-def as_scores(output: object, classes: int, length: int, frames: Ints | None, place: str) -> Floats:
+def as_scores(output: object, classes: int, length: int, frames: Ints | None, where: str) -> Floats:
     """Return `[1, classes]` for a walk, or `[frames, classes]` for the frames asked for."""
-    array = _finite(output, place)
+    array = _finite(output, where)
     if array.shape not in ((classes,), (length, classes)):
         raise ModelError(
-            f"{place} returned the shape {list(array.shape)}",
+            f"{where} returned the shape {list(array.shape)}",
             f"Return [classes] or [frames, classes]; train.classes has {classes}.",
         )
     if frames is None:
@@ -31,28 +31,29 @@ def as_scores(output: object, classes: int, length: int, frames: Ints | None, pl
     return np.broadcast_to(array, (length, classes))[frames]
 
 
-def as_similarities(output: object, shape: tuple[int, int], place: str) -> Floats:
-    array = _finite(output, place)
+def as_similarities(output: object, shape: tuple[int, int], where: str) -> Floats:
+    """Return a number for each pair of outputs."""
+    array = _finite(output, where)
     if array.shape != shape:
         raise ModelError(
-            f"{place} returned the shape {list(array.shape)}",
-            f"Return a figure for every pair: here, {list(shape)}.",
+            f"{where} returned the shape {list(array.shape)}",
+            f"Return a number for every pair: here, {list(shape)}.",
         )
     return array
 
 
 def check_alike(
-    shape: tuple[int, ...], expected: tuple[int, ...], place: str, index: int | None = None
+    shape: tuple[int, ...], expected: tuple[int, ...], where: str, index: int | None = None
 ) -> None:
     if shape != expected:
         raise ModelError(
-            f"{place} changed its shape from {list(expected)} to {list(shape)}",
+            f"{where} changed its shape from {list(expected)} to {list(shape)}",
             "Every walk's embedding must have the same shape: pool over the frames.",
             index,
         )
 
 
-def _finite(output: object, place: str) -> Floats:
+def _finite(output: object, where: str) -> Floats:
     try:
         array = np.asarray(output)
     except (ValueError, TypeError, RuntimeError):
@@ -61,9 +62,9 @@ def _finite(output: object, place: str) -> Floats:
         what = (
             "None" if output is None else f"a {type(output).__name__} that isn't all real numbers"
         )
-        raise ModelError(f"{place} returned {what}", "Return a NumPy array or a torch tensor.")
+        raise ModelError(f"{where} returned {what}", "Return a NumPy array or a torch tensor.")
     # A copy, since a model may reuse its buffer; and no narrower than it was, to keep ranks exact.
     array = array.astype(np.float32 if np.can_cast(array.dtype, np.float32) else np.float64)
     if not np.isfinite(array).all():
-        raise ModelError(f"{place} returned {'NaN' if np.isnan(array).any() else 'an infinity'}")
+        raise ModelError(f"{where} returned {'NaN' if np.isnan(array).any() else 'an infinity'}")
     return array

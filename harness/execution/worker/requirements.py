@@ -1,4 +1,4 @@
-"""A submission's extra packages, installed beside the environment and never into it."""
+"""Installing a submission's extra packages in a folder of the home, outside the environment."""
 
 import os
 import site
@@ -22,8 +22,11 @@ from ...hashing import fingerprint
 
 @contextmanager
 def installed(requirements: Sequence[str], home: Path) -> Iterator[None]:
-    """Let this process import some requirements. Ray's own way copies torch for each set."""
-    if all(map(_met, requirements)):
+    """Make some requirements importable in this block.
+
+    Ray's runtime environments are not used, since they copy torch for each set of requirements.
+    """
+    if all(map(_is_installed, requirements)):
         yield
         return
     folder = home / "packages" / fingerprint(sys.executable, sys.version, sorted(requirements))
@@ -42,13 +45,13 @@ def installed(requirements: Sequence[str], home: Path) -> Iterator[None]:
         sys.path.remove(paths["purelib"])
 
 
-def _met(text: str) -> bool:
+def _is_installed(text: str) -> bool:
     requirement = Requirement(text)
     try:
-        held = requirement.specifier.contains(version(requirement.name), prereleases=True)
+        matches = requirement.specifier.contains(version(requirement.name), prereleases=True)
     except PackageNotFoundError:
         return False
-    return held and not (requirement.url or requirement.extras)
+    return matches and not (requirement.url or requirement.extras)
 
 
 def _install(requirements: Sequence[str], folder: Path, paths: dict[str, str]) -> None:
@@ -57,12 +60,12 @@ def _install(requirements: Sequence[str], folder: Path, paths: dict[str, str]) -
     # pip then sees what is installed already, itself included, and leaves that as it is.
     Path(paths["purelib"], "environment.pth").write_text("\n".join(site.getsitepackages()))
     python = str(Path(paths["scripts"], "python"))
-    words = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", *requirements]
-    done = subprocess.run(words, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+    command = [python, "-I", "-m", "pip", "install", "--disable-pip-version-check", *requirements]
+    done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if done.returncode:
-        said = "\n    ".join(done.stderr.strip().splitlines()[-4:])
+        last_lines = "\n    ".join(done.stderr.strip().splitlines()[-4:])
         raise GaitbenchError(
-            f"pip could not install {', '.join(requirements)}:\n    {said}\n"
-            "Mend `requirements`, or install them on every machine."
+            f"pip could not install {', '.join(requirements)}:\n    {last_lines}\n"
+            "Fix `requirements`, or install them on every machine."
         )
     (folder / "complete").touch()

@@ -18,15 +18,15 @@ from .walk_inference import WalkInference, own_distances
 
 
 class Validation:
-    """The subjects that `train.split()` holds out."""
+    """The subjects that `train.split()` holds out, on which a fit can score its model."""
 
     def __init__(self, loaded: LoadedModel, examples: Examples, classes: int) -> None:
         self._loaded, self._examples, self._classes = loaded, examples, classes
 
     def score(self, model: Model) -> dict[str, float]:
-        """Return the figures of the validation protocol, the one that ranks first.
+        """Return the validation protocol's scores. The metric that ranks comes first.
 
-        The model is put in evaluation mode meanwhile, and left as it was.
+        The model is in evaluation mode during the call, and is then restored.
         """
         if not isinstance(model, type(self._loaded.model)):
             raise GaitbenchError("validation.score() takes the submission itself: pass `self`.")

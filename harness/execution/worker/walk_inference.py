@@ -1,4 +1,4 @@
-"""A recognizer or a classifier at work, on a worker."""
+"""Calling a recognizer or a classifier, and checking what it returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from .output_checks import as_embedding, as_scores, as_similarities, check_alike
 
 
 def own_distances(loaded: LoadedModel, first: Floats, second: Floats) -> Floats:
-    """Return what a recognizer's `distances`, or a tracker's `similarity`, makes of two stacks."""
+    """Call a recognizer's `distances`, or a tracker's `similarity`, on two stacks of outputs."""
     method = "similarity" if loaded.role == "tracker" else "distances"
     with loaded.calling(method):
         output = to_numpy(getattr(loaded.model, method)(np.array(first), np.array(second)))
@@ -25,7 +25,7 @@ def own_distances(loaded: LoadedModel, first: Floats, second: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class WalkInference:
-    """`classes` is None for a recognizer."""
+    """Runs a model on walks. `classes` is a classifier's number of classes, or None."""
 
     loaded: LoadedModel
     classes: int | None

@@ -1,4 +1,4 @@
-"""The worker, which does all the model work. It is never told a test input's labels."""
+"""The worker, which imports, builds, fits and runs a model. It never gets a test input's labels."""
 
 import sys
 import tempfile
@@ -18,7 +18,7 @@ from ...errors import GaitbenchError
 from ...identity.hooks import muted
 from ...identity.parameters import shown, texts
 from ...identity.trace import Trace
-from ...identity.tracer import EVERY_ROLE, LATE, Tracer
+from ...identity.tracer import EVERY_ROLE, SOME_INPUTS, Tracer
 from ...machine import hardware
 from ...plugin import state, torch_support
 from ...plugin.models import Model, Segmenter
@@ -44,7 +44,7 @@ from .walk_inference import WalkInference, own_distances
 
 
 class Inference(Protocol):
-    """A model's way with one sort of input."""
+    """Runs a model on one type of input: walks or clips."""
 
     @property
     def method(self) -> str: ...
@@ -66,7 +66,7 @@ class WorkerEnv:
 
 
 FitListener = Callable[[TrainingStep | Trace], None]
-"""Hears a fit's reports, and what it reads."""
+"""Is called with each report of a fit, and with each addition to its trace."""
 
 
 class Worker:
@@ -80,26 +80,26 @@ class Worker:
         self._open = ExitStack()
         self._open.callback(self._tracer.close)
         self._classes: dict[str, type[Model]] = {}
-        self._wanted: ModelInstance | None = None
-        self._held: LoadedModel | None = None
+        self._instance_spec: ModelInstance | None = None
+        self._model_in_use: LoadedModel | None = None
         self._largest_batch = sys.maxsize
         self._changes_sent: int | None = None
 
     def close(self) -> None:
-        self._held = None
+        self._model_in_use = None
         self._open.close()
 
     def describe(self) -> Description:
         """Import the submission, and build each of its classes to read its attributes."""
         self._import()
         roles = {role: self._instance(ModelSetup(role), 0).traits for role in self._classes}
-        parameters = {k: v for share in self._parameters.values() for k, v in share.items()}
+        parameters = {k: v for own in self._parameters.values() for k, v in own.items()}
         folder = self._source.path.parent
         for name, value in parameters.items():
             for text in texts(value):
                 self._tracer.name_file(folder, text)
                 self._tracer.name_file(Path(), text, identifies=name in self._source.parameters)
-        given = self._source.as_given(parameters)
+        given = self._source.with_driver_paths(parameters)
         values = {name: shown(value) for name, value in sorted(given.items())}
         changed = changed_parameters(self._classes, self._source)
         return Description(roles, values, changed, self._tracer.trace())
@@ -107,18 +107,20 @@ class Worker:
     def replay(self, traces: Sequence[Trace]) -> list[bool]:
         """Tell which traces would find the same inputs here and now."""
         self._import()
-        return self._tracer.surroundings.matches(traces)
+        return self._tracer.replay(traces)
 
     def load(self, load: ModelInstance) -> None:
-        """Drop the model, so that the next call makes a new instance."""
-        self._wanted, self._held, self._largest_batch = load, None, sys.maxsize
+        """Choose the model that the next call builds, and drop the current one."""
+        self._instance_spec, self._model_in_use, self._largest_batch = load, None, sys.maxsize
         self._scope, self._changes_sent = load.setup.role, None
 
     def fit(
         self, examples: Examples | FrameExamples, folder: Path, listen: FitListener
     ) -> FitResult:
+        """Fit the model, with checkpoints in `folder`, and return its saved state."""
+
         def report(step: TrainingStep) -> None:
-            self._tracer.hear_children()
+            self._tracer.collect_children()
             with muted():
                 listen(step)
 
@@ -142,7 +144,7 @@ class Worker:
             saved = self._saved(model)
         fitted = FitResult(saved, time.perf_counter() - start, self.status())
         fitted.status.trace.update(self._tracer.state_trace(saved.values()))
-        self._held = None
+        self._model_in_use = None
         return fitted
 
     def run(
@@ -158,24 +160,26 @@ class Worker:
         What the model reads for a `typical` input is part of its id. What it reads only for
         others is not, since that would give it another id on a board that has none of those.
         """
-        work, start = self._work(inputs[0], classes), time.perf_counter()
+        inference, start = self._inference(inputs[0], classes), time.perf_counter()
         outputs: list[Floats] = []
-        watch = self._tracer.watch(self._scope if typical else LATE)
+        watch = self._tracer.watch(self._scope if typical else SOME_INPUTS)
         with torch_support.inference(self._loaded.model), watch:
             while (first := len(outputs)) < len(inputs):
                 size = min(batch_size, self._largest_batch)
                 batch = inputs[first : first + size]
                 try:
-                    outputs += work.answer(batch, size)
+                    outputs += inference.answer(batch, size)
                     continue
                 except ModelError as error:
                     if size == 1 or not torch_support.is_out_of_memory(error.__cause__):
-                        raise _culprit(work, error, batch, first) from error.__cause__
-                # Only here has the error let go of the tensors in its frames.
+                        raise _find_failing_input(
+                            inference, error, batch, first
+                        ) from error.__cause__
+                # Only after the except block does the error release the tensors in its frames.
                 self._largest_batch = size // 2
                 torch_support.free_memory(self._device)
                 print(f"Out of memory, so batches are now of {size // 2}.", file=sys.stderr)
-        place = self._loaded.place(work.method)
+        place = self._loaded.place(inference.method)
         for index, output in enumerate(outputs):
             check_alike(output.shape[1:], shape or outputs[0].shape[1:], place, index)
         counts = [len(output) for output in outputs]
@@ -184,36 +188,40 @@ class Worker:
         return OutputBatch(np.concatenate(outputs), counts, time.perf_counter() - start, status)
 
     def compare(self, first: Floats, second: Floats) -> Floats:
+        """Return the model's own distances or similarities between two stacks of outputs."""
         loaded = self._loaded
-        with torch_support.inference(loaded.model), self._tracer.watch(LATE):
+        with torch_support.inference(loaded.model), self._tracer.watch(SOME_INPUTS):
             return own_distances(loaded, first, second)
 
     def flops(self, item: WalkInput | ClipInput, classes: int | None) -> int | None:
+        """Return the floating-point operations for one input, if torch can count them."""
         count = torch_support.count_flops(self._loaded.model, lambda: self.run([item], 1, classes))
-        self._changes_sent = None  # That run's trace went nowhere.
+        self._changes_sent = None  # That run's trace was not sent.
         return count
 
     def status(self, *, traced: bool = True) -> WorkerStatus:
         """Describe the worker. The trace may be long, so it is left out if the driver has it."""
-        roles = self._wanted.setup.roles() if self._wanted else ()
+        roles = self._instance_spec.setup.roles() if self._instance_spec else ()
         return WorkerStatus(
             self._tracer.trace(roles) if traced else Trace(),
             self._device,
             hardware(self._device),
-            torch_support.count_parameters(self._held.model) if self._held else None,
+            torch_support.count_parameters(self._model_in_use.model)
+            if self._model_in_use
+            else None,
         )
 
     @property
     def _loaded(self) -> LoadedModel:
-        if self._held is None:
-            assert self._wanted
+        if self._model_in_use is None:
+            assert self._instance_spec
             self._import()
-            self._held = self._instance(self._wanted.setup, self._wanted.seed)
-            if self._wanted.threads:
-                _limit_threads(self._wanted.threads)
-        return self._held
+            self._model_in_use = self._instance(self._instance_spec.setup, self._instance_spec.seed)
+            if self._instance_spec.threads:
+                _limit_threads(self._instance_spec.threads)
+        return self._model_in_use
 
-    def _work(self, item: WalkInput | ClipInput, classes: int | None) -> Inference:
+    def _inference(self, item: WalkInput | ClipInput, classes: int | None) -> Inference:
         if isinstance(item, WalkInput):
             return WalkInference(self._loaded, classes)
         from .clip_inference import ClipInference
@@ -226,7 +234,9 @@ class Worker:
         if not self._classes:
             self._open.enter_context(installed(self._env.requirements, self._env.home))
             tracer, path = self._tracer, self._source.path
-            tracer.places.spell([*texts(self._source.parameters), *self._source.moved.values()])
+            tracer.places.add_literals(
+                [*texts(self._source.parameters), *self._source.node_paths.values()]
+            )
             tracer.name_code(path, self._source.code)
             with tracer.watch(EVERY_ROLE), model_errors(path, "importing it"):
                 module = self._open.enter_context(imported(self._source))
@@ -242,7 +252,7 @@ class Worker:
         if torch_support.loaded_torch() is not had_torch:
             model = self._build(setup.role, seed)  # It imported torch, which wasn't seeded.
         read = traits(model, setup.role, list(self._classes), self._source.path.name)
-        if self._wanted is None:  # Only for the description, which every trace starts from.
+        if self._instance_spec is None:  # Only for the description, which every trace starts from.
             self._name_files(model.files)
         for role, other in used.items():
             torch_support.evaluate(other)
@@ -298,13 +308,15 @@ class Worker:
             yield
 
 
-def _culprit(work: Inference, error: ModelError, batch: Sequence[Any], first: int) -> ModelError:
+def _find_failing_input(
+    inference: Inference, error: ModelError, batch: Sequence[Any], first: int
+) -> ModelError:
     """Return the error of the first input in a batch that also fails alone."""
     if len(batch) == 1:
         return ModelError(error.problem, error.detail, first)
     for offset, item in enumerate(batch):
         try:
-            work.answer([item], 1)
+            inference.answer([item], 1)
         except ModelError as alone:
             return ModelError(alone.problem, alone.detail, first + offset)
     lengths = [item.walk.frames for item in batch]

@@ -212,7 +212,7 @@ class SubmissionRun:
             command=self._command(protocol),
             cost=provenance.cost(engine.description, answers, engine.pool.threads)
             | {"own_distances": model.own_distances},
-            versions=provenance.versions(engine.identity(answers.values()).libraries),
+            versions=provenance.versions(engine.identity(answers.values()).versions),
             curves=provenance.curves(answers),
             attempt_id=self._log.attempt.id,
             lent=any(name != job.name for name in job.fitted_on.values()),

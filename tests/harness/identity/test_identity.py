@@ -3,7 +3,9 @@
 import json
 import shutil
 import socket
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.harness.execution.cache import size_limit
 from gaitbench.runner.results.stored import stored_entries
 from tests.harness.results.stored import PROTOCOLS, add_tiny_walkers
 
@@ -142,7 +145,42 @@ hub = {"__name__": "huggingface_hub.file_download"}
 exec("def revision(): return open('hub/models--lab--net/refs/' + 'main').read()", hub)
 value = read(f"hub/models--lab--net/snapshots/{hub['revision']()}/weights")
 """
+IN_CHILD = """
+import multiprocessing
+with multiprocessing.get_context("{}").Pool(1) as pool:
+    value = pool.apply(read, [HERE / hidden("txt.dlihc")])
+"""
+LOKY = """
+from joblib import Parallel, delayed
+(value,) = Parallel(2)([delayed(read)(HERE / hidden("txt.dlihc"))])
+"""
+DOTENV = """
+loader = {"__name__": "dotenv", "os": os}
+exec("def load(text): os.environ.setdefault('LAB_ROWS', text)", loader)
+loader["load"]((HERE / "settings").read_text())
+value = int(os.environ["LAB_ROWS"])
+"""
 CASES = {
+    "spawn": (IN_CHILD.format("spawn"), set_text("exp1/child.txt")),
+    "forkserver": (IN_CHILD.format("forkserver"), set_text("exp1/child.txt")),
+    "loky": (LOKY, set_text("exp1/child.txt")),
+    "overwritten": (
+        "value = read(HERE / 'config'); (HERE / 'config').write_text('0')",
+        set_text("exp1/config"),
+    ),
+    "updated-in-place": (
+        "with open(HERE / hidden('gifnoc'), 'r+') as f: value = int(f.read()); f.write('0')",
+        set_text("exp1/config"),
+    ),
+    "variable-set-by-a-library": (DOTENV, set_text("exp1/settings")),
+    "job-array": (
+        "value = int(os.environ['SLURM_ARRAY_TASK_ID'])",
+        lambda value, patch: patch.setenv("SLURM_ARRAY_TASK_ID", str(value)),
+    ),
+    "package-data": (
+        "import pkgutil, pack; value = int(pkgutil.get_data('pack', hidden('ezis')))",
+        lambda value, _: (write("exp1/pack/__init__.py", ""), write("exp1/pack/size", value)),
+    ),
     "yaml": (
         "value = yaml.safe_load(open(HERE.parent / 'configs' / hidden('lmay.a')))['size']",
         set_text("configs/a.yaml", "size: {}"),
@@ -187,7 +225,7 @@ def test_a_change_trains_again_and_going_back_does_not(submit, monkeypatch, case
 
 
 def test_through_ray_every_change_is_noticed_and_ids_are_those_of_one_process(submit, monkeypatch):
-    cases = ["yaml", "link", "library", "variable", "forked"]
+    cases = ["yaml", "link", "library", "variable", "forked", "spawn"]
     for name in cases:
         write_model(f"exp1/{name}_model.py", fit=CASES[name][0])
     write_model("exp1/strips_model.py", fit="value = sum(self.strips)")
@@ -235,8 +273,8 @@ with tempfile.TemporaryDirectory() as folder:
     Path(folder, "a").write_text("1"), read(Path(folder, "a"))
 with __import__("sqlite3").connect(HERE / "runs.db") as runs:
     runs.execute("CREATE TABLE IF NOT EXISTS run (a)"), runs.execute("INSERT INTO run VALUES (1)")
-count = HERE / "count"
-count.write_text(str(read(count) + 1 if count.exists() else 1))
+with open(HERE / "train.log", "a+") as log: log.write("x")
+(HERE / "notes").write_text(str(os.getpid())), read(HERE / "notes")
 """
     file = write_model(fit=fit, embed="with open(self.log, 'a') as log: log.write('x')")
     write("exp1/helper.py", "A = 1")
@@ -300,6 +338,95 @@ def test_a_config_that_the_model_creates_is_an_input(submit):
     assert submit() == (first, False)
     write("exp1/config", 2)
     assert submit()[0][1] != first[1]
+
+
+def test_a_default_config_that_the_model_writes_and_does_not_read_is_an_input(submit):
+    write_model(fit="if (c := HERE / 'config').exists(): value = read(c)\nelse: c.write_text('1')")
+    first, _ = submit()
+    assert submit() == (first, False)
+    write("exp1/config", 2)
+    assert submit()[0][1] != first[1]
+
+
+def test_a_fit_that_continues_from_its_own_last_weights_is_a_new_model_each_time(submit):
+    write_model(fit="value = read(HERE / 'last'); (HERE / 'last').write_text(str(value + 1))")
+    write("exp1/last", 1)
+    (first, _), (second, trained) = submit(), submit()
+    assert trained
+    assert first[0] != second[0]
+    assert first[1] != second[1]
+    assert "reads last and then overwrites it" in submit.said
+
+
+def test_a_config_that_init_resets_counts_as_it_was_read(submit):
+    init = "self.value = type(self).first = getattr(self, 'first', None) or read(HERE / 'config')"
+    write_model(init=f"{init}; (HERE / 'config').write_text('1')", fit="value = self.value")
+    write("exp1/config", 1)
+    first, _ = submit()
+    assert submit() == (first, False)
+    write("exp1/config", 2)
+    assert submit()[0][1] != first[1]
+
+
+def test_a_database_that_the_model_logs_to_is_an_input_as_it_was_left(submit):
+    def set_size(size):
+        with closing(sqlite3.connect("exp1/lab.db")) as database:
+            database.executescript(
+                f"CREATE TABLE IF NOT EXISTS log (a); PRAGMA user_version={size}"
+            )
+
+    fit = """
+with __import__("sqlite3").connect(HERE / "lab.db") as lab:
+    (value,) = lab.execute("PRAGMA user_version").fetchone()
+    lab.execute("INSERT INTO log VALUES (1)")
+"""
+    write_model(fit=fit)
+    set_size(1)
+    first, _ = submit()
+    assert submit() == (first, False)
+    set_size(2)
+    assert submit()[0][1] != first[1]
+
+
+def test_an_edit_that_reaches_a_spawned_child_stops_the_run(submit, monkeypatch):
+    file = write_model(fit="sys.edit()" + IN_CHILD.format("spawn"))
+    write("exp1/child.txt", 1)
+    with file.open("a") as editor:  # Opened here, so that it is not the model's own writing.
+        monkeypatch.setattr(
+            sys, "edit", lambda: print("read = lambda _: 2", file=editor, flush=True), raising=False
+        )
+        with pytest.raises(GaitbenchError, match=r"model\.py changed during the run"):
+            submit()
+
+
+def test_a_file_that_a_class_from_a_library_reads_for_its_outputs_is_an_input(submit, monkeypatch):
+    library = """
+import pathlib, gaitbench
+class Base(gaitbench.Recognizer):
+    def embed_batch(self, walks):
+        return [walk.gei.ravel() ** int(pathlib.Path("power").read_text()) for walk in walks]
+"""
+    write("environment/site-packages/lab_models.py", library)
+    monkeypatch.syspath_prepend(Path("environment/site-packages").absolute())
+    write("exp1/model.py", "import lab_models\nclass Model(lab_models.Base): pass")
+    write("power", 1)
+    submit()
+    sys.modules.pop("lab_models")
+    assert "power" in stored_entries()[0].submission.files
+
+
+def test_a_users_copy_of_a_cached_fit_is_neither_used_nor_removed(submit, home):
+    write_model()
+    submit()
+    (fit,) = home.glob("cache/fits/*-1")
+    copy = shutil.copytree(fit, f"{fit}.bak")
+    files = {path: path.read_bytes() for path in Path(copy).rglob("*") if path.is_file()}
+    assert Path(copy, "fit.pickle") in files
+    size_limit.clear()
+    assert not fit.exists()
+    assert submit()[1]
+    assert submit(fresh=True)[1]
+    assert {path: path.read_bytes() for path in files} == files
 
 
 def test_weights_that_a_fit_leaves_beside_it_are_not_taken_for_another_fits(submit):

@@ -31,25 +31,25 @@ class Actor:
     """Answers each call with its method's name."""
 
     def __init__(self, starts):
-        self._news, self.killed = queue.SimpleQueue(), False
+        self._events, self.killed = queue.SimpleQueue(), False
         if starts:
-            self._news.put([("ready", "node", "")])
+            self._events.put([("ready", "node", "")])
 
     def post(self, address, message):
-        self._news.put([("finished", message.method)])
-        return aside(lambda: None)
+        self._events.put([("finished", message.method)])
+        return in_thread(lambda: None)
 
-    def news(self):
-        def next_news():
-            if isinstance(news := self._news.get(), Exception):
-                raise news
-            return news
+    def events(self):
+        def next_events():
+            if isinstance(events := self._events.get(), Exception):
+                raise events
+            return events
 
-        return aside(next_news)
+        return in_thread(next_events)
 
     def kill(self):
         self.killed = True
-        self._news.put(RuntimeError("It died."))
+        self._events.put(RuntimeError("It died."))
 
 
 class Cluster:
@@ -66,10 +66,10 @@ class Cluster:
         return self.actors[-1]
 
     def on_node(self, node, function, *arguments):
-        return aside(lambda: ("same", set()) if arguments == (True,) else "")
+        return in_thread(lambda: ("same", set()) if arguments == (True,) else "")
 
 
-def aside(call):
+def in_thread(call):
     """Make a call in a thread that holds up no exit, and return its future."""
     future = Future()
 
@@ -85,77 +85,77 @@ def aside(call):
 
 @pytest.fixture
 def backend(monkeypatch):
-    monkeypatch.setattr(node_registry, "_examiner", lambda: lambda _: ("same", set()))
-    monkeypatch.setattr(node_registry, "LOOK_SECONDS", 0)
+    monkeypatch.setattr(node_registry, "_node_inspector", lambda: lambda _: ("same", set()))
+    monkeypatch.setattr(node_registry, "REFRESH_SECONDS", 0)
     with closing(scheduler.Scheduler(Cluster(), Observer(), None, 8, eager=False)) as backend:
         yield backend
 
 
 @pytest.fixture
-def enrol(backend, model):
+def new_pool(backend, model):
     return lambda observer=None: backend.pool(
         Source.read(model(""), {}), Needs(), observer or Observer()
     )
 
 
 def call(pool):
-    return aside(lambda: pool.call("describe"))
+    return in_thread(lambda: pool.call("describe"))
 
 
-def test_a_call_after_the_scheduler_has_closed_is_refused_and_does_not_wait(backend, enrol):
-    pool = enrol()
+def test_a_call_after_the_scheduler_has_closed_is_refused_and_does_not_wait(backend, new_pool):
+    pool = new_pool()
     backend.close()
     with pytest.raises(CancelledError):
         call(pool).result(PATIENCE)
 
 
-def test_an_error_in_one_submissions_task_stops_no_other(enrol):
+def test_an_error_in_one_submissions_task_stops_no_other(new_pool):
     class Faulty(SingleCallTask):
         def finish(self, call, result, worker):
             raise OSError("Its inputs are gone.")
 
-    first, second = enrol(), enrol()
+    first, second = new_pool(), new_pool()
     with pytest.raises(OSError, match="inputs are gone"):
-        aside(lambda: list(first.perform(Faulty("describe")))).result(PATIENCE)
+        in_thread(lambda: list(first.perform(Faulty("describe")))).result(PATIENCE)
     assert call(second).result(PATIENCE) == "describe"
 
 
-def test_all_submissions_wait_for_a_node_at_once_and_not_in_turn(backend, enrol, monkeypatch):
+def test_all_submissions_wait_for_a_node_at_once_and_not_in_turn(backend, new_pool, monkeypatch):
     said = []
-    pools = [enrol(SimpleNamespace(say=said.append)) for _ in range(3)]
+    pools = [new_pool(SimpleNamespace(say=said.append)) for _ in range(3)]
     backend.cluster.alive = False
     wait_until(lambda: not backend._registry.nodes)
     calls = [call(pool) for pool in pools]
     wait_until(lambda: said == ["No node with 1 core is left. Waiting for one."] * 3)
-    monkeypatch.setattr(ray_pool, "HOMELESS_SECONDS", 0)
+    monkeypatch.setattr(ray_pool, "NO_NODE_SECONDS", 0)
     for one in calls:
         with pytest.raises(GaitbenchError, match="No node with 1 core came back"):
             one.result(PATIENCE)
 
 
-def test_workers_that_die_together_as_they_start_are_replaced(backend, enrol):
-    backend.cluster.starts, pool = False, enrol()
+def test_workers_that_die_together_as_they_start_are_replaced(backend, new_pool):
+    backend.cluster.starts, pool = False, new_pool()
     calls = [call(pool) for _ in range(8)]
     wait_until(lambda: len(backend.cluster.actors) == 8)
     backend.cluster.starts = True
-    backend.soon(lambda: [actor.kill() for actor in backend.cluster.actors])
+    backend.call_soon(lambda: [actor.kill() for actor in backend.cluster.actors])
     assert [one.result(PATIENCE) for one in calls] == ["describe"] * 8
 
 
-def test_workers_that_never_start_fail_their_submission(backend, enrol, monkeypatch):
+def test_workers_that_never_start_fail_their_submission(backend, new_pool, monkeypatch):
     def start(*_):
         actor = Actor(starts=False)
         actor.kill()
         return actor
 
     monkeypatch.setattr(backend.cluster, "start", start)
-    monkeypatch.setattr(ray_pool, "FALSE_START_SECONDS", 0)
+    monkeypatch.setattr(ray_pool, "FAILED_START_SECONDS", 0)
     with pytest.raises(GaitbenchError, match="Ray can't start a worker: It died"):
-        call(enrol()).result(PATIENCE)
+        call(new_pool()).result(PATIENCE)
 
 
 def test_quick_refusals_from_a_node_not_yet_known_to_be_gone_fail_nothing(
-    backend, enrol, monkeypatch
+    backend, new_pool, monkeypatch
 ):
     def start(*_):
         backend.cluster.actors.append(actor := Actor(len(backend.cluster.actors) > refusals))
@@ -163,16 +163,16 @@ def test_quick_refusals_from_a_node_not_yet_known_to_be_gone_fail_nothing(
             actor.kill()
         return actor
 
-    refusals = 2 * ray_pool.MOST_FALSE_STARTS
+    refusals = 2 * ray_pool.MAX_FAILED_STARTS
     monkeypatch.setattr(backend.cluster, "start", start)
-    assert call(enrol()).result(PATIENCE) == "describe"
+    assert call(new_pool()).result(PATIENCE) == "describe"
 
 
-def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(backend, enrol, monkeypatch):
-    pool = enrol()
+def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(backend, new_pool, monkeypatch):
+    pool = new_pool()
     call(pool).result(PATIENCE)
     with monkeypatch.context() as patch:
-        patch.setattr(scheduler, "SPARE_SECONDS", 0)
+        patch.setattr(scheduler, "IDLE_SECONDS", 0)
         wait_until(lambda: backend.cluster.actors[0].killed)
     assert call(pool).result(PATIENCE) == "describe"
 
@@ -187,25 +187,25 @@ def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
         lengths=np.array([1] * 20 + [100]),
         blobs=[""] * 21,
         build=np.ndarray.tolist,
-        patience=lambda places: 1.0,
+        time_factor=lambda places: 1.0,
     )
     trial = inputs, np.arange(1)
     task = InferenceTask(
         None, inputs, np.arange(21), 4, options=(), trusted={"worker"}, trial=trial
     )
     batches = []
-    while share := task.take(WorkerSlot("worker")):
-        walks, size = share.arguments
-        if not share.check:
+    while call := task.take(WorkerSlot("worker")):
+        walks, size = call.arguments
+        if not call.check:
             batches += [walks[first : first + size] for first in range(0, len(walks), size)]
     assert batches == [[20], *np.arange(20).reshape(5, 4).tolist()]
 
 
 def test_each_worker_is_checked_at_the_end_and_a_lost_one_is_not_waited_for():
     inputs = SimpleNamespace(
-        lengths=np.ones(3, int), blobs=[""] * 3, build=list, patience=lambda places: 1.0
+        lengths=np.ones(3, int), blobs=[""] * 3, build=list, time_factor=lambda places: 1.0
     )
-    options = {"trusted": set("abc"), "trial": (inputs, np.arange(2)), "seconds_a_frame": 1.0}
+    options = {"trusted": set("abc"), "trial": (inputs, np.arange(2)), "seconds_per_frame": 1.0}
     task = InferenceTask(None, inputs, np.arange(3), 1, options=(), **options)
     assert [task.take(WorkerSlot(worker)).check for worker in "abcab"] == [
         *[""] * 3,
@@ -223,19 +223,19 @@ def test_a_checkpoint_whose_rewriting_has_just_begun_does_not_replace_the_last(
     node = Checkpoints(tmp_path / "node", lambda name, *rest: getattr(keeper, name)(*rest))
     file = Path(node.folder, "model.pt")
     file.write_text("first")
-    node.send(settled=True)
+    node.send(skip_open=True)
     file.write_text("second")
     # It is closed when it is looked at, and opened again straight afterwards.
     monkeypatch.setattr(node, "_written", lambda name: not file.write_text("thi"))
-    node.send(settled=True)
+    node.send(skip_open=True)
     assert (tmp_path / "driver" / "model.pt").read_text() == "first"
 
 
 def test_a_name_that_several_commands_are_running_is_cancelled_only_by_id():
-    journals = [RunLog(Observer()), RunLog(Observer())]
-    mine, theirs = (journal.open("gei", "", "").attempt.id for journal in journals)
-    for journal in journals:
-        journal.write()
+    logs = [RunLog(Observer()), RunLog(Observer())]
+    mine, theirs = (log.open("gei", "", "").attempt.id for log in logs)
+    for log in logs:
+        log.write()
     with pytest.raises(GaitbenchError, match=f"Several commands are running gei: .*{theirs}"):
         gaitbench.cancel("gei")
     assert gaitbench.cancel(mine) == [mine]
