@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..metrics.plugins.names import NOTE_START, plugin_name
 from .db.tables import Result
 
 SCORE_TOLERANCE = 1e-9
@@ -33,7 +34,8 @@ def same_outputs(first: Result, second: Result) -> bool:
     Intervals are left out, since they follow from the scores. Two different models may both be
     right on every probe, so the summaries of the outputs must agree too, where both have one.
     """
-    shared = first.metrics.keys() & second.metrics.keys()
+    # A plug-in's score may change for reasons of its own, which says nothing about the model.
+    shared = [name for name in first.metrics if name in second.metrics and not plugin_name(name)]
     values = [[result.metrics[name][0] for name in shared] for result in (first, second)]
     if not shared or not _close(*values):
         return False
@@ -43,7 +45,9 @@ def same_outputs(first: Result, second: Result) -> bool:
     if first.sums == second.sums:
         return True
     ours, theirs = open_arrays(first.sums), open_arrays(second.sums)
-    return all(_close(ours[name], theirs[name]) for name in ours if name in theirs)
+    return all(
+        _close(ours[name], theirs[name]) for name in shared if name in ours and name in theirs
+    )
 
 
 def same_statistics(first: Result, second: Result) -> bool:
@@ -52,10 +56,16 @@ def same_statistics(first: Result, second: Result) -> bool:
         return False
     if open_arrays(first.sums).keys() != open_arrays(second.sums).keys():
         return False
+    if _plugin_notes(first) != _plugin_notes(second):
+        return False
     if bool(first.draws) != bool(second.draws):
         return False
     figures = [[result.metrics[name] for name in first.metrics] for result in (first, second)]
     return _close(*figures, absolute=1e-6)
+
+
+def _plugin_notes(result: Result) -> list[str]:
+    return [note for note in result.notes if note.startswith(NOTE_START)]
 
 
 def distinct_runs(results: Sequence[Result]) -> list[Result]:

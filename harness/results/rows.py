@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from sqlmodel import Session, SQLModel, col, or_, select
 
 from ..hashing import fingerprint
+from . import revisions
 from .db.tables import Detail, Result, Submission
 from .entries import CURRENT
 from .equality import same_outputs, same_statistics
@@ -137,6 +138,12 @@ class BoardRows:
         With `rescore`, one that is there with other intervals gains a revision.
         """
         stored = row.results.get(run.result.seed)
+        if stored and rescore and (kept := revisions.kept_metrics(stored, run.result)):
+            tables = revisions.kept_tables(self._session.get_one(Detail, stored.id), kept)
+            run = ScoredRun(
+                copy_row(run.result, **revisions.result_changes(stored, run.result, kept)),
+                copy_row(run.detail, tables=run.detail.tables + tables),
+            )
         if stored and (not rescore or same_statistics(stored, run.result)):
             return stored
         result = copy_row(
