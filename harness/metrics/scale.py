@@ -9,8 +9,16 @@ FRACTION = "fraction"
 class Scale:
     """How to read a metric. Whoever adds a metric to a scorecard declares it.
 
-    A metric whose unit is "fraction" is shown as a percentage. Any other unit, such as "people"
-    or "seconds", is shown as it is. A `minimum` or `maximum` of None means that there is no limit.
+    Args:
+        unit: "fraction" is shown as a percentage. Any other unit, such as "people" or "seconds",
+            is shown as it is.
+        higher_is_better: The direction in which models are ranked.
+        minimum: The lowest possible value, or None for no limit.
+        maximum: The highest possible value, or None for no limit.
+
+    Example:
+        >>> Scale("switches", higher_is_better=False, maximum=None).clip(-2)
+        0.0
     """
 
     unit: str = FRACTION
@@ -20,6 +28,7 @@ class Scale:
 
     @property
     def is_fraction(self) -> bool:
+        """Whether the metric is shown as a percentage."""
         return self.unit == FRACTION
 
     def clip(self, value: float) -> float:

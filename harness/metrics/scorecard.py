@@ -1,4 +1,4 @@
-"""Everything that one protocol measured, in a form that needs no knowledge of its kind."""
+"""The scores of one model on one protocol, in a form that is the same for every kind."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,7 +38,19 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Chart:
-    """Named lines of `(x, y)` points."""
+    """A line chart that is stored with a result.
+
+    Args:
+        name: A short name, which is used for its file.
+        title: Its heading.
+        x_label: What the horizontal axis shows.
+        y_label: What the vertical axis shows.
+        lines: The `(x, y)` points of each named line.
+        log_x: Whether the horizontal axis is logarithmic.
+
+    Example:
+        >>> chart = Chart("cmc", "CMC", "rank", "identification rate", {"nm": [(1, 0.9), (2, 1.0)]})
+    """
 
     name: str
     title: str
@@ -50,13 +62,32 @@ class Chart:
 
 @dataclass
 class Scorecard:
-    """`headline` lists the metrics that a board shows, and it ranks by the first.
+    """The scores of one model on one protocol. A kind of protocol returns one.
 
-    Add a metric with `add`, `add_rate` or `add_bootstrap`, which record its `Scale`. Paired tests
-    use `sums` and `draws`. `sums` holds `[2, subjects]` for each metric that is a mean of trials:
-    each subject's weighted credit, and its weight. `draws` holds what `Bootstrap.stored` returns.
-    `outcomes` holds arrays with an entry for each probe: at least `probe` (its name), `set` and
-    `credit`.
+    Add a metric with `add_rate`, `add` or `gaitbench.extend.add_metric`, and show it with
+    `add_table`.
+
+    Args:
+        subjects: The names of the subjects. Intervals treat them as the sample.
+        headline: The metrics that a board shows. It ranks by the first.
+        metrics: Each metric's value and interval.
+        sums: For each mean of trials, `[2, subjects]`: each subject's weighted sum, and its
+            weight. Paired tests use them.
+        outcomes: Arrays with an entry for each probe: at least `probe` (its name), `set` and
+            `credit` (from 0 for wrong to 1 for right).
+        tables: The tables that the terminal, the leaderboard and exports show.
+        matrices: Rates by two labels, such as a confusion matrix.
+        charts: Curves, such as the CMC.
+        notes: Sentences that are shown beside the scores, such as what was left out.
+        scales: Each metric's unit and direction.
+        draws: For each resampled metric, the draws that paired tests use.
+        trials: What was measured in each probe set. Plug-in metrics are computed from these.
+
+    Example:
+        >>> card = Scorecard(["ann", "bob"], headline=["hits"])
+        >>> card.add_rate("hits", np.array([1, 0, 1, 1]), np.ones(4), np.array([0, 0, 1, 1]))
+        >>> card.metrics["hits"].value
+        0.75
     """
 
     subjects: list[str]
@@ -73,18 +104,38 @@ class Scorecard:
     trials: dict[str, Trials] = field(default_factory=dict, repr=False, compare=False)
 
     def add(self, name: str, estimate: Estimate, scale: Scale) -> None:
-        """Add a metric that has no paired test."""
+        """Add a metric that has no paired test.
+
+        Args:
+            name: The metric's name, from `metric_name`.
+            estimate: Its value and interval.
+            scale: Its unit and direction.
+        """
         self.metrics[name], self.scales[name] = estimate, scale
 
     def add_bootstrap(self, name: str, bootstrap: Bootstrap, scale: Scale = RATE) -> None:
-        """Add a resampled metric. Every model on a board must be resampled over the same units."""
+        """Add a resampled metric. Every model on a board must be resampled over the same units.
+
+        Args:
+            name: The metric's name, from `metric_name`.
+            bootstrap: Its value in the data, and in each resampling.
+            scale: Its unit and direction.
+        """
         self.add(name, bootstrap.estimate(scale), scale)
         self.draws[name] = bootstrap.stored()
 
     def add_rate(
         self, name: str, credit: Floats, weights: Floats, subjects: Ints, scale: Scale = RATE
     ) -> None:
-        """Add the weighted mean of `[probes, ...]` trials, unless none has any weight."""
+        """Add the weighted mean of some trials, with an interval and a paired test.
+
+        Args:
+            name: The metric's name, from `metric_name`.
+            credit: Each trial's result from 0 to 1, as `[probes]` or `[probes, galleries]`.
+            weights: Each trial's weight. If all are 0, nothing is added.
+            subjects: Each probe's subject, as an index in the card's `subjects`.
+            scale: The metric's direction. By default, higher is better.
+        """
         weights = np.broadcast_to(weights, credit.shape).reshape(len(subjects), -1)
         if not weights.any():
             return
@@ -97,12 +148,24 @@ class Scorecard:
         self.sums[name] = np.stack([sums, totals]) / totals.sum()
 
     def add_loss(self, name: str, easier: str, harder: str) -> None:
-        """Add one of the card's rates minus another, paired by subject."""
+        """Add one of the card's rates minus another, paired by subject.
+
+        Args:
+            name: The new metric's name.
+            easier: The name of the rate in the easier test.
+            harder: The name of the rate in the harder test.
+        """
         first, second = (Paired.from_sums(self.sums[side][None]) for side in (easier, harder))
         self.add(name, difference(first, second).estimate, RATE_LOST)
 
     def add_table(self, title: str, columns: list[str], rows: dict[str, list[str]]) -> None:
-        """Add a table, less the rows and columns in which nothing was measured."""
+        """Add a table, without the rows and columns in which nothing was measured.
+
+        Args:
+            title: Its heading.
+            columns: The headings of its columns.
+            rows: Each row's label, with the name of a metric for each column.
+        """
         rows = {label: row for label, row in rows.items() if self.metrics.keys() & set(row)}
         kept = [i for i in range(len(columns)) if any(r[i] in self.metrics for r in rows.values())]
         if kept:
@@ -111,7 +174,15 @@ class Scorecard:
 
 
 def metric_name(*pieces: str) -> str:
-    """Join the pieces that aren't empty into a name that MLflow accepts."""
+    """Join the pieces that aren't empty into a name that MLflow accepts.
+
+    Args:
+        *pieces: The metric, and then labels such as its probe set.
+
+    Example:
+        >>> metric_name("rank1", "", "nm")
+        'rank1/nm'
+    """
     kept = ("".join(map(_accepted, piece)) for piece in pieces if piece)
     return "/".join(piece if piece.strip(".") else "_" * len(piece) for piece in kept)
 

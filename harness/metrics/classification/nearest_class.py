@@ -1,4 +1,4 @@
-"""Embeddings as a classifier, by nearest neighbour."""
+"""Classifying embeddings by their nearest neighbour."""
 
 from contextlib import suppress
 
@@ -52,7 +52,7 @@ def class_scores(
 
 
 def _class_distances(block: DistanceBlock, starts: Ints) -> Floats:
-    """Return the distance to the nearest walk of each class, whose walks follow its start."""
+    """Return the distance to each class's nearest walk. `starts` has each class's first column."""
     estimates, values = block.estimates, block.impostors
     if (slack := estimates.gallery_slack) is None:
         return np.minimum.reduceat(values, starts, axis=1).astype(float) * estimates.unit

@@ -1,4 +1,4 @@
-"""The figures that classification papers report."""
+"""Precision, recall, F1 and the confusion matrix of a classifier."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _CURVE_POINTS = 101
 
 
 def votes(scores: Floats) -> Floats:
-    """Return `[samples, classes]` shares of each sample's prediction. A tie is shared out."""
+    """Return `[samples, classes]`: 1 for each sample's best class. Tied classes share the 1."""
     best = scores == scores.max(axis=1, keepdims=True)
     shares: Floats = best / best.sum(axis=1, keepdims=True)
     return shares
@@ -60,7 +60,7 @@ def macro_metrics(hits: Floats, actual: Floats, predicted: Floats) -> dict[str, 
 
 
 def macro_estimates(shares: Floats, truth: Ints, subjects: Ints) -> dict[str, Estimate]:
-    """Return the macro figures, each with a seeded bootstrap interval over subjects."""
+    """Return the means over classes, each with a seeded bootstrap interval over subjects."""
     _, subjects = np.unique(subjects, return_inverse=True)
     count = int(subjects.max()) + 1
     totals = np.zeros((3, count, shares.shape[1]))

@@ -1,4 +1,4 @@
-"""How well people are found: average precision of boxes and masks, and counts."""
+"""The scorecard of detection: average precision of boxes and masks, and errors in counts."""
 
 from collections.abc import Callable
 
@@ -62,7 +62,7 @@ def score_segmentation(
 def coco_metrics(
     items: pd.DataFrame, truth: pd.DataFrame, predictions: pd.DataFrame, kind: str
 ) -> dict[str, float]:
-    """Return COCO's figures for "box" or "mask" with no intervals, which is far quicker."""
+    """Return COCO's metrics for "box" or "mask" with no intervals, which is much faster."""
     tables = _in_images(items, AnnotatedFrames(items), truth, predictions)
     return {
         f"{kind}/{name}": value for name, value in CocoEvaluation(*tables, kind).values().items()
@@ -72,6 +72,7 @@ def coco_metrics(
 def _in_images(
     items: pd.DataFrame, frames: AnnotatedFrames, truth: pd.DataFrame, predictions: pd.DataFrame
 ) -> tuple[Ints, pd.DataFrame, pd.DataFrame]:
+    """Return each annotated frame's size, and both tables with only those frames."""
     truth = frames.keep(truth[truth["label"] != annotations.IGNORED])
     if truth["crowd"].all():
         raise GaitbenchError(
@@ -83,7 +84,10 @@ def _in_images(
 
 
 def _units(items: pd.DataFrame, frames: AnnotatedFrames) -> tuple[list[str], Ints]:
-    """Return the sampling units' names, and each image's unit. A clip's frames are too alike."""
+    """Return the names of the units that are resampled, and each image's unit.
+
+    The frames of a clip are too alike to be units. With few clips, each is cut into parts.
+    """
     names = [str(name) for name in items["name"]]
     if len(items) >= FEWEST_SUBJECTS:
         return names, frames.position
@@ -104,6 +108,7 @@ def _units(items: pd.DataFrame, frames: AnnotatedFrames) -> tuple[list[str], Int
 def _kinds(
     truth: pd.DataFrame, predictions: pd.DataFrame, note: Callable[[str], None]
 ) -> list[str]:
+    """Return what can be scored: "box", and "mask" too if every instance has one."""
     kinds = ["mask", "box"]
     for side, rows in (("true instances", truth), ("predictions", predictions)):
         if lacking := int(rows["mask"].isna().sum()):

@@ -1,4 +1,4 @@
-"""COCO's twelve figures through hotcoco."""
+"""COCO's twelve metrics, computed by hotcoco."""
 
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ MAX_DETECTIONS = (1, 10, 100)
 
 
 class CocoMetric(NamedTuple):
-    """AP or AR, for one of `SIZES`, over some of `THRESHOLDS`, with `most` predictions an image."""
+    """One of COCO's metrics: AP or AR, for one of `SIZES`, over some of `THRESHOLDS`."""
 
     is_precision: bool
     size: str = "all"
@@ -77,7 +77,7 @@ class CocoEvaluation:
         return {name: float(value) for name, value in named if value >= 0}
 
     def curve(self, metric: str) -> list[tuple[float, float]]:
-        """Return the (recall, precision) points under an AP figure, as a mean over labels."""
+        """Return the (recall, precision) points of an AP metric, as a mean over labels."""
         totals = self._run.eval
         assert totals is not None
         precision: Floats = np.asarray(totals["precision"])[

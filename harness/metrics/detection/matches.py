@@ -27,7 +27,7 @@ class RankedDetections:
     image: Ints
     place: Ints  # among its image's predictions of this label
     hit: Bools  # [thresholds, predictions]
-    wrong: Bools  # One that is neither lies on a crowd, or is of another size.
+    wrong: Bools  # Neither is true for a prediction on a crowd, or of another size.
 
 
 class Overlaps:
@@ -77,7 +77,7 @@ class Overlaps:
         # Each prediction's choices in order: wanted truth first, then by IoU, then the later one.
         close = close[np.lexsort((-true[close], -iou[close], ~wanted[true[close]], row[close]))]
         match = np.full((len(THRESHOLDS), len(self.predictions)), -1)
-        _take_in_turn(row[close], true[close], iou[close], self._crowd, THRESHOLDS, match)
+        _match_greedily(row[close], true[close], iou[close], self._crowd, THRESHOLDS, match)
         counted = self.predictions["area"].between(*SIZES[size]).to_numpy()
         wrong = (match < 0) & counted & (self._place < MAX_DETECTIONS[-1])
         return self._by_label(wanted, (match >= 0) & wanted[match], wrong)
@@ -85,9 +85,9 @@ class Overlaps:
     def _by_label(self, wanted: Bools, hit: Bools, wrong: Bools) -> list[RankedDetections]:
         true_labels, labels = self._labels
         true_images, images = (t["image"].to_numpy() for t in (self._truth, self.predictions))
-        telling, rankings = (hit | wrong).any(axis=0), []
+        counted, rankings = (hit | wrong).any(axis=0), []
         for label in np.unique(true_labels[wanted]):
-            own = np.flatnonzero(telling & (labels == label))
+            own = np.flatnonzero(counted & (labels == label))
             flags = (np.ascontiguousarray(each[:, own]) for each in (hit, wrong))
             truth = true_images[wanted & (true_labels == label)]
             rankings.append(RankedDetections(truth, images[own], self._place[own], *flags))
@@ -107,7 +107,7 @@ def _regions(sizes: Ints, rows: pd.DataFrame, kind: str) -> _Regions:
 def _pairs(
     cells: Ints, true_cells: Ints, regions: tuple[_Regions, _Regions], crowd: Bools
 ) -> tuple[Ints, Ints, Floats]:
-    """Return the prediction, the truth and the IoU of every pair that shares a cell."""
+    """Return the prediction, the truth and the IoU of every pair in one image with one label."""
     order, true_order = np.argsort(cells, kind="stable"), np.argsort(true_cells, kind="stable")
     shared = np.intersect1d(cells, true_cells)
     spans = [
@@ -129,7 +129,7 @@ def _pairs(
 
 
 @compiled
-def _take_in_turn(
+def _match_greedily(
     row: Ints, true: Ints, iou: Floats, crowd: Bools, thresholds: Floats, match: Ints
 ) -> None:
     """Give each prediction its first choice that is free and overlaps enough."""

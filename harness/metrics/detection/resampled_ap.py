@@ -1,4 +1,4 @@
-"""AP and AR again for each resampling of the images, from the matches that were made once."""
+"""The bootstrap of AP and AR. Predictions are matched once, and then the images are resampled."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,10 @@ def bootstrap(
 
 
 class ImageResamples:
-    """`counts` is `[units, draws]`, and `unit` gives each image's."""
+    """Resamplings of the images, by units such as clips.
+
+    `counts` is `[units, draws]`: how often each unit is drawn. `unit` has each image's unit.
+    """
 
     def __init__(self, counts: Floats, unit: Ints) -> None:
         self.counts, self.unit = counts, unit
@@ -51,6 +54,7 @@ class ImageResamples:
         return draws
 
     def units_with_truth(self, rankings: Sequence[RankedDetections]) -> int:
+        """Count the units that have anything to find."""
         return len(np.unique(self.unit[np.concatenate([r.truth for r in rankings])]))
 
     def sweep(

@@ -1,4 +1,4 @@
-"""Which products and rulers a job uses, and on how many threads."""
+"""Choosing how distances are estimated (int8, float32, float64 or a GPU), and the threads."""
 
 import os
 import sys
@@ -23,14 +23,15 @@ Result = TypeVar("Result")
 # Multiplications in one match. Below this, importing torch and Numba costs more than they save.
 LARGE = 5 * 10**10
 _INT8_CHANNELS = range(64, 2**31 // 127**2)  # Worth the rounding, and safe in int32.
-_FLOAT32_CHANNELS = range(2**16)  # Beyond this its bound decides little.
+_FLOAT32_CHANNELS = range(2**16)  # With more channels, its error bound is too wide to help.
 _WORKING_BYTES = 800 * 2**20
 
 
 class DistanceBackend:
-    """A ladder of products for one gallery, from the quickest to the finest, and its rulers.
+    """The ways to compute distances to one gallery, from the fastest to the most precise.
 
-    A `fine` one leaves out int8.
+    Matrix products estimate all distances. `refiners` then measure the single pairs that the
+    estimates can't order. With `fine`, int8 is not used.
     """
 
     def __init__(
@@ -67,7 +68,7 @@ class DistanceBackend:
         self._lock = threading.Lock()
 
     def products(self) -> Iterator[tuple[Product[Any], bool]]:
-        """Yield each product, made when first needed, and whether it is the finest."""
+        """Yield each product, made when first needed, and whether it is the most precise."""
         for index, make in enumerate(self._makers):
             with self._lock:
                 if index == len(self._made):
@@ -100,7 +101,7 @@ def _gpu() -> str | None:
 
 
 def _true_float32() -> bool:
-    """Say whether CUDA's float32 is still whole: TF32 keeps 10 bits, and would break the bound."""
+    """Tell whether CUDA uses full float32. TF32 keeps 10 bits, and would break the bound."""
     import torch
 
     return torch.backends.cuda.matmul.fp32_precision in ("none", "ieee")
@@ -121,10 +122,10 @@ def _compiled_distance(distance: Distance) -> PairDistance:
 def in_parallel(
     work: Callable[[slice], Result], blocks: Sequence[slice], size: int, most: int | None = None
 ) -> Iterator[Result]:
-    """Yield each block's result in order. A block at work takes about `size` bytes.
+    """Run `work` on each block in threads, and yield the results in order.
 
-    Whole blocks go to threads, as the passes after a product need the cores as much as it does.
-    `most` limits the cores.
+    One block needs about `size` bytes, and `most` limits the cores. A thread takes a whole block,
+    since the steps after a matrix product need the cores as much as the product does.
     """
     cores = min(_cores(), most or sys.maxsize)
     workers = max(1, min(cores, len(blocks), _WORKING_BYTES // max(size, 1)))

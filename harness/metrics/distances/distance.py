@@ -1,4 +1,4 @@
-"""The definition of distance. Every faster figure is only a bound on this one."""
+"""The exact definition of distance. Faster methods only give bounds on it."""
 
 import numpy as np
 import xxhash

@@ -1,4 +1,4 @@
-"""A block of probes against a gallery: bounds on every distance, narrowed where they must be."""
+"""Bounds on the distances from a block of probes to a gallery, narrowed only where needed."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from .float_products import DistanceEstimates
 
 
 class TooCoarseError(Exception):
-    """The estimates leave so much undecided that a finer product is the cheaper way on."""
+    """The estimates leave so many pairs unordered that a more precise product is faster."""
 
 
 @dataclass(frozen=True)
 class PairDistance:
-    """Measures listed pairs of rows, to within `absolute + relative * distance`."""
+    """A function that measures listed pairs of rows, to within `absolute + relative * distance`."""
 
     measure: Callable[[Ints, Ints], Floats]
     relative: float = 0.0
@@ -24,7 +24,10 @@ class PairDistance:
 
 @dataclass(frozen=True)
 class BoundedPairs:
-    """Places in a block, each with bounds on its distance and the number of rulers used on it."""
+    """Pairs of a probe and a gallery walk in one block, with bounds on their distances.
+
+    `measured` counts the refiners that each pair has been through.
+    """
 
     probe: Ints
     walk: Ints
@@ -43,10 +46,11 @@ def places(mask: Bools) -> tuple[Ints, Ints]:
 
 
 class DistanceBlock:
-    """Estimates split into true matches, which are listed, and impostors, which stay a matrix.
+    """The estimated distances from some probes to a gallery.
 
-    `rulers` run from the quickest to the exact one. A block that asks them for over `budget`
-    undecided pairs raises `TooCoarseError`; without a budget, there is no finer product.
+    True matches are kept as a list, and impostors as a matrix. `refiners` run from the fastest to
+    the exact one. A block that must refine more than `budget` pairs raises `TooCoarseError`. The
+    most precise product has no budget.
     """
 
     def __init__(
@@ -70,7 +74,7 @@ class DistanceBlock:
             self.tighten(self.true)
 
     def pairs(self, probe: Ints, walk: Ints) -> BoundedPairs:
-        """Return these places with the bounds that their estimates give."""
+        """Return these pairs with the bounds that their estimates give."""
         estimates = self.estimates
         value, slack = (
             estimates.values[probe, walk].astype(np.float64),
@@ -83,7 +87,7 @@ class DistanceBlock:
         return BoundedPairs(probe, walk, low, high, np.zeros(len(probe), np.int8))
 
     def true_distances(self) -> Floats:
-        """Return the true matches' distances: from the quick ruler, or else as estimated."""
+        """Return the true matches' distances: from the fast refiner, or else as estimated."""
         if len(self.refiners) > 1:
             return self.measure(self.true.probe, self.true.walk)
         return self._true_values * self.estimates.unit
@@ -109,7 +113,7 @@ class DistanceBlock:
         return self.pairs(*places(floor <= limit[:, None]))
 
     def measure(self, probe: Ints, walk: Ints, level: int = 0) -> Floats:
-        """Return the distances at these places, by default from the quickest ruler."""
+        """Return the distances of these pairs, by default from the fastest refiner."""
         # In gallery order each walk is fetched from memory once, while the probes stay cached.
         order = np.argsort(walk)
         left, right = self.probe_rows[probe[order]], self.gallery_rows[walk[order]]
@@ -118,12 +122,12 @@ class DistanceBlock:
         return distances
 
     def tighten(self, pairs: BoundedPairs) -> None:
-        """Narrow all these bounds, if there is a ruler quick enough to use without need."""
+        """Narrow all these bounds, if there is a refiner that is faster than the exact one."""
         if len(self.refiners) > 1:
             self._narrow(pairs, np.flatnonzero((pairs.low < np.inf) & (pairs.measured == 0)), 0)
 
     def refine(self, pairs: BoundedPairs, undecided: Bools, level: int) -> None:
-        """Narrow the bounds of the `undecided` pairs with a ruler."""
+        """Narrow the bounds of the `undecided` pairs with the refiner at `level`."""
         chosen = np.flatnonzero(undecided & (pairs.measured <= level))
         if self.budget is not None and level == 0:
             self.budget -= len(chosen)

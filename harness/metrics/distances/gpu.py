@@ -1,4 +1,4 @@
-"""The float products on a GPU, in few and large steps. The bounds are the same."""
+"""The float products on a GPU, in a few large steps, with the same error bounds."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,7 +16,7 @@ _PIECE = 256  # Rows that are sent at once.
 
 
 class GpuProduct(FloatProduct):
-    """Models may have filled the GPU's memory. Then the processor takes over."""
+    """Products on a GPU. If models have filled its memory, the CPU is used instead."""
 
     def __init__(
         self, distance: Distance, gallery: Ints, dtype: type[np.floating[Any]], device: str
@@ -24,7 +24,7 @@ class GpuProduct(FloatProduct):
         super().__init__(distance, gallery, dtype)
         self._device, self._type = torch.device(device), getattr(torch, dtype.__name__)
         self._pinned = self._device.type == "cuda"
-        self._instead: FloatProduct | None = None
+        self._on_cpu: FloatProduct | None = None
 
     @property
     def tile_walks(self) -> int:
@@ -32,19 +32,21 @@ class GpuProduct(FloatProduct):
         return -(-_TILE_VALUES // max(self.distance.size, self.distance.parts * _PIECE))
 
     def estimate(self, probes: Ints) -> DistanceEstimates | None:
-        if self._instead is None:
+        if self._on_cpu is None:
             try:
                 return super().estimate(probes)
-            except RuntimeError:  # The allocator, cuBLAS and the driver each have their own sort.
-                self._instead = FloatProduct(self.distance, self.gallery, self.dtype)
-        return self._instead.estimate(probes)
+            except (
+                RuntimeError
+            ):  # The allocator, cuBLAS and the driver each raise their own subclass.
+                self._on_cpu = FloatProduct(self.distance, self.gallery, self.dtype)
+        return self._on_cpu.estimate(probes)
 
     def centred(self, rows: Ints) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        centre = self._sent(self._centre)
+        centre = self._to_device(self._centre)
         for span in spans(len(rows), _PIECE):
             points, extra = self.distance.points(rows[span])
-            moved = (self._sent(points) - centre) * self._scale
-            yield span, moved.to(self._type), self._sent(extra * self._scale**2)
+            moved = (self._to_device(points) - centre) * self._scale
+            yield span, moved.to(self._type), self._to_device(extra * self._scale**2)
 
     def _empty(self, *shape: int) -> Tensor:
         return torch.empty(shape, dtype=self._type, device=self._device)
@@ -59,7 +61,7 @@ class GpuProduct(FloatProduct):
         del squares  # Before the wait, so that other threads' tiles reuse its memory.
         return total, self._as_array(least)
 
-    def _sent(self, array: Floats) -> Tensor:
+    def _to_device(self, array: Floats) -> Tensor:
         tensor = torch.from_numpy(array)
         return (tensor.pin_memory() if self._pinned else tensor).to(self._device, non_blocking=True)
 

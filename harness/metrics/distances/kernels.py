@@ -13,6 +13,7 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 def compiled(loop: Loop) -> Loop:
     # Sums may be reordered, so that they vectorise: the bounds hold for any order.
+    """Compile a function with Numba, and cache it on disk if that is possible."""
     options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc"}, "error_model": "numpy"}
     try:
         return cast(Loop, numba.njit(cache=True, **options)(loop))

@@ -1,4 +1,7 @@
-"""What a probe earns from the places of its true matches, when ties are broken at random."""
+"""CMC, average precision and INP, from the ranks of true matches.
+
+Walks at the same distance are tied. Each score is the mean over all orders of the tied walks.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,9 +13,10 @@ from ...arrays import Bools, Floats, Ints
 
 
 class Ties(NamedTuple):
-    """Groups of true matches that share a place, ordered by probe and then from the nearest.
+    """Groups of true matches that share a rank, ordered by probe and then from the nearest.
 
-    A group of `true` matches has `ahead` impostors nearer than it, and `tied` level with it.
+    A group of `true` matches has `ahead` impostors that are nearer, and `tied` impostors at the
+    same distance.
     """
 
     probe: Ints

@@ -6,7 +6,7 @@ from ...arrays import Bools, Ints
 
 
 class Labels:
-    """The subjects, and perhaps the cameras, of every row, indexed for one gallery."""
+    """The subject and camera of every row, with an index of one gallery by subject."""
 
     def __init__(self, gallery: Ints, subjects: Ints, cameras: Ints | None) -> None:
         self._gallery, self._subjects, self._cameras = gallery, subjects, cameras
@@ -14,7 +14,7 @@ class Labels:
         self._sorted = subjects[gallery[self._order]]
 
     def same_subject(self, probes: Ints) -> tuple[Ints, Ints, Bools]:
-        """Return the (probe, walk) places that share a subject, and those the cameras keep."""
+        """Return the (probe, walk) pairs of one subject, and which pass the camera filter."""
         start = np.searchsorted(self._sorted, self._subjects[probes], "left")
         counts = np.searchsorted(self._sorted, self._subjects[probes], "right") - start
         probe = np.repeat(np.arange(len(probes)), counts)

@@ -27,7 +27,7 @@ _BYTES_A_PAIR = 24  # Its estimate, a sorted or shifted copy, and masks.
 
 @dataclass(frozen=True)
 class Matches:
-    """What each probe earned. Ties get their expected credit, and a probe not enrolled gets 0."""
+    """Each probe's scores in one gallery. A probe with no true match scores 0."""
 
     enrolled: Bools  # The gallery holds a true match.
     cmc: Floats  # [probes, max_rank]
@@ -65,7 +65,8 @@ class EmbeddingSpace:
         """Rank the gallery for each probe. `subjects` and `cameras` are codes for every row.
 
         With `cameras`, walks that share the probe's subject and camera are dropped. `retrieval`
-        adds AP and INP. `tally`, from `Tally.of`, collects verification and open-set scores.
+        ranks all true matches, which AP and INP need. `collector`, from `ScoreCollector.of`,
+        collects the distances for verification and open-set scores.
         """
         probes, gallery = np.asarray(probe_rows, np.int64), np.asarray(gallery_rows, np.int64)
         if collector is not None:
@@ -96,9 +97,9 @@ class EmbeddingSpace:
     def _backend(
         self, probes: Ints, gallery: Ints, labels: Labels, retrieval: bool
     ) -> DistanceBackend:
-        """Retrieval places every true match, which int8 can do only where most of them rank early.
+        """Choose the backend. For retrieval, int8 is fast only if most true matches rank early.
 
-        A few probes find that out, if the match is long enough to repay importing torch.
+        A few probes test that, if the match is long enough to be worth importing torch.
         """
         job = self._distance, gallery, len(probes), self._device
         long = len(probes) * len(gallery) * self._distance.size >= 10 * backends.LARGE
@@ -118,8 +119,9 @@ def match_distances(
     *,
     max_rank: int = 20,
     cameras: tuple[Ints, Ints] | None = None,
+    collector: MatchCollector | None = None,
 ) -> Matches:
-    """Score a ready [probes, gallery] matrix as `Space.match` would, with retrieval.
+    """Score a given `[probes, gallery]` matrix as `EmbeddingSpace.match` does with retrieval.
 
     `cameras` holds the probes' and the gallery's. `nearest` gives columns.
     """
@@ -137,10 +139,11 @@ def match_distances(
             raise GaitbenchError("A distance is a NaN or an infinity. Give finite distances.")
         estimates, rows = DistanceEstimates(values, np.zeros(len(values))), (probes[span], gallery)
         block = DistanceBlock(estimates, rows, labels.same_subject(probes[span]), refiners)
-        return _score(block, max_rank, True, None, subjects)[0], []
+        matches, listed = _score(block, max_rank, True, collector, subjects)
+        return matches, collector.collect(block, listed, span, subjects) if collector else []
 
     size = max(1, 2**21 // walks)
-    return _join(in_parallel(score, spans(count, size), size * walks * _BYTES_A_PAIR), None)
+    return _join(in_parallel(score, spans(count, size), size * walks * _BYTES_A_PAIR), collector)
 
 
 def _score(

@@ -19,9 +19,9 @@ _BYTES_A_PAIR = 48  # More than a match takes, since a collapsed model has every
 
 
 class Nearest(NamedTuple):
-    """Places in a gallery, from the nearest on, and how many walks are nearer than each.
+    """One probe's nearest gallery walks in order, and how many walks are nearer than each.
 
-    It holds the number asked for and all that tie with the last. A tie is in the gallery's order.
+    It holds the number asked for, and all that tie with the last. Ties are in the gallery's order.
     """
 
     walks: list[int]
@@ -49,7 +49,7 @@ def nearest(distance: Distance, probes: Ints, gallery: Ints, count: int) -> Iter
 
 
 def nearest_given(distances: Floats, count: int) -> Iterator[Nearest]:
-    """Do as `nearest` does, with a ready `[probes, gallery]` matrix."""
+    """Yield the `count` nearest columns of each row of a given `[probes, gallery]` matrix."""
     count = min(count, distances.shape[1])
     for span in spans(len(distances), _BLOCK_PROBES):
         values = distances[span]

@@ -16,12 +16,16 @@ Distances = Callable[[Floats, Floats], Floats]
 
 
 class PrecomputedSpace:
-    """Answers as a `Space` does, but counts nothing for verification."""
+    """Embeddings that are compared by a given function.
+
+    It has the same `match` as `EmbeddingSpace`, but collects nothing for verification.
+    """
 
     def __init__(self, embeddings: Floats, distances: Distances) -> None:
         self._embeddings, self._distances = embeddings, distances
 
     def between(self, probes: Ints, gallery: Ints) -> Floats:
+        """Return the `[probes, gallery]` distances between some rows."""
         if len(probes) * len(gallery) > MOST_PAIRS:
             raise GaitbenchError(
                 f"Own distances are held whole, and {len(probes):,} probes by {len(gallery):,} "

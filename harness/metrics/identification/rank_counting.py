@@ -1,4 +1,4 @@
-"""Ranks by counting the impostors ahead, measuring only the pairs that bounds can't order."""
+"""Exact ranks, by counting nearer impostors. Only pairs that bounds can't order are measured."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -27,7 +27,7 @@ def shortlist(block: DistanceBlock, max_rank: int, present: Bools | None) -> Sho
     """List the pairs that decide the first `max_rank` ranks, and the nearest `present` walk."""
     best_low = block.least(block.true.probe, block.true.low)
     best_high = block.least(block.true.probe, block.true.high)
-    ceiling = _leader(block, present)
+    ceiling = _nearest_impostor(block, present)
     ranked = np.isfinite(best_high) & ~_outranked(block, best_low, ceiling, max_rank)
     staying = slice(None) if present is None else present[block.true.walk]
     ceiling = np.minimum(ceiling, block.least(block.true.probe[staying], block.true.high[staying]))
@@ -35,7 +35,7 @@ def shortlist(block: DistanceBlock, max_rank: int, present: Bools | None) -> Sho
     return Shortlist(pairs, np.arange(len(pairs.probe)) < len(block.true.probe), ceiling, ranked)
 
 
-def _leader(block: DistanceBlock, present: Bools | None) -> Floats:
+def _nearest_impostor(block: DistanceBlock, present: Bools | None) -> Floats:
     """Return an upper bound on the distance to each probe's nearest `present` impostor."""
     walk = block.impostors.argmin(axis=1)
     if present is not None:
@@ -76,13 +76,13 @@ def nearest(block: DistanceBlock, listed: Shortlist, present: Bools | None = Non
     for level in range(len(block.refiners) + 1):
         leading &= pairs.low <= block.least(pairs.probe[leading], pairs.high[leading])[pairs.probe]
         if level < len(block.refiners):
-            rivalled = block.count(pairs.probe[leading]) > 1
-            block.refine(pairs, leading & rivalled[pairs.probe], level)
+            contested = block.count(pairs.probe[leading]) > 1
+            block.refine(pairs, leading & contested[pairs.probe], level)
     return leading
 
 
 def first_matches(block: DistanceBlock, listed: Shortlist) -> Ties:
-    """Place the nearest true match of each ranked probe."""
+    """Rank the nearest true match of each probe in `listed.ranked`."""
     pairs, true = listed.pairs, listed.true
     for level in range(len(block.refiners) + 1):
         low = block.least(pairs.probe[true], pairs.low[true])[pairs.probe]
@@ -98,7 +98,7 @@ def first_matches(block: DistanceBlock, listed: Shortlist) -> Ties:
 
 
 def all_matches(block: DistanceBlock) -> Ties:
-    """Place every true match."""
+    """Rank every true match."""
     true = block.true
     block.tighten(true)
     least, greatest, ordered = _windows(block)
@@ -108,20 +108,20 @@ def all_matches(block: DistanceBlock) -> Ties:
     for span in spans(len(unsure), block.size):
         match = unsure[span]
         owner, walk = _between(block.impostors, true.probe[match], least[match], greatest[match])
-        nearer, tied[match] = _settle(block, match, owner, walk)
+        nearer, tied[match] = _count_nearer(block, match, owner, walk)
         ahead[match] += nearer
     return Ties.of_matches(true.probe, ahead, tied)
 
 
 def crowding(block: DistanceBlock) -> float:
-    """Return the share of a block that placing every true match might have to measure."""
+    """Return the share of a block's pairs that `all_matches` might have to measure."""
     least, greatest, ordered = _windows(block)
     first, last = (_count_below(ordered, block.true.probe, end) for end in (least, greatest))
     return float((last - first).sum() / block.impostors.size)
 
 
 def _windows(block: DistanceBlock) -> tuple[Floats, Floats, Floats]:
-    """Return the range of estimates that each true match may rival, and the sorted impostors."""
+    """Return the estimates that may tie with each true match, and the sorted impostors."""
     true, slack = block.true, block.estimates.gallery_slack
     least, greatest = block.window(true.probe, true.low, true.high)
     if slack is not None:
@@ -172,8 +172,8 @@ def _count_below(ordered: Floats, row: Ints, limit: Floats) -> Ints:
     return count
 
 
-def _settle(block: DistanceBlock, match: Ints, owner: Ints, walk: Ints) -> tuple[Ints, Ints]:
-    """Count the listed walks that are nearer than, and level with, their true `match[owner]`."""
+def _count_nearer(block: DistanceBlock, match: Ints, owner: Ints, walk: Ints) -> tuple[Ints, Ints]:
+    """Count the listed walks that are nearer than, and tied with, the true `match[owner]`."""
     true, rival = block.true, match[owner]
     pairs = block.pairs(true.probe[rival], walk)
     for level in range(len(block.refiners) + 1):

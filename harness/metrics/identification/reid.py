@@ -27,7 +27,10 @@ def market(
     cameras: tuple[ArrayLike, ArrayLike] | None = None,
     max_rank: int = 20,
 ) -> Matches:
-    """Rank the gallery, less what shares a query's subject and camera (queries' come first)."""
+    """Rank the gallery by Market-1501's rule: without items of the query's subject and camera.
+
+    `cameras` holds the queries' cameras, and then the gallery's.
+    """
     subjects = _codes(query_subjects, gallery_subjects)
     coded = None if cameras is None else _codes(*cameras)
     return match_distances(distances, *subjects, max_rank=max_rank, cameras=coded)
@@ -41,9 +44,9 @@ def single_shot(
     cameras: tuple[ArrayLike, ArrayLike] | None = None,
     max_rank: int = 20,
 ) -> Matches:
-    """As `market`, but the CMC is the exact mean over all draws of one gallery item a subject.
+    """Score as `market` does, but with the CMC of galleries that hold one item for each subject.
 
-    AP is over the whole gallery, as in torchreid.
+    It is the exact mean over all such galleries. AP is over the whole gallery, as in torchreid.
     """
     from .reid_single_shot import expected_cmc  # Every run imports this module, but few need Numba.
 

@@ -10,9 +10,9 @@ from ..distances.kernels import compiled
 
 
 def expected_cmc(true: Floats, others: Floats, subjects: Ints, max_rank: int) -> Floats:
-    """Take the distances to the true matches, and those to other subjects' items with their codes.
+    """Return the CMC, from the distances to the `true` matches and to `others` of some `subjects`.
 
-    Given the true item, each other subject comes ahead of it by its own chance, independently.
+    Once the true item is drawn, each other subject is nearer by its own independent chance.
     """
     levels, copies = np.unique(true, return_counts=True)
     sizes = np.maximum(np.bincount(subjects), 1)
@@ -27,14 +27,14 @@ def expected_cmc(true: Floats, others: Floats, subjects: Ints, max_rank: int) ->
     tied = shares(np.searchsorted(levels, others[near], "left")) - ahead
     # A tie is settled by the true item's place in a random order, from 0 to 1. The answer is a
     # polynomial in that place, which Gauss's rule integrates exactly.
-    places, weights = _rule(int(np.count_nonzero(tied, axis=1).max()) // 2 + 1)
+    places, weights = _gauss_rule(int(np.count_nonzero(tied, axis=1).max()) // 2 + 1)
     chances = np.zeros(max_rank)
     _add_ranks(ahead, tied, copies / len(true), places, weights, chances)
     return chances.cumsum().clip(0, 1)
 
 
 @lru_cache(maxsize=64)
-def _rule(points: int) -> tuple[Floats, Floats]:
+def _gauss_rule(points: int) -> tuple[Floats, Floats]:
     places, weights = roots_sh_legendre(points)
     return places, weights
 

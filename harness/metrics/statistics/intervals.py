@@ -16,7 +16,17 @@ _MARGIN_TAIL = 0.021
 
 @dataclass(frozen=True)
 class Estimate:
-    """A figure and its 95% interval, which is None where the data is too small."""
+    """A score and its 95% interval.
+
+    Args:
+        value: The score.
+        low: The lower end of the interval, or None if the data is too small for one.
+        high: The upper end of the interval, or None.
+
+    Example:
+        >>> Estimate(0.9, low=0.85, high=0.93).value
+        0.9
+    """
 
     value: float
     low: float | None = None
@@ -126,7 +136,7 @@ def _weight_cuts(residuals: Floats, budget: float) -> Floats:
 
 
 def over_seeds(estimates: Sequence[Estimate], scale: Scale = RATE) -> Estimate:
-    """Return the mean of a figure over seeds, its interval widened by the spread between them."""
+    """Return a score's mean over seeds, with an interval that includes the spread between them."""
     if len(estimates) == 1:
         return estimates[0]
     values = np.array([estimate.value for estimate in estimates])

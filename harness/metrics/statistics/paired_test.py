@@ -64,13 +64,23 @@ class Paired:
 
 @dataclass(frozen=True)
 class Difference:
-    """The first model's score less the second's. `p` is None where the data is too small."""
+    """The first model's score minus the second's.
+
+    Args:
+        estimate: The difference, with its 95% interval.
+        p: The p-value of the paired test, or None if the data is too small for one.
+
+    Example:
+        >>> Difference(Estimate(0.04, 0.01, 0.07), p=0.01).significant
+        True
+    """
 
     estimate: Estimate
     p: float | None
 
     @property
     def significant(self) -> bool:
+        """Whether `p` is under 0.05."""
         return self.p is not None and self.p < 2 * TAIL
 
 
@@ -130,10 +140,10 @@ def ranks(models: Sequence[Paired], scale: Scale = RATE) -> Ints:
 def _deciding_p_values(gaps: Floats, errors: Floats, degrees: Floats) -> Floats:
     """Return p-values, but 1 or 0 where a test fails or passes at every step of Holm's method.
 
-    That spares the t distribution, which is most of the time for a thousand models.
+    That avoids the t distribution, which takes most of the time for a thousand models.
     """
     t = np.abs(gaps) / np.maximum(errors, _LEAST_ERROR)
-    # Few seeds give few degrees of freedom, so each pair is held to the bar of its whole degrees.
+    # Few seeds give few degrees of freedom, so each pair is tested at its own whole degrees.
     whole = np.nan_to_num(degrees, nan=1).clip(1, 1000).astype(int)
     passes = t > -stdtrit(np.arange(1, 1001), TAIL / len(gaps))[whole - 1]
     unsure = np.triu((t > -ndtri(TAIL)) & ~passes)
@@ -160,10 +170,10 @@ def _contrasts(models: Sequence[Paired]) -> tuple[Floats, Floats, Floats]:
     seeds = np.array([len(model.values) for model in models])
     spread = np.array([m.values.var(ddof=len(m.values) > 1) for m in models]) / seeds
     variance = paired + spread[:, None] + spread
-    looseness = spread**2 / np.maximum(seeds - 1, 1)
-    looseness = paired**2 / widest.degrees + looseness[:, None] + looseness
+    uncertainty = spread**2 / np.maximum(seeds - 1, 1)
+    uncertainty = paired**2 / widest.degrees + uncertainty[:, None] + uncertainty
     degrees = np.full_like(gaps, widest.degrees)
-    np.divide(variance**2, looseness, out=degrees, where=looseness > 0)  # Satterthwaite's
+    np.divide(variance**2, uncertainty, out=degrees, where=uncertainty > 0)  # Satterthwaite's
     return gaps, np.sqrt(variance), degrees
 
 

@@ -1,4 +1,4 @@
-"""How well people are followed: IDF1, MOTA, HOTA and identity switches, on boxes."""
+"""The scorecard of tracking: HOTA, IDF1, MOTA and identity switches, on boxes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from ..statistics.intervals import FEWEST_SUBJECTS
 from .matches import HOTA_OVERLAPS, ClipTracks, MatchedBoxes
 
 Counts = dict[str, Floats]
-"""Sums that add up over clips: `[owners]`, or `[owners, HOTA_OVERLAPS]`."""
+"""Sums that add up over clips: `[rows]`, or `[rows, HOTA_OVERLAPS]`."""
 
 _TITLES = {"hota": "HOTA", "deta": "DetA", "assa": "AssA", "idf1": "IDF1", "mota": "MOTA"}
 _SCALES = {"mota": Scale(minimum=None), "switches": error_count("switches")}
@@ -27,7 +27,7 @@ _ASSIGNED = {"item": "int64", "identity": "str", "track": "str", "frames": "int6
 def score_tracking(
     items: pd.DataFrame | None, truth: pd.DataFrame, predictions: pd.DataFrame
 ) -> Scorecard:
-    """Score the people's tracks in the items' annotated frames, or with no `items` in all."""
+    """Score the people's tracks in the items' annotated frames. With no `items`, all count."""
     if items is not None:
         frames = AnnotatedFrames(items)
         truth, predictions = frames.keep(truth), frames.keep(predictions)
@@ -47,7 +47,7 @@ def score_tracking(
     else:
         # Errors come in pairs when two people swap tracks, which at worst doubles the variance.
         card, widen = Scorecard(people), float(np.sqrt(2))
-        # Tracks that follow nobody are dealt round, so that all submissions have the same units.
+        # Tracks that follow nobody go to each person in turn, so all models have the same units.
         unit = (np.where(is_person, is_person.cumsum(), (~is_person).cumsum()) - 1) % len(people)
         card.notes.append(
             f"With under {FEWEST_SUBJECTS} clips, the intervals resample people. "
@@ -102,9 +102,9 @@ def _check_identities(rows: pd.DataFrame, side: str) -> None:
 
 
 def _count_clip(clip: ClipTracks) -> Counts:
-    """Give a row to each identity, and then to each track that follows nobody.
+    """Return one clip's counts, with a row for each identity and each track that follows nobody.
 
-    A track's false boxes are charged to the identity that it follows most.
+    A track's false boxes are counted in the row of the identity that it follows most.
     """
     people, tracks = clip.agreement.shape
     stray = ~clip.agreement.any(axis=0)

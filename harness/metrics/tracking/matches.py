@@ -18,6 +18,8 @@ _CONTINUITY = 1000  # outweighs any gain in overlap
 
 
 class _Frame(NamedTuple):
+    """The identities and tracks in one frame, and the IoU of each pair."""
+
     identities: Ints
     tracks: Ints
     iou: Floats
@@ -36,7 +38,7 @@ class MatchedBoxes(NamedTuple):
 
 
 class ClipTracks:
-    """One item's people and tracks, less the predicted boxes that lie on a distractor."""
+    """One clip's people and tracks, without the predicted boxes that lie on a distractor."""
 
     def __init__(self, truth: pd.DataFrame, predictions: pd.DataFrame) -> None:
         if truth["crowd"].any():

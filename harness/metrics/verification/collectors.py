@@ -1,4 +1,4 @@
-"""Verification and open-set scores, collected over any number of matches."""
+"""Collecting distances for verification and open-set scores, over any number of galleries."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints
 from ..distances.distance_block import DistanceBlock, TooCoarseError
 from ..identification import rank_counting
+from ..scale import ERROR_RATE, RATE
+from ..scorecard import Scorecard, metric_name
 from ..statistics.intervals import Estimate
 from . import impostors
 from .det import DetCurve
@@ -16,13 +18,18 @@ from .weighted_distances import WeightedDistances
 
 FALSE_ACCEPT_RATES = (1e-2, 1e-3, 1e-4)
 FALSE_ALARM_RATES = (1e-2, 1e-1)
+METRIC_TITLES = {
+    "eer": "EER",
+    **{f"tar-far-{rate:g}": f"TAR at {100 * rate:g}% FAR" for rate in FALSE_ACCEPT_RATES},
+    **{f"fnir-fpir-{rate:g}": f"FNIR at {100 * rate:g}% FPIR" for rate in FALSE_ALARM_RATES},
+}
 _RESOLUTION = 4000
 _WAITING_SCORES = 500_000
 
 
 @dataclass(frozen=True)
 class Verification:
-    """Each figure is None where there are too few pairs to measure it."""
+    """One probe set's verification scores. A score is None if there are too few pairs for it."""
 
     eer: Estimate | None
     true_accepts: dict[float, Estimate | None]  # By false accept rate.
@@ -31,7 +38,7 @@ class Verification:
 
 @dataclass(frozen=True)
 class BlockScores:
-    """What one block adds to one probe set. The sides of each score are subjects."""
+    """The distances that one block adds to one probe set. `left` and `right` are subjects."""
 
     name: str
     genuine: WeightedDistances
@@ -41,9 +48,9 @@ class BlockScores:
 
 
 class ScoreCollector:
-    """Collects the scores of named probe sets: pass `tally.of(...)` to each `Space.match`.
+    """The distances of named probe sets. Pass `collector.of(...)` to each `EmbeddingSpace.match`.
 
-    For the open-set figures, a seeded `absent_share` of `gallery_subjects` counts as left out of
+    For the open-set scores, a seeded `absent_share` of `gallery_subjects` counts as left out of
     every gallery. That changes nothing else that a match returns.
     """
 
@@ -66,7 +73,7 @@ class ScoreCollector:
             self._entries[entry.name], self._waiting[entry.name] = [self._merged(entry.name)], 0
 
     def verification(self, name: str) -> Verification:
-        """Return a probe set's figures, over all its pairs of a probe and a gallery walk."""
+        """Return a probe set's scores, over all its pairs of a probe and a gallery walk."""
         entry = self._merged(name)
         curve = DetCurve(entry.genuine, entry.impostor, self._seed)
         true_accepts = {rate: _complement(curve.misses_at(rate)) for rate in FALSE_ACCEPT_RATES}
@@ -77,6 +84,19 @@ class ScoreCollector:
         entry = self._merged(name)
         curve = DetCurve(entry.mated, entry.unmated, self._seed)
         return {rate: curve.misses_at(rate) for rate in FALSE_ALARM_RATES}
+
+    def add_metrics(self, card: Scorecard, name: str) -> Floats:
+        """Add those of `METRIC_TITLES` that a probe set can measure, and return its DET curve."""
+        verification = self.verification(name)
+        estimates = [
+            (verification.eer, ERROR_RATE),
+            *((estimate, RATE) for estimate in verification.true_accepts.values()),
+            *((estimate, ERROR_RATE) for estimate in self.open_set(name).values()),
+        ]
+        for metric, (estimate, scale) in zip(METRIC_TITLES, estimates, strict=True):
+            if estimate:
+                card.add(metric_name(metric, name), estimate, scale)
+        return verification.det
 
     def _merged(self, name: str) -> BlockScores:
         entries = self._entries[name]
@@ -98,7 +118,7 @@ def _complement(rate: Estimate | None) -> Estimate | None:
 
 
 class MatchCollector:
-    """One match's part in a tally."""
+    """A `ScoreCollector`'s view of one match: which of its probes are in which probe set."""
 
     def __init__(self, collector: ScoreCollector, probe_sets: Mapping[str, Bools]) -> None:
         self._collector = collector
@@ -140,7 +160,7 @@ class MatchCollector:
         return entries
 
     def add(self, entries: list[BlockScores]) -> None:
-        """Pass a finished block's scores to the tally."""
+        """Pass a finished block's distances to the `ScoreCollector`."""
         for entry in entries:
             self._collector.add(entry)
 
@@ -148,7 +168,7 @@ class MatchCollector:
 def _comparisons(
     block: DistanceBlock, member: Bools, pairs_in_match: int
 ) -> tuple[WeightedDistances, WeightedDistances]:
-    """Return the genuine and the impostor scores of some probes, with places for sides."""
+    """Return the genuine and impostor distances of some probes, by position in the block."""
     true, chosen = block.true, member[block.true.probe]
     genuine = WeightedDistances(
         block.true_distances(), np.ones(len(chosen)), true.probe, true.walk
@@ -168,7 +188,7 @@ def _measured(block: DistanceBlock, scores: WeightedDistances) -> WeightedDistan
 def _searches(
     block: DistanceBlock, listed: rank_counting.Shortlist, present: Bools, counted: Bools
 ) -> tuple[WeightedDistances, WeightedDistances]:
-    """Return the mated and the unmated searches of the `present` gallery, with places for sides."""
+    """Return the searches of the `present` gallery by enrolled probes, and by the others."""
     pairs = listed.pairs
     leading = rank_counting.nearest(block, listed, present) & counted[pairs.probe]
     probe, first, ties = np.unique(pairs.probe[leading], return_index=True, return_counts=True)

@@ -20,8 +20,11 @@ Curve = tuple[Floats, Floats]  # Rising false accept rates, and the miss rates t
 
 
 class DetCurve:
-    """A threshold accepts the distances up to it. Ties are accepted in random order, so straight
-    lines join the curve's points. The sides of the scores are subjects."""
+    """The miss rate against the false accept rate, for every threshold on distance.
+
+    A threshold accepts the distances up to it. Ties are accepted in random order, so straight lines
+    join the curve's points. `left` and `right` of the distances are subjects.
+    """
 
     def __init__(self, genuine: WeightedDistances, impostor: WeightedDistances, seed: int) -> None:
         self._genuine = genuine[np.argsort(genuine.distance)]

@@ -1,4 +1,4 @@
-"""The distribution of a block's impostor distances, from its estimates."""
+"""A sample of a block's impostor distances, taken from its estimates."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _AUDITED = 24
 
 
 def sample(block: DistanceBlock, probes: Ints, pairs_in_match: int) -> WeightedDistances:
-    """Return sorted estimates that stand for these probes' impostors, with their places."""
+    """Return a sorted, weighted sample of these probes' impostor distances."""
     values = (block.impostors if len(probes) == block.size else block.impostors[probes]).ravel()
     stride = min(pairs_in_match // _SAMPLED_PAIRS, _WIDEST_STRIDE, len(values))
     if stride > 1:
@@ -41,7 +41,7 @@ def _stratified(values: Floats, stride: int, seed: int) -> tuple[Ints, Floats]:
 
 
 def trustworthy(block: DistanceBlock, scores: WeightedDistances, pairs_in_match: int) -> bool:
-    """Measure a few of the scores, and say whether that leaves their ranks much as they were.
+    """Tell whether the estimates are precise enough, by measuring a few and comparing ranks.
 
     The proven bounds are for the worst case, some fifty times the errors that occur.
     """

@@ -1,4 +1,4 @@
-"""Weighted distances, and how billions of them are kept as thousands."""
+"""Weighted distances. A few thousand of them can stand for billions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ from ...arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class WeightedDistances:
-    """Distances that each stand for `weight` comparisons, and the two sides of each."""
+    """Distances that each stand for `weight` comparisons.
+
+    `left` and `right` say what was compared: two subjects, or a probe and a walk in a block.
+    """
 
     distance: Floats
     weight: Floats
@@ -37,10 +40,10 @@ class WeightedDistances:
 
 
 def thin(distance: Floats, weight: Floats, resolution: int) -> tuple[Ints, Floats]:
-    """Let the middle of each run of sorted distances stand for it. Return indices and weights.
+    """Replace each run of sorted distances by its middle one. Return their indices and weights.
 
-    A run is 1 / `resolution` of the weight below it, so the count below any threshold moves by
-    half that share at most, at any scale of distance. The nearest ones are all kept.
+    A run weighs 1 / `resolution` of all the weight below it. So the count below any threshold moves
+    by at most half that share, at any scale of distance. The smallest distances are all kept.
     """
     if not len(distance):
         return np.empty(0, np.int64), np.empty(0)
