@@ -17,7 +17,7 @@ from ..harness.redaction import redacted
 from .commands import competitions, data, maintenance, results, runs, submissions
 
 app = typer.Typer(
-    help="Benchmark gait recognition under standard protocols. Start with: gaitbench submit gei",
+    help="Benchmark gait recognition under standard protocols.\n\nStart with: gaitbench submit gei",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

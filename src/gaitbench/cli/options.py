@@ -19,6 +19,7 @@ Protocols = Annotated[
     typer.Option(
         "--protocol",
         "-p",
+        metavar="PROTOCOL",
         help="A protocol such as casia-b/lt, a pattern such as 'casia-b/*', or a TOML file. "
         "May be repeated.",
     ),
@@ -26,7 +27,10 @@ Protocols = Annotated[
 Filter = Annotated[
     list[str] | None,
     typer.Option(
-        "--protocol", "-p", help="Only this protocol, data set or pattern. May be repeated."
+        "--protocol",
+        "-p",
+        metavar="PROTOCOL",
+        help="Only this protocol, data set or pattern. May be repeated.",
     ),
 ]
 Settings = Annotated[
@@ -48,6 +52,7 @@ Workers = Annotated[
     int | None,
     typer.Option(
         min=0,
+        metavar="N",
         help="Use at most this many Ray workers. With 0, the model runs in this process, where a "
         "debugger works.",
     ),
@@ -56,6 +61,7 @@ OneWorker = Annotated[
     int,
     typer.Option(
         min=0,
+        metavar="N",
         help="With 0, the model runs in this process, where a debugger works. Otherwise it runs "
         "in a Ray worker.",
     ),

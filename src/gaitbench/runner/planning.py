@@ -53,11 +53,10 @@ class Planner:
     """Turns protocols into jobs. It opens each data set and audits each protocol only once."""
 
     def __init__(self, observer: Observer) -> None:
-        self.dataset = cache(lambda name: open_dataset_view(name, observer.progress))
-        # A subclass may replace `dataset`, so it is looked up on each call.
-        self.leaks = LeakCheck(lambda name: self.dataset(name), observer.progress)
+        self.leaks = LeakCheck(self.dataset, observer.progress)
         self.extra_metrics = cache(load_metrics)
         self._observer = observer
+        self._datasets: dict[str, DatasetView] = {}
         self._qualifiers: dict[str, str] = {}
         self._applied: dict[tuple[str, str], AppliedProtocol] = {}
         self._held_out: dict[object, PackedValidation | None] = {}
@@ -85,6 +84,11 @@ class Planner:
         planner._train_on, planner.named = [self._training_protocol(n) for n in train_on], set()
         return planner
 
+    def dataset(self, name: str) -> DatasetView:
+        if name not in self._datasets:
+            self._datasets[name] = open_dataset_view(name, self._observer.progress)
+        return self._datasets[name]
+
     def walks(self, name: str, height: int, inputs: tuple[str, ...]) -> Walks:
         return self.dataset(name).walks_with(height, inputs)
 
@@ -93,12 +97,13 @@ class Planner:
         chosen: dict[str, Protocol] = {}
         for pattern in patterns:
             found = find_protocols(pattern, among=available())
-            named = not set(pattern) & set("*?[") or not {p.dataset for p in found} & available()
+            has_wildcard = any(character in pattern for character in "*?[")
+            may_skip = has_wildcard and bool({p.dataset for p in found} & available())
             for protocol in map(self._qualified, found):
                 first = chosen.setdefault(protocol.id, protocol)
                 if first.name != protocol.name:
                     self._observer.say(f"{protocol.name} is the same protocol as {first.name}.")
-                if named:
+                if not may_skip:
                     self.named.add(first.name)
         return list(chosen.values()) or default_protocols()
 
@@ -111,8 +116,13 @@ class Planner:
         chosen = []
         for dataset, entry in {p.dataset: p.entry for p in defaults}.items():
             core = [protocol for protocol in defaults if protocol.dataset == dataset]
-            chosen += core if suitable(core) else suitable(protocols_of(dataset, entry))[:1] or core
-        return chosen if suitable(chosen) else suitable(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
+            if not suitable(core) and (others := suitable(protocols_of(dataset, entry))):
+                chosen.append(others[0])
+            else:
+                chosen += core
+        if suitable(chosen):
+            return chosen
+        return suitable(find_protocols(f"{BUILT_IN_DATA}/*"))[:1]
 
     def apply(self, protocol: Protocol) -> AppliedProtocol:
         """Return a protocol with its split of the data, or raise if that split leaks."""
@@ -124,8 +134,8 @@ class Planner:
 
     def job(self, protocol: Protocol, description: Description) -> Job:
         """Return the job of a submission on a protocol, or raise `InapplicableError`."""
-        applied, cast = self.apply(protocol), protocol.kind.roles_used(description.roles)
-        roles = list(dict.fromkeys(cast + [r for role in cast for r in description.needed(role)]))
+        applied, used = self.apply(protocol), protocol.kind.roles_used(description.roles)
+        roles = list(dict.fromkeys(used + [r for role in used for r in description.needed(role)]))
         job = Job(applied, self.dataset(protocol.dataset), roles, {}, {})
         for role in roles:
             traits = description.roles[role]
@@ -194,9 +204,9 @@ class Planner:
         if source is applied:
             self.leaks.refuse_own_copies(applied)
         else:
-            lent = Split(source.split.train, [])
+            training_only = Split(source.split.train, [])
             by_frame = isinstance(training, Training) and training.frames is not None
-            dataset.check_inputs(traits.inputs, lent, by_frame=by_frame)
+            dataset.check_inputs(traits.inputs, training_only, by_frame=by_frame)
             lead = f"--train-on {protocol.name} fits on its training data"
             self.leaks.refuse_borrowed(source, applied, lead)
             if isinstance(training, Training):
@@ -213,6 +223,7 @@ class Planner:
     def _has_seen_validation(
         self, source: AppliedProtocol, role: str, description: Description
     ) -> bool:
+        """Tell whether pretrained weights were trained on the validation set's subjects."""
         used = [description.roles[each] for each in description.needed(role)]
         declared = [text for traits in used for text in traits.trained_on or ()]
         if declared and (offered := validation_protocol(source.protocol)):

@@ -46,7 +46,7 @@ def predict(
     fresh: Fresh = False,
     reuse: Reuse = False,
 ) -> None:
-    """Run a model on a competition's probes, and write the CSV to send.
+    """Write a model's predictions for a competition.
 
     \b
     Example:
@@ -82,12 +82,15 @@ def create(
     ] = None,
     height: Annotated[
         list[int] | None,
-        typer.Option(help="The silhouettes' height in pixels. May be repeated. By default, 64."),
+        typer.Option(
+            metavar="PIXELS", help="The silhouettes' height. May be repeated. By default, 64."
+        ),
     ] = None,
     inputs: Annotated[
         list[str] | None,
         typer.Option(
             "--input",
+            metavar="INPUT",
             help="An input to hand out, such as silhouettes, masks, rgb or pose. May be repeated.",
         ),
     ] = None,

@@ -65,12 +65,15 @@ def generate(
     view: Annotated[
         list[int] | None,
         typer.Option(
-            help="A camera angle in degrees. May be repeated. By default, CASIA-B's eleven."
+            metavar="DEGREES", help="A camera angle. May be repeated. By default, CASIA-B's eleven."
         ),
     ] = None,
     runs: Annotated[
         tuple[int, int, int],
-        typer.Option(help="How many runs are normal (nm), with a bag (bg) and in a coat (cl)."),
+        typer.Option(
+            metavar="NM BG CL",
+            help="How many runs are normal (nm), with a bag (bg) and in a coat (cl).",
+        ),
     ] = (6, 2, 2),
 ) -> None:
     """Make a synthetic data set of walkers, of any size.
@@ -151,7 +154,9 @@ def protocols(
         typer.Argument(help="A protocol or a TOML file to show, or a pattern to list."),
     ] = None,
 ) -> None:
-    """List the protocols, or show one with its counts and leak audit.
+    """List the protocols, or describe one.
+
+    One protocol is shown with its counts and its leak audit.
 
     \b
     Example:

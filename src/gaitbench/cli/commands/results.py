@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 NameOrId = Annotated[
     str, typer.Argument(help="A submission's name, or its id from `gaitbench results`.")
 ]
-Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, metavar="PORT", help="The port to listen on.")]
 
 
 def results(
@@ -152,7 +152,7 @@ def import_(
         ),
     ] = "refuse",
 ) -> None:
-    """Check the results that another installation exported, and add them.
+    """Check and add another installation's results.
 
     \b
     Example:

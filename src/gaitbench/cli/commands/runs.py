@@ -28,7 +28,9 @@ def run(
     reuse: Reuse = False,
     as_json: Json = False,
 ) -> None:
-    """Score a suite of many submissions, parameters, protocols and seeds.
+    """Score a suite of many submissions at once.
+
+    A suite lists submissions, parameters, protocols and seeds.
 
     \b
     Example:

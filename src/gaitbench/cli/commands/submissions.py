@@ -44,7 +44,10 @@ def submit(
     protocol: Protocols = None,
     settings: Settings = None,
     seeds: Annotated[
-        int, typer.Option(min=1, help="Run this many seeds, and give their mean and spread.")
+        int,
+        typer.Option(
+            min=1, metavar="N", help="Run this many seeds, and give their mean and spread."
+        ),
     ] = 1,
     train_on: TrainOn = None,
     rerank: Rerank = False,
@@ -233,7 +236,7 @@ def picture(
     train_on: TrainOn = None,
     workers: OneWorker = 0,
 ) -> None:
-    """Draw a scene with its true and predicted masks and identities.
+    """Draw a scene with its true and predicted people.
 
     \b
     Example:

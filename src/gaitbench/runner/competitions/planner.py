@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from ...harness.execution.model_runner import ModelRunner
@@ -19,8 +18,7 @@ class PredictionPlanner(Planner):
     def __init__(self, task: PredictionTask, target: Path, observer: Observer) -> None:
         super().__init__(observer)
         self._task, self._target = task, target
-        stored, own = self.dataset, task.material
-        self.dataset = cache(lambda name: own if name == own.name else stored(name))
+        self._datasets[task.material.name] = task.material
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
         self.named.add(self._task.protocol.name)
