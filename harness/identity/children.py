@@ -49,7 +49,7 @@ def _wrap_process_start() -> None:
     def start(process: BaseProcess) -> None:
         if _setups:
             # It goes first, since unpickling the target imports the user's modules.
-            process.__dict__ = {_ATTRIBUTE: _ChildSetup(_setups[-1]), **vars(process)}
+            process.__dict__ = {_ATTRIBUTE: list(map(_ChildSetup, _setups)), **vars(process)}
         try:
             original(process)
         finally:

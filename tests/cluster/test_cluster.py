@@ -120,6 +120,23 @@ def test_a_node_notices_a_changed_config_and_gives_the_id_of_one_process(model, 
     assert set(submit(file, fresh=True)["id"]) == {results[0]["id"]} != {results[1]["id"]}
 
 
+def test_a_spawned_child_on_a_node_never_reads_a_placeholder_for_a_file(model):
+    code = """
+    needs = {"gpus": 0}
+    def fit(self, train):
+        import multiprocessing
+        (path,) = pathlib.Path(__file__).parent.glob("*.yaml")
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            print("read:", pool.apply(pathlib.Path.read_text, [path]))
+    """
+    file = model(MEAN + code)
+    file.with_name("settings.yaml").write_text("rows")
+    options = ["-p", "walkers/per-view", "--workers", 1, *THERE]
+    assert "A subprocess can't fetch" in run("submit", file, *options).stderr
+    file.write_text(file.read_text().replace("needs =", "files = ['settings.yaml']; needs ="))
+    assert "read: rows" in run("submit", file, *options).stderr
+
+
 def test_a_second_submission_is_sent_no_frames(model, lab):
     for node in ("first", "second"):
         shutil.rmtree(lab.home(node) / "cache", ignore_errors=True)

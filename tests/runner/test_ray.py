@@ -104,6 +104,26 @@ def test_each_worker_gets_a_gpu_of_its_own(model, monkeypatch, tmp_path):
     assert "RAY_AUTH_TOKEN" not in os.environ
 
 
+def test_the_guards_against_metadata_requests_are_in_place_only_while_ray_runs(monkeypatch):
+    from gaitbench.harness.execution.ray import cluster
+
+    def state():
+        guarded = cluster.Node.start_api_server, cluster.ray_constants.ENABLE_RAY_CLUSTER
+        return *guarded, dict(os.environ)
+
+    started = []
+    monkeypatch.setenv("RAY_ADDRESS", "inherited")
+    monkeypatch.setattr(cluster.ray, "init", lambda **options: started.append((options, state())))
+    before = state()
+    with cluster.private_ray(1, 0):
+        ((options, (start_api_server, on_every_interface, environment)),) = started
+    assert start_api_server is cluster._do_nothing
+    assert not on_every_interface
+    assert options["resources"] == {"TPU": 0}
+    assert "RAY_ADDRESS" not in environment
+    assert state() == before
+
+
 def test_ray_never_starts_if_the_guard_against_metadata_requests_has_moved(monkeypatch):
     from gaitbench.harness.execution.ray import cluster
 

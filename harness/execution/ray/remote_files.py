@@ -12,11 +12,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ...files.atomic_write import drafted
+from ...identity.children import run_in_new_children
 from ...identity.libraries import BUILT_INS, is_installed
 from ...identity.parameters import texts
 from ...identity.scan import scan
@@ -85,6 +87,9 @@ class RemoteFiles:
         self._on_node(listing.working).mkdir(parents=True, exist_ok=True)
         os.chdir(self._on_node(listing.working))
         sys.addaudithook(self._fetch_on_open)
+        # Like the hook, it lasts as long as the process.
+        self._children = run_in_new_children(partial(_refuse_in_child, self._unfetched))
+        self._children.__enter__()
         for name in listing.named:
             self._on_node(name).open("rb").close()
 
@@ -107,15 +112,10 @@ class RemoteFiles:
         return self.root.joinpath(*Path(path).parts[1:])
 
     def _fetch_on_open(self, event: str, arguments: tuple[Any, ...]) -> None:
-        # An extension module is loaded without being opened.
-        name = arguments[1 if event == "import" else 0] if event in ("open", "import") else None
-        if not isinstance(name, str | bytes | os.PathLike):
-            return
-        path = os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (it must not follow links)
-        if path not in self._unfetched:
+        if (path := _opened_path(event, arguments)) not in self._unfetched:
             return
         if os.getpid() != self._process:
-            raise OSError(f"A subprocess can't fetch {self._unfetched[path]}. List it in `files`.")
+            raise _cannot_fetch(self._unfetched[path])
         with self._lock:
             if (original := self._unfetched.get(path)) and (
                 digest := self._ask("digest", original)
@@ -123,6 +123,30 @@ class RemoteFiles:
                 with drafted(Path(path)) as draft:
                     shutil.copyfile(self._node_cache.file(original, digest), draft)
             self._unfetched.pop(path, None)
+
+
+def _opened_path(event: str, arguments: tuple[Any, ...]) -> str:
+    """Return the absolute path that an audit event opens, or "" if it opens none."""
+    if event not in ("open", "import"):  # An extension module is imported without being opened.
+        return ""
+    name = arguments[1] if event == "import" else arguments[0]
+    if not isinstance(name, str | bytes | os.PathLike):
+        return ""
+    return os.path.abspath(os.fsdecode(name))  # noqa: PTH100 (it must not follow links)
+
+
+def _refuse_in_child(unfetched: dict[str, str]) -> None:
+    """Make a spawned child fail where it would read an empty placeholder as the real file."""
+
+    def refuse(event: str, arguments: tuple[Any, ...]) -> None:
+        if (path := _opened_path(event, arguments)) in unfetched and not Path(path).stat().st_size:
+            raise _cannot_fetch(unfetched[path])
+
+    sys.addaudithook(refuse)
+
+
+def _cannot_fetch(path: str) -> OSError:
+    return OSError(f"A subprocess can't fetch {path}. List it in `files`.")
 
 
 def _is_drivers(path: Path, folder: Path, is_parameter: bool, is_constant: bool) -> bool:
