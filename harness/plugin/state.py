@@ -34,6 +34,8 @@ def dumps(state: dict[str, Any]) -> bytes:
     places = _places.get()
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        """Stores paths as places, and tensors without their addresses."""
+
         def persistent_id(self, value: Any) -> Any:
             is_path = isinstance(value, Path)
             if places and (is_path or type(value) is str) and str(value).startswith("/"):
@@ -60,6 +62,8 @@ def loads(content: bytes) -> dict[str, Any]:
     places = _places.get() or Places(Path.cwd())
 
     class Unpickler(pickle.Unpickler):
+        """Turns places back into paths."""
+
         def persistent_load(self, name: Any) -> Any:
             anchor, path, is_path = name
             text = places.path(Place(anchor, path))

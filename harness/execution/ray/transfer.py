@@ -51,6 +51,8 @@ class BlobServer:
         files = self._files
 
         class Wrapper(pickle.Pickler):
+            """Replaces each blob with its hash."""
+
             def persistent_id(self, value: Any) -> Any:
                 if type(value) in (PackedWalk, PackedMasks):
                     named[value.digest] = value
@@ -108,6 +110,8 @@ class NodeCache:
         node_cache = self
 
         class Unwrapper(pickle.Unpickler):
+            """Puts each blob back, and points each clip at this node's copy."""
+
             def persistent_load(self, name: Any) -> Any:
                 if isinstance(name, str):
                     return blobs[name]
