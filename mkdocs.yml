@@ -1,0 +1,114 @@
+# Build the manual with `mkdocs build`, or read it with `mkdocs serve`.
+site_name: gaitbench
+strict: true
+use_directory_urls: false # So that the built site also opens from a folder.
+exclude_docs: |
+  /hooks.py
+  __pycache__/
+hooks: [docs/hooks.py]
+extra_css: [style.css]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: material
+  font: false # The theme's default fonts come from another host.
+  features: [content.code.copy, navigation.footer, navigation.indexes]
+  palette:
+    - media: "(prefers-color-scheme: light)"
+      scheme: default
+    - media: "(prefers-color-scheme: dark)"
+      scheme: slate
+
+markdown_extensions:
+  - admonition
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+      toc_depth: 3
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
+
+nav:
+  - Home: index.md
+  - tutorial.md
+  - installing.md
+  - upgrading.md
+  - glossary.md
+  - Guides:
+      - guides/existing-repository.md
+      - guides/from-opengait.md
+      - guides/own-data.md
+      - guides/clusters.md
+      - guides/team.md
+      - guides/competitions.md
+  - Extending:
+      - extending/index.md
+      - extending/data-set.md
+      - extending/modality.md
+      - extending/metric.md
+      - extending/kind.md
+  - Models:
+      - models/submissions.md
+      - models/validation.md
+      - models/inputs.md
+      - The cache: models/cache.md
+  - Built-in models:
+      - models/baselines.md
+      - models/published-systems.md
+      - systems/gaitset-gaitbase.md
+      - systems/opengait.md
+      - systems/backbone.md
+      - systems/triplet-branch.md
+      - systems/dsg.md
+      - systems/flow-imbo.md
+      - systems/msdcs-phga.md
+      - systems/clustering-frcnn.md
+  - Data:
+      - data/adding.md
+      - data/datasets.md
+      - data/walkers.md
+      - data/scene-data.md
+      - data/composed-scenes.md
+  - Evaluation:
+      - evaluation/protocols.md
+      - evaluation/scoring.md
+      - evaluation/statistics.md
+      - Leaks: evaluation/leaks.md
+      - evaluation/several-people.md
+  - Results:
+      - Boards, JSON and exports: results/results.md
+      - results/leaderboard.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - gaitbench.metrics: reference/metrics.md
+      - gaitbench.extend: reference/extend.md
+      - Your files: reference/files.md
+      - reference/limits.md
+      - performance.md
+  - Contributing:
+      - contributing/architecture.md
+      - contributing/testing.md
+      - contributing/internals.md
