@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shlex
 import tomllib
 from collections import Counter
 from functools import partial
@@ -11,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
+from typer.testing import CliRunner
 
 import gaitbench
 from gaitbench.cli import app
@@ -19,7 +21,8 @@ from gaitbench.runner.suites import read_suite
 
 PROGRAM = get_command(app)
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 # The program, where a shell would run it: not as a folder, a package or a word in a sentence.
@@ -90,12 +93,37 @@ def test_commands_and_their_options_exist(page):
     assert list(unknown_words(page)) == []
 
 
+def missing_files(page):
+    """Yield the paths in a page's code spans that name no file or folder of the repository."""
+    path = (
+        r"(benchmarks|docs|examples|harness|leaderboard|protocols|src|submissions|tests)/[\w./-]*"
+    )
+    for token in tokens(page):
+        named = token.type == "code_inline" and re.fullmatch(path, token.content)
+        if named and "NAME" not in token.content and not (ROOT / token.content).exists():
+            yield token.content
+
+
+@each_page
+def test_source_files_exist(page):
+    assert list(missing_files(page)) == []
+
+
+def test_pages_that_the_source_names_exist():
+    files = [*ROOT.glob("src/gaitbench/**/*.py")]
+    for folder in ("harness", "leaderboard", "protocols", "submissions"):
+        files += [*(ROOT / folder).rglob("*.py"), *(ROOT / folder).rglob("*.toml")]
+    named = {name for file in files for name in re.findall(r"docs/[\w/-]+\.md", file.read_text())}
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_a_page_with_faults_is_caught(tmp_path):
     page = tmp_path / "page.md"
     page.write_text(
         "# The `submit` command\n"
         "[a](#the-submit-command) [b](page.md#gone) ![c](gone.png) [d](https://example.org)\n"
-        "`gaitbench data ad PATH`\n"
+        "`gaitbench data ad PATH` `tests/conftest.py` `harness/gone.py`\n"
         "```\n"
         "cd gaitbench && uv run gaitbench sumbit gei\n"
         "gaitbench submit gei -p walkers/per-view \\\n    --seed 3    a remark on --nothing\n"
@@ -103,6 +131,7 @@ def test_a_page_with_faults_is_caught(tmp_path):
         "```\n"
     )
     assert list(broken_links(page)) == ["page.md#gone", "gone.png"]
+    assert list(missing_files(page)) == ["harness/gone.py"]
     found = [fault.split()[0] for fault in unknown_words(page)]
     assert found == ["ad", "sumbit", "--seed", "--title"]
 
@@ -120,6 +149,9 @@ def sort_of(language, text):
 def each_example(*sorts):
     found = {}
     for page in PAGES:
+        # The tutorial has its own test below. The plug-ins' pages show parts of examples/plugin.
+        if page == TUTORIAL or page.parent.name == "extending":
+            continue
         for token in tokens(page):
             if token.info in ("python", "toml") and sort_of(token.info, token.content) in sorts:
                 found.setdefault(token.content, f"{page.name}:{token.map[0] + 1}")
@@ -133,6 +165,33 @@ def project(tmp_path, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "project"
+
+
+def test_the_tutorial_leads_to_a_table(project, no_mlflow):
+    """Save each file and run each command, in order, on fewer walkers and without Ray."""
+    gaitbench.add_walkers(subjects=35, views=(54, 90), frames=6)
+    paragraph, printed = "", ""
+    for token in tokens(TUTORIAL):
+        if token.type == "inline":
+            paragraph = token.content
+        elif token.info == "python":
+            Path(re.search(r"Save this as `(\S+)`", paragraph)[1]).write_text(token.content)
+        elif token.info == "bash":
+            program, *words = shlex.split(token.content)
+            # CI has installed gaitbench already, and the leaderboard has tests with a browser.
+            if program == "gaitbench" and words != ["leaderboard"]:
+                options = ["--workers", "0"] if words[0] == "submit" else []
+                done = CliRunner().invoke(app, words + options, catch_exceptions=False)
+                assert done.exit_code == 0, done.output
+                printed = done.output
+        elif token.info == "text":
+            # The numbers differ on fewer walkers, but the words must be those that are printed.
+            assert set(re.findall(r"[A-Za-z][\w/-]+", token.content)) <= set(
+                re.findall(r"[A-Za-z][\w/-]+", printed)
+            )
+    (table,) = project.glob("tables/*/ranking.tex")
+    rows = re.findall(r"^\d=? & (\w+) & \d+\.\d", table.read_text(), re.M)
+    assert sorted(rows) == ["RowWidths", "RowWidthsLDA", "gei"]
 
 
 @each_example("fragment")
