@@ -40,12 +40,14 @@ plugins:
           paths: [src]
           options:
             docstring_section_style: list
+            extensions: [docs/hooks.py]
             filters: ["!^_"]
             heading_level: 3
             inherited_members: true
             members_order: source
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
+import griffe
 from typer.main import get_command
 
 from gaitbench.cli import app
@@ -19,6 +20,23 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
         return "\n\n".join(module_sections(marker[1]))
 
     return re.sub(r"<!-- generated: (\S+) -->", generate, markdown)
+
+
+class ExamplesAsCode(griffe.Extension):
+    """Puts a code fence around an `Example:` that has none, or Markdown would read it as prose."""
+
+    def on_instance(self, *, obj: griffe.Object, **_: Any) -> None:
+        if obj.docstring:
+            obj.docstring.value = re.sub(
+                r"^Example:\n((?:    .*|\n)+)", _fenced, obj.docstring.value, flags=re.M
+            )
+
+
+def _fenced(example: re.Match[str]) -> str:
+    if "```" in example[1]:
+        return example[0]
+    language = "pycon" if ">>>" in example[1] else "python"
+    return f"Example:\n    ```{language}\n{example[1].rstrip()}\n    ```\n\n"
 
 
 def command_sections(group: Any, path: str) -> Iterator[str]:
