@@ -84,9 +84,11 @@ class Checkout:
             sys.dont_write_bytecode = True  # Leave no __pycache__ in the user's checkout.
             yield
         except ModuleNotFoundError as error:
+            advice = "Install it in the same Python environment as gaitbench."
+            if error.name == "einops":
+                advice = 'Run: pip install "gaitbench[opengait]"'
             raise GaitbenchError(
-                f"This model in {self.folder} imports {error.name}, which isn't installed. "
-                "Install it in the same Python environment as gaitbench."
+                f"This model in {self.folder} imports {error.name}, which isn't installed. {advice}"
             ) from None
         finally:
             sys.path, sys.dont_write_bytecode = path, no_bytecode

@@ -7,6 +7,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -121,6 +122,11 @@ class PostgreSQL(Database):
 
     def __init__(self, address: str) -> None:
         url = self._parsed(address)
+        if find_spec("psycopg") is None:
+            raise GaitbenchError(
+                f"{SETTING} names a PostgreSQL database, but its driver is not installed. "
+                'Run: pip install "gaitbench[postgres]"'
+            )
         self.name = redacted(url.set(drivername="postgresql", query={}).render_as_string())
         self.identity = fingerprint(url.host, url.port or 5432, url.database)
         super().__init__(

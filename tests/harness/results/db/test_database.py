@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -91,3 +92,10 @@ def test_a_folder_and_its_archive_share_a_board_under_any_name(tmp_path, no_mlfl
     assert scores["synthetic"].all()
     assert not scores["complete"].any()
     assert (len(load_boards()), len(load_entries())) == (1, 1)
+
+
+def test_without_the_postgresql_driver_the_message_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    monkeypatch.setenv("GAITBENCH_DATABASE_URL", "postgresql://me:hush@127.0.0.1/no-driver")
+    with pytest.raises(GaitbenchError, match=r"pip install .gaitbench\[postgres\]"):
+        load_entries()
