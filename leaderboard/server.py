@@ -1,19 +1,21 @@
-"""Starts Streamlit with nothing that reaches outside: `python -m ...server HOST PORT`."""
+"""Starting Streamlit so that it contacts no other machine: `python -m ...server HOST PORT`."""
 
 import gc
 import os
 import sys
 from pathlib import Path
-from unittest.mock import patch
+from types import ModuleType
 
 from streamlit import config, net_util
 from streamlit.web import bootstrap
 
+from ..harness.errors import GaitbenchError
 from .app import main  # noqa: F401 (loaded now, so that the first visitor needn't wait for it)
 from .privacy import LOCAL_NAMES
 
 
 def serve(host: str, port: int) -> None:
+    """Serve the leaderboard until the process ends."""
     options = {
         "server.address": host,
         "server.port": port,
@@ -44,16 +46,24 @@ def serve(host: str, port: int) -> None:
     # Loading a large board makes so many objects that collecting would be two fifths of the wait.
     gc.freeze()
     gc.set_threshold(100_000)
-    with (
-        # A config.toml of the user's other apps may let any web page read this one, or load a
-        # theme from another host.
-        patch.object(config, "get_config_files", return_value=[]),
-        # A request from an unknown origin would make Streamlit look up this machine's addresses.
-        patch.object(net_util, "get_external_ip", return_value=None),
-        patch.object(net_util, "get_internal_ip", return_value=None),
-    ):
-        bootstrap.load_config_options(options)
-        bootstrap.run(os.fspath(script), False, [], options)
+    # A config.toml of the user's other apps may let any web page read this one, or load a theme
+    # from another host.
+    _disable(config, "get_config_files", [])
+    # A request from an unknown origin would make Streamlit look up this machine's addresses.
+    _disable(net_util, "get_external_ip", None)
+    _disable(net_util, "get_internal_ip", None)
+    bootstrap.load_config_options(options)
+    bootstrap.run(os.fspath(script), False, [], options)
+
+
+def _disable(module: ModuleType, function: str, result: object) -> None:
+    """Make a function of Streamlit's only return `result`. No setting turns these off."""
+    if not hasattr(module, function):
+        raise GaitbenchError(
+            f"This Streamlit has no {module.__name__}.{function}, so gaitbench can't keep it "
+            "private. Run `gaitbench doctor` to see which version to install."
+        )
+    setattr(module, function, lambda *_, **__: result)
 
 
 if __name__ == "__main__":
