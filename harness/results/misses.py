@@ -21,7 +21,7 @@ from ..data.packed_walk import PackedWalk
 from ..data.store import store_folder
 from ..data.store.dataset import dataset_info
 from ..errors import GaitbenchError
-from ..files import safe_zip
+from ..files.safe_zip import DAMAGE_ERRORS, SafeZip
 
 _FOLDER = "misses-1"  # Raise the number with any change to the kept files.
 KEPT_NAME = re.compile(r"[0-9a-f]{32}\.(jpg|npz)")
@@ -89,6 +89,7 @@ def keep_walk(dataset: str, walk: PackedWalk) -> str:
 
 def kept_frames(content: bytes) -> Pixels:
     try:
-        return np.load(io.BytesIO(content))["frames"]
-    except (*safe_zip.DAMAGE_ERRORS, KeyError, RuntimeError):
+        with SafeZip(io.BytesIO(content)) as archive:
+            return archive.array("frames.npy")
+    except DAMAGE_ERRORS:
         raise GaitbenchError("A kept picture is damaged.") from None

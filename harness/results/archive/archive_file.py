@@ -1,4 +1,4 @@
-"""The file that carries results: a zip of `manifest.json` and a JSON file for each row.
+"""The results archive: a zip of `manifest.json` and a JSON file for each row.
 
 Rows follow the tables' own fields, with bytes in base64. The manifest gives the format's version
 and each file's SHA-256.
@@ -11,14 +11,15 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from sqlmodel import SQLModel
 
 from ...errors import GaitbenchError
-from ...files import safe_zip
 from ...files.atomic_write import drafted
+from ...files.limits import UNPACKED_BYTES
+from ...files.safe_zip import DAMAGE_ERRORS, SafeZip, TooLargeError
 from ..db.tables import Board, Detail, Result, Submission
 from ..legacy.results import legacy_scales
 from ..report.publishing import public_rows
@@ -32,7 +33,7 @@ TABLES: dict[str, type[SQLModel]] = {
     "results": Result,
     "details": Detail,
 }
-MOST_BYTES = 2**30
+MOST_BYTES = UNPACKED_BYTES
 MOST_BYTES_A_ROW = 2**26
 
 _STRICT = ConfigDict(
@@ -45,10 +46,12 @@ _STRICT = ConfigDict(
 
 
 class InvalidArchiveError(Exception):
-    """What is wrong with a file of results, as a clause."""
+    """An archive can't be imported. The text is a clause that says why."""
 
 
 class _Manifest(BaseModel):
+    """The contents of `manifest.json`."""
+
     model_config = _STRICT
 
     format: int
@@ -77,7 +80,8 @@ def write_archive(path: Path, rows: Iterable[SQLModel]) -> None:
 
 
 def read_archive(path: Path) -> list[SQLModel]:
-    files = unzipped(path, MOST_BYTES, MOST_BYTES_A_ROW)
+    """Return an archive's rows, after checking their checksums and their fields' types."""
+    files = _read_files(path)
     manifest = _manifest(path, files.pop(MANIFEST, None))
     if strays := files.keys() ^ manifest.sha256.keys():
         raise InvalidArchiveError(f"{min(strays)!r} is in only one of the archive and its manifest")
@@ -87,7 +91,7 @@ def read_archive(path: Path) -> list[SQLModel]:
         if hashlib.sha256(content).hexdigest() != digest:
             raise InvalidArchiveError(f"{name!r} doesn't match its checksum")
         if table is None:
-            raise InvalidArchiveError(f"{name!r} is no row of a table")
+            raise InvalidArchiveError(f"{name!r} is not a row of a table")
         rows.append(table(**dict(_parsed(_schema(table), name, content))))
     for row in rows:
         if manifest.format == 1 and isinstance(row, Result):
@@ -97,36 +101,22 @@ def read_archive(path: Path) -> list[SQLModel]:
 
 def is_archive(path: Path) -> bool:
     try:
-        with zipfile.ZipFile(path) as archive, archive.open(MANIFEST) as manifest:
-            safe_zip.checked_members(archive)
+        with SafeZip(path) as archive, archive.open(MANIFEST) as manifest:
             return b'"gaitbench"' in manifest.read(200)
-    except (*safe_zip.DAMAGE_ERRORS, KeyError, OSError, RuntimeError):
+    except (*DAMAGE_ERRORS, OSError):
         return False
 
 
-def unzipped(file: Path | IO[bytes], most: int, most_each: int) -> dict[str, bytes]:
-    """Return a zip's files, never unpacking more than it declares, nor more than `most` bytes."""
+def _read_files(path: Path) -> dict[str, bytes]:
     try:
-        with zipfile.ZipFile(file) as archive:
-            members = [
-                member
-                for member in safe_zip.checked_members(archive)
-                if not safe_zip.is_folder(member)
-            ]
-            sizes = [member.file_size for member in members]
-            if sum(sizes) > most or max(sizes, default=0) > most_each:
-                raise InvalidArchiveError(
-                    f"it would unpack to {sum(sizes):,} bytes, which is too many"
-                )
-            files = {}
-            for member in members:
-                if member.filename in files:
-                    raise InvalidArchiveError(f"{member.filename!r} is there twice")
-                with archive.open(member) as opened:
-                    files[member.filename] = opened.read(member.file_size)
-            return files
-    except (*safe_zip.DAMAGE_ERRORS, RuntimeError) as error:
-        raise InvalidArchiveError(f"it is no sound zip file ({error})") from None
+        with SafeZip(path, MOST_BYTES) as archive:
+            if (largest := max(archive.sizes.values(), default=0)) > MOST_BYTES_A_ROW:
+                raise TooLargeError(f"it would unpack to {largest:,} bytes for one row")
+            return archive.read_all()
+    except TooLargeError as error:
+        raise InvalidArchiveError(str(error)) from None
+    except DAMAGE_ERRORS as error:
+        raise InvalidArchiveError(f"it is not a valid zip file ({error})") from None
 
 
 def first_problem(error: ValidationError) -> str:

@@ -1,8 +1,12 @@
-"""Results from elsewhere, and what they must pass before they are stored."""
+"""Checking an archive's results before they are stored.
+
+The checks are of shape, size and safety, so that no archive can break a ranking or a page. They
+don't show that a score is true: only running the model again can.
+"""
 
 import io
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,27 +15,24 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeFloat, StrictInt, ValidationError
 from sqlmodel import SQLModel
 
-from ...files import npy
+from ...files.safe_zip import DAMAGE_ERRORS, SafeZip
 from ...metrics.scale import Scale
 from ...metrics.scorecard import Chart, Matrix, Table
 from ...metrics.statistics.bootstrap import STORED_DRAWS
-from ...metrics.statistics.intervals import rate
 from ..board_identity import identity_of
 from ..db.tables import Board, Detail, Result, Submission
 from ..entries import stored_scale
 from ..misses import from_outcomes
-from .archive_file import MOST_BYTES, InvalidArchiveError, first_problem, unzipped
+from .archive_file import MOST_BYTES, InvalidArchiveError, first_problem
 
 TOLERANCE = 1e-6
 
 Arrays = dict[str, NDArray[Any]]
-Recount = Callable[[Mapping[str, Any], Arrays, Collection[str]], Mapping[str, tuple[float, float]]]
-"""From a board's definition and a result's outcomes, the bounds of some of its metrics."""
 
 
 @dataclass(frozen=True)
 class ArchivedResult:
-    """One result, with the rows that it needs."""
+    """One result of an archive, with the rows that it refers to."""
 
     submission: Submission
     board: Board
@@ -43,6 +44,8 @@ class ArchivedResult:
 
 
 class _Published(BaseModel):
+    """A row of `Board.published`."""
+
     model: str
     source: str
     note: str
@@ -50,6 +53,8 @@ class _Published(BaseModel):
 
 
 class _Cost(BaseModel, strict=True, extra="allow"):
+    """The keys of `Result.cost` that pages read."""
+
     hardware: str = ""
     parameters: NonNegativeFloat = 0
     training_seconds: NonNegativeFloat = 0
@@ -61,8 +66,8 @@ class _Cost(BaseModel, strict=True, extra="allow"):
     embedding_shape: list[int] = []
 
 
-class _Inner(BaseModel):
-    """What the tables know only as JSON."""
+class _JsonColumns(BaseModel):
+    """The contents of the JSON columns, whose types the tables don't declare."""
 
     tables: list[Table]
     matrices: list[Matrix]
@@ -74,7 +79,8 @@ class _Inner(BaseModel):
     scales: dict[str, Scale]
 
 
-def assemble(rows: Sequence[SQLModel]) -> list[ArchivedResult]:
+def checked_results(rows: Sequence[SQLModel]) -> list[ArchivedResult]:
+    """Return the checked results that an archive's rows make up."""
     keyed: dict[tuple[type, str], Any] = {
         (type(row), row.result_id if isinstance(row, Detail) else vars(row)["id"]): row
         for row in rows
@@ -82,7 +88,7 @@ def assemble(rows: Sequence[SQLModel]) -> list[ArchivedResult]:
     if len(keyed) < len(rows):
         raise InvalidArchiveError("two of its rows have one id")
     try:
-        return [
+        results = [
             ArchivedResult(
                 keyed[Submission, row.submission_id],
                 keyed[Board, row.board_id],
@@ -96,23 +102,26 @@ def assemble(rows: Sequence[SQLModel]) -> list[ArchivedResult]:
         raise InvalidArchiveError(
             f"a result lacks its {error.args[0][0].__name__.lower()}"
         ) from None
+    first_seeds: dict[tuple[str, str], Any] = {}
+    for archived in results:
+        try:
+            _check_fields(archived)
+            _check_metrics(archived)
+            shapes = _check_outcomes(archived), _matrix_shapes(archived.detail)
+            first = first_seeds.setdefault((archived.submission.id, archived.board.id), shapes)
+            _require(shapes == first, "the probes or matrices differ from those of another seed")
+        except InvalidArchiveError as error:
+            raise InvalidArchiveError(f"for {archived}, {error}") from None
+    return results
 
 
-def check(carried: ArchivedResult, recount: Recount) -> None:
-    try:
-        _check_form(carried)
-        _check_scores(carried, recount)
-    except InvalidArchiveError as error:
-        raise InvalidArchiveError(f"for {carried}, {error}") from None
+def _require(condition: Any, problem: str) -> None:
+    if not condition:
+        raise InvalidArchiveError(problem)
 
 
-def _require(holds: Any, otherwise: str) -> None:
-    if not holds:
-        raise InvalidArchiveError(otherwise)
-
-
-def _check_form(carried: ArchivedResult) -> None:
-    submission, board, result = carried.submission, carried.board, carried.result
+def _check_fields(archived: ArchivedResult) -> None:
+    submission, board, result = archived.submission, archived.board, archived.result
     # Ids and the names of sources become the names of files.
     optional = filter(None, [submission.model_id, submission.training_id, submission.legacy_id])
     for name in (submission.id, board.id, board.key, *optional):
@@ -126,13 +135,13 @@ def _check_form(carried: ArchivedResult) -> None:
     _require(submission.self_reported == board.self_reported, "only part is self-reported")
     try:
         identity_of(board)
-        inner = _Inner.model_validate(vars(board) | vars(result) | vars(carried.detail))
+        inner = _JsonColumns.model_validate(vars(board) | vars(result) | vars(archived.detail))
     except ValidationError as error:
         raise InvalidArchiveError(
             f"a field is not as it should be ({first_problem(error)})"
         ) from None
     for parts in ("tables", "matrices", "charts"):
-        for given, read in zip(getattr(carried.detail, parts), getattr(inner, parts), strict=True):
+        for given, read in zip(getattr(archived.detail, parts), getattr(inner, parts), strict=True):
             _require(given.keys() <= vars(read).keys(), f"its {parts} have unknown fields")
     for name, scale in inner.scales.items():
         _require(
@@ -147,75 +156,56 @@ def _check_form(carried: ArchivedResult) -> None:
         _require(lengths and lengths == [len(matrix.columns)] * len(matrix.rows), "a ragged matrix")
 
 
-def _check_scores(carried: ArchivedResult, recount: Recount) -> None:
-    result, sums = carried.result, _arrays(carried.result.sums)
+def _check_metrics(archived: ArchivedResult) -> None:
+    result = archived.result
     _require(result.headline and result.headline[0] in result.metrics, "the main score is missing")
-    _require(sums.keys() <= result.metrics.keys(), "there are sums without a score")
-    values = {}
-    for name, figures in result.metrics.items():
-        _require(re.fullmatch(r"[\w./-]+", name), f"{name!r} is no metric's name")
-        _require(len(figures) == 3 and figures[0] is not None, f"{name} has no value and interval")
-        value, low, high = figures
-        assert value is not None
-        values[name] = value
-        _require((low is None) == (high is None), f"{name} has half an interval")
-        scale = stored_scale(result.scales, name)
-        _require(not scale.is_fraction or value <= 1 + TOLERANCE, f"{name} is over 100%")
-        if name in sums:
-            _check_rate(name, value, low, high, sums[name], len(carried.detail.subjects))
-        else:
-            _require(not re.match(r"rank\d|accuracy", name), f"{name} lacks its sums by subject")
-
+    for name, numbers in result.metrics.items():
+        _require(re.fullmatch(r"[\w./-]+", name), f"{name!r} is not a metric's name")
+        if len(numbers) != 3 or (value := numbers[0]) is None:
+            raise InvalidArchiveError(f"{name} has no value and interval")
+        _require((numbers[1] is None) == (numbers[2] is None), f"{name} has half an interval")
+        is_fraction = stored_scale(result.scales, name).is_fraction
+        _require(not is_fraction or value <= 1 + TOLERANCE, f"{name} is over 100%")
+    for name, sums in _arrays(result.sums).items():
+        valid = _are_finite(sums, (2, len(archived.detail.subjects))) and (sums[1] >= 0).all()
+        valid = valid and abs(sums[1].sum() - 1) < TOLERANCE  # These are the subjects' weights.
+        _require(valid and name in result.metrics, f"{name!r} has invalid sums by subject")
     for name, draws in _arrays(result.draws).items() if result.draws else ():
-        shaped = draws.shape == (2 + STORED_DRAWS,) and draws.dtype.kind == "f"
-        valid = shaped and np.isfinite(draws).all() and (draws[:2] > 0).all()
+        valid = _are_finite(draws, (2 + STORED_DRAWS,)) and (draws[:2] > 0).all()
         _require(valid and name in result.metrics, f"{name!r} has misshapen draws")
 
-    outcomes = _arrays(carried.detail.outcomes)
-    try:
-        shapes = {outcomes[name].shape for name in ("probe", "set", "credit")}
-        credit = outcomes["credit"]
-        _require(shapes == {(credit.size,)} and credit.size, "the outcomes are not one a probe")
-        _require(not (abs(credit - 0.5) > 0.5 + TOLERANCE).any(), "a credit is outside 0 to 1")
-        from_outcomes(outcomes)
-        bounds = recount(carried.board.definition, outcomes, sums)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError):
-        raise InvalidArchiveError("the per-probe outcomes are incomplete") from None
-    for name, (least, most) in bounds.items():
-        fits = least - TOLERANCE <= values[name] <= most + TOLERANCE
-        _require(fits, f"{name} doesn't follow from the per-probe outcomes")
+
+def _check_outcomes(archived: ArchivedResult) -> int:
+    """Return the number of probes. A kind of protocol may keep no outcomes."""
+    if not (outcomes := _arrays(archived.detail.outcomes)):
+        return 0
+    _require({"probe", "set", "credit"} <= outcomes.keys(), "the per-probe outcomes are incomplete")
+    credit = outcomes["credit"]
+    shapes = {outcomes[name].shape for name in ("probe", "set", "credit")}
+    _require(shapes == {(credit.size,)}, "the outcomes are not one for each probe")
+    valid = credit.dtype.kind != "U" and not (abs(credit - 0.5) > 0.5 + TOLERANCE).any()
+    _require(valid, "a credit is outside 0 to 1")
+    from_outcomes(outcomes)
+    return credit.size
 
 
-def _check_rate(
-    name: str, value: float, low: float | None, high: float | None, sums: NDArray[Any], count: int
-) -> None:
-    _require(sums.shape == (2, count) and sums.dtype.kind == "f", f"{name} has misshapen sums")
-    earned, weights = sums
-    possible = ((earned >= 0) & (earned <= weights + TOLERANCE)).all()
-    adds_up = abs(weights.sum() - 1) < TOLERANCE and abs(earned.sum() - value) < TOLERANCE
-    _require(possible and adds_up, f"{name} doesn't follow from its sums by subject")
-    if low is not None and high is not None:
-        # The interval also depends on the number of trials, which isn't kept. But no number makes
-        # it narrower than the spread between subjects allows, today or in release 0.1.0.
-        least = min(3.5 * float(np.linalg.norm(earned - value * weights)), 0.5)
-        narrowest = rate(earned, weights, np.array([10**9]))
-        if narrowest.low is not None and narrowest.high is not None:
-            least = min(least, narrowest.high - narrowest.low)
-        holds = low - TOLERANCE <= value <= high + TOLERANCE
-        wide = high - low >= least - TOLERANCE
-        _require(holds and wide, f"the interval of {name} doesn't follow from its sums by subject")
+def _matrix_shapes(detail: Detail) -> list[tuple[int, int]]:
+    return [(len(matrix["rows"]), len(matrix["columns"])) for matrix in detail.matrices]
+
+
+def _are_finite(array: NDArray[Any], shape: tuple[int, ...]) -> bool:
+    return array.shape == shape and array.dtype.kind == "f" and bool(np.isfinite(array).all())
 
 
 def _arrays(content: bytes) -> Arrays:
-    """Read an `.npz` of numbers and text, trusting none of the sizes that it declares."""
-    arrays = {}
-    for name, data in unzipped(io.BytesIO(content), MOST_BYTES, MOST_BYTES).items():
-        file = io.BytesIO(data)
-        try:
-            shape, dtype = npy.read_header(file, len(data))
-            plain = name.endswith(".npy") and dtype.kind in "biufU" and len(shape) <= 2
-            _require(plain, f"{name!r} is no plain array")
-            arrays[name.removesuffix(".npy")] = np.load(file, allow_pickle=False)
-        except (ValueError, OverflowError):
-            raise InvalidArchiveError(f"{name!r} is no plain array") from None
-    return arrays
+    """Read an `.npz` that holds only numbers and text, in at most two dimensions."""
+    try:
+        with SafeZip(io.BytesIO(content), MOST_BYTES) as archive:
+            archive.check_size(archive.sizes)
+            for name in archive.sizes:
+                shape, dtype = archive.header(name)
+                plain = name.endswith(".npy") and dtype.kind in "biufU" and len(shape) <= 2
+                _require(plain, f"{name!r} is no plain array")
+            return archive.arrays()
+    except DAMAGE_ERRORS as error:
+        raise InvalidArchiveError(str(error)) from None

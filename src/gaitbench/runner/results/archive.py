@@ -18,7 +18,6 @@ from ...harness.results.db.tables import Detail, Result, Submission
 from ...harness.results.entries import Entry, hides_outcomes
 from ...harness.results.mlflow.mirror import Mirror
 from ...harness.results.rows import copy_row
-from ...protocols.kinds.recount import recount
 from .stored import stored_entries
 
 
@@ -50,9 +49,7 @@ def import_archive(file: str | Path, on_conflict: OnConflict, observer: Observer
     path = Path(file).expanduser()
     note = f"Imported from {path.name}: it was not run here."
     try:
-        results = validate.assemble(archive_file.read_archive(path))
-        for one in results:
-            validate.check(one, recount)
+        results = validate.checked_results(archive_file.read_archive(path))
         outcomes = with_retries(lambda: merge(results, on_conflict, note))
     except OSError as error:
         raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None

@@ -15,7 +15,6 @@ from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Result
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.report.documents import documents
-from gaitbench.protocols.kinds.recount import recount
 from tests.driving import run, submit
 from tests.harness.results.samples import change, store
 
@@ -70,11 +69,6 @@ def outcomes(credit):
 def test_real_results_reach_postgresql_unchanged_and_only_once(walkers, carry, request):
     names = ["per-view", "known-covariates-side", "robustness"]
     submit("gei", [f"walkers/{name}" for name in names])
-    for entry in load_entries():
-        least, most = recount(entry.board.definition, entry.outcomes(), entry.names)[
-            entry.headline[0]
-        ]
-        assert least == most == pytest.approx(entry.estimate(entry.headline[0]).value)
     before, credits = documents(load_entries()), load_entries()[0].outcomes()["gallery_credit"]
     file = carry()
     assert {name.partition("/")[0] for name in read(file)} == {
@@ -138,10 +132,12 @@ def test_odd_text_is_carried(carry):
     [
         ("manifest", {"format": archive_file.FORMAT + 1, "more": 1}, "newer gaitbench"),
         ("manifest", {"format": "one"}, "format: Input should be a valid integer"),
-        ("results", {"metrics": {"rank1": [0.9, 0.1, 1.0]}}, "follow from its sums"),
-        ("results", {"metrics": {"rank1": [7 / 12, 0.58, 0.59]}}, "interval of rank1"),
+        ("results", {"metrics": {"rank1": [1.9, 0.1, 2.0]}}, "over 100%"),
+        ("results", {"metrics": {"rank1": [0.5, 0.4, None]}}, "half an interval"),
+        ("results", {"sums": packed(rank1=np.zeros((2, 6)))}, "invalid sums"),
+        ("results", {"sums": packed(rank1=np.full((2, 5), 0.2))}, "invalid sums"),
+        ("results", {"sums": packed(rank1=np.array([[np.inf] * 6, [1 / 6] * 6]))}, "invalid sums"),
         ("results", {"metrics": {"rank1": [float("nan"), None, None]}}, "finite number"),
-        ("results", {"metrics": {"rank1": [0.9, None, None]}, "sums": packed()}, "lacks its sums"),
         ("results", {"sums": packed(rank1=np.array([print]))}, "no plain array"),
         ("results", {"seed": "0"}, "seed: Input should be a valid integer"),
         ("results", {"seed": 2**40}, "seed is out of range"),
@@ -149,8 +145,10 @@ def test_odd_text_is_carried(carry):
         ("results", {"board_id": "0" * 12}, "lacks its board"),
         ("results", {"headline": []}, "main score is missing"),
         ("results", {"cost": {"seconds_a_walk": "few"}}, "cost.seconds_a_walk"),
-        ("details", {"outcomes": outcomes(np.ones(12))}, "follow from the per-probe outcomes"),
-        ("details", {"outcomes": packed()}, "outcomes are incomplete"),
+        ("details", {"outcomes": outcomes(np.full(12, 2.0))}, "credit is outside"),
+        ("details", {"outcomes": outcomes(np.full(12, "a"))}, "credit is outside"),
+        ("details", {"outcomes": outcomes(np.ones(11))}, "not one for each probe"),
+        ("details", {"outcomes": packed(credit=np.ones(12))}, "outcomes are incomplete"),
         ("details", {"outcomes": packed(frames=np.zeros((2, 64, 44)))}, "no plain array"),
         ("details", {"charts": [{"name": "x"}]}, "charts.0.title"),
         ("submissions", {"sources": {"../../x.py": ""}}, "no plain path"),
@@ -170,6 +168,16 @@ def test_an_edited_file_is_refused_whole(carry, folder, changes, cause):
     with pytest.raises(GaitbenchError, match=cause):
         import_results(file)
     assert list(scores()) == ["ours"]
+
+
+def test_seeds_that_could_not_be_averaged_are_refused(carry):
+    store("a", seed=0)
+    store("a", seed=1, hits=9)
+    files = read(file := carry())
+    last(files, "details")["outcomes"] = packed(probe=["a"], set=[""], credit=[1.0])
+    write(file, files)
+    with pytest.raises(GaitbenchError, match="differ from those of another seed"):
+        import_results(file)
 
 
 def test_damage_is_noticed(carry):
