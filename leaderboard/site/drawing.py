@@ -6,7 +6,8 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from ..views.blocks import Block, Code, Downloads, Expander, Plot, Plots
+from ...harness.results.report.charts import Plot
+from ..views.blocks import Block, Code, Downloads, Expander, Plots
 from ..views.markup import join, tag
 
 _PAGE = Markup(Path(__file__).with_name("page.html").read_text("utf-8"))

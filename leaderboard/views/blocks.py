@@ -3,19 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from markupsafe import Markup
 
+from ...harness.results.report.charts import Plot
+
 STYLE = Path(__file__).with_name("style.css")
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A Vega-Lite chart."""
-
-    title: str
-    spec: dict[str, Any]
 
 
 @dataclass(frozen=True)

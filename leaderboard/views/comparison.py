@@ -9,10 +9,11 @@ from markupsafe import Markup
 from ...harness.metrics.scorecard import Table, cells
 from ...harness.results.entries import Entry
 from ...harness.results.report import charts
+from ...harness.results.report.charts import Plot
 from ...harness.results.report.comparison import EntryComparison, compare_entries
 from ...harness.results.report.formatting import cost_columns, number, unique_names
 from . import labels
-from .blocks import Links, Plot, Plots, View
+from .blocks import Links, Plots, View
 from .markup import aside, grid, join, table, tag
 
 Contrasts = Mapping[str, EntryComparison]
@@ -93,9 +94,9 @@ def _matrices(entry: Entry, baseline: Entry) -> list[Plot]:
         for matrix in entry.matrices
         if matrix.name in theirs and matrix.name.startswith("rank1")
     ]
-    reach = 100 * max([0.05, *(float(np.abs(np.nan_to_num(gap)).max()) for _, gap in gaps)])
+    limit = 100 * max([0.05, *(float(np.abs(np.nan_to_num(gap)).max()) for _, gap in gaps)])
     return [
-        charts.heatmap(replace(m, title=f"{m.title}: difference", values=cells(gap)), reach=reach)
+        charts.heatmap(replace(m, title=f"{m.title}: difference", values=cells(gap)), limit=limit)
         for m, gap in gaps
     ]
 

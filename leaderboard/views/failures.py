@@ -27,7 +27,7 @@ def summary(entry: Entry, outcomes: Outcomes, links: Links) -> View:
     if (wholly := int((credit == 0).sum())) < len(missed):
         partly = len(missed) - wholly
         text = f"Of {scored:,} probes, it misses {wholly:,} wholly and {partly:,} in part."
-    if len(outcomes.get("galleries", ())) > 1:
+    if np.size(outcomes.get("galleries", ())) > 1:
         text += " A probe's credit is the share of the galleries, one at a time, that get it right."
     if len(entry.results) > 1:
         text += f" The examples are from seed {entry.first.seed}."

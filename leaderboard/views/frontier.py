@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from ...harness.plurals import counted
 from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
-from ...harness.results.report.charts import Spec, field, plot
+from ...harness.results.report.charts import COLOURS, Spec, field, plot
 from ...harness.results.report.formatting import unique_names
-from ...harness.results.report.palette import COLOURS
 from .blocks import Plots, View
 from .markup import aside
 

@@ -17,25 +17,12 @@ from .standings import citation
 
 def scores(entry: Entry, ranking: Ranking, links: Links) -> View:
     yield _heading(entry, ranking, links)
-    plots = [
-        charts.profile(
-            table.title,
-            {
-                name: {c: entry.estimate(m) for c, m in cells if entry.has(m)}
-                for name, row in table.rows.items()
-                for cells in [zip(table.columns, row, strict=True)]
-            },
-            "rank-1",
-        )
-        for table in entry.profiles
-    ]
-    plots += [charts.curves(chart) for chart in entry.charts if any(chart.lines.values())]
-    if plots:
+    if curves := list(charts.curve_plots(entry).values()):
         yield tag("h2", "Curves")
-        yield Plots(plots)
-    if matrices := entry.matrices:
+        yield Plots(curves)
+    if matrices := list(charts.matrix_plots(entry).values()):
         yield tag("h2", "Matrices")
-        yield Plots([charts.heatmap(m) for m in matrices], across=3 if len(matrices) > 2 else 2)
+        yield Plots(matrices, across=3 if len(matrices) > 2 else 2)
     yield join(
         tag("h2", "Tables"),
         aside("Rates are percentages, above their 95% intervals."),

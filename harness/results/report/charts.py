@@ -1,21 +1,63 @@
-"""Charts, as Vega-Lite. Users' text goes only in data and titles, never in a field's name."""
+"""Every chart, as a Vega-Lite specification. Pages draw these, and `plots` saves them as files.
+
+A user's text goes only into data and titles, never into a field's name or an expression.
+"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from ....leaderboard.views.blocks import Plot
-from ...metrics.scorecard import Chart, Matrix
+from ...metrics.scorecard import Chart, Matrix, Table
 from ...metrics.statistics.intervals import Estimate
-from .palette import COLOURS, DARKEST_INKED, MOST_LABELLED_CELLS, RATES
+from ..entries import Entry
 
 Spec = dict[str, Any]
 
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#888888"]
+"""Okabe and Ito's palette for colour-blind readers, with grey for its black."""
+
 HEIGHT = 330
+MOST_LABELLED_CELLS = 16
 MOST_POINTS = 400
 MOST_CELLS = 1600
-_ZERO = "#002051"
+_ZERO_COLOUR = "#002051"
+_DARK_BELOW = 55  # A cell under this percentage is too dark for black text.
 _DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
 _LEGEND = {"orient": "bottom", "title": None, "labelLimit": 130, "offset": 8}
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A Vega-Lite specification, and the title to show above it."""
+
+    title: str
+    spec: dict[str, Any]
+
+
+def curve_plots(entry: Entry) -> dict[str, Plot]:
+    """Return an entry's scores along labels such as the view, and then its curves, by name."""
+    profiles = {table.title: _table_profile(entry, table) for table in entry.profiles}
+    lines = {chart.name: curves(chart) for chart in entry.charts if any(chart.lines.values())}
+    return {name: found for name, found in profiles.items() if found} | lines
+
+
+def matrix_plots(entry: Entry) -> dict[str, Plot]:
+    """Return an entry's matrices, by name."""
+    return {matrix.name: heatmap(matrix) for matrix in entry.matrices}
+
+
+def _table_profile(entry: Entry, table: Table) -> Plot | None:
+    """Return None unless the table holds fractions, since the axis shows percentages."""
+    metrics = [metric for row in table.rows.values() for metric in row if entry.has(metric)]
+    if not metrics or not all(entry.scale(metric).is_fraction for metric in metrics):
+        return None
+    lines = {
+        name: {
+            c: entry.estimate(m) for c, m in zip(table.columns, row, strict=True) if entry.has(m)
+        }
+        for name, row in table.rows.items()
+    }
+    return profile(table.title, lines, metrics[0].partition("/")[0].replace("rank1", "rank-1"))
 
 
 def field(name: str, kind: str = "quantitative", **more: Any) -> Spec:
@@ -35,21 +77,27 @@ def _by_line(names: Sequence[str], channel: str, styles: Sequence[Any]) -> Spec:
     legend["columns"] = 3 if max(map(len, names)) <= 8 else 2  # To fit a phone.
     shown = legend if len(names) > 1 else None
     return {
-        key: field("line", "nominal", scale={"domain": list(names), "range": held}, legend=shown)
-        for key, held in (("color", COLOURS), (channel, styles))
+        key: field("line", "nominal", scale={"domain": list(names), "range": values}, legend=shown)
+        for key, values in (("color", COLOURS), (channel, styles))
     }
 
 
-def _tips(**formats: str | None) -> list[Spec]:
+def _thinned(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Return about `MOST_POINTS` evenly spaced points of a line, with both of its ends."""
+    return [*points[: -1 : max(len(points) // MOST_POINTS, 1)], *points[-1:]]
+
+
+def _tooltip(**formats: str | None) -> list[Spec]:
     return [field(n, format=f) if f else field(n, "nominal") for n, f in formats.items()]
 
 
 def curves(chart: Chart) -> Plot:
+    """Draw lines, such as a CMC curve or a training loss."""
     training = chart.name.startswith("training/")
     rows: list[Spec] = [
         {"line": name, "x": x, "y": y, "order": order}
         for name, points in chart.lines.items()
-        for order, (x, y) in enumerate(points[:: max(len(points) // MOST_POINTS, 1)])
+        for order, (x, y) in enumerate(_thinned(points))
         if x > 0 or not chart.log_x
     ]
     places = sorted({row["x"] for row in rows})
@@ -65,12 +113,12 @@ def curves(chart: Chart) -> Plot:
         "y": field("y", scale={"zero": False} if training else {"domain": [0, 1]}, axis=y_axis),
     }
     lines = _by_line(list(chart.lines), "strokeDash", _DASHES)
-    tips = _tips(line=None, x=".4~g", y=".4~g" if training else ".1%")
+    tooltip = _tooltip(line=None, x=".4~g", y=".4~g" if training else ".1%")
     filled = lines["color"] | {"legend": None}
     dots = {"type": "circle", "size": 45, "opacity": float(len(places) <= 6)}
     layers = [
         {"mark": {"type": "line", "strokeWidth": 2}, "encoding": lines | {"order": field("order")}},
-        {"mark": dots, "encoding": {"fill": filled, "tooltip": tips}},
+        {"mark": dots, "encoding": {"fill": filled, "tooltip": tooltip}},
     ]
     title = f"{chart.title}: {chart.y_label}" if training else chart.title
     return plot(title, rows, layers, encoding=encoding, resolve={"legend": {"fill": "independent"}})
@@ -79,9 +127,9 @@ def curves(chart: Chart) -> Plot:
 def profile(
     title: str, lines: Mapping[str, Mapping[str, Estimate]], y_label: str, *, signed: bool = False
 ) -> Plot:
-    """Draw figures along a label such as the view, each on its interval.
+    """Draw scores along a label such as the view, each with its interval.
 
-    `signed` ones are differences, which stand about a line at zero.
+    With `signed` they are differences, and a line is drawn at zero.
     """
     rows = [
         {"line": name, "at": label, **vars(estimate)}
@@ -99,16 +147,16 @@ def profile(
     x = {"x": field("at", "nominal", scale={"domain": labels, "paddingInner": 0.5}, axis=x_axis)}
     x["xOffset"] = field("line", "nominal", scale={"domain": list(lines)})
     y = {"y": field("value", axis=axis, scale={"zero": True})}
-    tips = {"tooltip": _tips(line=None, at=None, value=".1%", low=".1%", high=".1%")}
-    reach = {"y": field("low", axis=axis), "y2": {"field": "high"}}
+    tooltip = {"tooltip": _tooltip(line=None, at=None, value=".1%", low=".1%", high=".1%")}
+    interval = {"y": field("low", axis=axis), "y2": {"field": "high"}}
     layers: list[Spec] = [
         {
             "mark": {"type": "rule", "strokeWidth": 2, "opacity": 0.5},
-            "encoding": x | reach | colour,
+            "encoding": x | interval | colour,
         },
         {
             "mark": {"type": "point", "filled": True, "size": 60, "opacity": 1},
-            "encoding": x | y | shapes | tips,
+            "encoding": x | y | shapes | tooltip,
         },
     ]
     if signed:
@@ -118,23 +166,23 @@ def profile(
     return plot(title, rows, [joined, *layers])
 
 
-def heatmap(matrix: Matrix, *, reach: float | None = None) -> Plot:
-    """Draw rates in percent, or differences of up to `reach` points either way."""
+def heatmap(matrix: Matrix, *, limit: float | None = None) -> Plot:
+    """Draw rates in percent, or differences from `-limit` to `limit` points."""
     labelled = max(len(matrix.rows), len(matrix.columns)) <= MOST_LABELLED_CELLS
-    # A large confusion matrix is mostly zeros, which its background stands for.
-    sparse = len(matrix.rows) * len(matrix.columns) > MOST_CELLS and not reach
+    # A large confusion matrix is mostly zeros, so the background has their colour.
+    sparse = len(matrix.rows) * len(matrix.columns) > MOST_CELLS and not limit
     rows = [
         {"row": row, "column": column, "percent": 100 * value}
         for row, values in zip(matrix.rows, matrix.values, strict=True)
         for column, value in zip(matrix.columns, values, strict=True)
         if value or (value is not None and not sparse)
     ]
-    scale: Spec = {"scheme": RATES, "domain": [0, 100]}
-    dark = f"datum.percent < {DARKEST_INKED}"
-    if reach:
-        scale = {"domain": [-reach, 0, reach], "range": [COLOURS[1], "#f2f2f2", COLOURS[0]]}
+    scale: Spec = {"scheme": "cividis", "domain": [0, 100]}
+    dark = f"datum.percent < {_DARK_BELOW}"
+    if limit:
+        scale = {"domain": [-limit, 0, limit], "range": [COLOURS[1], "#f2f2f2", COLOURS[0]]}
         scale["interpolate"] = "lab"
-        dark = f"abs(datum.percent) > {0.75 * reach}"
+        dark = f"abs(datum.percent) > {0.75 * limit}"
     axis: Spec = {"ticks": False, "domain": False, "labelFlush": False, "labelOverlap": True}
     axis["labelFontSize"] = 11
     angle = 0 if sum(map(len, matrix.columns)) <= 36 else -90
@@ -142,18 +190,18 @@ def heatmap(matrix: Matrix, *, reach: float | None = None) -> Plot:
     sides["y"] = ("row", matrix.rows, matrix.row_label, 0)
     encoding: Spec = {
         key: field(
-            name, "nominal", scale={"domain": held}, axis=axis | {"title": t, "labelAngle": a}
+            name, "nominal", scale={"domain": values}, axis=axis | {"title": t, "labelAngle": a}
         )
-        for key, (name, held, t, a) in sides.items()
+        for key, (name, values, t, a) in sides.items()
     }
-    encoding["tooltip"] = _tips(row=None, column=None, percent=".1f")
+    encoding["tooltip"] = _tooltip(row=None, column=None, percent=".1f")
     legend = None if labelled else {"title": "%", "gradientThickness": 10}
     fill = field("percent", scale=scale, legend=legend)
     layers: list[Spec] = [{"mark": "rect", "encoding": {"fill": fill}}]
     if labelled:
-        ink = {"condition": {"test": dark, "value": "white"}, "value": "black"}
-        text = {"text": field("percent", format=".0f"), "color": ink}
+        text_colour = {"condition": {"test": dark, "value": "white"}, "value": "black"}
+        text = {"text": field("percent", format=".0f"), "color": text_colour}
         layers.append({"mark": {"type": "text", "fontSize": 11}, "encoding": text})
     height = min(90 + 44 * len(matrix.rows), 350)
-    view = {"fill": _ZERO if sparse else None}
+    view = {"fill": _ZERO_COLOUR if sparse else None}
     return plot(matrix.title, rows, layers, encoding=encoding, height=height, view=view)
