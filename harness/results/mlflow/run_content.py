@@ -1,4 +1,4 @@
-"""What a result's MLflow run holds: never frames, embeddings or weights."""
+"""The tags, parameters, metrics and files of a run. None holds frames, embeddings or weights."""
 
 import json
 import re
@@ -46,7 +46,7 @@ def parameters(entry: Entry) -> dict[str, str]:
     return {_valid(name): str(value)[:6000] for name, value in settings.items()}
 
 
-def figures(entry: Entry) -> list[tuple[str, float, int]]:
+def metrics(entry: Entry) -> list[tuple[str, float, int]]:
     """Return each metric's name, value and step."""
     found: list[tuple[str, Any, int]] = [
         (name + end, value, 0)
@@ -77,7 +77,7 @@ def write_artifacts(entry: Entry, folder: Path) -> None:
 
 
 def write_output(entry: Entry, folder: Path) -> None:
-    """Write what the attempt that made it has printed so far."""
+    """Write what the result's submission has printed so far."""
     if entry.first.attempt_id and (output := "".join(load_output(entry.first.attempt_id))):
         # A password may straddle two pieces.
         (folder / "output.txt").write_text(redacted(output), encoding="utf-8")

@@ -1,28 +1,23 @@
-"""Where MLflow is, and whether it answers. Nothing here imports it."""
+"""Where MLflow is, and whether it answers. Nothing here imports MLflow."""
 
 import os
 import re
 import socket
 import ssl
-import threading
-import time
 import urllib.error
 import urllib.request
-import uuid
-from contextlib import AbstractContextManager
 from http.client import HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ...files.atomic_write import write_whole
 from ...files.ownership import numbered
 from ...hashing import fingerprint
 from ...home import home
 from ...redaction import quote_password
-from ..db.backends import Claim, claim_file
-from ..db.database import claim
 
 ANSWER_SECONDS = 10
+UNMADE = "unmade"
+"""The name of the store in the home, until it is created."""
 _DATABASE_PORTS = {"postgresql": 5432, "mysql": 3306, "mssql": 1433}
 
 
@@ -53,50 +48,16 @@ def is_server(uri: str) -> bool:
 
 
 def store_name(uri: str) -> str:
-    """Return what the database calls a store. Who logs in to it makes no difference."""
+    """Return a store's name in the database. It is the same whoever logs in to the store."""
     if uri != local_uri():
         return fingerprint(_without_login(uri))
     # Homes that share a database each have a store, and one that was deleted starts afresh.
     made = (local_folder() / "mlflow.db").exists() and (local_folder() / "name").exists()
-    return (local_folder() / "name").read_text() if made else "unmade"
-
-
-def name_local_store() -> None:
-    write_whole(local_folder() / "name", [uuid.uuid4().hex.encode()])
-
-
-def claim_store(uri: str) -> AbstractContextManager[Claim]:
-    """Try to be the only one who copies from this database to a store."""
-    if uri == local_uri():
-        return claim_file(home() / "mlflow.lock")
-    return claim(f"mlflow-{store_name(uri)[:8]}")
-
-
-class HealthCheck:
-    """Asks a store whether it is there, from a thread, so that nobody waits for the answer."""
-
-    def __init__(self, uri: str) -> None:
-        self._uri = uri
-        self._asked: float | None = None
-        self._lock = threading.Lock()
-        self.answered: bool | None = None
-        """How the last question ended."""
-
-    def ask(self) -> None:
-        with self._lock:
-            if self._asked is None:
-                self._asked = time.monotonic()
-                threading.Thread(target=self._ask, daemon=True).start()
-
-    def unanswered_seconds(self) -> float:
-        asked = self._asked
-        return 0 if asked is None else time.monotonic() - asked
-
-    def _ask(self) -> None:
-        self.answered, self._asked = answers(self._uri), None
+    return (local_folder() / "name").read_text() if made else UNMADE
 
 
 def answers(uri: str) -> bool:
+    """Tell whether a store's server is up. A store in a file always is."""
     try:
         parts = urlsplit(uri)
         if is_server(uri):

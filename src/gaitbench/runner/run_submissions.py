@@ -53,21 +53,11 @@ def run_submissions(
             stack.callback(trim)
             work = partial(SubmissionRun.predict, prediction=prediction)
         elif not dry_run:
-            mirror = stack.enter_context(Mirror(observer))
+            stack.enter_context(Mirror(observer))
             stack.push(run_log)  # End the log first, so that MLflow gets all the output.
             stack.callback(trim)
             trim()
-
-            def after_storing() -> None:
-                mirror.nudge()
-                trim()
-
-            work = partial(
-                SubmissionRun.score,
-                run_log=run_log,
-                after_storing=after_storing,
-                on_result=on_result,
-            )
+            work = partial(SubmissionRun.score, run_log=run_log, on_result=on_result)
         eager = len(requests) == 1 and not dry_run
         backend = stack.enter_context(
             start_backend(options.workers, options.address, observer, eager=eager)

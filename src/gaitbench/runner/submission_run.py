@@ -9,6 +9,7 @@ from itertools import count, product, takewhile
 from typing import TypeVar
 
 from ..harness.errors import GaitbenchError
+from ..harness.execution.cache.size_limit import trim
 from ..harness.execution.driver_lock import driver_lock, run_in_threads, waiting
 from ..harness.execution.engine import Engine
 from ..harness.execution.failures import CancelledError, ModelError
@@ -103,9 +104,7 @@ class SubmissionRun:
                         row = dry_run.preview(engine, job, seed)
                         self._report.planned.append({"submission": self._request.label} | row)
 
-    def score(
-        self, run_log: RunLog, after_storing: Callable[[], None], on_result: OnResult | None
-    ) -> None:
+    def score(self, run_log: RunLog, on_result: OnResult | None) -> None:
         """Score every protocol and seed. Jobs that share their fits run in one thread, in turn."""
 
         def run(engine: Engine, seed: int, jobs: list[tuple[Job, Board]]) -> None:
@@ -115,7 +114,7 @@ class SubmissionRun:
                         if job.name not in self._report.failed:
                             self._score(engine, job, seed)
                             results = self._record(job, board, run_log)
-                            after_storing()
+                            trim()
                             if len(results) == self._request.seeds:
                                 self._announce(job, results, on_result)
                 engine.pool.driver_threads -= 1

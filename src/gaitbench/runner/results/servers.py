@@ -11,7 +11,8 @@ from ...harness.errors import GaitbenchError
 from ...harness.home import home
 from ...harness.observer import Observer
 from ...harness.redaction import redacted
-from ...harness.results.mlflow import mirror
+from ...harness.results.mlflow import mirror, tracking_store
+from ...harness.telemetry import QUIET
 from ...leaderboard.privacy import FRAMES, frames_setting
 
 LOOPBACK = "127.0.0.1"
@@ -28,19 +29,19 @@ def serve_leaderboard(host: str, port: int, frames: bool | None, observer: Obser
 
 def serve_mlflow(port: int, observer: Observer) -> None:
     """Copy what MLflow lacks. Then, unless MLFLOW_TRACKING_URI names a server, serve its pages."""
-    uri = mirror.tracking_uri()
+    uri = tracking_store.tracking_uri()
     if not mirror.catch_up(observer):
         raise GaitbenchError("Check MLFLOW_TRACKING_URI, and that its server is running.")
     if uri.startswith(("http://", "https://")):
         observer.say(f"MLflow at {redacted(uri)} holds every result.")
         return
     arguments = ["mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
-    arguments += ["--artifacts-destination", str(mirror.local_folder() / "artifacts")]
+    arguments += ["--artifacts-destination", str(tracking_store.local_folder() / "artifacts")]
     settings = {
         "MLFLOW_BACKEND_STORE_URI": uri,  # Not an argument, where others could read a password.
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "MLFLOW_MODEL_CATALOG_URI": "",  # It would fetch a list of language models.
-        **mirror.QUIET,
+        **QUIET,
     }
     _serve("MLflow", arguments, LOOPBACK, port, settings, observer)
 

@@ -52,7 +52,7 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
         files={request.file.name: digest},
     )
     cost = {"embedding_shape": [parts, channels], "embedding_size": parts * channels}
-    with Mirror(observer) as mirror:
+    with Mirror(observer):
         for protocol in protocols or [_protocol_from_roles(request.file, walks)]:
             try:
                 board, card = _scored(request, protocol, embeddings, walks, leaks)
@@ -74,7 +74,6 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
                     trained_on=request.trained_on,
                 )
                 report.entries.append(entry)
-                mirror.nudge()
 
 
 def _scored(

@@ -1,6 +1,5 @@
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,8 +12,9 @@ from gaitbench.harness.results.db.database import transaction, with_retries
 from gaitbench.harness.results.db.tables import Attempt, Printed
 from gaitbench.harness.results.mlflow import mirror, tracking_store
 from gaitbench.harness.results.mlflow.mirror import Mirror, catch_up
-from gaitbench.harness.results.mlflow.sync_state import debts
-from gaitbench.harness.results.mlflow.tracking_store import claim_store, store_name, tracking_uri
+from gaitbench.harness.results.mlflow.sync_state import claim_store, pending
+from gaitbench.harness.results.mlflow.tracking_store import store_name, tracking_uri
+from gaitbench.harness.telemetry import QUIET
 from tests.driving import wait_until
 from tests.harness.results.samples import change, store
 
@@ -33,9 +33,8 @@ def copiers():
     return found
 
 
-def settled(copying):
-    copying.nudge()
-    wait_until(lambda: not with_retries(lambda: debts(store_name(tracking_uri()))), 300)
+def settled():
+    wait_until(lambda: not with_retries(lambda: pending(tracking_uri())), 300)
 
 
 def names(mlflow):
@@ -74,22 +73,27 @@ def test_kills_in_the_middle_leave_one_whole_run_for_each_result(mlflow, tripwir
         mlflow.kill()
         mlflow.start()
 
+    kills = {"killed with a run begun": "create", "killed with a run finished": "update"}
+    for name, request in kills.items():
+        tripwires[request] = lambda: copiers()[0].kill()
+        with Mirror(Observer()) as copying:  # At its end, it starts a new process.
+            store(name)
+            wait_until(lambda: not tripwires and not copiers(), 300)
+        assert copying.caught_up
     faults = {
-        "mirror killed with a run begun": ("create", lambda: copiers()[0].kill()),
-        "mirror killed with a run finished": ("update", lambda: copiers()[0].kill()),
         "database killed with a run finished": ("update", postgres.restart),
         "server killed with a run half written": ("result.json", restart),
     }
     with Mirror(Observer()) as copying:
         store("no fault")
-        settled(copying)
+        settled()
         for name, (request, fault) in faults.items():
             tripwires[request] = fault
             store(name)
-            settled(copying)
+            settled()
             assert not tripwires
     assert copying.caught_up
-    assert names(mlflow) == sorted(["no fault", *faults])
+    assert names(mlflow) == sorted(["no fault", *kills, *faults])
     for run in mlflow.runs():
         assert (run["status"], run["metrics"]["rank1"]) == ("FINISHED", pytest.approx(7 / 12))
         assert mlflow.artifacts(run).keys() == {"result.json", "source/model.py"}
@@ -104,25 +108,23 @@ def test_a_run_follows_its_result_and_its_output(mlflow, either_database):
     name = f"followed in {either_database}"
     result = store(name)
     change(result, attempt_id="a")
-    with Mirror(Observer()) as copying:
-        settled(copying)
+    with Mirror(Observer()):
+        settled()
         (run,) = mlflow.runs()
         with transaction(write=True) as session:
             session.add(Printed(attempt_id="a", place=1, text="sh@bucket\n"))
             session.get_one(Attempt, "a").state = "done"
-        settled(copying)
+        settled()
         assert mlflow.artifacts(run)["output.txt"] == b"from s3://me:***@bucket\n"
 
         change(result, withdrawn=True)
-        settled(copying)
+        settled()
         assert not mlflow.runs()
         change(result, withdrawn=False)
-        settled(copying)
+        settled()
         assert [again["run_id"] for again in mlflow.runs()] == [run["run_id"]]
 
         store(name, hits=9)
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(lambda _: copying.nudge(), range(100)))
     assert sorted(12 * run["metrics"]["rank1"] for run in mlflow.runs()) == pytest.approx([7, 9])
 
 
@@ -139,10 +141,8 @@ def test_two_installations_that_write_one_result_at_once_leave_one_run(
     tripwires["log-batch"] = overtake
     store("raced")
     assert catch_up(Observer())
-    assert [run["status"] for run in mlflow.runs("ALL") if run["run_name"] == "raced"] == [
-        "FINISHED"
-    ] * 2
-    assert names(mlflow) == ["raced"]
+    assert [run["run_name"] for run in mlflow.runs("ALL")].count("raced") == 2
+    assert [(run["run_name"], run["status"]) for run in mlflow.runs()] == [("raced", "FINISHED")]
 
 
 def test_a_colleagues_run_with_other_scores_is_kept(mlflow, monkeypatch, tmp_path):
@@ -172,35 +172,28 @@ def test_a_run_leaves_a_long_backlog_and_steps_over_a_result_that_cannot_be_copi
 def test_whoever_finds_another_copying_neither_loads_mlflow_nor_waits(mlflow, either_database):
     with claim_store(tracking_uri()), Mirror(Observer()) as copying:
         store("left to the holder")
-        copying.nudge()
     assert copying.caught_up
     assert not mlflow.runs()
 
 
 @pytest.mark.parametrize("listens", [False, True])
 def test_a_server_that_is_down_is_not_waited_for(monkeypatch, listens):
-    monkeypatch.setattr(tracking_store, "ANSWER_SECONDS", 3600)  # To wait would be to hang.
-    monkeypatch.setattr(mirror.SyncProcess, "start", lambda _: started.append("MLflow was loaded"))
-    listener, started = Listener(), []
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "3600")  # To use MLflow would be to hang.
+    listener = Listener()
     with socket.socket() as mute:
         mute.bind(("127.0.0.1", 0))
         if listens:
             mute.listen()
         uri = f"http://me:hu/sh@127.0.0.1:{mute.getsockname()[1]}"
         monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
-        with Mirror(listener) as copying:
+        with Mirror(listener):
             store("a")
-            copying.nudge()
-    assert not started
+    assert not copiers()
     assert "me:***@127.0.0.1" in listener.said[0]
     assert "doesn't answer" in listener.said[0]
 
 
-def test_a_server_that_freezes_during_a_run_is_left_and_caught_up_later(
-    mlflow, tripwires, monkeypatch
-):
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "3600")
-    monkeypatch.setattr(tracking_store, "ANSWER_SECONDS", 3600)
+def test_a_server_that_freezes_during_a_run_is_left_and_caught_up_later(mlflow, tripwires):
     listener, thaw = Listener(), threading.Event()
 
     def freeze():
@@ -220,12 +213,17 @@ def test_a_server_that_freezes_during_a_run_is_left_and_caught_up_later(
 
 
 def test_homes_that_share_a_database_have_a_local_store_each(monkeypatch, tmp_path):
+    for name, value in QUIET.items():
+        monkeypatch.setenv(name, value)
+    from gaitbench.harness.results.mlflow import runs
+
+    monkeypatch.setattr(runs, "MlflowClient", lambda _: None)
     found = set()
     for name in "ab":
         monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / name))
         (tracking_store.local_folder()).mkdir()
         (tracking_store.local_folder() / "mlflow.db").touch()
-        tracking_store.name_local_store()
+        runs.open_client(tracking_uri())
         found.add(store_name(tracking_uri()))
     assert len(found) == 2
     assert store_name("http://me:a@host:1/") == store_name("http://host:1")
