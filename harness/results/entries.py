@@ -15,12 +15,11 @@ from ..metrics.scale import RATE, Scale
 from ..metrics.scorecard import Chart, Matrix, Table, cells
 from ..metrics.statistics.intervals import Estimate, over_seeds
 from ..metrics.statistics.paired_test import Paired
-from .board_identity import form_marks
 from .db.database import transaction
 from .db.tables import Board, BoardName, Detail, Result, Submission
 from .equality import distinct_runs, open_arrays
 from .grouping import submission_groups
-from .training import TrainingHistory
+from .marks import board_marks, mark_labels
 
 SHORT_ID = 8
 _LATER = aliased(Result)
@@ -78,8 +77,7 @@ class Entry:
     @property
     def training_kinds(self) -> list[str]:
         """How the model was trained, as `TrainingHistory.kinds`."""
-        result = self.first
-        return result.training_kinds or TrainingHistory.from_old_text(result.training).kinds
+        return self.first.training_kinds or []
 
     @property
     def own_distances(self) -> bool:
@@ -181,33 +179,20 @@ def stored_scale(scales: dict[str, dict[str, Any]], metric: str) -> Scale:
     return Scale(**scales[metric]) if metric in scales else RATE
 
 
-def marks(board: Board) -> list[str]:
-    """Return the words that keep a board from being taken for a standard one."""
-    flags = {
-        "competition": board.definition.get("competition"),
-        "synthetic data": board.synthetic,
-        "composed scenes": board.composed,
-        "end to end": board.definition.get("end_to_end"),
-        "partial copy": not board.complete,
-        "leaky split": board.leaky,
-        "self-reported": board.self_reported,
-    }
-    return form_marks(board.form) + [word for word, holds in flags.items() if holds]
-
-
 def hides_outcomes(board: Board) -> bool:
     """Tell a competition's public board, which has no sums or outcomes: they give labels away."""
     return board.definition.get("part") == "public"
 
 
 def title(board: Board, protocol: str | None = None) -> str:
-    name = protocol or board.protocol
-    return f"{name} ({', '.join(marks(board))})" if marks(board) else name
+    """Return a board's name, or another name for its protocol, followed by its marks."""
+    name, labels = protocol or board.protocol, mark_labels(board)
+    return f"{name} ({', '.join(labels)})" if labels else name
 
 
 def published(board: Board) -> list[dict[str, Any]]:
     """Return the figures from the literature, which only a standard board can be set beside."""
-    return [] if marks(board) else board.published
+    return [] if board_marks(board) else board.published
 
 
 def load_boards() -> list[Board]:

@@ -17,8 +17,7 @@ from . import revisions
 from .db.tables import Detail, Result, Submission
 from .entries import CURRENT
 from .equality import same_outputs, same_statistics
-from .legacy.submissions import has_other_files, is_legacy, may_be_same
-from .training import TrainingHistory
+from .legacy.submissions import has_other_files, is_legacy, legacy_id, matching_code, may_be_same
 
 Table = TypeVar("Table", bound=SQLModel)
 
@@ -74,16 +73,7 @@ class BoardRows:
             col(Submission.model_id) == model, col(Submission.id).in_([model, submission.id])
         )
         found = list(session.exec(select(Submission).where(related)))
-        if not submission.self_reported:
-            # Only one side of such a pair has an identity, so the code is compared instead.
-            has_model = col(Submission.model_id).is_not(None)
-            other_side = has_model if is_legacy(submission) else ~has_model
-            namesakes = select(Submission).where(Submission.name == submission.name, other_side)
-            for other in session.exec(namesakes.where(~col(Submission.self_reported))):
-                old, new = (other, submission) if is_legacy(other) else (submission, other)
-                if is_legacy(old) and not is_legacy(new) and may_be_same(old, new):
-                    found.append(other)
-        self.rows = self._load(found)
+        self.rows = self._load(found + matching_code(session, submission))
 
     def holders(self, result: Result) -> list[Row]:
         """Return the rows that have a result already."""
@@ -122,7 +112,8 @@ class BoardRows:
     def add_row(self, runs: Sequence[ScoredRun]) -> Row:
         """Store the submission. If its id is another row's, its outputs go into a new id."""
         submission = copy_row(self._submission)
-        submission.legacy_id = submission.legacy_id or self._legacy_id()
+        related = [(row.submission, bool(row.results)) for row in self.rows]
+        submission.legacy_id = submission.legacy_id or legacy_id(self._session, submission, related)
         while self._session.get(Submission, submission.id):
             outputs = [(run.result.weights_digest, run.result.metrics) for run in runs]
             submission.model_id = submission.model_id or submission.id
@@ -180,27 +171,9 @@ class BoardRows:
             if not ours.self_reported and may_be_same(theirs, ours):
                 # The id may be new only because a library was upgraded, or gaitbench itself.
                 unchanged = is_legacy(theirs) and not has_other_files(theirs, ours)
-                if same_outputs(withdrawn, result) or (
-                    unchanged and _was_lent(withdrawn) == result.lent
-                ):
+                if same_outputs(withdrawn, result) or (unchanged and withdrawn.lent == result.lent):
                     return True
         return False
-
-    def _legacy_id(self) -> str | None:
-        """Return the id that release 0.1.0 gave this model, if nothing stored says otherwise."""
-        if is_legacy(self._submission):
-            return None
-        for row in self.rows:
-            if not is_legacy(row.submission):
-                return row.submission.legacy_id
-        for row in self.rows:
-            key = row.submission.id
-            taken = self._session.exec(select(Submission.id).filter_by(legacy_id=key)).first()
-            results = self._session.exec(select(Result).filter_by(submission_id=key)).all()
-            other_model = row.results or has_other_files(row.submission, self._submission)
-            if not (taken or other_model or any(map(_was_lent, results))):
-                return key
-        return None
 
     def _load(self, submissions: Sequence[Submission]) -> list[Row]:
         rows = {submission.id: Row(submission) for submission in submissions}
@@ -215,13 +188,6 @@ class BoardRows:
         for result in self._session.exec(here):
             rows[result.submission_id].results[result.seed] = result
         return list(reversed(oldest_first.values()))
-
-
-def _was_lent(result: Result) -> bool:
-    """Release 0.1.0 said so only in words."""
-    if result.lent or result.training_kinds:
-        return result.lent
-    return bool(set(TrainingHistory.from_old_text(result.training).fitted_on) - {result.protocol})
 
 
 def copy_row(row: Table, **changes: Any) -> Table:

@@ -27,25 +27,16 @@ class TrainingHistory:
 
     @property
     def kinds(self) -> list[str]:
-        """What filters and marks go by."""
+        """Which of `FITTED`, `DECLARED`, `UNDECLARED` and `UNTRAINED` apply. Filters use these."""
         holds = {FITTED: self.fitted_on, DECLARED: self.trained_on, UNDECLARED: self.undeclared}
         return [kind for kind, value in holds.items() if value] or [UNTRAINED]
 
     @property
     def text(self) -> str:
+        """The history in words. It is only for display."""
         parts = [f"fitted on {name}" for name in self.fitted_on]
         if self.trained_on:
             parts.append(f"trained on {', '.join(self.trained_on)}")
         if self.undeclared:
             parts.append(UNDECLARED_TEXT)
         return "; ".join(parts) or "no training"
-
-    @classmethod
-    def from_old_text(cls, text: str) -> "TrainingHistory":
-        """Read a result of release 0.1.0, which stored only the words."""
-        parts = text.split("; ")
-
-        def after(start: str) -> tuple[str, ...]:
-            return tuple(part.removeprefix(start) for part in parts if part.startswith(start))
-
-        return cls(after("fitted on "), after("trained on "), parts[-1] == UNDECLARED_TEXT)

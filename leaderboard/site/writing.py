@@ -4,14 +4,12 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...harness.errors import GaitbenchError
 from ...harness.results.entries import Entry
+from ...harness.results.legacy.exports import listed_pages
 from ...harness.results.report.export_folder import FolderUpdate
 from ..views.blocks import STYLE
 from .drawing import page
 from .pages import Site
-
-_OLD_LISTING = ".gaitbench-site"
 
 _VEGA = "/* Vega, Vega-Lite and Vega-Embed, as vl-convert bundles them. BSD-3-Clause. */\n"
 _ASSETS = [
@@ -27,23 +25,7 @@ def write_site(entries: Sequence[Entry], folder: Path) -> list[Path]:
     with tempfile.TemporaryDirectory() as draft:
         for name, text in _files(entries):
             (Path(draft) / name).write_text(text, "utf-8", newline="")
-        return FolderUpdate(folder, Path(draft), _listed_pages).apply()
-
-
-def _listed_pages(folder: Path) -> list[str]:
-    """Return the files of a site from gaitbench 0.1, which wrote its listing last."""
-    listing = folder / _OLD_LISTING
-    if not listing.is_file():
-        return []
-    names, written = listing.read_text("utf-8").splitlines(), listing.stat().st_mtime
-    paths = [path for path in folder.iterdir() if path.name in names]
-    for path in paths:
-        if path.lstat().st_mtime > written:
-            raise GaitbenchError(
-                f"{path} has changed since gaitbench 0.1 exported it, so nothing was written. Move "
-                f"away what you edited, delete the other files that {listing} names, and try again."
-            )
-    return [_OLD_LISTING, *(path.name for path in paths)]
+        return FolderUpdate(folder, Path(draft), listed_pages).apply()
 
 
 def _files(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:

@@ -8,37 +8,26 @@ from ...harness.metrics.scale import Scale
 from ...harness.metrics.statistics.intervals import Estimate
 from ...harness.plurals import counted
 from ...harness.results.db.tables import Board
-from ...harness.results.entries import Entry, marks
+from ...harness.results.entries import Entry
+from ...harness.results.marks import Mark, board_marks
 from ...harness.results.report.formatting import board_notes, number, settings_text
 from ...harness.results.training import UNDECLARED, UNDECLARED_TEXT
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 
-CAUTIONS = {
-    "energy images": "Each walk is one image. Scores on the silhouettes will differ.",
-    "masks from video": "gaitbench found these masks. Scores on released silhouettes will differ.",
-    "poses": "The models read one estimator's poses. Scores on another's will differ.",
-    "with poses": "The models read one estimator's poses as well as the silhouettes.",
-    "with colour": "The models read colour, which shows clothes and faces as well as gait.",
-    "mixed data": "An earlier gaitbench ranked results on different data here. Run them again.",
-    "competition": "Teams sent their predictions for blind probes. It is no standard board.",
-    "synthetic data": "Scores on generated people say little about real ones.",
-    "composed scenes": "Walks that were filmed apart are pasted together.",
-    "end to end": "The submission finds and follows people itself. One that it misses is an error.",
-    "partial copy": "Scores on the whole data set will differ.",
-    "leaky split": "Training and testing overlap, which inflates the scores.",
-    "self-reported": "These outputs were made elsewhere, and only scored here.",
-}
+
+def mark_badge(mark: Mark) -> Markup:
+    return badge(mark.label, "caution", mark.explanation)
 
 
 def board_badges(board: Board) -> Markup:
     measured = badge("measured", "measured", "The models were run here.")
-    cautions = (badge(mark, "caution", CAUTIONS[mark]) for mark in marks(board))
+    cautions = map(mark_badge, board_marks(board))
     return join(None if board.self_reported else measured, cautions)
 
 
 def board_notices(board: Board) -> Markup:
-    return join(notice(f"{mark.capitalize()}.", CAUTIONS[mark]) for mark in marks(board))
+    return join(notice(f"{m.label.capitalize()}.", m.explanation) for m in board_marks(board))
 
 
 def board_line(board: Board, links: Links, page: str = "boards", **chosen: str) -> Markup:

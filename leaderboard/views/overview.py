@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from ...harness.results.db.tables import Board
-from ...harness.results.entries import marks
+from ...harness.results.marks import board_marks
 from ...harness.results.report.formatting import number, parameters_text
 from ...harness.results.report.overview import Overview, OverviewRow
 from . import labels
 from .blocks import Links, View
-from .markup import aside, badge, join, link, table, tag
+from .markup import aside, join, link, table, tag
 
 HEADING = join(
     tag("h1", "Overview"),
@@ -76,7 +76,7 @@ def matrix(
 
 def _column(board: Board, metric: str, links: Links) -> Markup:
     dataset, _, name = board.protocol.partition("/")
-    cautions = (tag("div", badge(mark, "caution", labels.CAUTIONS[mark])) for mark in marks(board))
+    cautions = (tag("div", labels.mark_badge(mark)) for mark in board_marks(board))
     title = link(name, links("boards", board=board.id))
     return tag("th.wraps", tag("small", dataset), title, tag("small", metric), cautions)
 

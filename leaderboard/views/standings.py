@@ -8,7 +8,8 @@ from markupsafe import Markup
 
 from ...harness.plurals import counted
 from ...harness.results.db.tables import Board
-from ...harness.results.entries import Entry, marks, title
+from ...harness.results.entries import Entry, title
+from ...harness.results.marks import mark_labels
 from ...harness.results.ranking import Ranking, published_rows
 from ...harness.results.report.comparison import compare_entries
 from ...harness.results.report.export import FORMATS, ranking_table
@@ -170,7 +171,9 @@ def downloads(shown: Ranking) -> View:
     if not shown.entries:
         return
     board = shown.entries[0].board
-    stem = file_name(" ".join([board.protocol, *marks(board), board.id[:6], shown.metrics[0]]))
+    stem = file_name(
+        " ".join([board.protocol, *mark_labels(board), board.id[:6], shown.metrics[0]])
+    )
 
     def content(suffix: str) -> str:
         return FORMATS[suffix](ranking_table(shown))

@@ -21,7 +21,7 @@ from ...files.atomic_write import drafted
 from ...files.limits import UNPACKED_BYTES
 from ...files.safe_zip import DAMAGE_ERRORS, SafeZip, TooLargeError
 from ..db.tables import Board, Detail, Result, Submission
-from ..legacy.results import legacy_scales
+from ..legacy.results import missing_fields
 from ..report.publishing import public_rows
 
 FORMAT = 2
@@ -95,7 +95,7 @@ def read_archive(path: Path) -> list[SQLModel]:
         rows.append(table(**dict(_parsed(_schema(table), name, content))))
     for row in rows:
         if manifest.format == 1 and isinstance(row, Result):
-            row.scales = legacy_scales(row.metrics)
+            row.sqlmodel_update(missing_fields(row.protocol, row.training, row.metrics))
     return rows
 
 

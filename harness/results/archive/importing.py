@@ -8,9 +8,10 @@ from typing import Literal
 from sqlmodel import Session, select, update
 
 from ...errors import GaitbenchError
-from ..board_identity import matching_board, may_share_id, old_form
+from ..board_identity import matching_board, may_share_id
 from ..db.database import transaction
 from ..db.tables import Board, Detail, Result, Submission
+from ..legacy.old_boards import old_form
 from ..rows import BoardRows, ScoredRun, copy_row
 from .archive_file import InvalidArchiveError
 from .validate import ArchivedResult

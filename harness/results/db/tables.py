@@ -101,7 +101,7 @@ class Result(SQLModel, table=True):
     lent: bool = False
     """The model was fitted on another protocol, through `--train-on`."""
     training_kinds: list[str] | None = Field(default=None, sa_type=JSON)
-    """`TrainingHistory.kinds`, or None for a result of release 0.1.0."""
+    """How the model was trained, as `TrainingHistory.kinds`. `training` says it in words."""
     weights_digest: str | None = None
     """A hash of the weights that `fit` made with this seed."""
     output_summary: list[float] | None = Field(default=None, sa_type=JSON)

@@ -1,14 +1,13 @@
-"""The scales of the metrics that release 0.1.0 stored, for the migration and for old archives.
-
-That release stored no scales, and it had a fixed set of metrics. This list never grows.
-"""
+"""The fields of a result that release 0.1.0 didn't store, for the migration and old archives."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
 from ...metrics.scale import ERROR_RATE, RATE_LOST, Scale, error_count
+from ..training import TrainingHistory
 
+# That release had a fixed set of metrics, so these lists never grow.
 _BY_NAME = {
     "mota": Scale(minimum=None),
     "switches": error_count("switches"),
@@ -19,6 +18,24 @@ _BY_FIRST_PART = {
     **dict.fromkeys(["false-discovery-rate", "false-negative-rate"], ERROR_RATE),
     **dict.fromkeys(["gap", "loss"], RATE_LOST),
 }
+
+
+def missing_fields(protocol: str, training: str, metrics: Iterable[str]) -> dict[str, Any]:
+    """Return the newer fields of a `Result`, from the three of its old ones."""
+    history = parse_training(training)
+    lent = bool(set(history.fitted_on) - {protocol})
+    return {"scales": legacy_scales(metrics), "training_kinds": history.kinds, "lent": lent}
+
+
+def parse_training(text: str) -> TrainingHistory:
+    """Read the sentence in which that release said how a model was trained."""
+    parts = text.split("; ")
+
+    def after(start: str) -> tuple[str, ...]:
+        return tuple(part.removeprefix(start) for part in parts if part.startswith(start))
+
+    undeclared = parts[-1] == "training data undeclared"
+    return TrainingHistory(after("fitted on "), after("trained on "), undeclared)
 
 
 def legacy_scales(metrics: Iterable[str]) -> dict[str, dict[str, Any]]:

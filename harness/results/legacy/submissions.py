@@ -1,18 +1,57 @@
 """Recognising a model by its stored code, since release 0.1.0 stored no identity."""
 
 import json
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
+
+from sqlmodel import Session, col, select
 
 from ...identity import code_digest
 from ...redaction import redacted_source
 from ..db.storable import redacted_submission, storable_json
-from ..db.tables import Submission
+from ..db.tables import Result, Submission
 
 
 def is_legacy(submission: Submission) -> bool:
     """Tell whether a submission was run without an identity, as release 0.1.0 did."""
     return submission.identity is None and not submission.self_reported
+
+
+def matching_code(session: Session, submission: Submission) -> list[Submission]:
+    """Return the stored submissions that may be this one, where just one of the two is old."""
+    if submission.self_reported:
+        return []
+    has_model = col(Submission.model_id).is_not(None)
+    other_side = has_model if is_legacy(submission) else ~has_model
+    same_name = select(Submission).where(Submission.name == submission.name, other_side)
+    found = []
+    for other in session.exec(same_name.where(~col(Submission.self_reported))):
+        old, new = (other, submission) if is_legacy(other) else (submission, other)
+        if is_legacy(old) and not is_legacy(new) and may_be_same(old, new):
+            found.append(other)
+    return found
+
+
+def legacy_id(
+    session: Session, new: Submission, related: Sequence[tuple[Submission, bool]]
+) -> str | None:
+    """Return the id that release 0.1.0 gave this model, if nothing stored says otherwise.
+
+    `related` has the stored submissions that may be the same model, newest first. Each comes with
+    whether it is on the new result's board already, which shows that its outputs differ.
+    """
+    if is_legacy(new):
+        return None
+    for other, _ in related:
+        if not is_legacy(other):
+            return other.legacy_id
+    for old, on_board in related:
+        taken = session.exec(select(Submission.id).filter_by(legacy_id=old.id)).first()
+        lent = session.exec(select(Result.id).filter_by(submission_id=old.id, lent=True)).first()
+        if not (taken or lent or on_board or has_other_files(old, new)):
+            return old.id
+    return None
 
 
 def may_be_same(old: Submission, new: Submission) -> bool:

@@ -12,7 +12,8 @@ from ...errors import GaitbenchError
 from ...files.ownership import OwnedFolder
 from ...metrics.scorecard import Table
 from ..db.tables import Board
-from ..entries import Entry, by_board, marks, title
+from ..entries import Entry, by_board, title
+from ..marks import mark_labels
 from ..ranking import Ranking, filled_columns, rank
 from .documents import scale_fields
 from .export_folder import FolderUpdate
@@ -59,7 +60,7 @@ def export(entries: Sequence[Entry], folder: Path, withdrawn: Sequence[Entry] = 
         draft, plotted = Path(name), []
         for own in by_board(entries):
             board = own[0].board
-            title_part = file_name(" ".join([board.protocol, *marks(board)]))
+            title_part = file_name(" ".join([board.protocol, *mark_labels(board)]))
             place = draft / f"{title_part}-{board.id[:6]}"
             place.mkdir()
             for sheet in export_tables(own):

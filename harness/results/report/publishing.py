@@ -3,7 +3,6 @@
 Every text in every column is cleaned, so a new column needs no change here.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -14,7 +13,8 @@ from ...redaction import redacted, redacted_command
 from ..db.storable import redacted_submission
 from ..db.tables import Board, Result, Submission
 from ..entries import Entry
-from .private_paths import CUT, PathRedactor, cut_source, last_name
+from ..legacy.exports import without_walk_folders
+from .private_paths import PathRedactor, cut_source
 
 Row = TypeVar("Row", bound=SQLModel)
 
@@ -31,7 +31,7 @@ def public_row(row: Row, submission: Submission | None = None) -> Row:
     elif isinstance(row, Result):
         cleaned["command"] = paths.cut_command(redacted_command(row.command))
     elif isinstance(row, Board):
-        fields["audit"] = list(map(_without_walk_folders, row.audit))
+        fields["audit"] = list(map(without_walk_folders, row.audit))
     rest = {name: value for name, value in fields.items() if name not in cleaned}
     if row is not submission:
         paths = (
@@ -59,15 +59,3 @@ def public_entry(entry: Entry, board: Board) -> Entry:
     copy = replace(entry, submission=submission, board=board, results=results, repeats=repeats)
     copy.details = [public_row(detail) for detail in entry.details]
     return copy
-
-
-def _without_walk_folders(finding: str) -> str:
-    """Cut each source in "WALK (SOURCE) and WALK (SOURCE) are duplicates" to its last name."""
-    if " are duplicates" not in finding:
-        return finding
-    pieces = re.split(r"(\) (?:and|are) )", finding)
-    for index in range(0, len(pieces) - 1, 2):
-        walk, bracket, source = pieces[index].partition(" (")
-        if last_name(source) != source:
-            pieces[index] = f"{walk}{bracket}{CUT}/{last_name(source)}"
-    return "".join(pieces)

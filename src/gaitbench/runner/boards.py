@@ -18,10 +18,12 @@ from ..harness.execution.driver_lock import waiting
 from ..harness.hashing import fingerprint
 from ..harness.plugin.traits import Description
 from ..harness.progress import Progress
-from ..harness.results import board_identity
 from ..harness.results.board_identity import BoardIdentity
 from ..harness.results.db.database import with_retries
 from ..harness.results.db.tables import Board
+from ..harness.results.legacy import identify_boards
+from ..harness.results.legacy.old_boards import intensity_residues
+from ..harness.results.marks import form_marks
 from ..protocols.content import Content
 from ..protocols.dataset_view import open_dataset_view
 from ..protocols.protocol import AppliedProtocol
@@ -51,7 +53,7 @@ def reported_board(applied: AppliedProtocol) -> Board:
     with suppress(GaitbenchError):  # It need not have been added.
         if info := store_folder.read_info(name):
             form = forms.form_of(info, store_folder.folder(name) / info.edition)
-    content = Content((form,) if form and form in board_identity.FORM_MARKS else ())
+    content = Content((form,) if form and form_marks([form]) else ())
     synthetic = applied.protocol.entry.synthetic
     return board_row(applied, content, synthetic=synthetic, self_reported=True)
 
@@ -85,10 +87,10 @@ def board_row(
     identity = BoardIdentity(
         labels=fingerprint([protocol.entry.dataset, definition], exact),
         inputs={name: held[order].tobytes() for name, held in content.fingerprints.items()},
-        residues=board_identity.intensity_residues(intensities[order].astype(np.float32)),
+        residues=intensity_residues(intensities[order].astype(np.float32)),
     )
     published = protocol.entry.published.get(protocol.key, [])
-    if board_identity.form_marks(content.form):
+    if form_marks(content.form):
         published = []
     return Board(
         id=identity.board_id(content.form),
@@ -116,7 +118,7 @@ def identify_old_boards(job: Job, board: Board, progress: Progress) -> None:
     Otherwise the first copy to pass their old test would decide, even a mirrored one.
     """
     with waiting():
-        old = with_retries(lambda: board_identity.unidentified_boards(board.key))
+        old = with_retries(lambda: identify_boards.unidentified_boards(board.key))
     for board_id, names in old.items():
         copies = []
         for name in sorted(names):
@@ -125,7 +127,7 @@ def identify_old_boards(job: Job, board: Board, progress: Progress) -> None:
                 if (info := store_folder.read_info(name)) and info.form is None:
                     copies.append(_board_of_copy(job, board, name, info.silhouettes, progress))
         with waiting():
-            with_retries(lambda: board_identity.identify_old_board(board_id, copies))  # noqa: B023 (it is called at once)
+            with_retries(lambda: identify_boards.identify_old_board(board_id, copies))  # noqa: B023 (it is called at once)
 
 
 def _board_of_copy(

@@ -22,7 +22,7 @@ from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
 from ..harness.redaction import remember_secrets_in
 from ..harness.registry import plugin_failure
-from ..harness.results.board_identity import why_apart
+from ..harness.results.board_identity import explain_separate_board
 from ..harness.results.db.database import with_retries
 from ..harness.results.db.tables import Board, Submission
 from ..harness.results.entries import load_entries
@@ -252,7 +252,7 @@ class SubmissionRun:
             entry.first.protocol = job.name  # It may have been stored under another copy's name.
             self._report.entries.append(entry)
             with_retries(lambda: entry.details)  # noqa: B023 (it is called at once)
-            if apart := with_retries(partial(why_apart, entry.board)):
+            if apart := with_retries(partial(explain_separate_board, entry.board)):
                 self._log.say(f"{job.name}: {apart}")
             if on_result:
                 on_result(entry)

@@ -19,7 +19,8 @@ from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.data.store.ingest import write_dataset
 from gaitbench.harness.process_pool import ProcessPool
 from gaitbench.harness.progress import silent
-from gaitbench.harness.results.entries import load_boards, load_entries, marks, published
+from gaitbench.harness.results.entries import load_boards, load_entries, published
+from gaitbench.harness.results.marks import mark_labels
 from gaitbench.protocols.datasets import generated
 from gaitbench.protocols.datasets.walkers import Walkers
 from tests.driving import MEAN, submit
@@ -124,7 +125,11 @@ def test_two_estimators_get_two_boards_and_silhouette_models_stay(board):
     manifest("joined-two", to="lab", pose=other_estimator)
     assert (board("lab"), board("lab", "pose")) == (plain, two)
     assert len({plain, one, two, both, board("lab", "pose", "silhouettes")}) == 5
-    assert [marks(stored(each)) for each in (plain, one, both)] == [[], ["poses"], ["with poses"]]
+    assert [mark_labels(stored(each)) for each in (plain, one, both)] == [
+        [],
+        ["poses"],
+        ["with poses"],
+    ]
 
 
 def test_other_colour_gets_another_board(board):
@@ -132,7 +137,7 @@ def test_other_colour_gets_another_board(board):
     manifest("red", path=frames, rgb=lambda place: filmed(frames(place), clothes=(0, 0, 200)))
     assert board("day") == board("red")
     assert len({board("day"), board("day", "rgb"), board("red", "rgb")}) == 3
-    assert marks(stored(board("day", "rgb"))) == ["with colour"]
+    assert mark_labels(stored(board("day", "rgb"))) == ["with colour"]
 
 
 def test_masks_from_video_are_marked(board):
@@ -147,7 +152,7 @@ def test_masks_from_video_are_marked(board):
         lines.append(f"{key[0]}{role}.avi,{key[0]}{role}.png,{key[0]},{role}")
     Path("films.csv").write_text("\n".join(lines))
     gaitbench.add_data("films.csv")
-    assert marks(stored(board("films"))) == ["masks from video"]
+    assert mark_labels(stored(board("films"))) == ["masks from video"]
 
 
 def test_energy_images_are_marked_everywhere_and_have_no_published_figures(board, monkeypatch):
@@ -162,18 +167,18 @@ def test_energy_images_are_marked_everywhere_and_have_no_published_figures(board
         "gaitbench.protocols.protocol.AppliedProtocol.complete", lambda *_, **__: True
     )
     measured = stored(board("casia-b-gei", protocol="lt"))
-    assert (measured.form, marks(measured)) == (["energy-images"], ["energy images"])
+    assert (measured.form, mark_labels(measured)) == (["energy-images"], ["energy images"])
     assert published(measured) == measured.published == []
 
     table = open_dataset("casia-b-gei").walks
     labels = {name: table[name].to_numpy(str) for name in ("subject", "condition", "run", "view")}
     np.savez("e.npz", embeddings=np.random.default_rng(0).random((len(table), 4)), **labels)
     reported = [gaitbench.score("e.npz", p)["board"][0] for p in ("casia-b-gei/lt", "casia-b/lt")]
-    assert ["energy images" in marks(stored(each)) for each in reported] == [True, False]
+    assert ["energy images" in mark_labels(stored(each)) for each in reported] == [True, False]
 
     gaitbench.create_competition("cup", "casia-b-gei/lt", "cup.zip", public=0.5, training=False)
     gaitbench.predict("gei", "cup.zip", "mine.csv", workers=0)
-    assert "energy images" in marks(
+    assert "energy images" in mark_labels(
         stored(gaitbench.score_entry("cup", "mine.csv", team="A")["board"][0])
     )
 
@@ -268,14 +273,14 @@ def test_an_old_board_that_mixed_two_copies_is_marked_and_closed(home):
     info = home / "data" / "mirror" / "info.json"
     info.write_text(json.dumps(json.loads(info.read_text()) | {"form": None}))
     assert set(submit("gei", "runs.toml")["board"]) != {old}
-    assert "mixed data" in marks(stored(old))
+    assert "mixed data" in mark_labels(stored(old))
 
 
 def test_an_old_board_of_energy_images_is_marked_at_once():
     old = unpack_old_home(
         "UPDATE result SET protocol = replace(protocol, 'walkers', 'casia-b-gei')"
     )
-    assert "energy images" in marks(stored(old))
+    assert "energy images" in mark_labels(stored(old))
 
 
 def test_poses_do_not_join_an_old_board_of_silhouettes(model):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gaitbench.harness.results.training import TrainingHistory
+from gaitbench.harness.results.legacy.results import parse_training
 from gaitbench.leaderboard.views import standings
 from gaitbench.runner.results.stored import stored_entries
 from tests.driving import submit
@@ -18,7 +18,7 @@ from tests.driving import submit
     ],
 )
 def test_the_words_of_the_first_release_are_read_and_written_alike(text, kinds):
-    history = TrainingHistory.from_old_text(text)
+    history = parse_training(text)
     assert (history.kinds, history.text) == (kinds, text)
 
 

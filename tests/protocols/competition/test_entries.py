@@ -10,7 +10,8 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.results.entries import load_entries, marks
+from gaitbench.harness.results.entries import load_entries
+from gaitbench.harness.results.marks import mark_labels
 from gaitbench.leaderboard.views import failures
 from gaitbench.protocols.competition.predictions import most_bytes
 
@@ -182,7 +183,7 @@ def test_boards_are_marked_and_apart_and_team_names_stay_text(cup, enter, tmp_pa
             enter(cup.table(), name)
     gaitbench.submit("gei", "walkers/per-view", workers=0)
     ours, standard = load_entries()
-    assert marks(ours.board) == ["competition", "synthetic data", "self-reported"]
+    assert mark_labels(ours.board) == ["competition", "synthetic data", "self-reported"]
     assert set(gaitbench.results("walkers")["submission"]) == {"gei"}
     with pytest.raises(GaitbenchError, match="share no board"):
         gaitbench.compare(ours.id, standard.id)

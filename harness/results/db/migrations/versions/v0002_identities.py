@@ -3,8 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
-from gaitbench.harness.results.board_identity import old_form
-from gaitbench.harness.results.legacy.results import legacy_scales
+from gaitbench.harness.results.legacy.old_boards import old_form
+from gaitbench.harness.results.legacy.results import missing_fields
 from gaitbench.harness.results.legacy.stored_secrets import hide_stored_secrets
 
 revision = "0002"
@@ -35,7 +35,7 @@ def upgrade() -> None:
         result.create_unique_constraint(
             "one_result", ["submission_id", "board_id", "seed", "revision"]
         )
-    _add_scales()
+    _fill_results()
 
     op.add_column("board", sa.Column("form", sa.JSON, nullable=False, server_default="[]"))
     op.add_column(
@@ -51,7 +51,7 @@ def upgrade() -> None:
 
 
 def _mark_forms() -> None:
-    """Mark the boards of energy images, video and poses, which stood beside published figures."""
+    """Mark the boards of energy images, video and poses, which stood beside published scores."""
     board = sa.table("board", sa.column("id"), sa.column("form", sa.JSON))
     named: dict[str, list[str]] = {}
     for id_, protocol in op.get_bind().execute(sa.text("SELECT board_id, protocol FROM result")):
@@ -61,11 +61,10 @@ def _mark_forms() -> None:
             op.execute(board.update().where(board.c.id == id_).values(form=form))
 
 
-def _add_scales() -> None:
-    result = sa.table(
-        "result", sa.column("id"), sa.column("metrics", sa.JSON), sa.column("scales", sa.JSON)
-    )
-    connection = op.get_bind()
-    stored = connection.execute(sa.select(result.c.id, result.c.metrics))
-    if rows := [{"key": key, "scales": legacy_scales(metrics)} for key, metrics in stored]:
+def _fill_results() -> None:
+    texts = map(sa.column, ("id", "protocol", "training"))
+    documents = (sa.column(name, sa.JSON) for name in ("metrics", "scales", "training_kinds"))
+    result, connection = sa.table("result", *texts, *documents, sa.column("lent")), op.get_bind()
+    stored = connection.execute(sa.select(*result.c["id", "protocol", "training", "metrics"]))
+    if rows := [{"key": key, **missing_fields(*fields)} for key, *fields in stored]:
         connection.execute(sa.update(result).where(result.c.id == sa.bindparam("key")), rows)

@@ -1,0 +1,89 @@
+"""The marks that keep a board from being taken for a standard one.
+
+They follow from a board's stored fields. Their words are only for display.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..data import forms
+from .db.tables import Board
+
+MIXED = "mixed"
+"""The form of an old board that turned out to hold results on different data. None can join it."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A short label beside a board's name, and a sentence or two on what it means for scores."""
+
+    label: str
+    explanation: str
+
+
+COMPETITION = Mark(
+    "competition", "Teams sent their predictions for blind probes. It is not a standard board."
+)
+SYNTHETIC = Mark("synthetic data", "Scores on generated people say little about real ones.")
+COMPOSED = Mark("composed scenes", "Walks that were filmed apart are pasted together.")
+END_TO_END = Mark(
+    "end to end", "The submission finds and follows people itself. One that it misses is an error."
+)
+PARTIAL = Mark("partial copy", "Scores on the whole data set will differ.")
+LEAKY = Mark("leaky split", "Training and testing overlap, which inflates the scores.")
+SELF_REPORTED = Mark("self-reported", "These outputs were made elsewhere, and only scored here.")
+
+_BY_FORM = {
+    forms.ENERGY_IMAGES: Mark(
+        "energy images", "Each walk is one image. Scores on the silhouettes will differ."
+    ),
+    forms.VIDEO_MASKS: Mark(
+        "masks from video",
+        "gaitbench found these masks. Scores on released silhouettes will differ.",
+    ),
+    forms.POSES: Mark(
+        "poses", "The models read one estimator's poses. Scores on another's will differ."
+    ),
+    forms.COLOUR: Mark(
+        "colour", "The models read colour, which shows clothes and faces as well as gait."
+    ),
+    MIXED: Mark(
+        "mixed data", "An earlier gaitbench ranked results on different data here. Run them again."
+    ),
+}
+
+
+def board_marks(board: Board) -> list[Mark]:
+    """Return a board's marks. A standard board has none."""
+    flags = {
+        COMPETITION: board.definition.get("competition"),
+        SYNTHETIC: board.synthetic,
+        COMPOSED: board.composed,
+        END_TO_END: board.definition.get("end_to_end"),
+        PARTIAL: not board.complete,
+        LEAKY: board.leaky,
+        SELF_REPORTED: board.self_reported,
+    }
+    return form_marks(board.form) + [mark for mark, applies in flags.items() if applies]
+
+
+def mark_labels(board: Board) -> list[str]:
+    return [mark.label for mark in board_marks(board)]
+
+
+def form_marks(form: Sequence[str]) -> list[Mark]:
+    """Return the marks for the forms of a board's inputs, of which the main one is first.
+
+    Every form but released silhouettes and scenes has one, including a plug-in's.
+    """
+    marks: list[Mark] = []
+    for name in form:
+        if name not in (forms.SILHOUETTES, forms.SCENES):
+            mark = _BY_FORM.get(name) or _plain_mark(name.replace("-", " "))
+            is_extra = marks or form[0] == forms.SILHOUETTES
+            marks.append(Mark(f"with {mark.label}", mark.explanation) if is_extra else mark)
+    return marks
+
+
+def _plain_mark(label: str) -> Mark:
+    return Mark(label, f"The models read {label}. Scores on other inputs will differ.")
