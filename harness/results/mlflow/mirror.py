@@ -13,7 +13,7 @@ from ...observer import Observer
 from ...redaction import redacted
 from ...telemetry import QUIET
 from . import sync_state
-from .tracking_store import ANSWER_SECONDS, tracking_uri
+from .tracking_store import ANSWER_SECONDS, UNMADE, store_name, tracking_uri
 
 BACKLOG = 20
 """How many results from before a command are still copied after its own work has ended."""
@@ -38,7 +38,7 @@ class Mirror:
 
     def __init__(self, observer: Observer, *, everything: bool = False) -> None:
         self.caught_up = False
-        self._observer, self._uri = observer, tracking_uri()
+        self._observer, self._everything, self._uri = observer, everything, tracking_uri()
         self._arguments = ["all" if everything else str(BACKLOG), str(time.time())]
 
     def __enter__(self) -> Self:
@@ -64,7 +64,9 @@ class Mirror:
 
     def _finish(self) -> str:
         """Wait for the last copies, and return what went wrong, if anything."""
-        if not sync_state.pending(self._uri):
+        # `gaitbench mlflow` serves the store in the home, so that must exist even with no results.
+        must_create = self._everything and store_name(self._uri) == UNMADE
+        if not must_create and not sync_state.pending(self._uri):
             self._stop()
             # Another command may have left a result to our process just before it stopped.
             if not sync_state.pending(self._uri):

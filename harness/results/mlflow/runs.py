@@ -7,6 +7,7 @@ copy deletes an unfinished one.
 import os
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from ...telemetry import QUIET
@@ -15,6 +16,7 @@ os.environ.update(QUIET)
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, ViewType
+from mlflow.exceptions import MlflowException
 
 from ...files import scratch
 from ...files.atomic_write import write_whole
@@ -83,15 +85,20 @@ def _create_run(
     client: MlflowClient, experiment: str, entry: Entry, tags: dict[str, str], folder: Path
 ) -> None:
     run_content.write_artifacts(entry, folder)
-    name = entry.submission.name[:250]
-    run = client.create_run(experiment, None, run_content.tags(entry) | tags, name).info
-    client.log_artifacts(run.run_id, str(folder))
-    client.log_batch(
-        run.run_id,
-        [Metric(n, value, run.start_time, step) for n, value, step in run_content.metrics(entry)],
-        [Param(name, value) for name, value in run_content.parameters(entry).items()],
-    )
-    client.set_terminated(run.run_id)
+    tags = run_content.tags(entry) | tags
+    run = client.create_run(experiment, None, tags, entry.submission.name[:250]).info
+    try:
+        client.log_artifacts(run.run_id, str(folder))
+        client.log_batch(
+            run.run_id,
+            [Metric(n, value, run.start_time, at) for n, value, at in run_content.metrics(entry)],
+            [Param(name, value) for name, value in run_content.parameters(entry).items()],
+        )
+        client.set_terminated(run.run_id)
+    except Exception:
+        with suppress(MlflowException):
+            client.delete_run(run.run_id)
+        raise
 
 
 def _is_active(run: Run) -> bool:
