@@ -1,1 +1,5 @@
-"""The leaderboard: a Streamlit app and a static site of the same views. It only reads."""
+"""The leaderboard. It only reads results.
+
+`views` says what each page shows. `app` draws the views with Streamlit, and `site` writes them as
+static HTML.
+"""

@@ -11,6 +11,7 @@ _PROXIED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-i
 
 
 def frames_setting(host: str, asked: bool | None) -> str:
+    """Return the value of `FRAMES` for a host, and for `--frames` or `--no-frames` if given."""
     if asked is None and host in LOCAL_NAMES:
         return "local"
     return "on" if asked else "off"

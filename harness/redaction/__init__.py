@@ -1,7 +1,7 @@
 """Keeping secrets, such as tokens and passwords, out of everything that is shown or stored.
 
 A secret is found in three ways: by its name (`names`), by a service's format (`formats`), or
-because this process has already met the same text as a secret (`known`).
+because this process has already seen the same text as a secret (`known`).
 """
 
 from .known import known_secrets, remember, remember_environment

@@ -1,4 +1,4 @@
-"""The secrets that this process has met. They are hidden wherever they appear, with no label."""
+"""The secrets that this process has seen. They are hidden wherever they appear."""
 
 import json
 import os
@@ -29,7 +29,7 @@ def remember_environment() -> None:
 
 
 def known_secrets() -> list[str]:
-    """Return those that were remembered and those in the environment, longest first."""
+    """Return the secrets that were remembered and those in the environment, longest first."""
     return sorted({*_remembered.copy(), *_environment_secrets()}, key=len, reverse=True)
 
 
@@ -46,7 +46,7 @@ def without_known(text: str, secrets: list[str]) -> str:
 
 
 def is_distinctive(secret: str) -> bool:
-    """Tell whether a text is unlikely to be a common word or a number too."""
+    """Tell whether a secret is unlike any common word or number."""
     mixed = re.search(r"[A-Za-z]", secret) and re.search(r"[^A-Za-z _./-]", secret)
     return HIDDEN not in secret and (len(secret) >= _LONG or (len(secret) >= 6 and bool(mixed)))
 

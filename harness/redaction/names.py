@@ -6,7 +6,7 @@ from functools import lru_cache
 HIDDEN = "***"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_CERTAIN = re.compile(
+_SECRET_NAME = re.compile(
     r"""
     (?:password|passwd|passphrase|secret|credentials?)$
     # `token` and `key` are everyday words in machine learning. After one of these they are not.
@@ -18,7 +18,7 @@ _CERTAIN = re.compile(
     """,
     re.VERBOSE,
 )
-_DOUBTFUL = re.compile(r"\b(?:token|auth|authorization|cookie|pass|pat|pwd|key|api keys)$")
+_MAYBE_SECRET_NAME = re.compile(r"\b(?:token|auth|authorization|cookie|pass|pat|pwd|key|api keys)$")
 _LOOK_UP_KEY = re.compile(r"\b(?:cache|checkpoint|ckpt|data|dataset|hash|model|run|weights) key$")
 _ONE_WORD = re.compile(r"[\w+/=.~:%-]{12,}", re.ASCII)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -35,7 +35,7 @@ def is_secret_name(name: str) -> bool:
     It does for `WANDB_API_KEY`, `hf_token` and `dbPassword`. It does not for `num_tokens`,
     `cls_token`, `key` or `token`, whose values often change a model: see `is_secret`.
     """
-    return bool(_CERTAIN.search(_words(name[-80:])))
+    return bool(_SECRET_NAME.search(_words(name[-80:])))
 
 
 def is_secret(name: str, value: object) -> bool:
@@ -50,11 +50,11 @@ def is_secret(name: str, value: object) -> bool:
     if not isinstance(value, str) or not value.strip():
         return False
     words = _words(name[-80:])
-    if _CERTAIN.search(words):
+    if _SECRET_NAME.search(words):
         # These say where the secret is: GOOGLE_APPLICATION_CREDENTIALS, or api_key="MY_API_KEY".
         file = words.endswith(("credentials", "key")) and _is_path(value)
         return not (file or (_VARIABLE.fullmatch(value) and "_" in value and is_secret_name(value)))
-    if not _DOUBTFUL.search(words) or _LOOK_UP_KEY.search(words):
+    if not _MAYBE_SECRET_NAME.search(words) or _LOOK_UP_KEY.search(words):
         return False
     if words.endswith("key") and not name.isupper() and _HEX.fullmatch(value):
         return False  # It is a hash.
@@ -67,10 +67,10 @@ def looks_random(text: str) -> bool:
         return False
     if _URL_SAFE.fullmatch(text) and len(_RUN.findall(text)) >= len(text) / 3.3:
         return True
-    return bool(_UUID.fullmatch(text)) or any(map(_is_jumble, re.split(r"[_.:/=-]", text)))
+    return bool(_UUID.fullmatch(text)) or any(map(_is_random_word, re.split(r"[_.:/=-]", text)))
 
 
-def _is_jumble(piece: str) -> bool:
+def _is_random_word(piece: str) -> bool:
     """Tell random letters and digits from a name such as `Conv2dNormActivation`."""
     if len(piece) < 12:
         return False

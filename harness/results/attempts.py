@@ -1,4 +1,4 @@
-"""Reading what is under way, and what failed and why."""
+"""Reading attempts: the submissions that are running, and how earlier ones ended."""
 
 from datetime import UTC, timedelta
 
@@ -10,23 +10,23 @@ from .db.tables import Attempt, Printed, now
 
 UNDER_WAY = ("waiting", "running")
 SILENCE = timedelta(seconds=60)
-"""A driver that has given no sign of life for this long is taken to be gone."""
+"""A command that has not updated its attempts for this long is assumed to have died."""
 
 
 def load_attempts(*, most: int | None = None) -> list[Attempt]:
-    """Return attempts, newest first. One whose driver is gone shows as interrupted."""
+    """Return attempts, newest first. One whose command has died is marked as interrupted."""
     with transaction() as session:
         newest = select(Attempt).order_by(col(Attempt.started).desc()).limit(most)
         attempts = list(session.exec(newest))
     for attempt in attempts:
-        # SQLite forgets the zone.
+        # SQLite doesn't store the time zone.
         attempt.started = attempt.started.replace(tzinfo=attempt.started.tzinfo or UTC)
         attempt.heard = attempt.heard.replace(tzinfo=attempt.heard.tzinfo or UTC)
         if attempt.state in UNDER_WAY and now() - attempt.heard > SILENCE:
             attempt.state, attempt.doing = "interrupted", ""
             attempt.failed = {
                 **attempt.failed,
-                "*": "Its driver stopped without a word. The same command goes on from there.",
+                "*": "Its command stopped unexpectedly. Run it again to continue from there.",
             }
     return attempts
 
@@ -40,7 +40,7 @@ def find_attempts(name: str) -> list[Attempt]:
 
 
 def load_output(attempt: str, *, start: int = 0) -> list[str]:
-    """Return the pieces of an attempt's output, from the `start`th on."""
+    """Return the pieces of an attempt's output, without the first `start` of them."""
     query = select(Printed.text).where(Printed.attempt_id == attempt, Printed.place >= start)
     with transaction() as session:
         return list(session.exec(query.order_by(col(Printed.place))))

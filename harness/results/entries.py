@@ -35,19 +35,20 @@ LIVE = ~col(Result.withdrawn) & CURRENT
 
 @dataclass(eq=False)
 class Entry:
-    """Every figure is the mean over the seeds, never the best of them."""
+    """One submission on one board. Each score is the mean over its seeds, never the best."""
 
     submission: Submission
     board: Board
     results: list[Result]
-    """A run for each seed, less those that repeat an earlier seed's outputs."""
+    """A run for each seed, without those that repeat an earlier seed's outputs."""
     tries: int = 1
     """How many rows of this name are on this board, withdrawn ones included."""
     repeats: list[Result] = field(default_factory=list)
-    """The runs that repeat an earlier seed's outputs. They count in no figure."""
+    """The runs that repeat an earlier seed's outputs. They count in no score."""
 
     @property
     def first(self) -> Result:
+        """The result of its lowest seed."""
         return self.results[0]
 
     @property
@@ -100,6 +101,7 @@ class Entry:
         return all(metric in result.metrics for result in self.results)
 
     def estimate(self, metric: str) -> Estimate:
+        """Return a metric's mean over the seeds, with its interval."""
         seeds = [Estimate(*result.metrics[metric]) for result in self.results]  # type: ignore[arg-type]
         return over_seeds(seeds, self.scale(metric))
 
@@ -118,7 +120,7 @@ class Entry:
         return float(values.std(ddof=1)) if len(values) > 1 else None
 
     def paired(self, metric: str) -> Paired | None:
-        """Return its side of a paired test, or None if the metric has no such test."""
+        """Return its data for a paired test, or None if the metric has no such test."""
         sums = [open_arrays(result.sums) for result in self.results]
         if all(metric in archive for archive in sums):
             return Paired.from_sums(np.stack([archive[metric] for archive in sums]))
@@ -141,7 +143,7 @@ class Entry:
 
     @property
     def profiles(self) -> list[Table]:
-        """The tables that run along a label such as the view, less their column of means."""
+        """The tables whose columns are values of a label such as the view, without their means."""
         return [
             Table(table.title, table.columns[:-1], {n: row[:-1] for n, row in table.rows.items()})
             for table in self.tables
@@ -180,7 +182,7 @@ def stored_scale(scales: dict[str, dict[str, Any]], metric: str) -> Scale:
 
 
 def hides_outcomes(board: Board) -> bool:
-    """Tell a competition's public board, which has no sums or outcomes: they give labels away."""
+    """Tell whether it is a competition's public board, where outcomes would reveal the labels."""
     return board.definition.get("part") == "public"
 
 
@@ -191,19 +193,19 @@ def title(board: Board, protocol: str | None = None) -> str:
 
 
 def published(board: Board) -> list[dict[str, Any]]:
-    """Return the figures from the literature, which only a standard board can be set beside."""
+    """Return the scores from the literature. A board with any mark shows none."""
     return [] if board_marks(board) else board.published
 
 
 def load_boards() -> list[Board]:
     """Return the boards that have a result which is not withdrawn."""
     with transaction() as session:
-        held = select(Board).where(exists().where(col(Result.board_id) == Board.id, LIVE))
-        return list(session.exec(held.order_by(Board.protocol, Board.id)))
+        query = select(Board).where(exists().where(col(Result.board_id) == Board.id, LIVE))
+        return list(session.exec(query.order_by(Board.protocol, Board.id)))
 
 
 def board_names() -> set[tuple[str, str]]:
-    """Return each board's id with each name that it goes by: its own, and those asked for."""
+    """Return each board's id with each of its names: its own, and those that users gave."""
     with transaction() as session:
         own = session.exec(select(Board.id, Board.protocol)).all()
         asked = session.exec(select(Result.board_id, Result.protocol).distinct()).all()
@@ -275,6 +277,7 @@ def by_submission(entries: Sequence[Entry]) -> list[list[Entry]]:
 
 
 def by_board(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Group entries by board, in the order of the protocols' names."""
     grouped: dict[str, list[Entry]] = {}
     for entry in sorted(entries, key=lambda entry: entry.board.protocol):
         grouped.setdefault(entry.board.id, []).append(entry)

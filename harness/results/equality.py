@@ -60,8 +60,8 @@ def same_statistics(first: Result, second: Result) -> bool:
         return False
     if bool(first.draws) != bool(second.draws):
         return False
-    figures = [[result.metrics[name] for name in first.metrics] for result in (first, second)]
-    return _close(*figures, absolute=1e-6)
+    numbers = [[result.metrics[name] for name in first.metrics] for result in (first, second)]
+    return _close(*numbers, absolute=1e-6)
 
 
 def _plugin_notes(result: Result) -> list[str]:

@@ -15,8 +15,8 @@ from .db.tables import Result, Submission
 def submission_groups() -> dict[str, str]:
     """Return, for each stored id, the oldest id of the submission that it is part of.
 
-    A submission is on a board once, so a model that was trained again begins a new one. A model
-    that `--train-on` has lent to other boards is a submission by itself.
+    A submission is on a board once, so a model that was trained again starts a new one. A model
+    that was fitted through `--train-on` is a submission by itself.
     """
     query = select(Submission.id, Submission.legacy_id, Submission.model_id)
     used = select(Result.submission_id, Result.board_id, Result.lent).order_by(col(Result.created))

@@ -1,7 +1,7 @@
-"""Some of a result's missed probes, each with what it was taken for.
+"""Examples of a result's missed probes, each with the wrong answer that it was given.
 
-A result holds only their names and hashes. The pixels are the stored data set's own, or files kept
-inside its folder, so that they leave the home when it does.
+A result holds only their names and hashes. The pictures come from the stored data set, or from
+files that are kept in its folder, so they are removed with the data set.
 """
 
 import io
@@ -29,7 +29,15 @@ KEPT_NAME = re.compile(r"[0-9a-f]{32}\.(jpg|npz)")
 
 @dataclass(frozen=True)
 class Panel:
-    """One party to a miss. `picture` is a stored walk's digest, a kept file's name, or empty."""
+    """One picture in an example, such as the probe or the wrong match.
+
+    Attributes:
+        role: Its caption, such as "Probe".
+        name: The name of the walk or the scene.
+        picture: A stored walk's digest, a kept file's name, or empty.
+        frame: The one frame of the walk to show, if not all.
+        damage: The name and the level of the degradation that the model saw, if any.
+    """
 
     role: str
     name: str
@@ -40,6 +48,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Miss:
+    """One missed probe: its name, its probe set, its credit from 0 to 1, and its pictures."""
+
     probe: str
     set: str
     credit: float
@@ -51,10 +61,12 @@ _MISSES = TypeAdapter(list[Miss])
 
 
 def as_outcome(misses: Sequence[Miss]) -> dict[str, NDArray[Any]]:
+    """Return examples as an array, to be added to `Scorecard.outcomes`."""
     return {"misses": np.frombuffer(_MISSES.dump_json(list(misses)), np.uint8)}
 
 
 def from_outcomes(outcomes: Mapping[str, NDArray[Any]]) -> list[Miss]:
+    """Return the examples that `as_outcome` stored."""
     try:
         return _MISSES.validate_json(outcomes["misses"].tobytes()) if "misses" in outcomes else []
     except ValidationError:
@@ -62,12 +74,13 @@ def from_outcomes(outcomes: Mapping[str, NDArray[Any]]) -> list[Miss]:
 
 
 def kept_folder(dataset: str) -> Path:
+    """Return the folder of a data set's kept pictures."""
     return store_folder.folder(dataset) / dataset_info(dataset).edition / _FOLDER
 
 
 def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:
     """Keep a file that is named for its content. Return its name, or "" if it can't be written."""
-    # No score is lost for want of a picture.
+    # A picture that can't be written must not fail the run.
     with suppress(OSError, GaitbenchError):
         path = kept_folder(dataset) / name
         if not path.exists():
@@ -88,6 +101,7 @@ def keep_walk(dataset: str, walk: PackedWalk) -> str:
 
 
 def kept_frames(content: bytes) -> Pixels:
+    """Return the frames in a file that `keep_walk` wrote."""
     try:
         with SafeZip(io.BytesIO(content)) as archive:
             return archive.array("frames.npy")

@@ -1,4 +1,4 @@
-"""A board's entries in order, with ties where no test tells them apart."""
+"""Ranking a board's entries. Entries share a rank unless a test shows that one is better."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,7 +14,10 @@ from .report.formatting import cost_columns, number, score_text, settings_text
 
 @dataclass(frozen=True)
 class Ranking:
-    """`metrics[0]` gives the order. A rank is one plus the number significantly better."""
+    """A board's entries, ordered by `metrics[0]`, with their ranks.
+
+    A rank is one plus the number of entries that are significantly better.
+    """
 
     metrics: list[str]
     entries: list[Entry]
@@ -35,10 +38,10 @@ class Ranking:
         )
 
     def rank_text(self, rank: int) -> str:
-        return str(rank) + "=" * (rank in self.tied)
+        return f"{rank}=" if rank in self.tied else str(rank)
 
     def rows(self, *, cost: bool = True) -> list[dict[str, str]]:
-        """Return the table as people read it."""
+        """Return the table as text, with a dict for each row."""
         return filled_columns(
             [
                 {
@@ -48,7 +51,7 @@ class Ranking:
                     **{metric: score_text(entry, metric) for metric in self.metrics},
                     "seeds": str(len(entry.results)) if len(entry.results) > 1 else "",
                     "inputs": ", ".join(entry.inputs),
-                    "distances": "its own" * entry.own_distances,
+                    "distances": "its own" if entry.own_distances else "",
                     "tries": str(entry.tries),
                     "training": entry.first.training,
                     "settings": settings_text(entry.submission.parameters),
@@ -61,15 +64,15 @@ class Ranking:
 
 
 def filled_columns(rows: list[dict[str, str]]) -> list[dict[str, str]]:
-    """Return a table less any column that is empty."""
+    """Return a table without its empty columns."""
     kept = [column for column in rows[0] if any(row[column] for row in rows)]
     return [{column: row[column] for column in kept} for row in rows]
 
 
 def published_rows(entry: Entry) -> list[dict[str, str]]:
-    """Return the literature's figures for an entry's board, on that entry's scales."""
-    figures = published(entry.board)
-    metrics = dict.fromkeys(metric for row in figures for metric in row["metrics"])
+    """Return the literature's scores for an entry's board, as a table of text."""
+    scores = published(entry.board)
+    metrics = dict.fromkeys(metric for row in scores for metric in row["metrics"])
     rows = [
         {
             "model": row["model"],
@@ -77,7 +80,7 @@ def published_rows(entry: Entry) -> list[dict[str, str]]:
             "source": row["source"],
             "note": row["note"],
         }
-        for row in figures
+        for row in scores
     ]
     return filled_columns(rows) if rows else []
 

@@ -1,4 +1,4 @@
-"""Writing a result."""
+"""Storing results, and withdrawing them."""
 
 import io
 import math
@@ -24,7 +24,7 @@ MOST_CHANGES = 8
 
 @dataclass(frozen=True)
 class RunInfo:
-    """How a result came about."""
+    """How a result was made. The fields are stored as those of `Result`, but for `curves`."""
 
     protocol: str
     seed: int
@@ -42,7 +42,7 @@ class RunInfo:
 
 @dataclass(frozen=True)
 class Recorded:
-    """Each seed's stored result. For a new row beside an earlier one, `change` says why."""
+    """The ids of the stored results. If they make a new row, `change` says what changed."""
 
     results: list[str]
     change: str
@@ -74,14 +74,14 @@ def record_seeds(submission: Submission, board: Board, runs: Sequence[ScoredRun]
 
 def scored(run: RunInfo, card: Scorecard) -> ScoredRun:
     """Return a run in the form in which it is stored."""
-    facts = asdict(run)
+    fields = asdict(run)
     curves = {
         name: [[step, value if math.isfinite(value) else None] for step, value in points]
-        for name, points in facts.pop("curves").items()
+        for name, points in fields.pop("curves").items()
     }
     metrics = {name: list(astuple(estimate)) for name, estimate in card.metrics.items()}
     result = Result(
-        **facts,
+        **fields,
         headline=card.headline,
         score=metrics.get(card.headline[0], [None])[0],
         metrics=metrics,

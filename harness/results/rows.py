@@ -43,7 +43,7 @@ class Row:
         return any(result.withdrawn for result in self.results.values())
 
     def holds(self, result: Result) -> bool:
-        """Tell whether it has this seed, with these outputs."""
+        """Tell whether it has this seed, with the same outputs."""
         stored = self.results.get(result.seed)
         return stored is not None and same_outputs(stored, result)
 
@@ -52,7 +52,7 @@ class Row:
         return result.seed in self.results and not self.holds(result)
 
     def accepts(self, result: Result) -> bool:
-        """Tell whether nothing that it has shows the result to be another model's."""
+        """Tell whether the result may be this model's, judging by its outputs and its weights."""
         if result.seed in self.results:
             return self.holds(result)
         weights = self.weights[result.seed]
@@ -152,6 +152,7 @@ class BoardRows:
         return result
 
     def _trained_alike(self) -> list[Row]:
+        """Return the rows whose model was fitted on the same data as this one."""
         ours = self._submission
         return [
             row
@@ -161,7 +162,7 @@ class BoardRows:
         ]
 
     def _was_withdrawn(self, result: Result) -> bool:
-        """Tell whether a row that is new on the board is a withdrawn model that has come back."""
+        """Tell whether a new row is of a model that was withdrawn from this board before."""
         if earlier := [row for row in self._trained_alike() if row.results]:
             return all(row.withdrawn for row in earlier)
         ours = self._submission
@@ -191,5 +192,5 @@ class BoardRows:
 
 
 def copy_row(row: Table, **changes: Any) -> Table:
-    """Return a table's row that belongs to no session."""
+    """Return a copy of a table's row, which belongs to no session."""
     return type(row)(**{name: getattr(row, name) for name in type(row).model_fields} | changes)

@@ -1,1 +1,1 @@
-"""The Streamlit app: the views, with controls that live in the address."""
+"""The Streamlit app. It draws the views, and keeps each control's value in the page's URL."""

@@ -1,4 +1,4 @@
-"""Results, kept in memory between clicks for as long as the database agrees with them."""
+"""Rankings, cached between clicks until the results in the database change."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,7 +26,7 @@ def overview() -> Overview:
 @st.fragment(run_every=WATCH_SECONDS)
 def watch(state: Callable[[], object], seen: object) -> None:
     """Draw the page again once `state` is no longer what was seen."""
-    with suppress(GaitbenchError):  # A database that is away for a while changes nothing.
+    with suppress(GaitbenchError):  # If the database doesn't answer, the page stays.
         if state() != seen:
             st.rerun()
 

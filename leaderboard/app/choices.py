@@ -15,21 +15,24 @@ _ON_ONE_BOARD = ("submission", "entries", "by", "set", "cost", "input", "preset"
 
 
 def board_titles(boards: Sequence[Board]) -> dict[str, str]:
+    """Return each board's title, with its id where two would read the same."""
     counts = Counter(map(title, boards))
-    return {b.id: title(b) + f", board {b.id[:6]}" * (counts[title(b)] > 1) for b in boards}
+    return {
+        b.id: f"{title(b)}, board {b.id[:6]}" if counts[title(b)] > 1 else title(b) for b in boards
+    }
 
 
 def choose_board(boards: Sequence[Board]) -> Board:
-    """The last choice carries over from page to page."""
-    default = st.session_state.get("last-board") or min(boards, key=_prominence).id
+    """Show the box that chooses a board. It starts at the choice on the previous page."""
+    default = st.session_state.get("last-board") or min(boards, key=_default_order).id
     titles = board_titles(boards)
     key = controls.choose("Board", "board", titles, default=default, resets=_ON_ONE_BOARD)
     st.session_state["last-board"] = key
     return next(board for board in boards if board.id == key)
 
 
-def _prominence(board: Board) -> tuple[bool, ...]:
-    """Open on a sound identification board, and on real data if there is any."""
+def _default_order(board: Board) -> tuple[bool, ...]:
+    """Order the boards for the first visit: identification on real data with no leak is first."""
     kind = board.definition.get("kind")
     return board.leaky, kind != "identification", board.self_reported, board.synthetic
 
@@ -43,6 +46,7 @@ def entry_titles(ranking: Ranking) -> dict[str, str]:
 
 
 def choose_entry(boards: Sequence[Board]) -> tuple[Ranking, Entry]:
+    """Show the boxes that choose a board and an entry on it."""
     left, right = st.columns(2)
     with left:
         ranking = cached.ranking(choose_board(boards).id)

@@ -1,4 +1,4 @@
-"""Controls whose values live in the page's address, so that every view has a link.
+"""Controls whose values are kept in the page's URL, so that every view has a link.
 
 Streamlit shows a box's options as plain text, but its label as Markdown: labels are our own text.
 """
@@ -16,10 +16,11 @@ NARROW = 164  # Two fit side by side on a phone.
 
 
 class StaleLinkError(GaitbenchError):
-    """An address names something that isn't here. Showing another in its place would mislead."""
+    """A URL names a board, an entry or a metric that isn't here."""
 
 
 def links(page: str, **chosen: str | list[str]) -> str:
+    """Return the URL of a page with some choices."""
     if page == "boards" and "by" in chosen:
         # Ranking by another column keeps the filters.
         chosen = {key: text for key, text in st.query_params.items() if key != PAGE} | chosen
@@ -28,14 +29,16 @@ def links(page: str, **chosen: str | list[str]) -> str:
 
 
 def _bound(key: str, value: Any, resets: Sequence[str]) -> dict[str, Any]:
-    """Give a widget its value, and return the arguments that send its changes to the address."""
+    """Give a widget its value, and return the arguments that write its changes to the URL."""
     state = f"control-{key}"
     if st.session_state.get(state) != value:  # Setting it again would wipe what is being typed.
         st.session_state[state] = value
 
     def changed() -> None:
-        held = {name: st.query_params.get_all(name) for name in st.query_params}
-        kept: dict[str, Any] = {n: v for n, v in held.items() if n not in (key, PAGE, *resets)}
+        current_query = {name: st.query_params.get_all(name) for name in st.query_params}
+        kept: dict[str, Any] = {
+            n: v for n, v in current_query.items() if n not in (key, PAGE, *resets)
+        }
         if st.session_state[state]:
             kept[key] = st.session_state[state]
         st.query_params.from_dict(kept)
@@ -51,7 +54,7 @@ def choose(
     default: str | None = None,
     resets: Sequence[str] = (),
 ) -> str:
-    """Choose the subject of a page. It is written into the address even when it is the default."""
+    """Show a box for what a page is about. Even its default is written into the URL."""
     value = st.query_params.get(key) or (default if default in options else next(iter(options)))
     assert value is not None
     if value not in options:
@@ -65,7 +68,7 @@ def choose(
 def choose_option(
     label: str, key: str, options: Mapping[str, str], *, width: int | None = NARROW
 ) -> str:
-    """Choose a filter or an option. The first is the default, and stays out of the address."""
+    """Show a box for a filter or an option. The first is the default, and is not in the URL."""
     value = st.query_params.get(key, next(iter(options)))
     _box(label, key, {**options, value: options.get(value, value)}, value, (), width)
     return value
@@ -104,7 +107,7 @@ def search(hint: str) -> str:
 
 
 def page_slice(total: int, size: int) -> slice:
-    """Return the items on the page that the address names."""
+    """Return the slice of the items on the page that the URL names."""
     asked = st.query_params.get(PAGE, "1")
     page = int(asked) if asked.isdecimal() and len(asked) < 9 else 1
     page = max(min(page, -(-total // size)), 1)

@@ -37,7 +37,7 @@ def draw(blocks: Iterable[Block]) -> None:
 
 @contextmanager
 def errors_as_notices() -> Iterator[None]:
-    """Put a notice in the place of what can't be shown."""
+    """Show an error as a notice on the page, with no traceback."""
     try:
         yield
     except StaleLinkError as error:

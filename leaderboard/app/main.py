@@ -1,4 +1,4 @@
-"""The app's frame: its pages, and what stands in for one when there is nothing to show."""
+"""The app's navigation, and its welcome page for a home with no results."""
 
 from collections.abc import Callable
 from functools import partial
@@ -28,7 +28,7 @@ _PAGES = {
 
 def show() -> None:
     listed = [
-        st.Page(partial(_of_results, page), title=title, url_path=title.lower())
+        st.Page(partial(_show_results_page, page), title=title, url_path=title.lower())
         for title, page in _PAGES.items()
     ]
     listed.append(st.Page(pages.show_runs, title="Runs", url_path="runs"))
@@ -42,7 +42,7 @@ def show() -> None:
         page.run()
 
 
-def _of_results(page: Callable[[list[Board]], None]) -> None:
+def _show_results_page(page: Callable[[list[Board]], None]) -> None:
     # Taken before the page reads anything, so that no change can fall between the two.
     watched = None if page is pages.show_overview else st.query_params.get("board")
     state = partial(_state, watched)

@@ -55,7 +55,8 @@ def show_board(boards: list[Board]) -> None:
     count = len(shown.entries)
     draw(standings.ranked_table(shown, links, controls.page_slice(count, ROWS_A_PAGE)))
     controls.pagination(count, ROWS_A_PAGE)
-    draw([aside(f"Showing {count:,} of {len(entries):,} entries.")] * (count < len(entries)))
+    if count < len(entries):
+        draw([aside(f"Showing {count:,} of {len(entries):,} entries.")])
     draw(standings.downloads(shown))
     draw(standings.appendix(ranking))
 
@@ -67,10 +68,10 @@ def show_overview(boards: list[Board]) -> None:
         search = controls.search("Name or setting")
         dataset = controls.choose_option("Data set", "data", _any_of(set(datasets.values())))
     chosen = [board for board in boards if dataset in ("", datasets[board.id])]
-    held = cached.overview()
-    models = overview.in_order(held, chosen, search)
+    table = cached.overview()
+    models = overview.in_order(table, chosen, search)
     draw(
-        overview.matrix(held, chosen, models[controls.page_slice(len(models), ROWS_A_PAGE)], links)
+        overview.matrix(table, chosen, models[controls.page_slice(len(models), ROWS_A_PAGE)], links)
     )
     controls.pagination(len(models), ROWS_A_PAGE)
     draw([tag("h2", "Accuracy against cost")])
@@ -146,6 +147,6 @@ def _runs() -> None:
         search = controls.search("A submission's name").strip().lower()
         state = controls.choose_option("State", "state", _any_of({each.state for each in attempts}))
     attempts = [a for a in attempts if state in ("", a.state) and search in a.name.lower()]
-    attempts.sort(key=runs.urgency)
+    attempts.sort(key=runs.group_index)
     draw(runs.runs(attempts[controls.page_slice(len(attempts), ROWS_A_PAGE)], links))
     controls.pagination(len(attempts), ROWS_A_PAGE)

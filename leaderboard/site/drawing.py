@@ -17,7 +17,8 @@ def page(title: str, navigation: Markup, blocks: Iterable[Block]) -> tuple[str, 
     """Return a page, and the files that it offers, by name."""
     listed = list(blocks)
     files = {f.file: f.content() for b in listed if isinstance(b, Downloads) for f in b.files}
-    names = ["vega.js"] * any(isinstance(block, Plots) for block in listed) + ["site.js"]
+    has_plots = any(isinstance(block, Plots) for block in listed)
+    names = ["vega.js", "site.js"] if has_plots else ["site.js"]
     scripts = join(tag("script", src=name, defer="") for name in names)
     body = join(map(_html, listed))
     return _PAGE.format(title=title, scripts=scripts, navigation=navigation, body=body), files

@@ -1,4 +1,4 @@
-"""The static site's pages. It has no Failures and no Runs, which belong to the home."""
+"""The static site's pages. Failures and Runs are private, so it has neither."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -21,7 +21,10 @@ Page = tuple[str, str, Iterable[Block]]
 
 
 class Site:
-    """Each board has a page for each headline metric, and compares its top entry with the rest."""
+    """The site's pages and their addresses. Calling it returns an address, as `Links` describes.
+
+    Each board has a page for each headline metric, and compares its top entry with the rest.
+    """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         boards = {own[0].board.id: public_row(own[0].board) for own in by_board(entries)}
@@ -42,7 +45,7 @@ class Site:
             metrics = self._metrics[board]
             if (by := str(chosen.get("by", metrics[0]))) not in metrics:
                 return None
-            ending = f" by {metrics.index(by)}" * (by != metrics[0])
+            ending = "" if by == metrics[0] else f" by {metrics.index(by)}"
             return f"{file_name(f'board {board}{ending}')}.html"
         if page == "submission":
             return f"{file_name(f'''entry {board} {chosen['submission']}''')}.html"
@@ -85,16 +88,18 @@ class Site:
                     yield address, f"Compare {name}", comparison.comparison([top, entry], self)
 
     def _overview(self) -> View:
-        held = load_overview()
+        table = load_overview()
         shown = {entry.id: entry.submission for entry in self._entries}
-        held.models[:] = [
+        table.models[:] = [
             replace(model, name=shown[model.id].name, parameters=shown[model.id].parameters)
-            for model in held.models
+            for model in table.models
             if model.id in shown
         ]
         yield overview.HEADING
         yield _filters([])
-        yield from overview.matrix(held, self._boards, overview.in_order(held, self._boards), self)
+        yield from overview.matrix(
+            table, self._boards, overview.in_order(table, self._boards), self
+        )
 
     def _board(self, ranking: Ranking, *, costs: bool) -> View:
         yield from standings.introduction(ranking, self)

@@ -1,4 +1,4 @@
-"""Writing the static site into a folder, and keeping that folder true when it is written again."""
+"""Writing the static site into a folder, in place of any earlier one."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ _ASSETS = [
 
 
 def write_site(entries: Sequence[Entry], folder: Path) -> list[Path]:
-    """Write a site that asks nothing of another host, and holds no frames and no embeddings."""
+    """Write a site that loads nothing from another host, and has no frames or embeddings."""
     with tempfile.TemporaryDirectory() as draft:
         for name, text in _files(entries):
             (Path(draft) / name).write_text(text, "utf-8", newline="")

@@ -22,13 +22,15 @@ class Plots:
 
 @dataclass(frozen=True)
 class Code:
+    """Text in a fixed-width font, highlighted if it has a language."""
+
     text: str
     language: str | None = None
 
 
 @dataclass(frozen=True)
 class Download:
-    """Its label is Markdown in the app, so it must be our own text."""
+    """A file to download. The app renders `label` as Markdown, so it must not be a user's text."""
 
     label: str
     file: str
@@ -37,12 +39,14 @@ class Download:
 
 @dataclass(frozen=True)
 class Downloads:
+    """A row of download buttons."""
+
     files: list[Download]
 
 
 @dataclass(frozen=True)
 class Expander:
-    """Blocks that stay out of the way until asked for. Its title must be our own text too."""
+    """Blocks that are hidden until the title is clicked. The title must not be a user's text."""
 
     title: str
     blocks: Sequence["Block"]
@@ -53,5 +57,7 @@ View = Iterator[Block]
 
 
 class Links(Protocol):
+    """Gives the addresses of pages, which differ between the app and the static site."""
+
     def __call__(self, page: str, **chosen: str | list[str]) -> str | None:
         """Return the address of a view, or None where there is no such page."""

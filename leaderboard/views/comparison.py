@@ -16,16 +16,16 @@ from . import labels
 from .blocks import Links, Plots, View
 from .markup import aside, grid, join, table, tag
 
-Contrasts = Mapping[str, EntryComparison]
+Comparisons = Mapping[str, EntryComparison]
 
 
 def comparison(entries: Sequence[Entry], links: Links) -> View:
     baseline, *others = entries
     names = unique_names(entries)
-    contrasts = {names[entry]: compare_entries(entry, baseline) for entry in others}
+    comparisons = {names[entry]: compare_entries(entry, baseline) for entry in others}
     verdicts = (
         tag("p.verdict", tag("strong", f"{name} against {names[baseline]}. "), found.verdict())
-        for name, found in contrasts.items()
+        for name, found in comparisons.items()
     )
     yield join(
         tag("h1", "Compare"),
@@ -34,7 +34,7 @@ def comparison(entries: Sequence[Entry], links: Links) -> View:
         verdicts,
         _side_by_side(entries, links),
     )
-    if not any(found.differences for found in contrasts.values()):
+    if not any(found.differences for found in comparisons.values()):
         return
     yield join(
         tag("h2", f"Differences from {names[baseline]}"),
@@ -47,14 +47,14 @@ def comparison(entries: Sequence[Entry], links: Links) -> View:
     headline = Table("Headline", baseline.headline, {"": baseline.headline})
     plots = [
         plot
-        for held in (headline, *baseline.profiles)
-        for label in held.rows
-        if (plot := _profile(held, label, contrasts))
+        for scores in (headline, *baseline.profiles)
+        for label in scores.rows
+        if (plot := _profile(scores, label, comparisons))
     ]
     yield Plots(plots)
     if len(others) == 1 and (matrices := _matrices(others[0], baseline)):
         yield Plots(matrices, across=3 if len(matrices) > 2 else 2)
-    yield join(_differences(held, contrasts) for held in baseline.tables)
+    yield join(_differences(scores, comparisons) for scores in baseline.tables)
 
 
 def _side_by_side(entries: Sequence[Entry], links: Links) -> Markup:
@@ -74,16 +74,16 @@ def _side_by_side(entries: Sequence[Entry], links: Links) -> Markup:
     return table(header, lines, "sides")
 
 
-def _profile(held: Table, label: str, contrasts: Contrasts) -> Plot | None:
+def _profile(scores: Table, label: str, comparisons: Comparisons) -> Plot | None:
     lines = {
         name: {
             column: found.differences[metric].estimate
-            for column, metric in zip(held.columns, held.rows[label], strict=True)
+            for column, metric in zip(scores.columns, scores.rows[label], strict=True)
             if metric in found.differences and found.first.scale(metric).is_fraction
         }
-        for name, found in contrasts.items()
+        for name, found in comparisons.items()
     }
-    title = f"{label}: {held.title}" if label else held.title
+    title = f"{label}: {scores.title}" if label else scores.title
     return charts.profile(title, lines, "points", signed=True) if any(lines.values()) else None
 
 
@@ -101,22 +101,22 @@ def _matrices(entry: Entry, baseline: Entry) -> list[Plot]:
     ]
 
 
-def _differences(held: Table, contrasts: Contrasts) -> Markup:
-    measured = {metric for found in contrasts.values() for metric in found.differences}
+def _differences(scores: Table, comparisons: Comparisons) -> Markup:
+    measured = {metric for found in comparisons.values() for metric in found.differences}
     kept = [
-        i for i in range(len(held.columns)) if any(r[i] in measured for r in held.rows.values())
+        i for i in range(len(scores.columns)) if any(r[i] in measured for r in scores.rows.values())
     ]
     rows = [
         [
-            join(label, tag("small", name) if len(contrasts) > 1 else None),
+            join(label, tag("small", name) if len(comparisons) > 1 else None),
             *(_difference(found, row[i]) for i in kept),
         ]
-        for label, row in held.rows.items()
-        for name, found in contrasts.items()
+        for label, row in scores.rows.items()
+        for name, found in comparisons.items()
     ]
     if not kept:
         return Markup()
-    return join(tag("h3", held.title), grid(["", *(held.columns[i] for i in kept)], rows))
+    return join(tag("h3", scores.title), grid(["", *(scores.columns[i] for i in kept)], rows))
 
 
 def _difference(pair: EntryComparison, metric: str) -> Markup:

@@ -1,4 +1,4 @@
-"""Where an entry fails: its missed probes, each beside what it was taken for."""
+"""The Failures page: the probes that an entry missed, each beside its wrong answer."""
 
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
@@ -65,8 +65,8 @@ def examples(entry: Entry, misses: Sequence[Miss], *, frames: bool) -> View:
     if not misses:
         yield aside("No example fits these filters.")
         return
-    album = PictureFinder(entry.first.protocol.partition("/")[0])
-    pictures = {p: album.pictures(p) if frames else {} for miss in misses for p in miss.panels}
+    finder = PictureFinder(entry.first.protocol.partition("/")[0])
+    pictures = {p: finder.pictures(p) if frames else {} for miss in misses for p in miss.panels}
     if not frames:
         yield notice(
             "Pictures are off.",
@@ -81,7 +81,7 @@ def _card(miss: Miss, pictures: Mapping[Panel, Mapping[str, str]]) -> Markup:
     heading = tag("strong", miss.probe), " ", badge(miss.set) if miss.set else None
     panels = (
         tag(
-            "figure" + ".scene" * (panel.role == "Scene"),
+            "figure.scene" if panel.role == "Scene" else "figure",
             tag(
                 "div.pictures",
                 (

@@ -1,4 +1,4 @@
-"""Accuracy against cost, and the entries that nothing cheaper beats."""
+"""The chart of accuracy against cost, with its Pareto frontier."""
 
 import math
 from collections import Counter
@@ -25,32 +25,32 @@ MOST_NAMED = 14
 
 def costs_of(entries: Sequence[Entry], least: int = 1) -> dict[str, str]:
     """Return the costs that at least so many entries have."""
-    held = Counter(key for entry in entries for key, cost in entry.first.cost.items() if cost)
-    return {key: name for key, name in COSTS.items() if held[key] >= least}
+    counts = Counter(key for entry in entries for key, cost in entry.first.cost.items() if cost)
+    return {key: name for key, name in COSTS.items() if counts[key] >= least}
 
 
 def frontier(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
-    """Return the entries that score better than all that cost no more, among those timed alike."""
+    """Return the entries that no cheaper one equals. Times are compared only on one hardware."""
     best: dict[str, float] = {}
     kept = []
-    merit = {
+    signed_score = {
         entry: entry.estimate(metric).value * (1 if entry.scale(metric).higher_is_better else -1)
         for entry in entries
     }
-    for entry in sorted(entries, key=lambda e: (e.first.cost[cost], -merit[e])):
-        machine, value = _machine(entry, cost), merit[entry]
-        if machine not in best or value > best[machine]:
-            best[machine] = value
+    for entry in sorted(entries, key=lambda e: (e.first.cost[cost], -signed_score[e])):
+        hardware, value = _hardware(entry, cost), signed_score[entry]
+        if hardware not in best or value > best[hardware]:
+            best[hardware] = value
             kept.append(entry)
     return kept
 
 
-def _machine(entry: Entry, cost: str) -> str:
+def _hardware(entry: Entry, cost: str) -> str:
     return str(entry.first.cost.get("hardware", "")) if "seconds" in cost else ""
 
 
-def _apart(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
-    """Return the entries whose names would not be written over an earlier one's."""
+def _with_room_for_label(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
+    """Return the entries whose labels would not overlap an earlier one's."""
     spots = {e: (math.log(e.first.cost[cost]), e.estimate(metric).value) for e in entries}
     xs, ys = zip(*spots.values(), strict=True)
     across, down = 0.2 * (max(xs) - min(xs)), 0.05 * max(ys)
@@ -64,16 +64,16 @@ def _apart(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
 def against_cost(ranking: Ranking, cost: str) -> View:
     metric, names = ranking.metrics[0], unique_names(ranking.entries)
     entries = [entry for entry in ranking.entries if entry.first.cost.get(cost)]
-    edge = frontier(entries, metric, cost)
+    on_frontier = frontier(entries, metric, cost)
     others = entries if len(entries) <= MOST_NAMED else []
-    labelled = _apart([*reversed(edge), *others], metric, cost)
+    labelled = _with_room_for_label([*reversed(on_frontier), *others], metric, cost)
     rows = [
         {
             "entry": names[entry],
             "cost": entry.first.cost[cost] * (1000 if cost.startswith("seconds_a") else 1),
             **vars(entry.estimate(metric)),
-            "hardware": _machine(entry, cost),
-            "place": "on the frontier" if entry in edge else "behind it",
+            "hardware": _hardware(entry, cost),
+            "place": "on the frontier" if entry in on_frontier else "behind it",
             "label": entry.submission.name[:24] if entry in labelled else "",
         }
         for entry in entries
@@ -89,7 +89,8 @@ def against_cost(ranking: Ranking, cost: str) -> View:
         "y": field("value", axis={"title": metric, "format": shape}, scale={"zero": True}),
     }
     name = f"{COSTS[cost]} and {metric}, on {title(entries[0].board)}"
-    yield Plots([plot(name, rows, _layers(), encoding=encoding, height=380)], across=1)
+    layers = _layers(".1%" if ranking.scale.is_fraction else ".4~g")
+    yield Plots([plot(name, rows, layers, encoding=encoding, height=380)], across=1)
     text = "No cheaper entry scores as well as one on the frontier."
     if len({row["hardware"] for row in rows}) > 1:
         text += " Each kind of hardware has a frontier of its own."
@@ -98,7 +99,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
     yield aside(text)
 
 
-def _layers() -> list[Spec]:
+def _layers(score_format: str) -> list[Spec]:
     places = ["on the frontier", "behind it"]
     legend = {"orient": "bottom", "title": None}
     marked: Spec = {
@@ -107,7 +108,7 @@ def _layers() -> list[Spec]:
     }
     marked["tooltip"] = [
         field("entry", "nominal"),
-        field("value", format=".1%"),
+        field("value", format=score_format),
         field("cost", format=".3~g"),
         field("hardware", "nominal"),
     ]

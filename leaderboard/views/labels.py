@@ -1,4 +1,4 @@
-"""How boards, entries and figures are labelled, the same on every page."""
+"""How boards, entries and scores are labelled, the same on every page."""
 
 from typing import Any
 
@@ -45,11 +45,11 @@ def entry_badges(entry: Entry) -> Markup:
     hint = f"{entry.tries} rows of this name are on this board, withdrawn ones included."
     return join(
         preset_badge(entry.preset),
-        seeds * (len(entry.results) > 1),
-        own * entry.own_distances,
-        badge(counted(entry.tries, "try", "tries"), "caution", hint) * (entry.tries > 1),
+        seeds if len(entry.results) > 1 else None,
+        own if entry.own_distances else None,
+        badge(counted(entry.tries, "try", "tries"), "caution", hint) if entry.tries > 1 else None,
         badge(UNDECLARED_TEXT, "caution") if UNDECLARED in entry.training_kinds else "",
-        badge("self-reported", "caution") * entry.board.self_reported,
+        badge("self-reported", "caution") if entry.board.self_reported else None,
     )
 
 
@@ -76,7 +76,7 @@ def interval_text(estimate: Estimate, scale: Scale) -> str:
 
 
 def score(entry: Entry, metric: str) -> Markup:
-    """Return a figure above its interval, and with several seeds, their spread."""
+    """Return a score above its interval, and with several seeds, their spread."""
     if not entry.has(metric):
         return gap()
     estimate, spread, scale = entry.estimate(metric), entry.spread(metric), entry.scale(metric)
@@ -88,6 +88,7 @@ def score(entry: Entry, metric: str) -> Markup:
 
 
 def gap(hint: str = "Not scored") -> Markup:
+    """Return the dash that stands in an empty cell."""
     return tag("span.gap", "\N{EM DASH}", title=hint)
 
 

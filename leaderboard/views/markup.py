@@ -1,4 +1,4 @@
-"""HTML in which text stays text: whatever is not already markup is escaped."""
+"""Building HTML safely: every string that is not already `Markup` is escaped."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -35,6 +35,7 @@ def badge(text: str, kind: str = "", hint: str | None = None) -> Markup:
 
 
 def aside(*content: Content) -> Markup:
+    """Return a paragraph of secondary text."""
     return tag("p.aside", *content)
 
 
@@ -49,13 +50,13 @@ def table(header: Sequence[Markup], rows: Iterable[Markup], kind: str = "") -> M
 
 
 def grid(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> Markup:
-    """Return a table of figures, whose first column names the rows."""
+    """Return a table of numbers, whose first column names the rows."""
     header = [tag("th.name", columns[0]), *(tag("th", column) for column in columns[1:])]
     lines = (tag("tr", tag("td.name", row[0]), (tag("td", c) for c in row[1:])) for row in rows)
     return table(header, lines, "snug")
 
 
 def facts(pairs: Mapping[str, str]) -> Markup:
-    """List the facts that aren't empty."""
+    """Return a list of names and values, without the empty values."""
     rows = (tag("div", tag("dt", name), tag("dd", text)) for name, text in pairs.items() if text)
     return tag("dl.facts", rows)

@@ -1,4 +1,4 @@
-"""Models against boards."""
+"""The Overview page: each model's main score on each board."""
 
 from collections.abc import Sequence
 
@@ -54,10 +54,13 @@ def matrix(
         if (value := model.scores.get(board)) is None:
             return tag("td", labels.gap())
         address = links("submission", board=board, submission=model.ids[board])
+        scale = overview.scales[board]
+        # A darker cell is a better score. Only a fraction has a known range to shade.
+        share = (value if scale.higher_is_better else 1 - value) if scale.is_fraction else 0
         return tag(
-            "td.shaded" + ".best" * (value == best[board]),
-            link(number(value, overview.scales[board]), address),
-            style=f"--share:{45 * min(max(value, 0), 1):.0f}%",
+            "td.shaded.best" if value == best[board] else "td.shaded",
+            link(number(value, scale), address),
+            style=f"--share:{45 * min(max(share, 0), 1):.0f}%",
         )
 
     header = [tag("th.name", "model"), *(_column(b, overview.metrics[b.id], links) for b in boards)]

@@ -1,4 +1,4 @@
-"""The pictures of a miss, from the home. They are written into the page, and have no address."""
+"""The pictures of a miss. They are embedded in the page, so they have no URL to share."""
 
 import base64
 import io
@@ -21,7 +21,7 @@ _MILLISECONDS = 60
 
 
 class PictureFinder:
-    """Finds pictures by content, so data that was replaced shows none, never the wrong one."""
+    """Finds a data set's pictures by their hashes, so replaced data never shows a wrong one."""
 
     def __init__(self, dataset: str) -> None:
         self._name = dataset
@@ -41,8 +41,8 @@ class PictureFinder:
                     return {"frame": _encoded("png", frames[panel.frame][None])}
                 if panel.damage:
                     # Seeded as it was for the model.
-                    luck = np.random.default_rng(int(stored.digest, 16))
-                    frames = Degrade(*panel.damage)(frames, luck)
+                    rng = np.random.default_rng(int(stored.digest, 16))
+                    frames = Degrade(*panel.damage)(frames, rng)
                 return _walk(frames)
         return {}
 

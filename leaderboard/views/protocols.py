@@ -1,4 +1,4 @@
-"""Each board's protocol in plain words, with its counts and its leak audit."""
+"""The Protocols page: each board's definition, counts and leak audit."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -56,9 +56,9 @@ def _finding(text: str) -> Markup:
 def _words(value: Any) -> str:
     if isinstance(value, dict):
         nested = any(
-            isinstance(held, list) and isinstance(held[0], dict) for held in value.values() if held
+            isinstance(item, list) and isinstance(item[0], dict) for item in value.values() if item
         )
-        pairs = (f"{key}{':' * nested} {_words(held)}" for key, held in value.items())
+        pairs = (f"{key}{':' * nested} {_words(item)}" for key, item in value.items())
         return ("; " if nested else ", ").join(pairs) or "all"
     if isinstance(value, list):
         return " or ".join(map(_words, value))

@@ -1,4 +1,4 @@
-"""What is under way, and what failed and why."""
+"""The Runs page: the submissions that are running, and how earlier ones ended."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -18,15 +18,16 @@ _KINDS = {"running": "measured", "waiting": "", "done": "", "cancelled": ""}
 
 
 def runs(attempts: Sequence[Attempt], links: Links) -> View:
-    """Show attempts that are in order of `urgency`."""
+    """Show attempts that are sorted by `group_index`."""
     groups = (
-        join(tag("h2", _GROUPS[group]), (_card(attempt, links) for attempt in held))
-        for group, held in groupby(attempts, urgency)
+        join(tag("h2", _GROUPS[group]), (_card(attempt, links) for attempt in members))
+        for group, members in groupby(attempts, group_index)
     )
     yield join(groups) or aside("No run fits these filters.")
 
 
-def urgency(attempt: Attempt) -> int:
+def group_index(attempt: Attempt) -> int:
+    """Return 0 for an attempt that is under way, 1 for a failed one, and otherwise 2."""
     if attempt.state in UNDER_WAY:
         return 0
     return 1 if attempt.failed or attempt.state not in _KINDS else 2

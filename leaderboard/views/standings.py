@@ -1,4 +1,4 @@
-"""A board: who leads, whether the lead is real, and the ranked table."""
+"""A board's page: who leads, whether the lead is significant, and the ranked table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ _UNEVEN = " A less certain score can have a better rank than a higher one."
 
 @dataclass(frozen=True)
 class Filters:
-    """An empty one lets all through."""
+    """The filters of a ranked table. An empty one matches every entry."""
 
     search: str = ""
     reads: str = ""
@@ -60,6 +60,7 @@ class Filters:
 
 
 def searched(entry: Entry) -> str:
+    """Return the text in which the search box looks for an entry."""
     submission = entry.submission
     words = [submission.name, entry.id, submission.paper or "", entry.first.training]
     return " ".join([*words, parameters_text(submission.parameters), *entry.inputs]).lower()
@@ -72,11 +73,11 @@ def introduction(ranking: Ranking, links: Links) -> View:
         tag("h1", board.protocol, " ", labels.board_badges(board)),
         tag("p.lede", board.description, " ", more),
         labels.board_notices(board),
-        _lead(ranking, links),
+        _verdict(ranking, links),
     )
 
 
-def _lead(ranking: Ranking, links: Links) -> Markup:
+def _verdict(ranking: Ranking, links: Links) -> Markup:
     if len(ranking.entries) < 2:
         return Markup()
     (first, second), metric = ranking.entries[:2], ranking.metrics[0]
@@ -138,7 +139,7 @@ def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> Vie
     )
     yield join(
         table(header, rows, "board"),
-        aside(_READING, _UNEVEN * (ranks != sorted(ranks)), _timed_on(costs)),
+        aside(_READING, _UNEVEN if ranks != sorted(ranks) else None, _timed_on(costs)),
         labels.notes(entries),
     )
 
@@ -183,6 +184,7 @@ def downloads(shown: Ranking) -> View:
 
 
 def appendix(ranking: Ranking) -> View:
+    """Show the literature's scores, and how to cite the board."""
     board = ranking.entries[0].board
     if rows := published_rows(ranking.entries[0]):
         yield _published(rows)
@@ -214,6 +216,6 @@ def _published(rows: list[dict[str, str]]) -> Markup:
     return tag(
         "section.published",
         tag("h2", "In the literature ", badge("published", "published")),
-        aside("These are figures as their sources print them: not measured here, and not ranked."),
+        aside("These are scores as their sources print them: not measured here, and not ranked."),
         table(header, lines),
     )

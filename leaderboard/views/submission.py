@@ -1,4 +1,4 @@
-"""One entry: its scores, curves and matrices, and all that it takes to redo it."""
+"""The Submission page: the scores, curves and matrices of one entry, and how to redo it."""
 
 from collections.abc import Sequence
 
@@ -74,7 +74,7 @@ def provenance(
         "preset": entry.preset,
         "settings": parameters_text(submission.parameters),
         "inputs": ", ".join(entry.inputs),
-        "distances": "its own" * entry.own_distances,
+        "distances": "its own" if entry.own_distances else "",
         "training": result.training,
         "seeds": ", ".join(str(each.seed) for each in entry.results),
         "tries on this board": str(entry.tries),

@@ -1,1 +1,1 @@
-"""The zip file that takes results from one installation to another."""
+"""The results archive: the zip file that `gaitbench export` writes and `import` reads."""

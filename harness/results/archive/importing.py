@@ -1,4 +1,4 @@
-"""Adding results from elsewhere to the database, all or none."""
+"""Adding an archive's results to the database. Either all of them are added, or none."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ _MOST_LISTED = 10
 
 
 def merge(results: Sequence[ArchivedResult], on_conflict: OnConflict, note: str) -> list[Outcome]:
-    """Return what became of each result. Those that are stored gain the note.
+    """Store results, each with `note` among its notes, and return what happened to each.
 
-    No result here is changed: "replace" adds the other one as a new row, and withdraws ours.
+    No stored score is changed: "replace" adds the other result as a new row, and withdraws ours.
     """
     entries: dict[tuple[str, str], list[ArchivedResult]] = defaultdict(list)
     names: dict[str, list[str]] = defaultdict(list)
@@ -37,7 +37,7 @@ def merge(results: Sequence[ArchivedResult], on_conflict: OnConflict, note: str)
         for seeds in entries.values():
             board = _board(session, seeds[0], names[seeds[0].board.id])
             outcomes = _merge(session, seeds, board, on_conflict, note)
-            done |= {one.result.id: how for one, how in zip(seeds, outcomes, strict=True)}
+            done |= {one.result.id: outcome for one, outcome in zip(seeds, outcomes, strict=True)}
         conflicts = [one for one in results if done[one.result.id] == "kept"]
         if conflicts and on_conflict == "refuse":
             listed = "".join(f"\n  - {one}" for one in conflicts[:_MOST_LISTED])
@@ -63,16 +63,16 @@ def _merge(
         raise InvalidArchiveError(f"{seeds[0]} is there twice")
     runs = [_as_imported(one, note) for one in seeds]
     rows = BoardRows(session, submission, board.id)
-    held = [rows.holders(run.result) for run in runs]
-    if all(held):
+    holding = [rows.holders(run.result) for run in runs]
+    if all(holding):
         return ["present"] * len(runs)
     ours = next((row for row in rows.rows if row.submission.id == submission.id), None)
     conflict = ours is not None and any(ours.contradicts(run.result) for run in runs)
     if conflict and on_conflict in ("refuse", "keep"):
-        return ["present" if holders else "kept" for holders in held]
+        return ["present" if holders else "kept" for holders in holding]
     for one in seeds:
         _check_subjects(session, one, board)
-    if ours or any(held):
+    if ours or any(holding):
         placed = rows.place(runs, preferred=ours)
     else:  # It keeps its id, even if a row here could take it.
         row = rows.add_row(runs)
@@ -87,8 +87,8 @@ def _merge(
     return outcomes
 
 
-def _as_imported(carried: ArchivedResult, note: str) -> ScoredRun:
-    result = carried.result
+def _as_imported(archived: ArchivedResult, note: str) -> ScoredRun:
+    result = archived.result
     imported = copy_row(
         result,
         created=result.created.replace(tzinfo=result.created.tzinfo or UTC).astimezone(UTC),
@@ -96,20 +96,20 @@ def _as_imported(carried: ArchivedResult, note: str) -> ScoredRun:
         notes=[*result.notes, note],
         attempt_id=None,
     )
-    return ScoredRun(imported, carried.detail)
+    return ScoredRun(imported, archived.detail)
 
 
-def _board(session: Session, carried: ArchivedResult, protocols: Sequence[str]) -> Board:
-    """Return the board that it belongs on. `protocols` are those that its board's results name."""
-    theirs = carried.board
-    marks = ("complete", "synthetic", "composed", "self_reported")
-    twin = session.get(Board, theirs.id)
-    unlike = twin and not may_share_id(twin, theirs)
-    kin = session.exec(select(Board).where(Board.key == theirs.key)).first()
-    if kin:
-        unlike = unlike or any(getattr(kin, mark) != getattr(theirs, mark) for mark in marks)
-    if unlike:
-        raise InvalidArchiveError(f"the board of {carried} has the hash of another board here")
+def _board(session: Session, archived: ArchivedResult, protocols: Sequence[str]) -> Board:
+    """Return the board that a result joins. `protocols` are the names in its board's results."""
+    theirs = archived.board
+    flags = ("complete", "synthetic", "composed", "self_reported")
+    same_id = session.get(Board, theirs.id)
+    clashes = same_id and not may_share_id(same_id, theirs)
+    same_key = session.exec(select(Board).where(Board.key == theirs.key)).first()
+    if same_key:
+        clashes = clashes or any(getattr(same_key, flag) != getattr(theirs, flag) for flag in flags)
+    if clashes:
+        raise InvalidArchiveError(f"the board of {archived} has the hash of another board here")
     form = theirs.form or (old_form(protocols, stored_here=False) if theirs.intensities else [])
     board = matching_board(session, copy_row(theirs, form=form))
     if board not in session.new:
@@ -118,15 +118,18 @@ def _board(session: Session, carried: ArchivedResult, protocols: Sequence[str]) 
     return board
 
 
-def _check_submission(session: Session, carried: ArchivedResult) -> None:
-    theirs, ours = carried.submission, session.get(Submission, carried.submission.id)
+def _check_submission(session: Session, archived: ArchivedResult) -> None:
+    """Refuse an id that a different submission has here."""
+    theirs, ours = archived.submission, session.get(Submission, archived.submission.id)
     if ours and (ours.name, ours.self_reported) != (theirs.name, theirs.self_reported):
-        raise InvalidArchiveError(f"{carried} has the id of another submission here, {ours.name!r}")
+        raise InvalidArchiveError(
+            f"{archived} has the id of another submission here, {ours.name!r}"
+        )
 
 
-def _check_subjects(session: Session, carried: ArchivedResult, board: Board) -> None:
-    """Ranking pairs a board's results subject by subject."""
+def _check_subjects(session: Session, archived: ArchivedResult, board: Board) -> None:
+    """Refuse another number of subjects, since a ranking pairs results subject by subject."""
     on_board = select(Detail.subjects).join(Result).where(Result.board_id == board.id)
     subjects = session.exec(on_board.limit(1)).first()
-    if subjects is not None and len(subjects) != len(carried.detail.subjects):
-        raise InvalidArchiveError(f"{carried} has other subjects than the rest of its board")
+    if subjects is not None and len(subjects) != len(archived.detail.subjects):
+        raise InvalidArchiveError(f"{archived} has other subjects than the rest of its board")

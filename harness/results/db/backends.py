@@ -24,11 +24,18 @@ SETTING = "GAITBENCH_DATABASE_URL"
 LOCK_SECONDS = 120
 
 Claim = Callable[[], object] | None
-"""None if someone else has it. Otherwise its holder calls it now and then, to keep it."""
+"""None if another process has the lock. Otherwise a function to call regularly, to keep it."""
 
 
 class Database(ABC):
-    """One database. Its `name` is safe to show, and all its users share its `identity`."""
+    """A connection pool for one database, with the operations that differ between the two systems.
+
+    Attributes:
+        name: Its path or address, with no password.
+        identity: A hash that is the same for all its users.
+        advice: What to tell a user who can't reach it.
+        reached: Whether this process has ever connected to it.
+    """
 
     name: str
     identity: str
@@ -46,22 +53,23 @@ class Database(ABC):
 
     @abstractmethod
     def begin(self, connection: Connection, write: bool) -> None:
-        """Start a transaction. A reader sees one moment, and a writer is the only one."""
+        """Start a transaction. A reader sees a snapshot, and a writer excludes other writers."""
 
     @abstractmethod
     def lacks_table(self, error: DBAPIError) -> bool: ...
 
     @abstractmethod
-    def may_pass(self, error: DBAPIError) -> bool:
-        """Tell an error that waiting may mend."""
+    def is_temporary(self, error: DBAPIError) -> bool:
+        """Tell whether an error may go away if the call is tried again."""
 
     @abstractmethod
     def claim(self, job: str) -> AbstractContextManager[Claim]:
-        """Try to be the only one of the database's users who does a job."""
+        """Try, without waiting, to take a named lock that all the database's users share."""
 
 
 @contextmanager
 def claim_file(path: Path) -> Iterator[Claim]:
+    """Try, without waiting, to lock a file."""
     lock = FileLock(path)
     with suppress(Timeout):
         lock.acquire(timeout=0)
@@ -72,7 +80,9 @@ def claim_file(path: Path) -> Iterator[Claim]:
 
 
 class SQLite(Database):
-    advice = "Check the disk's space and the file's rights, or restore it from a backup."
+    """A database in one file, which is the default."""
+
+    advice = "Check the disk's space and the file's permissions, or restore it from a backup."
 
     def __init__(self, path: Path) -> None:
         # No WAL, since homes are often on network disks, where it is unsafe.
@@ -90,7 +100,7 @@ class SQLite(Database):
     def lacks_table(self, error: DBAPIError) -> bool:
         return "no such table" in str(error.orig)
 
-    def may_pass(self, error: DBAPIError) -> bool:
+    def is_temporary(self, error: DBAPIError) -> bool:
         code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
         return code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 
@@ -99,10 +109,12 @@ class SQLite(Database):
 
 
 class PostgreSQL(Database):
+    """A team's shared database."""
+
     advice = f"Check {SETTING}, that its server is running, and that the database exists."
 
     # A lost connection, a shutdown, too many clients, a lock's time limit, and a deadlock.
-    _PASSING_STATES = ("08", "57P", "53300", "55P03", "40")
+    _TEMPORARY_STATES = ("08", "57P", "53300", "55P03", "40")
     # An error while connecting has no code.
     _BUSY = re.compile("the database system is|too many clients|connection slots")
     # Without these, a server whose machine has vanished is awaited for hours.
@@ -134,7 +146,7 @@ class PostgreSQL(Database):
             pool_size=2,
             max_overflow=-1,
             pool_pre_ping=True,
-            connect_args={"prepare_threshold": None},  # Connection poolers can't follow them.
+            connect_args={"prepare_threshold": None},  # Poolers break prepared statements.
         )
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=lambda: self.engine.dispose(close=False))
@@ -146,10 +158,10 @@ class PostgreSQL(Database):
             known = url.drivername in ("postgres", "postgresql", "postgresql+psycopg")
             if known and "@" not in f"{url.host}{url.database}":
                 return url.set(drivername="postgresql+psycopg")
-        # It isn't shown, since there is no telling which part is the password.
+        # It isn't shown, since any part of it may be the password.
         raise GaitbenchError(
             f"{SETTING} is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
-            "Mend it, or unset it to use SQLite."
+            "Fix it, or unset it to use SQLite."
         )
 
     def begin(self, connection: Connection, write: bool) -> None:
@@ -163,11 +175,11 @@ class PostgreSQL(Database):
     def lacks_table(self, error: DBAPIError) -> bool:
         return getattr(error.orig, "sqlstate", None) == "42P01"
 
-    def may_pass(self, error: DBAPIError) -> bool:
+    def is_temporary(self, error: DBAPIError) -> bool:
         if error.connection_invalidated:
             return True
         if state := getattr(error.orig, "sqlstate", None):
-            return state.startswith(self._PASSING_STATES)
+            return state.startswith(self._TEMPORARY_STATES)
         busy = bool(self._BUSY.search(str(error.orig)))
         return isinstance(error, OperationalError) and (self.reached or busy)
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 FILE = "results.db"
-PATIENCE_SECONDS = 600.0
+RETRY_SECONDS = 600.0
 
 T = TypeVar("T")
 _opening = threading.Lock()
@@ -32,11 +32,11 @@ _migrating = threading.Lock()  # Alembic keeps its context in a global.
 
 
 class UnavailableError(GaitbenchError):
-    """The database is busy or has gone away, and may be back."""
+    """The database is busy or doesn't answer. A later try may succeed."""
 
 
 def backend() -> Database:
-    """Return the database that the settings name now."""
+    """Return the database that `GAITBENCH_DATABASE_URL` names, or else the one in the home."""
     place = os.environ.get(SETTING, "").strip() or home() / FILE
     with _opening:
         return _backend(place)
@@ -49,12 +49,12 @@ def _backend(place: str | Path) -> Database:
 
 @contextmanager
 def transaction(*, write: bool = False) -> Iterator[Session]:
-    """Give a session whose changes land whole or not at all. Its rows stay readable afterwards.
+    """Yield a session whose changes are all stored, or none. Its rows stay readable.
 
     Writers go one at a time, from before they read, so two can't both create one board.
     """
     database = backend()
-    with _explaining(database), database.engine.connect() as connection:
+    with _clear_errors(database), database.engine.connect() as connection:
         database.reached = True
         database.begin(connection, write)
         # Asked each time, since a colleague may upgrade a shared database during our run.
@@ -76,25 +76,25 @@ def is_up_to_date() -> bool:
     database = backend()
     if isinstance(database, SQLite) and not Path(database.name).exists():
         return False
-    with _explaining(database), database.engine.connect() as connection:
+    with _clear_errors(database), database.engine.connect() as connection:
         return _pending(connection, database.name) is None
 
 
 @contextmanager
 def claim(job: str) -> Iterator[Claim]:
-    """Try, without waiting, to be the only one of the database's users who does a job."""
+    """Try, without waiting, to take a named lock that all the database's users share."""
     database = backend()
-    with _explaining(database), database.claim(job) as held:
+    with _clear_errors(database), database.claim(job) as held:
         yield held
 
 
 def with_retries(
-    call: Callable[[], T], observer: Observer | None = None, *, seconds: float = PATIENCE_SECONDS
+    call: Callable[[], T], observer: Observer | None = None, *, seconds: float = RETRY_SECONDS
 ) -> T:
     """Return what `call` does, calling it again while the database is busy or away.
 
-    A commit may land though its answer is lost, so calling twice must do no harm. A database that
-    this process has never reached is not waited for.
+    A commit may succeed although its answer is lost, so calling twice must do no harm. A database
+    that this process has never reached is not waited for.
     """
     deadline, pause = None, 0.1
     while True:
@@ -112,12 +112,12 @@ def with_retries(
 
 
 @contextmanager
-def _explaining(database: Database) -> Iterator[None]:
+def _clear_errors(database: Database) -> Iterator[None]:
     try:
         yield
     except DBAPIError as error:
         cause = redacted(str(error.orig)).strip().partition("\n")[0].rstrip(".")
-        kind = UnavailableError if database.may_pass(error) else GaitbenchError
+        kind = UnavailableError if database.is_temporary(error) else GaitbenchError
         raise kind(
             f"Can't use the results database {database.name}: {cause}. {database.advice}"
         ) from None

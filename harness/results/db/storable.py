@@ -1,4 +1,4 @@
-"""What every value passes through on its way into the database."""
+"""Cleaning each value before it is stored, so that it has no secret, NaN or invalid character."""
 
 import json
 import math
@@ -20,7 +20,7 @@ def storable_json(value: Any) -> str:
 
 
 def storable(parameters: Any) -> Any:
-    """Return a statement's parameters with no secret, and no character that a database bars."""
+    """Return a statement's parameters with no secret, and no character that a database refuses."""
     if isinstance(parameters, str) and not isinstance(parameters, _Json):
         # A file name that isn't UTF-8 holds lone surrogates.
         text = parameters.encode(errors="backslashreplace").decode()

@@ -52,7 +52,7 @@ class Board(SQLModel, table=True):
     leaky: bool
     self_reported: bool
     published: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
-    """Figures from the literature: each has a `model`, `source`, `note` and `metrics`."""
+    """Scores from the literature: each has a `model`, `source`, `note` and `metrics`."""
     form: list[str] = Field(default_factory=list, sa_type=JSON)
     """The form of each input that its models read, such as energy images. Empty if unknown."""
     fingerprints: bytes = Field(default=b"", sa_type=LargeBinary)
@@ -78,7 +78,7 @@ class Result(SQLModel, table=True):
     board_id: str = Field(foreign_key="board.id", index=True)
     seed: int
     protocol: str = Field(sa_type=Text)
-    """As it was asked for; the data set may have been added under any name."""
+    """The name that the user gave. The data set may have been added under any name."""
     training: str = Field(sa_type=Text)
     command: str = Field(sa_type=Text)
     created: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
@@ -113,7 +113,7 @@ class Result(SQLModel, table=True):
 
 
 class Detail(SQLModel, table=True):
-    """The bulky part of a result, which a ranking doesn't read."""
+    """The large part of a result, which a ranking doesn't read."""
 
     result_id: str = Field(primary_key=True, foreign_key="result.id", ondelete="CASCADE")
     subjects: list[str] = Field(sa_type=JSON)
@@ -121,7 +121,7 @@ class Detail(SQLModel, table=True):
     matrices: list[dict[str, Any]] = Field(sa_type=JSON)
     charts: list[dict[str, Any]] = Field(sa_type=JSON)
     curves: dict[str, Any] = Field(sa_type=JSON)
-    """What `fit` reported: each figure's `[step, value]` pairs."""
+    """What `fit` reported: each name's `[step, value]` pairs."""
     outcomes: bytes = Field(sa_type=LargeBinary)
     """A compressed `.npz` of the per-probe outcomes."""
 
@@ -135,7 +135,7 @@ class Mirrored(SQLModel, table=True):
 
 
 class Attempt(SQLModel, table=True):
-    """One submission's turn in a `submit` or a `run`: how it is going, or how it ended."""
+    """One submission's part in a `submit` or a `run`: its progress, or how it ended."""
 
     id: str = Field(primary_key=True)
     batch: str = Field(index=True)
@@ -154,7 +154,7 @@ class Attempt(SQLModel, table=True):
     cancelling: bool = False
     started: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
     heard: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
-    """When its driver last gave a sign of life."""
+    """When its command last updated it."""
 
 
 class Printed(SQLModel, table=True):

@@ -1,4 +1,4 @@
-"""Hides the secrets in rows from release 0.1.0, which hid only the passwords in URLs."""
+"""Hiding the secrets in rows from release 0.1.0, which hid only the passwords in URLs."""
 
 from collections.abc import Callable
 from typing import Any

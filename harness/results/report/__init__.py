@@ -1,1 +1,1 @@
-"""Results as tables, plots and JSON."""
+"""Results as text, tables, charts and JSON, for the terminal, exports and the leaderboard."""

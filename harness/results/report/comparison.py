@@ -13,13 +13,14 @@ from .formatting import score_text
 
 @dataclass(frozen=True)
 class EntryComparison:
-    """Each difference is the first entry's score less the second's."""
+    """Two entries of one board. Each difference is the first's score minus the second's."""
 
     first: Entry
     second: Entry
     differences: dict[str, Difference]
 
     def verdict(self) -> str:
+        """Say in a sentence or two which is better on the main metric."""
         headline = [*self.first.headline, *self.second.headline]
         metric = next((m for m in headline if self.first.has(m) and self.second.has(m)), None)
         if metric is None:
@@ -50,12 +51,12 @@ class EntryComparison:
         return ""
 
     def probes(self) -> pd.DataFrame:
-        """Return the probes that earn more from one than from the other, the widest gap first."""
+        """Return the probes on which the two differ in credit, the largest difference first."""
         keys = ["set", "probe", "copy"]
         sides = []
         for name, entry in (("first", self.first), ("second", self.second)):
-            held = entry.outcomes()
-            side = pd.DataFrame({key: held.get(key, []) for key in ("set", "probe", "credit")})
+            outcomes = entry.outcomes()
+            side = pd.DataFrame({key: outcomes.get(key, []) for key in ("set", "probe", "credit")})
             side["copy"] = side.groupby(keys[:2]).cumcount()  # A user's labels need not be unique.
             sides.append(side.rename(columns={"credit": name}))
         both = sides[0].merge(sides[1], on=keys).drop(columns="copy")

@@ -12,6 +12,7 @@ _FLAGS = ("complete", "synthetic", "composed", "leaky", "self_reported")
 
 
 def result_document(entry: Entry) -> dict[str, Any]:
+    """Return one entry as `--json` prints it."""
     return {
         "protocol": entry.first.protocol,
         **{flag: getattr(entry.board, flag) for flag in _FLAGS},
@@ -24,7 +25,7 @@ def result_document(entry: Entry) -> dict[str, Any]:
         "own_distances": entry.own_distances,
         "tries": entry.tries,
         "withdrawn": entry.withdrawn,
-        "metrics": {name: _figure(entry, name) for name in entry.names},
+        "metrics": {name: _score(entry, name) for name in entry.names},
         "scales": {name: scale_fields(entry, name) for name in entry.names},
         "matrices": {
             matrix.name: {"rows": matrix.rows, "columns": matrix.columns, "values": matrix.values}
@@ -39,6 +40,7 @@ def result_document(entry: Entry) -> dict[str, Any]:
 
 
 def submission_document(name: str, entries: Sequence[Entry]) -> dict[str, Any]:
+    """Return a submission's entries as `--json` prints them."""
     return {
         "submission": name,
         "parameters": entries[0].submission.parameters if entries else {},
@@ -47,7 +49,7 @@ def submission_document(name: str, entries: Sequence[Entry]) -> dict[str, Any]:
 
 
 def documents(entries: Sequence[Entry]) -> list[dict[str, Any]]:
-    """Return an object for each submission."""
+    """Return a `submission_document` for each submission."""
     return [submission_document(own[0].submission.name, own) for own in by_submission(entries)]
 
 
@@ -80,6 +82,6 @@ def scale_fields(entry: Entry, metric: str) -> dict[str, Any]:
     return {"unit": scale.unit, "higher_is_better": scale.higher_is_better}
 
 
-def _figure(entry: Entry, metric: str) -> dict[str, float | None]:
+def _score(entry: Entry, metric: str) -> dict[str, float | None]:
     spread = entry.spread(metric)
     return vars(entry.estimate(metric)) | ({} if spread is None else {"spread": spread})

@@ -1,4 +1,4 @@
-"""The tables that papers print, as LaTeX, Markdown and CSV, and the plots beside them."""
+"""Exporting boards as tables for a paper, in LaTeX, Markdown and CSV, with their plots."""
 
 import csv
 import io
@@ -41,12 +41,12 @@ _LATEX = {
 
 @dataclass(frozen=True)
 class ExportTable:
-    """A table for people to read, and the same figures unrounded, a row for each."""
+    """One exported table. `rows` are text for people, and `records` are unrounded, for CSV."""
 
     name: str
     caption: str
     rows: list[dict[str, str]]
-    figures: list[dict[str, object]]
+    records: list[dict[str, object]]
 
 
 def export(entries: Sequence[Entry], folder: Path, withdrawn: Sequence[Entry] = ()) -> list[Path]:
@@ -63,10 +63,10 @@ def export(entries: Sequence[Entry], folder: Path, withdrawn: Sequence[Entry] = 
             title_part = file_name(" ".join([board.protocol, *mark_labels(board)]))
             place = draft / f"{title_part}-{board.id[:6]}"
             place.mkdir()
-            for sheet in export_tables(own):
+            for exported in export_tables(own):
                 for suffix, write in FORMATS.items():
-                    path = place / f"{file_name(sheet.name)}.{suffix}"
-                    path.write_text(write(sheet), encoding="utf-8", newline="")
+                    path = place / f"{file_name(exported.name)}.{suffix}"
+                    path.write_text(write(exported), encoding="utf-8", newline="")
             plotted += [(e, place / f"{file_name(e.submission.name)}-{e.id}") for e in own]
         with ProcessPool() as pool:
             list(pool.map(_plot, plotted, parallel=len(plotted) >= PARALLEL_ENTRIES))
@@ -96,6 +96,7 @@ def _plot(job: tuple[Entry, Path]) -> list[Path]:
 
 
 def export_tables(entries: Sequence[Entry]) -> Iterator[ExportTable]:
+    """Yield a board's ranking, its costs, and each of its scorecard's tables."""
     ranking = rank(entries)
     yield ranking_table(ranking)
     names = unique_names(ranking.entries)
@@ -108,17 +109,18 @@ def export_tables(entries: Sequence[Entry]) -> Iterator[ExportTable]:
     tables = {table.title: table for entry in ranking.entries[::-1] for table in entry.tables}
     for table in tables.values():
         metrics = [metric for row in table.rows.values() for metric in row]
-        yield _sheet(table, names, _where(entries, metrics))
+        yield _scores_table(table, names, _caption(entries, metrics))
 
 
 def ranking_table(ranking: Ranking) -> ExportTable:
-    figures = [
-        figure
+    """Return a ranking with the columns that a paper needs."""
+    records = [
+        record
         for entry, place in zip(ranking.entries, ranking.ranks, strict=True)
         for metric in ranking.metrics
-        if (figure := _figure(entry, metric, {"rank": place}))
+        if (record := _record(entry, metric, {"rank": place}))
     ]
-    # What every row takes for granted needs no column in a paper.
+    # A column is left out if every row has its usual value.
     usual = {"inputs": "silhouettes", "tries": "1"}
     rows = ranking.rows(cost=False)
     dropped = {"preset", "settings", "id"}
@@ -128,35 +130,35 @@ def ranking_table(ranking: Ranking) -> ExportTable:
         for row, n in zip(rows, unique_names(ranking.entries).values(), strict=True)
     ]
     return ExportTable(
-        "ranking", f"Ranking on {_where(ranking.entries, ranking.metrics)}", rows, figures
+        "ranking", f"Ranking on {_caption(ranking.entries, ranking.metrics)}", rows, records
     )
 
 
-def _where(entries: Sequence[Entry], metrics: Sequence[str]) -> str:
-    where = f"{title(entries[0].board)}. {legend(entries, metrics)}"
-    return " ".join([where, *board_notes(entries)])
+def _caption(entries: Sequence[Entry], metrics: Sequence[str]) -> str:
+    caption = f"{title(entries[0].board)}. {legend(entries, metrics)}"
+    return " ".join([caption, *board_notes(entries)])
 
 
-def _sheet(table: Table, names: dict[Entry, str], where: str) -> ExportTable:
+def _scores_table(table: Table, names: dict[Entry, str], caption: str) -> ExportTable:
     wide = len(table.columns) > INTERVALS_IN_EVERY_CELL
     chosen = "mean" if "mean" in table.columns else table.columns[0]
-    rows, figures = [], []
+    rows, records = [], []
     for label, metrics in table.rows.items():
         for entry, name in names.items():
             row = {"": label, "submission": name, **dict.fromkeys(table.columns, "")}
             for column, metric in zip(table.columns, metrics, strict=True):
-                if figure := _figure(entry, metric, {"row": label, "column": column}):
-                    figures.append(figure)
+                if record := _record(entry, metric, {"row": label, "column": column}):
+                    records.append(record)
                     estimate, scale = entry.estimate(metric), entry.scale(metric)
                     bare = wide and column != chosen
                     row[column] = (
                         number(estimate.value, scale) if bare else with_interval(estimate, scale)
                     )
             rows.append(row)
-    return ExportTable(table.title, f"{table.title}, on {where}", rows, figures)
+    return ExportTable(table.title, f"{table.title}, on {caption}", rows, records)
 
 
-def _figure(entry: Entry, metric: str, place: dict[str, object]) -> dict[str, object]:
+def _record(entry: Entry, metric: str, place: dict[str, object]) -> dict[str, object]:
     if not entry.has(metric):
         return {}
     return {
@@ -177,7 +179,9 @@ def _figure(entry: Entry, metric: str, place: dict[str, object]) -> dict[str, ob
 
 
 def as_csv(rows: Sequence[Mapping[str, object]]) -> str:
-    def inert(value: object) -> object:
+    """Return rows as CSV in which no text is a formula for a spreadsheet."""
+
+    def escaped(value: object) -> object:
         # A spreadsheet would run text that starts like a formula.
         formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if formula else value
@@ -185,51 +189,51 @@ def as_csv(rows: Sequence[Mapping[str, object]]) -> str:
     file = io.StringIO()
     writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
     writer.writeheader()
-    writer.writerows({key: inert(value) for key, value in row.items()} for row in rows)
+    writer.writerows({key: escaped(value) for key, value in row.items()} for row in rows)
     return file.getvalue()
 
 
-def _markdown(sheet: ExportTable) -> str:
-    def plain(text: str) -> str:
+def _markdown(exported: ExportTable) -> str:
+    def escaped(text: str) -> str:
         # An interval's brackets make no link, as long as no bracket or parenthesis follows.
         return re.sub(r"[\\`*_<>|&!~$#]|(?<=\])[(\[]", r"\\\g<0>", " ".join(text.split()))
 
-    grid = [list(sheet.rows[0]), *(row.values() for row in sheet.rows)]
-    lines = [f"| {' | '.join(map(plain, row))} |" for row in grid]
-    lines.insert(1, "|" + "---|" * len(sheet.rows[0]))
-    return "\n".join([plain(sheet.caption), "", *lines, ""])
+    grid = [list(exported.rows[0]), *(row.values() for row in exported.rows)]
+    lines = [f"| {' | '.join(map(escaped, row))} |" for row in grid]
+    lines.insert(1, "|" + "---|" * len(exported.rows[0]))
+    return "\n".join([escaped(exported.caption), "", *lines, ""])
 
 
-def _latex(sheet: ExportTable) -> str:
-    def plain(text: str) -> str:
+def _latex(exported: ExportTable) -> str:
+    def escaped(text: str) -> str:
         return "".join(_LATEX.get(character, character) for character in " ".join(text.split()))
 
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(plain, cells)) + r" \\"
+        return " & ".join(map(escaped, cells)) + r" \\"
 
-    columns = list(sheet.rows[0])
-    alignment = "".join("r" if _numeric(sheet, column) else "l" for column in columns)
+    columns = list(exported.rows[0])
+    alignment = "".join("r" if _numeric(exported, column) else "l" for column in columns)
     lines = [
         r"% Needs \usepackage{booktabs,adjustbox}.",
         r"\begin{table*}[t]",
         r"\centering",
-        rf"\caption{{{plain(sheet.caption)}}}",
+        rf"\caption{{{escaped(exported.caption)}}}",
         r"\smallskip",
         r"\begin{adjustbox}{max width=\textwidth}",
         rf"\begin{{tabular}}{{{alignment}}}",
         *(r"\toprule", line(columns), r"\midrule"),
-        *(line(list(row.values())) for row in sheet.rows),
+        *(line(list(row.values())) for row in exported.rows),
         *(r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}", r"\end{table*}", ""),
     ]
     return "\n".join(lines)
 
 
-def _numeric(sheet: ExportTable, column: str) -> bool:
-    return all(re.match(r"-?\d|$", row[column]) for row in sheet.rows)
+def _numeric(exported: ExportTable, column: str) -> bool:
+    return all(re.match(r"-?\d|$", row[column]) for row in exported.rows)
 
 
 FORMATS: dict[str, Callable[[ExportTable], str]] = {
-    "csv": lambda sheet: as_csv(sheet.figures),
+    "csv": lambda table: as_csv(table.records),
     "md": _markdown,
     "tex": _latex,
 }

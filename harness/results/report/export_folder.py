@@ -13,7 +13,7 @@ from ...hashing import file_digest
 class FolderUpdate:
     """The changes that make `folder` hold the files under `source`, in place of an earlier export.
 
-    Making it changes nothing. It raises if the user's work would be lost.
+    Creating it only checks them, and raises if the user's work would be lost. `apply` makes them.
     """
 
     def __init__(
@@ -39,7 +39,7 @@ class FolderUpdate:
                 "was written. Move it, or pick another folder."
             )
         elif recorded[name] == {new}:
-            self._kept.add(name)  # It was edited, and there is nothing new to say in it.
+            self._kept.add(name)  # The user edited it, and our version is unchanged.
         elif recorded[name] and present not in recorded[name]:
             raise GaitbenchError(
                 f"{path} was edited after it was exported, and is now out of date. Nothing was "

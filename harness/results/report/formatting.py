@@ -1,4 +1,4 @@
-"""Figures as text, the same in the terminal, on the page and in exports."""
+"""Scores and costs as text, the same in the terminal, on the page and in exports."""
 
 import re
 from collections import Counter
@@ -24,6 +24,7 @@ def number(value: float | None, scale: Scale) -> str:
 
 
 def with_interval(estimate: Estimate, scale: Scale) -> str:
+    """Return a score such as `17.1 [12.0, 23.2]`."""
     value = number(estimate.value, scale)
     if estimate.low is None:
         return value
@@ -40,7 +41,7 @@ def score_text(entry: Entry, metric: str) -> str:
 
 
 def legend(entries: Sequence[Entry], metrics: Collection[str]) -> str:
-    """Say how to read the figures, and promise no intervals where there are none."""
+    """Say how to read the scores, and whether they have intervals."""
     if any(e.has(name) and e.estimate(name).low is not None for e in entries for name in metrics):
         return "Rates are percentages, with 95% intervals."
     return "Rates are percentages. There are too few subjects for intervals."
@@ -57,7 +58,7 @@ def settings_text(parameters: dict[str, Any]) -> str:
 
 def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
     """Name each entry with its preset, and with its id too where two would read the same."""
-    names = [e.submission.name + f", {e.preset}" * bool(e.preset) for e in entries]
+    names = [", ".join(filter(None, [e.submission.name, e.preset])) for e in entries]
     counts = Counter(names)
     return {
         entry: f"{name} ({entry.id})" if counts[name] > 1 else name
@@ -66,7 +67,7 @@ def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
 
 
 def board_notes(entries: Sequence[Entry]) -> list[str]:
-    """Return each of the entries' notes once. One that only some of them have says which."""
+    """Return each note once. A note that only some entries have names those entries."""
     holders: dict[str, list[str]] = {}
     for entry, name in unique_names(entries).items():
         old = [OLD_STATISTICS] if entry.has_old_statistics else []
@@ -74,17 +75,19 @@ def board_notes(entries: Sequence[Entry]) -> list[str]:
             holders.setdefault(note, []).append(name)
     notes = []
     for note, names in holders.items():
-        more = f" and {len(names) - MOST_NAMED:,} more" * (len(names) > MOST_NAMED)
+        more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
         whose = f" ({'; '.join(names[:MOST_NAMED])}{more})"
         notes.append(note if len(names) == len(entries) else f"{note.removesuffix('.')}{whose}.")
     return notes
 
 
 def file_name(text: str) -> str:
+    """Return a text in a form that is safe as a file's name."""
     return re.sub(r"[^\w.]+", "-", text).strip("-.").lower()[:80] or "unnamed"
 
 
 def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
+    """Return `Result.cost` as text, by the columns' headings."""
     shape = cost.get("embedding_shape")
     return {
         "parameters": short_count(cost.get("parameters")),
@@ -98,6 +101,7 @@ def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
 
 
 def short_count(count: float | None) -> str:
+    """Return a count such as `3.2 M`."""
     if count is None:
         return ""
     power = min((len(str(int(count))) - 1) // 3, 4)

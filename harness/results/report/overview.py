@@ -1,4 +1,4 @@
-"""Quick looks across all results, which read none of their bulk."""
+"""Every submission's main score on every board, read without the results' large columns."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from ..ranking import rank
 
 @dataclass(frozen=True)
 class OverviewRow:
+    """One submission, with its main score on each board that it is on."""
+
     id: str
     name: str
     parameters: dict[str, Any]
@@ -29,6 +31,8 @@ class OverviewRow:
 
 @dataclass(frozen=True)
 class Overview:
+    """The rows of the Overview page, and the metric of each of its columns."""
+
     models: list[OverviewRow]
     metrics: dict[str, str]
     """What each board ranks by."""
@@ -62,16 +66,20 @@ def load_overview() -> Overview:
         submissions = {key: (name, parameters) for key, name, parameters in session.exec(listed)}
     seeds: dict[tuple[str, str], list[float]] = defaultdict(list)
     metrics: dict[str, str] = {}
-    unsettled = set()
+    needs_ranking = set()
     for board, submission, headline, score in rows:
         if metrics.setdefault(board, headline[0]) != headline[0] or score is None:
-            unsettled.add(board)  # Such as masks beside boxes: it ranks by what all entries have.
+            needs_ranking.add(
+                board
+            )  # Such as masks beside boxes: it ranks by what all entries have.
         else:
             seeds[submission, board].append(score)
     for (_, board), scores in seeds.items():
         if 1 < len(set(scores)) < len(scores):
-            unsettled.add(board)  # The mean depends on whether the equal seeds are identical runs.
-    for board in unsettled:
+            needs_ranking.add(
+                board
+            )  # The mean depends on whether the equal seeds are identical runs.
+    for board in needs_ranking:
         ranking = rank(load_entries(board=board))
         metrics[board] = ranking.metrics[0]
         for entry in ranking.entries:

@@ -1,4 +1,4 @@
-"""Taking folders out of paths, since their names tell of people, projects and machines.
+"""Removing folders from paths, since their names reveal people, projects and machines.
 
 A folder's name may hold any character, so no pattern can tell where a path ends. Commands and
 parameters are therefore taken apart first, and each value is cut as a whole.
@@ -48,7 +48,12 @@ def last_name(path: str) -> str:
 
 
 class PathRedactor:
-    """Tells which values are paths. A relative one is known by the files that a model read."""
+    """Removes folders from values and commands.
+
+    Args:
+        files: The files that the model read. Only by these can a relative path be recognised.
+        kept: The paths to leave whole, which are those of the submission's own sources.
+    """
 
     def __init__(self, files: Collection[str] = (), kept: Collection[str] = ()) -> None:
         self._names, self._kept = set(map(last_name, files)), kept

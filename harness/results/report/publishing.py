@@ -1,4 +1,4 @@
-"""Copies of rows that are safe to give to others: with no secret, and no folder of the owner's.
+"""Copies of rows that are safe to give to others: they have no secret and no folder's name.
 
 Every text in every column is cleaned, so a new column needs no change here.
 """

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `database.migrate` gives it a connection."""
+"""Alembic's entry point. `database._pending` gives it a connection."""
 
 from alembic import context
 
