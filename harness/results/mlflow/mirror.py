@@ -71,11 +71,14 @@ class Mirror:
             # Another command may have left a result to our process just before it stopped.
             if not sync_state.pending(self._uri):
                 return ""
-        if self._process.poll() is not None:
-            self._stop()
             self._start()
-        problem = self._process.communicate(b"finish\n")[0].decode(errors="replace")
-        return "was not updated (the copying stopped)" if self._process.returncode else problem
+        problem = self._process.communicate(b"finish\n")[0]
+        if self._process.returncode < 0:  # It was killed, perhaps for lack of memory.
+            self._start()
+            problem = self._process.communicate(b"finish\n")[0]
+        if self._process.returncode:
+            return "was not updated (the copying stopped)"
+        return problem.decode(errors="replace")
 
     def _start(self) -> None:
         places = {"GAITBENCH_HOME": str(home()), "MLFLOW_TRACKING_URI": self._uri}
