@@ -62,7 +62,7 @@ def _mark_forms() -> None:
 
 
 def _fill_results() -> None:
-    texts = map(sa.column, ("id", "protocol", "training"))
+    texts = (sa.column(name, sa.Text) for name in ("id", "protocol", "training"))
     documents = (sa.column(name, sa.JSON) for name in ("metrics", "scales", "training_kinds"))
     result, connection = sa.table("result", *texts, *documents, sa.column("lent")), op.get_bind()
     stored = connection.execute(sa.select(*result.c["id", "protocol", "training", "metrics"]))
