@@ -1,23 +1,29 @@
-"""The built-in protocols: one TOML file for each data set or general format."""
+"""The protocols that come with each installed data set."""
 
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
+from .datasets.layouts import MANIFEST as MANIFEST
+from .datasets.spec import DATASETS, READING_KEYS, datasets_by_layout
 from .derived_protocols import derived
 from .protocol_file import ProtocolFile, read_protocols
 
-MANIFEST = "manifest"
 
-
-@cache
 def catalog() -> dict[str, ProtocolFile]:
-    paths = sorted(Path(__file__).with_name("catalog").glob("*.toml"))
-    files = [read_protocols(path, own=False) for path in paths]
-    return {f.dataset: replace(f, protocols=f.protocols | derived(f.protocols)) for f in files}
+    """Return the protocols of every installed data set, by its name."""
+    return {name: _protocols_of(name) for name in DATASETS.names()}
 
 
 def entry_for(layout: str) -> ProtocolFile:
-    """Return a layout's file. `casia-b-gei` and `casia-b-video` are forms of `casia-b`."""
-    names = [name for name in catalog() if f"{layout}-".startswith(f"{name}-")]
-    return catalog()[max(names, key=len, default=MANIFEST)]
+    """Return the protocols of a layout's data set: those of `casia-b` for `casia-b-gei`.
+
+    Data whose plug-in was uninstalled is treated as the user's own, so that it still opens.
+    """
+    spec = datasets_by_layout().get(layout)
+    return _protocols_of(spec.name if spec else MANIFEST)
+
+
+@cache
+def _protocols_of(dataset: str) -> ProtocolFile:
+    file = read_protocols(DATASETS[dataset].file, own=False, ignored=READING_KEYS)
+    return replace(file, protocols=file.protocols | derived(file.protocols))

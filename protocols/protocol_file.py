@@ -1,6 +1,7 @@
 """Reading a TOML file of protocols: a data set's catalog file, or a user's own."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -69,9 +70,9 @@ class ProtocolFile:
     """By protocol."""
 
 
-def read_protocols(path: Path, *, own: bool) -> ProtocolFile:
+def read_protocols(path: Path, *, own: bool, ignored: Collection[str] = ()) -> ProtocolFile:
     """Read a file, and report all its problems at once. A user's `own` can claim no origin."""
-    document = read_toml(path)
+    document = {key: value for key, value in read_toml(path).items() if key not in ignored}
     problems: list[str] = []
     try:
         header = _Header.model_validate(document)

@@ -22,10 +22,10 @@ from . import limits, safe_zip
 from .folders import IMAGE_SUFFIXES, SpooledFolder, is_system_file, suffix_of
 
 _ARCHIVE_NAME = re.compile(r"(.*?)\.(zip|tar|tgz|tbz2|txz|tar\.(?:gz|bz2|xz)|rar|7z)", re.I)
-_CLOSED_FORMATS = {b"Rar!": "RAR", b"7z\xbc\xaf": "7z"}
+_UNSUPPORTED_FORMATS = {b"Rar!": "RAR", b"7z\xbc\xaf": "7z"}
 _NOT_DAMAGE = {errno.ENOSPC, errno.EDQUOT, errno.EACCES}
 # tarfile recurses once for each extended header in a row, and indexes those of a sparse file.
-_DAMAGE = (
+_DAMAGE_ERRORS = (
     *safe_zip.DAMAGE_ERRORS,
     tarfile.TarError,
     lzma.LZMAError,
@@ -57,6 +57,8 @@ class Contents:
 
 
 class _Member(NamedTuple):
+    """One entry of a zip or tar archive."""
+
     name: str
     size: int
     content: IO[bytes] | None  # None for a folder or a link
@@ -64,7 +66,7 @@ class _Member(NamedTuple):
 
 
 class _TarHeader(tarfile.TarInfo):
-    """tarfile reads an extended header into memory whole, at any size."""
+    """A tar header with a size limit, since tarfile reads an extended header of any size."""
 
     @classmethod
     def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
@@ -81,6 +83,7 @@ def archive_stem(name: str) -> str | None:
 
 
 def on_disk(path: Path, parents: tuple[str, ...]) -> Archive:
+    """Return the archive at `path`, which lies in the folder with the parts `parents`."""
     allowance = path.stat().st_size * limits.ARCHIVE_EXPANSION
     return Archive(path, (*parents, archive_stem(path.name) or path.name), str(path), allowance)
 
@@ -95,17 +98,17 @@ def unpack(archive: Archive, scratch: Path) -> Contents:
     try:
         with archive.path.open("rb") as file:
             magic = file.read(4)
-        if magic in _CLOSED_FORMATS:
-            reason = f"is a {_CLOSED_FORMATS[magic]} archive, which gaitbench can't open"
+        if magic in _UNSUPPORTED_FORMATS:
+            reason = f"is a {_UNSUPPORTED_FORMATS[magic]} archive, which gaitbench can't open"
             return Contents(unread=[f"{archive.where} {reason}. Unpack it first."])
-        members = _zip_members(archive) if magic.startswith(b"PK") else tar_members(archive)
+        members = _zip_members(archive) if magic.startswith(b"PK") else _tar_members(archive)
         with (scratch / uuid.uuid4().hex).open("wb") as spool:
             return _spool(archive, members, spool)
-    except _DAMAGE as error:
+    except _DAMAGE_ERRORS as error:
         if isinstance(error, OSError) and error.errno in _NOT_DAMAGE:
             raise
         raise GaitbenchError(
-            f"{archive.where} is cut short, damaged, or no zip or tar archive. "
+            f"{archive.where} is cut short, damaged, or not a zip or tar archive. "
             "Download it again, or unpack what you can and add the folder."
         ) from None
 
@@ -122,15 +125,15 @@ def _spool(archive: Archive, members: Iterator[_Member], spool: IO[bytes]) -> Co
         if member.is_link:
             _refuse_link(archive, member.name)
         elif member.content is None:
-            _folder(contents, archive, path, spool)
+            _folder(contents, archive, path)
         elif (stem := archive_stem(path[-1])) is not None:
             copy = Path(spool.name).with_name(uuid.uuid4().hex)
             with copy.open("wb") as file:
                 shutil.copyfileobj(member.content, file)
-            parts, where = _place(archive, [*path[:-1], stem]), "/".join([archive.where, *path])
+            parts, where = _parts(archive, [*path[:-1], stem]), "/".join([archive.where, *path])
             contents.archives.append(Archive(copy, parts, where, member.size, archive.depth + 1))
         else:
-            _folder(contents, archive, path[:-1], spool).add(spool, path[-1], member.size)
+            _folder(contents, archive, path[:-1]).add(spool, path[-1], member.size)
             start = spool.tell()
             shutil.copyfileobj(member.content, spool)
             if spool.tell() - start != member.size:
@@ -153,17 +156,15 @@ def _path(archive: Archive, name: str) -> list[str]:
     return [part for part in parts if part not in ("", ".")]
 
 
-def _folder(
-    contents: Contents, archive: Archive, path: list[str], spool: IO[bytes]
-) -> SpooledFolder:
+def _folder(contents: Contents, archive: Archive, path: list[str]) -> SpooledFolder:
     key = tuple(path)
     if key not in contents.folders:
         where = "/".join([archive.where, *path])
-        contents.folders[key] = SpooledFolder(_place(archive, path), where, spool.name)
+        contents.folders[key] = SpooledFolder(_parts(archive, path), where)
     return contents.folders[key]
 
 
-def _place(archive: Archive, path: list[str]) -> tuple[str, ...]:
+def _parts(archive: Archive, path: list[str]) -> tuple[str, ...]:
     # 001.zip is the folder 001, whether it holds that folder or only what was in it.
     wrapped = bool(path) and path[0] == archive.parts[-1]
     return (*archive.parts, *path[wrapped:])
@@ -193,15 +194,15 @@ def _zip_members(archive: Archive) -> Iterator[_Member]:
         ) from None
 
 
-def tar_members(archive: Archive) -> Iterator[_Member]:
+def _tar_members(archive: Archive) -> Iterator[_Member]:
     """Yield a tar's members, none of which lies beyond the archive's allowance."""
     with tarfile.open(archive.path, tarinfo=_TarHeader) as tar:
         while info := tar.next():
-            if info.size < 0 or tar.offset < info.offset_data:  # It would lead back, for ever.
+            if info.size < 0 or tar.offset < info.offset_data:  # Reading would loop.
                 raise EOFError
             if tar.offset > archive.allowance:
                 raise _too_large(archive)
-            tar.members.clear()  # type: ignore[attr-defined]  # or it keeps a record a frame
+            tar.members.clear()  # type: ignore[attr-defined]  # or memory grows with the frames
             content = tar.extractfile(info) if info.isfile() else None
             yield _Member(info.name, info.size, content, info.issym() or info.islnk())
         # tarfile takes a missing or damaged header for the end. A true end is zeros, and reading

@@ -1,8 +1,9 @@
 """Finding the table in a CSV file, as a spreadsheet or an editor saved it."""
 
 import csv
+import fnmatch
 import unicodedata
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Collection, Iterator, Sequence, Set
 from typing import NamedTuple
 
 _SEPARATORS = ",;\t|"
@@ -10,6 +11,8 @@ _HEADER_WITHIN = 50  # lines
 
 
 class Problem(NamedTuple):
+    """A mistake on one line of a file."""
+
     line: int
     text: str
 
@@ -20,22 +23,28 @@ def plain_label(cell: str) -> str:
     return "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cf")).strip()
 
 
-def find_header(lines: list[str], required: Sequence[Set[str | None]]) -> tuple[int, str] | None:
+def find_header(lines: list[str], required: Sequence[Set[str]]) -> tuple[int, str] | None:
     """Return the header's index, below any title, and the separator that makes it a header.
 
-    It has a name out of each of the `required` sets.
+    `required` is as for `has_columns`.
     """
     for index, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
             names = {plain_label(name.replace('"', "")) for name in line.lower().split(separator)}
-            if not any(names.isdisjoint(choices) for choices in required):
+            if has_columns(names, required):
                 return index, separator
     return None
+
+
+def has_columns(names: Collection[str], required: Sequence[Set[str]]) -> bool:
+    """Tell whether a header has a name out of each set. A name in a set may use `*`."""
+    return all(any(fnmatch.filter(names, choice) for choice in choices) for choices in required)
 
 
 def records(
     lines: list[str], start: int, separator: str, problems: list[Problem]
 ) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and cells of each row from `start` on. Mistakes go into `problems`."""
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
     line = start + 1
     try:

@@ -1,35 +1,35 @@
 """Finding every folder in a download, through links and archives."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
-from ..data.store import store_folder
 from ..errors import GaitbenchError
 from ..process_pool import ProcessPool
 from ..progress import Progress
 from .archives import Archive, archive_stem, on_disk, unpack
-from .folders import DiskFolder, File, Folder, entries, suffix_of, unreadable
+from .folders import DiskFolder, File, Folder, SpooledFolder, entries, suffix_of, unreadable
 
 _PARALLEL_BYTES = 2 * 2**20
 
 
 @dataclass
 class Tree:
-    """All that lies under `root`. `unread` says what could not be looked into, and why.
+    """All the folders in a download, with those inside its archives.
 
-    A reader adds to `remarks` what the user should know of how it was read.
+    Attributes:
+        root: The folder or file that was added.
+        folders: Each folder. Its `parts` are the names in its path, and `files()` lists it.
+        unread: A sentence for each thing that could not be opened.
+        remarks: Sentences for the user on how the data was read. A reader adds to them.
     """
 
     root: Path
     folders: list[Folder] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-
-    def holds(self, name: str) -> bool:
-        """Say whether any folder has a file of this name."""
-        return self.file_named(name) is not None
 
     def file_named(self, name: str) -> File | None:
         """Return the first file of this name, in any case."""
@@ -40,9 +40,19 @@ class Tree:
         """Return the folders that hold a file with this suffix."""
         return [folder for folder in self.folders if suffix in folder.suffixes]
 
+    def archive_top(self) -> Folder:
+        """Return the top folder of a tree that is one archive, linked to all its subfolders."""
+        top = SpooledFolder((self.root.stem,), str(self.root))
+        for folder in self.folders:
+            assert isinstance(folder, SpooledFolder)
+            linked = reduce(SpooledFolder.make_subfolder, folder.parts[1:], top)
+            linked.spans += folder.spans
+            linked.suffixes += folder.suffixes
+        return top
+
 
 def locate(path: str | Path) -> Path:
-    """Return the one spelling of a folder or file that the user named."""
+    """Return the resolved path of a folder or file that the user named."""
     try:
         found = Path(path).expanduser().resolve(strict=True)
     except (OSError, RuntimeError):
@@ -55,12 +65,17 @@ def locate(path: str | Path) -> Path:
     return found
 
 
-def scan(root: Path, scratch: Path, pool: ProcessPool, progress: Progress) -> Tree:
-    """List a folder or an archive. Archives are unpacked into `scratch`, and read from there."""
+def scan(
+    root: Path, scratch: Path, pool: ProcessPool, progress: Progress, skipped: Collection[str]
+) -> Tree:
+    """List a folder or an archive. Archives are unpacked into `scratch`, and read from there.
+
+    The paths in `skipped` are not entered.
+    """
     tree = Tree(root)
     archives: list[Archive] = []
     if root.is_dir():
-        for folder in _disk_folders(tree, archives):
+        for folder in _disk_folders(tree, archives, skipped):
             tree.folders.append(folder)
             progress("Listing folders", len(tree.folders), None)
         progress("Listing folders", len(tree.folders), len(tree.folders))
@@ -88,15 +103,17 @@ def _unpack_level(
     return inner
 
 
-def _disk_folders(tree: Tree, archives: list[Archive]) -> Iterator[DiskFolder]:
+def _disk_folders(
+    tree: Tree, archives: list[Archive], skipped: Collection[str]
+) -> Iterator[DiskFolder]:
     """Yield the folders under the root, and note the archives and dead links on the way."""
     waiting = [DiskFolder((tree.root.name,), str(tree.root))]
     followed: set[Path] = set()
-    stored = store_folder.stored_folders()
     while waiting:
         folder = waiting.pop()
+        folder.suffixes = Counter()
         for entry in entries(folder.where):
-            if entry.path in stored:
+            if entry.path in skipped:
                 continue
             try:
                 if entry.is_dir():

@@ -5,77 +5,75 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...harness.data.recordings import LABELS, Recording
 from ...harness.errors import GaitbenchError
 from ...harness.files.folders import File, file_at
 from ...harness.files.tree import Tree
 
-LISTED = ("gait3d", "ou-isir-b", "sustech1k")
-"""The layouts that have such a split. In the data, its file is named for the layout."""
-
-_LISTS_PROBES = "gait3d"
-
 
 class _Lists(BaseModel):
+    """A split file, in OpenGait's form."""
+
     train: set[str] = Field(alias="TRAIN_SET")
     test: set[str] = Field(alias="TEST_SET")
     probes: set[str] = Field(set(), alias="PROBE_SET")
 
 
-def with_split(layout: str, walks: pd.DataFrame, split_path: str | Path) -> pd.DataFrame:
-    """Return a table of labels with the columns that the layout's protocols select on.
+class SplitTable(BaseModel):
+    """The `[split]` table of a data set's TOML file.
 
-    `split` is train or test, or empty for a subject that the file doesn't list. Gait3D also gets
-    a `role`: train, gallery or probe.
+    The split file gives each walk a `split`: train, test, or empty for a subject that it omits.
+
+    Attributes:
+        file: The split file's name. It is looked for in the data, unless `--split` gives a path.
+        probes: Whether the file also lists the probes. Each walk then gets a `role` too.
     """
-    return walks.assign(**_columns(layout, walks, file_at(Path(split_path).expanduser())))
 
+    model_config = ConfigDict(extra="forbid")
 
-def split_recordings(
-    layout: str, recordings: list[Recording], tree: Tree, split_path: str | Path | None
-) -> list[Recording]:
-    """Label recordings from the split file that was given, or else from one that the tree holds."""
-    if split_path is not None:
-        file: File | None = file_at(Path(split_path).expanduser())
-    elif layout in LISTED:
-        file = tree.file_named(f"{layout}.json")
-    else:
-        return recordings
-    if file is None:
-        tree.remarks.append("It has no split file, which its main protocol needs. See --split.")
-        return recordings
-    walks = pd.DataFrame([walk.key for walk in recordings], columns=list(LABELS))
-    columns = _columns(layout, walks, file)
-    tree.remarks.append(f"The split was read from {file.where}.")
-    if unlisted := walks["subject"][np.array(columns["split"]) == ""].nunique():
-        tree.remarks.append(f"It leaves out {unlisted:,} of the subjects.")
-    return [
-        replace(walk, labels={**walk.labels, **{name: c[row] for name, c in columns.items()}})
-        for row, walk in enumerate(recordings)
-    ]
+    file: str
+    probes: bool = False
 
+    def label_table(self, walks: pd.DataFrame, path: str | Path) -> pd.DataFrame:
+        """Return a table of labels with the split's columns."""
+        return walks.assign(**self._columns(walks, file_at(Path(path).expanduser())))
 
-def _columns(layout: str, walks: pd.DataFrame, file: File) -> dict[str, list[str]]:
-    if layout not in LISTED:
-        raise GaitbenchError(
-            f"{layout} takes no split file: only {', '.join(LISTED)} do. Leave out --split. "
-            "For a split of your own, write a protocol file and pass it with -p."
-        )
-    lists = _read(file)
-    side = dict.fromkeys(lists.train, "train") | dict.fromkeys(lists.test, "test")
-    split = [side.get(subject, "") for subject in walks["subject"]]
-    if not any(split):
-        raise GaitbenchError(
-            f"{file.where} lists none of these subjects, such as {walks['subject'].iloc[0]!r}. "
-            f"Give the split file of {layout}, with the subjects spelt as in the data."
-        )
-    if layout != _LISTS_PROBES:
-        return {"split": split}
-    tested = np.where(_probes(walks, lists, file), "probe", "gallery").tolist()
-    roles = [role if side == "test" else side for side, role in zip(split, tested, strict=True)]
-    return {"split": split, "role": roles}
+    def label_recordings(
+        self, recordings: list[Recording], tree: Tree, path: str | Path | None
+    ) -> list[Recording]:
+        """Label recordings from the file at `path`, or else from the one that the tree holds."""
+        file = tree.file_named(self.file) if path is None else file_at(Path(path).expanduser())
+        if file is None:
+            tree.remarks.append("It has no split file, which its main protocol needs. See --split.")
+            return recordings
+        walks = pd.DataFrame([walk.key for walk in recordings], columns=list(LABELS))
+        columns = self._columns(walks, file)
+        tree.remarks.append(f"The split was read from {file.where}.")
+        if unlisted := walks["subject"][np.array(columns["split"]) == ""].nunique():
+            tree.remarks.append(f"It leaves out {unlisted:,} of the subjects.")
+        return [
+            replace(walk, labels={**walk.labels, **{name: c[row] for name, c in columns.items()}})
+            for row, walk in enumerate(recordings)
+        ]
+
+    def _columns(self, walks: pd.DataFrame, file: File) -> dict[str, list[str]]:
+        lists = _read(file)
+        side = dict.fromkeys(lists.train, "train") | dict.fromkeys(lists.test, "test")
+        split = [side.get(subject, "") for subject in walks["subject"]]
+        if not any(split):
+            raise GaitbenchError(
+                f"{file.where} lists none of these subjects, such as {walks['subject'].iloc[0]!r}. "
+                f"Give this data set's {self.file}, with the subjects spelt as in the data."
+            )
+        if not self.probes:
+            return {"split": split}
+        if not lists.probes:
+            raise GaitbenchError(f"{file.where} has no PROBE_SET. Give the published {self.file}.")
+        tested = np.where(_are_probes(walks, lists), "probe", "gallery").tolist()
+        roles = [role if side == "test" else side for side, role in zip(split, tested, strict=True)]
+        return {"split": split, "role": roles}
 
 
 def _read(file: File) -> _Lists:
@@ -95,9 +93,7 @@ def _read(file: File) -> _Lists:
     return lists
 
 
-def _probes(walks: pd.DataFrame, lists: _Lists, file: File) -> list[bool]:
-    if not lists.probes:
-        raise GaitbenchError(f"{file.where} has no PROBE_SET. Give Gait3D's own Gait3D.json.")
+def _are_probes(walks: pd.DataFrame, lists: _Lists) -> list[bool]:
     # A probe is SUBJECT-CAMERA-SEQUENCE. As a set, it fits whichever columns hold those labels.
     listed = {frozenset(name.split("-")) for name in lists.probes}
     keys = walks[list(LABELS)].itertuples(index=False)

@@ -8,9 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .harness.data.readers.frame_folders import frame_folders as frame_folders
+    from .harness.data.readers.path_labels import PathPattern as PathPattern
+    from .harness.data.recordings import Recording as Recording
     from .harness.errors import GaitbenchError as GaitbenchError
     from .harness.execution.messages import Outputs as Outputs
     from .harness.execution.messages import Request as Request
+    from .harness.files.tree import Tree as Tree
     from .harness.metrics.plugins.metric import Metric as Metric
     from .harness.metrics.plugins.scoring import add_metric as add_metric
     from .harness.metrics.plugins.trials import ClassificationTrials as ClassificationTrials
@@ -20,6 +24,9 @@ if TYPE_CHECKING:
     from .harness.metrics.scorecard import Chart as Chart
     from .harness.metrics.scorecard import Scorecard as Scorecard
     from .harness.metrics.scorecard import metric_name as metric_name
+    from .protocols.datasets.layouts import SceneLayout as SceneLayout
+    from .protocols.datasets.layouts import WalkLayout as WalkLayout
+    from .protocols.datasets.spec import DatasetSpec as DatasetSpec
     from .protocols.kinds.walks.embeddings import Embeddings as Embeddings
     from .protocols.kinds.walks.probe_kind import ProbeKind as ProbeKind
     from .protocols.kinds.walks.walk_kind import WalkKind as WalkKind
@@ -29,6 +36,13 @@ if TYPE_CHECKING:
 
 _MODULE_OF = {
     # Data sets
+    "DatasetSpec": ".protocols.datasets.spec",
+    "WalkLayout": ".protocols.datasets.layouts",
+    "SceneLayout": ".protocols.datasets.layouts",
+    "Recording": ".harness.data.recordings",
+    "Tree": ".harness.files.tree",
+    "PathPattern": ".harness.data.readers.path_labels",
+    "frame_folders": ".harness.data.readers.frame_folders",
     # Modalities
     # Metrics
     "Metric": ".harness.metrics.plugins.metric",

@@ -43,7 +43,6 @@ from gaitbench.protocols.competition.key import PUBLIC
 from gaitbench.protocols.competition.read_export import Export
 from gaitbench.protocols.competition.read_predictions import read_predictions
 from gaitbench.protocols.competition.storage import CompetitionStorage
-from gaitbench.protocols.datasets import scenes
 from gaitbench.protocols.protocol_file import read_protocols
 from gaitbench.runner.suites import read_suite
 from tests.bad_input.mutations import spoil_bytes, spoil_json, spoil_text, spoil_toml
@@ -134,7 +133,6 @@ def _archive(folder, name, content, spoil=spoil_bytes, checksummed=True):
 
     def read():
         with store_folder.draft() as scratch:
-            scenes.recognises(file)
             folders = unpack(on_disk(file, ()), scratch).folders.values()
             return {each.where: each.read() for held in folders for each in held.files()}
 
@@ -246,7 +244,7 @@ def _sound(table, height=samples.HEIGHT, width=samples.WIDTH):
 
 def _scenes(path, file, spoil):
     def read():
-        stored = scenes.add(path)
+        stored = datasets.add(path)
         _sound(stored.truth(stored.items.index.tolist()))
 
     return Target(file, spoil, read)

@@ -17,7 +17,7 @@ from ...files.safe_pickle import load_array
 from ...files.tree import Tree
 from ..alignment import only_scale, scale_energy
 from ..recordings import Recording
-from .path_labels import differing_copies, labelled_folders
+from .path_labels import PathPattern, differing_copies
 from .pose_folders import lone_pose_pickles
 
 _TYPICAL_FRAMES = 50
@@ -28,19 +28,19 @@ _LOOKALIKES = re.compile(r"\d+_\d+-sils|.*(sils_raw|sync|lidar).*")
 
 
 def pickle_folders(
-    tree: Tree, pattern: str, *, pieces: bool = False, **fixed: str
+    tree: Tree, pattern: PathPattern, *, pieces: bool = False
 ) -> Iterator[Recording]:
-    """As `frame_folders`, for folders that hold a pickle of aligned frames.
+    """Yield a walk for each matching folder that holds a pickle of aligned frames.
 
     With `pieces`, different pickles with equal labels are parts of one walk.
     """
-    walks = list(labelled_folders(tree.having("pkl"), pattern))
-    posed = lone_pose_pickles(folder for _, folders in walks for folder in folders)
+    walks = pattern.folders(tree.having("pkl"))
+    of_poses = lone_pose_pickles(folder for _, folders in walks for folder in folders)
     for labels, all_folders in walks:
-        if not (folders := [folder for folder in all_folders if folder.where not in posed]):
+        if not (folders := [folder for folder in all_folders if folder.where not in of_poses]):
             continue
         yield Recording(
-            labels=fixed | labels,
+            labels=labels,
             source=" + ".join(folder.where for folder in folders),
             length=_TYPICAL_FRAMES,
             read=partial(_read_folders, folders, pieces),

@@ -2,8 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -12,25 +14,63 @@ from ...errors import GaitbenchError
 from ...files.folders import IMAGE_SUFFIXES, File, Folder, suffix_of
 from ...files.images import as_mask, decode
 from ...files.tree import Tree
+from ..alignment import Alignment, align_by_area, align_walk, only_scale
 from ..recordings import Recording
-from .path_labels import labelled_folders
+from .path_labels import PathPattern
+
+AlignmentName = Literal["opengait", "area", "none"]
 
 # 7.png, frame 7.png and a-b-007.png are frame 7. "007 2.png" is a file manager's copy, not frame 2.
 _NUMBERED = re.compile(r"(?:.*[-_]|\D*)(\d+)\.\w+")
 
 
 def frame_folders(
-    tree: Tree, pattern: str, *, prefer: str | None = None, **fixed: str
+    tree: Tree,
+    pattern: PathPattern,
+    *,
+    prefer: str | None = None,
+    alignment: AlignmentName = "opengait",
 ) -> Iterator[Recording]:
-    """Yield a walk for the folders whose path, in lower case, ends with `pattern`.
+    """Find the walks that are folders of numbered images. Folders with equal labels are one walk.
 
-    The pattern's named groups and `fixed` are its labels. Folders with equal labels are one walk.
-    A walk that has files with the suffix `prefer` is read from those alone.
+    Args:
+        tree: The download.
+        pattern: The path of a walk's folder.
+        prefer: A suffix, such as "png". A walk that has such files is read from those alone.
+        alignment: "opengait" for the usual alignment, "area" for CCPG's, or "none" for frames that
+            are aligned already.
+
+    Returns:
+        A `Recording` for each walk.
+
+    Example:
+        ```python
+        walks = frame_folders(tree, PathPattern("{subject}/{condition}-{run}/{view}"))
+        ```
     """
-    for labels, folders in labelled_folders(tree.folders, pattern):
+    found = pattern.folders(tree.folders)
+    # A loose pattern also matches the folders above the walks, which are not empty walks.
+    parents = {folder.parts[:-1] for _, folders in found for folder in folders}
+    for labels, folders in found:
         has_preferred = prefer and any(prefer in folder.suffixes for folder in folders)
-        suffixes = {prefer} if prefer and has_preferred else IMAGE_SUFFIXES
-        yield frame_walk(fixed | labels, folders, suffixes)
+        walk = frame_walk(labels, folders, {prefer} if prefer and has_preferred else IMAGE_SUFFIXES)
+        if walk.length or folders[0].parts not in parents:
+            yield replace(walk, align=_ALIGNMENTS[alignment], aligned=alignment == "none")
+
+
+def _keep_aligned(frames: Iterable[Pixels], height: int) -> Iterator[Pixels | None]:
+    """Only scale frames that are aligned, blank ones too, as published checkpoints saw them."""
+    held = list(frames)
+    shapes = {frame.shape for frame in held}
+    upright = len(shapes) == 1 and all(rows >= columns for rows, columns in shapes)
+    return (only_scale if upright else align_walk)(held, height)
+
+
+_ALIGNMENTS: dict[AlignmentName, Alignment] = {
+    "opengait": align_walk,
+    "area": partial(align_walk, each=align_by_area),
+    "none": _keep_aligned,
+}
 
 
 def frame_walk(

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from ...errors import GaitbenchError
@@ -14,14 +13,12 @@ from ...files.tree import Tree
 from ...natural_sort import natural_key
 from ...plurals import counted
 from ..recordings import LABELS, Recording
-from .layouts import Layout
-from .manifest_files import row_poses, row_walk
-from .manifest_rows import FILES, REQUIRED, Row, read_rows
+from .manifest_files import row_walk
+from .manifest_rows import INPUT, REQUIRED, Row, is_file_column, read_rows
 
 ROLES = ("train", "gallery", "probe")
+USUAL_NAME = "manifest.csv"
 
-_POSED = ("pose", "subject")
-_USUAL_NAME = "manifest.csv"
 _TEXT = {"csv", "tsv", "txt"}
 _WORKBOOKS = {"xlsx", "xls", "ods", "numbers"}
 _MOST_LISTED = 50
@@ -30,7 +27,7 @@ _MOST_LISTED = 50
 def manifest_at(path: Path) -> Path | None:
     """Return the manifest that a path names, or that a folder holds under the usual name."""
     if path.is_dir():
-        return path / _USUAL_NAME if (path / _USUAL_NAME).is_file() else None
+        return path / USUAL_NAME if (path / USUAL_NAME).is_file() else None
     if suffix_of(path.name) in _WORKBOOKS:
         raise GaitbenchError(f'{path} is a workbook. Save it as "CSV UTF-8", and add that file.')
     return path if suffix_of(path.name) in _TEXT else None
@@ -38,42 +35,45 @@ def manifest_at(path: Path) -> Path | None:
 
 def default_name(manifest: Path) -> str:
     """Name a data set for its manifest, or for the folder of one that has the usual name."""
-    name = manifest.parent.name if manifest.stem.lower() == MANIFEST.name else manifest.stem
+    name = manifest.parent.name if manifest.stem.lower() == "manifest" else manifest.stem
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     return re.sub(r"[^a-z0-9._]+", "-", plain)[:64].strip("._-") or "my-data"
 
 
-def _find(tree: Tree, *, joining: bool = False) -> list[Recording]:
+def read_manifest(tree: Tree, *, poses_only: bool = False) -> list[Recording]:
     """Return the walks that the manifest at the tree's root lists, or report all its problems.
 
-    When `joining` its poses to a data set, only they are read, and no run is made up for them.
+    `poses_only` is for poses that are joined to a stored data set. No run is made up for them.
     """
     problems: list[Problem] = []
-    required = _POSED if joining else REQUIRED
-    rows = read_rows(file_at(tree.root), required, problems, None if joining else "pose")
-    if joining:
-        rows = [row for row in rows if row.cells["pose"]]
-    elif not any(row.cells.get("path") for row in rows) and rows and "pose" in rows[0].cells:
-        required = _POSED
+    if poses_only:
+        rows = read_rows(file_at(tree.root), ("pose", "subject"), problems)
+        rows, sources = [row for row in rows if row.cells["pose"]], ["pose"]
+    else:
+        rows = read_rows(file_at(tree.root), REQUIRED, problems, ["pose", f"{INPUT}*"])
+        sources = _source_columns(rows)
     for row in rows:
         row.cells.update({label: "" for label in LABELS if label not in row.cells})
         if "role" in row.cells:
             row.cells["role"] = row.cells["role"].lower()
-        problems += (Problem(row.line, text) for text in _cell_faults(row.cells, required))
+        problems += (Problem(row.line, text) for text in _cell_problems(row.cells, sources))
     tree.remarks += dict.fromkeys(_unify_spellings(rows, problems))
-    if not joining:
+    if not poses_only:
         tree.remarks += _tell_apart(rows)
     for first, *repeats in _clashes(rows):
-        fault = f"it has the same labels as line {first.line}. Give each walk a run of its own"
-        problems += (Problem(row.line, fault) for row in repeats)
-    walks, read = [], row_walk if required == REQUIRED else row_poses
-    for row in filter(lambda row: row.cells[required[0]], rows):
+        text = f"it has the same labels as line {first.line}. Give each walk a run of its own"
+        problems += (Problem(row.line, text) for row in repeats)
+    walks = []
+    for line, cells in rows:
+        if poses_only:
+            cells = {k: v for k, v in cells.items() if k == "pose" or not is_file_column(k)}
         try:
-            walks.append(read(tree.root.parent, {**row.cells, "rgb": ""} if joining else row.cells))
+            if any(map(cells.get, sources)):
+                walks.append(row_walk(tree.root.parent, cells))
         except GaitbenchError as error:
-            problems.append(Problem(row.line, str(error).removesuffix(".")))
+            problems.append(Problem(line, str(error).removesuffix(".")))
     if problems:
-        raise _refusal(tree.root, problems)
+        raise _problems_error(tree.root, problems)
     if not any(walk.length for walk in walks):
         raise GaitbenchError(f"{tree.root} lists no walk with any frames. Add a row for each walk.")
     if idle := [row.line for row in rows if row.cells.get("role") == ""]:
@@ -81,39 +81,45 @@ def _find(tree: Tree, *, joining: bool = False) -> list[Recording]:
     return walks
 
 
-MANIFEST = Layout("manifest", example=_USUAL_NAME, find=_find)
-POSE_MANIFEST = Layout("manifest", example=_USUAL_NAME, find=partial(_find, joining=True))
+def _source_columns(rows: list[Row]) -> list[str]:
+    """Return the columns of which each row must fill one: `path`, unless no row has a path."""
+    if not rows or any(row.cells.get("path") for row in rows):
+        return ["path"]
+    return [name for name in rows[0].cells if name == "pose" or name.startswith(INPUT)] or ["path"]
 
 
-def _cell_faults(cells: dict[str, str], required: tuple[str, str]) -> Iterator[str]:
-    yield from (f"its {name} is empty" for name in required if not cells[name])
+def _cell_problems(cells: dict[str, str], sources: list[str]) -> Iterator[str]:
+    if not any(map(cells.get, sources)):
+        yield f"its {sources[0]} is empty"
+    if not cells["subject"]:
+        yield "its subject is empty"
     if cells.get("role") not in (*ROLES, "", None):
         yield f"its role is {cells['role']!r}. Give train, gallery or probe, or leave it empty"
 
 
 def _unify_spellings(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
-    """Spell NM as nm, if most rows do, and yield a remark. Ann and ann might be two people."""
+    """Spell NM as nm if most rows do, with a remark. For subjects, it is a problem instead."""
     for column in (*LABELS, "camera"):
         spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
         held = [(row, row.cells[column]) for row in rows if row.cells.get(column)]
         for _, cell in held:
-            spellings[_gist(cell)][cell] += 1
+            spellings[_normalised(cell)][cell] += 1
         for row, cell in held:
-            ((usual, _),) = spellings[_gist(cell)].most_common(1)
+            ((usual, _),) = spellings[_normalised(cell)].most_common(1)
             if cell != usual and column == "subject":
-                fault = f"its subject is {cell!r}, and elsewhere {usual!r}. Spell them alike"
-                problems.append(Problem(row.line, f"{fault}, or make them differ by more"))
+                text = f"its subject is {cell!r}, and elsewhere {usual!r}. Spell them alike"
+                problems.append(Problem(row.line, f"{text}, or make them differ by more"))
             elif cell != usual:
                 row.cells[column] = usual
                 yield f"The {column} {cell!r} was read as {usual!r}."
 
 
-def _gist(label: str) -> str:
+def _normalised(label: str) -> str:
     return label.casefold().rstrip(".")
 
 
 def _tell_apart(rows: list[Row]) -> Iterator[str]:
-    """Give walks with equal labels a run each, and yield a remark on it. Results name walks so."""
+    """Give each of the walks with equal labels a run of its own, and yield a remark on it."""
     if any(not first.cells["run"] for first, *_ in _clashes(rows)):
         for group in _alike([row for row in rows if not row.cells["run"]]):
             for number, row in enumerate(sorted(group, key=_row_order), 1):
@@ -121,7 +127,7 @@ def _tell_apart(rows: list[Row]) -> Iterator[str]:
         yield "Walks without a run were numbered from 1, in the order of their paths."
     if clashes := _clashes(rows):
         for group in clashes:
-            others = (name for name in group[0].cells if name not in FILES)
+            others = (name for name in group[0].cells if not is_file_column(name))
             differing = [name for name in others if len({row.cells[name] for row in group}) > 1]
             for row in group:
                 pieces = (row.cells[name] for name in ("run", *differing))
@@ -145,11 +151,12 @@ def _clashes(rows: list[Row]) -> list[list[Row]]:
 
 
 def _row_order(row: Row) -> tuple[object, ...]:
-    path = row.cells.get("path") or row.cells.get("pose", "")
+    inputs = (cell for name, cell in row.cells.items() if name.startswith(INPUT) and cell)
+    path = row.cells.get("path") or row.cells.get("pose") or next(inputs, "")
     return natural_key(path.replace("\\", "/")), sorted(row.cells.items())
 
 
-def _refusal(path: Path, problems: list[Problem]) -> GaitbenchError:
+def _problems_error(path: Path, problems: list[Problem]) -> GaitbenchError:
     lines = [f"\n  line {line}: {text}." for line, text in sorted(problems)[:_MOST_LISTED]]
     if len(problems) > _MOST_LISTED:
         lines.append(f"\n  and {len(problems) - _MOST_LISTED:,} more.")

@@ -1,9 +1,8 @@
-"""What the files in one row of a manifest are read as."""
+"""Reading the files that one row of a manifest names."""
 
 import os
 import unicodedata
-from collections import Counter
-from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 
 from ...errors import GaitbenchError
@@ -14,6 +13,7 @@ from ...files.folders import (
     File,
     entries,
     file_at,
+    folder_at,
     suffix_of,
 )
 from ..modalities.colour_frames import with_colour
@@ -21,36 +21,34 @@ from ..recordings import Recording
 from .array_files import npy_walk, pickle_walk
 from .energy_images import energy_walk
 from .frame_folders import frame_walk
-from .manifest_rows import FILES
+from .input_files import input_walk, with_inputs_of
+from .manifest_rows import INPUT, is_file_column
 from .pose_files import frame_files
 from .pose_folders import pose_walk
 from .video_walks import video_walk
 
 
 def row_walk(folder: Path, cells: dict[str, str]) -> Recording:
-    """Return the walk at a row's `path`, with its `rgb` and its `pose` if it has them."""
-    walk = _silhouettes(folder, cells)
+    """Return one row's walk, with all the inputs that the row has. Paths start at `folder`."""
+    labels = {name: cell for name, cell in cells.items() if not is_file_column(name)}
+    walk = _silhouettes(folder, cells, labels) if cells.get("path") else None
     if cells.get("rgb"):
+        if walk is None:
+            raise GaitbenchError("it has rgb, but no masks to crop it by. Give those as its path")
         if walk.aligned:
             raise GaitbenchError(
                 f"it has rgb, but {walk.source} is aligned, so it doesn't say where the person "
                 "is. Give the masks of the whole frames as its path"
             )
         walk = with_colour(walk, _colour(_existing(folder, cells["rgb"])))
-    if cells.get("pose"):
-        walk = replace(walk, poses=pose_walk({}, [_poses(_existing(folder, cells["pose"]))]).poses)
-    return walk
-
-
-def row_poses(folder: Path, cells: dict[str, str]) -> Recording:
-    """Return a walk that has only its `pose`."""
-    if cells.get("rgb"):
-        raise GaitbenchError("it has rgb, but no masks to crop it by. Give those as its path")
-    return pose_walk(_labels(cells), [_poses(_existing(folder, cells["pose"]))])
-
-
-def _labels(cells: dict[str, str]) -> dict[str, str]:
-    return {name: cell for name, cell in cells.items() if name not in FILES}
+    others = []
+    for column, cell in cells.items():
+        if cell and column == "pose":
+            others.append(pose_walk(labels, [_poses(_existing(folder, cell))]))
+        elif cell and column.startswith(INPUT):
+            file = file_at(_existing(folder, cell))
+            others.append(input_walk(labels, column.removeprefix(INPUT), file))
+    return reduce(with_inputs_of, others, walk or others[0])
 
 
 def _colour(path: Path) -> DiskFolder | File:
@@ -63,7 +61,7 @@ def _colour(path: Path) -> DiskFolder | File:
 
 def _poses(path: Path) -> DiskFolder | File:
     if path.is_dir():
-        if any(frame_files(folder := _folder(path))) or not folder.suffixes:
+        if any(frame_files(folder := folder_at(path))) or not folder.suffixes:
             return folder
     elif suffix_of(path.name) in ("npy", "pkl"):
         return file_at(path)
@@ -73,8 +71,7 @@ def _poses(path: Path) -> DiskFolder | File:
     )
 
 
-def _silhouettes(folder: Path, cells: dict[str, str]) -> Recording:
-    labels = _labels(cells)
+def _silhouettes(folder: Path, cells: dict[str, str], labels: dict[str, str]) -> Recording:
     path = _existing(folder, cells["path"])
     suffix = "" if path.is_dir() else suffix_of(path.name)
     empty = _existing(folder, cells["background"]) if cells.get("background") else None
@@ -111,16 +108,11 @@ def _existing(folder: Path, cell: str) -> Path:
     )
 
 
-def _folder(path: Path) -> DiskFolder:
-    suffixes = Counter(suffix_of(entry.name) for entry in entries(str(path)) if entry.is_file())
-    return DiskFolder((path.name,), str(path), suffixes=suffixes)
-
-
 def _frame_folder(path: Path) -> DiskFolder:
-    folder = _folder(path)
-    if not folder.images and (listed := list(entries(str(path)))):
+    folder = folder_at(path)
+    if not folder.image_count and (listed := list(entries(str(path)))):
         raise GaitbenchError(
-            f"{path} holds no images, only the likes of {listed[0].name}. "
+            f"{path} holds no images, only files such as {listed[0].name}. "
             "Give one walk's own folder or file"
         )
     return folder

@@ -2,32 +2,39 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ...errors import GaitbenchError
 from ...files import limits
-from ...files.csv_table import Problem, find_header, plain_label, records
+from ...files.csv_table import Problem, find_header, has_columns, plain_label, records
 from ...files.folders import File
 
 REQUIRED = ("path", "subject")
 FILES = ("path", "background", "annotations", "pose", "rgb")
-"""The columns that are no labels."""
-
-_MEASURED = ("frames", "intensity", "source", "digest")
+"""The columns that hold paths, as do those that start with `INPUT`. All others hold labels."""
+INPUT = "input."
+MEASURED = ("frames", "intensity", "source", "digest")
+"""The columns of the walk table that gaitbench fills itself."""
 
 
 class Row(NamedTuple):
+    """One row of a manifest, with its line number and its cells by column."""
+
     line: int
     cells: dict[str, str]
 
 
-def read_rows(
-    file: File, required: tuple[str, str], problems: list[Problem], instead: str | None = None
-) -> list[Row]:
-    """Return the rows below the header, by its names in lower case. Faults go into `problems`.
+def is_file_column(name: str) -> bool:
+    return name in FILES or name.startswith(INPUT)
 
-    The column `instead` may stand for the first of those required.
+
+def read_rows(
+    file: File, required: tuple[str, str], problems: list[Problem], instead: Sequence[str] = ()
+) -> list[Row]:
+    """Return the rows below the header, by its names in lower case. Mistakes go into `problems`.
+
+    A column that matches a pattern in `instead` can replace the first of those required.
     """
     lines = _lines(file)
     start, separator = _find_header(file, required, instead, lines)
@@ -38,23 +45,30 @@ def read_rows(
         header.pop()
     if (width := len(header)) > limits.COLUMNS:
         raise GaitbenchError(f"{file.where} has over {limits.COLUMNS} columns. Remove some.")
-    if required[1] not in header or not {required[0], instead} & set(header):
+    if not has_columns(header, _choices(required, instead)):
         raise GaitbenchError(
             f"{file.where}, line {header_line}: the header's quotes join its columns. Remove them."
         )
-    problems += (Problem(header_line, text) for text in _header_faults(header))
+    problems += (Problem(header_line, text) for text in _header_problems(header))
     rows = []
     for line, cells in found:
         if not any(cells) or [plain_label(cell).lower() for cell in cells[:width]] == header:
             continue
         if any(cells[len(names) :]):
-            fault = f"it has more cells than the header. Put quotes around any with a {separator!r}"
-            problems.append(Problem(line, fault))
+            problem = (
+                f"it has more cells than the header. Put quotes around any with a {separator!r}"
+            )
+            problems.append(Problem(line, problem))
             continue
         cells += [""] * (width - len(cells))
         named = filter(lambda pair: pair[0], zip(header, cells, strict=False))
-        rows.append(Row(line, {name: c if name in FILES else plain_label(c) for name, c in named}))
+        row = {name: cell if is_file_column(name) else plain_label(cell) for name, cell in named}
+        rows.append(Row(line, row))
     return rows
+
+
+def _choices(required: tuple[str, str], instead: Sequence[str]) -> list[set[str]]:
+    return [{required[0], *instead}, {required[1]}]
 
 
 def _lines(file: File) -> list[str]:
@@ -66,9 +80,9 @@ def _lines(file: File) -> list[str]:
 
 
 def _find_header(
-    file: File, required: tuple[str, str], instead: str | None, lines: list[str]
+    file: File, required: tuple[str, str], instead: Sequence[str], lines: list[str]
 ) -> tuple[int, str]:
-    if found := find_header(lines, [{required[0], instead}, {required[1]}]):
+    if found := find_header(lines, _choices(required, instead)):
         return found
     first = next((line.strip() for line in lines if line.strip()), "")
     raise GaitbenchError(
@@ -77,9 +91,9 @@ def _find_header(
     )
 
 
-def _header_faults(header: list[str]) -> Iterator[str]:
+def _header_problems(header: list[str]) -> Iterator[str]:
     for name, count in Counter(filter(None, header)).items():
         if count > 1:
             yield f"there are {count} columns named `{name}`. Rename or remove the others"
-        if name in _MEASURED:
+        if name in MEASURED:
             yield f"gaitbench fills a column named `{name}` itself. Rename yours"

@@ -11,7 +11,7 @@ from ...files.folders import File, Folder, suffix_of
 from ...files.safe_pickle import load_array
 from ...files.tree import Tree
 from ..recordings import Recording, no_silhouettes
-from .path_labels import labelled_folders
+from .path_labels import PathPattern
 from .pose_files import frame_files, pose_shaped, read_copies
 
 _ARRAY_COST = 10  # A pickle of poses takes about as long as this many frames' files.
@@ -19,17 +19,19 @@ _LEVELS, _TRIES = 3, 8
 _AMONG_SEVERAL = re.compile(r"(?!.*sync).*pose.*")  # SUSTech1K also has a copy that is thinned out.
 
 
-def pose_folders(tree: Tree, pattern: str, **fixed: str) -> Iterator[Recording]:
-    """As `frame_folders`, for folders with a pickle of poses, or a file for each frame's pose."""
+def pose_folders(tree: Tree, pattern: PathPattern) -> Iterator[Recording]:
+    """Yield a walk for each matching folder with poses: one pickle, or a file a frame."""
     likely = (f for f in tree.folders if not f.suffixes.keys().isdisjoint(("pkl", "txt", "json")))
-    walks = list(labelled_folders(likely, pattern))
+    walks = pattern.folders(likely)
     alone = lone_pose_pickles(folder for _, folders in walks for folder in folders)
     unread = []
     for labels, folders in walks:
-        places = [place for folder in folders if (place := _place(folder, folder.where in alone))]
-        if places:
-            yield pose_walk(fixed | labels, places)
-        elif not folders[0].images:
+        sources = [
+            source for folder in folders if (source := _pose_source(folder, folder.where in alone))
+        ]
+        if sources:
+            yield pose_walk(labels, sources)
+        elif not folders[0].image_count:
             unread.append(folders[0].where)
     if 0 < len(unread) < len(walks):
         tree.remarks.append(
@@ -37,15 +39,15 @@ def pose_folders(tree: Tree, pattern: str, **fixed: str) -> Iterator[Recording]:
         )
 
 
-def pose_walk(labels: Mapping[str, str], places: Sequence[File | Folder]) -> Recording:
-    first = places[0]
+def pose_walk(labels: Mapping[str, str], sources: Sequence[File | Folder]) -> Recording:
+    first = sources[0]
     length = _ARRAY_COST if isinstance(first, File) else first.suffixes.total()
-    poses = partial(read_copies, places)
+    poses = partial(read_copies, sources)
     return Recording(labels, first.where, length, no_silhouettes, poses=poses)
 
 
 def lone_pose_pickles(folders: Iterable[Folder]) -> set[str]:
-    """Return where the folders are whose only pickle holds poses.
+    """Return the paths of the folders whose only pickle holds poses.
 
     Poses and silhouettes are pickled under the same names. A tree holds one or the other, so
     only its first pickles are opened.
@@ -65,7 +67,7 @@ def _of_poses(tree: Sequence[Folder]) -> bool:
     return False
 
 
-def _place(folder: Folder, alone: bool) -> File | Folder | None:
+def _pose_source(folder: Folder, alone: bool) -> File | Folder | None:
     if alone:
         return _pickles(folder)[0]
     if folder.suffixes["pkl"] > 1:

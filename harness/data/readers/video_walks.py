@@ -7,12 +7,14 @@ import numpy as np
 
 from ...arrays import Pixels
 from ...errors import GaitbenchError
-from ...files.folders import IMAGE_SUFFIXES, File, suffix_of
+from ...files.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, File, suffix_of
 from ...files.images import decode
+from ...files.tree import Tree
 from ...files.video import spread, video_frames
 from ..recordings import Recording
 from ..silhouette_checks import are_masks
 from .background_subtraction import SHAKY, Background
+from .path_labels import PathPattern
 
 _COST_IN_FRAMES = 2000  # A video takes about as long as this many silhouette files.
 _SAMPLES = 40
@@ -21,22 +23,47 @@ _LEAST_HEIGHT = 24
 _LEAST_SHARE = 0.25  # of the walker's greatest height: enough for a walk towards the camera
 
 
+def video_files(
+    tree: Tree, pattern: PathPattern, backgrounds: PathPattern | None = None
+) -> Iterator[Recording]:
+    """Yield a walk for each video that matches.
+
+    Its background is the video or image that matches `backgrounds`, with the same labels.
+    """
+    shared = list(backgrounds.regex.groupindex) if backgrounds else []
+    found = backgrounds.files(tree.folders, VIDEO_SUFFIXES | IMAGE_SUFFIXES) if backgrounds else ()
+    by_labels = {tuple(map(labels.get, shared)): file for labels, file in found}
+    background_files, without = set(by_labels.values()), []
+    for labels, video in pattern.files(tree.folders, VIDEO_SUFFIXES):
+        if video in background_files:
+            continue
+        background = by_labels.get(tuple(map(labels.get, shared)))
+        if backgrounds and background is None:
+            without.append(video.where)
+        yield video_walk(labels, video, background)
+    if without:
+        tree.remarks.append(
+            f"{len(without):,} of the videos have no background video, such as {without[0]}. "
+            "The median of their own frames was used."
+        )
+
+
 def video_walk(labels: Mapping[str, str], video: File, empty: File | None = None) -> Recording:
-    """`empty` shows the scene with nobody in it. Without one, the video's own median serves."""
-    film = _Film(video, empty)
+    """Return a video as a walk. `empty` shows the scene alone; by default, the median does."""
+    reader = _VideoReader(video, empty)
     return Recording(
         labels,
         video.where,
         _COST_IN_FRAMES,
-        film.masks,
-        footage=film.footage,
-        colour=film.colour,
-        in_colour=film.in_colour,
+        reader.masks,
+        footage=reader.footage,
+        colour=reader.colour,
+        in_colour=reader.in_colour,
     )
 
 
-class _Film:
-    """It remembers whether its video shows a scene or only masks, which takes a pass to tell."""
+class _VideoReader:
+    """Reads one video. It remembers whether that is in colour, which takes a pass to find out."""
 
     def __init__(self, video: File, empty: File | None) -> None:
         self._video, self._empty = video, empty

@@ -19,7 +19,6 @@ from ..harness.observer import Observer
 from ..harness.scenes.store.scene_set import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
 from ..protocols.dataset_protocols import entry_for
-from ..protocols.datasets import scenes
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs.dataset_inputs import held_inputs, shown_inputs
 from ..protocols.leaks.populations import remember
@@ -64,8 +63,6 @@ def add_data(
     if to is not None:
         _check_joining(to, name or split)
         name = datasets.add_poses(to, path, layout=layout, joints=joints, progress=progress).name
-    elif not (layout or split or joints) and scenes.recognises(path):
-        name = scenes.add(path, name=name, progress=progress).name
     else:
         added = datasets.add(
             path, name=name, layout=layout, split=split, joints=joints, progress=progress

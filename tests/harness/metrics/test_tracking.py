@@ -8,7 +8,7 @@ from gaitbench.harness.errors import GaitbenchError
 from gaitbench.harness.metrics.tracking.hota_mota_idf1 import assign_tracks, score_tracking
 from gaitbench.harness.scenes import annotations
 from gaitbench.harness.scenes.formats.mot import read_mot
-from gaitbench.protocols.datasets import scenes
+from gaitbench.protocols import datasets
 from tests.conftest import outside
 from tests.harness.scenes.samples import write
 
@@ -88,7 +88,7 @@ def test_mot_files_score_as_in_trackeval(trackeval, tmp_path_factory, seed, clip
 
 
 def test_spoilt_pets_tracks_score_as_in_trackeval(trackeval, tmp_path):
-    truth = scenes.add(outside("PETS-2009")).truth([0])
+    truth = datasets.add(outside("PETS-2009")).truth([0])
     rows = np.column_stack([truth["frame"] + 1, truth["identity"].astype(int)])
     rows = np.column_stack([rows, annotations.boxes(truth), np.ones((len(rows), 1))])
     rows = np.column_stack([rows, np.full((len(rows), 3), -1)])

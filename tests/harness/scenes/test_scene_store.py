@@ -10,7 +10,7 @@ from gaitbench.harness.data.store.dataset import dataset_info, dataset_names, re
 from gaitbench.harness.errors import GaitbenchError
 from gaitbench.harness.scenes.store.clips import as_rgb
 from gaitbench.harness.scenes.store.scene_set import is_scene_set, open_scenes
-from gaitbench.protocols.datasets import scenes
+from gaitbench.protocols import datasets
 from tests.harness.scenes.samples import numbers, sequence, video, write
 
 PEAK = """
@@ -27,7 +27,7 @@ def filmed(folder, frames=6, **more):
 
 @pytest.mark.parametrize("source", [lambda folder: sequence(folder, frames=6), filmed])
 def test_a_clip_outlives_its_source_and_decodes_the_frames_asked_for(tmp_path, source):
-    clip = scenes.add(source(tmp_path / "alice")).clip(0)
+    clip = datasets.add(source(tmp_path / "alice")).clip(0)
     shutil.rmtree(tmp_path / "alice")
     assert b"alice" not in pickle.dumps(clip)
     assert numbers(clip.decode()) == [0, 1, 2, 3, 4, 5]
@@ -38,7 +38,7 @@ def test_a_clip_outlives_its_source_and_decodes_the_frames_asked_for(tmp_path, s
 
 
 def test_scene_sets_are_listed_and_removed_like_any_other(tmp_path):
-    clip = scenes.add(filmed(tmp_path / "a")).clip(0)
+    clip = datasets.add(filmed(tmp_path / "a")).clip(0)
     assert (dataset_names(), is_scene_set("mot")) == (["mot"], True)
     assert (dataset_info("mot").walks, dataset_info("mot").frames) == (1, 6)
     remove_dataset("mot")
@@ -49,17 +49,17 @@ def test_scene_sets_are_listed_and_removed_like_any_other(tmp_path):
 
 def test_a_failed_add_leaves_the_stored_set_as_it_was(tmp_path):
     source = sequence(tmp_path / "a")
-    scenes.add(source)
+    datasets.add(source)
     write(source / "img1" / "000003.png", b"")
     with pytest.raises(GaitbenchError, match=r"000003.png"):
-        scenes.add(source)
+        datasets.add(source)
     with pytest.raises(GaitbenchError, match="already a data set named mot"):
-        scenes.add(sequence(tmp_path / "b"))
+        datasets.add(sequence(tmp_path / "b"))
     assert numbers(open_scenes("mot").clip(0).decode()) == [0, 1, 2]
 
 
 def test_a_damaged_table_says_how_to_recover(tmp_path, home):
-    scenes.add(sequence(tmp_path / "a"))
+    datasets.add(sequence(tmp_path / "a"))
     write(next(home.rglob("truth.parquet")), b"")
     with pytest.raises(GaitbenchError, match="data remove mot"):
         open_scenes("mot")
@@ -69,7 +69,7 @@ def test_a_worker_decodes_ten_times_the_video_in_the_same_memory(tmp_path):
     peaks = []
     for frames in (30, 300):  # The longer is 69 MB of pixels.
         source = filmed(tmp_path / str(frames), frames, size=(240, 320))
-        packed = pickle.dumps(scenes.add(source, name=str(frames)).clip(0))
+        packed = pickle.dumps(datasets.add(source, name=str(frames)).clip(0))
         run = subprocess.run([sys.executable, "-c", PEAK], input=packed, capture_output=True)
         peak, has_pandas = run.stdout.split()
         assert (len(packed) < 1000, has_pandas) == (True, b"False")

@@ -13,7 +13,8 @@ from gaitbench.harness.data.alignment import align_by_area
 from gaitbench.harness.data.store.dataset import dataset_names
 from gaitbench.harness.errors import GaitbenchError
 from gaitbench.protocols.dataset_protocols import catalog, entry_for
-from gaitbench.protocols.datasets import LAYOUTS, add, load, recordings_of, with_split
+from gaitbench.protocols.datasets import add, load, recordings_of, with_split
+from gaitbench.protocols.datasets.spec import all_layouts
 from gaitbench.protocols.protocol import one_protocol, protocols_of
 from gaitbench.protocols.split import InapplicableError
 from tests.harness.data.trees import (
@@ -66,7 +67,7 @@ def test_a_folder_an_archive_and_cut_pickles_give_the_same_walk(
 
 
 def test_every_layout_has_a_catalog_file_with_a_core_protocol():
-    entries = [entry_for(layout.name) for layout in LAYOUTS]
+    entries = [entry_for(layout.name) for layout in all_layouts() if layout.name != "manifest"]
     assert "manifest" not in {entry.dataset for entry in entries}
     assert all(any(kind.core for kind in entry.protocols.values()) for entry in entries)
 

@@ -13,7 +13,8 @@ from gaitbench.harness.scenes import annotations, masks
 from gaitbench.harness.scenes.formats.coco import read_coco_results, read_coco_truth
 from gaitbench.harness.scenes.formats.mot import read_mot
 from gaitbench.harness.scenes.frames import annotated_frames
-from gaitbench.protocols.datasets import scenes
+from gaitbench.harness.scenes.store.scene_set import SceneSet
+from gaitbench.protocols import datasets
 from tests.conftest import outside
 from tests.harness.scenes.samples import (
     HEIGHT,
@@ -37,8 +38,8 @@ def root(tmp_path):
 
 
 def add(path):
-    assert scenes.recognises(path)
-    found = scenes.add(path)
+    found = datasets.add(path)
+    assert isinstance(found, SceneSet)
     return found, found.truth(range(len(found.items)))
 
 
@@ -152,7 +153,7 @@ def test_a_manifest_names_subjects_by_their_polygons(recordings, text):
     ]
     assert annotated_frames(found.items, 0).tolist() == [0, 5]
     assert numbers(found.clip(1).decode()) == [2, 9, 10]
-    assert scenes.add(recordings, name="folder").items.equals(found.items)
+    assert datasets.add(recordings, name="folder").items.equals(found.items)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +172,7 @@ def test_a_manifest_names_subjects_by_their_polygons(recordings, text):
 def test_a_faulty_manifest_row_is_named(recordings, row, message):
     write(recordings / "bad.mp4", b"no video" * 100)
     with pytest.raises(GaitbenchError, match=message):
-        scenes.add(write(recordings / "clips.csv", f"path,annotations,role,first_frame\n{row}\n"))
+        datasets.add(write(recordings / "clips.csv", f"path,annotations,role,first_frame\n{row}\n"))
 
 
 @pytest.mark.parametrize(
@@ -185,7 +186,7 @@ def test_a_faulty_manifest_row_is_named(recordings, row, message):
 def test_a_faulty_labelme_file_is_named(root, shapes, more, message):
     image(root / "a.png")
     with pytest.raises(GaitbenchError, match=message):
-        scenes.add(drawing(root / "a.json", *shapes, **more))
+        datasets.add(drawing(root / "a.json", *shapes, **more))
 
 
 def test_coco_polygons_and_both_forms_of_run_lengths_give_one_mask(root):
@@ -237,14 +238,14 @@ def test_a_faulty_coco_entry_is_named_in_truth_and_in_results(root, fault, messa
 def test_a_missing_coco_image_is_named(root):
     image(root / "images" / "7.png")
     with pytest.raises(GaitbenchError, match=r"a.json, image 9 is the file 9.png"):
-        scenes.add(coco(root / "a.json", images=(7, 9)))
+        datasets.add(coco(root / "a.json", images=(7, 9)))
 
 
 def test_a_penn_fudan_mask_of_the_wrong_size_is_named(root):
     image(root / "PNGImages" / "a.png")
     image(root / "PedMasks" / "a_mask.png", size=(9, 9))
     with pytest.raises(GaitbenchError, match=r"a_mask.png is for an image of 9 x 9 .*a.png is 48"):
-        scenes.add(root)
+        datasets.add(root)
 
 
 def test_mot_sequences_come_with_frames_or_a_video_and_once_each(root):
@@ -268,14 +269,14 @@ def test_mot_sequences_come_with_frames_or_a_video_and_once_each(root):
 def test_a_gap_in_mot_frames_and_a_cut_video_are_refused(root):
     (sequence(root / "gap") / "img1" / "000002.png").unlink()
     with pytest.raises(GaitbenchError, match=r"000003.png is image 2"):
-        scenes.add(root / "gap")
+        datasets.add(root / "gap")
     clip = video(sequence(root / "cut", "90,1,5,5,9,9\n", frames=0) / "clip.avi", frames=90)
     write(clip, clip.read_bytes()[: clip.stat().st_size // 2])
     with pytest.raises(GaitbenchError, match=r"clip.avi, the video of .*gt.txt: it ends after"):
-        scenes.add(root / "cut")
+        datasets.add(root / "cut")
     video(clip, frames=89)
     with pytest.raises(GaitbenchError, match=r"gt.txt, frame 90 lies outside .*clip.avi"):
-        scenes.add(root / "cut")
+        datasets.add(root / "cut")
 
 
 @pytest.mark.parametrize(
@@ -302,7 +303,7 @@ def test_a_faulty_pets_box_is_named(root):
     person = '<object id="4"><box h="9" w="x" xc="9" yc="9"/></object>'
     text = f'<dataset><frame number="2"><objectlist>{person}</objectlist></frame></dataset>'
     with pytest.raises(GaitbenchError, match=r"a.xml, frame 2, object 4: w is 'x'"):
-        scenes.add(write(root / "a.xml", text))
+        datasets.add(write(root / "a.xml", text))
 
 
 def test_market_drops_junk_and_keeps_distractors(root):
@@ -324,7 +325,7 @@ def test_market_drops_junk_and_keeps_distractors(root):
 def test_an_archive_gives_what_its_folder_does(recordings, tmp_path, kind):
     write(recordings / "clips.csv", MANIFEST)
     found, truth = add(shutil.make_archive(tmp_path / "all", kind, tmp_path, recordings.name))
-    folder = scenes.add(recordings, name="folder")
+    folder = datasets.add(recordings, name="folder")
     assert found.items.equals(folder.items)
     assert truth.equals(folder.truth([0, 1]))
 
@@ -334,12 +335,30 @@ def test_walks_and_damaged_archives_are_left_to_the_walk_readers(root, tmp_path)
     write(root / "split.json", {"TRAIN_SET": ["001"]})
     manifest = write(root / "walks.csv", "path,subject\n001/nm-01/090,001\n")
     archive = shutil.make_archive(tmp_path / "walks", "zip", root)
-    paths = root, manifest, archive, write(tmp_path / "cut.tgz", b"\x1f\x8b"), root / "absent"
-    assert not any(map(scenes.recognises, paths))
+    outcomes = {
+        root: r"All 1 frames .* are blank|photograph",
+        manifest: r"All 1 frames .* are blank|photograph",
+        archive: r"All 1 frames .* are blank|photograph",
+        write(tmp_path / "cut.tgz", b"\x1f\x8b"): "cut short",
+        root / "absent": "no folder or file",
+    }
+    for path, outcome in outcomes.items():
+        with pytest.raises(GaitbenchError, match=outcome):
+            datasets.add(path)
+
+
+def test_layout_chooses_between_layouts_of_scenes(root):
+    sequence(root / "a")
+    coco(root / "b.json")
+    assert datasets.add(root, layout="mot").info.layout == "mot"
+    with pytest.raises(GaitbenchError, match=r"(?s)no annotated scenes.*pets"):
+        datasets.add(root, layout="pets")
+    with pytest.raises(GaitbenchError, match="leave out --split"):
+        datasets.add(root, layout="mot", split="split.json")
 
 
 def test_two_layouts_in_one_folder_are_not_guessed_between(root):
     sequence(root / "a")
     coco(root / "b.json")
     with pytest.raises(GaitbenchError, match="more than one data set"):
-        scenes.add(root)
+        datasets.add(root)

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -12,19 +13,20 @@ from ....harness.files import images
 from ....harness.files.folders import File
 from ....harness.scenes import annotations, masks
 from ....harness.scenes.source_items import Extent, Footage, Row
-from .layout import Clue, Layout
+from ...datasets.layouts import Marker, SceneLayout
+from ...datasets.spec import DatasetSpec
 
 
-def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
-    for file, place, _ in clues:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+    for file, masks_folder, _ in markers:
         name = file.name[: -len("_mask.png")]
-        if (image := place.file(f"../PNGImages/{name}.png")) is None:
+        if (image := masks_folder.file(f"../PNGImages/{name}.png")) is None:
             raise GaitbenchError(
                 f"{file.where} has no image PNGImages/{name}.png. Put it back, or remove the mask."
             )
         yield Footage(name, file.where, partial(_people, file), [image])
-    folder = clues[0].place.folder("../PNGImages")
-    if folder and (unmasked := len(folder.images()) - len(clues)) > 0:
+    folder = markers[0].folder.folder("../PNGImages")
+    if folder and (unmasked := len(folder.images()) - len(markers)) > 0:
         notes.append(f"Images in {folder.where} with no mask: {unmasked:,}.")
 
 
@@ -46,9 +48,10 @@ def _people(file: File, extent: Extent) -> Iterator[Row]:
         yield annotations.from_mask(masks.encode(numbers == number), height, width)
 
 
-LAYOUT = Layout(
+_LAYOUT = SceneLayout(
     "penn-fudan",
     "PNGImages/FudanPed00001.png with PedMasks/FudanPed00001_mask.png",
     re.compile(r"/pedmasks/[^/]*_mask\.png$"),
     _read,
 )
+DATASET = DatasetSpec(Path(__file__).with_suffix(".toml"), [_LAYOUT])

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from ....harness.scenes.source_items import Extent, Footage, Row
-from .layout import Clue, Layout
+from ...datasets.layouts import Marker, SceneLayout
+from ...datasets.spec import DatasetSpec
 
 _ROLES = {"bounding_box_train": "train", "bounding_box_test": "gallery", "query": "probe"}
 _CROP = re.compile(rf"/({'|'.join(_ROLES)})/(-1|\d+)_c(\d+)[^/]*\.(?:jpe?g|png)$", re.ASCII)
 _JUNK = "-1"  # Distractors, subject 0000, stay in the gallery and match no probe.
 
 
-def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     junk = 0
-    for file, place, _ in clues:
-        name = f"{place.name}/{file.name}"
+    for file, parent, _ in markers:
+        name = f"{parent.name}/{file.name}"
         folder, subject, camera = _CROP.findall(f"/{name.lower()}")[0]
         if subject == _JUNK:
             junk += 1
@@ -31,4 +33,7 @@ def _whole_crop(subject: str, extent: Extent) -> list[Row]:
     return [{"identity": subject, "subject": subject, **box}]
 
 
-LAYOUT = Layout("market-1501", "bounding_box_test/0001_c1s1_001051_03.jpg and query/", _CROP, _read)
+_LAYOUT = SceneLayout(
+    "market-1501", "bounding_box_test/0001_c1s1_001051_03.jpg and query/", _CROP, _read
+)
+DATASET = DatasetSpec(Path(__file__).with_suffix(".toml"), [_LAYOUT])

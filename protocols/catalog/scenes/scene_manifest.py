@@ -3,57 +3,58 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ....harness.data.readers.manifest_rows import read_rows
 from ....harness.errors import GaitbenchError
 from ....harness.files.csv_table import Problem
-from ....harness.files.folders import File
+from ....harness.files.folders import File, Folder
 from ....harness.scenes.source_items import Footage
+from ...datasets.layouts import Marker, SceneLayout
+from ...datasets.spec import DatasetSpec
 from .labelme import frame_clip, video_clip
-from .layout import Clue, Layout
-from .places import Place
 
 _LABELS = ("role", "view", "camera", "condition")
 _ROLES = ("train", "gallery", "probe")
 _HEADER = r"(?im)^(?=[^\r\n]*\bpath\b)(?=[^\r\n]*\bannotations\b)[^\r\n,;\t]*[,;\t]"
 
 
-def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
-    if len(clues) > 1:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+    if len(markers) > 1:
         raise GaitbenchError(
-            f"{clues[0].file.where} and {clues[1].file.where} are both manifests. "
+            f"{markers[0].file.where} and {markers[1].file.where} are both manifests. "
             "Give the path of the one to add."
         )
-    for entry, row in _rows(clues[0].file):
+    for entry, row in _rows(markers[0].file):
         labels = {label: row.get(label, "") for label in _LABELS}
         labels["role"] = labels["role"].lower()
         if labels["role"] not in ("", *_ROLES):
             raise GaitbenchError(
                 f"{entry}: there is no role {row['role']!r}. Give one of {', '.join(_ROLES)}."
             )
-        clip = _clip(row, clues[0].place, entry)
+        clip = _clip(row, markers[0].folder, entry)
         yield replace(clip, name=row.get("name") or row["path"], entry=entry, labels=labels)
 
 
-def _clip(row: dict[str, str], place: Place, entry: str) -> Footage:
+def _clip(row: dict[str, str], parent: Folder, entry: str) -> Footage:
     for column in ("path", "annotations"):
         if not row.get(column):
             raise GaitbenchError(
                 f"{entry}: its {column} cell is empty. Fill it, or remove the row."
             )
-    folder = place.folder(row["annotations"])
+    folder = parent.folder(row["annotations"])
     if not (drawings := folder.with_suffix({"json"}) if folder else []):
         raise GaitbenchError(
             f"{entry}: {row['annotations']} is no folder of LabelMe files. "
             "Give that folder's path, relative to the manifest."
         )
-    if video := place.file(row["path"]):
+    if video := parent.file(row["path"]):
         first = row.get("first_frame")
         if first and not re.fullmatch(r"-?[0-9]{1,9}(\.0*)?", first):
             raise GaitbenchError(f"{entry}: first_frame is {first!r}. Give a whole number.")
         first_frame = int(float(first)) if first else None
         return video_clip(video, drawings, first_frame, labels_are_subjects=True)
-    if frames := place.folder(row["path"]):
+    if frames := parent.folder(row["path"]):
         return frame_clip(frames, drawings)
     raise GaitbenchError(
         f"{entry}: there is no video or folder {row['path']}. "
@@ -70,10 +71,12 @@ def _rows(file: File) -> Iterator[tuple[str, dict[str, str]]]:
         yield f"{file.where}, line {line}", {re.sub(r"[ -]", "_", k): v for k, v in cells.items()}
 
 
-LAYOUT = Layout(
+_LAYOUT = SceneLayout(
     "scene-manifest",
     "a CSV with the columns path and annotations, and a row for each clip",
     re.compile(r"\.[ct]sv$"),
     _read,
     head=re.compile(_HEADER.encode()),
+    has_priority=True,  # The LabelMe files that it lists are not a second data set.
 )
+DATASET = DatasetSpec(Path(__file__).with_suffix(".toml"), [_LAYOUT])

@@ -3,21 +3,22 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from ....harness.errors import GaitbenchError
-from ....harness.files.folders import File
+from ....harness.files.folders import File, Folder
 from ....harness.scenes.formats.mot import read_mot
 from ....harness.scenes.source_items import Extent, Footage, Row
-from .layout import Clue, Layout
-from .places import Place, stem
+from ...datasets.layouts import Marker, SceneLayout
+from ...datasets.spec import DatasetSpec
 
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
 
 
-def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     seen: dict[str, str] = {}
-    for file, place, _ in clues:
-        sequence = place.parent if place.name.lower() == "gt" and place.parent else place
+    for file, folder, _ in markers:
+        sequence = folder.parent if folder.name.lower() == "gt" and folder.parent else folder
         # MOT17 holds each sequence three times, once with each public detector's boxes.
         name = _DETECTOR.sub("", sequence.name)
         if seen.setdefault(name, sequence.name) != sequence.name:
@@ -33,10 +34,10 @@ def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
         yield Footage(name, file.where, partial(_boxes, file), frames, video)
 
 
-def _frames(sequence: Place) -> list[File]:
+def _frames(sequence: Folder) -> list[File]:
     folder = sequence.folder("img1")
     frames = folder.images() if folder else []
-    numbered = [(int(stem(frame)), frame) for frame in frames if stem(frame).isdecimal()]
+    numbered = [(int(frame.stem), frame) for frame in frames if frame.stem.isdecimal()]
     for expected, (number, frame) in enumerate(numbered, 1):
         # A gap would put every later box on the wrong frame. Some exporters start at 0.
         if number != expected - (numbered[0][0] == 0):
@@ -55,9 +56,10 @@ def _boxes(file: File, extent: Extent) -> Iterator[Row]:
     return (dict(zip(columns, row, strict=True)) for row in truth.itertuples(False, None))
 
 
-LAYOUT = Layout(
+_LAYOUT = SceneLayout(
     "mot",
     "MOT17-02/gt/gt.txt, with MOT17-02/img1/000001.jpg or a video",
     re.compile(r"/gt\.txt$"),
     _read,
 )
+DATASET = DatasetSpec(Path(__file__).with_suffix(".toml"), [_LAYOUT])

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 
 from ....harness.errors import GaitbenchError
-from ....harness.files.folders import File
+from ....harness.files.folders import File, Folder
 from ....harness.scenes.formats.labelme import Embedded, Upright, instances, read_drawing
 from ....harness.scenes.source_items import Extent, Footage, Row, Still
-from .layout import Clue, Layout
-from .places import Place, stem
+from ...datasets.layouts import Marker, SceneLayout
+from ...datasets.spec import DatasetSpec
 
 _NUMBER = re.compile(r"(\d+)\D*$", re.ASCII)
 
@@ -22,7 +23,7 @@ def video_clip(
     """Join a video to files whose names end in a frame's number, from `first_frame` or 0."""
     by_frame: dict[int, File] = {}
     for file in drawings:
-        if (number := _NUMBER.search(stem(file))) is None:
+        if (number := _NUMBER.search(file.stem)) is None:
             raise GaitbenchError(
                 f"{file.where} annotates {video.where}, but its name has no frame number. "
                 "Name it like 000042.json, or move it away."
@@ -38,17 +39,17 @@ def video_clip(
     return replace(_clip(video.where, by_frame, labels_are_subjects), video=video)
 
 
-def frame_clip(frames: Place, drawings: list[File]) -> Footage:
+def frame_clip(frames: Folder, drawings: list[File]) -> Footage:
     """Join a folder of frames to the files that have their names."""
     images = frames.images()
-    numbers = {stem(image): number for number, image in enumerate(images)}
+    numbers = {image.stem: number for number, image in enumerate(images)}
     for file in drawings:
-        if stem(file) not in numbers:
+        if file.stem not in numbers:
             raise GaitbenchError(
                 f"{file.where} annotates no frame: {frames.where} has no image named "
-                f"{stem(file)}. Give each LabelMe file the name of its frame."
+                f"{file.stem}. Give each LabelMe file the name of its frame."
             )
-    by_frame = {numbers[stem(file)]: file for file in drawings}
+    by_frame = {numbers[file.stem]: file for file in drawings}
     return replace(_clip(frames.where, by_frame, True), stills=[Upright(i) for i in images])
 
 
@@ -63,44 +64,45 @@ def _clip(where: str, by_frame: Mapping[int, File], labels_are_subjects: bool) -
     return Footage(where, where, truth, annotated=sorted(by_frame))
 
 
-def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
-    for (prefix, place), group in groupby(clues, lambda clue: (clue.prefix, clue.place)):
-        drawings = [clue.file for clue in group]
-        if video := _video_of(place):
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+    for (prefix, folder), group in groupby(markers, lambda marker: (marker.prefix, marker.folder)):
+        drawings = [marker.file for marker in group]
+        if video := _video_of(folder):
             clip = video_clip(video, drawings, None, labels_are_subjects=False)
-            yield replace(clip, name=prefix.rstrip("/") or stem(video), entry=place.where)
+            yield replace(clip, name=prefix.rstrip("/") or video.stem, entry=folder.where)
             continue
-        images = {stem(image): image for image in place.images()}
+        images = {image.stem: image for image in folder.images()}
         for file in drawings:
-            still = Upright(_image(file, place, images))
-            yield Footage(prefix + stem(file), file.where, partial(instances, file), [still])
-        if undrawn := images.keys() - map(stem, drawings):
-            notes.append(f"Images in {place.where} with no LabelMe file: {len(undrawn):,}.")
+            still = Upright(_image(file, folder, images))
+            yield Footage(prefix + file.stem, file.where, partial(instances, file), [still])
+        if undrawn := images.keys() - {file.stem for file in drawings}:
+            notes.append(f"Images in {folder.where} with no LabelMe file: {len(undrawn):,}.")
 
 
-def _video_of(place: Place) -> File | None:
+def _video_of(folder: Folder) -> File | None:
     """Return the video beside the folder that has its name, or else the only one inside it."""
-    beside = [v for v in place.parent.videos() if stem(v) == place.name] if place.parent else []
-    videos = beside or place.videos()
+    beside = [v for v in folder.parent.videos() if v.stem == folder.name] if folder.parent else []
+    videos = beside or folder.videos()
     return videos[0] if len(videos) == 1 else None
 
 
-def _image(file: File, place: Place, images: Mapping[str, File]) -> Still:
+def _image(file: File, folder: Folder, images: Mapping[str, File]) -> Still:
     drawing = read_drawing(file)
     if drawing.image_data:
         return Embedded(file)
-    if image := place.file(drawing.image_path) or images.get(stem(file)):
+    if image := folder.file(drawing.image_path) or images.get(file.stem):
         return image
     raise GaitbenchError(
         f"{file.where}, imagePath: there is no image {drawing.image_path!r}. "
-        f"Put it beside that file, under the name {stem(file)}."
+        f"Put it beside that file, under the name {file.stem}."
     )
 
 
-LAYOUT = Layout(
+_LAYOUT = SceneLayout(
     "labelme",
     "a folder of LabelMe files, with their images or their video",
     re.compile(r"\.json$"),
     _read,
     head=re.compile(rb'"(shapes|imagePath|imageData)"\s*:'),
 )
+DATASET = DatasetSpec(Path(__file__).with_suffix(".toml"), [_LAYOUT])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from xml.etree import ElementTree
 
 from ....harness.errors import GaitbenchError
@@ -11,40 +12,40 @@ from ....harness.files import limits
 from ....harness.files.folders import File
 from ....harness.scenes.formats.documents import FARTHEST
 from ....harness.scenes.source_items import Extent, Footage, Row
-from .layout import Clue, Layout
-from .places import stem
+from ...datasets.layouts import Marker, SceneLayout
+from ...datasets.spec import DatasetSpec
 
 _Frames = list[tuple[int, ElementTree.Element]]
 
 
-def _read(clues: list[Clue], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     # The tracks are published twice: whole, and cropped to a tracking area on the ground.
-    whole = {clue.prefix + stem(clue.file) for clue in clues}
+    whole = {marker.prefix + marker.file.stem for marker in markers}
     kept = []
-    for clue in clues:
-        name = clue.prefix + stem(clue.file)
+    for marker in markers:
+        name = marker.prefix + marker.file.stem
         if name.endswith("-cropped") and name.removesuffix("-cropped") in whole:
-            notes.append(f"Left out {clue.file.where}, in favour of the whole tracks.")
+            notes.append(f"Left out {marker.file.where}, in favour of the whole tracks.")
         else:
-            kept.append(clue)
-    for clue in kept:
-        yield _footage(clue, alone=sum(other.place is clue.place for other in kept) == 1)
+            kept.append(marker)
+    for marker in kept:
+        yield _footage(marker, alone=sum(other.folder is marker.folder for other in kept) == 1)
 
 
-def _footage(clue: Clue, *, alone: bool) -> Footage:
-    file, place, prefix = clue
+def _footage(marker: Marker, *, alone: bool) -> Footage:
+    file, parent, prefix = marker
     frames = _frames(file)
     truth, annotated = partial(_boxes, file, frames), sorted({number for number, _ in frames})
-    footage = Footage(prefix + stem(file), file.where, truth, annotated=annotated)
-    videos = [video for video in place.videos() if stem(video) == stem(file)]
-    if len(videos := videos or (place.videos() if alone else [])) == 1:
+    footage = Footage(prefix + file.stem, file.where, truth, annotated=annotated)
+    videos = [video for video in parent.videos() if video.stem == file.stem]
+    if len(videos := videos or (parent.videos() if alone else [])) == 1:
         return replace(footage, video=videos[0])
-    folder = place.folder(stem(file)) or (place.folder("View_001") if alone else None)
+    folder = parent.folder(file.stem) or (parent.folder("View_001") if alone else None)
     if folder and (stills := folder.images()):
         return replace(footage, stills=stills)
     raise GaitbenchError(
         f"Can't tell which footage {file.where} annotates. Put it beside that file, "
-        f"as the video {stem(file)}.avi or a folder of frames named {stem(file)}."
+        f"as the video {file.stem}.avi or a folder of frames named {file.stem}."
     )
 
 
@@ -80,7 +81,7 @@ def _frames(file: File) -> _Frames:
         raise GaitbenchError(f"{entry}: number is {fractions[0]}. Give a whole number.")
     held = sum(1 for _, frame in frames for _ in frame.iter("object"))
     if held != sum(1 for _ in document.iter("object")) or not frames:
-        raise GaitbenchError(f"{file.where} has objects that are not in one frame. Mend it.")
+        raise GaitbenchError(f"{file.where} has objects that are not in one frame. Fix it.")
     return [(int(number), frame) for number, frame in frames]
 
 
@@ -106,7 +107,7 @@ def _box(box: ElementTree.Element | None, entry: str) -> Row:
         raise GaitbenchError(f"{entry} has no box. Give it one, or remove it.")
     x, y, width, height = (_number(box, name, entry) for name in ("xc", "yc", "w", "h"))
     if min(width, height) < 0:
-        raise GaitbenchError(f"{entry}: the box has a negative size. Mend its w and h.")
+        raise GaitbenchError(f"{entry}: the box has a negative size. Fix its w and h.")
     return {"x": x - width / 2, "y": y - height / 2, "width": width, "height": height}
 
 
@@ -119,10 +120,11 @@ def _number(element: ElementTree.Element, name: str, entry: str) -> float:
     raise GaitbenchError(f"{entry}: {name} is {element.get(name)!r}. Give a number.")
 
 
-LAYOUT = Layout(
+_LAYOUT = SceneLayout(
     "pets",
     "PETS2009-S2L1.xml beside its video",
     re.compile(r"\.xml$"),
     _read,
     head=re.compile(rb"<objectlist\b"),
 )
+DATASET = DatasetSpec(Path(__file__).with_suffix(".toml"), [_LAYOUT])

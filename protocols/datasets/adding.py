@@ -1,0 +1,195 @@
+"""Adding a data set of walks or of scenes to the store."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import pandas as pd
+
+from ...harness.data.modalities.joints import Joints, parse_joints
+from ...harness.data.modalities.poses import PosePacker
+from ...harness.data.readers.manifest import default_name, manifest_at, read_manifest
+from ...harness.data.recordings import Recording
+from ...harness.data.store import store_folder
+from ...harness.data.store.dataset import Dataset, open_dataset
+from ...harness.data.store.info import Origin
+from ...harness.data.store.ingest import check_name_is_free, write_dataset
+from ...harness.data.store.joining import join_poses
+from ...harness.errors import GaitbenchError
+from ...harness.files.tree import Tree, locate
+from ...harness.progress import Progress, silent
+from . import generated
+from .detection import find_scenes, find_walks, has_scenes
+from .download import Download, open_download
+from .layouts import MANIFEST, Layout, SceneLayout, WalkLayout
+from .loading import load
+from .spec import DATASETS, all_layouts, datasets_by_layout, layout_named
+from .splits import SplitTable
+from .walkers import MARKER
+
+if TYPE_CHECKING:
+    from ...harness.scenes.store.scene_set import SceneSet
+
+SomeLayout = TypeVar("SomeLayout", bound=Layout)
+
+
+def add(
+    path: str | Path,
+    *,
+    name: str | None = None,
+    layout: str | None = None,
+    split: str | Path | None = None,
+    joints: str | None = None,
+    progress: Progress = silent,
+) -> "Dataset | SceneSet":
+    """Store the walks or scenes in a folder, an archive, a manifest or an annotation file.
+
+    Its name defaults to its layout's. `layout` chooses one where several fit. `split` is the file
+    that lists the subjects, for a data set that is published with one. `joints` names the joints
+    of its poses.
+    """
+    named_joints = None if joints is None else parse_joints(joints)
+    root, scene_layouts = locate(path), _candidates(SceneLayout, layout)
+    if split or joints:
+        if layout and scene_layouts:
+            raise GaitbenchError(f"{layout} holds scenes, so leave out --split and --joints.")
+        scene_layouts = []
+    with open_download(root, progress) as download:
+        if download.is_archive:
+            _check_name(name, root)  # Unpacking it may take long.
+        if scene_layouts and (layout or has_scenes(download.top(), download.file, scene_layouts)):
+            return _add_scenes(download, scene_layouts, name)
+        return _add_walks(download, layout, name, split, named_joints)
+
+
+def add_poses(
+    name: str,
+    path: str | Path,
+    *,
+    layout: str | None = None,
+    joints: str | None = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """Join the poses in a folder, an archive or a manifest to the walks of a stored data set."""
+    named_joints = None if joints is None else parse_joints(joints)
+    root = locate(path)
+    manifest = _manifest(root, layout)
+    if not load(name, progress=progress).info.silhouettes:
+        raise GaitbenchError(
+            f"{name} has no silhouettes to join poses to. Leave out --to, and give the new poses "
+            "a --name of their own."
+        )
+    with store_folder.write_lock(name, progress), open_download(root, progress) as download:
+        if manifest:
+            recordings = read_manifest(Tree(manifest), poses_only=True)
+        else:
+            layouts = _pose_layouts(layout)
+            _, recordings = find_walks(download.tree, layouts)
+        packer = PosePacker(str(manifest or root), named_joints, download.pool, progress)
+        join_poses(open_dataset(name), recordings, packer)
+    return open_dataset(name)
+
+
+def with_split(dataset: str, walks: pd.DataFrame, file: str | Path) -> pd.DataFrame:
+    """Return a table of labels, with the columns that a data set's split file gives."""
+    return _split_table(dataset).label_table(walks, file)
+
+
+def _add_scenes(download: Download, layouts: list[SceneLayout], name: str | None) -> "SceneSet":
+    from ...harness.scenes.store.ingest import write_scenes
+    from ...harness.scenes.store.scene_set import open_scenes
+
+    _check_name(name, download.root)
+    layout, markers = find_scenes(download.top(), download.file, layouts)
+    notes = list(download.tree.unread) if download.is_archive else []
+    scenes = list(layout.read(markers, notes))
+    if not scenes:
+        raise GaitbenchError(f"{markers[0].file.where} lists no scenes. Give {layout.example}.")
+    name = name or layout.name
+    origin = Origin(layout=layout.name, source=str(download.root), unread=notes)
+    write_scenes(name, origin, scenes, download.progress)
+    return open_scenes(name)
+
+
+def _add_walks(
+    download: Download,
+    layout_name: str | None,
+    name: str | None,
+    split: str | Path | None,
+    joints: Joints | None,
+) -> Dataset:
+    if manifest := _manifest(download.root, layout_name):
+        layout_name, name = MANIFEST, default_name(manifest) if name is None else name
+    _check_name(name, manifest or download.root)
+    tree = Tree(manifest or download.root) if layout_name == MANIFEST else download.tree
+    layout, recordings = find_walks(tree, _candidates(WalkLayout, layout_name))
+    if joints and not any(recording.poses for recording in recordings):
+        raise GaitbenchError(f"{tree.root} is added with no poses, so leave out --joints.")
+    spec = datasets_by_layout()[layout.name]
+    if spec.split or split is not None:
+        recordings = _split_table(spec.name).label_recordings(recordings, tree, split)
+    name, origin = name or layout.name, _origin(layout, tree, recordings)
+    write_dataset(name, origin, recordings, download.pool, download.progress, joints)
+    return open_dataset(name)
+
+
+def _candidates(kind: type[SomeLayout], name: str | None) -> list[SomeLayout]:
+    """Return the layouts of one kind that are tried: the named one, or all that are detected."""
+    layouts = [layout_named(name)] if name else [each for each in all_layouts() if each.detect]
+    return [layout for layout in layouts if isinstance(layout, kind)]
+
+
+def _pose_layouts(name: str | None) -> list[WalkLayout]:
+    """Return the layouts of poses to try. `name` can be any layout of their data set."""
+    layouts = datasets_by_layout()[layout_named(name).name].layouts if name else all_layouts()
+    found = [
+        layout
+        for layout in layouts
+        if isinstance(layout, WalkLayout) and layout.poses_only and (name or layout.detect)
+    ]
+    if not found:
+        raise GaitbenchError(
+            f"{name} has no layout of poses. List them in a manifest: a CSV file with the columns "
+            "`pose` and `subject`."
+        )
+    return found
+
+
+def _manifest(root: Path, layout: str | None) -> Path | None:
+    return manifest_at(root) if (layout or MANIFEST).lower() == MANIFEST else None
+
+
+def _check_name(name: str | None, source: Path) -> None:
+    if name == generated.NAME:
+        raise GaitbenchError(f"{name} names the built-in data set. Pick another name with --name.")
+    if name is not None:
+        check_name_is_free(name, str(source))
+
+
+def _split_table(dataset: str) -> SplitTable:
+    if split := DATASETS[dataset].split:
+        return split
+    listed = ", ".join(name for name, spec in DATASETS.all().items() if spec.split)
+    raise GaitbenchError(
+        f"{dataset} takes no split file: only {listed} do. Leave out --split. "
+        "For a split of your own, write a protocol file and pass it with -p."
+    )
+
+
+def _origin(layout: Layout, tree: Tree, recordings: list[Recording]) -> Origin:
+    strays = []
+    if recordings[0].has_silhouettes:
+        used = {folder.where for recording in recordings for folder in recording.folders}
+        strays = [each for each in tree.folders if each.image_count and each.where not in used]
+    if layout.name == MANIFEST:
+        synthetic = tree.root.with_name(MARKER).exists()
+    else:
+        synthetic = tree.file_named(MARKER) is not None
+    return Origin(
+        layout=layout.name,
+        source=str(tree.root),
+        synthetic=synthetic,
+        stray_images=sum(folder.image_count for folder in strays),
+        stray_folders=[folder.where for folder in strays[:3]],
+        unread=sorted(tree.unread),
+        remarks=tree.remarks,
+    )

@@ -1,0 +1,118 @@
+"""Finding out which layout a download has."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from ...harness.data.recordings import Recording
+from ...harness.errors import GaitbenchError
+from ...harness.files.folders import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    File,
+    Folder,
+    suffix_of,
+)
+from ...harness.files.tree import Tree
+from .layouts import Layout, Marker, SceneLayout, WalkLayout
+
+_DATA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | {"pkl", "npy"}
+# How far `has_scenes` looks. One large folder of images must not use up all of its files.
+_MOST_FOLDERS, _MOST_FILES, _MOST_COUNTED_IN_A_FOLDER = 1000, 30_000, 3000
+
+
+def has_scenes(top: Folder, only: File | None, layouts: Sequence[SceneLayout]) -> bool:
+    """Tell quickly whether there are annotated scenes, from the files nearest the top.
+
+    A data set of walks can have millions of files, which are not all looked at.
+    """
+    seen = 0
+    with suppress(GaitbenchError, OSError):  # The reader of walks names what can't be read.
+        for markers in islice(_files_by_folder(top, only), _MOST_FOLDERS):
+            if any(layout.is_marked_by(marker) for marker in markers for layout in layouts):
+                return True
+            if (seen := seen + min(len(markers), _MOST_COUNTED_IN_A_FOLDER)) > _MOST_FILES:
+                break
+    return False
+
+
+def find_scenes(
+    top: Folder, only: File | None, layouts: Sequence[SceneLayout]
+) -> tuple[SceneLayout, list[Marker]]:
+    """Return the one layout that has markers under `top`, or in `only` one file, and those."""
+    found: dict[SceneLayout, list[Marker]] = {}
+    for markers in _files_by_folder(top, only):
+        for marker in markers:
+            if layout := next((each for each in layouts if each.is_marked_by(marker)), None):
+                found.setdefault(layout, []).append(marker)
+    found = {layout: markers for layout, markers in found.items() if layout.has_priority} or found
+    where = (only or top).where
+    if not found:
+        known = _examples(layouts)
+        raise GaitbenchError(f"Found no annotated scenes in {where}. Give one of these:{known}")
+    if len(found) > 1:
+        raise _several(where, {layout: markers[0].file.where for layout, markers in found.items()})
+    return found.popitem()
+
+
+def find_walks(tree: Tree, layouts: Sequence[WalkLayout]) -> tuple[WalkLayout, list[Recording]]:
+    """Return the one layout that finds walks in the tree, and those walks.
+
+    Where there are both silhouettes and poses, the silhouettes are chosen, with a remark.
+    """
+    remarks: dict[WalkLayout, list[str]] = {layout: [] for layout in layouts}
+    found = {each: list(each.find(replace(tree, remarks=remarks[each]))) for each in layouts}
+    found = {layout: walks for layout, walks in found.items() if any(w.length for w in walks)}
+    if not found:
+        raise GaitbenchError(_no_walks_message(tree, layouts))
+    if preferred := {layout: walks for layout, walks in found.items() if not layout.poses_only}:
+        tree.remarks += (
+            f"It also holds poses, such as {walks[0].source}. Add the same path with `--to NAME` "
+            f"to join them to this data set, or with `--layout {layout.name}` to have them alone."
+            for layout, walks in found.items()
+            if layout.poses_only
+        )
+        found = preferred
+    if len(found) > 1:
+        raise _several(tree.root, {layout: walks[0].source for layout, walks in found.items()})
+    layout, walks = found.popitem()
+    tree.remarks += remarks[layout]
+    return layout, walks
+
+
+def _files_by_folder(top: Folder, only: File | None) -> Iterator[list[Marker]]:
+    if only:
+        yield [Marker(only, top, "")]
+        return
+    for prefix, folder in top.walk():
+        yield [Marker(file, folder, prefix) for _, file in sorted(folder.by_name.items())]
+
+
+def _examples(layouts: Iterable[Layout]) -> str:
+    return "".join(f"\n  {layout.name}: {layout.example}" for layout in layouts)
+
+
+def _several(where: Path | str, sources: dict[Layout, str]) -> GaitbenchError:
+    each = "".join(f"\n  {layout.name}, such as {source}" for layout, source in sources.items())
+    return GaitbenchError(
+        f"{where} holds more than one data set:{each}\n"
+        "Add each one's own folder or file, or pick one with --layout."
+    )
+
+
+def _no_walks_message(tree: Tree, layouts: Sequence[WalkLayout]) -> str:
+    poses_only = all(layout.poses_only for layout in layouts)
+    sought, column = ("poses", "pose") if poses_only else ("walks", "path")
+    if tree.unread:
+        return f"Found no {sought}: {tree.unread[0]}"
+    likely = (folder for folder in tree.folders if not _DATA_SUFFIXES.isdisjoint(folder.suffixes))
+    files = (file for folder in likely for file in folder.files())
+    file = next((file for file in files if suffix_of(file.name) in _DATA_SUFFIXES), None)
+    seen = f"Its files have paths like {file.where}" if file else "It holds no images"
+    return (
+        f"Found no {sought} in {tree.root}. {seen}.\n"
+        f"Give the folder or archive of a data set in one of these layouts:{_examples(layouts)}\n"
+        f"For any other, list the walks in a manifest: a CSV file with `{column}` and `subject`."
+    )

@@ -1,0 +1,127 @@
+"""The `[labels]` and `[layouts.NAME]` tables of a data set's TOML file."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from ...harness.data.readers.array_files import pickle_folders
+from ...harness.data.readers.energy_images import energy_images
+from ...harness.data.readers.frame_folders import AlignmentName, frame_folders
+from ...harness.data.readers.input_files import input_files, with_inputs_of
+from ...harness.data.readers.manifest_rows import MEASURED
+from ...harness.data.readers.path_labels import PathPattern
+from ...harness.data.readers.pose_folders import pose_folders
+from ...harness.data.readers.video_walks import video_files
+from ...harness.data.recordings import Recording
+from ...harness.files.tree import Tree
+from .layouts import WalkLayout, first_found
+
+Paths = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+
+
+class LabelsTable(BaseModel):
+    """How labels are read from paths, in all of a data set's layouts. See `PathPattern`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    patterns: dict[str, str] = {}
+    fixed: dict[str, str] = {}
+    lower_case: list[str] = []
+    upper_case: list[str] = []
+
+    def pattern(self, path: str) -> PathPattern:
+        return PathPattern(path, self.patterns, self.fixed, self.lower_case, self.upper_case)
+
+
+class LayoutTable(BaseModel):
+    """Where one layout's files are. The keys are described in docs/extending/data-set.md."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    example: str
+    detect: bool = True
+    frames: Paths = []
+    pickles: Paths = []
+    energy_images: Paths = []
+    videos: Paths = []
+    backgrounds: str = ""
+    poses: Paths = []
+    inputs: dict[str, Paths] = {}
+    alignment: AlignmentName = "opengait"
+    prefer: str | None = None
+    pieces: bool = False
+
+    @property
+    def has_silhouettes(self) -> bool:
+        return bool(self.frames or self.pickles or self.energy_images or self.videos)
+
+    def layout(self, name: str, labels: LabelsTable) -> WalkLayout:
+        poses_only = not (self.has_silhouettes or self.inputs)
+        find = partial(self._find, labels)
+        return WalkLayout(name, self.example, find, poses_only, detect=self.detect)
+
+    def problems(self, labels: LabelsTable) -> Iterator[str]:
+        """Yield a sentence for each mistake that can be seen without the data."""
+        folders = [*self.frames, *self.pickles, *self.poses]
+        files = [*self.energy_images, *self.videos, *(p for ps in self.inputs.values() for p in ps)]
+        if not folders and not files:
+            yield "it has no path. Give frames, pickles, energy_images, videos, poses or inputs"
+            return
+        for path in filter(None, (*folders, *files, self.backgrounds)):
+            try:
+                names = labels.pattern(path).regex.groupindex
+            except re.error as error:
+                yield f"a pattern for {path!r} is not a valid regular expression: {error.msg}"
+                return
+            if "subject" not in names:
+                yield f"{path!r} has no {{subject}}"
+            for name in sorted({*names, *labels.fixed} & set(MEASURED)):
+                yield f"gaitbench fills a column named `{name}` itself. Rename your label"
+        examples = [(path, self.example.rpartition("/")[0]) for path in folders]
+        examples += [(path, self.example) for path in files]
+        if not any(labels.pattern(path).labels(example) for path, example in examples):
+            yield f"its example, {self.example!r}, is not a file that one of its paths would find"
+
+    def _find(self, labels: LabelsTable, tree: Tree) -> list[Recording]:
+        def patterns(paths: list[str]) -> Iterator[PathPattern]:
+            return map(labels.pattern, paths)
+
+        backgrounds = labels.pattern(self.backgrounds) if self.backgrounds else None
+        frames = partial(frame_folders, prefer=self.prefer, alignment=self.alignment)
+        walks = first_found(
+            [
+                *(frames(tree, path) for path in patterns(self.frames)),
+                *(pickle_folders(tree, p, pieces=self.pieces) for p in patterns(self.pickles)),
+                *(energy_images(tree, path) for path in patterns(self.energy_images)),
+                *(video_files(tree, path, backgrounds) for path in patterns(self.videos)),
+            ]
+        )
+        others = {"pose": first_found(pose_folders(tree, path) for path in patterns(self.poses))}
+        for name, paths in self.inputs.items():
+            others[name] = first_found(input_files(tree, path, name) for path in patterns(paths))
+        by_key = {walk.key: walk for walk in walks}
+        for name, found in others.items():
+            if unmatched := _join(by_key, found, add_walks=not self.has_silhouettes):
+                tree.remarks.append(
+                    f"Left out {name} for {len(unmatched):,} walks that have no silhouettes, "
+                    f"such as {unmatched[0]}."
+                )
+        return list(by_key.values())
+
+
+def _join(
+    walks: dict[tuple[str, ...], Recording], others: Iterable[Recording], *, add_walks: bool
+) -> list[str]:
+    """Give each walk the inputs that have its labels. Return the sources that fit no walk."""
+    unmatched = []
+    for other in others:
+        if walk := walks.get(other.key):
+            walks[other.key] = with_inputs_of(walk, other)
+        elif add_walks:
+            walks[other.key] = other
+        else:
+            unmatched.append(other.source)
+    return unmatched

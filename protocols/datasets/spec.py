@@ -1,0 +1,113 @@
+"""A data set as a plug-in, and the registry in which built-in and outside ones are found."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import EntryPoint
+from importlib.resources import files
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from ...harness.errors import GaitbenchError
+from ...harness.files.toml_file import problems_error, problems_in, read_toml
+from ...harness.registry import Registry
+from .layout_tables import LabelsTable, LayoutTable
+from .layouts import Layout
+from .splits import SplitTable
+
+READING_KEYS = ("labels", "layouts", "split")
+"""The tables of a data set's file that are read here. The rest is read as a file of protocols."""
+
+_DOCS_PAGE = "extending/data-set"
+
+
+class _File(BaseModel):
+    dataset: str
+    labels: LabelsTable = LabelsTable()
+    layouts: dict[str, LayoutTable] = {}
+    split: SplitTable | None = None
+
+
+class DatasetSpec:
+    """One data set: its layouts, its split and its protocols.
+
+    An entry point in the group `gaitbench.datasets` names one of these. It can also name the TOML
+    file itself, so you need this class only for a layout that path patterns can't describe.
+
+    Args:
+        file: The data set's TOML file, with its name and its protocols.
+        layouts: Layouts that are written in Python. They are added to those in the file.
+
+    Example:
+        ```python
+        DATASET = DatasetSpec(
+            Path(__file__).with_suffix(".toml"),
+            [WalkLayout("lab", "walks/0001.h5", find_walks)],
+        )
+        ```
+    """
+
+    def __init__(self, file: str | Path, layouts: Sequence[Layout] = ()) -> None:
+        self.file = Path(file)
+        try:
+            tables = _File.model_validate(read_toml(self.file))
+        except ValidationError as error:
+            keys = {*LabelsTable.model_fields, *LayoutTable.model_fields, *SplitTable.model_fields}
+            problems = list(problems_in(error, "", keys))
+            raise problems_error(self.file, problems, _DOCS_PAGE) from None
+        problems = [
+            f"layouts.{name}: {problem}"
+            for name, table in tables.layouts.items()
+            for problem in table.problems(tables.labels)
+        ]
+        if problems:
+            raise problems_error(self.file, problems, _DOCS_PAGE)
+        self.name, self.split = tables.dataset, tables.split
+        in_file = [table.layout(name, tables.labels) for name, table in tables.layouts.items()]
+        self.layouts: list[Layout] = [*in_file, *layouts]
+
+
+def _load(point: EntryPoint) -> object:
+    """Load an entry point: `package:name.toml` is a file in a package, and the rest are objects."""
+    if (point.attr or "").endswith(".toml"):
+        plugin = DatasetSpec(str(files(point.module) / point.attr))
+    else:
+        plugin = point.load()
+    if isinstance(plugin, DatasetSpec) and plugin.name != point.name:
+        raise GaitbenchError(f'{plugin.file} must say dataset = "{point.name}".')
+    return plugin
+
+
+DATASETS: Registry[DatasetSpec] = Registry("gaitbench.datasets", DatasetSpec, _load)
+
+
+@cache
+def datasets_by_layout() -> dict[str, DatasetSpec]:
+    """Return each data set under its own name, and under the name of each of its layouts."""
+    owners = DATASETS.all()
+    for spec in DATASETS.all().values():
+        for layout in spec.layouts:
+            if (other := owners.setdefault(layout.name, spec)) is not spec:
+                raise GaitbenchError(
+                    f"{other.file} and {spec.file} both use the name {layout.name}. "
+                    "Rename the layout in the plug-in, or uninstall the plug-in."
+                )
+    return owners
+
+
+def all_layouts() -> list[Layout]:
+    """Return the layouts of all installed data sets."""
+    specs = dict.fromkeys(datasets_by_layout().values())
+    return [layout for spec in specs for layout in spec.layouts]
+
+
+def layout_named(name: str) -> Layout:
+    """Return the layout of this name, in any case."""
+    for layout in all_layouts():
+        if layout.name.lower() == name.lower():
+            return layout
+    known = ", ".join(layout.name for layout in all_layouts())
+    raise GaitbenchError(
+        f"There is no layout named {name}. Give one of: {known}. "
+        "If a plug-in adds it, install that plug-in."
+    )
