@@ -165,7 +165,7 @@ def _folder(contents: Contents, archive: Archive, path: list[str]) -> SpooledFol
 
 
 def _parts(archive: Archive, path: list[str]) -> tuple[str, ...]:
-    # 001.zip is the folder 001, whether it holds that folder or only what was in it.
+    # 001.zip counts as the folder 001, whether it holds that folder or only what was in it.
     wrapped = bool(path) and path[0] == archive.parts[-1]
     return (*archive.parts, *path[wrapped:])
 

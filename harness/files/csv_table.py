@@ -51,8 +51,8 @@ def records(
         for cells in reader:
             if any(separator in cell.partition("\n")[2] for cell in cells):
                 # An open quote takes the rows below it into one cell.
-                fault = "a quote is never closed on its line. Close or remove it"
-                problems.append(Problem(line, fault))
+                text = "a quote is never closed on its line. Close or remove it"
+                problems.append(Problem(line, text))
             yield line, [cell.strip() for cell in cells]
             line = start + reader.line_num + 1
     except csv.Error as error:

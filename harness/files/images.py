@@ -1,4 +1,4 @@
-"""From an image file, however its mask was saved, to 8-bit grey."""
+"""Decoding image files, and turning any saved mask into 8-bit grey."""
 
 import io
 from typing import Any
@@ -47,7 +47,7 @@ def as_mask(image: Image) -> Pixels:
         return plane
     if low == high:
         # With one value, only convention can tell the person from the background.
-        return np.full(plane.shape, 255 * (high == 1 or high >= 128), np.uint8)
+        return np.full(plane.shape, 255 if high == 1 or high >= 128 else 0, np.uint8)
     person = plane == high
     if (person | (plane == low)).all():
         return np.asarray(person * np.uint8(255))

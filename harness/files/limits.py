@@ -23,6 +23,7 @@ TOML_BYTES = 4 * 2**20
 
 
 def check_length(frames: int, where: str) -> None:
+    """Refuse a walk that has too many frames."""
     if frames > FRAMES_A_WALK:
         raise GaitbenchError(
             f"{where} is over the limit of {FRAMES_A_WALK:,} frames a walk. "

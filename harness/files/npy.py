@@ -1,4 +1,4 @@
-"""NumPy's .npy format, trusting none of the sizes that a file declares."""
+"""Reading NumPy's .npy format, with a check of the sizes that a file declares."""
 
 import math
 import warnings

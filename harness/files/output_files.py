@@ -16,7 +16,7 @@ from .ownership import OwnedFolder, numbered
 
 @contextmanager
 def replacing(path: Path, say: Callable[[str], None] = print) -> Iterator[None]:
-    """Let the block write `path` whole. A file that is not as this home wrote it keeps a copy."""
+    """Let the block replace `path`. A file that this home didn't write is first copied aside."""
     copy = None
     if _is_foreign(path):
         copy = next(other for other in numbered(path) if not other.exists())

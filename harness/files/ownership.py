@@ -58,7 +58,7 @@ class OwnedFolder:
         return files
 
     def size(self) -> int:
-        """Return the bytes that our files hold."""
+        """Return the total size of our files, in bytes."""
         total = 0
         for path in self._paths(self.files()):
             with suppress(OSError):
@@ -228,7 +228,7 @@ class OwnedFolder:
             self._lease.unlink()
 
     def _paths(self, names: Iterable[str]) -> Iterator[Path]:
-        """Yield the paths of those names that lead through no link."""
+        """Yield the paths of these names, except those with a symbolic link among their parents."""
         root = self.root.resolve()
         for name in names:
             parent = (root / name).parent
@@ -250,7 +250,7 @@ def _listing(folder: Path) -> Iterator[str]:
 
 
 def _is_inside(name: str) -> bool:
-    """A record may come from elsewhere, as with an export in a shared repository."""
+    """Tell whether a path stays inside its folder. A record may come from a shared repository."""
     path = PurePosixPath(name)
     return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
 

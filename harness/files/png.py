@@ -59,7 +59,7 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
         if end + 4 > len(data):
             raise ValueError("it is cut short")
         kind = data[start + 4 : start + 8]
-        # A chunk with a lower-case name holds no pixels, and libpng forgives its checksum too.
+        # A chunk with a lower-case name holds no pixels, and libpng ignores its checksum too.
         if kind.isupper() and _checksum(data[start + 4 : end]) != data[end : end + 4]:
             raise ValueError("a checksum is wrong")
         yield kind, data[start + 8 : end]

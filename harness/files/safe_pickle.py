@@ -1,7 +1,7 @@
-"""Loading a pickled NumPy array from a stranger, without running what the pickle names.
+"""Loading a pickled NumPy array from an untrusted file, without running any code that it names.
 
-Even NumPy's own classes are kept from it, since a forged dtype can make bytes into pointers. It
-gets stand-ins that only hold their arguments, and the array is built from those afterwards.
+The pickle can't use even NumPy's own classes, since a forged dtype can turn bytes into pointers.
+It gets placeholders that only hold their arguments, and the array is built from those afterwards.
 """
 
 import io
@@ -24,6 +24,8 @@ class _ForbiddenError(Exception):
 
 
 class _Dtype:
+    """The placeholder for `numpy.dtype`."""
+
     def __init__(self, code: str, *_: object) -> None:
         self._code, self._byte_order = code, "="
 
@@ -38,7 +40,7 @@ class _Dtype:
 
 
 class _Array:
-    """Up to protocol 4, an array is made empty and then given its state."""
+    """The placeholder for an array. Up to protocol 4, it is made empty and then given its state."""
 
     def __init__(self, *_: object) -> None:
         self.array: Image | None = None
@@ -60,7 +62,7 @@ def _as_bytes(text: str = "", _encoding: str = "") -> bytes:
     return text.encode("latin-1")
 
 
-_STAND_INS: dict[str, Callable[..., Any]] = {
+_PLACEHOLDERS: dict[str, Callable[..., Any]] = {
     "numpy.ndarray": _Array,
     "numpy.dtype": _Dtype,
     "numpy.core.multiarray._reconstruct": _Array,
@@ -71,16 +73,18 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
 
 
 class _ArrayUnpickler(pickle.Unpickler):
+    """An unpickler that can load only the placeholders."""
+
     def find_class(self, module: str, name: str) -> Any:
         wanted = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
-        if wanted not in _STAND_INS:
+        if wanted not in _PLACEHOLDERS:
             raise _ForbiddenError(ascii(wanted))
         # Each time a new object, since a pickle can set attributes on whatever it is given.
-        return partial(_STAND_INS[wanted])
+        return partial(_PLACEHOLDERS[wanted])
 
 
 def _check_steps(data: bytes) -> None:
-    """Look a pickle over first: Python fills memory up to any place in its memo that one names."""
+    """Refuse a long pickle, or a large memo index, for which Python would allocate memory."""
     stream = io.BytesIO(data)
     for count, (step, argument, _) in enumerate(pickletools.genops(stream), 1):
         if count > limits.PICKLE_STEPS:
@@ -106,7 +110,7 @@ def load_array(file: File) -> Image:
         ) from None
     except Exception:  # A damaged pickle can raise nearly anything.
         raise GaitbenchError(
-            f"{file.where} is cut short, damaged, or no pickle. "
+            f"{file.where} is cut short, damaged, or not a pickle. "
             "Replace or delete that file, and add the data again."
         ) from None
     return loaded.array

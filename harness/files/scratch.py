@@ -1,4 +1,4 @@
-"""Folders for work in progress. Each has a lock beside it, which dies with its process."""
+"""Folders for work in progress. Each has a lock beside it, released when its process ends."""
 
 import time
 import uuid

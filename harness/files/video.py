@@ -21,7 +21,7 @@ _TEXT = re.compile(rb"#EXTM3U|[ -~\s]{20}")
 
 
 class _Stream(io.BufferedReader):  # type: ignore[type-arg, unused-ignore]
-    """A damaged video may ask for a place that no file has. OpenCV crashes if that raises."""
+    """A stream whose `seek` never raises. OpenCV would crash if a damaged video made it raise."""
 
     def seek(self, offset: int, whence: int = 0, /) -> int:
         try:
@@ -35,7 +35,7 @@ def video_frames(file: File) -> Iterator[Pixels]:
     # Given a path, FFmpeg would act on patterns and protocols in it. A stream is only bytes.
     with _Stream(file.open()) as stream:
         if _TEXT.match(stream.read(20)):
-            raise _refusal(file, "it is text, such as a playlist, and no video")
+            raise _decode_error(file, "it is text, such as a playlist, and no video")
         stream.seek(0)
         capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload, unused-ignore]
         try:
@@ -60,7 +60,7 @@ def _decoded(capture: cv2.VideoCapture, file: File) -> Iterator[Pixels]:
     declared = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
     sides = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
     if max(sides) > limits.IMAGE_SIDE:
-        raise _refusal(file, f"it is over {limits.IMAGE_SIDE} pixels a side")
+        raise _decode_error(file, f"it is over {limits.IMAGE_SIDE} pixels a side")
     if counted := suffix_of(file.name) in _COUNTED:
         limits.check_length(declared, file.where)
     count = 0
@@ -69,13 +69,13 @@ def _decoded(capture: cv2.VideoCapture, file: File) -> Iterator[Pixels]:
         limits.check_length(count, file.where)
         yield np.asarray(frame, np.uint8)
     if not count:
-        raise _refusal(file, "it is damaged, no video, or in a codec that OpenCV lacks")
+        raise _decode_error(file, "it is damaged, no video, or in a codec that OpenCV lacks")
     # With some slack, since an edited file may declare a few frames that it never shows.
     if counted and count < 0.9 * declared - 2:
-        raise _refusal(file, f"it ends after {count:,} of its {declared:,} frames")
+        raise _decode_error(file, f"it ends after {count:,} of its {declared:,} frames")
 
 
-def _refusal(file: File, cause: str) -> GaitbenchError:
+def _decode_error(file: File, cause: str) -> GaitbenchError:
     return GaitbenchError(
         f"Can't decode {file.where}: {cause}. "
         "Replace it, or convert it to H.264 in .mp4, and add the data again."

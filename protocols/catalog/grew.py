@@ -21,7 +21,7 @@ from ..datasets.spec import DatasetSpec
 
 # FastPoseGait writes the probes as 03/VIDEO, and OpenGait as probe/03/VIDEO.
 _PATTERNS = {"subject": r"\d{5}", "run": r"[a-z\d]{8}", "_probes": "probe|03"}
-_BY_ORDER = "by order"  # As released, a subject's first gallery walk is enrolled, and the next not.
+_BY_ORDER = "by order"  # As released: a subject's first walk is the gallery, its second the probe.
 _ROLE_OF_PATH = {
     "train/{subject}/{run}": "train",
     "{subject}train/00/{run}": "train",

@@ -14,6 +14,7 @@ NAME = "walkers"
 
 
 def recordings(spec: Walkers) -> Iterable[Recording]:
+    """Yield the walks that a spec describes. Each is rendered when it is read."""
     for key in spec.keys():  # noqa: SIM118 (no dict)
         labels = dict(zip(LABELS, key, strict=True))
         yield Recording(
@@ -22,6 +23,7 @@ def recordings(spec: Walkers) -> Iterable[Recording]:
 
 
 def origin(spec: Walkers) -> Origin:
+    """Return what the store records, so that the data can be generated again."""
     # Only what differs from the defaults, so that the built-in set follows them to a new version.
     defaults = asdict(Walkers())
     chosen = {name: value for name, value in asdict(spec).items() if value != defaults[name]}
@@ -30,6 +32,7 @@ def origin(spec: Walkers) -> Origin:
 
 
 def spec_of(stored: Origin) -> Walkers:
+    """Return the spec that a stored data set was generated from."""
     return Walkers(**stored.recipe["spec"])
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
@@ -17,6 +18,7 @@ from ...harness.data.readers.pose_folders import pose_folders
 from ...harness.data.readers.video_walks import video_files
 from ...harness.data.recordings import Recording
 from ...harness.files.tree import Tree
+from ...harness.plurals import counted
 from .layouts import WalkLayout, first_found
 
 Paths = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
@@ -34,6 +36,12 @@ class LabelsTable(BaseModel):
 
     def pattern(self, path: str) -> PathPattern:
         return PathPattern(path, self.patterns, self.fixed, self.lower_case, self.upper_case)
+
+    def problems(self, paths: list[str]) -> Iterator[str]:
+        """Yield a sentence for each name that no path uses. It is probably misspelt."""
+        for name in dict.fromkeys([*self.patterns, *self.lower_case, *self.upper_case]):
+            if not any(f"{{{name}}}" in path or f"{{_{name}}}" in path for path in paths):
+                yield f"no path has {{{name}}}. Correct the name, or remove it"
 
 
 class LayoutTable(BaseModel):
@@ -63,14 +71,22 @@ class LayoutTable(BaseModel):
         find = partial(self._find, labels)
         return WalkLayout(name, self.example, find, poses_only, detect=self.detect)
 
+    def paths(self) -> list[str]:
+        return [*self._folder_paths(), *self._file_paths(), *filter(None, [self.backgrounds])]
+
+    def _folder_paths(self) -> list[str]:
+        return [*self.frames, *self.pickles, *self.poses]
+
+    def _file_paths(self) -> list[str]:
+        return [*self.energy_images, *self.videos, *chain.from_iterable(self.inputs.values())]
+
     def problems(self, labels: LabelsTable) -> Iterator[str]:
         """Yield a sentence for each mistake that can be seen without the data."""
-        folders = [*self.frames, *self.pickles, *self.poses]
-        files = [*self.energy_images, *self.videos, *(p for ps in self.inputs.values() for p in ps)]
+        folders, files = self._folder_paths(), self._file_paths()
         if not folders and not files:
             yield "it has no path. Give frames, pickles, energy_images, videos, poses or inputs"
             return
-        for path in filter(None, (*folders, *files, self.backgrounds)):
+        for path in self.paths():
             try:
                 names = labels.pattern(path).regex.groupindex
             except re.error as error:
@@ -106,7 +122,7 @@ class LayoutTable(BaseModel):
         for name, found in others.items():
             if unmatched := _join(by_key, found, add_walks=not self.has_silhouettes):
                 tree.remarks.append(
-                    f"Left out {name} for {len(unmatched):,} walks that have no silhouettes, "
+                    f"Left out {name} for {counted(len(unmatched), 'walk')} with no silhouettes, "
                     f"such as {unmatched[0]}."
                 )
         return list(by_key.values())

@@ -22,6 +22,8 @@ _DOCS_PAGE = "extending/data-set"
 
 
 class _File(BaseModel):
+    """The keys of a data set's file that say how it is read."""
+
     dataset: str
     labels: LabelsTable = LabelsTable()
     layouts: dict[str, LayoutTable] = {}
@@ -60,6 +62,8 @@ class DatasetSpec:
             for name, table in tables.layouts.items()
             for problem in table.problems(tables.labels)
         ]
+        paths = [path for table in tables.layouts.values() for path in table.paths()]
+        problems += (f"labels: {problem}" for problem in tables.labels.problems(paths))
         if problems:
             raise problems_error(self.file, problems, _DOCS_PAGE)
         self.name, self.split = tables.dataset, tables.split

@@ -33,8 +33,10 @@ class Background:
     """
 
     def __init__(self, scene: Sequence[Pixels], frames: Sequence[Pixels]) -> None:
-        self.image = _median([_exposed(frame, scene[len(scene) // 2]) for frame in scene])
-        changes = (cv2.absdiff(_exposed(f, self.image), self.image)[_SPARSE] for f in frames)
+        self.image = _median([_match_brightness(frame, scene[len(scene) // 2]) for frame in scene])
+        changes = (
+            cv2.absdiff(_match_brightness(f, self.image), self.image)[_SPARSE] for f in frames
+        )
         # For normal noise, two thirds of the changes are within one standard deviation.
         self.noise = float(np.median([np.quantile(change, 0.68) for change in changes]))
         self._model = cv2.createBackgroundSubtractorMOG2(varThreshold=_DEVIATIONS**2)
@@ -45,45 +47,45 @@ class Background:
         self._model.apply(self.image, learningRate=1)
         masks = [self.walker(frame) for frame in frames]
         self.tallest = max(cv2.boundingRect(mask)[3] for mask in masks)
-        self.crossed = _cross(masks)
-        self._learn_flutter(frames, masks)
+        self.crossed = _walker_crosses(masks)
+        self._learn_moving_background(frames, masks)
 
     def walker(self, frame: Pixels) -> Pixels:
         """Return a 0/255 mask of the largest thing that is not background."""
-        frame = _exposed(frame, self.image)
+        frame = _match_brightness(frame, self.image)
         found = np.asarray(self._model.apply(frame, learningRate=0), np.uint8)
         found[self._halo(frame)] = 0
-        mask = _largest(found > 0)
+        mask = _largest_blob(found > 0)
         _, top, _, height = cv2.boundingRect(mask)
         if not height:
             return mask
         # Grey clothes look like shadow too, so only what lies about the feet is taken for one.
         floor = top + round(height * (1 - _FLOOR))
         mask[floor:][found[floor:] == _SHADOW] = 0
-        return _largest(mask > 0)
+        return _largest_blob(mask > 0)
 
     def _halo(self, frame: Pixels) -> Bools:
         """Return where a change is only the blur or ringing of a far stronger one beside it."""
         change = np.maximum.reduce(cv2.split(cv2.absdiff(frame, self.image)))
         return np.asarray(change < cv2.dilate(change, np.ones((5, 5), np.uint8)) // 3)
 
-    def _learn_flutter(self, frames: Sequence[Pixels], masks: Sequence[Pixels]) -> None:
-        """Learn the other colours that a pixel takes, as of leaves, wherever the walker is not."""
+    def _learn_moving_background(self, frames: Sequence[Pixels], masks: Sequence[Pixels]) -> None:
+        """Learn the other colours of moving background, such as leaves, away from the walker."""
         self._model.setBackgroundRatio(0.98)
         for count, (frame, mask) in enumerate(zip(frames, masks, strict=True), 2):
-            scene, around = _exposed(frame, self.image), _within_reach(mask)
+            scene, around = _match_brightness(frame, self.image), _walker_box(mask)
             scene[around] = self.image[around]
             self._model.apply(scene, learningRate=1 / count)
 
 
-def _exposed(frame: Pixels, like: Pixels) -> Pixels:
+def _match_brightness(frame: Pixels, like: Pixels) -> Pixels:
     """Undo a change in the whole picture's brightness, as automatic exposure makes."""
     ratios = (like[_SPARSE] + np.float32(1)) / (frame[_SPARSE] + np.float32(1))
     return np.asarray(cv2.convertScaleAbs(frame, alpha=float(np.median(ratios))), np.uint8)
 
 
 def _median(frames: Sequence[Pixels]) -> Pixels:
-    """Find it a bit at a time, which is far quicker than sorting each pixel's values."""
+    """Return each pixel's median. Finding it bit by bit is far quicker than sorting."""
     median = np.zeros_like(frames[0])
     for bit in np.uint8(128) >> np.arange(8, dtype=np.uint8):
         trial, below = median | bit, np.zeros(median.shape, np.min_scalar_type(len(frames)))
@@ -93,12 +95,13 @@ def _median(frames: Sequence[Pixels]) -> Pixels:
     return median
 
 
-def _cross(masks: Sequence[Pixels]) -> bool:
+def _walker_crosses(masks: Sequence[Pixels]) -> bool:
+    """Tell whether the masks together cover enough area to show a walker who crosses."""
     swept = np.count_nonzero(reduce(np.maximum, masks))
     return bool(swept >= _LEAST_SWEEP * max(map(np.count_nonzero, masks)))
 
 
-def _within_reach(mask: Pixels) -> tuple[slice, slice]:
+def _walker_box(mask: Pixels) -> tuple[slice, slice]:
     """Return a box that holds a walker at full stride, even if the mask has lost a limb."""
     _, top, _, height = cv2.boundingRect(mask)
     trunk = int(mask.sum(axis=0).argmax())
@@ -106,7 +109,7 @@ def _within_reach(mask: Pixels) -> tuple[slice, slice]:
     return rows, slice(max(trunk - height // 2, 0), trunk + height // 2)
 
 
-def _largest(found: Bools) -> Pixels:
+def _largest_blob(found: Bools) -> Pixels:
     """Drop specks, close pinholes, and return the largest blob with the pieces that lie near it."""
     mask = cv2.medianBlur(found * np.uint8(255), 3)
     mask = cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))

@@ -1,4 +1,4 @@
-"""An `.npz` file of embeddings and their labels."""
+"""Reading an `.npz` file of embeddings and their labels."""
 
 import math
 from pathlib import Path

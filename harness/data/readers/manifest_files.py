@@ -46,8 +46,9 @@ def row_walk(folder: Path, cells: dict[str, str]) -> Recording:
         if cell and column == "pose":
             others.append(pose_walk(labels, [_poses(_existing(folder, cell))]))
         elif cell and column.startswith(INPUT):
-            file = file_at(_existing(folder, cell))
-            others.append(input_walk(labels, column.removeprefix(INPUT), file))
+            if (path := _existing(folder, cell)).is_dir():
+                raise GaitbenchError(f"its {column}, {path}, is a folder. Give one file a walk")
+            others.append(input_walk(labels, column.removeprefix(INPUT), file_at(path)))
     return reduce(with_inputs_of, others, walk or others[0])
 
 

@@ -25,6 +25,7 @@ _MOST_CONFIDENT = 5  # Some estimators' scores pass 1, but none comes near a coo
 
 
 def pose_shaped(array: Image) -> bool:
+    """Tell whether an array is `[frames, joints, 2 or 3]`, perhaps with an axis of one person."""
     return array.shape[-1:] in ((2,), (3,)) and (array.ndim == 3 or array.shape[1:-2] == (1,))
 
 

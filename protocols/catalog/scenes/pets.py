@@ -50,7 +50,7 @@ def _footage(marker: Marker, *, alone: bool) -> Footage:
 
 
 class _PlainTree(ElementTree.TreeBuilder):
-    """Refuses deep nesting, and entities, by which a few lines can stand for gigabytes."""
+    """An XML tree builder that refuses deep nesting, and entities that could expand hugely."""
 
     _depth = 0
 

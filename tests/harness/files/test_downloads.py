@@ -190,7 +190,7 @@ BAD_ARCHIVES = {
     "tar cut inside a member": ("d.tar", TAR[:1600], "cut short"),
     "tar with a bad header": ("d.tar", flipped(TAR, 1030), "damaged"),
     "cut inner tar": ("d.zip", zipped({"001.tgz": tarred(FILES)[:-300]}), "001.tgz is cut short"),
-    "web page": ("d.zip", b"<html>Sign in</html>", "no zip or tar archive"),
+    "web page": ("d.zip", b"<html>Sign in</html>", "not a zip or tar archive"),
     "empty file": ("d.zip", b"", "cut short"),
     "too deep": ("d.zip", nested(5), "nested over 4"),
     "bomb": ("d.tar.bz2", tarred({"a": bytes(10**6)}, "bz2"), "expands to over"),

@@ -132,7 +132,8 @@ def test_one_walk_in_the_gallery_and_the_probes_stops_the_run_and_both_are_named
     dataset = added(f"path,subject,role\nw/a,1,gallery\nw/b,2,gallery\n{again},1,probe")
     assert dataset.duplicates.to_numpy().tolist() == [[0, 1, 1]]
     applied = one_protocol("lab/gallery-probe").over(dataset.walks, dataset.duplicates)
-    with pytest.raises(GaitbenchError, match=rf"{again}\) and .*w/a\) are duplicates"):
+    name = again.removeprefix("w/")  # Audits are published, so they name no folder above a walk.
+    with pytest.raises(GaitbenchError, match=rf"1/1 \({name}\) and 1/2 \(a\) are duplicates"):
         applied.refuse_leaks()
 
 
@@ -186,3 +187,43 @@ def test_an_empty_folder_and_a_walk_with_no_role_are_noted(added, lab):
         f"Left out 0 blank frames and 1 empty walk, such as {lab}/none.",
         "1 of the walks have no role, such as on line 2.",
     ]
+
+
+DEPTH = np.arange(12, dtype=np.float32).reshape(1, 4, 3)
+
+
+def stored_depths(rows):
+    source = open_dataset_view("lab", silent).walks_for(64, ("depth",))
+    return [Walk.from_packed(packed).depth for packed in source.packed(rows)]
+
+
+@pytest.mark.parametrize("path", ["w/a", ""])
+def test_a_column_of_arrays_is_an_input_with_or_without_silhouettes(added, lab, path):
+    write(lab, {"A b.npy": npy(DEPTH)})
+    dataset = added(f"path,subject,Input.Depth\n{path},1,A b.npy")
+    assert dataset.info.silhouettes == bool(path)
+    assert "input.depth" not in dataset.walks
+    np.testing.assert_array_equal(stored_depths([0]), [DEPTH])
+
+
+def test_a_manifest_of_arrays_needs_no_path_and_numbers_runs_by_file(added, lab):
+    write(lab, {"9.npy": npy(DEPTH), "10.npy": npy(DEPTH + 1)})
+    dataset = added("subject,input.depth\n1,10.npy\n1,9.npy")
+    assert dataset.walks["run"].tolist() == ["1", "2"]
+    np.testing.assert_array_equal(stored_depths([0, 1]), [DEPTH, DEPTH + 1])
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("subject,input.depth\n1,d.npy\n2,", "line 3: its input.depth is empty"),
+        ("subject,input.depth\n1,absent.npy", "line 2: there is nothing at"),
+        ("subject,input.my depth\n1,d.npy", "line 1: 'my depth' can't name an input"),
+        ("subject,input.gei\n1,d.npy", "line 1: 'gei' can't name an input"),
+        ("subject,input.depth\n1,w", "line 2: .* is a folder"),
+    ],
+)
+def test_a_mistake_in_a_column_of_arrays_is_named(added, lab, text, problem):
+    write(lab, {"d.npy": npy(DEPTH)})
+    with pytest.raises(GaitbenchError, match=problem):
+        added(text)
