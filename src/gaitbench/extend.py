@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .harness.metrics.plugins.metric import Metric as Metric
     from .harness.metrics.plugins.scoring import add_metric as add_metric
     from .harness.metrics.plugins.trials import ClassificationTrials as ClassificationTrials
+    from .harness.metrics.plugins.trials import DetectionTrials as DetectionTrials
     from .harness.metrics.plugins.trials import RankingTrials as RankingTrials
     from .harness.metrics.plugins.trials import Trials as Trials
     from .harness.metrics.scale import Scale as Scale
@@ -49,6 +50,7 @@ _MODULE_OF = {
     "Trials": ".harness.metrics.plugins.trials",
     "RankingTrials": ".harness.metrics.plugins.trials",
     "ClassificationTrials": ".harness.metrics.plugins.trials",
+    "DetectionTrials": ".harness.metrics.plugins.trials",
     "add_metric": ".harness.metrics.plugins.scoring",
     "Scorecard": ".harness.metrics.scorecard",
     "Chart": ".harness.metrics.scorecard",

@@ -9,6 +9,7 @@ from ...arrays import Floats, Ints
 from ...errors import GaitbenchError
 from ...scenes import annotations
 from ...scenes.frames import AnnotatedFrames
+from ..plugins.trials import DetectionTrials
 from ..scale import error_count
 from ..scorecard import Chart, Scorecard
 from ..statistics.bootstrap import Bootstrap, draw_counts
@@ -55,6 +56,7 @@ def score_segmentation(
     errors = _count_errors(sizes, truth, predictions)
     _add_counts(card, errors, draws)
     card.outcomes = _outcomes(items, frames, errors)
+    card.trials[""] = DetectionTrials(sizes, truth, predictions, unit)
     card.headline = [*(f"{kind}/ap" for kind in kinds), f"{kinds[0]}/ap50", "count/accuracy"]
     return card
 

@@ -46,7 +46,7 @@ def add_metric(card: Scorecard, name: str, metric: Metric | str, trials: Trials)
     weights = chosen.weights / chosen.weights.sum()
     counts = draw_counts(len(everyone))
     if is_mean:
-        bootstrap = _resampled_mean(values, weights, subjects, counts)
+        bootstrap = _resampled_mean(values, weights, subjects, counts, scale.is_fraction)
     else:
         bootstrap = _resampled(metric, values, weights, subjects, counts)
     _check_range(metric, np.array([bootstrap.value]), "The score is")
@@ -120,14 +120,16 @@ def _check_range(metric: Metric, values: Floats, start: str) -> None:
             )
 
 
-def _resampled_mean(values: Floats, weights: Floats, subjects: Ints, counts: Floats) -> Bootstrap:
+def _resampled_mean(
+    values: Floats, weights: Floats, subjects: Ints, counts: Floats, is_fraction: bool
+) -> Bootstrap:
     sums, totals = (np.bincount(subjects, w, len(counts)) for w in (values * weights, weights))
     value, present = float(sums.sum()), totals > 0
     with np.errstate(invalid="ignore"):
         draws = (sums @ counts) / (totals @ counts)
-    # People that the sample missed may be as far from the mean as any that it has.
-    span = float(np.ptp(sums[present] / totals[present]))
-    return Bootstrap(value, draws, int(present.sum()), span if span > _ROUNDING else 1.0)
+    means = sums[present] / totals[present]
+    span = float(means.std()) if means.std() > _ROUNDING and not is_fraction else 1.0
+    return Bootstrap(value, draws, len(means), span, extremes=(means.min(), means.max()))
 
 
 def _resampled(

@@ -37,7 +37,8 @@ class Bootstrap:
     A draw is NaN where the metric is undefined. `span` is how far the metric would fall from a
     perfect score if every unit failed. `widen` multiplies the spread, for units that are not
     independent. `bias` is how much too high a rate comes out on a sample this small, as a share
-    of its distance from 1.
+    of its distance from 1. `extremes` are the lowest and highest values of any one unit, for a
+    mean that is not a fraction.
     """
 
     value: float
@@ -46,6 +47,7 @@ class Bootstrap:
     span: float = 1.0
     widen: float = 1.0
     bias: float = 0.0
+    extremes: tuple[float, float] | None = None
 
     def estimate(self, scale: Scale = RATE) -> Estimate:
         """Return the value with its 95% interval."""
@@ -64,6 +66,9 @@ class Bootstrap:
             high = 1 - allow_for_unseen(1 - high, self.units) if high >= 0 else high + unseen
             reach = unseen * self.span / self.units  # Equal draws must not give zero width.
         else:
+            if self.extremes:  # Units that the sample missed may be as extreme as any that it has.
+                least, most = self.extremes
+                low, high = low - unseen * (low - least), high + unseen * (most - high)
             reach = unseen * max(self.span, abs(self.value))
         low, high = min(low, self.value - reach), max(high, self.value + reach)
         return Estimate(self.value, scale.clip(low), scale.clip(high))
