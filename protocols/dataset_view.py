@@ -15,16 +15,16 @@ import pandas as pd
 
 from ..harness.arrays import Ints
 from ..harness.data import forms
-from ..harness.data.modalities.colour import ColourStore
-from ..harness.data.modalities.packed_poses import PoseStore
+from ..harness.data.modalities.modality import BlockStore
+from ..harness.data.modalities.registry import get_modality, modalities, sent_inputs
 from ..harness.data.store.dataset import BASE_HEIGHT, Dataset, dataset_info, dataset_names
+from ..harness.data.store.info import SILHOUETTES
 from ..harness.execution.messages import Walks
 from ..harness.hashing import fingerprint
 from ..harness.progress import Progress
-from . import content, datasets
+from . import content
 from .content import Content
-from .datasets import generated
-from .inputs.dataset_inputs import absence, declared, open_input
+from .inputs.dataset_inputs import DatasetInputs, check_known, load_masks
 from .inputs.synchronise import SynchronisedWalks
 from .split import InapplicableError, Split
 
@@ -47,6 +47,8 @@ class Composition:
 
 
 class DatasetView(ABC):
+    """A data set as walks and as scenes. `composed` says that its scenes are made of its walks."""
+
     composed: bool
 
     def __init__(self, name: str, progress: Progress) -> None:
@@ -69,10 +71,12 @@ class DatasetView(ABC):
 
         With `by_frame`, they must have them for just the frames that `table` counts.
         """
-        if more := [kind for kind in declared(inputs) if kind != "silhouettes"]:
+        if more := [name for name in sent_inputs(inputs) if name != SILHOUETTES]:
+            check_known(more)
             raise InapplicableError(f"the model reads {more[0]}, which scenes' walks don't have")
 
     def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
+        """Return the walks as a model with these `inputs` and silhouette height reads them."""
         self.check_inputs(inputs)
         return self.walks(height)
 
@@ -111,13 +115,14 @@ class DatasetView(ABC):
 
 
 class SingleWalks(DatasetView):
+    """A data set with one person in each walk. Its scenes are composed from those walks."""
+
     composed = True
 
     def __init__(self, name: str, progress: Progress) -> None:
         super().__init__(name, progress)
-        self._dataset = datasets.load(name, progress=progress)
-        self._input = cache(lambda kind: open_input(kind, self._dataset, progress))
-        self._with_inputs = cache(self._join)
+        self._inputs = DatasetInputs(name, progress)
+        self._dataset = self._inputs.dataset
 
     def check_inputs(
         self, inputs: tuple[str, ...], split: Split | None = None, *, by_frame: bool = False
@@ -132,50 +137,39 @@ class SingleWalks(DatasetView):
             )
             rows = np.unique(np.concatenate([split.train, *sides]))
         walks.check(rows)
-        if by_frame and "pose" in inputs:
+        if by_frame and not all(modality.needs_silhouettes for modality in modalities(inputs)):
             walks.check_frames(rows)
 
     def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
-        kinds = declared(inputs)
-        for kind in reversed(kinds):
-            if reason := absence(kind, self._dataset):
-                raise InapplicableError(reason)
-        if kinds == ("silhouettes",):
+        names = sent_inputs(inputs)
+        self._inputs.require(names)
+        if names == (SILHOUETTES,):
             return self.walks(height)
-        return self._with_inputs(height if "silhouettes" in kinds else None, kinds)
+        return self._inputs.synchronised(height if SILHOUETTES in names else BASE_HEIGHT, names)
 
     def form(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
-        main = forms.form_of(self._dataset.info, self._dataset.folder)
-        by_kind = {"silhouettes": main, "rgb": forms.COLOUR, "pose": forms.POSES}
-        return tuple(by_kind[kind] for kind in declared(inputs) if kind in by_kind)
+        info, folder = self._dataset.info, self._dataset.folder
+        found = (modality.form(info, folder) for modality in modalities(sent_inputs(inputs)))
+        return tuple(filter(None, found))
 
     def content(
         self, unit: Unit, rows: Ints, inputs: tuple[str, ...], heights: Collection[int] = ()
     ) -> Content:
-        kinds, progress, found, frames = declared(inputs), self._progress, {}, None
-        if "silhouettes" in kinds:
-            found["silhouettes"] = content.of_silhouettes(self._dataset, rows, progress)
+        names, found, frames = sent_inputs(inputs), {}, None
+        if SILHOUETTES in names:
             # Two copies that are equal at 64 may differ above: small pickles are only enlarged.
-            for height in (height for height in heights if height > BASE_HEIGHT):
-                larger = content.of_silhouettes(self._walks(height), rows, progress)
-                found[f"silhouettes {height} high"] = larger
-        for kind in (kind for kind in kinds if kind != "silhouettes"):
-            store = self._input(kind).store
-            if isinstance(store, PoseStore):
-                found["poses"] = content.of_poses(self.name, store, rows, progress)
-                if "silhouettes" not in kinds:  # As if they had been added alone.
-                    frames = [store.blocks.frames[row] for row in rows]
-            elif isinstance(store, ColourStore):
-                found["colours"] = content.of_colour(self.name, store, rows, progress)
-            elif self._dataset.info.layout != generated.NAME:  # The silhouettes tell the recipe.
-                found[kind] = content.of_digests(store, rows)
+            for height in [BASE_HEIGHT, *(height for height in heights if height > BASE_HEIGHT)]:
+                key = SILHOUETTES if height == BASE_HEIGHT else f"{SILHOUETTES} {height} high"
+                store = BlockStore(get_modality(SILHOUETTES), self.name, self._walks(height).blocks)
+                found[key] = store.fingerprints(rows, self._progress)
+        else:  # The board is the same as if these inputs had been added without silhouettes.
+            walks = self._inputs.synchronised(BASE_HEIGHT, names).walks
+            frames = walks["frames"].iloc[rows].tolist()
+        for modality in modalities(set(names) - {SILHOUETTES}):
+            values = self._inputs.open(modality.name).fingerprints(rows, self._progress)
+            if values is not None:
+                found[modality.fingerprint_key] = values
         return Content(self.form(inputs), found, frames)
-
-    def _join(self, height: int | None, kinds: tuple[str, ...]) -> SynchronisedWalks:
-        inputs = {kind: self._input(kind) for kind in kinds if kind != "silhouettes"}
-        return SynchronisedWalks(
-            self._dataset, None if height is None else self._walks(height), inputs
-        )
 
     def table(self, unit: Unit) -> pd.DataFrame:
         return self._dataset.walks
@@ -184,13 +178,10 @@ class SingleWalks(DatasetView):
         return self._dataset.duplicates
 
     def _walks(self, height: int) -> Dataset:
-        if height == BASE_HEIGHT:
-            return self._dataset
-        return datasets.load(self.name, height=height, progress=self._progress)
+        return self._inputs.at_height(height)
 
     def _stage(self, unit: Unit, rows: tuple[int, ...], composition: Composition) -> "SceneSplit":
         from ..harness.scenes.composition.composed import ComposedScenes
-        from .datasets.unaligned import load_masks
         from .scene_split import ComposedSceneSplit
 
         masks = load_masks(self.name, self._progress)
@@ -200,7 +191,7 @@ class SingleWalks(DatasetView):
 
 
 class AnnotatedScenes(DatasetView):
-    """Its walks are its named people, one for each clip that they are outlined in."""
+    """A data set of scenes. It has a walk for each named person in each clip with masks."""
 
     composed = False
 
@@ -233,7 +224,7 @@ class AnnotatedScenes(DatasetView):
     def _items(self) -> pd.DataFrame:
         items = self._scenes.items
         labels = ("subject", "condition", "view", "role", "camera")
-        # Folds follow the names' hashes, so that they mix places that the names would keep apart.
+        # Folds follow the hashes of the names, so that each fold has scenes from all places.
         order = np.argsort([fingerprint(name) for name in items["name"]]).argsort()
         return items.assign(
             **{label: "" for label in labels if label not in items},

@@ -15,6 +15,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Floats, Pixels
@@ -28,6 +29,8 @@ _WEIGHT_FRAMES = 128  # The projections' weights repeat after so many frames.
 _WINDOW = 20  # Half the width of the part of a 64x44 frame that is measured.
 _POSE_TOLERANCE = 0.005  # Of the body's spread: about a quarter of a pixel.
 _COLOUR_TOLERANCE = 1.5  # Grey levels, in the means of 8x8 blocks.
+_ARRAY_TOLERANCE = 1e-4  # Of each channel's size: about a thousand roundings of a float32.
+_ARRAY_FEATURES = 256
 
 
 def silhouette_fingerprint(frames: Pixels) -> bytes:
@@ -65,9 +68,42 @@ def colour_fingerprint(jpegs: Sequence[Pixels]) -> bytes:
     return _project(small.reshape(len(small), -1) / small[0].size ** 0.5 / _COLOUR_TOLERANCE)
 
 
+def array_fingerprint(array: NDArray[Any]) -> bytes:
+    """Return the fingerprint of any array of `[frames, ...]`. Whole numbers must match exactly."""
+    if array.dtype.kind != "f":
+        digest = xxhash.xxh3_128()
+        for frame in array:
+            digest.update(np.asarray(frame, "<i8").tobytes())
+        return exact_fingerprint(array.shape, digest.hexdigest())
+    frames = array.reshape(len(array), -1, array.shape[-1] if array.ndim > 1 else 1)
+
+    def finite(frame: NDArray[Any]) -> NDArray[np.float64]:
+        return np.nan_to_num(frame.astype(np.float64), posinf=0, neginf=0)
+
+    # Each channel of the last axis has its own scale, so that a large one can't hide the others.
+    scales = np.array([np.abs(finite(frame)).mean(axis=0) for frame in frames]).mean(axis=0)
+    scales += 1e-3 * scales.mean() or 1.0
+    size = frames[0].size
+    signs, bins = _signs(size), np.arange(size) % _ARRAY_FEATURES
+    features = np.empty((len(frames), _ARRAY_FEATURES + 1))
+    for row, frame in zip(features, frames, strict=True):
+        # Summing with random signs keeps distances, and bounds the memory that large frames take.
+        values = (finite(frame) / scales).ravel() * signs / size**0.5
+        row[:-1] = np.bincount(bins, values, _ARRAY_FEATURES)
+    features[:, -1] = np.log(scales) @ signs[: len(scales)] / len(scales) ** 0.5
+    gaps = xxhash.xxh3_128_hexdigest(np.packbits(np.isfinite(array)).data)
+    parts = as_rows([_project(features / _ARRAY_TOLERANCE), exact_fingerprint(array.shape, gaps)])
+    return parts.sum(axis=0, dtype=np.uint8).tobytes()
+
+
 def exact_fingerprint(*values: Any) -> bytes:
     """Return the fingerprint of JSON-like values that no processor rounds."""
     return bytes.fromhex(fingerprint(*values))[:SIZE]
+
+
+def as_rows(fingerprints: Sequence[bytes]) -> Pixels:
+    """Return fingerprints as an array of `[walks, bytes]`."""
+    return np.frombuffer(b"".join(fingerprints), np.uint8).reshape(-1, SIZE)
 
 
 def matching_walks(ours: bytes, theirs: bytes) -> Bools:
@@ -83,6 +119,11 @@ def _project(features: NDArray[Any]) -> bytes:
         part = features[start : start + _WEIGHT_FRAMES].astype(np.float64).ravel()
         total += np.einsum("kf,f->k", weights[:, : len(part)], part)
     return (np.rint(total / len(features) ** 0.5 * _STEPS) % 256).astype(np.uint8).tobytes()
+
+
+def _signs(count: int) -> NDArray[np.int8]:
+    stream = hashlib.shake_128(b"gaitbench signs").digest(count)
+    return np.frombuffer(stream, np.int8) % 2 * 2 - 1
 
 
 @cache

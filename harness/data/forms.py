@@ -11,6 +11,9 @@ POSES = "poses"
 COLOUR = "colour"
 SCENES = "scenes"
 
+JUDGED_BY_INTENSITY = frozenset([SILHOUETTES, ENERGY_IMAGES, VIDEO_MASKS, SCENES])
+"""The forms whose copies the first release could tell apart, by each walk's mean intensity."""
+
 FOOTAGE = "footage.png"  # An edition has it only if walks were read from video.
 
 

@@ -33,12 +33,13 @@ NO_HASH = 0
 
 _HEIGHT, _WIDTH = 64, 44
 _BANDS, _STEPS, _STEP_FRAMES = 16, 6, 3
+_RUN_VALUES, _LEAST_CHANGES = 64, 16
 _FILTER_SIZE, _CHUNK = 1 << 24, 1 << 20
 
 
 def silhouette_hashes(walk: PackedWalk) -> Hashes:
     """Return the hashes of aligned silhouettes, on the 64x44 cut that every copy contains."""
-    frames = walk.unpack(walk.height * _WIDTH // _HEIGHT)
+    frames = walk.unpack_usual()
     if walk.height != _HEIGHT:
         size, cubic = (_WIDTH, _HEIGHT), cv2.INTER_CUBIC
         frames = np.stack([cv2.resize(frame, size, interpolation=cubic) for frame in frames])
@@ -57,6 +58,24 @@ def exact_hashes(frames: Iterable[NDArray[Any]]) -> Hashes:
     exact = [NO_HASH if (frame == frame[0]).all() else _digests([frame])[0] for frame in frames]
     hashes = np.zeros((len(exact), 2), np.uint64)
     hashes[:, EXACT] = np.array(exact, np.uint64)
+    return hashes
+
+
+def array_hashes(array: NDArray[Any]) -> Hashes:
+    """Return the hashes of any array of `[frames, ...]`, the same in any type that holds it.
+
+    Different people's walks may share a frame that says little, such as a flag or an empty map. So
+    small frames are hashed in runs of several, and a run whose values rarely change has no hash.
+    """
+    frames = array.reshape(len(array), -1)
+    run = -(-_RUN_VALUES // frames.shape[1])
+    hashes = np.zeros((len(frames), 2), np.uint64)
+    for start in range(len(frames) - run + 1):
+        with np.errstate(over="ignore"):
+            values = np.nan_to_num(np.array(frames[start : start + run], "<f4"), copy=False)
+        changes = values[1:] != values[:-1] if run > 1 else values[0, 1:] != values[0, :-1]
+        if np.count_nonzero(changes) >= _LEAST_CHANGES:
+            hashes[start, EXACT] = xxhash.xxh3_64_intdigest(values.tobytes())
     return hashes
 
 

@@ -1,4 +1,4 @@
-"""When each of a walk's frames was taken, which is how its inputs are put in step."""
+"""The numbers of a walk's frames, by which its inputs are matched with each other."""
 
 import zlib
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from ..arrays import Bools, Ints
 
 @dataclass(frozen=True, eq=False)
 class Numbering:
-    """One input's frames at their source.
+    """The numbers of one input's frames at their source.
 
     Attributes:
-        numbers: Of every frame, rising.
+        numbers: The number of every frame, rising.
         kept: Which of them are in the store. The others were blank.
-        named: Whether the numbers come from the files' names. An array's or a video's only count.
+        named: Whether the numbers come from file names. If not, they count the frames from 0.
     """
 
     numbers: Ints
@@ -56,9 +56,15 @@ def in_step(inputs: Sequence[Numbering]) -> tuple[Ints, list[Ints]] | None:
     if all(each.named for each in inputs):
         held = [each.numbers[each.kept] for each in inputs]
     elif len({len(each.numbers) for each in inputs}) == 1:
-        clock = max(inputs, key=lambda each: each.named).numbers
-        held = [clock[each.kept] for each in inputs]
+        numbers = max(inputs, key=lambda each: each.named).numbers
+        held = [numbers[each.kept] for each in inputs]
     else:
         return None
     shared = reduce(lambda some, more: some[np.isin(some, more, assume_unique=True)], held)
-    return (shared, [numbers.searchsorted(shared) for numbers in held]) if len(shared) else None
+    return (shared, [own.searchsorted(shared) for own in held]) if len(shared) else None
+
+
+def shared_numbering(inputs: Sequence[Numbering]) -> Numbering | None:
+    """Return a numbering that keeps the frames that all inputs have, or None as `in_step` does."""
+    step, first = in_step(inputs), max(inputs, key=lambda each: each.named)
+    return Numbering(first.numbers, np.isin(first.numbers, step[0]), first.named) if step else None

@@ -15,7 +15,7 @@ _CODEC = pa.Codec("lz4_raw", compression_level=2)
 
 
 class PackedInput(Protocol):
-    """More of a walk than its aligned silhouettes. It holds all that it needs to be unpacked."""
+    """One input of a walk, as it is sent to a worker. It holds all that unpacking needs."""
 
     @property
     def gives(self) -> tuple[str, ...]:
@@ -30,7 +30,7 @@ class PackedInput(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class SomeFrames:
-    """An input, less the frames that the walk's other inputs lack."""
+    """An input without the frames that the walk's other inputs lack. `places` are those kept."""
 
     whole: PackedInput
     places: tuple[int, ...]
@@ -65,9 +65,9 @@ class FrameNumbers:
 
 @dataclass(frozen=True, slots=True)
 class PackedWalk:
-    """Aligned square frames, and the other `inputs` that a model asked for.
+    """A walk's aligned silhouettes, as compressed squares, and the other `inputs` of a model.
 
-    `digest` is a hash of all of them. With a `height` of 0, it has only those others.
+    `digest` is a hash of all of them. With a `height` of 0, it has no silhouettes.
     """
 
     frames: int
@@ -87,6 +87,10 @@ class PackedWalk:
         except (OSError, ValueError):
             return False
         return xxhash.xxh3_128_hexdigest(pixels, seed=self.height) == self.digest
+
+    def unpack_usual(self) -> Pixels:
+        """Return the frames in the proportions of 64x44, a cut that every copy of a walk has."""
+        return self.unpack(self.height * 44 // 64)
 
     def unpack(self, width: int) -> Pixels:
         """Return a new array `[frames, height, width]`, cut about the centre."""

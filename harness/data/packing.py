@@ -1,9 +1,9 @@
-"""From recordings to packed walks: read, screen, align, hash and compress, over the cores."""
+"""From recordings to packed walks: read, check, align, hash and compress, in parallel."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import xxhash
@@ -23,6 +23,8 @@ PARALLEL_FRAMES = 5000  # Fewer are packed in the time that processes take to st
 
 
 class _Work(Protocol):
+    """A walk to process. Its `length`, in frames, says about how long that takes."""
+
     @property
     def length(self) -> int: ...
 
@@ -33,19 +35,29 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class PackResult:
-    """A packed walk and its measurements."""
+    """One input of one walk as a block, and what was measured while it was packed.
 
-    block: Block
-    blank_frames: int
-    intensity: float
-    frame_hashes: Ints
+    Attributes:
+        block: It has no frames if the walk lacks the input, or if all its frames are blank.
+        blank_frames: How many frames were left out.
+        intensity: The mean of the silhouettes, or of the poses' confidences.
+        frame_hashes: A hash of each frame, for finding duplicate walks.
+        in_colour: Whether the walk's source has colour frames.
+        details: Anything that the modality's `InputWriter` compares between walks.
+    """
+
+    block: Block = field(default_factory=Block)
+    blank_frames: int = 0
+    intensity: float = 0.0
+    frame_hashes: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     in_colour: bool = False
+    details: Any = None
 
 
 def pack_all(
     recordings: Sequence[Recording], height: int, pool: ProcessPool, progress: Progress
 ) -> Iterator[PackResult]:
-    """Yield each recording's packing, in order."""
+    """Yield each recording's packed silhouettes, in order."""
     return map_walks(partial(_pack_one, height=height), recordings, "Packing walks", pool, progress)
 
 
@@ -56,7 +68,7 @@ def map_walks(
     pool: ProcessPool,
     progress: Progress,
 ) -> Iterator[Result]:
-    """Yield what a job makes of each walk, in order. Short walks are sent out in batches."""
+    """Yield a job's result for each walk, in order. Short walks are sent out in batches."""
     parallel = sum(walk.length for walk in walks) > PARALLEL_FRAMES
     done = 0
     progress(label, done, len(walks))
@@ -92,8 +104,7 @@ def _pack_one(recording: Recording, height: int) -> PackResult:
     if not any(frame.any() for frame in kept):
         kept = []  # Some alignments keep blank frames, but a walk of nothing else is empty.
     walk = pack(np.stack(kept) if kept else np.zeros((0, height, height), np.uint8))
-    # Measured on the usual 64x44 cut, so that a copy that comes already cut measures the same.
-    middle = walk.unpack(height * 44 // 64)
+    middle = walk.unpack_usual()
     numbers = recording.numbers() if recording.numbers else None
     numbering = numbered([frame is not None for frame in aligned], numbers).encoded()
     return PackResult(

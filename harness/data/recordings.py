@@ -7,7 +7,6 @@ from typing import Any
 from ..arrays import Pixels
 from ..files.folders import Folder
 from .alignment import Alignment, align_walk
-from .modalities.packed_poses import Poses
 
 LABELS = ("subject", "condition", "run", "view")
 
@@ -15,7 +14,7 @@ Footage = Callable[[], Iterable[tuple[Pixels, Pixels]]]
 
 
 def no_silhouettes() -> Iterable[Pixels]:
-    """The `read` of a walk that has only poses."""
+    """The `read` of a walk that has only other inputs."""
     return ()
 
 
@@ -34,11 +33,11 @@ class Recording:
             by nature, and its unaligned masks are lost.
         footage: For a video, returns each camera frame with the mask that was found in it.
         numbers: Returns the number of each frame, where their files are named with one.
-        colour: Returns each frame that `read` does, after its picture in blue, green and red, or
-            after None if it has no picture.
+        colour: Returns a pair for each frame that `read` does: its picture in blue, green and red
+            (or None), and the frame.
         in_colour: Says whether `colour` has any pictures, where that is not known beforehand.
-        poses: Returns its joints.
-        inputs: For each other input, by name, a function that returns its array `[frames, ...]`.
+        inputs: For each other input, by name, a function that returns what its modality packs.
+            That is usually an array of `[frames, ...]`.
     """
 
     labels: Mapping[str, str]
@@ -52,7 +51,6 @@ class Recording:
     numbers: Callable[[], list[int]] | None = None
     colour: Callable[[], Iterable[tuple[Pixels | None, Pixels]]] | None = None
     in_colour: Callable[[], bool] | None = None
-    poses: Callable[[], Poses] | None = None
     inputs: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
 
     @property

@@ -1,4 +1,4 @@
-"""What a model is given: a walk, and nothing that says whose it is."""
+"""The walks that a model is given."""
 
 import random
 from collections.abc import Iterable, Sequence
@@ -13,20 +13,34 @@ from ..data.packed_walk import PackedInput
 
 
 class Walk:
-    """One person's pass in front of one camera. `len` counts its frames.
+    """One person's pass in front of one camera, which papers call a sequence.
 
-    It has the inputs that the model lists in `inputs`, and they are in step: frame `k` of each
-    shows the same moment. Each is unpacked when it is first read.
+    It has the inputs that the model lists in `inputs`, and no label. Frame `k` of each input shows
+    the same moment, and `len(walk)` is the number of frames. An input that a manifest or a plug-in
+    adds is an attribute too: a model that lists `"depth"` reads `walk.depth`. Each input is
+    unpacked when it is first read.
+
+    Attributes:
+        silhouettes: The aligned silhouettes as float32 `[frames, height, width]`, from 0 to 1.
+        gei: The gait energy image, which is the mean silhouette.
+        rng: A NumPy generator that gives the same numbers each time for this walk.
+
+    Example:
+        ```python
+        class MeanSilhouette(Recognizer):
+            def embed(self, walk):
+                return walk.silhouettes.mean(axis=0).ravel()
+        ```
     """
 
     pixels: Pixels
-    """The silhouettes as uint8 `[frames, height, width]`: a quarter of the bytes to move."""
+    """The silhouettes as uint8 `[frames, height, width]`. They are a quarter of the size."""
     masks: Bools
     """With `"masks"`: the silhouettes before alignment, `[frames, height, width]`."""
     rgb: Pixels
-    """With `"rgb"`: uint8 `[frames, 128, 88, (red, green, blue)]`, framed as silhouettes are."""
+    """With `"rgb"`: uint8 `[frames, 128, 88, (red, green, blue)]`, cropped like silhouettes."""
     boxes: Ints
-    """With either: where the person is in the picture, `[frames, (left, top, right, bottom)]`."""
+    """With `"masks"` or `"rgb"`: the person's box, `[frames, (left, top, right, bottom)]`."""
     pose: NDArray[np.float32]
     """With `"pose"`: `[frames, joints, (x, y, confidence)]`. A joint not found is all 0."""
     joints: tuple[str, ...]
@@ -34,7 +48,7 @@ class Walk:
     joint_layout: str
     """With `"pose"`: what that list is called, such as `"coco-17"`."""
     frame_numbers: Ints
-    """With any of those: each frame's time, from 0. A frame that was left out leaves a gap."""
+    """With any input but silhouettes: each frame's time, from 0. A left-out frame is a gap."""
 
     def __init__(
         self, pixels: Pixels, entropy: int | Sequence[int] = 0, inputs: Iterable[PackedInput] = ()
@@ -45,7 +59,7 @@ class Walk:
         """The frames that will be scored: all, unless the protocol scores some single frames."""
         self._entropy = entropy
         self._packed = {name: packed for packed in inputs for name in packed.gives}
-        self._frames = np.arange(len(pixels))  # its place in what is packed
+        self._frames = np.arange(len(pixels))  # The place of each frame in the packed inputs.
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(self).get("_packed", ()):
@@ -54,16 +68,30 @@ class Walk:
             raise AttributeError(
                 'This walk has no silhouettes. List "silhouettes" in the model\'s `inputs`.'
             )
-        hint = " List what it needs in the model's `inputs`." * (name in Walk.__annotations__)
-        raise AttributeError(f"This walk has no {name}.{hint}")
+        raise AttributeError(
+            f"This walk has no {name}. List what it needs in the model's `inputs`."
+        )
 
     def part(self, frames: slice | Ints | Bools, entropy: int | Sequence[int] = 0) -> "Walk":
-        """Return some of its frames as a walk, with every input in step. Only they are unpacked."""
+        """Return some of its frames as a walk. Only those frames are unpacked.
+
+        Args:
+            frames: A slice, an array of frame indices, or a boolean for each frame.
+            entropy: The seed of the new walk's `rng`.
+
+        Returns:
+            A walk with all the same inputs, still in step.
+
+        Example:
+            ```python
+            crops = walk.part(slice(0, 30)).rgb
+            ```
+        """
         part = Walk(np.zeros((0, 0, 0), np.uint8), entropy)
         part._packed = self._packed
-        for name in ("_frames", "wanted", *Walk.__annotations__):
-            if isinstance(held := vars(self).get(name), np.ndarray):
-                setattr(part, name, held[frames].copy())
+        for name in ("_frames", "wanted", "pixels", *self._packed):
+            if isinstance(unpacked := vars(self).get(name), np.ndarray):
+                setattr(part, name, unpacked[frames].copy())
         return part
 
     def __len__(self) -> int:
@@ -71,7 +99,7 @@ class Walk:
 
     @cached_property
     def silhouettes(self) -> NDArray[np.float32]:
-        """float32 `[frames, height, width]`, in 0..1."""
+        """The aligned silhouettes as float32 `[frames, height, width]`, from 0 to 1."""
         return np.divide(self.pixels, 255, dtype=np.float32)
 
     @cached_property
@@ -81,12 +109,26 @@ class Walk:
 
     @cached_property
     def rng(self) -> np.random.Generator:
-        """Seeded from the walk's content, so that sampling frames gives the same result twice."""
+        """A generator that is seeded from the walk's content, so that sampling is repeatable."""
         return np.random.default_rng(self._entropy)
 
 
 class TrainingWalk(Walk):
-    """A walk with its class. Its `rng` differs each time, so each epoch samples other frames."""
+    """A walk with its class, as `fit` gets it from the training set.
+
+    Its `rng` differs each time that it is taken from the set, so each epoch samples other frames.
+
+    Attributes:
+        target: The index of its class in `train.classes`.
+        train_frames: For each frame, whether the protocol allows training on it.
+
+    Example:
+        ```python
+        def fit(self, train):
+            images = np.stack([walk.gei.ravel() for walk in train])
+            self.lda.fit(images, [walk.target for walk in train])
+        ```
+    """
 
     def __init__(
         self, pixels: Pixels, target: int, train_frames: Bools, inputs: Iterable[PackedInput] = ()

@@ -41,7 +41,8 @@ class BoardIdentity(BaseModel):
 
     def board_id(self, form: Sequence[str]) -> str:
         """Return an id for a new board. Equal data gives the same one in every home."""
-        main = {name: held.hex() for name, held in self.inputs.items() if name in _MAIN_INPUTS}
+        names = {*_MAIN_INPUTS, *form}  # A plug-in's input has the name of its form.
+        main = {name: held.hex() for name, held in self.inputs.items() if name in names}
         return fingerprint(self.labels, form, main)[:12]
 
     def differing(self, other: "BoardIdentity") -> dict[str, int]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...harness.errors import GaitbenchError
 from ..dataset_view import DatasetView
-from ..inputs.dataset_inputs import KINDS
+from ..inputs.dataset_inputs import known_inputs
 from ..kinds.walks.identification import MAX_RANK, Identification
 from ..protocol import AppliedProtocol
 from ..split import InapplicableError, Split
@@ -66,6 +66,7 @@ def create_key(
 
 
 def _check_rules(rules: Rules) -> None:
+    known = known_inputs()
     faults = {
         f"--public is {rules.public:g}. Give a share of the subjects, such as 0.3.": (
             not 0 < rules.public < 1
@@ -74,7 +75,7 @@ def _check_rules(rules: Rules) -> None:
         f"--entries is {rules.entries}. Give 1 or more.": (
             rules.entries is not None and rules.entries < 1
         ),
-        f"Give --input among: {', '.join(KINDS)}.": not set(rules.inputs) <= set(KINDS),
+        f"Give --input among: {', '.join(known)}.": not set(rules.inputs) <= set(known),
     }
     if any(faults.values()):
         raise GaitbenchError("\n".join(text for text, holds in faults.items() if holds))

@@ -1,12 +1,14 @@
 """The format of an export: a zip file of NumPy arrays, which `competition.json` lists."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import xxhash
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ...harness.data.modalities.registry import NAME_PATTERN, get_modality, modalities
+from ...harness.data.store.info import SILHOUETTES
 from ...harness.files import limits
 
 FORMAT = 1
@@ -14,9 +16,7 @@ FORMAT = 1
 LISTING = "competition.json"
 NAME = r"[a-z0-9](?:[a-z0-9._-]{0,46}[a-z0-9])?"
 ID_LENGTH = 12
-
-ARRAYS = {"masks": ("masks", "boxes"), "rgb": ("rgb", "boxes"), "pose": ("pose",)}
-"""The arrays of each input other than silhouettes. Any of them brings `frame_numbers` too."""
+_JOINTS = ("joint_layout", "joints")
 
 Id = Annotated[str, Field(pattern=rf"^[a-z][a-z2-7]{{{ID_LENGTH - 1}}}$")]
 Ids = Annotated[list[Id], Field(min_length=1)]
@@ -42,9 +42,11 @@ class Contents(BaseModel):
     name: str = Field(pattern=f"^{NAME}$")
     depth: int = Field(ge=1)
     heights: list[Annotated[int, Field(ge=limits.HEIGHTS[0], le=limits.HEIGHTS[-1])]]
-    inputs: list[Literal["masks", "rgb", "pose"]]
+    inputs: list[Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]]
     joints: tuple[str, tuple[str, ...]] | None = None
-    """The name of the poses' layout, and of each joint."""
+    """The two constants in `_JOINTS`, which had a field before there could be others."""
+    constants: dict[str, Any] | None = None
+    """Any other constants of the inputs, by their names on a `Walk`."""
     probes: Ids
     galleries: dict[Id, Ids] = Field(min_length=1)
     walks: dict[Id, WalkListing]
@@ -55,9 +57,25 @@ class Contents(BaseModel):
         arrays = {*map(silhouettes, self.heights), *other_arrays(self.inputs)}
         if used - self.walks.keys() or any(w.arrays.keys() != arrays for w in self.walks.values()):
             raise ValueError("it doesn't list every walk's arrays")
-        if not arrays or ("pose" in self.inputs) != bool(self.joints):
+        described = self.all_constants().keys() == set(constant_names(self.inputs))
+        if not (arrays and described) or SILHOUETTES in self.inputs:
             raise ValueError("it doesn't describe its inputs")
         return self
+
+    def all_constants(self) -> dict[str, Any]:
+        """Return the attributes that are the same for every walk, by name."""
+        return dict(zip(_JOINTS, self.joints or (), strict=False)) | (self.constants or {})
+
+
+def constant_fields(constants: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of `Contents` from which `all_constants` gives these back."""
+    others = dict(constants)
+    joints = [others.pop(name) for name in _JOINTS] if others.keys() >= set(_JOINTS) else None
+    return {"joints": joints, "constants": others or None}
+
+
+def constant_names(inputs: Iterable[str]) -> list[str]:
+    return [name for modality in modalities(inputs) for name in modality.constants]
 
 
 def silhouettes(height: int) -> str:
@@ -67,7 +85,8 @@ def silhouettes(height: int) -> str:
 
 def other_arrays(inputs: Iterable[str]) -> list[str]:
     """Return the names of the arrays that hold these inputs, other than silhouettes."""
-    names = [name for kind in inputs for name in ARRAYS.get(kind, ())]
+    others = (get_modality(name) for name in inputs if name != SILHOUETTES)
+    names = [name for modality in others for name in modality.attributes]
     return [*dict.fromkeys(names), "frame_numbers"] if names else []
 
 

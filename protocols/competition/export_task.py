@@ -8,11 +8,11 @@ from typing import NoReturn
 import numpy as np
 import pandas as pd
 
+from ...harness.data.modalities.registry import sent_inputs
 from ...harness.data.store.dataset import BASE_HEIGHT
 from ...harness.execution.messages import Walks
 from ...harness.progress import Progress
 from ..dataset_view import DatasetView, Unit
-from ..inputs.dataset_inputs import declared
 from ..leaks.populations import hash_frames
 from ..protocol import Protocol
 from ..protocol_file import ProtocolFile
@@ -32,9 +32,7 @@ class ExportTask(PredictionTask):
         self.material = _ExportView(self._export, progress)
         height = min(contents.heights, key=lambda one: abs(one - BASE_HEIGHT), default=BASE_HEIGHT)
         self.frame_hashes = cache(
-            partial(
-                hash_frames, self.material, progress, height=height, poses=bool(contents.joints)
-            )
+            partial(hash_frames, self.material, progress, height=height, inputs=contents.inputs)
         )
         kind = Unlabelled(
             origin="published",
@@ -95,14 +93,14 @@ class _ExportView(DatasetView):
     ) -> None:
         contents = self._export.contents
         held = ["silhouettes", *contents.inputs] if contents.heights else list(contents.inputs)
-        if lacking := [kind for kind in declared(inputs) if kind not in held]:
+        if lacking := [kind for kind in sent_inputs(inputs) if kind not in held]:
             raise InapplicableError(
                 f"the model reads {lacking[0]}, and the export has only {' and '.join(held)}"
             )
 
     def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
         self.check_inputs(inputs)
-        kinds = declared(inputs)
+        kinds = sent_inputs(inputs)
         return self._opened(height if "silhouettes" in kinds else None, kinds)
 
     def _open(self, height: int | None, kinds: tuple[str, ...]) -> Walks:

@@ -10,10 +10,10 @@ from typing import SupportsIndex
 
 import pandas as pd
 
-from ...harness.data.modalities.joints import Joints
 from ...harness.data.modalities.packed_arrays import pack_array
-from ...harness.data.modalities.packed_poses import PackedPose
+from ...harness.data.modalities.registry import modalities
 from ...harness.data.packed_walk import PackedInput, PackedWalk, pack
+from ...harness.data.store.info import SILHOUETTES
 from ...harness.errors import GaitbenchError
 from ...harness.files import limits, safe_zip
 from ...harness.hashing import fingerprint
@@ -22,6 +22,7 @@ from .export_format import (
     LISTING,
     Contents,
     array_digest,
+    constant_names,
     member,
     other_arrays,
     silhouettes,
@@ -59,8 +60,8 @@ class Export:
         listed = self.contents.walks[walk].arrays
         own = listed[silhouettes(height)] if height else ""
         others = {name: listed[name] for name in other_arrays(kinds)}
-        joints = self.contents.joints if "pose" in kinds else None
-        return fingerprint(own, others, joints) if others else own
+        constants = [self.contents.all_constants()[name] for name in constant_names(kinds)]
+        return fingerprint(own, others, constants or None) if others else own
 
     def packed(self, walk: str, height: int | None, kinds: tuple[str, ...]) -> PackedWalk:
         """Return a walk with its silhouettes at a height, if any, and some other inputs."""
@@ -77,10 +78,12 @@ class Export:
                 raise ValueError("Its arrays are not those listed.")
             if any(len(array) != packed.frames for array in arrays.values()):
                 raise ValueError("Its arrays have different numbers of frames.")
-            inputs: dict[str, PackedInput] = {n: pack_array(n, a) for n, a in arrays.items()}
-            if "pose" in arrays and (joints := self.contents.joints):
-                values = arrays["pose"].reshape(packed.frames, len(joints[1]), 3)
-                inputs["pose"] = PackedPose(Joints(*joints), values.astype("<f4").tobytes())
+            inputs: dict[str, PackedInput] = {
+                modality.name: modality.from_export(arrays, self.contents.all_constants())
+                for modality in modalities(set(kinds) - {SILHOUETTES})
+            }
+            if arrays:
+                inputs["frame_numbers"] = pack_array("frame_numbers", arrays["frame_numbers"])
         return replace(packed, digest=self.digest(walk, height, kinds), inputs=inputs)
 
     @contextmanager

@@ -20,6 +20,8 @@ from .export_format import (
     Contents,
     WalkListing,
     array_digest,
+    constant_fields,
+    constant_names,
     member,
     other_arrays,
     silhouettes,
@@ -37,7 +39,7 @@ def write_export(
     rules, subjects, train = key.rules, key.walks["subject"], set(key.train)
     inputs = (*rules.inputs, "silhouettes") if rules.heights else tuple(rules.inputs)
     sources = [data.walks_with(height, inputs) for height in rules.heights or [BASE_HEIGHT]]
-    listed, joints = {}, None
+    listed, constants = {}, {}
     with zipfile.ZipFile(file, "w") as archive:
         for done, place in enumerate(np.argsort(key.ids).tolist()):
             progress("Exporting walks", done, len(key.ids))
@@ -51,8 +53,9 @@ def write_export(
                 digests[kind] = digest
             subject = key.opaque("s", subjects[place]) if place in train else None
             listed[name] = WalkListing(frames=len(walk), arrays=digests, subject=subject)
-            joints = (walk.joint_layout, walk.joints) if "pose" in inputs else None
-        fields = {"name": key.name, "depth": key.depth, "heights": rules.heights, "joints": joints}
+            constants = {each: getattr(walk, each) for each in constant_names(inputs)}
+        fields = {"name": key.name, "depth": key.depth, "heights": rules.heights}
+        fields |= constant_fields(constants)
         fields |= {"inputs": rules.inputs, "probes": list(key.sides.probes), "walks": listed}
         fields["galleries"] = {name: list(walks) for name, walks in key.sides.galleries.items()}
         listing = Contents.model_validate(fields).model_dump_json(exclude_none=True)

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, TypeVar
 import pandas as pd
 
 from ...harness.data.modalities.joints import Joints, parse_joints
-from ...harness.data.modalities.poses import PosePacker
 from ...harness.data.readers.manifest import default_name, manifest_at, read_manifest
 from ...harness.data.recordings import Recording
 from ...harness.data.store import store_folder
 from ...harness.data.store.dataset import Dataset, open_dataset
 from ...harness.data.store.info import Origin
 from ...harness.data.store.ingest import check_name_is_free, write_dataset
-from ...harness.data.store.joining import join_poses
+from ...harness.data.store.joining import join_input
 from ...harness.errors import GaitbenchError
 from ...harness.files.tree import Tree, locate
 from ...harness.progress import Progress, silent
@@ -84,8 +83,8 @@ def add_poses(
         else:
             layouts = _pose_layouts(layout)
             _, recordings = find_walks(download.tree, layouts)
-        packer = PosePacker(str(manifest or root), named_joints, download.pool, progress)
-        join_poses(open_dataset(name), recordings, packer)
+        source, options = str(manifest or root), {"joints": named_joints}
+        join_input(open_dataset(name), "pose", recordings, source, download.pool, progress, options)
     return open_dataset(name)
 
 
@@ -122,13 +121,13 @@ def _add_walks(
     _check_name(name, manifest or download.root)
     tree = Tree(manifest or download.root) if layout_name == MANIFEST else download.tree
     layout, recordings = find_walks(tree, _candidates(WalkLayout, layout_name))
-    if joints and not any(recording.poses for recording in recordings):
+    if joints and not any("pose" in recording.inputs for recording in recordings):
         raise GaitbenchError(f"{tree.root} is added with no poses, so leave out --joints.")
     spec = datasets_by_layout()[layout.name]
     if spec.split or split is not None:
         recordings = _split_table(spec.name).label_recordings(recordings, tree, split)
     name, origin = name or layout.name, _origin(layout, tree, recordings)
-    write_dataset(name, origin, recordings, download.pool, download.progress, joints)
+    write_dataset(name, origin, recordings, download.pool, download.progress, {"joints": joints})
     return open_dataset(name)
 
 

@@ -12,7 +12,7 @@ from ...harness.data.store.dataset import (
     Dataset,
     dataset_info,
     height_folder,
-    only_poses,
+    no_silhouettes_error,
     open_dataset,
 )
 from ...harness.data.store.ingest import (
@@ -88,6 +88,6 @@ def _lacks(name: str, height: int) -> bool:
 
 def _pack_height(name: str, height: int, progress: Progress) -> None:
     if not dataset_info(name).silhouettes:
-        raise only_poses(name)
+        raise no_silhouettes_error(name, dataset_info(name))
     with recordings_of(name, progress) as recordings, ProcessPool() as pool:
         write_height(name, dataset_info(name), height, recordings, pool, progress)

@@ -1,79 +1,130 @@
-"""The inputs that a model may read, and which of them a data set has."""
+"""Which inputs a data set has, and opening them: stored, generated or derived from others."""
 
-from functools import partial
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+from functools import cache
 
-from ...harness.data.modalities import colour as colour_store
-from ...harness.data.packed_walk import PackedInput
-from ...harness.data.preview.input_sheet import Shown
-from ...harness.data.store.dataset import Dataset
-from ...harness.data.store.info import Info
+from ...harness.arrays import Pixels
+from ...harness.data.modalities.masks import MaskStore
+from ...harness.data.modalities.modality import InputStore
+from ...harness.data.modalities.registry import get_modality, installed_modalities, sent_inputs
+from ...harness.data.recordings import Recording
+from ...harness.data.store.dataset import BASE_HEIGHT, Dataset, dataset_info, dataset_names
+from ...harness.data.store.info import SILHOUETTES, Info
 from ...harness.errors import GaitbenchError
-from ...harness.progress import Progress
+from ...harness.progress import Progress, silent
+from .. import datasets
 from ..datasets import generated
-from .synchronise import Input
+from ..split import InapplicableError
+from .derived import DerivedStore
+from .synchronise import SynchronisedWalks
 
-KINDS = ("silhouettes", "masks", "rgb", "pose")
 
+class DatasetInputs:
+    """The inputs of one stored data set. Each is opened once. It is a modality's `DataSource`."""
 
-def declared(inputs: tuple[str, ...]) -> tuple[str, ...]:
-    """Return the kinds that a model is sent. Masks and colour come with their silhouettes."""
-    if unknown := sorted(set(inputs) - set(KINDS)):
-        raise GaitbenchError(
-            f"The model lists {unknown[0]!r} in its `inputs`. Pick among: {', '.join(KINDS)}."
+    def __init__(self, name: str, progress: Progress = silent) -> None:
+        self.dataset, self.progress = datasets.load(name, progress=progress), progress
+        self._heights = {BASE_HEIGHT: self.dataset}
+        self.open = cache(self._open)
+        self.synchronised = cache(self._synchronised)
+
+    def at_height(self, height: int) -> Dataset:
+        if height not in self._heights:
+            name = self.dataset.name
+            self._heights[height] = datasets.load(name, height=height, progress=self.progress)
+        return self._heights[height]
+
+    def recordings(self) -> AbstractContextManager[list[Recording]]:
+        return datasets.recordings_of(self.dataset.name, self.progress)
+
+    def require(self, names: tuple[str, ...]) -> None:
+        """Raise InapplicableError, with the reason, if no walk has one of these inputs."""
+        info = self.dataset.info
+        missing = [name for name in names if not count_walks(name, info)]
+        if not missing:
+            return
+        check_known(missing)
+        modality = get_modality(missing[-1])
+        if modality.derived_from:
+            reason = f": it is derived from {' and '.join(modality.derived_from)}"
+        elif not info.silhouettes:
+            reason = f": it has only {' and '.join(get_modality(n).plural for n in info.inputs)}"
+        else:
+            reason = modality.advice(self.dataset)
+        raise InapplicableError(
+            f"the model reads {modality.name}, which {self.dataset.name} doesn't have{reason}"
         )
-    alone = set(inputs) == {"pose"}
-    return tuple(k for k in KINDS if k in inputs or (k == "silhouettes" and not alone))
+
+    def contact_sheet(self) -> Pixels:
+        """Return a picture of some walks, with each input that can be drawn quickly."""
+        from ...harness.data.preview.input_sheet import sheet_with_inputs
+
+        held = map(get_modality, held_inputs(self.dataset.info))
+        shown = [(each, self.open(each.name)) for each in held if each.can_preview(self.dataset)]
+        return sheet_with_inputs(self.dataset, shown)
+
+    def _open(self, name: str) -> InputStore:
+        """Open an input. One that is not stored yet may be packed now."""
+        modality, info = get_modality(name), self.dataset.info
+        if not modality.derived_from or modality.count_walks(info):
+            if info.layout == generated.NAME and name not in info.inputs:
+                from ..datasets.generated_inputs import open_generated
+
+                return open_generated(modality, self)
+            return modality.open(self)
+        sources = self.synchronised(BASE_HEIGHT, sent_inputs(modality.derived_from))
+        return DerivedStore(modality, sources, self.progress)
+
+    def _synchronised(self, height: int, names: tuple[str, ...]) -> SynchronisedWalks:
+        """Return the walks with these inputs, and any silhouettes at a height."""
+        silhouettes = self.at_height(height) if SILHOUETTES in names else None
+        stores = {name: self.open(name) for name in names if name != SILHOUETTES}
+        return SynchronisedWalks(self.dataset, silhouettes, stores)
 
 
 def held_inputs(info: Info) -> dict[str, int]:
-    """Return how many of a data set's walks have each input that any has."""
-    made = info.walks * (info.layout == generated.NAME)
-    moving = info.silhouettes and info.frames > info.walks
-    counts = {
-        "silhouettes": info.walks * info.silhouettes,
-        # They are packed for all walks at once.
-        "masks": info.walks * (moving and not info.aligned_walks),
-        "rgb": made * moving or info.colour_walks,
-        "pose": info.poses.walks if info.poses else made,
-    }
-    return {kind: count for kind, count in counts.items() if count}
+    """Return how many of a data set's walks have each input that any of them has."""
+    names = [modality.name for modality in installed_modalities(*info.inputs)]
+    return {name: count for name in names if (count := count_walks(name, info))}
 
 
-def absence(kind: str, dataset: Dataset) -> str | None:
-    """Say why a data set has no such input, if it has none."""
-    if kind in held_inputs(dataset.info):
-        return None
-    lacks = f"the model reads {kind}, which {dataset.name} doesn't have"
-    if not dataset.info.silhouettes:
-        return f"{lacks}: it has only poses"
-    if kind == "pose":
-        return f"{lacks}. Add them with `gaitbench data add POSES --to {dataset.name}`"
-    return f"{lacks}: its walks came aligned" if dataset.info.aligned_walks else lacks
+def count_walks(name: str, info: Info, needed_by: tuple[str, ...] = ()) -> int:
+    """Return how many walks have an input. For a derived one, it is the most that can."""
+    if name in needed_by:
+        raise GaitbenchError(f"The modality {name} is derived from itself. Fix its `derived_from`.")
+    modality = get_modality(name)
+    count = modality.count_walks(info)
+    if not count and info.layout == generated.NAME:
+        from ..datasets.generated_inputs import count_generated
+
+        count = count_generated(name, info)
+    sources = (count_walks(source, info, (*needed_by, name)) for source in modality.derived_from)
+    return count or min(sources, default=0)
 
 
-def open_input(kind: str, dataset: Dataset, progress: Progress) -> Input:
-    """Open an input that a data set has, other than silhouettes. It is packed on first use."""
-    from ..datasets import colour, generated_inputs, unaligned
-
-    if kind == "pose":
-        poses = dataset.poses or generated_inputs.load_poses(dataset, progress)
-        return Input(poses, poses.numbering)
-    if kind == "rgb" and dataset.info.layout != generated.NAME:
-        crops = colour.load_colour(dataset, progress)
-        return Input(crops, crops.numbering)
-    masks = unaligned.load_masks(dataset.name, progress)
-    painted = kind == "rgb"
-    store = generated_inputs.PaintedWalkers(dataset, masks) if painted else masks
-    return Input(store, dataset.numbering)
+def known_inputs() -> list[str]:
+    """Return the names of the installed modalities, and of all the stored data sets' inputs."""
+    names = [modality.name for modality in installed_modalities()]
+    for dataset_name in dataset_names():
+        with suppress(GaitbenchError):  # A damaged data set is reported when it is used.
+            names += dataset_info(dataset_name).inputs
+    return list(dict.fromkeys(names))
 
 
-def shown_inputs(dataset: Dataset, progress: Progress) -> dict[str, Shown]:
-    """Return the inputs for a contact sheet: those that need no pass over all the videos."""
-    uncut = dataset.info.colour_walks and not (dataset.folder / colour_store.FOLDER).exists()
-    kinds = held_inputs(dataset.info).keys() & ({"pose"} if uncut else {"rgb", "pose"})
+def check_known(names: Iterable[str]) -> None:
+    """Raise for an input that no modality and no stored data set has, such as a misspelt one."""
+    known = known_inputs()
+    if unknown := [name for name in names if name not in known]:
+        raise GaitbenchError(
+            f"The model lists {unknown[0]!r} in its `inputs`. Pick among: {', '.join(known)}. "
+            f"To add that input, list its arrays in a manifest's `input.{unknown[0]}` column, "
+            "or install its plug-in."
+        )
 
-    def shown(source: Input, row: int) -> tuple[PackedInput, int] | None:
-        numbering = source.numbering(row)
-        return (source.store.packed([row])[0], int(numbering.kept.sum())) if numbering else None
 
-    return {k: partial(shown, open_input(k, dataset, progress)) for k in KINDS if k in kinds}
+def load_masks(name: str, progress: Progress = silent) -> MaskStore:
+    """Open a data set's unaligned masks, which scenes are composed from."""
+    store = DatasetInputs(name, progress).open("masks")
+    assert isinstance(store, MaskStore)
+    return store

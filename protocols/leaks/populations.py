@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +17,13 @@ import pandas as pd
 
 from ...harness.data import frame_hashes
 from ...harness.data.frame_hashes import FrameHashes, Hashes, exact_hashes, silhouette_hashes
+from ...harness.data.modalities.modality import Modality
+from ...harness.data.modalities.registry import modalities
 from ...harness.data.store import store_folder
 from ...harness.data.store.dataset import BASE_HEIGHT, dataset_info, dataset_names, edition_folder
 from ...harness.errors import GaitbenchError
 from ...harness.files.ownership import OwnedFolder
+from ...harness.hashing import fingerprint
 from ...harness.home import home
 from ...harness.progress import Progress
 from ..dataset_protocols import catalog, entry_for
@@ -78,14 +81,15 @@ class StoredData(KnownData):
     @cached_property
     def hashes(self) -> FrameHashes:
         data, info = self._open_data(self.name), dataset_info(self.name)
-        # Poses can be joined to a data set later, and then it has more to hash.
-        poses = f"-{info.poses.folder}" if info.poses else ""
-        folder = edition_folder(self.name, info) / f"hashes-{frame_hashes.VERSION}{poses}"
+        # An input can be joined to a data set later, and then there is more to hash.
+        inputs = fingerprint(sorted(stored.folder for stored in info.inputs.values()))
+        folder = edition_folder(self.name, info) / f"hashes-{frame_hashes.VERSION}-{inputs}"
         if not folder.exists():
             with store_folder.write_lock(self.name, self._progress), store_folder.draft() as draft:
                 if not folder.exists():  # Another process may have made it meanwhile.
                     (draft / "hashes").mkdir()
-                    hash_frames(data, self._progress, poses=bool(poses)).save(draft / "hashes")
+                    hashes = hash_frames(data, self._progress, inputs=info.inputs)
+                    hashes.save(draft / "hashes")
                     store_folder.install(self.name, draft / "hashes", folder)
         return _load(folder, "Delete it, and it will be made again.")
 
@@ -207,9 +211,9 @@ def remember(name: str, progress: Progress) -> Path | None:
 
 
 def hash_frames(
-    data: DatasetView, progress: Progress, *, height: int = BASE_HEIGHT, poses: bool = False
+    data: DatasetView, progress: Progress, *, height: int = BASE_HEIGHT, inputs: Iterable[str] = ()
 ) -> FrameHashes:
-    """Hash a data set's scenes, its silhouettes at a height, and with `poses`, those too."""
+    """Hash a data set's scenes, its silhouettes at a height, and any other `inputs`."""
     label = f"Hashing the frames of {data.name}"
 
     def each(table: pd.DataFrame, hashes: Callable[[int], Hashes]) -> Iterator[tuple[str, Hashes]]:
@@ -227,19 +231,19 @@ def hash_frames(
         with suppress(InapplicableError):  # It has no silhouettes.
             walks = data.walks_with(height, ("silhouettes",))
             yield from each(walks.walks, lambda row: silhouette_hashes(walks.packed([row])[0]))
-        if poses:
-            yield from each(data.table("walk"), lambda row: _pose_hashes(data, row))
+        for modality in modalities(inputs):
+            if not modality.needs_silhouettes:  # Otherwise their hashes stand for it.
+                yield from each(data.table("walk"), partial(_input_hashes, data, modality))
 
     return FrameHashes.collect(everything())
 
 
-def _pose_hashes(data: DatasetView, row: int) -> Hashes:
+def _input_hashes(data: DatasetView, modality: Modality, row: int) -> Hashes:
     try:
-        (walk,) = data.walks_with(BASE_HEIGHT, ("pose",)).packed([row])
-    except InapplicableError:  # This walk has none.
+        (walk,) = data.walks_with(BASE_HEIGHT, (modality.name,)).packed([row])
+    except InapplicableError:  # This walk lacks the input.
         return exact_hashes([])
-    poses = walk.inputs["pose"].unpack("pose", np.arange(walk.frames))
-    return exact_hashes(np.ascontiguousarray(poses[..., :2]))
+    return modality.frame_hashes(walk.inputs[modality.name], walk.frames)
 
 
 def _load(folder: Path, advice: str) -> FrameHashes:

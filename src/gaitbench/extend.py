@@ -8,6 +8,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .harness.data.modalities.array import ArrayModality as ArrayModality
+    from .harness.data.modalities.array import NumberedArray as NumberedArray
+    from .harness.data.modalities.modality import Modality as Modality
     from .harness.data.readers.frame_folders import frame_folders as frame_folders
     from .harness.data.readers.path_labels import PathPattern as PathPattern
     from .harness.data.recordings import Recording as Recording
@@ -45,6 +48,9 @@ _MODULE_OF = {
     "PathPattern": ".harness.data.readers.path_labels",
     "frame_folders": ".harness.data.readers.frame_folders",
     # Modalities
+    "ArrayModality": ".harness.data.modalities.array",
+    "Modality": ".harness.data.modalities.modality",
+    "NumberedArray": ".harness.data.modalities.array",
     # Metrics
     "Metric": ".harness.metrics.plugins.metric",
     "Trials": ".harness.metrics.plugins.trials",

@@ -1,47 +1,94 @@
-"""A data set's colour crops on disk: cut from its footage, and read by row of its walk table."""
+"""The modality of colour crops, which are cut from camera frames around each mask."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import SupportsIndex
 
 import numpy as np
 import xxhash
 
+from ...arrays import Ints, Pixels
 from ...errors import GaitbenchError
 from ...process_pool import ProcessPool
 from ...progress import Progress
+from .. import forms
+from ..fingerprints import colour_fingerprint
 from ..frame_numbers import Numbering
+from ..packed_walk import PackedInput
 from ..packing import map_walks
 from ..recordings import Recording
 from ..store.block import Block
-from ..store.blocks import BLOCKS, Blocks, block_writer, source_hashes
+from ..store.blocks import BLOCKS, FRAMES, Blocks, block_writer, derived_blocks, source_hashes
+from ..store.dataset import BASE_HEIGHT, Dataset
+from ..store.info import Info
+from ..store.ingest import source_changed
+from .modality import BlockStore, DataSource, Modality
 from .packed_colour import PackedColour, as_jpeg, crop, pack_colour
 from .packed_masks import patch_of
 
-FOLDER = "rgb-1"  # Raise the number with any change to the crops.
-
-_SHAPE_SLACK = 0.02  # Scaling a picture rounds its sides.
-
-
-class ColourStore:
-    def __init__(self, blocks: Blocks) -> None:
-        self.blocks, self.numbering = blocks, blocks.numbering
-
-    def digests(self, rows: Iterable[SupportsIndex]) -> list[str]:
-        return [self.blocks.digests[row] for row in rows]
-
-    def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedColour]:
-        blocks = self.blocks
-        return [PackedColour(blocks.frames[r], blocks.digests[r], blocks.data(r)) for r in rows]
+_FOLDER = "rgb-1"  # Raise the number with any change to the crops.
+_SHAPE_TOLERANCE = 0.02  # Scaling a picture rounds its sides.
 
 
-class OtherFramesError(GaitbenchError):
+class Colour(Modality):
+    """A colour crop for each silhouette, with the person's box in the camera's frame."""
+
+    position, needs_silhouettes = 2, True
+    attributes, fingerprint_key = ("rgb", "boxes"), "colours"
+    plural = title = "colour crops"
+
+    def form(self, info: Info, edition: Path) -> str:
+        return forms.COLOUR
+
+    def on_add(
+        self, edition: Path, recordings: Sequence[Recording], pool: ProcessPool, progress: Progress
+    ) -> None:
+        # Colour frames that were given apart from their masks may not fit them, which is best
+        # learnt now. A video's own colour can wait until a model asks for it.
+        if any(recording.colour and not recording.in_colour for recording in recordings):
+            _write(edition / _FOLDER, edition, recordings, pool, progress)
+
+    def count_walks(self, info: Info) -> int:
+        return info.colour_walks
+
+    def advice(self, dataset: Dataset) -> str:
+        return ": its walks came aligned" if dataset.info.aligned_walks else ""
+
+    def open(self, source: DataSource) -> BlockStore:
+        dataset, progress = source.dataset, source.progress
+
+        def write(folder: Path) -> None:
+            with source.recordings() as recordings, ProcessPool() as pool:
+                try:
+                    _write(folder, dataset.folder, recordings, pool, progress)
+                except _OtherFramesError as error:
+                    raise source_changed(dataset.name, dataset.info, str(error)) from None
+
+        blocks = derived_blocks(dataset.name, dataset.folder / _FOLDER, write, progress)
+        return BlockStore(self, dataset.name, blocks)
+
+    def load(self, store: BlockStore, row: int) -> PackedColour:
+        blocks = store.blocks
+        return PackedColour(blocks.frames[row], blocks.digests[row], blocks.data(row))
+
+    def fingerprint(self, packed: PackedColour, frames: int) -> bytes:
+        return colour_fingerprint(packed.jpegs())
+
+    def can_preview(self, dataset: Dataset) -> bool:
+        return not dataset.info.colour_walks or (dataset.folder / _FOLDER).exists()
+
+    def preview(self, packed: PackedInput, frames: Ints) -> Iterable[Pixels]:
+        return packed.unpack(self.name, frames)
+
+
+class _OtherFramesError(GaitbenchError):
     """A walk's masks are not those that its silhouettes were made from."""
 
 
 @dataclass(frozen=True)
 class _Task:
+    """A walk to crop, with what the store knows of its silhouettes."""
+
     recording: Recording
     numbering: Numbering | None
     source_hash: str
@@ -51,15 +98,16 @@ class _Task:
         return 10 * self.recording.length  # A photograph takes longer to decode than a mask.
 
 
-def write_colour(
+def _write(
     folder: Path,
+    edition: Path,
     recordings: Sequence[Recording],
-    silhouettes: Path,
     pool: ProcessPool,
     progress: Progress,
 ) -> None:
-    """Write into a new folder a crop for each frame in a file of silhouettes."""
-    blocks, hashes = Blocks(silhouettes), source_hashes(silhouettes.parent)
+    """Write into a new folder a crop for each silhouette in an edition."""
+    silhouettes = edition / str(BASE_HEIGHT)
+    blocks, hashes = Blocks(silhouettes / FRAMES), source_hashes(silhouettes)
     tasks = [_Task(each, blocks.numbering(row), hashes[row]) for row, each in enumerate(recordings)]
     with block_writer(folder / BLOCKS) as add:
         for block in map_walks(_pack_one, tasks, "Packing colour crops", pool, progress):
@@ -77,7 +125,7 @@ def _pack_one(task: _Task) -> Block:
         if picture is None or place not in kept:
             continue
         scale = len(picture) / len(mask)
-        if abs(picture.shape[1] / mask.shape[1] / scale - 1) > _SHAPE_SLACK:
+        if abs(picture.shape[1] / mask.shape[1] / scale - 1) > _SHAPE_TOLERANCE:
             raise GaitbenchError(
                 f"A mask of {recording.source} is {mask.shape[1]} x {len(mask)} pixels, and its "
                 f"colour frame {picture.shape[1]} x {len(picture)}. Give masks that show all of "
@@ -87,7 +135,7 @@ def _pack_one(task: _Task) -> Block:
         jpegs.append(as_jpeg(crop(picture, person, scale)))
         boxes.append((person.x, person.y, person.right, person.bottom))
     if jpegs and (masks.hexdigest() != task.source_hash or len(jpegs) != len(kept)):
-        raise OtherFramesError(f"{recording.source} has other frames")
+        raise _OtherFramesError(f"{recording.source} has other frames")
     if not jpegs:
         return Block()
     colour = pack_colour(jpegs, boxes)

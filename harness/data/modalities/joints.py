@@ -1,15 +1,17 @@
 """The lists of joints that pose estimators give, by name."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import GaitbenchError
 
 
 def _sided(*parts: str) -> list[str]:
+    """Return the left and then the right of each part."""
     return [f"{side}_{part}" for part in parts for side in ("left", "right")]
 
 
 def _limbs(*parts: str) -> list[str]:
+    """Return all the parts on the right, and then all on the left."""
     return [f"{side}_{part}" for side in ("right", "left") for part in parts]
 
 
@@ -41,8 +43,14 @@ _ADVICE = f"Give --joints one of {', '.join(LAYOUTS)}, or each joint's name, wit
 
 
 class Joints(NamedTuple):
+    """The names of a pose's joints, in order, and the name of that layout."""
+
     layout: str
     names: tuple[str, ...]
+
+    def constants(self) -> dict[str, Any]:
+        """Return both by the names that they have on a `Walk`."""
+        return {"joint_layout": self.layout, "joints": self.names}
 
 
 def parse_joints(text: str) -> Joints:

@@ -1,5 +1,7 @@
-"""An input of a walk that came as plain arrays, such as from a competition's export."""
+"""An input that is one array for each walk, as it is stored and sent to workers."""
 
+import json
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,18 +21,52 @@ class PackedArray:
     gives: tuple[str]
     dtype: str
     shape: tuple[int, ...]
-    size: int
     data: bytes = field(repr=False)
+
+    @classmethod
+    def from_block(cls, name: str, block: bytes) -> "PackedArray":
+        header, _, data = block.partition(b"\n")
+        dtype, shape = json.loads(header)
+        return cls((name,), dtype, tuple(shape), data)
+
+    def to_block(self) -> bytes:
+        """Return its stored form: a line of JSON with its type and shape, and then its data."""
+        return json.dumps([self.dtype, self.shape]).encode() + b"\n" + self.data
 
     @property
     def nbytes(self) -> int:
         return len(self.data)
 
+    def array(self) -> NDArray[Any]:
+        """Return all its frames."""
+        size = math.prod(self.shape) * np.dtype(self.dtype).itemsize
+        return np.frombuffer(_CODEC.decompress(self.data, size), self.dtype).reshape(self.shape)
+
     def unpack(self, name: str, frames: Ints) -> Any:
-        values = np.frombuffer(_CODEC.decompress(self.data, self.size), self.dtype)
-        return values.reshape(self.shape)[frames]
+        return self.array()[frames]
+
+
+@dataclass(frozen=True, slots=True)
+class PackedAttributes:
+    """Any input as plain arrays and constants, which is how a competition's export holds it."""
+
+    arrays: dict[str, PackedArray]
+    constants: dict[str, Any]
+
+    @property
+    def gives(self) -> tuple[str, ...]:
+        return (*self.arrays, *self.constants)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
+    def unpack(self, name: str, frames: Ints) -> Any:
+        if name in self.constants:
+            return self.constants[name]
+        return self.arrays[name].unpack(name, frames)
 
 
 def pack_array(name: str, array: NDArray[Any]) -> PackedArray:
     data = _CODEC.compress(array.tobytes(), asbytes=True)
-    return PackedArray((name,), array.dtype.str, array.shape, array.nbytes, data)
+    return PackedArray((name,), array.dtype.str, array.shape, data)

@@ -1,4 +1,4 @@
-"""A picture of a data set, to see at a glance that it was read as meant."""
+"""A picture of a data set, which shows whether its silhouettes were read correctly."""
 
 import numpy as np
 
@@ -17,13 +17,16 @@ def contact_sheet(dataset: Dataset) -> Pixels:
     Below them, for walks that were found in video, are camera frames beside their masks.
     """
     strips = np.vstack([_strip(dataset, row) for row in sample_rows(dataset)])
-    title = f"{dataset.name}: frames, then the energy image"
-    if dataset.info.synthetic:
-        title = f"SYNTHETIC  {title}"
+    title = sheet_title(dataset, "frames, then the energy image")
     parts = [caption(title, TITLE_HEIGHT, strips.shape[1]), strips]
     if dataset.footage:
         parts.append(decode(dataset.footage, f"the footage of {dataset.name}"))
     return stack_pictures(parts)
+
+
+def sheet_title(dataset: Dataset, text: str) -> str:
+    title = f"{dataset.name}: {text}"
+    return f"SYNTHETIC  {title}" if dataset.info.synthetic else title
 
 
 def sample_rows(dataset: Dataset) -> list[int]:

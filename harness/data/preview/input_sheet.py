@@ -1,69 +1,56 @@
-"""The contact sheet with a data set's other inputs: its colour crops and its poses."""
+"""The whole contact sheet: a data set's silhouettes, and below them each of its other inputs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints, Pixels
-from ..modalities.joints import BONES
-from ..packed_walk import PackedInput
+from ...arrays import Pixels
+from ..modalities.input_writer import plugin_errors
+from ..modalities.modality import InputStore, Modality
 from ..store.dataset import Dataset
-from .contact_sheet import contact_sheet, row_caption, sample_frames, sample_rows
-from .drawing import TITLE_HEIGHT, caption, stack_pictures
+from .contact_sheet import contact_sheet, row_caption, sample_frames, sample_rows, sheet_title
+from .drawing import TILE_HEIGHT, TITLE_HEIGHT, caption, stack_pictures
 
-Shown = Callable[[int], tuple[PackedInput, int] | None]
-"""Takes a row, and returns its input and how many frames that has, if the walk has one."""
-
-_HEIGHT, _WIDTH, _WALKS = 80, 55, 6
-_TITLES = {"rgb": "colour crops", "pose": "poses, left limbs orange and right ones blue"}
-_COLOURS = {"left": (255, 150, 40), "right": (80, 160, 255)}
+_WALKS = 6
+_WIDEST_TILE = 2 * TILE_HEIGHT
 
 
-def with_inputs(dataset: Dataset, inputs: Mapping[str, Shown]) -> Pixels:
-    """Return the contact sheet, in RGB if there are such inputs to put below it."""
+def sheet_with_inputs(dataset: Dataset, inputs: Sequence[tuple[Modality, InputStore]]) -> Pixels:
+    """Return the contact sheet. It is in RGB if there are `inputs` to draw, and else grey."""
     if not inputs:
         return contact_sheet(dataset)
     parts = [contact_sheet(dataset)] if dataset.info.silhouettes else []
+    for modality, store in inputs:
+        parts.append(caption(sheet_title(dataset, modality.title), TITLE_HEIGHT, 720))
+        parts += _strips(dataset, modality, store)
+    return stack_pictures([_as_rgb(part) for part in parts])
+
+
+def _strips(dataset: Dataset, modality: Modality, store: InputStore) -> Iterator[Pixels]:
     rows = sample_rows(dataset)
-    for kind, shown in inputs.items():
-        title = f"{'SYNTHETIC  ' * dataset.info.synthetic}{dataset.name}: {_TITLES[kind]}"
-        parts.append(caption(title, TITLE_HEIGHT, 720))
-        for row in rows[:: max(len(rows) // _WALKS, 1)]:
-            held = shown(row)
-            tiles = _tiles(kind, held[0], sample_frames(held[1])) if held else ()
-            strip = np.hstack([_in_colour(row_caption(dataset, row, _HEIGHT)), *tiles])
-            parts.append(np.pad(strip, ((2, 2), (0, 0), (0, 0))))
-    return stack_pictures([_in_colour(part) for part in parts])
+    for row in rows[:: max(len(rows) // _WALKS, 1)]:
+        tiles = [row_caption(dataset, row, TILE_HEIGHT)]
+        if numbering := store.numbering(row):
+            packed, frames = store.sample(row), sample_frames(int(numbering.kept.sum()))
+            with plugin_errors(modality, dataset.walks["source"].iat[row]):
+                tiles += map(_tile, modality.preview(packed, frames))
+        yield np.pad(np.hstack([_as_rgb(tile) for tile in tiles]), ((2, 2), (0, 0), (0, 0)))
 
 
-def _in_colour(picture: Pixels) -> Pixels:
+def _tile(picture: NDArray[Any]) -> Pixels:
+    """Return a picture as uint8, at the height of a strip."""
+    if picture.ndim != 2 and picture.shape[2:] != (3,):
+        raise ValueError(f"It drew the shape {list(picture.shape)}, which is no grey or RGB image")
+    if picture.dtype != np.uint8:
+        values = np.nan_to_num(picture.astype(np.float64), posinf=0, neginf=0)
+        picture = np.rint((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)
+    width = int(np.clip(round(picture.shape[1] * TILE_HEIGHT / len(picture)), 1, _WIDEST_TILE))
+    scaled = cv2.resize(picture, (width, TILE_HEIGHT), interpolation=cv2.INTER_AREA)
+    return np.asarray(scaled, np.uint8)
+
+
+def _as_rgb(picture: Pixels) -> Pixels:
     return picture if picture.ndim == 3 else np.dstack([picture] * 3)
-
-
-def _tiles(kind: str, packed: PackedInput, frames: Ints) -> Iterator[Pixels]:
-    for frame in packed.unpack(kind, frames):
-        if kind == "pose":
-            yield _skeleton(frame, packed.unpack("joints", frames))
-        else:
-            small = cv2.resize(frame, (_WIDTH, _HEIGHT), interpolation=cv2.INTER_AREA)
-            yield np.asarray(small, np.uint8)
-
-
-def _skeleton(pose: Floats, names: tuple[str, ...]) -> Pixels:
-    """Draw the joints that were found. A wrong layout shows as limbs that cross the body."""
-    tile, found = np.zeros((_HEIGHT, _WIDTH, 3), np.uint8), pose[:, 2] > 0
-    if not found.any():
-        return tile
-    places = pose[found, :2].astype(np.float64)
-    middle, size = (places.min(axis=0) + places.max(axis=0)) / 2, np.ptp(places, axis=0).max()
-    places = (places - middle) * (0.85 * _HEIGHT / (size or 1)) + (_WIDTH / 2, _HEIGHT / 2)
-    points = dict(zip(np.array(names)[found], places.round().astype(int).tolist(), strict=True))
-    for first, second in BONES:
-        if first in points and second in points:
-            side = first.partition("_")[0]
-            colour = _COLOURS[side] if second.startswith(side) else (170, 170, 170)
-            cv2.line(tile, points[first], points[second], colour, 1, cv2.LINE_AA)
-    for point in points.values():
-        cv2.circle(tile, point, 1, (255, 255, 255), -1)
-    return tile

@@ -9,8 +9,8 @@ from typing import Any
 
 from ...errors import GaitbenchError
 from ...files.folders import File, suffix_of
-from ...files.npy import open_npy
 from ...files.tree import Tree
+from ..modalities.registry import get_modality
 from ..recordings import Recording, no_silhouettes
 from .path_labels import PathPattern
 
@@ -31,18 +31,19 @@ def input_walk(labels: Mapping[str, str], name: str, file: File) -> Recording:
 
 def with_inputs_of(walk: Recording, other: Recording) -> Recording:
     """Return a walk with the inputs of another recording of it added."""
-    return replace(walk, poses=walk.poses or other.poses, inputs={**walk.inputs, **other.inputs})
+    return replace(walk, inputs={**walk.inputs, **other.inputs})
 
 
 def _read(name: str, file: File) -> Any:
+    read = get_modality(name).read
     if file.size is None:
-        return open_npy(Path(file.path))
+        return read(Path(file.path))
     # A modality reads from a path, so a member of an archive is copied out beside its spool.
     folder, suffix = Path(file.path).parent, f".{suffix_of(file.name)}"
     with tempfile.NamedTemporaryFile(dir=folder, suffix=suffix) as copy:
         copy.write(file.read())
         copy.flush()
         try:
-            return open_npy(Path(copy.name))
+            return read(Path(copy.name))
         except GaitbenchError as error:
             raise GaitbenchError(str(error).replace(copy.name, file.where)) from None

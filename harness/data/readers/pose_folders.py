@@ -43,7 +43,7 @@ def pose_walk(labels: Mapping[str, str], sources: Sequence[File | Folder]) -> Re
     first = sources[0]
     length = _ARRAY_COST if isinstance(first, File) else first.suffixes.total()
     poses = partial(read_copies, sources)
-    return Recording(labels, first.where, length, no_silhouettes, poses=poses)
+    return Recording(labels, first.where, length, no_silhouettes, inputs={"pose": poses})
 
 
 def lone_pose_pickles(folders: Iterable[Folder]) -> set[str]:

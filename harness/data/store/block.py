@@ -1,4 +1,4 @@
-"""What packing makes of a walk. It stands apart, since the packing processes need no pandas."""
+"""A stored block. It has its own module so that packing processes need not import pandas."""
 
 from typing import NamedTuple
 

@@ -35,7 +35,8 @@ class Blocks:
         self.path, index = path, read_table(path.with_name(INDEX))
         self.frames: list[int] = index["frames"].tolist()
         self.digests: list[str] = index["digest"].tolist()
-        # Checksums that are missing are learnt as the blocks pass the slower check of a digest.
+        self._height = int(path.parent.name) if path.name == FRAMES else 0
+        # An old index has no checksums. Each is computed once its block has matched its digest.
         if "checksum" not in index:
             with suppress(OSError, ValueError):
                 index["checksum"] = read_table(path.with_name(_CHECKSUMS))["checksum"]
@@ -49,6 +50,7 @@ class Blocks:
             raise ValueError(f"{path} is not as long as its index says.")
 
     def data(self, row: SupportsIndex) -> bytes:
+        """Return a row's block, or raise if it is damaged."""
         row = row.__index__()
         start, end = self._spans[row]
         data = self._data[start:end]
@@ -58,6 +60,10 @@ class Blocks:
         if self._checksums.get(row) != checksum:
             raise damaged_walk(self.path, row)
         return data
+
+    def silhouettes(self, row: SupportsIndex) -> PackedWalk:
+        """Return a row of a file of aligned frames."""
+        return PackedWalk(self.frames[row], self._height, self.digests[row], self.data(row))
 
     def check(self) -> None:
         """Read every block, and raise if any is damaged."""
@@ -74,12 +80,11 @@ class Blocks:
 
     def _fits_digest(self, row: int, data: bytes) -> bool:
         if self.path.name == FRAMES:
-            height = int(self.path.parent.name)
-            return PackedWalk(self.frames[row], height, self.digests[row], data).is_intact()
+            return PackedWalk(self.frames[row], self._height, self.digests[row], data).is_intact()
         return not self.frames[row] or xxhash.xxh3_128_hexdigest(data) == self.digests[row]
 
     def numbering(self, row: SupportsIndex) -> Numbering | None:
-        """Return None for a walk that lacks this input."""
+        """Return the numbers of a row's frames, or None if the walk lacks this input."""
         if not self.frames[row]:
             return None
         if self._numberings is None:

@@ -6,8 +6,6 @@ from typing import SupportsIndex
 
 from ...errors import GaitbenchError
 from ..forms import FOOTAGE
-from ..modalities.joints import Joints
-from ..modalities.packed_poses import PoseStore
 from ..packed_walk import PackedWalk
 from . import store_folder
 from .blocks import BLOCKS, FRAMES, INDEX, Blocks
@@ -28,23 +26,26 @@ class Dataset:
         walks: A row per walk, sorted by its labels. `subject`, `condition`, `run` and `view` are
             text; `frames` is its length; `intensity` the mean of its 64x44 cut, in 0..1; `digest`
             a hash of its frames at this height; `source` where it came from. Where a data set has
-            only poses, they are what is counted and hashed, and `intensity` is their confidence.
+            no silhouettes, these describe its `info.main_input`.
         duplicates: Pairs of rows, `first` and `second`, where over half the frames of one are
             identical to frames of the other, and how many are `shared`.
         footage: For walks found in video, a PNG of some camera frames beside their masks.
-        poses: Those that came with it or were added to it, if any.
+        blocks: The blocks of its main input.
+        inputs: The blocks of each input in `info.inputs`.
         numbering: Returns the `Numbering` of a row's frames.
     """
 
     def __init__(self, name: str, info: Info, height: int) -> None:
         self.name, self.info, self.height = name, info, height
         self.folder = edition_folder(name, info)
-        self.poses: PoseStore | None = None
-        if info.poses:
-            self.blocks = Blocks(self.folder / info.poses.folder / BLOCKS)
-            self.poses = PoseStore(self.blocks, Joints(info.poses.layout, info.poses.joints))
+        self.inputs = {
+            input_name: Blocks(self.folder / stored.folder / BLOCKS)
+            for input_name, stored in info.inputs.items()
+        }
         if info.silhouettes:
             self.blocks = Blocks(height_folder(name, info, height) / FRAMES)
+        else:
+            self.blocks = self.inputs[info.main_input]
         self.numbering = self.blocks.numbering
         self.walks = read_table(self.folder / WALKS).assign(digest=self.blocks.digests)
         self.duplicates = read_table(self.folder / DUPLICATES)
@@ -60,12 +61,8 @@ class Dataset:
     def packed(self, rows: Iterable[SupportsIndex]) -> list[PackedWalk]:
         """Return the walks in those rows of `walks`, still compressed."""
         if not self.info.silhouettes:
-            raise only_poses(self.name)
-        blocks = self.blocks
-        return [
-            PackedWalk(blocks.frames[row], self.height, blocks.digests[row], blocks.data(row))
-            for row in rows
-        ]
+            raise no_silhouettes_error(self.name, self.info)
+        return [self.blocks.silhouettes(row) for row in rows]
 
     def check(self) -> None:
         """Read the blocks of every height and input that is packed, and raise if any is damaged."""
@@ -119,10 +116,14 @@ def height_folder(name: str, info: Info, height: int) -> Path:
     return edition_folder(name, info) / str(height)
 
 
-def only_poses(name: str) -> GaitbenchError:
+def no_silhouettes_error(name: str, info: Info) -> GaitbenchError:
+    from ..modalities.registry import modalities  # It imports this module.
+
+    held = " and ".join(modality.plural for modality in modalities(info.inputs))
     return GaitbenchError(
-        f"This needs silhouettes, and {name} has only poses. Add its silhouettes, and then its "
-        "poses with `gaitbench data add PATH --to NAME`."
+        f"This needs silhouettes, and {name} has only {held}. Add it "
+        "with its silhouettes: list them in its manifest's `path` column, or add them first and "
+        "then run `gaitbench data add PATH --to NAME`."
     )
 
 

@@ -9,6 +9,9 @@ from ...plurals import counted
 FORMAT = 1
 """The store's version. Raise it when a change would mislead an older gaitbench."""
 
+SILHOUETTES = "silhouettes"
+"""The input that a model reads by default, and that a `PackedWalk` holds itself."""
+
 
 class Origin(BaseModel):
     """Where a data set came from.
@@ -36,24 +39,36 @@ class Origin(BaseModel):
     remarks: list[str] = []
 
 
-class PoseInfo(BaseModel):
-    """A data set's poses, which lie in a `folder` of its edition. `walks` have some."""
+class InputInfo(BaseModel):
+    """An input that was stored when it was added, other than the silhouettes.
+
+    Attributes:
+        folder: The name of the folder of its blocks.
+        source: The path that it was added from.
+        walks: How many walks have it.
+        constants: The values of its modality's `constants`.
+        notes: Sentences on how it was read.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     folder: str
     source: str
-    layout: str
-    joints: tuple[str, ...]
     walks: int
+    constants: dict[str, Any] = {}
     notes: list[str] = []
 
 
 class Info(Origin):
-    """A stored data set. `edition` names the folder of its files, which each add makes anew.
+    """A stored data set, as its `info.json` describes it.
 
-    Of its walks, `aligned_walks` came with no unaligned masks, and `colour_walks` have colour.
-    `form` is None if the first release stored it. Read it through `forms.form_of`.
+    Attributes:
+        edition: The name of the folder of its files. Each `data add` makes a new edition.
+        form: None if the first release stored it. Read it through `forms.form_of`.
+        main_input: The input that every walk has. The walk table counts and hashes its frames.
+        aligned_walks: How many walks came aligned, and so have no unaligned masks.
+        colour_walks: How many walks have colour frames at their source.
+        inputs: The stored inputs other than silhouettes, by name.
     """
 
     format: int = FORMAT
@@ -67,7 +82,8 @@ class Info(Origin):
     silhouettes: bool = True
     aligned_walks: int = 0
     colour_walks: int = 0
-    poses: PoseInfo | None = None
+    main_input: str = SILHOUETTES
+    inputs: dict[str, InputInfo] = {}
 
     def notes(self) -> list[str]:
         """Return a sentence for each kind of thing in the source that the store lacks."""
@@ -88,4 +104,5 @@ class Info(Origin):
                 f"There is no colour for {self.walks - self.colour_walks:,} of the walks. "
                 "A model that reads rgb is skipped on a protocol that uses those."
             )
-        return notes + self.unread + self.remarks + (self.poses.notes if self.poses else [])
+        notes += self.unread + self.remarks
+        return notes + [note for stored in self.inputs.values() for note in stored.notes]

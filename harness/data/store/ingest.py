@@ -1,7 +1,7 @@
 """Writing data sets into the store."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,9 +15,7 @@ from ...process_pool import ProcessPool
 from ...progress import Progress
 from .. import forms
 from ..duplicates import FrameIndex
-from ..modalities import colour
-from ..modalities.joints import Joints
-from ..modalities.poses import PosePacker
+from ..modalities.registry import check_input_name, get_modality, installed_modalities, modalities
 from ..packing import PackResult, pack_all
 from ..preview.video_sheet import write_footage
 from ..recordings import LABELS, Recording
@@ -26,12 +24,14 @@ from . import store_folder
 from .blocks import BLOCKS, FRAMES, Blocks, block_writer, source_hashes
 from .damage import WALKS
 from .dataset import BASE_HEIGHT, DUPLICATES, edition_folder, height_folder
-from .info import Info, Origin
+from .info import SILHOUETTES, Info, Origin
 from .tables import read_table, write_table
 
 
 @dataclass
 class _Written:
+    """What was stored of a data set's main input, and what was left out."""
+
     kept: list[Recording] = field(default_factory=list)
     empty: list[Recording] = field(default_factory=list)
     frames: int = 0
@@ -45,80 +45,111 @@ def write_dataset(
     recordings: Iterable[Recording],
     pool: ProcessPool,
     progress: Progress,
-    joints: Joints | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> None:
-    """Pack recordings as the data set `name`: all of them, or on any failure nothing."""
+    """Pack recordings as the data set `name`: all of them, or on any failure nothing.
+
+    `options` go to each modality's writer. The only one so far is "joints".
+    """
     ordered = in_key_order(recordings)
-    silhouettes = any(recording.has_silhouettes for recording in ordered)
-    poses = PosePacker(origin.source, joints, pool, progress)
+    input_names = {input_name for recording in ordered for input_name in recording.inputs}
+    for input_name in sorted(input_names):
+        check_input_name(input_name)
+    if SILHOUETTES in input_names:
+        raise GaitbenchError("An input can't be named silhouettes. Give those as the walk's path.")
+    writers = {
+        modality.name: modality.writer(origin.source, options or {})
+        for modality in modalities(input_names)
+    }
+    main = _main_input(ordered, list(writers))
     with store_folder.write_lock(name, progress), store_folder.draft() as draft:
         check_name_is_free(name, origin.source)
         edition = draft / "edition"
-        if silhouettes:
+        if main == SILHOUETTES:
             file = edition / str(BASE_HEIGHT) / FRAMES
             written = _write_walks(file, ordered, pack_all(ordered, BASE_HEIGHT, pool, progress))
         else:
-            file = edition / poses.folder / BLOCKS
-            written = _write_walks(file, ordered, poses.packings(ordered))
+            file = edition / writers[main].folder / BLOCKS
+            written = _write_walks(file, ordered, writers[main].pack_all(ordered, pool, progress))
         kept = written.kept
         if not kept:
-            raise _all_blank(origin, written) if silhouettes else poses.nobody()
-        posed = any(recording.poses for recording in kept)
-        if silhouettes and posed:
-            poses.write(edition / poses.folder, kept)
-            poses.compare(edition / poses.folder, Blocks(file), [walk_name(*r.key) for r in kept])
-        # Colour frames that were given apart from their masks may not fit them, which is best
-        # learnt now. A video's own colour can wait until a model asks for it.
-        if any(recording.colour and not recording.in_colour for recording in kept):
-            colour.write_colour(edition / colour.FOLDER, kept, file, pool, progress)
+            raise writers[main].empty_error() if main in writers else _all_blank(origin, written)
+        for input_name, writer in writers.items():
+            if input_name != main and any(input_name in recording.inputs for recording in kept):
+                folder, names = edition / writer.folder, [walk_name(*walk.key) for walk in kept]
+                writer.write(folder, kept, pool, progress)
+                writer.compare(folder, Blocks(file), get_modality(main).plural, names)
+        inputs = {key: writer.info() for key, writer in writers.items() if writer.walks}
+        for modality in installed_modalities():
+            modality.on_add(edition, kept, pool, progress)
         write_footage(edition / forms.FOOTAGE, ordered, written.empty, pool)
         info = Info(
             **origin.model_dump(exclude={"remarks"}),
-            remarks=origin.remarks + _lost_poses(name, posed),
+            remarks=origin.remarks + _lost_inputs(name, inputs),
             edition=uuid.uuid4().hex,
             walks=len(kept),
             frames=written.frames,
             blank_frames=written.blank_frames,
             empty_walks=len(written.empty),
             empty_sources=[recording.source for recording in written.empty[:3]],
-            silhouettes=silhouettes,
+            silhouettes=main == SILHOUETTES,
             aligned_walks=sum(recording.aligned for recording in kept),
             colour_walks=written.colour_walks,
-            poses=poses.info() if posed else None,
+            main_input=main,
+            inputs=inputs,
         )
-        store_folder.commit(
-            name, edition, info.model_copy(update={"form": forms.form_of(info, edition)})
+        form = get_modality(main).form(info, edition)
+        store_folder.commit(name, edition, info.model_copy(update={"form": form}))
+
+
+def _main_input(recordings: Sequence[Recording], names: Sequence[str]) -> str:
+    """Return the input that the walk table describes. Every walk with any input must have it."""
+    if not names or any(recording.has_silhouettes for recording in recordings):
+        main, lacking = SILHOUETTES, [each for each in recordings if not each.has_silhouettes]
+    else:
+        main = max(names, key=lambda name: sum(name in each.inputs for each in recordings))
+        lacking = [each for each in recordings if main not in each.inputs]
+    if lacking := [each for each in lacking if each.inputs]:
+        raise GaitbenchError(
+            f"No input is there for every walk: {len(lacking):,} have no {main}, such as "
+            f"{lacking[0].source}. Give them {main} too, or add them as a data set of their own."
         )
+    return main
 
 
 def _write_walks(
-    file: Path, recordings: list[Recording], packings: Iterable[PackResult]
+    file: Path, recordings: list[Recording], results: Iterable[PackResult]
 ) -> _Written:
     """Write the walks that have any frames into a file of an edition, and make its tables."""
     written, walks, edition = _Written(), list[dict[str, Any]](), file.parents[1]
     with block_writer(file) as add, closing(FrameIndex(edition.with_name("hashes"))) as hashes:
-        for recording, packing in zip(recordings, packings, strict=True):
-            written.blank_frames += packing.blank_frames
-            if not packing.block.frames:
+        for recording, result in zip(recordings, results, strict=True):
+            written.blank_frames += result.blank_frames
+            if not result.block.frames:
                 written.empty.append(recording)
                 continue
-            hashes.add(len(walks), packing.frame_hashes)
-            add(packing.block)
-            walks.append(_row(recording, packing))
+            hashes.add(len(walks), result.frame_hashes)
+            add(result.block)
+            walks.append(_row(recording, result))
             written.kept.append(recording)
-            written.frames += packing.block.frames
-            written.colour_walks += packing.in_colour
+            written.frames += result.block.frames
+            written.colour_walks += result.in_colour
         write_table(hashes.duplicates(), edition / DUPLICATES)
     write_table(pd.DataFrame(walks), edition / WALKS)
     return written
 
 
-def _lost_poses(name: str, posed: bool) -> list[str]:
+def _lost_inputs(name: str, kept: Container[str]) -> list[str]:
+    """Return a remark for each input that was joined to the copy that is being replaced."""
     earlier = store_folder.read_info(name)
-    if posed or not (earlier and earlier.poses) or earlier.poses.source == earlier.source:
+    if earlier is None:
         return []
-    command = f"gaitbench data add {earlier.poses.source} --to {name}"
-    return [f"The copy that this replaced had poses. To have them again: {command}"]
+    return [
+        f"The copy that this replaced had {get_modality(input_name).plural}. To have them again: "
+        f"gaitbench data add {stored.source} --to {name}"
+        for input_name, stored in earlier.inputs.items()
+        if input_name not in kept and stored.source != earlier.source
+    ]
 
 
 def write_height(
@@ -129,21 +160,21 @@ def write_height(
     pool: ProcessPool,
     progress: Progress,
 ) -> None:
-    """Pack a stored data set's walks at another height. The caller holds `shelf.changing`."""
+    """Pack a stored data set's walks at another height. The caller holds the write lock."""
     stored = source_hashes(height_folder(name, info, BASE_HEIGHT))
     wanted = in_row_order(name, info, recordings)
     with store_folder.draft() as draft:
-        packings = pack_all(wanted, height, pool, progress)
+        results = pack_all(wanted, height, pool, progress)
         with block_writer(draft / "height" / FRAMES) as add:
-            for recording, packing, source_hash in zip(wanted, packings, stored, strict=True):
-                if packing.block.source_hash != source_hash:
+            for recording, result, source_hash in zip(wanted, results, stored, strict=True):
+                if result.block.source_hash != source_hash:
                     raise source_changed(name, info, f"{recording.source} has other frames")
-                if not packing.block.frames:
+                if not result.block.frames:
                     raise GaitbenchError(
                         f"Nothing is left of {recording.source} at a height of {height}. "
                         "Ask for a greater height."
                     )
-                add(packing.block)
+                add(result.block)
         store_folder.install(name, draft / "height", height_folder(name, info, height))
 
 
@@ -180,12 +211,12 @@ def in_key_order(recordings: Iterable[Recording]) -> list[Recording]:
     return ordered
 
 
-def _row(recording: Recording, packing: PackResult) -> dict[str, Any]:
+def _row(recording: Recording, result: PackResult) -> dict[str, Any]:
     return {
         **dict(zip(LABELS, recording.key, strict=True)),
         **recording.labels,
-        "frames": packing.block.frames,
-        "intensity": packing.intensity,
+        "frames": result.block.frames,
+        "intensity": result.intensity,
         # A path need not be valid UTF-8, and a table's text must be.
         "source": recording.source.encode(errors="replace").decode(),
     }

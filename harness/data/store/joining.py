@@ -1,46 +1,58 @@
-"""Joining poses to a data set that is in the store already."""
+"""Joining another input to a data set that is in the store already."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ...errors import GaitbenchError
-from ..modalities.poses import PosePacker
+from ...process_pool import ProcessPool
+from ...progress import Progress
+from ..modalities.registry import get_modality
 from ..recordings import LABELS, Recording, no_silhouettes
 from ..walk_names import walk_name
 from . import store_folder
-from .blocks import FRAMES, Blocks
-from .dataset import BASE_HEIGHT, Dataset, height_folder
+from .dataset import Dataset
 from .ingest import in_key_order
 
 
-def join_poses(dataset: Dataset, recordings: Iterable[Recording], packer: PosePacker) -> None:
-    """Give each walk the poses with its labels, in place of any earlier ones.
+def join_input(
+    dataset: Dataset,
+    input_name: str,
+    recordings: Iterable[Recording],
+    source: str,
+    pool: ProcessPool,
+    progress: Progress,
+    options: Mapping[str, Any] | None = None,
+) -> None:
+    """Give each walk the input of the recording with its labels, in place of any earlier one.
 
-    The caller holds `shelf.changing`. No walk is added or removed, so models that read no poses
-    stay on their boards.
+    The caller holds `store_folder.write_lock`. No walk is added or removed, so models that don't
+    read this input stay on their boards.
     """
-    name, info = dataset.name, dataset.info
+    name, info, modality = dataset.name, dataset.info, get_modality(input_name)
+    main_plural = get_modality(info.main_input).plural
     offered = {recording.key: recording for recording in in_key_order(recordings)}
     keys = list(dataset.walks[list(LABELS)].itertuples(False, None))
-    strangers = sorted(offered.keys() - keys)
-    if len(strangers) == len(offered):
+    unmatched = sorted(offered.keys() - keys)
+    if len(unmatched) == len(offered):
         raise GaitbenchError(
-            f"None of these poses is of a walk of {name}: they have labels like "
-            f"{walk_name(*strangers[0])}, and it has the likes of {walk_name(*keys[0])}. "
+            f"None of these {modality.plural} is of a walk of {name}: they have labels like "
+            f"{walk_name(*unmatched[0])}, and it has labels like {walk_name(*keys[0])}. "
             "Label them alike, or leave out --to, which adds them as a data set of their own."
         )
-    left_out = [
-        f"Left out the poses of {len(strangers):,} walks that have no silhouettes, such as "
-        f"{walk_name(*key)}."
-        for key in strangers[:1]
-    ]
-    nothing = Recording({}, "", 0, no_silhouettes)
+    writer, nothing = modality.writer(source, options or {}), Recording({}, "", 0, no_silhouettes)
     with store_folder.draft() as draft:
-        folder = draft / packer.folder
-        packer.write(folder, [offered.get(key, nothing) for key in keys])
-        silhouettes = Blocks(height_folder(name, info, BASE_HEIGHT) / FRAMES)
-        packer.compare(folder, silhouettes, [walk_name(*key) for key in keys])
-        remarks = [remark for remark in info.remarks if "--to" not in remark]  # They are heeded.
-        amended = info.model_copy(update={"poses": packer.info(*left_out), "remarks": remarks})
-        store_folder.add_to_edition(
-            name, folder, amended, info.poses.folder if info.poses else None
-        )
+        folder = draft / writer.folder
+        writer.write(folder, [offered.get(key, nothing) for key in keys], pool, progress)
+        writer.compare(folder, dataset.blocks, main_plural, [walk_name(*key) for key in keys])
+        if unmatched:
+            writer.notes.append(
+                f"Left out the {modality.plural} of {len(unmatched):,} walks that have no "
+                f"{main_plural}, such as {walk_name(*unmatched[0])}."
+            )
+        changes = {
+            "inputs": {**info.inputs, input_name: writer.info()},
+            # The advice to join an input has now been followed.
+            "remarks": [remark for remark in info.remarks if "--to" not in remark],
+        }
+        replaced = info.inputs[input_name].folder if input_name in info.inputs else None
+        store_folder.add_to_edition(name, folder, info.model_copy(update=changes), replaced)

@@ -1,15 +1,35 @@
-"""Finding the files of a data set that was stored before gaitbench recorded what it made."""
+"""What the first release stored differently: its list of files, and its place for poses."""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 _ID = "[0-9a-f]{32}"
 _TABLES = ("walks.parquet", "duplicates.parquet", "footage.png", "items.parquet", "truth.parquet")
 _PACKED = re.compile(rf"\d+|rgb-1|estimates-1|poses-{_ID}")
 _UNINDEXED = re.compile(rf"masks-1/{_ID}\.arrow|misses-1/{_ID}\.(jpg|npz)")
+
+
+def from_stored(fields: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of `Info` for those of an `info.json`, which has poses apart."""
+    if not (poses := fields.get("poses")):
+        return fields
+    constants = {"joint_layout": poses["layout"], "joints": poses["joints"]}
+    inputs = {**fields.get("inputs", {}), "pose": {**poses, "constants": constants}}
+    main = {} if fields.get("silhouettes", True) else {"main_input": "pose"}
+    return {**main, **fields, "inputs": inputs}
+
+
+def to_stored(fields: dict[str, Any]) -> dict[str, Any]:
+    """Reverse `from_stored`, so that the first release can still read a data set's poses."""
+    inputs = dict(fields["inputs"])
+    if poses := dict(inputs.pop("pose", {})):
+        constants = poses.pop("constants")
+        poses |= {"layout": constants["joint_layout"], "joints": constants["joints"]}
+    return {**fields, "inputs": inputs, "poses": poses or None}
 
 
 def edition_named(folder: Path) -> str | None:

@@ -1,4 +1,4 @@
-"""Where data sets lie in the home folder, and how one changes without being seen half-written.
+"""Where data sets are in the home folder, and how they are changed atomically.
 
 data/NAME/info.json   names the current edition; replacing this file is the commit
 data/NAME/EDITION/    its tables and frames
@@ -22,7 +22,7 @@ from ...files.ownership import OwnedFolder
 from ...home import home
 from ...progress import Progress, silent
 from .info import FORMAT, Info
-from .old_store import edition_named, stored_files
+from .old_store import edition_named, from_stored, stored_files, to_stored
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
 _INFO = "info.json"
@@ -63,7 +63,7 @@ def read_info(name: str) -> Info | None:
                 f"The data set {name} was stored by a newer gaitbench (format {fields['format']}; "
                 f"this one reads {FORMAT}), and is left as it is. Upgrade gaitbench."
             )
-        return Info.model_validate(fields)
+        return Info.model_validate(from_stored(fields))
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError):
@@ -90,7 +90,7 @@ def read_lock(name: str) -> FileLock:
 
 @contextmanager
 def write_lock(name: str, progress: Progress = silent) -> Iterator[None]:
-    """Be the only one who changes a data set. The same thread may nest this."""
+    """Hold the lock for changing a data set. The same thread may take it again."""
     lock = _lock(f"{folder(name).name}.change")
     try:
         lock.acquire(blocking=False)
@@ -164,7 +164,7 @@ def remove(name: str) -> None:
 
 
 def _has_info(name: str) -> bool:
-    """Tell whether `info.json` is a gaitbench's, even if this one can't read it."""
+    """Return whether gaitbench wrote `info.json`, even if this version can't read it."""
     try:
         return read_info(name) is not None
     except GaitbenchError:
@@ -172,7 +172,7 @@ def _has_info(name: str) -> bool:
 
 
 def _write_info(name: str, info: Info) -> None:
-    owned(name).write(_INFO, json.dumps(info.model_dump(), indent=2).encode())
+    owned(name).write(_INFO, json.dumps(to_stored(info.model_dump()), indent=2).encode())
 
 
 def _lock(name: str) -> FileLock:

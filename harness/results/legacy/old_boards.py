@@ -55,8 +55,8 @@ def same_old_board(one: Board, other: Board, residues: bytes | None) -> bool:
     if residues is None:
         ours, theirs = (np.frombuffer(board.intensities, "<f4") for board in (old, new))
         return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=0, atol=TOLERANCE)
-    if not old.self_reported and (len(new.form) > 1 or forms.POSES in new.form):
-        return False  # Intensities say nothing of colour, and too little of a pose estimator.
+    if not old.self_reported and not forms.JUDGED_BY_INTENSITY.issuperset(new.form):
+        return False  # Intensities say too little of a pose estimator, and nothing of other inputs.
     gaps = intensity_gaps(old, residues)
     return bool((gaps <= TOLERANCE).all() and (gaps > _ROUNDING).mean() <= _MOST_UNROUNDED)
 

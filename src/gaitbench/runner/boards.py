@@ -125,18 +125,15 @@ def identify_old_boards(job: Job, board: Board, progress: Progress) -> None:
             with suppress(GaitbenchError):  # It may be damaged, or be other data by now.
                 # One that has a form was added since, and may not be what was scored.
                 if (info := store_folder.read_info(name)) and info.form is None:
-                    copies.append(_board_of_copy(job, board, name, info.silhouettes, progress))
+                    copies.append(_board_of_copy(job, board, name, info.main_input, progress))
         with waiting():
             with_retries(lambda: identify_boards.identify_old_board(board_id, copies))  # noqa: B023 (it is called at once)
 
 
-def _board_of_copy(
-    job: Job, board: Board, name: str, silhouettes: bool, progress: Progress
-) -> Board:
+def _board_of_copy(job: Job, board: Board, name: str, main_input: str, progress: Progress) -> Board:
     dataset = open_dataset_view(name, progress)
     applied = replace(job.applied.protocol, dataset=name).on(dataset)
-    inputs = ("silhouettes",) if silhouettes else ("pose",)
-    content = dataset.content(applied.protocol.kind.unit, _used_rows(applied), inputs)
+    content = dataset.content(applied.protocol.kind.unit, _used_rows(applied), (main_input,))
     return board_row(applied, content, synthetic=dataset.synthetic, variant=board.definition)
 
 

@@ -20,7 +20,7 @@ from ..harness.scenes.store.scene_set import SceneSet, is_scene_set, open_scenes
 from ..protocols import datasets
 from ..protocols.dataset_protocols import entry_for
 from ..protocols.datasets.walkers import Walkers
-from ..protocols.inputs.dataset_inputs import held_inputs, shown_inputs
+from ..protocols.inputs.dataset_inputs import DatasetInputs, held_inputs
 from ..protocols.leaks.populations import remember
 
 
@@ -106,7 +106,6 @@ def show_data(name: str, sheet: str | Path | None, observer: Observer) -> DataSu
     """Summarise a data set, and write its contact sheet: to `sheet`, or into the home folder."""
     from PIL import Image
 
-    from ..harness.data.preview.input_sheet import with_inputs
     from ..harness.scenes.drawing.pictures import scene_sheet
 
     if is_scene_set(name):
@@ -114,9 +113,8 @@ def show_data(name: str, sheet: str | Path | None, observer: Observer) -> DataSu
         table, picture = stored.items, scene_sheet(stored, name)
         counts, gaps = _scene_counts(stored), pd.DataFrame()
     else:
-        dataset = datasets.load(name, progress=observer.progress)
-        picture = with_inputs(dataset, shown_inputs(dataset, observer.progress))
-        table = dataset.walks
+        inputs = DatasetInputs(name, observer.progress)
+        table, picture = inputs.dataset.walks, inputs.contact_sheet()
         counts, gaps = summary.counts(table), summary.gaps(table)
     path = Path(sheet).expanduser() if sheet else _sheets().root / f"{name}.png"
     try:

@@ -19,8 +19,8 @@ from gaitbench.harness.scenes.composition.grouping import MINGLING, UngroupedWal
 from gaitbench.harness.scenes.composition.seeded_random import SeededRandom
 from gaitbench.harness.scenes.composition.tracks import aligned_walk
 from gaitbench.protocols import datasets
-from gaitbench.protocols.datasets.unaligned import load_masks
 from gaitbench.protocols.datasets.walkers import Walkers
+from gaitbench.protocols.inputs.dataset_inputs import load_masks
 
 SPEC = Walkers(subjects=8, views=(0, 90, 270), runs=(1, 1, 0))
 

@@ -14,8 +14,8 @@ from gaitbench.harness.scenes import masks
 from gaitbench.harness.scenes.composition.composed import ComposedScenes
 from gaitbench.harness.scenes.composition.tracks import aligned_walk
 from gaitbench.protocols import datasets
-from gaitbench.protocols.datasets.unaligned import load_masks
 from gaitbench.protocols.datasets.walkers import Walkers
+from gaitbench.protocols.inputs.dataset_inputs import load_masks
 from tests.harness.data.trees import encode, figure, small_set, walk_files, write
 
 

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from ...harness.data.modalities.registry import sent_inputs
 from ...harness.data.store.dataset import BASE_HEIGHT
+from ...harness.data.store.info import SILHOUETTES
 from ...harness.errors import GaitbenchError
 from ...harness.files.ownership import OwnedFolder
 from ...harness.observer import Observer
@@ -50,8 +52,8 @@ def create_competition(
         public=public,
         ranks=ranks,
         entries=entries,
-        heights=[] if kinds == {"pose"} else sorted(set(heights)) or [BASE_HEIGHT],
-        inputs=sorted(kinds - {"silhouettes"}),
+        heights=sorted(set(heights) or [BASE_HEIGHT]) if SILHOUETTES in sent_inputs(kinds) else [],
+        inputs=sorted(kinds - {SILHOUETTES}),
         training=training,
     )
     chosen = one_protocol(str(protocol))

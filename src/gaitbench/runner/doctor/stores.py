@@ -33,7 +33,7 @@ def disk() -> Iterator[str]:
 
 def data_sets() -> Iterator[str | GaitbenchError]:
     """Read every stored block, and check it."""
-    from ...harness.data.modalities.masks import check_masks
+    from ...harness.data.modalities.registry import installed_modalities
     from ...harness.data.store.dataset import dataset_names, open_dataset
     from ...harness.scenes.store.scene_set import is_scene_set, open_scenes
 
@@ -48,7 +48,8 @@ def data_sets() -> Iterator[str | GaitbenchError]:
             else:
                 dataset = open_dataset(name)
                 dataset.check()
-                check_masks(dataset)
+                for modality in installed_modalities():
+                    modality.check(dataset)
                 yield f"{name}; walks: {len(dataset.walks):,}"
         except GaitbenchError as error:
             yield error

@@ -1,0 +1,221 @@
+"""The modality of an input that is one array of `[frames, ...]` for each walk."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from ...arrays import Ints
+from ...errors import GaitbenchError
+from ...files import limits
+from ...files.npy import open_npy
+from ..fingerprints import array_fingerprint
+from ..frame_hashes import EXACT, NO_HASH, Hashes, array_hashes
+from ..frame_numbers import numbered
+from ..packing import PackResult
+from ..preview.array_pictures import draw_array
+from ..store.block import Block
+from .input_writer import InputWriter
+from .modality import BlockStore, Modality
+from .packed_arrays import PackedArray, pack_array
+
+_MOST_BYTES = 4 * limits.FILE_BYTES
+
+
+class NumberedArray(NamedTuple):
+    """A walk's array with the number of each frame, so that it is matched with others by number.
+
+    Args:
+        values: The array, `[frames, ...]`.
+        numbers: A rising number for each frame, as in the names of the silhouettes' files.
+
+    Example:
+        ```python
+        NumberedArray(np.stack([first, second, fourth]), [1, 2, 4])
+        ```
+    """
+
+    values: ArrayLike
+    numbers: Sequence[int]
+
+
+class ArrayModality(Modality):
+    """An input that is one array of `[frames, ...]` for each walk. Models read it as `walk.NAME`.
+
+    gaitbench stores the arrays, keeps them in step with other inputs, and sends them to workers.
+    Workers don't need your package. Every attribute and method here is optional.
+
+    Attributes:
+        frame_shape: The shape of one frame, with None for an axis of any length. Other shapes are
+            refused. By default any shape is accepted.
+        dtype: The type that the arrays are converted to. By default they keep theirs.
+        derived_from: The inputs that `derive` reads. Every data set that has them then has this
+            input too, unless it holds arrays of its own under this name.
+
+    Example:
+        ```python
+        class Area(ArrayModality):
+            frame_shape = ()
+            derived_from = ["silhouettes"]
+
+            def derive(self, walk):
+                return walk.silhouettes.sum(axis=(1, 2))
+        ```
+    """
+
+    frame_shape: Sequence[int | None] | None = None
+    dtype: DTypeLike | None = None
+
+    def read(self, path: Path) -> ArrayLike | NumberedArray:
+        """Read one walk's file. By default it is a `.npy` file.
+
+        Args:
+            path: What a manifest lists in its `input.NAME` column.
+
+        Returns:
+            An array of `[frames, ...]`, or a `NumberedArray`.
+        """
+        return open_npy(path)
+
+    def derive(self, walk: Any) -> ArrayLike:
+        """Compute one walk's array. The result is stored, and must be the same each time.
+
+        Args:
+            walk: A `Walk` with the inputs in `derived_from`. Its silhouettes are 64x44.
+
+        Returns:
+            An array with one item for each of the walk's frames.
+        """
+        raise NotImplementedError("it lists `derived_from`, so it must define `derive`")
+
+    def draw(self, frame: NDArray[Any]) -> NDArray[Any]:
+        """Draw one frame for `gaitbench data show`. By default its shape decides how.
+
+        Args:
+            frame: One item of a walk's array.
+
+        Returns:
+            A picture of any size, `[height, width]` or `[height, width, 3]`. Unless its type is
+            uint8, its values are stretched to run from black to white.
+        """
+        return draw_array(frame)
+
+    def pack(self, value: ArrayLike | NumberedArray, where: str) -> PackResult:
+        values, numbers = value if isinstance(value, NumberedArray) else (value, None)
+        array = np.asarray(values)
+        if array.shape[:1] == (0,):
+            return PackResult()
+        array = self._checked(array, where)
+        if numbers is not None and (len(numbers) != len(array) or (np.diff(numbers) <= 0).any()):
+            raise GaitbenchError(
+                f"The frame numbers of the {self.name} of {where} don't fit its {len(array):,} "
+                "frames. Give one number for each frame, in rising order."
+            )
+        # The name is hashed too, because nodes keep the walks that they were sent by digest.
+        digest = xxhash.xxh3_128(f"{self.name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.data)
+        data = pack_array(self.name, array).to_block()
+        numbering = numbered(np.ones(len(array), bool), numbers).encoded()
+        hashes = array_hashes(array)[:, EXACT]
+        return PackResult(
+            Block(len(array), digest.hexdigest(), data, numbering),
+            frame_hashes=hashes[hashes != NO_HASH],
+            details=_Details(array.dtype.name, array.shape[1:], bool(np.isfinite(array).all())),
+        )
+
+    def from_export(
+        self, arrays: Mapping[str, NDArray[Any]], constants: Mapping[str, Any]
+    ) -> PackedArray:
+        return pack_array(self.name, self._checked(arrays[self.name], "a walk in the export"))
+
+    def writer(self, source: str, options: Mapping[str, Any]) -> InputWriter:
+        return _ArrayWriter(self, source)
+
+    def load(self, store: BlockStore, row: int) -> PackedArray:
+        return PackedArray.from_block(self.name, store.blocks.data(row))
+
+    def fingerprint(self, packed: PackedArray, frames: int) -> bytes:
+        return array_fingerprint(packed.array())
+
+    def frame_hashes(self, packed: PackedArray, frames: int) -> Hashes:
+        return array_hashes(packed.array())
+
+    def preview(self, packed: PackedArray, frames: Ints) -> Iterable[NDArray[Any]]:
+        return map(self.draw, packed.unpack(self.name, frames))
+
+    def _checked(self, array: NDArray[Any], where: str) -> NDArray[Any]:
+        """Return the array as it is stored, or raise if it doesn't fit this modality."""
+        wanted, found = self.frame_shape, array.shape[1:]
+        fits = wanted is None or (
+            len(found) == len(wanted)
+            and all(size in (None, own) for size, own in zip(wanted, found, strict=True))
+        )
+        numeric = array.dtype.kind in "buif" and array.dtype.itemsize <= 8
+        if not (numeric and array.ndim and array.size and fits):
+            sizes = ["..."] if wanted is None else [str(size or "any") for size in wanted]
+            raise GaitbenchError(
+                f"The {self.name} of {where} is {array.dtype.name} in the shape "
+                f"{list(array.shape)}. Give numbers in the shape [{', '.join(['frames', *sizes])}]."
+            )
+        limits.check_length(len(array), where)
+        if array.nbytes > _MOST_BYTES:
+            raise GaitbenchError(
+                f"The {self.name} of {where} is over the limit of {_MOST_BYTES // 2**20:,} MB a "
+                "walk. Split it into shorter walks, or make its frames smaller."
+            )
+        dtype = np.dtype(array.dtype if self.dtype is None else self.dtype).newbyteorder("<")
+        with np.errstate(all="ignore"):
+            stored = np.ascontiguousarray(array, dtype)
+        # A conversion to floats may round, but it must not overflow. Others must be exact.
+        kept = np.isfinite(stored) == np.isfinite(array) if dtype.kind == "f" else stored == array
+        if not kept.all():
+            raise GaitbenchError(
+                f"The {self.name} of {where} has values that {dtype.name} can't hold. "
+                "Save it in that type."
+            )
+        return stored
+
+
+class _Details(NamedTuple):
+    dtype: str
+    frame_shape: tuple[int, ...]
+    finite: bool
+
+    def __str__(self) -> str:
+        return f"{self.dtype} [{', '.join(map(str, ['frames', *self.frame_shape]))}]"
+
+
+class _ArrayWriter(InputWriter):
+    """Refuses arrays with different numbers of axes, and notes other differences."""
+
+    def __init__(self, modality: ArrayModality, source: str) -> None:
+        super().__init__(modality, source)
+        self._first: tuple[_Details, str] | None = None
+        self._difference: str | None = None
+        self._not_finite: list[str] = []
+
+    def accept(self, details: _Details, where: str) -> None:
+        self._first = first, first_where = self._first or (details, where)
+        if not details.finite:
+            self._not_finite.append(where)
+        if str(details) == str(first):
+            return
+        difference = (
+            f"The {self.modality.name} of {where} is {details}, and that of {first_where} is "
+            f"{first}."
+        )
+        if len(details.frame_shape) != len(first.frame_shape):
+            raise GaitbenchError(f"{difference} Give every walk's array the same number of axes.")
+        self._difference = self._difference or f"{difference} Models get them as they are."
+
+    def describe(self) -> tuple[dict[str, Any], list[str]]:
+        notes = [self._difference] if self._difference else []
+        if self._not_finite:
+            notes.append(
+                f"There is NaN or infinity in {len(self._not_finite):,} of the "
+                f"{self.modality.plural}, such as that of {self._not_finite[0]}."
+            )
+        return {}, notes
