@@ -149,7 +149,7 @@ def sort_of(language, text):
 def each_example(*sorts):
     found = {}
     for page in PAGES:
-        # The tutorial has its own test below. The plug-ins' pages show parts of examples/plugin.
+        # The tutorial has its own test below. The plug-ins' pages have no submissions.
         if page == TUTORIAL or page.parent.name == "extending":
             continue
         for token in tokens(page):
