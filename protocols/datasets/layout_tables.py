@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 from ...harness.data.readers.array_files import pickle_folders
 from ...harness.data.readers.energy_images import energy_images
 from ...harness.data.readers.frame_folders import AlignmentName, frame_folders
-from ...harness.data.readers.input_files import input_files, with_inputs_of
+from ...harness.data.readers.input_files import input_files, input_name_problems, with_inputs_of
 from ...harness.data.readers.manifest_rows import MEASURED
 from ...harness.data.readers.path_labels import PathPattern
 from ...harness.data.readers.pose_folders import pose_folders
@@ -86,6 +86,8 @@ class LayoutTable(BaseModel):
         if not folders and not files:
             yield "it has no path. Give frames, pickles, energy_images, videos, poses or inputs"
             return
+        for name in self.inputs:
+            yield from input_name_problems(name)
         for path in self.paths():
             try:
                 names = labels.pattern(path).regex.groupindex

@@ -10,11 +10,20 @@ from typing import Any
 from ...errors import GaitbenchError
 from ...files.folders import File, suffix_of
 from ...files.tree import Tree
-from ..modalities.registry import get_modality
+from ..modalities.registry import check_input_name, get_modality
 from ..recordings import Recording, no_silhouettes
 from .path_labels import PathPattern
 
 _COST_IN_FRAMES = 10  # Reading an array takes about as long as this many silhouette files.
+
+
+def input_name_problems(name: str) -> list[str]:
+    """Return why no input can have this name, for a list of a file's problems, or nothing."""
+    try:
+        check_input_name(name)
+    except GaitbenchError as error:
+        return [str(error).removesuffix(".")]
+    return []
 
 
 def input_files(tree: Tree, pattern: PathPattern, name: str) -> Iterator[Recording]:

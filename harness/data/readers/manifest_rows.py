@@ -9,6 +9,7 @@ from ...errors import GaitbenchError
 from ...files import limits
 from ...files.csv_table import Problem, find_header, has_columns, plain_label, records
 from ...files.folders import File
+from .input_files import input_name_problems
 
 REQUIRED = ("path", "subject")
 FILES = ("path", "background", "annotations", "pose", "rgb")
@@ -97,3 +98,5 @@ def _header_problems(header: list[str]) -> Iterator[str]:
             yield f"there are {count} columns named `{name}`. Rename or remove the others"
         if name in MEASURED:
             yield f"gaitbench fills a column named `{name}` itself. Rename yours"
+        if name.startswith(INPUT):
+            yield from input_name_problems(name.removeprefix(INPUT))

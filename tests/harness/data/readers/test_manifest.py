@@ -14,6 +14,7 @@ from tests.harness.data.trees import (
     figure,
     film,
     frames_of,
+    given,
     npy,
     slow_align,
     walk_files,
@@ -193,8 +194,7 @@ DEPTH = np.arange(12, dtype=np.float32).reshape(1, 4, 3)
 
 
 def stored_depths(rows):
-    source = open_dataset_view("lab", silent).walks_for(64, ("depth",))
-    return [Walk.from_packed(packed).depth for packed in source.packed(rows)]
+    return [given("lab", ["depth"], row).depth for row in rows]
 
 
 @pytest.mark.parametrize("path", ["w/a", ""])
