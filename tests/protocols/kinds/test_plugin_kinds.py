@@ -178,3 +178,46 @@ def test_embeddings_use_a_model_s_own_distance_and_need_the_table_s_index():
         own.vectors(walks)
     with pytest.raises(ValueError, match="index"):
         embeddings().vectors(walks.reset_index(drop=True))
+
+
+WHOLE_CARD = """
+import pandas as pd
+
+class Mine(WalkKind):
+    def score(self, walks, split, outputs):
+        probes = walks.iloc[split.test]
+        credit = (probes["run"] == "1").to_numpy(float)
+        subjects, names = pd.factorize(probes["subject"], sort=True)
+        card = Scorecard(list(names), headline=["mine"])
+        card.add_rate("mine", credit, np.ones(len(credit)), subjects)
+        card.outcomes = {
+            "probe": (probes["subject"] + "/" + probes["run"]).to_numpy(str),
+            "set": np.full(len(credit), ""),
+            "credit": credit,
+        }
+        return card
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ('headline=["mine"]', "headline=[]", "no `headline`"),
+        ('headline=["mine"]', 'headline=["other"]', "did not add other"),
+        ('"credit": credit', '"credit": credit[1:]', "one entry for each probe"),
+    ],
+)
+def test_a_walk_kind_s_scorecard_is_stored_only_if_it_is_whole(install, score, old, new, fault):
+    install(WHOLE_CARD.replace(old, new))
+    with pytest.raises(GaitbenchError, match=fault):
+        score(keys="")
+    install(WHOLE_CARD)
+    assert score(keys="")["value"].to_dict() == {"mine": pytest.approx(0.5)}
+
+
+def test_an_exception_in_a_kind_is_reported_as_the_plug_in_s(install, walkers, tmp_path):
+    install(returning('probes["camera"]'))
+    file = tmp_path / "mine.toml"
+    file.write_text(f'dataset = "walkers"\n[protocols.p]\nkind = "mine"\n{SIDES}')
+    with pytest.raises(GaitbenchError, match=r"plug-in lab failed at .*lab.py, line 11: KeyError"):
+        gaitbench.submit("gei", str(file), workers=0, quiet=True)
