@@ -29,10 +29,10 @@ class ExportTask(PredictionTask):
     def __init__(self, path: Path, progress: Progress) -> None:
         self._export = Export(path)
         contents = self._contents = self._export.contents
-        self.material = _ExportView(self._export, progress)
+        self.data = _ExportView(self._export, progress)
         height = min(contents.heights, key=lambda one: abs(one - BASE_HEIGHT), default=BASE_HEIGHT)
         self.frame_hashes = cache(
-            partial(hash_frames, self.material, progress, height=height, inputs=contents.inputs)
+            partial(hash_frames, self.data, progress, height=height, inputs=contents.inputs)
         )
         kind = Unlabelled(
             origin="published",
@@ -40,8 +40,8 @@ class ExportTask(PredictionTask):
             gallery=[{"role": ["gallery"]}],
             probe=[{"role": ["probe"]}],
         )
-        entry = ProtocolFile(self.material.name, contents.name, False, True, None, {})
-        self.protocol = Protocol(self.material.name, "blind", kind, entry)
+        entry = ProtocolFile(self.data.name, contents.name, False, True, None, {})
+        self.protocol = Protocol(self.data.name, "blind", kind, entry)
         self.header = [
             predictions.PROBE,
             predictions.GALLERY,

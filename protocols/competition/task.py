@@ -32,10 +32,8 @@ class Unlabelled(Identification):
 class Ranker:
     """Lists the gallery walks nearest to each probe, by a submission's embeddings."""
 
-    def __init__(
-        self, kind: Identification, material: DatasetView, split: Split, model: ModelRunner
-    ):
-        (request,) = kind.requests(material, split, model)[1]
+    def __init__(self, kind: Identification, data: DatasetView, split: Split, model: ModelRunner):
+        (request,) = kind.requests(data, split, model)[1]
         outputs = model.outputs(request)
         self._rows, self._embeddings = request.rows, outputs.read()
         self._metric, self._distances = outputs.metric, outputs.distances
@@ -52,7 +50,7 @@ class Ranker:
 class PredictionTask(ABC):
     """Some unlabelled probes, the protocol to run on them, and the form of the CSV to write."""
 
-    material: DatasetView
+    data: DatasetView
     protocol: Protocol
     header: list[str]
     most_bytes: int | None = None
@@ -82,7 +80,7 @@ class PredictionTask(ABC):
     def answer(self, split: Split, model: ModelRunner, path: Path) -> None:
         """Embed the walks, and write the CSV to `path`."""
         assert isinstance(self.protocol.kind, Identification)
-        ranker = Ranker(self.protocol.kind, self.material, split, model)
+        ranker = Ranker(self.protocol.kind, self.data, split, model)
         with durable_file(path) as file:
             size = file.write(f"{','.join(self.header)}\n".encode())
             for row in self.rows(split, ranker):

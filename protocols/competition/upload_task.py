@@ -34,15 +34,15 @@ class UploadTask(PredictionTask):
     A probe's video id is its run. Its row names the subject of each of its nearest walks.
     """
 
-    def __init__(self, material: DatasetView, form: str) -> None:
-        self.material, self.header, info = material, HEADERS[form], dataset_info(material.name)
+    def __init__(self, data: DatasetView, form: str) -> None:
+        self.data, self.header, info = data, HEADERS[form], dataset_info(data.name)
         kind = _Release(origin="published", gallery=[{}], probe=[{}])
-        self.protocol = Protocol(material.name, f"{form}-upload", kind, entry_for(info.layout))
-        walks = material.table("walk")
+        self.protocol = Protocol(data.name, f"{form}-upload", kind, entry_for(info.layout))
+        walks = data.table("walk")
         split, ranks = kind.split(walks), len(self.header) - 1
         if not len(split.probes) or len(split.gallery) < ranks:
             raise GaitbenchError(
-                f"{material.name} has {len(split.probes):,} unlabelled probes and "
+                f"{data.name} has {len(split.probes):,} unlabelled probes and "
                 f"{len(split.gallery):,} gallery walks, and a {form} file needs 1 and {ranks}. "
                 "Add the release with its test set's gallery and probe folders."
             )
@@ -55,14 +55,14 @@ class UploadTask(PredictionTask):
         for noun, names in faults.items():
             if len(names):
                 raise GaitbenchError(
-                    f"{material.name} has the {noun} {names.iloc[0]!r}, which a {form} file can't "
+                    f"{data.name} has the {noun} {names.iloc[0]!r}, which a {form} file can't "
                     "hold. Give each probe its own id as its run, and subjects the release's ids."
                 )
         self._videos = videos.tolist()
         self._subjects = [str(int(name)) if form == "grew" else name for name in subjects]
         if info.empty_walks:
             self.warnings = (
-                f"Empty walks were left out of {material.name}: {info.empty_walks:,}, such as "
+                f"Empty walks were left out of {data.name}: {info.empty_walks:,}, such as "
                 f"{', '.join(info.empty_sources)}. A probe among them has no row.",
             )
 
