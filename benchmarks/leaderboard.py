@@ -31,6 +31,7 @@ from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Board, Result, Submission
 from gaitbench.harness.results.entries import load_boards
 from gaitbench.harness.results.recording import RunInfo, record
+from gaitbench.harness.results.training import TrainingHistory
 from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.boards import board_row
 
@@ -71,7 +72,9 @@ def fill(submissions: int, protocols: int) -> None:
         cost = {"parameters": 10 ** rng.uniform(4, 8), "seconds_a_walk": 10 ** rng.uniform(-4, -1)}
         name = f"model-{index:04d}"
         submission = Submission(id=rng.bytes(16).hex(), name=name, sources={"model.py": SOURCE})
-        record(submission, board, RunInfo(board.protocol, 0, "no training", "", cost, {}, {}), card)
+        record(
+            submission, board, RunInfo(board.protocol, 0, TrainingHistory(), "", cost, {}, {}), card
+        )
     # The other boards get copies of those results, less the details, which no ranking reads.
     table = Result.__table__
     with transaction(write=True) as session:

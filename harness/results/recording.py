@@ -18,24 +18,24 @@ from .db.database import transaction
 from .db.tables import Board, BoardName, Detail, Result, Submission
 from .entries import SHORT_ID, Entry
 from .rows import BoardRows, ScoredRun
+from .training import TrainingHistory
 
 MOST_CHANGES = 8
 
 
 @dataclass(frozen=True)
 class RunInfo:
-    """How a result was made. The fields are stored as those of `Result`, but for `curves`."""
+    """How a result was made. `Result` and `Detail` describe the fields."""
 
     protocol: str
     seed: int
-    training: str
+    training: TrainingHistory
     command: str
     cost: dict[str, Any]
     versions: dict[str, str]
     curves: Mapping[str, Sequence[tuple[int, float]]]
     attempt_id: str | None = None
     lent: bool = False
-    training_kinds: list[str] | None = None
     weights_digest: str | None = None
     output_summary: list[float] | None = None
 
@@ -74,7 +74,7 @@ def record_seeds(submission: Submission, board: Board, runs: Sequence[ScoredRun]
 
 def scored(run: RunInfo, card: Scorecard) -> ScoredRun:
     """Return a run in the form in which it is stored."""
-    fields = asdict(run)
+    fields = asdict(run) | {"training": run.training.text, "training_kinds": run.training.kinds}
     curves = {
         name: [[step, value if math.isfinite(value) else None] for step, value in points]
         for name, points in fields.pop("curves").items()

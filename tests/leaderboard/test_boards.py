@@ -20,6 +20,7 @@ from gaitbench.harness.results.mlflow.tracking_store import store_name
 from gaitbench.harness.results.ranking import rank
 from gaitbench.harness.results.recording import RunInfo, record, set_withdrawn
 from gaitbench.harness.results.report.overview import load_overview, results_hash
+from gaitbench.harness.results.training import TrainingHistory
 from gaitbench.leaderboard.app.mlflow_links import mlflow_links
 from gaitbench.leaderboard.views import standings
 from gaitbench.leaderboard.views.frontier import frontier
@@ -56,7 +57,12 @@ def store(board, name, rates, seed=0, **cost):
     for metric, rate in rates.items():
         credit = rate + 0.001 * (len(name) == SUBJECTS)
         card.add_rate(metric, credit, np.ones(len(SUBJECTS)), SUBJECTS)
-    record(Submission(id=name, name=name), board, RunInfo("p", seed, "", "", cost, {}, {}), card)
+    record(
+        Submission(id=name, name=name),
+        board,
+        RunInfo("p", seed, TrainingHistory(), "", cost, {}, {}),
+        card,
+    )
 
 
 def text_of(view):

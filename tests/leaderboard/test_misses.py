@@ -14,6 +14,7 @@ from gaitbench.harness.data.walk_names import walk_names
 from gaitbench.harness.results.misses import Panel, from_outcomes, kept_folder
 from gaitbench.leaderboard.privacy import FRAMES, frames_setting, shows_frames
 from gaitbench.leaderboard.views.failures import examples
+from gaitbench.leaderboard.views.pictures import PictureFinder
 from tests.driving import run, submit
 from tests.leaderboard.filling import entry
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..harness.errors import GaitbenchError
 from ..harness.observer import Observer
+from ..harness.results.marks import COMPOSED, LEAKY, PARTIAL, SYNTHETIC
 from ..protocols.dataset_view import open_dataset_view
 from ..protocols.protocol import Protocol, all_protocols, available, find_protocols, one_protocol
 from ..protocols.split import InapplicableError
@@ -74,13 +75,14 @@ def summarise_protocol(name: str, key: str | None, observer: Observer) -> Protoc
     except InapplicableError as error:
         raise GaitbenchError(f"{protocol.name} can't be scored: {error}.") from None
     marks = {
-        "synthetic data": dataset.synthetic,
-        "composed scenes": dataset.composed and protocol.kind.in_scenes,
-        "partial copy": not applied.complete(),
-        "leaky split": applied.audit.leaky or bool(applied.audit.undeclared),
+        SYNTHETIC: dataset.synthetic,
+        COMPOSED: dataset.composed and protocol.kind.in_scenes,
+        PARTIAL: not applied.complete(),
+        LEAKY: applied.audit.leaky or bool(applied.audit.undeclared),
     }
     counts = pd.DataFrame(applied.counts())
-    return ProtocolSummary(*known, counts, applied.audit.findings, [m for m in marks if marks[m]])
+    labels = [mark.label for mark, applies in marks.items() if applies]
+    return ProtocolSummary(*known, counts, applied.audit.findings, labels)
 
 
 def _origin(protocol: Protocol) -> str:

@@ -206,8 +206,7 @@ class SubmissionRun:
         run = RunInfo(
             protocol=job.name,
             seed=seed,
-            training=history.text,
-            training_kinds=history.kinds,
+            training=history,
             command=self._command(protocol),
             cost=provenance.cost(engine.description, answers, engine.pool.threads)
             | {"own_distances": model.own_distances},

@@ -7,6 +7,7 @@ from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Board, Result, Submission
 from gaitbench.harness.results.recording import RunInfo, record
+from gaitbench.harness.results.training import TrainingHistory
 
 
 def store(name, *, hits=7, level=0.25, parameters=None, command="", seed=0):
@@ -30,7 +31,12 @@ def store(name, *, hits=7, level=0.25, parameters=None, command="", seed=0):
     submission = Submission(
         id=fingerprint(name), name=name, parameters=parameters or {}, sources={"model.py": "pass"}
     )
-    return record(submission, board, RunInfo("made-up/all", seed, "", command, {}, {}, {}), card)
+    return record(
+        submission,
+        board,
+        RunInfo("made-up/all", seed, TrainingHistory(), command, {}, {}, {}),
+        card,
+    )
 
 
 def change(result, **fields):

@@ -26,6 +26,7 @@ from gaitbench.harness.results.report.documents import result_document
 from gaitbench.harness.results.report.export import FORMATS, ranking_table
 from gaitbench.harness.results.report.formatting import board_notes
 from gaitbench.harness.results.report.overview import load_overview
+from gaitbench.harness.results.training import TrainingHistory
 from gaitbench.leaderboard.views import comparison, standings
 from tests.harness.results.samples import store
 
@@ -87,7 +88,7 @@ def test_a_metric_of_ones_own_is_ranked_and_shown_as_it_declares():
     for name, value in (("slow", 7.25), ("quick", 2.5)):
         card = Scorecard([], ["delay"])
         card.add("delay", Estimate(value, value - 1, value + 1), seconds)
-        run = RunInfo("made-up/all", 0, "", "", {}, {}, {})
+        run = RunInfo("made-up/all", 0, TrainingHistory(), "", {}, {}, {})
         record(Submission(id=name * 4, name=name), board, run, card)
     entries = load_entries(board=board.id)
     ranking = rank(entries)

@@ -57,9 +57,7 @@ def record_self_reported(
 ) -> Entry:
     """Store the scores of outputs that gaitbench did not make, and return their entry."""
     history, versions = TrainingHistory.reported(tuple(trained_on)), provenance.versions()
-    run = RunInfo(
-        protocol, 0, history.text, command, cost, versions, {}, training_kinds=history.kinds
-    )
+    run = RunInfo(protocol, 0, history, command, cost, versions, {})
     (entry,) = load_entries(results=[record(submission, board, run, card)])
     entry.first.protocol = protocol  # It may have been stored under another name.
     return entry

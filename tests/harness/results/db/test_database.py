@@ -18,6 +18,7 @@ from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Submission
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.recording import RunInfo, record
+from gaitbench.harness.results.training import TrainingHistory
 from gaitbench.protocols.content import Content
 from gaitbench.protocols.datasets.walkers import Walkers, write_casia_b_tree
 from gaitbench.protocols.protocol import one_protocol
@@ -29,7 +30,10 @@ def store(name, walks, curves=None, content=None):
     board = board_row(one_protocol("walkers/per-view").over(walks, None), content, synthetic=True)
     card = Scorecard([], ["rank1"], {"rank1": Estimate(0.5)})
     record(
-        Submission(id=name, name=name), board, RunInfo("p", 0, "", "", {}, {}, curves or {}), card
+        Submission(id=name, name=name),
+        board,
+        RunInfo("p", 0, TrainingHistory(), "", {}, {}, curves or {}),
+        card,
     )
 
 
