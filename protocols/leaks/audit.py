@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -124,8 +123,8 @@ def _duplicates_in(
     if pairs.empty:
         return
     opposite = [(sides, set(left), set(right)) for sides, left, right in _opposite_sides(split)]
-    names = [  # Audits are published, so they name no folder above the walk.
-        f"{name} ({PurePath(source).name})"
+    names = [
+        f"{name} ({source})"
         for name, source in zip(walk_names(walks), walks["source"], strict=True)
     ]
     for first, second, frames in pairs[["first", "second", "shared"]].itertuples(index=False):

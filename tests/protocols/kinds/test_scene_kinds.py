@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("walkers")
 ORACLE = """
 from gaitbench.harness.scenes.composition.placed_walkers import visible_parts
 def true_masks(clip):
-    walks = visible_parts([actor.patches() for actor in clip._packed.actors])
+    walks = visible_parts([one.patches() for one in clip._packed.placed_walkers])
     for frame in range(len(clip)):
         masks = np.zeros((len(walks), clip.height, clip.width), bool)
         for mask, walk in zip(masks, walks):
