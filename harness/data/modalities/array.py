@@ -28,7 +28,7 @@ _MOST_BYTES = 4 * limits.FILE_BYTES
 class NumberedArray(NamedTuple):
     """A walk's array with the number of each frame, so that it is matched with others by number.
 
-    Args:
+    Attributes:
         values: The array, `[frames, ...]`.
         numbers: A rising number for each frame, as in the names of the silhouettes' files.
 
