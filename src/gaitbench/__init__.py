@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from .lazy_imports import lazy_getattr
 
 if TYPE_CHECKING:
+    from . import extend as extend
+    from . import metrics as metrics
     from .api.competitions import (
         create_competition,
         export_competition,

@@ -33,6 +33,12 @@ def test_only_public_names_are_served():
     assert not hasattr(gaitbench, "sumbit")
 
 
+def test_the_public_modules_need_no_import_of_their_own():
+    code = "import gaitbench; print(gaitbench.metrics.__name__, gaitbench.extend.__name__)"
+    names = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert names == ["gaitbench.metrics", "gaitbench.extend"]
+
+
 def test_callbacks_get_the_finished_results_even_if_another_protocol_fails(no_mlflow):
     gaitbench.add_walkers(**SMALL)
     entries, reports = [], []
