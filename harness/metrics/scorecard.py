@@ -179,6 +179,9 @@ def metric_name(*pieces: str) -> str:
     Args:
         *pieces: The metric, and then labels such as its probe set.
 
+    Returns:
+        The pieces, with `/` between them.
+
     Example:
         >>> metric_name("rank1", "", "nm")
         'rank1/nm'

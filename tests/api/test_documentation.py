@@ -16,8 +16,8 @@ from gaitbench.cli import app
 
 MODULES = ["gaitbench", "gaitbench.metrics", "gaitbench.extend"]
 NAMES = [f"{module}.{name}" for module in MODULES for name in import_module(module).__all__]
-GIVEN = {"Clip", "Crop", "TrainingFrames", "TrainingSet", "TrainingWalk", "Walk"}
-"""gaitbench makes these and gives them to a model, so they describe attributes, not arguments."""
+GIVEN = (gaitbench.Walk, gaitbench.TrainingWalk)
+"""gaitbench makes these and gives them to a model, so their arguments need no description."""
 
 
 def commands(group, words=()):
@@ -39,7 +39,7 @@ def sections(thing):
 
 def parameters(thing):
     """Return the names that a caller can give. A class without its own `__init__` has none."""
-    if inspect.isclass(thing) and ("__init__" not in vars(thing) or thing.__name__ in GIVEN):
+    if inspect.isclass(thing) and ("__init__" not in vars(thing) or thing in GIVEN):
         return []
     return [name for name in inspect.signature(thing).parameters if not name.startswith("_")]
 
@@ -59,8 +59,6 @@ def faults(thing):
     listed = found.get("Args", "") + found.get("Attributes", "")
     described = re.findall(r"^    \**(\w+)(?: \(.*?\))?: \S", listed, re.M)
     yield from (f"{name} is not described" for name in parameters(thing) if name not in described)
-    if thing.__name__ in GIVEN and not described:
-        yield "no Attributes"
     if not inspect.isclass(thing):
         yield from (
             f"{name} is no parameter" for name in described if name not in parameters(thing)

@@ -21,8 +21,9 @@ class Power(Recognizer):
         self.power, self.rows = power, rows
     def fit(self, train):
         print("fitting", self.power)
+        self.weights = np.random.rand(self.rows * 44)  # So that the seeds differ.
     def embed(self, walk):
-        return walk.gei[: self.rows].ravel() ** self.power
+        return self.weights * walk.gei[: self.rows].ravel() ** self.power
 """
 
 
@@ -85,9 +86,12 @@ def test_a_dry_run_neither_waits_for_a_live_run_nor_touches_what_it_is_writing(m
 def test_fits_run_side_by_side(model, suite, tmp_path):
     """Each fit ends only once it has seen the other begin."""
     model(
-        MEAN
-        + f"""
+        f"""
+class Waiting(Recognizer):
+    def embed(self, walk):
+        return self.weights * walk.gei.ravel()
     def fit(self, train):
+        self.weights = np.random.rand(64 * 44)  # So that the seeds differ.
         pathlib.Path("{tmp_path}", f"begun-{{np.random.rand()}}").touch()
         while len(list(pathlib.Path("{tmp_path}").glob("begun-*"))) < 2:
             time.sleep(0.1)

@@ -73,7 +73,7 @@ def compare(first: str, second: str, protocols: str | Sequence[str] = ()) -> Com
         The paired differences, the probes on which the two differ, and each board's verdict.
 
     Example:
-        >>> gaitbench.compare("gei", "gei-lda").differences
+        >>> gaitbench.compare("gei", "pca-lda").differences
     """
     from ..runner.results.compare import compare_submissions
 
