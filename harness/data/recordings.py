@@ -38,6 +38,12 @@ class Recording:
         in_colour: Says whether `colour` has any pictures, where that is not known beforehand.
         inputs: For each other input, by name, a function that returns what its modality packs.
             That is usually an array of `[frames, ...]`.
+
+    Example:
+        ```python
+        labels = {"subject": "001", "condition": "nm", "run": "01", "view": "090"}
+        Recording(labels, source=str(file), length=30, read=partial(np.load, file))
+        ```
     """
 
     labels: Mapping[str, str]

@@ -24,6 +24,12 @@ class Tree:
         folders: Each folder. Its `parts` are the names in its path, and `files()` lists it.
         unread: A sentence for each thing that could not be opened.
         remarks: Sentences for the user on how the data was read. A reader adds to them.
+
+    Example:
+        ```python
+        for folder in tree.having("png"):
+            print(folder.parts, [file.name for file in folder.files()])
+        ```
     """
 
     root: Path

@@ -75,6 +75,11 @@ class SceneLayout(Layout):
         head: If given, it must also be found in the marker's first 64 KiB.
         has_priority: Whether it is chosen over other layouts in the same download.
         detect: Whether `gaitbench data add` tries it when no `--layout` is given.
+
+    Example:
+        ```python
+        SceneLayout("my-scenes", "clip-01/boxes.csv", re.compile("/boxes[.]csv$"), read_scenes)
+        ```
     """
 
     path: re.Pattern[str]
