@@ -69,7 +69,7 @@ def test_the_runs_of_a_smaller_mask_are_refused(tmp_path):
 
 
 def test_tracks_from_a_device_or_a_pipe_are_not_taken_for_none():
-    with pytest.raises(GaitbenchError, match="no ordinary file"):
+    with pytest.raises(GaitbenchError, match="not a regular file"):
         read_mot(os.devnull, truth=False)
 
 
