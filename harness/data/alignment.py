@@ -81,7 +81,7 @@ def _square_about(person: Pixels, centre: int) -> Pixels:
 
 
 def _rescale(frame: Pixels, height: int, interpolation: int = cv2.INTER_CUBIC) -> Pixels:
-    # A sliver keeps one column. Its centre is then column 0, so `align` drops it.
+    # A very thin frame keeps one column. Its centre is then column 0, so `align` drops it.
     width = max(int(height * (frame.shape[1] / frame.shape[0])), 1)
     return np.asarray(cv2.resize(frame, (width, height), interpolation=interpolation), np.uint8)
 

@@ -26,7 +26,7 @@ SELECT min(copy, other), max(copy, other), max(count) FROM copied GROUP BY 1, 2 
 
 
 class FrameIndex:
-    """The hashes of all frames, in a throwaway SQLite file at `path`."""
+    """The hashes of all frames, in a temporary SQLite file at `path`."""
 
     def __init__(self, path: Path) -> None:
         self._database = sqlite3.connect(path)

@@ -9,8 +9,8 @@ Boards store these bytes, so a change to any number here separates new results f
 """
 
 import hashlib
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import cv2
@@ -31,6 +31,7 @@ _POSE_TOLERANCE = 0.005  # Of the body's spread: about a quarter of a pixel.
 _COLOUR_TOLERANCE = 1.5  # Grey levels, in the means of 8x8 blocks.
 _ARRAY_TOLERANCE = 1e-4  # Of each channel's size: about a thousand roundings of a float32.
 _ARRAY_FEATURES = 256
+_CHUNK_VALUES = 2**20
 
 
 def silhouette_fingerprint(frames: Pixels) -> bytes:
@@ -72,25 +73,27 @@ def array_fingerprint(array: NDArray[Any]) -> bytes:
     """Return the fingerprint of any array of `[frames, ...]`. Whole numbers must match exactly."""
     if array.dtype.kind != "f":
         digest = xxhash.xxh3_128()
-        for frame in array:
-            digest.update(np.asarray(frame, "<i8").tobytes())
+        for chunk in frame_chunks(array):
+            digest.update(chunk.astype("<i8").tobytes())
         return exact_fingerprint(array.shape, digest.hexdigest())
     frames = array.reshape(len(array), -1, array.shape[-1] if array.ndim > 1 else 1)
 
-    def finite(frame: NDArray[Any]) -> NDArray[np.float64]:
-        return np.nan_to_num(frame.astype(np.float64), posinf=0, neginf=0)
+    def finite_chunks() -> Iterator[NDArray[np.float64]]:
+        for chunk in frame_chunks(frames):
+            yield np.where(np.isfinite(chunk), chunk, 0).astype(np.float64)
 
     # Each channel of the last axis has its own scale, so that a large one can't hide the others.
-    scales = np.array([np.abs(finite(frame)).mean(axis=0) for frame in frames]).mean(axis=0)
-    scales += 1e-3 * scales.mean() or 1.0
+    scales = np.sum([np.abs(chunk).mean(axis=1).sum(axis=0) for chunk in finite_chunks()], axis=0)
+    scales = (scales + (1e-3 * scales.mean() or 1.0)) / len(frames)
     size = frames[0].size
-    signs, bins = _signs(size), np.arange(size) % _ARRAY_FEATURES
-    features = np.empty((len(frames), _ARRAY_FEATURES + 1))
-    for row, frame in zip(features, frames, strict=True):
-        # Summing with random signs keeps distances, and bounds the memory that large frames take.
-        values = (finite(frame) / scales).ravel() * signs / size**0.5
-        row[:-1] = np.bincount(bins, values, _ARRAY_FEATURES)
-    features[:, -1] = np.log(scales) @ signs[: len(scales)] / len(scales) ** 0.5
+    signs, sums = _signs(size), []
+    starts = np.arange(0, size, -(-size // _ARRAY_FEATURES))
+    for chunk in finite_chunks():
+        # Sums with random signs keep distances, and bound the memory that large frames take.
+        values = (chunk / scales).reshape(len(chunk), size) * signs
+        sums.append(np.add.reduceat(values, starts, axis=1) / size**0.5)
+    unit = np.log(scales) @ signs[: len(scales)] / len(scales) ** 0.5
+    features = np.hstack([np.vstack(sums), np.full((len(frames), 1), unit)])
     gaps = xxhash.xxh3_128_hexdigest(np.packbits(np.isfinite(array)).data)
     parts = as_rows([_project(features / _ARRAY_TOLERANCE), exact_fingerprint(array.shape, gaps)])
     return parts.sum(axis=0, dtype=np.uint8).tobytes()
@@ -99,6 +102,12 @@ def array_fingerprint(array: NDArray[Any]) -> bytes:
 def exact_fingerprint(*values: Any) -> bytes:
     """Return the fingerprint of JSON-like values that no processor rounds."""
     return bytes.fromhex(fingerprint(*values))[:SIZE]
+
+
+def frame_chunks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Yield an array some frames at a time, so that a copy in a wider type stays small."""
+    step = max(_CHUNK_VALUES // array[0].size, 1)
+    return (array[start : start + step] for start in range(0, len(array), step))
 
 
 def as_rows(fingerprints: Sequence[bytes]) -> Pixels:
@@ -126,7 +135,7 @@ def _signs(count: int) -> NDArray[np.int8]:
     return np.frombuffer(stream, np.int8) % 2 * 2 - 1
 
 
-@cache
+@lru_cache(maxsize=8)
 def _weights(features: int) -> NDArray[np.float64]:
     # From a hash, since NumPy doesn't promise the same random numbers in every version.
     stream = hashlib.shake_128(b"gaitbench").digest(SIZE * _WEIGHT_FRAMES * features)

@@ -18,7 +18,7 @@ FOOTAGE = "footage.png"  # An edition has it only if walks were read from video.
 
 
 def form_of(info: Info, edition: Path) -> str:
-    """Return the form of a data set's main input. The first release didn't store it."""
+    """Return the form of a data set's main input. For an old data set, infer it."""
     if info.form:
         return info.form
     if (edition / "media").is_dir():
@@ -27,5 +27,5 @@ def form_of(info: Info, edition: Path) -> str:
         return POSES
     if info.frames == info.walks == info.aligned_walks:
         return ENERGY_IMAGES
-    # A video that shows only masks has no colour. It is one more container for silhouettes.
+    # A video that shows only masks has no colour. It counts as released silhouettes.
     return VIDEO_MASKS if info.colour_walks and (edition / FOOTAGE).exists() else SILHOUETTES

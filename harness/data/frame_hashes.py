@@ -18,6 +18,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Ints
+from .fingerprints import frame_chunks
 from .packed_walk import PackedWalk
 
 Hashes = NDArray[np.uint64]
@@ -70,12 +71,17 @@ def array_hashes(array: NDArray[Any]) -> Hashes:
     frames = array.reshape(len(array), -1)
     run = -(-_RUN_VALUES // frames.shape[1])
     hashes = np.zeros((len(frames), 2), np.uint64)
-    for start in range(len(frames) - run + 1):
-        with np.errstate(over="ignore"):
-            values = np.nan_to_num(np.array(frames[start : start + run], "<f4"), copy=False)
-        changes = values[1:] != values[:-1] if run > 1 else values[0, 1:] != values[0, :-1]
-        if np.count_nonzero(changes) >= _LEAST_CHANGES:
-            hashes[start, EXACT] = xxhash.xxh3_64_intdigest(values.tobytes())
+    if len(frames) < run:
+        return hashes
+    start = 0
+    for chunk in frame_chunks(sliding_window_view(frames, run, axis=0)):
+        with np.errstate(over="ignore"):  # Each run is `[values of a frame, frames]`.
+            runs = np.nan_to_num(np.array(chunk, "<f4", order="C"), copy=False)
+        ordered = runs if run > 1 else runs.reshape(len(runs), 1, -1)
+        changes = np.count_nonzero(ordered[..., 1:] != ordered[..., :-1], axis=(1, 2))
+        (kept,) = np.nonzero(changes >= _LEAST_CHANGES)
+        hashes[start + kept, EXACT] = _digests(runs[place] for place in kept)
+        start += len(runs)
     return hashes
 
 

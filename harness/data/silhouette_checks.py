@@ -1,4 +1,4 @@
-"""Refusing walks that are not white silhouettes on black, which would score as nonsense."""
+"""Checks that walks are white silhouettes on black. Other pictures would give wrong scores."""
 
 from collections.abc import Iterable, Iterator
 from statistics import median
@@ -10,13 +10,13 @@ from ..errors import GaitbenchError
 from .alignment import ALIGNED_SHAPES, BLANK_SUM
 
 _DARK, _BRIGHT = 32, 224
-_TONES_EVERY = 8  # Tones cost a pass over the frame, and a walk's frames are all of one kind.
+_TONES_EVERY = 8  # Grey levels are counted only in some frames, which saves time.
 
 
 def check_silhouettes(
     frames: Iterable[Pixels], where: str, *, aligned: bool = False
 ) -> Iterator[Pixels]:
-    """Pass a walk's frames on, and raise at its end if they are photographs or inverted."""
+    """Yield a walk's frames, and raise after the last if they are photographs or inverted."""
     borders: list[float] = []
     tones: list[float] = []
     for index, frame in enumerate(frames):
@@ -37,7 +37,7 @@ def check_silhouettes(
 
 
 def are_masks(frames: Iterable[Pixels]) -> bool:
-    """Say whether a video's frames are black and white, but for what compression does to edges."""
+    """Return whether a video's frames are black and white, apart from compressed edges."""
     tones = sum(np.histogram(frame, (0, _DARK, _BRIGHT, 256))[0] for frame in frames)
     dark, grey, bright = np.asarray(tones)
     return bool(grey <= min(dark, bright, (dark + bright) / 10))
@@ -55,5 +55,5 @@ def _mid_tones(frame: Pixels, aligned: bool) -> float:
     if not lit:
         # A night photograph or a map of body parts is dim all over; a blank mask has only specks.
         return float(frame.sum() > BLANK_SUM)
-    # An aligned person may be grey all over, so only grey around the person tells a photograph.
+    # An aligned person may be grey all over, so only grey around the person shows a photograph.
     return (lit - int(np.count_nonzero(frame >= _BRIGHT))) / (frame.size if aligned else lit)

@@ -1,10 +1,10 @@
-"""What a walk table holds and lacks."""
+"""Counts of the walks in a table, and a list of those that are missing."""
 
 import pandas as pd
 
 from .recordings import LABELS
 
-_PLANNED = 10  # Where a subject has under a tenth of the kinds of walk, they are no plan.
+_MOST_EXPECTED = 10  # No gaps are listed where subjects have under a tenth of the kinds of walk.
 
 
 def counts(walks: pd.DataFrame) -> pd.DataFrame:
@@ -22,12 +22,12 @@ def counts(walks: pd.DataFrame) -> pd.DataFrame:
 def gaps(walks: pd.DataFrame) -> pd.DataFrame:
     """Return the labels of the walks that a subject lacks, though another subject has them.
 
-    Data from the wild has no plan that all subjects follow, and gives a table with no columns.
+    Where subjects don't follow one recording plan, as in the wild, the table has no columns.
     """
     subject, *others = labels = list(LABELS)
-    subjects, takes = walks[[subject]].drop_duplicates(), walks[others].drop_duplicates()
-    if len(subjects) * len(takes) > _PLANNED * len(walks):
+    subjects, kinds = walks[[subject]].drop_duplicates(), walks[others].drop_duplicates()
+    if len(subjects) * len(kinds) > _MOST_EXPECTED * len(walks):
         return pd.DataFrame()
-    expected = subjects.merge(takes, how="cross").merge(walks[labels], how="left", indicator=True)
+    expected = subjects.merge(kinds, how="cross").merge(walks[labels], how="left", indicator=True)
     missing = expected.loc[expected["_merge"] == "left_only", labels]
     return missing.sort_values(labels, ignore_index=True)

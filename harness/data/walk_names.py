@@ -1,4 +1,4 @@
-"""What walks are called in messages and results."""
+"""The names of walks in messages and results."""
 
 import pandas as pd
 
@@ -10,5 +10,6 @@ def walk_names(walks: pd.DataFrame) -> list[str]:
 
 
 def walk_name(*labels: str) -> str:
+    """Return the name of the walk with this subject, condition, run and view."""
     subject, condition, run, view = labels
     return "/".join(filter(None, (subject, "-".join(filter(None, (condition, run))), view)))

@@ -11,6 +11,8 @@ from .packed_masks import Patch
 
 
 class Part(IntEnum):
+    """A part of a body, or of what it wears or carries."""
+
     HAIR = 1
     SKIN = 2
     TOP = 3
@@ -33,7 +35,7 @@ Painter = Callable[[Sequence[Patch]], list[Patch]]
 
 # Where each band ends, as a share of the way from crown to sole. Shoes take the rest.
 _BANDS = {Part.HAIR: 0.06, Part.SKIN: 0.145, Part.TOP: 0.54, Part.TROUSERS: 0.95}
-_STEADY_FRAMES = 5
+_SMOOTHED_FRAMES = 5
 
 
 def paint_bands(patches: Sequence[Patch]) -> list[Patch]:
@@ -48,16 +50,16 @@ def paint_bands(patches: Sequence[Patch]) -> list[Patch]:
 
 
 def landmarks(patches: Sequence[Patch]) -> Floats:
-    """Return `[frames, (middle column, crown's row, sole's row)]`, unmoved by specks and gaps."""
+    """Return `[frames, (middle column, crown's row, sole's row)]`, robust to noise and gaps."""
     shown = [frame for frame, patch in enumerate(patches) if patch.pixels.size]
     if not shown:
         return np.zeros((len(patches), 3))
     found = np.array([_landmarks(patches[frame]) for frame in shown])
     nearest = np.searchsorted(shown, np.arange(len(patches))).clip(max=len(shown) - 1)
-    padded = np.pad(found[nearest], ((_STEADY_FRAMES // 2,) * 2, (0, 0)), "reflect")
-    steady: Floats = np.median(sliding_window_view(padded, _STEADY_FRAMES, axis=0), axis=2)
-    steady[:, 0] = found[nearest, 0]  # A median column is steady already, and moves fast.
-    return steady
+    padded = np.pad(found[nearest], ((_SMOOTHED_FRAMES // 2,) * 2, (0, 0)), "reflect")
+    smoothed: Floats = np.median(sliding_window_view(padded, _SMOOTHED_FRAMES, axis=0), axis=2)
+    smoothed[:, 0] = found[nearest, 0]  # The column needs no smoothing, and it moves fast.
+    return smoothed
 
 
 def _landmarks(patch: Patch) -> tuple[int, int, int]:

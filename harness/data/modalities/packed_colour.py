@@ -12,7 +12,7 @@ from ...arrays import Ints, Pixels
 from .packed_masks import Patch
 
 HEIGHT, WIDTH = 128, 88
-"""Twice the usual silhouette, which therefore lies over its crop."""
+"""Twice the size of the usual silhouette, so that one can be laid over its crop."""
 
 # An eighth of the raw size. Colour keeps its full resolution, since thin limbs would lose theirs.
 _JPEG = [
@@ -22,9 +22,9 @@ _JPEG = [
 
 
 def crop(picture: Pixels, person: Patch, scale: float = 1.0) -> Pixels:
-    """Return a person from crown to sole, about their middle, and black beyond the picture.
+    """Return a centred crop of a person from head to foot. It is black outside the picture.
 
-    `scale` is the picture's size over that of the frame that their silhouette lies in.
+    `scale` is the size of the picture divided by the size of the mask's frame.
     """
     if not person.pixels.size:
         return np.zeros((HEIGHT, WIDTH, 3), np.uint8)
@@ -72,8 +72,8 @@ class PackedColour:
         return np.frombuffer(self.data, "<i8", self.frames * 5).reshape(self.frames, 5)
 
 
-def as_jpeg(blue_first: Pixels) -> bytes:
-    return cv2.imencode(".jpg", blue_first, _JPEG)[1].tobytes()
+def as_jpeg(bgr: Pixels) -> bytes:
+    return cv2.imencode(".jpg", bgr, _JPEG)[1].tobytes()
 
 
 def pack_colour(jpegs: Sequence[bytes], boxes: Sequence[tuple[int, ...]]) -> PackedColour:

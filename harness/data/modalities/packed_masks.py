@@ -82,7 +82,7 @@ class PackedMasks:
         return self._table()[:, 4:]
 
     def patches(self) -> list[Patch]:
-        """Return each silhouette. A pixel is 0, or the code of a body part (`masks_parts`)."""
+        """Return each silhouette. A pixel is 0, or the code of a body part (`body_parts`)."""
         boxes = self.boxes
         ends = (boxes[:, 2] * boxes[:, 3]).cumsum().tolist()
         pixels = np.frombuffer(_CODEC.decompress(self.data, ends[-1], asbytes=True), np.uint8)
@@ -92,10 +92,10 @@ class PackedMasks:
         ]
 
     def is_intact(self) -> bool:
-        """Tell whether it still unpacks to what its digest was made from."""
+        """Return whether it still unpacks to the pixels that its digest was made from."""
         try:
             size = int((self.boxes[:, 2] * self.boxes[:, 3]).sum())
-            # With no buffer of that size, which damaged boxes could make huge.
+            # A stream needs no buffer of that size, which damaged boxes could make huge.
             pixels = pa.CompressedInputStream(pa.BufferReader(self.data), "zstd").read()
         except (OSError, ValueError):
             return False

@@ -20,7 +20,7 @@ _SHEET_WIDTH = _SCENE_WIDTH + 2 * _WIDTH * _MOMENTS
 def write_footage(
     path: Path, recordings: Sequence[Recording], empty: Sequence[Recording], pool: ProcessPool
 ) -> None:
-    """Draw some of the videos among the recordings, and first those in which nobody was found."""
+    """Draw some of the recordings that are videos, starting with those that show nobody."""
     chosen = [walk for walk in empty if walk.footage][:_EMPTY_WALKS]
     failed = {walk.key for walk in empty}
     videos = [walk for walk in recordings if walk.footage and walk.key not in failed]

@@ -1,4 +1,4 @@
-"""Reporting stored data that no longer matches its checksum."""
+"""The errors for stored data that no longer matches its checksum."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
