@@ -197,5 +197,5 @@ CASES = {
         lambda _: {"a.zip": understated("competition.json")},
         "damaged",
     ),
-    "results": ("import a.zip", lambda _: {"a.zip": understated()}, "oddly compressed"),
+    "results": ("import a.zip", lambda _: {"a.zip": understated()}, "unsupported compression"),
 }
