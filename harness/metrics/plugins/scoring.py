@@ -1,5 +1,7 @@
 """Computing a `Metric` from trials, with its interval and paired test, and adding it to a card."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...arrays import Floats, Ints
@@ -50,7 +52,7 @@ def add_metric(card: Scorecard, name: str, metric: Metric | str, trials: Trials)
     else:
         bootstrap = _resampled(metric, values, weights, subjects, counts)
     _check_range(metric, np.array([bootstrap.value]), "The score is")
-    card.add_bootstrap(name, bootstrap, scale)
+    card.add_bootstrap(name, replace(bootstrap, value=scale.clip(bootstrap.value)), scale)
 
 
 def add_metrics(card: Scorecard, extras: ExtraMetrics) -> None:

@@ -75,3 +75,10 @@ def test_the_interval_of_a_skewed_mean_covers():
         add_metric(card, "rank", Given(ranks), Trials(subjects))
         covered.append(card.metrics["rank"].low < 1 + np.exp(1.125) < card.metrics["rank"].high)
     assert np.mean(covered) >= 0.93
+
+
+def test_rounding_leaves_no_score_outside_its_interval():
+    for count in range(5, 40):
+        card = Scorecard(list(map(str, range(count))))
+        add_metric(card, "rank", Given(np.ones(count)), Trials(np.arange(count)))
+        assert card.metrics["rank"].low <= card.metrics["rank"].value < card.metrics["rank"].high
