@@ -132,8 +132,8 @@ class SubmissionRun:
                 with waiting():
                     run_in_threads(tasks)
             else:
-                for lane in tasks:
-                    lane()
+                for task in tasks:
+                    task()
 
     def predict(self, prediction: PredictionPlanner) -> None:
         """Write the predictions for probes that have no labels. No result is stored."""

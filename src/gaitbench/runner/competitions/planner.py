@@ -18,7 +18,7 @@ class PredictionPlanner(Planner):
     def __init__(self, task: PredictionTask, target: Path, observer: Observer) -> None:
         super().__init__(observer)
         self._task, self._target = task, target
-        self._datasets[task.data.name] = task.material
+        self._datasets[task.data.name] = task.data
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
         self.named.add(self._task.protocol.name)
