@@ -39,11 +39,11 @@ def test_a_lost_joint_is_filled_in_and_a_walk_of_one_frame_or_of_none_found_is_f
 
 def test_pose_net_learns_and_loses_less_to_coats_than_gei(walkers):
     def rank1(name, **parameters):
-        return submit(name, parameters=parameters).loc[["rank1/nm", "rank1/cl"], "value"].tolist()
+        return submit(name, parameters=parameters)["value"]
 
-    (normal, coat), (gei_normal, gei_coat) = rank1("pose-net"), rank1("gei")
-    assert normal > rank1("pose-net", steps=0)[0] + 0.1
-    assert coat / normal > gei_coat / gei_normal
+    trained, untrained, gei = rank1("pose-net"), rank1("pose-net", steps=0), rank1("gei")
+    assert trained["rank1/mean"] > untrained["rank1/mean"] + 0.1
+    assert trained["rank1/cl"] / trained["rank1/nm"] > gei["rank1/cl"] / gei["rank1/nm"]
 
 
 def test_colour_net_sees_the_person_alone_and_passes_the_preflight(walkers):

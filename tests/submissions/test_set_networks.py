@@ -243,7 +243,7 @@ def test_bad_settings_are_explained(cls, changes, message):
 def test_training_helps_across_views(walkers, name):
     small = {"energy": True, "frames": 20, "identities": 4}
     untrained, trained = (
-        submit(name, parameters=small | {"steps": steps}).loc["rank1/nm", "value"]
+        submit(name, parameters=small | {"steps": steps}).loc["rank1/mean", "value"]
         for steps in (0, 150)
     )
     assert trained > max(untrained, 1 / 6) + 0.15
