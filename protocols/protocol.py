@@ -16,6 +16,7 @@ from ..harness.files.toml_file import problems_error
 from ..harness.hashing import fingerprint
 from .dataset_protocols import MANIFEST, catalog, entry_for
 from .dataset_view import DatasetView
+from .datasets.spec import datasets_by_layout
 from .kinds import Kind
 from .leaks.audit import Audit, audit, row_noun
 from .protocol_file import ProtocolFile, read_protocols
@@ -193,6 +194,7 @@ def find_protocols(pattern: str, *, among: set[str] | None = None) -> list[Proto
     found = [p for p in known if fnmatchcase(p.name.lower(), wanted)]
     found = found or [p for p in known if p.dataset.lower() == wanted and p.kind.core]
     if not found:
+        _check_plugin_installed(wanted.partition("/")[0])
         near = difflib.get_close_matches(wanted, [p.name for p in known], 1)
         hint = f" The nearest is {near[0]}." if near else ""
         raise GaitbenchError(
@@ -235,6 +237,18 @@ def one_protocol(name: str) -> Protocol:
 
 def names_of(protocols: Sequence[Protocol]) -> str:
     return ", ".join(protocol.name for protocol in protocols)
+
+
+def _check_plugin_installed(dataset: str) -> None:
+    for name in dataset_names():
+        if (
+            name.lower() == dataset
+            and (layout := dataset_info(name).layout) not in datasets_by_layout()
+        ):
+            raise GaitbenchError(
+                f"{name} was added with the layout {layout}, from a plug-in that is no longer "
+                "installed. Install that plug-in again to use its protocols."
+            )
 
 
 def _own_protocols(path: Path) -> list[Protocol]:
