@@ -71,7 +71,7 @@ def test_statistics_that_start_late_are_refused_each_time(model, calls, workers)
 
 
 def test_statistics_that_start_late_are_not_hidden_by_resuming(model, monkeypatch):
-    monkeypatch.setattr("gaitbench.harness.execution.inference_task.MOST_WALKS_A_CALL", 10)
+    monkeypatch.setattr("gaitbench.harness.execution.inference_task.MAX_WALKS_PER_CALL", 10)
     body = RUNNING_MEAN.replace("CALLS", "100").replace(
         "            return", "            assert len(self.seen) < 130\n            return"
     )

@@ -144,7 +144,7 @@ def test_finished_walks_survive_a_failure(counted, monkeypatch, tmp_path):
     log = tmp_path / "calls"
     file, calls = counted(f"64 // (os.path.getsize('{log}') != __import__('sys').fail_at)")
     monkeypatch.setattr(sys, "fail_at", 150, raising=False)
-    monkeypatch.setattr("gaitbench.harness.execution.inference_task.MOST_WALKS_A_CALL", 10)
+    monkeypatch.setattr("gaitbench.harness.execution.inference_task.MAX_WALKS_PER_CALL", 10)
     with pytest.raises(GaitbenchError, match="Finished walks are kept"):
         submit(file)
     calls()
