@@ -423,7 +423,9 @@ def paired_difference(
     return difference(*(Paired.from_sums(card.sums[side][None]) for side in ("first", "second")))
 
 
-def _rates(results: dict[str, ArrayLike], subjects: ArrayLike, weights: object) -> Scorecard:
+def _rates(
+    results: dict[str, ArrayLike], subjects: ArrayLike, weights: ArrayLike | None
+) -> Scorecard:
     """Return a scorecard with the mean of each named array of results."""
     given = results if weights is None else results | {"weights": weights}
     arrays = {name: checks.numbers(a, name, "[trials]", (1,)) for name, a in given.items()}
