@@ -420,7 +420,8 @@ def paired_difference(
         (0.5, True)
     """
     card = _rates({"first": first, "second": second}, subjects, weights)
-    return difference(*(Paired.from_sums(card.sums[side][None]) for side in ("first", "second")))
+    sides = [Paired.from_sums(card.sums[side][None]) for side in ("first", "second")]
+    return difference(sides[0], sides[1])
 
 
 def _rates(
