@@ -74,7 +74,8 @@ def record_seeds(submission: Submission, board: Board, runs: Sequence[ScoredRun]
 
 def scored(run: RunInfo, card: Scorecard) -> ScoredRun:
     """Return a run in the form in which it is stored."""
-    fields = asdict(run) | {"training": run.training.text, "training_kinds": run.training.kinds}
+    fields: dict[str, Any] = asdict(run)
+    fields |= {"training": run.training.text, "training_kinds": run.training.kinds}
     curves = {
         name: [[step, value if math.isfinite(value) else None] for step, value in points]
         for name, points in fields.pop("curves").items()

@@ -180,8 +180,8 @@ def test_a_match_leaves_the_thread_counts_alone(small_tiles):
 def test_a_small_match_imports_neither_torch_nor_numba():
     code = (
         "import sys, numpy as np;"
-        "from gaitbench.harness.metrics.identification.matching import Space;"
-        "Space(np.eye(4)[:, None], 'cosine').match([0], [1, 2], np.zeros(4, int));"
+        "from gaitbench.harness.metrics.identification.matching import EmbeddingSpace;"
+        "EmbeddingSpace(np.eye(4)[:, None], 'cosine').match([0], [1, 2], np.zeros(4, int));"
         "sys.exit('torch' in sys.modules or 'numba' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
