@@ -89,7 +89,7 @@ class Walk:
         """
         part = Walk(np.zeros((0, 0, 0), np.uint8), entropy)
         part._packed = self._packed
-        for name in ("_frames", "wanted", "pixels", *self._packed):
+        for name in {"_frames", "wanted", *Walk.__annotations__, *self._packed}:
             if isinstance(unpacked := vars(self).get(name), np.ndarray):
                 setattr(part, name, unpacked[frames].copy())
         return part

@@ -55,4 +55,5 @@ def test_the_manual_states_each_limit():
     for name, value in vars(limits).items():
         if name.isupper() and isinstance(value, int):
             forms = f" {value:,} ", f" {value / 2**10:g} KiB", f" {value / 2**20:g} MiB"
+            forms += (f" {value / 2**30:g} GiB",)
             assert any(form in table for form in forms), name
