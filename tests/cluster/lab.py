@@ -90,7 +90,7 @@ class Lab:
         found = []
         for process in (p for node in self.nodes.values() for p in node.children(recursive=True)):
             with suppress(psutil.Error):
-                found += [process] * ("RayHost" in " ".join(process.cmdline()))
+                found += [process] * ("RayWorkerActor" in " ".join(process.cmdline()))
         return found
 
     def close(self):

@@ -1,5 +1,6 @@
 """Ranks, marks and published figures."""
 
+import re
 from itertools import product
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy.stats import ttest_rel
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.cli.tables import Printer
+from gaitbench.harness.metrics.scale import ERROR_RATE, RATE
 from gaitbench.harness.metrics.scorecard import Scorecard
-from gaitbench.harness.metrics.statistics.paired_test import difference, ranks
+from gaitbench.harness.metrics.statistics.paired_test import Paired, difference, ranks
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Mirrored, Submission
 from gaitbench.harness.results.entries import load_boards, load_entries
@@ -56,7 +58,8 @@ def store(board, name, rates, seed=0, **cost):
     card = Scorecard(list(map(str, SUBJECTS)), list(rates))
     for metric, rate in rates.items():
         credit = rate + 0.001 * (len(name) == SUBJECTS)
-        card.add_rate(metric, credit, np.ones(len(SUBJECTS)), SUBJECTS)
+        scale = ERROR_RATE if metric == "missed" else RATE
+        card.add_rate(metric, credit, np.ones(len(SUBJECTS)), SUBJECTS, scale)
     record(
         Submission(id=name, name=name),
         board,
@@ -83,10 +86,11 @@ def test_ranks_are_those_of_paired_tests_corrected_one_at_a_time(seeds):
     rng = np.random.default_rng(seeds)
     scores = rng.random(30) * 0.3 + rng.random((40, 1, 1)) * 0.2 + rng.random((40, seeds, 30)) * 0.2
     sums = [np.stack([each, np.ones_like(each)], axis=1) / 30 for each in scores]
+    sides = list(map(Paired.from_sums, sums))
 
     def p(a, b):
         if seeds > 1:
-            return difference(sums[a], sums[b]).p
+            return difference(sides[a], sides[b]).p
         return ttest_rel(scores[a, 0], scores[b, 0]).pvalue
 
     means = scores.mean(axis=(1, 2))
@@ -95,7 +99,7 @@ def test_ranks_are_those_of_paired_tests_corrected_one_at_a_time(seeds):
         for a in range(40)
     ]
     assert len(set(expected)) > 10
-    assert ranks(sums).tolist() == expected
+    assert ranks(sides).tolist() == expected
 
 
 def test_an_error_rate_ranks_from_the_lowest(board):
@@ -103,9 +107,9 @@ def test_an_error_rate_ranks_from_the_lowest(board):
     store(board, "bb", {"rank1": 0.2, "missed": 0.1})
     ranking = rank(load_entries(), "missed")
     assert [(row["rank"], row["submission"]) for row in ranking.rows()] == [("1", "bb"), ("2", "a")]
-    assert "bb is ahead of a by 40.0 points (40.0 to 40.0" in text_of(
-        standings.introduction(ranking, lambda *_, **__: None)
-    )
+    text = text_of(standings.introduction(ranking, lambda *_, **__: None))
+    ends = re.search(r"bb is ahead of a by 40\.0 points \(([\d.]+) to ([\d.]+)", text).groups()
+    assert 30 < float(ends[0]) < 40 < float(ends[1]) < 60
 
 
 def test_inputs_own_distances_and_ties_survive_a_filter(board):
