@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import gaitbench
+from gaitbench.harness.plugin import preflight
 from gaitbench.runner.doctor import connections
 from gaitbench.runner.results.stored import stored_entries
 from tests.cluster.lab import ADDRESS, laboratory
@@ -144,7 +145,8 @@ def test_a_second_submission_is_sent_no_frames(model, lab):
     before = received(lab)
     assert len(before[0] | before[1]) == 180
     assert run("submit", model(SLOW + "    name = 'second'"), *THERE).returncode == 0
-    assert received(lab) == before
+    for earlier, now in zip(before, received(lab), strict=True):
+        assert len(now - earlier) < preflight.WALKS  # Any worker may be given the preflight's.
 
 
 def test_scenes_and_built_ins_run_on_nodes(home):

@@ -92,9 +92,10 @@ class Waiting(Recognizer):
         return self.weights * walk.gei.ravel()
     def fit(self, train):
         self.weights = np.random.rand(64 * 44)  # So that the seeds differ.
-        pathlib.Path("{tmp_path}", f"begun-{{np.random.rand()}}").touch()
-        while len(list(pathlib.Path("{tmp_path}").glob("begun-*"))) < 2:
-            time.sleep(0.1)
+        with open("{tmp_path}/begun", "ab", buffering=0) as begun:
+            begun.write(b"x")
+            while begun.seek(0, os.SEEK_END) < 2:
+                time.sleep(0.1)
     """
     )
     done = run("run", suite("[[runs]]\nsubmission = 'my_model.py'\nseeds = 2"), "--json")

@@ -64,7 +64,7 @@ def test_a_lease_takes_only_what_appears_while_it_is_held(tmp_path):
 
 def test_a_killed_process_s_scratch_is_cleared_but_not_what_was_put_there_later(home, monkeypatch):
     script = (
-        "import os, time; from gaitbench.harness import ownership, scratch\n"
+        "import os, time; from gaitbench.harness.files import ownership, scratch\n"
         "ownership.HEARTBEAT_SECONDS = 0.01\n"
         "with scratch.temporary() as folder:\n"
         "    (folder / 'left').touch(); time.sleep(0.5); os._exit(1)"

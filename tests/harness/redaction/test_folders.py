@@ -12,7 +12,7 @@ from gaitbench.runner.request import RunRequest
 from tests.harness.redaction.searching import leaks
 
 ODD = st.text("ab .,:;=()[]'\"`#\\é", max_size=6)
-FOLDERS = st.builds("{}Secret{}Lab{}".format, ODD, ODD, ODD)
+FOLDERS = st.builds("{}Hidden{}Lab{}".format, ODD, ODD, ODD)  # "Secret:Lab" reads as a secret.
 
 
 @given(FOLDERS)
