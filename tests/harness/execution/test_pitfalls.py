@@ -57,8 +57,11 @@ def test_a_walk_too_short_for_the_model_is_named_with_its_length(lab, model):
 def test_the_same_parameters_in_another_order_are_one_cache_entry(lab, model, home):
     file = model(MEAN + "    def __init__(self, a=1, b=None): pass")
     submit(file, lab, parameters={"a": 3, "b": {"x": 1, "y": 2}})
-    submit(file, lab, parameters={"b": {"y": 2, "x": 1}, "a": 3})
+    submit(file, lab, parameters={"b": {"x": 1, "y": 2}, "a": 3})
     assert len(cached(home)) == len(load_entries()) == 1
+    # A model can see the order inside a dict, as with a dict of layers, so that makes a new one.
+    submit(file, lab, parameters={"a": 3, "b": {"y": 2, "x": 1}})
+    assert len(cached(home)) == len(load_entries()) == 2
 
 
 def test_a_network_runs_without_nccl_or_any_process_group(lab, model, monkeypatch):
