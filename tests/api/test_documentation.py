@@ -7,6 +7,7 @@ import re
 import shlex
 import textwrap
 from importlib import import_module
+from pkgutil import resolve_name
 
 import pytest
 from typer.main import get_command
@@ -82,13 +83,14 @@ def wrong_calls(code):
                 yield f"{ast.unparse(call)}: {error}"
 
 
-@pytest.mark.parametrize("name", NAMES)
+def has_its_own_docstring(name):
+    """A constant or a type alias has none."""
+    return inspect.isclass(thing := resolve_name(name)) or inspect.isfunction(thing)
+
+
+@pytest.mark.parametrize("name", list(filter(has_its_own_docstring, NAMES)))
 def test_a_public_name_describes_its_parameters_and_shows_an_example(name):
-    module, _, attribute = name.rpartition(".")
-    thing = getattr(import_module(module), attribute)
-    if not (inspect.isclass(thing) or inspect.isfunction(thing)):
-        pytest.skip("A constant or a type alias has no docstring of its own.")
-    assert list(faults(thing)) == []
+    assert list(faults(resolve_name(name))) == []
 
 
 def test_each_kind_of_fault_is_caught():
