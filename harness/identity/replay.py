@@ -48,6 +48,10 @@ class InputReader:
                     return content.digest if content else None
                 case "exists" if path.exists():
                     return "folder" if path.is_dir() else "file"
+                case "size" if path.is_file():
+                    return str(path.stat().st_size)
+                case "modified" if path.is_file():
+                    return f"{path.stat().st_mtime_ns} {path.stat().st_size}"
                 case "listing":
                     return _listing(path, key.name)
                 case "link":

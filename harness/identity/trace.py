@@ -16,6 +16,8 @@ InputKind = Literal[
     "own file",  # One that the model wrote and relies on later, such as a default config.
     "overwritten",  # One that the model read, and then wrote.
     "exists",
+    "size",
+    "modified",  # The time and the size of a file, for a model that asks for its status.
     "listing",
     "link",
     "variable",

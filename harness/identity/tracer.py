@@ -51,6 +51,13 @@ _TRANSPORTS = {"requests", "urllib3", "httpx", "httpcore", "aiohttp", "anyio"}
 """Libraries that connect only to the address that their caller gives."""
 _STDLIB_INTERNALS = ("multiprocessing", "concurrent.futures.process", "ctypes", "uuid", "logging")
 """Code that starts processes or opens connections for its own purposes."""
+_STATUS_CALLS: dict[str, InputKind] = {
+    "getsize": "size",
+    "getmtime": "modified",
+    "getctime": "modified",
+    "stat": "modified",
+}
+"""Functions that tell more of a file than that it exists, as when a model picks the newest one."""
 _GLOBS = ("glob", "pathlib:glob", "pathlib:rglob")
 
 
@@ -340,6 +347,9 @@ class Tracer:
             self._path("link", path, identifies=False)
         elif direct or self.places.is_literal(path) or belongs(path, self.places.folder):
             self._path("exists", path, identifies=direct)
+            called = caller.through[-1].rpartition(":")[2] if caller.through else "stat"
+            if direct and event == "os.stat" and called in _STATUS_CALLS:
+                self._path(_STATUS_CALLS[called], path, identifies=False)
 
     def _on_read(self, event: str, path: str, *, by_downloader: bool) -> None:
         if os.path.realpath(path) == self._program:

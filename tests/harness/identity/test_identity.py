@@ -1,6 +1,7 @@
 """A model is trained again when what it read has changed, and only then."""
 
 import json
+import os
 import shutil
 import socket
 import sqlite3
@@ -330,6 +331,22 @@ def test_a_path_that_is_spelled_out_stays_where_it_is_in_a_copy(submit, tmp_path
     shutil.copytree("exp1", "exp2")
     write("exp1/config", 2)
     assert submit("exp2/model.py")[0][1] == submit()[0][1] != first[1]
+
+
+@pytest.mark.parametrize(
+    "key", ["os.path.getmtime", "lambda p: p.stat().st_mtime", "os.path.getsize"]
+)
+def test_a_fit_that_picks_the_newest_or_largest_file_notices_another(submit, key):
+    write_model(fit=f"value = read(max(Path(hidden('snur')).glob('*'), key={key}))")
+    for second, (name, value) in enumerate([("a", 1), ("b", 22)]):
+        write(f"runs/{name}", value)
+        os.utime(f"runs/{name}", (second, second))
+    first, _ = submit()
+    assert submit() == (first, False)
+    write("runs/a", 333)
+    later, trained = submit()
+    assert trained
+    assert later != first
 
 
 def test_a_config_that_the_model_creates_is_an_input(submit):
