@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ import pytest
 
 import gaitbench
 from gaitbench.harness.plugin import preflight
-from gaitbench.runner.doctor import connections
 from gaitbench.runner.results.stored import stored_entries
 from tests.cluster.lab import ADDRESS, laboratory
 from tests.driving import COMMAND, MEAN, run, submit, wait_until
@@ -42,7 +42,11 @@ def received(lab):
 
 
 def test_doctor_lists_the_nodes():
-    nodes = list(connections.ray(ADDRESS))
+    # In a new process, since threads that Ray started earlier in this one are outside the network.
+    code = "import sys; from gaitbench.runner.doctor import connections as c; "
+    code += "print(*c.ray(sys.argv[1]), sep='\\n')"
+    printed = subprocess.check_output([sys.executable, "-c", code, ADDRESS], text=True, timeout=300)
+    nodes = printed.splitlines()
     assert len(nodes) == 2
     assert all("cores: 2; GPUs: 1" in node for node in nodes)
 

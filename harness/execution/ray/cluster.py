@@ -144,7 +144,6 @@ def joined_ray(address: str) -> Iterator[None]:
             if not (parts.hostname and parts.port and parts.netloc == address) or "@" in address:
                 raise ValueError("an address is HOST:PORT, or auto")
             socket.create_connection((parts.hostname, parts.port), 10).close()  # Ray takes minutes.
-        _read_settings_again()  # An earlier instance in this process had its own token.
         _init(address=address)
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         ray.shutdown()
