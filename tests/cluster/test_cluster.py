@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 
 import gaitbench
-from gaitbench.harness.plugin import preflight
 from gaitbench.runner.results.stored import stored_entries
 from tests.cluster.lab import ADDRESS, laboratory
 from tests.driving import COMMAND, MEAN, run, submit, wait_until
@@ -38,7 +37,7 @@ def outcomes():
 
 def received(lab):
     files = (lab.home(node).glob("cache/received*/*/*") for node in ("first", "second"))
-    return [{path.name for path in paths} for paths in files]
+    return [{path.name: path.stat().st_ino for path in paths} for paths in files]
 
 
 def test_doctor_lists_the_nodes():
@@ -142,15 +141,16 @@ def test_a_spawned_child_on_a_node_never_reads_a_placeholder_for_a_file(model):
     assert "read: rows" in run("submit", file, *options).stderr
 
 
-def test_a_second_submission_is_sent_no_frames(model, lab):
+def test_a_node_is_never_sent_the_same_frames_again(model, lab):
     for node in ("first", "second"):
         shutil.rmtree(lab.home(node) / "cache", ignore_errors=True)
     assert run("submit", model(SLOW), "--workers", 4, *THERE).returncode == 0
     before = received(lab)
     assert len(before[0] | before[1]) == 180
     assert run("submit", model(SLOW + "    name = 'second'"), *THERE).returncode == 0
+    # An idle node may take over other walks, which depends on timing. None gets a walk twice.
     for earlier, now in zip(before, received(lab), strict=True):
-        assert len(now - earlier) < preflight.WALKS  # Any worker may be given the preflight's.
+        assert earlier.items() <= now.items()
 
 
 def test_scenes_and_built_ins_run_on_nodes(home):

@@ -216,6 +216,20 @@ def test_each_worker_is_checked_at_the_end_and_a_lost_one_is_not_waited_for():
     assert not task.demand()
 
 
+def test_walks_go_to_the_node_that_has_them():
+    inputs = SimpleNamespace(
+        lengths=np.ones(6, int), blobs=list("uvwxyz"), build=list, time_factor=lambda places: 1.0
+    )
+    options = {"trusted": set("ab"), "trial": (inputs, np.arange(2)), "seconds_per_frame": 0.01}
+    task = InferenceTask(None, inputs, np.arange(6), 1, options=(), **options)
+    cached, given = {"a": set("uwy"), "b": set("vxz")}, {"a": set(), "b": set()}
+    for node in "aaaabbbb":
+        call = task.take(WorkerSlot(node, False, node, {"a": 1, "b": 1}, cached))
+        if call and not call.check:
+            given[node].update(inputs.blobs[index] for index in call.arguments[0])
+    assert given == cached
+
+
 def test_a_checkpoint_whose_rewriting_has_just_begun_does_not_replace_the_last(
     tmp_path, monkeypatch
 ):
