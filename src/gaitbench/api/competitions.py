@@ -54,8 +54,9 @@ def predict(
     Example:
         >>> gaitbench.predict("my_model.py", "cup.zip", "predictions.csv")
     """
+    from ..harness.arguments import listed
     from ..runner.competitions.predict import write_predictions
-    from ..runner.request import ExecutionOptions, RunRequest, listed
+    from ..runner.request import ExecutionOptions, RunRequest
 
     request = RunRequest(submission, (), parameters or {}, train_on=listed(train_on), rerank=rerank)
     options = ExecutionOptions(workers, address, fresh, reuse)

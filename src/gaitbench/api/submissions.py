@@ -62,8 +62,9 @@ def submit(
         >>> scores = gaitbench.submit("my_model.py", "casia-b/lt", parameters={"strips": 8})
         >>> scores[["metric", "value", "low", "high"]]
     """
+    from ..harness.arguments import listed
     from ..harness.results.report.documents import tidy
-    from ..runner.request import ExecutionOptions, RunRequest, listed, reporting
+    from ..runner.request import ExecutionOptions, RunRequest, reporting
     from ..runner.run_submissions import run_submissions
 
     options = ExecutionOptions(workers, address, fresh, reuse)
@@ -120,8 +121,9 @@ def score(
     Example:
         >>> gaitbench.score("embeddings.npz", "casia-b/lt", metric="cosine", name="my model")
     """
+    from ..harness.arguments import listed
     from ..harness.results.report.documents import tidy
-    from ..runner.request import listed, reporting
+    from ..runner.request import reporting
     from ..runner.scoring.request import ScoreRequest
     from ..runner.scoring.score_file import score_file
 
@@ -241,8 +243,8 @@ def picture(
     Example:
         >>> gaitbench.picture("walkers/tracking", "scene.png", scene=2)
     """
+    from ..harness.arguments import listed
     from ..runner.picture import draw_scene
-    from ..runner.request import listed
 
     with Terminal(quiet=quiet) as terminal:
         return draw_scene(

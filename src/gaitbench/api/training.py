@@ -42,8 +42,8 @@ def evaluate(
         >>> model.fit(gaitbench.training_walks("walkers/per-view"))
         >>> gaitbench.evaluate(model, "walkers/per-view")["value"].iloc[0]
     """
+    from ..harness.arguments import listed
     from ..runner.evaluate import evaluate_model
-    from ..runner.request import listed
 
     with Terminal(quiet=quiet) as terminal:
         table = evaluate_model(model, protocol, listed(extra_metrics), terminal)

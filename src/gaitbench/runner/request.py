@@ -146,8 +146,3 @@ def _is_plain(value: Any) -> bool:
     if isinstance(value, str) and value == HIDDEN:
         return True
     return isinstance(value, str | Path) and bool(re.fullmatch(word, str(value), re.IGNORECASE))
-
-
-def listed(names: str | Path | Sequence[str | Path]) -> list[str]:
-    """Return one name, or several, as a list."""
-    return [str(names)] if isinstance(names, str | Path) else list(map(str, names))

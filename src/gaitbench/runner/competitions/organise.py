@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from ...harness.arguments import listed
 from ...harness.data.modalities.registry import sent_inputs
 from ...harness.data.store.dataset import BASE_HEIGHT
 from ...harness.data.store.info import SILHOUETTES
@@ -25,7 +26,6 @@ from ...protocols.dataset_view import open_dataset_view
 from ...protocols.protocol import one_protocol
 from ...protocols.split import InapplicableError
 from ..planning import Planner
-from ..request import listed
 from .boards import keep_final_entries, record_entry
 
 MAX_TEAM_LENGTH = 100
