@@ -48,8 +48,9 @@ class Size:
     opengait: Path | None = None
 
 
+# With four channels, torch crashes on some AVX2 processors in a strided 1 x 1 backward pass.
 SMALL = Size(
-    5, 4, 2, 100, 2, 1, {"channels": (4, 4, 4, 4), "identities": 2, "walks": 2, "frames": 2}
+    5, 4, 2, 100, 2, 1, {"channels": (8, 8, 8, 8), "identities": 2, "walks": 2, "frames": 2}
 )
 
 Case = tuple[str, int, str, Callable[[], object]]
