@@ -1,0 +1,1 @@
+"""The data sets of the Institute of Automation, Chinese Academy of Sciences."""
