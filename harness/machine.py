@@ -12,7 +12,15 @@ _OTHER_GPU_LIBRARIES = {"cupy", "jax", "onnxruntime", "paddle", "tensorflow", "t
 
 
 def count_cores() -> int:
-    """Return how many cores this process may use."""
+    """Return how many cores this process may use, within a container's or a Slurm job's limit."""
+    import loky  # type: ignore[import-untyped, unused-ignore]
+
+    allotted = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
+    return min(loky.cpu_count(), int(allotted or sys.maxsize))
+
+
+def count_visible_cores() -> int:
+    """Return how many cores libraries such as torch see. They ignore a container's limit."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -15,6 +15,7 @@ from typing import Self, TypeVar
 import loky  # type: ignore[import-untyped, unused-ignore]
 
 from .errors import GaitbenchError
+from .machine import count_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,7 +31,7 @@ class ProcessPool:
     """
 
     def __init__(self) -> None:
-        self._workers = min(loky.cpu_count(), _MOST_WORKERS)
+        self._workers = min(count_cores(), _MOST_WORKERS)
         self._executor: loky.ProcessPoolExecutor | None = None
 
     def __enter__(self) -> Self:

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 from ..errors import GaitbenchError
 from ..files import scratch
 from ..home import home
-from ..machine import count_gpus
+from ..machine import count_cores, count_gpus, count_visible_cores
 from ..observer import Observer
 from ..plugin.needs import Needs
 from ..plugin.source import Source
@@ -80,6 +80,8 @@ class InlinePool(WorkerPool):
     ) -> None:
         device = "cuda" if needs.gpus != 0 and count_gpus() else "cpu"
         self.summary = f"this process, on the {'GPU' if device == 'cuda' else 'CPU'}"
+        if (cores := count_cores()) < count_visible_cores():
+            self.threads = cores
         self._observer, self._cancelled = observer, False
         self._load: ModelInstance | None = None
         self._scratch = ExitStack()

@@ -3,9 +3,16 @@
 Names are imported when first used, so that a command or a worker loads only what it needs.
 """
 
+import os
 from typing import TYPE_CHECKING
 
 from .lazy_imports import lazy_getattr
+
+if os.path.isfile(f"{__path__[0]}/harness"):  # noqa: PTH113 (pathlib is slow to import)
+    raise ImportError(
+        "This clone of gaitbench has no symbolic links, which an editable installation needs. "
+        "Install it with `pip install .`, or clone it with `git clone -c core.symlinks=true`."
+    )
 
 if TYPE_CHECKING:
     from . import extend as extend

@@ -1,6 +1,5 @@
 """Choosing how distances are estimated (int8, float32, float64 or a GPU), and the threads."""
 
-import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ...arrays import Bools, Ints
-from ...machine import count_gpus
+from ...machine import count_cores, count_gpus
 from .distance import Distance
 from .distance_block import DistanceBlock, PairDistance
 from .float_products import FloatProduct, Product
@@ -143,9 +142,9 @@ def _blas() -> Any:
 
 
 def _cores() -> int:
-    """Use as many threads as BLAS would, which follows the affinity and OMP_NUM_THREADS."""
+    """Return the allowed cores, or fewer if BLAS is limited, as by OMP_NUM_THREADS."""
     counts = [library["num_threads"] for library in _blas().info()]
-    return int(min(counts, default=os.cpu_count() or 1))
+    return min([count_cores(), *counts])
 
 
 @contextmanager
