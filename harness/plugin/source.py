@@ -5,21 +5,24 @@ import inspect
 import os
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from importlib.machinery import (
     EXTENSION_SUFFIXES,
     ExtensionFileLoader,
     FileFinder,
+    NamespaceLoader,
     SourceFileLoader,
     SourcelessFileLoader,
 )
+from itertools import takewhile
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
 from ..errors import GaitbenchError
-from ..identity.libraries import belongs, is_installed, source_root
+from ..identity.libraries import BUILT_INS, belongs, is_installed, source_root
 from ..identity.parameters import check_parameters, is_same
 from ..identity.scan import scan
 from .models import ROLES, Model
@@ -46,6 +49,15 @@ class Source:
         source.compile()
         check_parameters(parameters)
         return source
+
+    def top_package(self) -> Path | None:
+        """Return the folder of the outermost package that it is in, if it uses relative imports."""
+        levels = max((level for level, _ in scan(self.path, self.code).imports), default=0)
+        if not levels or self.path.is_relative_to(BUILT_INS):
+            return None
+        folders = self.path.parents[:-1]
+        above = takewhile(lambda folder: (folder / "__init__.py").exists(), folders[levels:])
+        return [None, *folders[:levels], *above][-1]
 
     def with_driver_paths(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """Return parameters with the driver's paths in place of a node's."""
@@ -142,12 +154,17 @@ def importable(folder: Path, imports: Collection[str] = ()) -> Iterator[None]:
 
 
 def _module_files() -> dict[str, str]:
-    files = {
-        name: inspect.getattr_static(module, "__file__", None)
-        for name, module in sys.modules.copy().items()
-        if name != "__main__"
-    }
+    files = {name: _file(module) for name, module in sys.modules.copy().items()}
+    files.pop("__main__", None)
     return {name: file for name, file in files.items() if isinstance(file, str) and os.sep in file}
+
+
+def _file(module: ModuleType) -> object:
+    # A package with no __init__.py must be forgotten too, since it holds its old submodules.
+    if isinstance(inspect.getattr_static(module, "__loader__", None), NamespaceLoader):
+        with suppress(KeyError, StopIteration):
+            return f"{next(iter(module.__path__))}{os.sep}__init__.py"
+    return inspect.getattr_static(module, "__file__", None)
 
 
 def _package(module: str) -> str:
@@ -156,20 +173,36 @@ def _package(module: str) -> str:
 
 @contextmanager
 def imported(source: Source) -> Iterator[ModuleType]:
-    """Run a submission's file as a module."""
-    imports = {_package(name) for _, name in scan(source.path, source.code).imports}
-    with importable(source_root(source.path.parent), imports):
+    """Run a submission's file as a module. With relative imports, it is part of its package."""
+    names = scan(source.path, source.code).imports
+    imports, top = {_package(name) for level, name in names if not level}, source.top_package()
+    folder = top.parent if top else source_root(source.path.parent)
+    with importable(folder, imports | {top.name} if top else imports):
         # Under its own name, so that a loader's subprocesses can import the classes in it.
-        name = source.path.stem
+        name, package = source.path.stem, _import_package(source.path, top) if top else ""
         if name in sys.modules or name in sys.stdlib_module_names or "." in name:
             name = "_submission"
+        name = f"{package}.{source.path.stem}" if package else name
         module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(source.path)
+        module.__file__, module.__package__ = str(source.path), package
         try:
             exec(source.compile(), vars(module))
             yield module
         finally:
             sys.modules.pop(name, None)
+
+
+def _import_package(file: Path, top: Path) -> str:
+    """Import the package that a file is in, and return its dotted name."""
+    parts = file.parent.relative_to(top.parent).parts
+    has_dot = any("." in part for part in (*parts, file.stem))
+    if has_dot or str(top) not in getattr(import_module(top.name), "__path__", ()):
+        cause = "a name in it has a dot" if has_dot else f"another module is named {top.name}"
+        raise GaitbenchError(
+            f"{file.name} has relative imports, but Python can't import "
+            f"{file.relative_to(top.parent)}: {cause}. Rename it."
+        )
+    return import_module(".".join(parts)).__name__
 
 
 def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:

@@ -50,7 +50,8 @@ class FileListing:
     def of(cls, source: Source) -> "FileListing":
         folder, working = source.path.parent, Path.cwd()
         names, parameters = scan(source.path, source.code), set(texts(source.parameters))
-        files = set() if source.path.is_relative_to(BUILT_INS) else set(_tree(folder))
+        own = () if source.path.is_relative_to(BUILT_INS) else {folder, source.top_package()}
+        files = {file for top in own if top for file in _tree(top)}
         absolute, named = {}, set()
         for text in parameters | (names.constants | names.paths) - names.outputs:
             with suppress(OSError, ValueError, RuntimeError):  # Most text is no path.
