@@ -54,7 +54,7 @@ def template(rng: np.random.Generator) -> tuple[Board, Scorecard]:
     )
     applied = one_protocol("casia-b/lt").over(walks, None)
     outputs = Outputs(rng.random((len(walks), 1, 8)), applied.split.test, "euclidean")
-    card = applied.protocol.kind.score(walks, applied.split, "recognizer", [outputs])
+    card = applied.protocol.kind.score(walks, applied.split, [outputs])
     return board_row(applied, synthetic=True), card
 
 
