@@ -136,6 +136,8 @@ class Recognizer(Model):
         trainable: Set it to `False` to skip training.
         device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
         metric: The distance between embeddings: `"euclidean"` or `"cosine"`.
+        trains_on_gallery: Set it to `True` to get the labelled gallery walks in `fit` too. Its
+            results then go on a board of their own, which is marked.
 
     Example:
         ```python
@@ -148,6 +150,7 @@ class Recognizer(Model):
     """
 
     metric: str = "euclidean"
+    trains_on_gallery: bool = False
     """`"euclidean"` or `"cosine"`. It is computed for each part, and then averaged."""
 
     def embed(self, walk: Walk) -> Any:

@@ -33,6 +33,7 @@ class Traits:
     needs: Needs
     measures: bool
     """Whether it defines its own `distances`."""
+    trains_on_gallery: bool = False
 
     @property
     def more_inputs(self) -> tuple[str, ...]:
@@ -115,6 +116,7 @@ def traits(
         methods=own,
         uses=tuple(uses),
         measures=role == "recognizer" and overrides(cls, base, "distances"),
+        trains_on_gallery=role == "recognizer" and bool(getattr(model, "trains_on_gallery", False)),
         needs=Needs.checked(model.needs, f"{file}: {cls.__name__}.needs"),
     )
 

@@ -31,6 +31,10 @@ END_TO_END = Mark(
 )
 PARTIAL = Mark("partial copy", "Scores on the whole data set will differ.")
 LEAKY = Mark("leaky split", "Training and testing overlap, which inflates the scores.")
+TRAINED_ON_GALLERY = Mark(
+    "trained on the gallery",
+    "The models have learned from the test subjects' gallery walks, which raises the scores.",
+)
 SELF_REPORTED = Mark("self-reported", "These outputs were made elsewhere, and only scored here.")
 
 _BY_FORM = {
@@ -60,6 +64,7 @@ def board_marks(board: Board) -> list[Mark]:
         SYNTHETIC: board.synthetic,
         COMPOSED: board.composed,
         END_TO_END: board.definition.get("end_to_end"),
+        TRAINED_ON_GALLERY: board.definition.get("trained_on_gallery"),
         PARTIAL: not board.complete,
         LEAKY: board.leaky,
         SELF_REPORTED: board.self_reported,

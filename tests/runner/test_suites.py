@@ -176,3 +176,19 @@ def test_every_built_in_suite_names_real_protocols():
             assert name.removeprefix("smvdu/") in catalog()["scene-manifest"].protocols
         else:
             assert find_protocols(name)
+
+
+def test_train_on_applies_only_to_the_submissions_that_have_a_fit(model, suite):
+    model(POWER)
+    path = suite("""
+        protocols = "walkers/per-view"
+        train_on = "walkers/per-view-validation"
+        [[runs]]
+        submission = ["my_model.py", "gei"]
+        """)
+    reports = []
+    gaitbench.run(path, workers=0, on_report=reports.append)
+    fitted, plain = (report.entries[0].first for report in reports)
+    assert fitted.training == "fitted on walkers/per-view-validation"
+    assert "--train-on" in fitted.command
+    assert plain.command == "gaitbench submit gei -p walkers/per-view"

@@ -44,6 +44,7 @@ def job_board(job: Job, description: Description) -> Board:
         synthetic=dataset.synthetic,
         composed=dataset.composed and kind.in_scenes,
         variant=kind.variant(dataset, applied.split, description.roles),
+        trained_on_gallery=any(traits.trains_on_gallery for traits in roles),
     )
 
 
@@ -66,6 +67,7 @@ def board_row(
     composed: bool = False,
     self_reported: bool = False,
     variant: dict[str, Any] | None = None,
+    trained_on_gallery: bool = False,
 ) -> Board:
     """Describe the protocol and the walks that it uses, whatever their order or the copy's name.
 
@@ -82,6 +84,8 @@ def board_row(
     listed = list(zip(walk_names(walks), frames, labels, marked, strict=True))
     order = sorted(range(len(rows)), key=lambda place: (listed[place], intensities[place]))
     definition = protocol.kind.definition() | (variant or {})
+    if trained_on_gallery:
+        definition["trained_on_gallery"] = True
     complete = applied.complete(test_only=self_reported)
     exact = [synthetic, self_reported, complete, [listed[place] for place in order]]
     identity = BoardIdentity(
@@ -90,7 +94,7 @@ def board_row(
         residues=intensity_residues(intensities[order].astype(np.float32)),
     )
     published = protocol.entry.published.get(protocol.key, [])
-    if form_marks(content.form):
+    if form_marks(content.form) or trained_on_gallery:
         published = []
     return Board(
         id=identity.board_id(content.form),

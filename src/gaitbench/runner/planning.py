@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+import numpy as np
+
 from ..harness.errors import GaitbenchError
 from ..harness.execution.messages import AnyTraining, Training, Walks
 from ..harness.metrics.plugins.loading import load_metrics
@@ -26,7 +28,7 @@ from ..protocols.protocol import (
     protocols_of,
     qualifiers,
 )
-from ..protocols.split import InapplicableError, Split
+from ..protocols.split import NO_ROWS, InapplicableError, Split
 from ..protocols.validation_in_fit import validation_for, validation_protocol
 
 
@@ -145,6 +147,8 @@ class Planner:
                 )
             by_frame = isinstance(protocol.kind, WalkKind) and protocol.kind.reads_frames
             job.dataset.check_inputs(traits.inputs, applied.split, by_frame=by_frame)
+            if traits.trains_on_gallery:
+                check_gallery_training(applied)
         declared = [text for role in roles for text in description.roles[role].trained_on or ()]
         job.notes.extend(self.leaks.refuse_declared(declared, applied))
         for role in roles:
@@ -152,6 +156,16 @@ class Planner:
                 job.fitted_on[role], job.trainings[role] = self._training(job, role, description)
         self._check_train_on(description)
         return job
+
+    def drop_unused_train_on(self, train_on: Sequence[str], description: Description) -> list[str]:
+        """Forget each `train_on` that the submission has no `fit` for, and return the others."""
+        used = {
+            name: one
+            for name, one in zip(train_on, self._train_on, strict=True)
+            if _fitted_roles(one.protocol, description)
+        }
+        self._train_on = list(used.values())
+        return list(used)
 
     def _qualified(self, protocol: Protocol) -> Protocol:
         return replace(protocol, qualifier=self._qualifiers.get(protocol.id, ""))
@@ -163,9 +177,8 @@ class Planner:
 
     def _check_train_on(self, description: Description) -> None:
         """Refuse a `--train-on` that nothing would be fitted on."""
-        fitted = [role for role, traits in description.roles.items() if traits.fits]
         for protocol in (other.protocol for other in self._train_on):
-            roles = [role for role in fitted if role in protocol.kind.trained_roles]
+            roles = _fitted_roles(protocol, description)
             used = [one.protocol for one in map(self._train_on_for, roles) if one]
             if not roles:
                 raise GaitbenchError(
@@ -185,7 +198,11 @@ class Planner:
         source = other if other and other.protocol.id != applied.protocol.id else applied
         protocol = source.protocol
         dataset = self.dataset(protocol.dataset)
-        training = protocol.kind.training(dataset, source.split, role, traits.size[0])
+        gallery = applied.split.gallery if traits.trains_on_gallery else NO_ROWS
+        if len(gallery) and source is not applied:
+            raise InapplicableError("a model with trains_on_gallery can't use --train-on")
+        split = replace(source.split, train=np.union1d(source.split.train, gallery))
+        training = protocol.kind.training(dataset, split, role, traits.size[0])
         if isinstance(training, Training) and isinstance(training.dataset, str):
             validation = self._validation(source, training)
             if validation and self._has_seen_validation(source, role, description):
@@ -194,6 +211,9 @@ class Planner:
                     "train.split() gave no validation set, since the weights in trained_on have "
                     "seen its subjects."
                 )
+            if validation:
+                enrolled = np.flatnonzero(np.isin(training.rows, gallery))
+                validation = replace(validation, kept=np.union1d(validation.kept, enrolled))
             training = replace(training, validation=validation)
         if training is None:
             example = "per-view" if role == "recognizer" else "tracking"
@@ -242,3 +262,20 @@ class Planner:
         if not len(other.split.train):
             raise GaitbenchError(f"{protocol.name} has no training data. Pick another --train-on.")
         return other
+
+
+def check_gallery_training(applied: AppliedProtocol) -> None:
+    """Raise InapplicableError unless a model can train on the gallery without seeing a probe."""
+    split, lead = applied.split, "the model trains on the gallery"
+    if applied.protocol.kind.unit != "walk" or not len(split.gallery):
+        raise InapplicableError(f"{lead}, and it has no gallery of walks")
+    if (applied.walks["subject"].iloc[split.gallery] == "").any():
+        raise InapplicableError(f"{lead}, whose subjects are hidden here")
+    if len(np.intersect1d(split.gallery, split.probes)):
+        raise InapplicableError(f"{lead}, and some of its gallery walks are probes too")
+
+
+def _fitted_roles(protocol: Protocol, description: Description) -> list[str]:
+    """Return the classes of a submission that a protocol's training data can fit."""
+    trained = protocol.kind.trained_roles
+    return [role for role, traits in description.roles.items() if traits.fits and role in trained]

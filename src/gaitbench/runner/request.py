@@ -36,6 +36,8 @@ class RunRequest:
     """Python files that define more metrics."""
     predict_arguments: Sequence[str] = ()
     """Only for `predict`: the command's arguments that name the data and the file to write."""
+    in_suite: bool = False
+    """A suite's `train_on` applies only to those of its submissions that have a `fit`."""
 
     def __post_init__(self) -> None:
         redacted(self.parameters)  # From now on, its secrets are hidden wherever they appear.

@@ -4,6 +4,7 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from itertools import count, product, takewhile
 from typing import TypeVar
@@ -169,6 +170,9 @@ class SubmissionRun:
             reuse=self._options.reuse,
         )
         description, jobs = engine.description, []
+        if request.in_suite:
+            train_on = planner.drop_unused_train_on(request.train_on, description)
+            self._request = replace(request, train_on=train_on)
         self._report.name = log.attempt.name = list(description.roles.values())[-1].name
         log.attempt.state = "running"
         log.attempt.parameters = {

@@ -165,6 +165,7 @@ def _requests(entry: _Run, folder: Path) -> Iterator[RunRequest]:
                 needs,
                 entry.rerank,
                 metrics,
+                in_suite=True,
             )
 
 
