@@ -141,7 +141,7 @@ class SingleWalks(DatasetView):
             walks.check_frames(rows)
 
     def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
-        names = sent_inputs(inputs)
+        names = self._inputs.sent(inputs)
         self._inputs.require(names)
         if names == (SILHOUETTES,):
             return self.walks(height)
@@ -149,13 +149,13 @@ class SingleWalks(DatasetView):
 
     def form(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
         info, folder = self._dataset.info, self._dataset.folder
-        found = (modality.form(info, folder) for modality in modalities(sent_inputs(inputs)))
+        found = (modality.form(info, folder) for modality in modalities(self._inputs.sent(inputs)))
         return tuple(filter(None, found))
 
     def content(
         self, unit: Unit, rows: Ints, inputs: tuple[str, ...], heights: Collection[int] = ()
     ) -> Content:
-        names, found, frames = sent_inputs(inputs), {}, None
+        names, found, frames = self._inputs.sent(inputs), {}, None
         if SILHOUETTES in names:
             # Two copies that are equal at 64 may differ above: small pickles are only enlarged.
             for height in [BASE_HEIGHT, *(height for height in heights if height > BASE_HEIGHT)]:

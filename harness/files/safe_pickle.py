@@ -1,4 +1,4 @@
-"""Loading a pickled NumPy array from an untrusted file, without running any code that it names.
+"""Loading pickled NumPy arrays from an untrusted file, without running any code that it names.
 
 The pickle can't use even NumPy's own classes, since a forged dtype can turn bytes into pointers.
 It gets placeholders that only hold their arguments, and the array is built from those afterwards.
@@ -7,7 +7,8 @@ It gets placeholders that only hold their arguments, and the array is built from
 import io
 import pickle
 import pickletools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,8 @@ from ..errors import GaitbenchError
 from . import limits
 from .folders import File
 from .images import Image
+
+_STEPS_AN_ARRAY = 60  # Protocol 2 takes the most: about 50, if each array has a dtype of its own.
 
 
 class _ForbiddenError(Exception):
@@ -32,6 +35,10 @@ class _Dtype:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._byte_order = state[1]
 
+    @property
+    def holds_objects(self) -> bool:
+        return self._code in ("O4", "O8")
+
     def build(self) -> np.dtype[Any]:
         dtype = np.dtype(self._byte_order + self._code)
         if dtype.kind not in "buif":
@@ -43,11 +50,14 @@ class _Array:
     """The placeholder for an array. Up to protocol 4, it is made empty and then given its state."""
 
     def __init__(self, *_: object) -> None:
-        self.array: Image | None = None
+        self.array: Image | list[Any] | None = None
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         *_, shape, dtype, fortran, data = state
-        self.array = _from_buffer(data, dtype, shape, "F" if fortran else "C").array
+        if dtype.holds_objects and len(shape) == 1 and all(type(d) is _Array for d in data):
+            self.array = list(data)
+        else:
+            self.array = _from_buffer(data, dtype, shape, "F" if fortran else "C").array
 
 
 def _from_buffer(data: bytes, dtype: _Dtype, shape: Any, order: Any, axes: Any = None) -> _Array:
@@ -83,13 +93,13 @@ class _ArrayUnpickler(pickle.Unpickler):
         return partial(_PLACEHOLDERS[wanted])
 
 
-def _check_steps(data: bytes) -> None:
+def _check_steps(data: bytes, most: int) -> None:
     """Refuse a long pickle, or a large memo index, for which Python would allocate memory."""
     stream = io.BytesIO(data)
     for count, (step, argument, _) in enumerate(pickletools.genops(stream), 1):
-        if count > limits.PICKLE_STEPS:
-            raise _ForbiddenError(f"many objects, in over {limits.PICKLE_STEPS} steps")
-        if step.name.endswith("PUT") and int(argument or 0) > limits.PICKLE_STEPS:
+        if count > most:
+            raise _ForbiddenError(f"many objects, in over {most:,} steps")
+        if step.name.endswith("PUT") and int(argument or 0) > most:
             raise ValueError
     if stream.read(1):
         raise _ForbiddenError("more after its first object")
@@ -97,12 +107,45 @@ def _check_steps(data: bytes) -> None:
 
 def load_array(file: File) -> Image:
     """Return the one array of numbers that a pickle holds."""
-    data = file.read()
+    with _explained(file):
+        return _array(_load(file.read(), limits.PICKLE_STEPS))
+
+
+def load_frames(file: File) -> Image | list[Image]:
+    """Return the array of numbers that a pickle holds, or its list of an array for each frame."""
+    with _explained(file):
+        data = file.read()
+        loaded = _load(data, limits.FRAMES_A_WALK * _STEPS_AN_ARRAY)
+        if not isinstance(loaded, list | tuple):
+            return _array(loaded)
+        frames = list(map(_array, loaded))
+        # A small pickle can list one large array many times.
+        if sum(frame.nbytes for frame in frames) > max(len(data), limits.FILE_BYTES):
+            raise _ForbiddenError(f"over {limits.FILE_BYTES >> 20} MB of arrays")
+        return frames
+
+
+def _load(data: bytes, most_steps: int) -> Any:
+    _check_steps(data, most_steps)
+    return _unwrapped(_ArrayUnpickler(io.BytesIO(data)).load())
+
+
+def _unwrapped(loaded: Any) -> Any:
+    return loaded.array if isinstance(loaded, _Array) else loaded
+
+
+def _array(loaded: Any) -> Image:
+    if not isinstance(array := _unwrapped(loaded), np.ndarray):
+        raise _ForbiddenError(f"a {type(array).__name__}")
+    return array
+
+
+@contextmanager
+def _explained(file: File) -> Iterator[None]:
     try:
-        _check_steps(data)
-        loaded = _ArrayUnpickler(io.BytesIO(data)).load()
-        if not isinstance(loaded, _Array) or not isinstance(loaded.array, np.ndarray):
-            raise _ForbiddenError(f"a {type(loaded).__name__}")
+        yield
+    except GaitbenchError:
+        raise
     except _ForbiddenError as error:
         raise GaitbenchError(
             f"{file.where} holds {error}, and only a NumPy array of numbers is loaded from a "
@@ -113,4 +156,3 @@ def load_array(file: File) -> Image:
             f"{file.where} is cut short, damaged, or not a pickle. "
             "Replace or delete that file, and add the data again."
         ) from None
-    return loaded.array

@@ -17,7 +17,7 @@ class Walk:
 
     It has the inputs that the model lists in `inputs`, and no label. Frame `k` of each input shows
     the same moment, and `len(walk)` is the number of frames. An input that a manifest or a plug-in
-    adds is an attribute too: a model that lists `"depth"` reads `walk.depth`. Each input is
+    adds is an attribute too: a model that lists `"flow"` reads `walk.flow`. Each input is
     unpacked when it is first read.
 
     Attributes:
@@ -41,6 +41,20 @@ class Walk:
     """With `"rgb"`: uint8 `[frames, 128, 88, (red, green, blue)]`, cropped like silhouettes."""
     boxes: Ints
     """With `"masks"` or `"rgb"`: the person's box, `[frames, (left, top, right, bottom)]`."""
+    raw_rgb: Pixels
+    """With `"rgb"` from OpenGait's pickles: their pictures, `[frames, height, width, 3]`."""
+    aspect_ratios: NDArray[np.float64]
+    """With `"rgb"` from such pickles: the true width of each picture, divided by its height."""
+    raw_masks: Pixels
+    """With `"rgb"` from such pickles: the masks of `raw_rgb`, if they lay beside it."""
+    parsing: Pixels
+    """With `"parsing"`: the label of each pixel's body part, `[frames, 64, 44]`."""
+    points: NDArray[Any]
+    """With `"points"`: for each frame, float32 `[points, (x, y, z)]`. Their lengths differ."""
+    depth: NDArray[Any]
+    """With `"depth"`: a LiDAR's depth pictures, uint8 `[frames, (red, green, blue), 64, 64]`."""
+    smpl: NDArray[np.float32]
+    """With `"smpl"`: `[frames, 85]`: 3 for the camera, 72 for the pose and 10 for the shape."""
     pose: NDArray[np.float32]
     """With `"pose"`: `[frames, joints, (x, y, confidence)]`. A joint not found is all 0."""
     joints: tuple[str, ...]

@@ -8,6 +8,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...harness.data.modalities.registry import modalities
 from ...harness.data.packed_walk import PackedWalk, pack
 from ...harness.data.store.dataset import BASE_HEIGHT
 from ...harness.errors import GaitbenchError
@@ -89,8 +90,10 @@ def _arrays(
         if form.height:
             frames = form.unpack(form.height)
             yield silhouettes(form.height), frames, (pack(frames) if inputs else form).digest
+    owners = {name: modality for modality in modalities(inputs) for name in modality.attributes}
     for name in other_arrays(inputs):
-        array = np.ascontiguousarray(getattr(walk, name))
+        values = getattr(walk, name)
+        array = owners[name].to_export(values) if name in owners else values
         yield name, array, array_digest(array)
 
 

@@ -38,6 +38,10 @@ class DatasetInputs:
     def recordings(self) -> AbstractContextManager[list[Recording]]:
         return datasets.recordings_of(self.dataset.name, self.progress)
 
+    def sent(self, inputs: Iterable[str]) -> tuple[str, ...]:
+        """Return the inputs that a model gets of this data set, if it lists these."""
+        return sent_inputs(inputs, has_silhouettes=self.dataset.info.silhouettes)
+
     def require(self, names: tuple[str, ...]) -> None:
         """Raise InapplicableError, with the reason, if no walk has one of these inputs."""
         info = self.dataset.info
@@ -73,7 +77,7 @@ class DatasetInputs:
 
                 return open_generated(modality, self)
             return modality.open(self)
-        sources = self.synchronised(BASE_HEIGHT, sent_inputs(modality.derived_from))
+        sources = self.synchronised(BASE_HEIGHT, self.sent(modality.derived_from))
         return DerivedStore(modality, sources, self.progress)
 
     def _synchronised(self, height: int, names: tuple[str, ...]) -> SynchronisedWalks:

@@ -232,8 +232,7 @@ def hash_frames(
             walks = data.walks_with(height, ("silhouettes",))
             yield from each(walks.walks, lambda row: silhouette_hashes(walks.packed([row])[0]))
         for modality in modalities(inputs):
-            if not modality.needs_silhouettes:  # Otherwise their hashes stand for it.
-                yield from each(data.table("walk"), partial(_input_hashes, data, modality))
+            yield from each(data.table("walk"), partial(_input_hashes, data, modality))
 
     return FrameHashes.collect(everything())
 

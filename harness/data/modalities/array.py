@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from ...arrays import Ints
 from ...errors import GaitbenchError
 from ...files import limits
+from ...files.folders import file_at
 from ...files.npy import open_npy
-from ..fingerprints import array_fingerprint
+from ...files.safe_pickle import load_frames
+from ..fingerprints import array_fingerprint, as_rows, exact_fingerprint
 from ..frame_hashes import EXACT, NO_HASH, Hashes, array_hashes
 from ..frame_numbers import numbered
 from ..packing import PackResult
@@ -23,6 +25,10 @@ from .modality import BlockStore, Modality
 from .packed_arrays import PackedArray, pack_array
 
 _MOST_BYTES = 4 * limits.FILE_BYTES
+_PICKLE_START = b"\x80"
+
+Frames = NDArray[Any] | list[NDArray[Any]]
+"""What a pickle can hold: one array, or a list with an array for each frame."""
 
 
 class NumberedArray(NamedTuple):
@@ -31,6 +37,7 @@ class NumberedArray(NamedTuple):
     Attributes:
         values: The array, `[frames, ...]`.
         numbers: A rising number for each frame, as in the names of the silhouettes' files.
+        blank: The numbers of the frames that were left out because they show nobody.
 
     Example:
         ```python
@@ -40,6 +47,7 @@ class NumberedArray(NamedTuple):
 
     values: ArrayLike
     numbers: Sequence[int]
+    blank: Sequence[int] = ()
 
 
 class ArrayModality(Modality):
@@ -70,7 +78,7 @@ class ArrayModality(Modality):
     dtype: DTypeLike | None = None
 
     def read(self, path: Path) -> ArrayLike | NumberedArray:
-        """Read one walk's file. By default it is a `.npy` file.
+        """Read one walk's file. By default it is a `.npy` file, or a pickled array.
 
         Args:
             path: What a manifest lists in its `input.NAME` column.
@@ -78,7 +86,23 @@ class ArrayModality(Modality):
         Returns:
             An array of `[frames, ...]`, or a `NumberedArray`.
         """
-        return open_npy(path)
+        file = file_at(path)
+        if path.suffix.lower() != ".pkl" and file.head(1) != _PICKLE_START:
+            return open_npy(path)
+        frames = load_frames(file)
+        return self.from_pickle(frames, file.where) if _has_frames(frames) else np.zeros(0)
+
+    def from_pickle(self, frames: Frames, where: str) -> ArrayLike:
+        """Check and convert what a pickle holds. A `.npy` file is always taken as it is.
+
+        Args:
+            frames: One array, or a list with an array for each frame. It is not empty.
+            where: The file, for messages.
+
+        Returns:
+            An array of `[frames, ...]`.
+        """
+        return stacked(frames, where)
 
     def derive(self, walk: Any) -> ArrayLike:
         """Compute one walk's array. The result is stored, and must be the same each time.
@@ -104,32 +128,65 @@ class ArrayModality(Modality):
         return draw_array(frame)
 
     def pack(self, value: ArrayLike | NumberedArray, where: str) -> PackResult:
-        values, numbers = value if isinstance(value, NumberedArray) else (value, None)
-        array = np.asarray(values)
-        if array.shape[:1] == (0,):
-            return PackResult()
-        array = self._checked(array, where)
-        if numbers is not None and (len(numbers) != len(array) or (np.diff(numbers) <= 0).any()):
+        values, numbers, blank = value if isinstance(value, NumberedArray) else (value, None, ())
+        frames, lengths = np.asarray(values), []
+        if frames.shape[:1] == (0,):
+            return PackResult(blank_frames=len(blank))
+        if frames.dtype == object and frames.ndim == 1:  # Its frames differ in length.
+            lengths = list(map(len, frames))
+            if not any(lengths):
+                return PackResult(blank_frames=len(lengths))
+            array = self._checked(np.concatenate(list(frames))[None], where)[0]
+        else:
+            array = self._checked(frames, where)
+        count = len(frames)
+        limits.check_length(count, where)
+        if numbers is not None and (len(numbers) != count or (np.diff(numbers) <= 0).any()):
             raise GaitbenchError(
-                f"The frame numbers of the {self.name} of {where} don't fit its {len(array):,} "
+                f"The frame numbers of the {self.name} of {where} don't fit its {count:,} "
                 "frames. Give one number for each frame, in rising order."
             )
         # The name is hashed too, because nodes keep the walks that they were sent by digest.
-        digest = xxhash.xxh3_128(f"{self.name} {array.dtype.str} {array.shape}".encode())
+        described = f"{self.name} {array.dtype.str} {array.shape}{lengths or ''}"
+        digest = xxhash.xxh3_128(described.encode())
         digest.update(array.data)
-        data = pack_array(self.name, array).to_block()
-        numbering = numbered(np.ones(len(array), bool), numbers).encoded()
-        hashes = array_hashes(array)[:, EXACT]
+        packed = pack_array(self.name, array, lengths)
+        if numbers is None:
+            numbering = numbered(np.ones(count, bool))
+        else:
+            every = sorted({*numbers, *blank})
+            numbering = numbered(np.isin(every, numbers), every)
+        hashes = _hashes(packed.frames() if lengths else array)[:, EXACT]
+        frame_shape = ("any", *array.shape[1:]) if lengths else array.shape[1:]
         return PackResult(
-            Block(len(array), digest.hexdigest(), data, numbering),
+            Block(count, digest.hexdigest(), packed.to_block(), numbering.encoded()),
+            blank_frames=len(blank),
             frame_hashes=hashes[hashes != NO_HASH],
-            details=_Details(array.dtype.name, array.shape[1:], bool(np.isfinite(array).all())),
+            details=_Details(array.dtype.name, frame_shape, bool(np.isfinite(array).all())),
         )
+
+    def to_export(self, values: NDArray[Any]) -> NDArray[Any]:
+        if values.dtype != object:
+            return super().to_export(values)
+        # Frames of different lengths are padded to the longest.
+        longest = max(values, key=len)
+        fields = [("length", "<i4"), ("values", longest.dtype, longest.shape)]
+        records = np.zeros(len(values), fields)
+        for record, frame in zip(records, values, strict=True):
+            record["length"], record["values"][: len(frame)] = len(frame), frame
+        return records
 
     def from_export(
         self, arrays: Mapping[str, NDArray[Any]], constants: Mapping[str, Any]
     ) -> PackedArray:
-        return pack_array(self.name, self._checked(arrays[self.name], "a walk in the export"))
+        array, where = arrays[self.name], "a walk in the export"
+        if array.dtype.names is None:
+            return pack_array(self.name, self._checked(array, where))
+        padded, lengths = self._checked(array["values"], where), array["length"]
+        if not 0 <= lengths.min() <= lengths.max() <= padded.shape[1]:
+            raise ValueError("Its lengths don't fit its values.")
+        used = np.arange(padded.shape[1]) < lengths[:, None]
+        return pack_array(self.name, padded[used], lengths.tolist())
 
     def writer(self, source: str, options: Mapping[str, Any]) -> InputWriter:
         return _ArrayWriter(self, source)
@@ -138,10 +195,15 @@ class ArrayModality(Modality):
         return PackedArray.from_block(self.name, store.blocks.data(row))
 
     def fingerprint(self, packed: PackedArray, frames: int) -> bytes:
-        return array_fingerprint(packed.array())
+        if not packed.lengths:
+            return array_fingerprint(packed.array())
+        # Each frame's mean moves with any turn or shift, and the lengths with any other change.
+        means = [frame.sum(0, np.float64) / max(len(frame), 1) for frame in packed.frames()]
+        parts = as_rows([array_fingerprint(np.array(means)), exact_fingerprint(packed.lengths)])
+        return parts.sum(axis=0, dtype=np.uint8).tobytes()
 
     def frame_hashes(self, packed: PackedArray, frames: int) -> Hashes:
-        return array_hashes(packed.array())
+        return _hashes(packed.frames() if packed.lengths else packed.array())
 
     def preview(self, packed: PackedArray, frames: Ints) -> Iterable[NDArray[Any]]:
         return map(self.draw, packed.unpack(self.name, frames))
@@ -160,7 +222,6 @@ class ArrayModality(Modality):
                 f"The {self.name} of {where} is {array.dtype.name} in the shape "
                 f"{list(array.shape)}. Give numbers in the shape [{', '.join(['frames', *sizes])}]."
             )
-        limits.check_length(len(array), where)
         if array.nbytes > _MOST_BYTES:
             raise GaitbenchError(
                 f"The {self.name} of {where} is over the limit of {_MOST_BYTES // 2**20:,} MB a "
@@ -179,9 +240,39 @@ class ArrayModality(Modality):
         return stored
 
 
+def _hashes(frames: Frames) -> Hashes:
+    """Hash each frame, in the same way whether or not the walk's frames differ in length."""
+    if not isinstance(frames, list):
+        return array_hashes(frames)
+    nothing = np.zeros((1, 2), np.uint64)
+    return np.vstack([array_hashes(frame[None]) if frame.size else nothing for frame in frames])
+
+
+def _has_frames(frames: Frames) -> bool:
+    return bool(frames) if isinstance(frames, list) else frames.shape[:1] != (0,)
+
+
+def stacked(frames: Frames, where: str) -> NDArray[Any]:
+    """Return what a pickle holds as one array."""
+    if isinstance(frames, list) and len({frame.shape for frame in frames}) > 1:
+        raise GaitbenchError(
+            f"{where} holds frames of different shapes, as only LiDAR points can. Add it as "
+            "points, or save the walk as one array."
+        )
+    return np.asarray(frames)
+
+
+def wrong_contents(where: str, array: NDArray[Any], wanted: str) -> GaitbenchError:
+    """Return the error for a file that holds another input than the one that it was given as."""
+    return GaitbenchError(
+        f"{where} holds {array.dtype.name} in the shape {list(array.shape)}, and not {wanted}. "
+        "Check which input the file is. To add any array as it is, save it as a .npy file."
+    )
+
+
 class _Details(NamedTuple):
     dtype: str
-    frame_shape: tuple[int, ...]
+    frame_shape: tuple[int | str, ...]
     finite: bool
 
     def __str__(self) -> str:

@@ -30,6 +30,12 @@ class Side(IntEnum):
     NEAR = 16
 
 
+PART_NAMES = (
+    *("background", "head", "torso", "left arm", "right arm", "left hand", "right hand"),
+    *("left leg", "right leg", "left foot", "right foot", "dress"),
+)
+"""What each label means in Gait3D-Parsing's maps."""
+
 Painter = Callable[[Sequence[Patch]], list[Patch]]
 """Takes all of a walk's 0/1 silhouettes, and returns them with a code in place of each 1."""
 

@@ -1,4 +1,4 @@
-"""The modality of colour crops, which are cut from camera frames around each mask."""
+"""The modality of colour crops: cut from camera frames around each mask, or read from pickles."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,20 +9,24 @@ import xxhash
 
 from ...arrays import Ints, Pixels
 from ...errors import GaitbenchError
+from ...files.folders import File, Folder
 from ...process_pool import ProcessPool
 from ...progress import Progress
 from .. import forms
 from ..fingerprints import colour_fingerprint
-from ..frame_numbers import Numbering
+from ..frame_hashes import EXACT, NO_HASH, Hashes, exact_hashes
+from ..frame_numbers import Numbering, numbered
 from ..packed_walk import PackedInput
-from ..packing import map_walks
+from ..packing import PackResult, map_walks
 from ..recordings import Recording
 from ..store.block import Block
 from ..store.blocks import BLOCKS, FRAMES, Blocks, block_writer, derived_blocks, source_hashes
 from ..store.dataset import BASE_HEIGHT, Dataset
 from ..store.info import Info
 from ..store.ingest import source_changed
-from .modality import BlockStore, DataSource, Modality
+from .array import Frames
+from .colour_pickles import PickledColour, are_photographs, read_colour_pickles
+from .modality import BlockStore, DataSource, InputStore, Modality
 from .packed_colour import PackedColour, as_jpeg, crop, pack_colour
 from .packed_masks import patch_of
 
@@ -40,6 +44,21 @@ class Colour(Modality):
     def form(self, info: Info, edition: Path) -> str:
         return forms.COLOUR
 
+    def recognises(self, frames: Frames) -> bool:
+        return are_photographs(frames)
+
+    def read_source(self, source: File | Folder, parent: Folder | None) -> PickledColour | None:
+        assert isinstance(source, File)
+        return read_colour_pickles(source, parent)
+
+    def pack(self, value: PickledColour | None, where: str) -> PackResult:
+        if value is None:
+            return PackResult()
+        data, hashes = value.to_block(), self.frame_hashes(value, value.frames)[:, EXACT]
+        numbering = numbered(np.ones(value.frames, bool)).encoded()
+        block = Block(value.frames, xxhash.xxh3_128_hexdigest(data), data, numbering)
+        return PackResult(block, frame_hashes=hashes[hashes != NO_HASH])
+
     def on_add(
         self, edition: Path, recordings: Sequence[Recording], pool: ProcessPool, progress: Progress
     ) -> None:
@@ -49,13 +68,15 @@ class Colour(Modality):
             _write(edition / _FOLDER, edition, recordings, pool, progress)
 
     def count_walks(self, info: Info) -> int:
-        return info.colour_walks
+        return super().count_walks(info) or info.colour_walks
 
     def advice(self, dataset: Dataset) -> str:
         return ": its walks came aligned" if dataset.info.aligned_walks else ""
 
-    def open(self, source: DataSource) -> BlockStore:
+    def open(self, source: DataSource) -> InputStore:
         dataset, progress = source.dataset, source.progress
+        if self.name in dataset.inputs:
+            return super().open(source)
 
         def write(folder: Path) -> None:
             with source.recordings() as recordings, ProcessPool() as pool:
@@ -67,12 +88,18 @@ class Colour(Modality):
         blocks = derived_blocks(dataset.name, dataset.folder / _FOLDER, write, progress)
         return BlockStore(self, dataset.name, blocks)
 
-    def load(self, store: BlockStore, row: int) -> PackedColour:
+    def load(self, store: BlockStore, row: int) -> PackedColour | PickledColour:
         blocks = store.blocks
+        if blocks.path.parent.name != _FOLDER:
+            return PickledColour.from_block(blocks.data(row))
         return PackedColour(blocks.frames[row], blocks.digests[row], blocks.data(row))
 
-    def fingerprint(self, packed: PackedColour, frames: int) -> bytes:
+    def fingerprint(self, packed: PackedColour | PickledColour, frames: int) -> bytes:
         return colour_fingerprint(packed.jpegs())
+
+    def frame_hashes(self, packed: PackedInput, frames: int) -> Hashes:
+        name = "raw_rgb" if "raw_rgb" in packed.gives else self.name
+        return exact_hashes(packed.unpack(name, np.arange(frames)))
 
     def can_preview(self, dataset: Dataset) -> bool:
         return not dataset.info.colour_walks or (dataset.folder / _FOLDER).exists()

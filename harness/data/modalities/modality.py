@@ -1,8 +1,11 @@
 """The base class of a modality, and the stores from which its data is read."""
 
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, SupportsIndex
 
@@ -12,6 +15,7 @@ from numpy.typing import NDArray
 
 from ...arrays import Ints, Pixels
 from ...errors import GaitbenchError
+from ...files.folders import File, Folder, suffix_of
 from ...hashing import fingerprint
 from ...process_pool import ProcessPool
 from ...progress import Progress
@@ -56,6 +60,7 @@ class Modality:
         needs_silhouettes: Whether it is cut from the same frames as the silhouettes. A model that
             reads it is then sent those too.
         derived_from: The inputs that it is computed from, where a data set doesn't hold it.
+        reads_folders: Whether one walk can be a folder with a file for each frame.
         constants: The attributes of a `Walk` that describe the whole input, and not its frames.
         position: Its place among a walk's inputs. Those with equal places are sorted by name.
 
@@ -72,6 +77,7 @@ class Modality:
     version: int = 1
     needs_silhouettes: bool = False
     derived_from: Sequence[str] = ()
+    reads_folders: bool = False
     constants: Sequence[str] = ()
     position: int = 100
 
@@ -103,6 +109,36 @@ class Modality:
         return self.name
 
     # Adding data
+
+    def recognises(self, frames: NDArray[Any] | list[NDArray[Any]]) -> bool:
+        """Return whether what a pickle holds looks like this input, and like no other."""
+        return False
+
+    def attach(
+        self, walk: Recording, source: File | Folder, parent: Folder | None = None
+    ) -> Recording:
+        """Return a walk with this input added. `parent` is the folder that holds `source`."""
+        if isinstance(source, Folder) and not self.reads_folders:
+            raise GaitbenchError(
+                f"its input.{self.name}, {source.where}, is a folder. Give one file a walk"
+            )
+        read = partial(self.read_source, source, parent)
+        return replace(walk, inputs={**walk.inputs, self.name: read})
+
+    def read_source(self, source: File | Folder, parent: Folder | None) -> Any:
+        """Read what `attach` was given, which may be in an archive, for `pack`."""
+        assert isinstance(source, File), "A modality that reads folders must override this."
+        if source.size is None:
+            return self.read(Path(source.path))
+        # `read` takes a path, so a member of an archive is copied out beside its spool.
+        folder, suffix = Path(source.path).parent, f".{suffix_of(source.name)}"
+        with tempfile.NamedTemporaryFile(dir=folder, suffix=suffix) as copy:
+            copy.write(source.read())
+            copy.flush()
+            try:
+                return self.read(Path(copy.name))
+            except GaitbenchError as error:
+                raise GaitbenchError(str(error).replace(copy.name, source.where)) from None
 
     def read(self, path: Path) -> Any:
         """Read one walk's file, such as one in a manifest's `input.NAME` column, for `pack`."""
@@ -159,6 +195,10 @@ class Modality:
     def preview(self, packed: Any, frames: Ints) -> Iterable[NDArray[Any]]:
         """Return a grey or RGB picture of each of some frames. The sheet scales them."""
         return ()
+
+    def to_export(self, values: Any) -> NDArray[Any]:
+        """Return one of a walk's `attributes` as an array that is saved without a pickle."""
+        return np.ascontiguousarray(values)
 
     def from_export(
         self, arrays: Mapping[str, NDArray[Any]], constants: Mapping[str, Any]

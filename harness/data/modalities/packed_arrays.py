@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,34 +17,45 @@ _CODEC = pa.Codec("lz4_raw")
 
 @dataclass(frozen=True, slots=True)
 class PackedArray:
-    """One attribute of a walk, compressed, with its frames on the first axis."""
+    """One attribute of a walk, compressed, with its frames on the first axis.
+
+    Frames of different `lengths` lie end to end on that axis.
+    """
 
     gives: tuple[str]
     dtype: str
     shape: tuple[int, ...]
     data: bytes = field(repr=False)
+    lengths: tuple[int, ...] = field(default=(), repr=False)
 
     @classmethod
     def from_block(cls, name: str, block: bytes) -> "PackedArray":
         header, _, data = block.partition(b"\n")
-        dtype, shape = json.loads(header)
-        return cls((name,), dtype, tuple(shape), data)
+        dtype, shape, *lengths = json.loads(header)
+        return cls((name,), dtype, tuple(shape), data, tuple(lengths))
 
     def to_block(self) -> bytes:
         """Return its stored form: a line of JSON with its type and shape, and then its data."""
-        return json.dumps([self.dtype, self.shape]).encode() + b"\n" + self.data
+        return json.dumps([self.dtype, self.shape, *self.lengths]).encode() + b"\n" + self.data
 
     @property
     def nbytes(self) -> int:
         return len(self.data)
 
     def array(self) -> NDArray[Any]:
-        """Return all its frames."""
+        """Return all its values."""
         size = math.prod(self.shape) * np.dtype(self.dtype).itemsize
         return np.frombuffer(_CODEC.decompress(self.data, size), self.dtype).reshape(self.shape)
 
+    def frames(self) -> list[NDArray[Any]]:
+        """Return a view of each of its frames of different lengths."""
+        return np.split(self.array(), np.cumsum(self.lengths)[:-1])
+
     def unpack(self, name: str, frames: Ints) -> Any:
-        return self.array()[frames]
+        if not self.lengths:
+            return self.array()[frames]
+        pieces = self.frames()
+        return ragged([pieces[frame].copy() for frame in frames])
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +79,11 @@ class PackedAttributes:
         return self.arrays[name].unpack(name, frames)
 
 
-def pack_array(name: str, array: NDArray[Any]) -> PackedArray:
+def ragged(frames: Sequence[NDArray[Any]]) -> NDArray[np.object_]:
+    """Return arrays of any lengths as one array of objects, which is indexed by frame."""
+    return np.fromiter(frames, object, len(frames))
+
+
+def pack_array(name: str, array: NDArray[Any], lengths: Sequence[int] = ()) -> PackedArray:
     data = _CODEC.compress(array.tobytes(), asbytes=True)
-    return PackedArray((name,), array.dtype.str, array.shape, data)
+    return PackedArray((name,), array.dtype.str, array.shape, data, tuple(lengths))

@@ -8,14 +8,17 @@ from contextlib import suppress
 from ...errors import GaitbenchError
 from ...registry import Registry
 from ..store.info import SILHOUETTES
-from .array import ArrayModality
+from .array import ArrayModality, Frames
 from .modality import Modality
 
 MODALITIES = Registry[type[Modality]]("gaitbench.modalities", Modality)
 
 NAME_PATTERN = r"[a-z][a-z0-9_]{0,39}"
 
-_WALK_MEMBERS = "boxes frame_numbers gei joint_layout joints part pixels rng target train_frames"
+_WALK_MEMBERS = (
+    "aspect_ratios boxes frame_numbers gei joint_layout joints part pixels raw_masks raw_rgb rng "
+    "target train_frames"
+)
 _BOARD_WORDS = "colour colours competition mixed poses scenes"
 _RESERVED = frozenset(f"{_WALK_MEMBERS} wanted {_BOARD_WORDS}".split())
 
@@ -48,10 +51,16 @@ def installed_modalities(*more_names: str) -> list[Modality]:
     return modalities(names)
 
 
-def sent_inputs(inputs: Iterable[str]) -> tuple[str, ...]:
-    """Return what is sent to a model that lists `inputs`. Some come with the silhouettes."""
+def input_in(frames: Frames) -> str | None:
+    """Return the name of the input that a pickle holds, if just one modality recognises it."""
+    names = [each.name for each in installed_modalities() if each.recognises(frames)]
+    return names[0] if len(names) == 1 else None
+
+
+def sent_inputs(inputs: Iterable[str], *, has_silhouettes: bool = True) -> tuple[str, ...]:
+    """Return what is sent to a model that lists `inputs`. Some come with any silhouettes."""
     names = set(inputs)
-    if not names or any(each.needs_silhouettes for each in modalities(names)):
+    if not names or (has_silhouettes and any(m.needs_silhouettes for m in modalities(names))):
         names.add(SILHOUETTES)
     return tuple(each.name for each in modalities(names))
 

@@ -27,13 +27,18 @@ def draw_array(frame: NDArray[Any]) -> NDArray[Any]:
 
 def _dots(points: NDArray[Any]) -> Pixels:
     """Plot the two coordinates that vary most, with the first of them upright."""
-    across, upright = np.ptp(points[:, :3], axis=0).argsort()[-2:]
-    places = points[:, [across, upright]]
+    return draw_points(points[:, np.ptp(points[:, :3], axis=0).argsort()[-2:]])
+
+
+def draw_points(places: NDArray[Any]) -> Pixels:
+    """Plot `[points, (right, down)]`, at the scale that fits them into a tile."""
+    tile = np.zeros((TILE_HEIGHT, TILE_WIDTH), np.uint8)
+    if not len(places):
+        return tile
     middle, size = (places.min(axis=0) + places.max(axis=0)) / 2, np.ptp(places, axis=0).max()
     places = (places - middle) * (0.85 * TILE_HEIGHT / (size or 1))
-    tile = np.zeros((TILE_HEIGHT, TILE_WIDTH), np.uint8)
     for x, y in np.rint(places + np.array([TILE_WIDTH, TILE_HEIGHT]) / 2).astype(int).tolist():
-        cv2.circle(tile, (x, y), 1 if len(points) < 100 else 0, 255, -1)
+        cv2.circle(tile, (x, y), 1 if len(places) < 100 else 0, 255, -1)
     return tile
 
 

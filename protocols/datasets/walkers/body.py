@@ -58,9 +58,9 @@ def _head(bones: Skeleton, build: Build) -> list[Tube]:
     crown = blob((0.002, 0, 0.057), (0.056, 0.046, 0.04), build.hair_volume)
     fall = [blob(offset, radii, build.hair_volume) for offset, radii in _HAIR[build.hair]]
     return [
-        Tube(Material.SKIN, neck),
-        Tube(Material.SKIN, [skull, jaw]),
-        Tube(Material.HAIR, [crown, *fall]),
+        Tube(Material.SKIN, neck, "head"),
+        Tube(Material.SKIN, [skull, jaw], "head"),
+        Tube(Material.HAIR, [crown, *fall], "head"),
     ]
 
 
@@ -79,15 +79,15 @@ def _trunk(bones: Skeleton, build: Build, outfit: Outfit) -> list[Tube]:
     hem = ring("pelvis", (-0.004, 0, -min(outfit.hem, 0.04)), *hips, 0.012)
     seat = Blob(bones["pelvis"], (-0.008, 0, -0.005), (hips[0] * build.depth, hips[1], 0.06))
     tubes = [
-        Tube(Material.TOP, [collar, yoke, chest, waist, hem]),
-        Tube(Material.TROUSERS, [waist, seat]),
+        Tube(Material.TOP, [collar, yoke, chest, waist, hem], "torso"),
+        Tube(Material.TROUSERS, [waist, seat], "torso"),
     ]
     if outfit.hem > 0.04:
         tubes.append(_coat_tails(bones, build, outfit, hem))
     if outfit.hood:
         radii = (outfit.hood * 0.8, outfit.hood * 1.4, outfit.hood)
         hood = Blob(bones["chest"], (-0.055, 0, top - 0.005), radii)
-        tubes.append(Tube(Material.TOP, [hood, chest]))
+        tubes.append(Tube(Material.TOP, [hood, chest], "torso"))
     return tubes
 
 
@@ -98,7 +98,7 @@ def _coat_tails(bones: Skeleton, build: Build, outfit: Outfit, hips: Blob) -> Tu
         Blob(bones[f"{side} thigh"], (-0.004, 0, -outfit.hem), (radius * 1.15, radius, 0.01))
         for side in SIDES
     )
-    return Tube(Material.TOP, [hips, left, right, hips])
+    return Tube(Material.TOP, [hips, left, right, hips], "dress")
 
 
 def _arm(bones: Skeleton, build: Build, outfit: Outfit, side: str) -> list[Tube]:
@@ -111,7 +111,7 @@ def _arm(bones: Skeleton, build: Build, outfit: Outfit, side: str) -> list[Tube]
         Blob(forearm, (0, 0, 0.01 - arm_lengths(build)[1]), (cuff, cuff, 0.01)),
     ]
     fist = [_ball(hand, (0, 0, 0), 0.014), Blob(hand, (0.003, 0, -0.048), (0.025, 0.018, 0.036))]
-    return [Tube(Material.TOP, sleeve), Tube(Material.SKIN, fist)]
+    return [Tube(Material.TOP, sleeve, f"{side} arm"), Tube(Material.SKIN, fist, f"{side} hand")]
 
 
 def _leg(bones: Skeleton, build: Build, outfit: Outfit, side: str) -> list[Tube]:
@@ -124,7 +124,7 @@ def _leg(bones: Skeleton, build: Build, outfit: Outfit, side: str) -> list[Tube]
         _ball(shank, (-0.006, 0, -0.32 * lower), calf),
         Blob(shank, (0, 0, 0.004 - lower), (outfit.cuff, outfit.cuff * 0.85, 0.012)),
     ]
-    return [Tube(Material.TROUSERS, trousers)]
+    return [Tube(Material.TROUSERS, trousers, f"{side} leg")]
 
 
 def _shoe(bones: Skeleton, build: Build, outfit: Outfit, side: str) -> list[Tube]:
@@ -134,7 +134,10 @@ def _shoe(bones: Skeleton, build: Build, outfit: Outfit, side: str) -> list[Tube
     ball = Blob(toes, (0, 0, height), (0.025, width, height))
     tip = Blob(toes, (TOES * build.foot - 0.012, 0, height * 0.8), (0.02, 0.02, height * 0.8))
     ankle = _ball(foot, (0, 0, 0), 0.025)
-    return [Tube(Material.SHOES, [ankle, heel, ball, tip]), Tube(Material.SHOES, [ankle, ball])]
+    return [
+        Tube(Material.SHOES, blobs, f"{side} foot")
+        for blobs in ([ankle, heel, ball, tip], [ankle, ball])
+    ]
 
 
 def _bag(bones: Skeleton, build: Build, bag: Bag) -> list[Tube]:

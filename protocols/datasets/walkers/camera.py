@@ -29,20 +29,27 @@ class Camera:
 
     def project(self, points: Floats) -> tuple[Floats, Floats]:
         """Return where points [..., 3] fall [..., (column, row)], and their pixels per metre."""
-        seen = (points - (0, 0, self.aim)) @ self._axes().T
+        seen = (points - (0, 0, self.aim)) @ self.axes().T
         scale = self.height / self.field * self.distance / (self.distance + seen[..., 2])
         middle = (np.array(self.shape[::-1]) - 1) / 2
         return middle + seen[..., :2] * scale[..., None], scale
 
     def depths(self, points: Floats) -> Floats:
         """Return how far points [..., 3] lie behind the origin, as it sees them."""
-        return np.asarray(points @ self._axes()[2])
+        return np.asarray(points @ self.axes()[2])
+
+    def level_points(self, pixels: Floats, depths: Floats) -> Floats:
+        """Return the points that `project` puts at some pixels, as (forward, left, up) from it."""
+        ahead = self.distance + depths
+        scale = self.height / self.field * self.distance / ahead
+        right, down = ((pixels - (np.array(self.shape[::-1]) - 1) / 2) / scale[:, None]).T
+        return np.asarray(np.column_stack([ahead, -right, -down]) @ pitch(-self.elevation).T)
 
     def outlines(self, solid: Solid, inset: float = 0.0) -> Floats:
         """Return each part's polygon [frames, parts, corners, 2], drawn in by `inset` pixels."""
         centres, scale = self.project(solid.centres)
         # A blob is small beside its distance, so one scale serves all of it.
-        radii = (self._axes()[:2] @ solid.radii) * scale[..., None, None]
+        radii = (self.axes()[:2] @ solid.radii) * scale[..., None, None]
         rims = _rims(centres.astype(np.float32), radii.astype(np.float32), inset)
         # In each direction, the hull of two convex shapes touches whichever reaches farther.
         reach = rims[0] * _NORMALS[0] + rims[1] * _NORMALS[1]
@@ -50,7 +57,7 @@ class Camera:
         farther = reach[:, first] > reach[:, second]
         return np.stack([np.where(farther, rim[:, first], rim[:, second]) for rim in rims], axis=-1)
 
-    def _axes(self) -> Floats:
+    def axes(self) -> Floats:
         """Return the picture's right, down and depth, as rows."""
         back, right, up = (yaw(self.view) @ pitch(self.elevation)).T
         return np.stack([right, -up, -back])

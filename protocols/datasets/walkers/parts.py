@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ....harness.arrays import Floats, Pixels
+from ....harness.arrays import Floats, Ints, Pixels
 from ....harness.data.modalities.body_parts import Part, Side
 from ....harness.data.modalities.packed_masks import Patch
 from .camera import Camera
@@ -32,8 +32,7 @@ def paint_parts(solid: Solid, camera: Camera, silhouettes: Sequence[Patch]) -> l
     depths = _depths(solid, camera)
     sides = np.select([depths > _OFF_CENTRE, depths < -_OFF_CENTRE], [Side.FAR, Side.NEAR], 0)
     codes = _PARTS[solid.materials] + sides
-    leads = np.array([_LEAD[material] for material in Material])[solid.materials]
-    order = np.argsort(leads - depths, kind="stable")
+    order = back_to_front(solid, camera)
     painted = paint(camera.outlines(solid, SPILL)[:, order], codes[order], margin=len(_FRINGE))
     return [
         _within(silhouette, Patch(x, y, _spread(window)))
@@ -41,6 +40,12 @@ def paint_parts(solid: Solid, camera: Camera, silhouettes: Sequence[Patch]) -> l
             silhouettes, painted.pixels, painted.corners.tolist(), strict=True
         )
     ]
+
+
+def back_to_front(solid: Solid, camera: Camera) -> Ints:
+    """Return the order in which to paint the parts, so that the nearer ones cover the others."""
+    leads = np.array([_LEAD[material] for material in Material])[solid.materials]
+    return np.argsort(leads - _depths(solid, camera), kind="stable")
 
 
 def _depths(solid: Solid, camera: Camera) -> Floats:

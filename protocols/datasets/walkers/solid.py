@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....harness.arrays import Floats, Ints
+from ....harness.data.modalities.body_parts import PART_NAMES
 from .bones import Bone, Vector
 
 
@@ -37,6 +38,7 @@ class Tube(NamedTuple):
 
     material: Material
     blobs: Sequence[Blob]
+    label: str = "background"  # What a parser calls it.
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Solid:
     radii: Floats  # [frames, blobs, 3, 3], the semi-axes as columns
     links: Ints  # [parts, 2], the blobs at the ends of each part
     materials: Ints  # [parts]
+    labels: Ints  # [parts], in parsing maps
 
 
 def assemble(tubes: Sequence[Tube], stature: float) -> Solid:
@@ -54,10 +57,12 @@ def assemble(tubes: Sequence[Tube], stature: float) -> Solid:
     blobs: list[Blob] = []
     links: list[tuple[int, int]] = []
     materials: list[Material] = []
+    labels: list[int] = []
     for tube in sorted(tubes, key=lambda tube: tube.material):
         links += pairwise(range(len(blobs), len(blobs) + len(tube.blobs)))
         materials += [tube.material] * (len(tube.blobs) - 1)
+        labels += [PART_NAMES.index(tube.label)] * (len(tube.blobs) - 1)
         blobs += tube.blobs
     centres = np.stack([blob.bone.point(blob.offset) for blob in blobs], axis=1)
     radii = np.stack([blob.bone.axes * blob.radii for blob in blobs], axis=1)
-    return Solid(centres * stature, radii * stature, np.array(links), np.array(materials))
+    return Solid(centres * stature, radii * stature, *map(np.array, (links, materials, labels)))

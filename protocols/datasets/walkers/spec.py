@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from ....harness.arrays import Floats, Pixels
 from ....harness.data.modalities.packed_masks import Patch
 from ....harness.errors import GaitbenchError
+from .camera import Camera
 from .parts import paint_parts
 from .rendering import find_joints, render_silhouettes, set_up
+from .solid import Solid
 
 VERSION = 1  # Raise it with any change to the pixels, so that stores are made again.
 CONDITIONS = ("nm", "bg", "cl")
@@ -62,8 +64,11 @@ class Walkers:
 
     def paint_parts(self, key: tuple[str, ...], silhouettes: Sequence[Patch]) -> list[Patch]:
         """Return a walk's silhouettes with the true body part of each pixel, for colour scenes."""
-        solid, camera = set_up(self.seed, *_parse(key), frames=self.frames, height=self.height)
-        return paint_parts(solid, camera, silhouettes)
+        return paint_parts(*self.scene(key), silhouettes)
+
+    def scene(self, key: tuple[str, ...]) -> tuple[Solid, Camera]:
+        """Return the moving figure of a walk, and the camera that films it."""
+        return set_up(self.seed, *_parse(key), frames=self.frames, height=self.height)
 
 
 def _parse(key: tuple[str, ...]) -> tuple[int, str, int, int]:

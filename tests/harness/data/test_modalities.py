@@ -164,9 +164,11 @@ def test_a_new_input_never_joins_a_board_of_the_first_release(tmp_path, install,
     with tarfile.open(HERE / "home-0.1.0.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     old = gaitbench.results()
-    install("depth", "    derived_from = ['silhouettes']\n    def derive(self, w): return w.pixels")
+    install("heat", "    derived_from = ['silhouettes']\n    def derive(self, w): return w.pixels")
     protocol = str(next(tmp_path.rglob("runs.toml")))
-    assert set(submit(model(DEPTH), protocol)["board"]).isdisjoint(old["board"])
+    assert set(submit(model(DEPTH.replace("depth", "heat")), protocol)["board"]).isdisjoint(
+        old["board"]
+    )
     assert set(submit("gei", protocol)["board"]) <= set(old["board"])
 
 
@@ -230,7 +232,7 @@ def test_a_damaged_array_names_its_walk(lab):
 
 def test_a_plug_in_reads_its_own_files_and_matches_frames_by_number(lab, install):
     install(
-        "depth",
+        "marks",
         """
     frame_shape, dtype = (2,), np.uint8
 
@@ -239,25 +241,30 @@ def test_a_plug_in_reads_its_own_files_and_matches_frames_by_number(lab, install
         return NumberedArray(rows[:, 1:], rows[:, 0].astype(int))
 """,
     )
-    lab("lab", [b"1 10 11\n3 30 31\n4 40 41\n7 70 71"], silhouettes=lambda _: [figure(1)] * 3)
+    lab(
+        "lab",
+        [b"1 10 11\n3 30 31\n4 40 41\n7 70 71"],
+        silhouettes=lambda _: [figure(1)] * 3,
+        column="input.marks",
+    )
     numbers = open_dataset("lab").numbering(0).numbers.tolist()
     expected = [[10 * number, 10 * number + 1] for number in (1, 3, 4) if number in numbers]
-    assert given("lab", ["silhouettes", "depth"]).depth.tolist() == expected
+    assert given("lab", ["silhouettes", "marks"]).marks.tolist() == expected
     for text, cause in (
         (b"1 300 1", "values that uint8 can't hold"),
         (b"1 1", r"in the shape \[frames, 2\]"),
         (b"2 1 1\n1 1 1", "in rising order"),
-        (b"x", r"modality depth failed on .*0\.npy: ValueError"),
+        (b"x", r"modality marks failed on .*0\.npy: ValueError"),
     ):
         with pytest.raises(GaitbenchError, match=cause):
-            lab("bad", [text])
+            lab("bad", [text], column="input.marks")
 
 
 AREA = """
-    derived_from = ["silhouettes", "depth"]
+    derived_from = ["silhouettes", "marks"]
 
     def derive(self, walk):
-        return walk.silhouettes.sum(axis=(1, 2)) + walk.depth[:, 0, 0]
+        return walk.silhouettes.sum(axis=(1, 2)) + walk.marks[:, 0, 0]
 """
 
 
