@@ -261,10 +261,10 @@ def test_a_plug_in_reads_its_own_files_and_matches_frames_by_number(lab, install
 
 
 AREA = """
-    derived_from = ["silhouettes", "marks"]
+    derived_from = ["silhouettes", "depth"]
 
     def derive(self, walk):
-        return walk.silhouettes.sum(axis=(1, 2)) + walk.marks[:, 0, 0]
+        return walk.silhouettes.sum(axis=(1, 2)) + walk.depth[:, 0, 0]
 """
 
 
