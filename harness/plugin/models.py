@@ -64,6 +64,18 @@ class Model:
         if cls.fit is not Model.fit and not hasattr(cls.fit, _RECORDS_CALLS):
             _record_fit_calls(cls)
 
+    @classmethod
+    def takes_part(cls, parameters: Mapping[str, Any]) -> bool:
+        """Return `False` to leave this class out of its file. It is optional.
+
+        Args:
+            parameters: The keyword arguments that `__init__` would get.
+
+        Returns:
+            Whether the class is built and scored. By default it is.
+        """
+        return True
+
     def fit(self, train: Any) -> None:
         """Train the model. It is optional, and runs once for each training set and seed.
 
