@@ -7,6 +7,7 @@ import numpy as np
 
 from ..harness.arrays import Ints, Pixels
 from ..harness.data import fingerprints
+from ..harness.scenes import annotations
 
 if TYPE_CHECKING:
     from ..harness.scenes.store.scene_set import SceneSet
@@ -30,7 +31,7 @@ class Content:
 def of_scenes(scenes: "SceneSet", items: Ints) -> Pixels:
     """Fingerprint each item's files, its annotated frames, and its truth in any order."""
     truth = scenes.truth(items.tolist())
-    texts = truth.drop(columns="item").astype("str").fillna("").to_numpy()
+    texts = annotations.as_text(truth.drop(columns="item")).to_numpy()
     places, listed = truth.groupby("item").indices, scenes.items.iloc[items]
     return fingerprints.as_rows(
         [

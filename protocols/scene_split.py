@@ -13,6 +13,7 @@ from ..harness.arrays import Ints
 from ..harness.data.packed_walk import PackedWalk
 from ..harness.hashing import fingerprint
 from ..harness.progress import Progress
+from ..harness.scenes import annotations
 from ..harness.scenes.composition import clip
 from ..harness.scenes.composition.composed import ComposedScenes
 from ..harness.scenes.composition.tracks import aligned_walk
@@ -139,9 +140,9 @@ class AnnotatedSceneSplit(SceneSplit):
 
     def signature(self) -> str:
         names = self.items["name"]
-        truth = self.truth.assign(item=self.truth["item"].map(names)).astype("str")
+        truth = annotations.as_text(self.truth.assign(item=self.truth["item"].map(names)))
         digests = dict(zip(names, self.items["digest"], strict=True))
-        return fingerprint(digests, sorted(truth.fillna("").to_numpy().tolist()))
+        return fingerprint(digests, sorted(truth.to_numpy().tolist()))
 
     def appearances(self, truth: pd.DataFrame) -> "pd.Series[str]":
         return truth["subject"].where(truth["subject"] != "", _within_item(self.items, truth))

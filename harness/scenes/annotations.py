@@ -10,6 +10,7 @@ mask       COCO's compressed run lengths at the item's size, or None
 area       in pixels: the mask's, or else the box's
 crowd      a region that need not be found, and where a prediction is no error
 score      a prediction's confidence, and 1 for truth
+hidden     nothing of the person can be seen, so the box shows someone or something else
 """
 
 import unicodedata
@@ -38,6 +39,7 @@ COLUMNS: dict[str, Any] = {
     "area": "float64",
     "crowd": "bool",
     "score": "float64",
+    "hidden": "bool",
 }
 _DEFAULTS: dict[str, Any] = {
     "item": 0,
@@ -47,6 +49,7 @@ _DEFAULTS: dict[str, Any] = {
     "label": PERSON,
     "crowd": False,
     "score": 1.0,
+    "hidden": False,
 }
 
 
@@ -79,6 +82,11 @@ def join(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def boxes(annotations: pd.DataFrame) -> Floats:
     """Return `[rows, 4]`."""
     return annotations[BOX].to_numpy(np.float64)
+
+
+def as_text(truth: pd.DataFrame) -> pd.DataFrame:
+    """Return the cells that a board's identity hashes. `hidden` changes only `reid` boards."""
+    return truth.drop(columns="hidden").astype("str").fillna("")
 
 
 def people(annotations: pd.DataFrame) -> pd.DataFrame:

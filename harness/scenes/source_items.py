@@ -30,9 +30,15 @@ class Extent(NamedTuple):
 
     def check_size(self, height: int, width: int, entry: str) -> None:
         if (height, width) != (self.height, self.width):
+            advice = "Use the images at the size they were annotated at"
+            if (height, width) == (self.width, self.height):
+                advice = (
+                    "gaitbench turns a photograph as its EXIF orientation says. Add or remove "
+                    "that tag, so that the image stands as it did when it was annotated"
+                )
             raise GaitbenchError(
                 f"{entry} is for an image of {width} x {height} pixels, but {self.where} is "
-                f"{self.width} x {self.height}. Use the images at the size they were annotated at."
+                f"{self.width} x {self.height}. {advice}."
             )
 
     def check_frame(self, frame: int, entry: str, hint: str = "") -> None:

@@ -1,8 +1,29 @@
-"""Which gallery walks are a probe's true matches."""
+"""Which gallery walks are a probe's true matches, and which are junk."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...arrays import Bools, Ints
+
+JUNK = "-1"
+"""The subject of the gallery items that Market-1501 leaves out of every ranking."""
+
+
+def find_junk(gallery: NDArray[np.str_], probes: NDArray[np.str_]) -> tuple[Bools, str]:
+    """Apply Market-1501's rule to subjects. Return which gallery walks are junk, and a note.
+
+    Junk is never searched for. So if a probe has its label, that is a real person's.
+    """
+    junk = gallery == JUNK
+    if not junk.any():
+        return junk, ""
+    if JUNK in probes:
+        note = "Subject -1 is scored as a person, and not left out as junk, since it has probes."
+        return np.zeros_like(junk), note
+    return junk, (
+        f"The scores leave out {junk.sum():,} of the {len(junk):,} gallery walks. "
+        "Their subject is -1, which is junk by Market-1501's rule."
+    )
 
 
 class Labels:

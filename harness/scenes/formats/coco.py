@@ -100,7 +100,8 @@ def read_coco_truth(path: str | Path | File) -> tuple[pd.DataFrame, pd.DataFrame
         [(i.file_name or str(i.id), 1, i.height, i.width, str(i.id)) for i in images],
         columns=["name", "frames", "height", "width", "image_id"],
     )
-    items.attrs["categories"] = _labels(document.categories)
+    used = {str(annotation.category_id) for annotation in document.annotations}
+    items.attrs["categories"] = _labels(document.categories, used)
     return items, annotations.table(_truth(document.annotations, items, file.where))
 
 
@@ -178,9 +179,10 @@ def _canvases(items: pd.DataFrame) -> dict[str, _Canvas]:
     return {image: _Canvas(item, height, width) for item, image, height, width in described}
 
 
-def _labels(categories: list[_Category]) -> dict[str, str]:
+def _labels(categories: list[_Category], used: set[str]) -> dict[str, str]:
     labels, taken = dict[str, str](), set[str]()
-    for category in categories:
+    # Used ones are named first. Roboflow lists an empty parent category, often of the same name.
+    for category in sorted(categories, key=lambda category: str(category.id) not in used):
         name = annotations.as_label(category.name or str(category.id))
         # Categories that share a name are still scored apart.
         labels[str(category.id)] = f"{name} {category.id}" if name in taken else name

@@ -1,7 +1,6 @@
 """LabelMe's files: one for each image, with shapes that a group id may join into one instance."""
 
 import base64
-import io
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,12 +14,11 @@ from ...errors import GaitbenchError
 from ...files import images
 from ...files.folders import File
 from .. import annotations, masks
-from ..source_items import Extent, Row, Still
+from ..source_items import Extent, Row
 from .documents import Coordinate, Listed, Side, check_outlines, check_polygon, read_json
 
 _IGNORE, _BACKGROUND = "__ignore__", "_background_"
 _NO_AREA = {"point", "points", "line", "linestrip"}
-_ORIENTATION = 0x0112  # EXIF's tag
 
 
 class Shape(BaseModel):
@@ -90,32 +88,6 @@ class Embedded:
 
     def read(self) -> bytes:
         return _from_base64(read_drawing(self.file).image_data or "", self.where)
-
-
-@dataclass(frozen=True)
-class Upright:
-    """A photograph turned as its EXIF says, which is how LabelMe shows it to be drawn on."""
-
-    still: Still
-
-    @property
-    def where(self) -> str:
-        return self.still.where
-
-    def read(self) -> bytes:
-        import PIL.Image
-        import PIL.ImageOps
-
-        data = self.still.read()
-        if not data.startswith(b"\xff\xd8"):
-            return data
-        images.decode(data, self.where)  # refuses what is damaged or huge, by name
-        with PIL.Image.open(io.BytesIO(data)) as image:
-            if image.getexif().get(_ORIENTATION, 1) == 1:
-                return data
-            turned = io.BytesIO()
-            PIL.ImageOps.exif_transpose(image).convert("RGB").save(turned, "PNG")
-            return turned.getvalue()
 
 
 def _region(shapes: list[tuple[Shape, str]], extent: Extent) -> dict[str, Any]:

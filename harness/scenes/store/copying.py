@@ -1,5 +1,6 @@
 """Copying an item's encoded images or video into the store, having checked that they decode."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ..source_items import Extent, Footage, Still
 from .clips import LENGTH
 
 _CHUNK = 2**20
+_ORIENTATION = 0x0112  # EXIF's tag
 
 
 def copy(footage: Footage, folder: Path) -> tuple[str, Extent]:
@@ -39,13 +41,29 @@ def _write(chunks: Iterable[bytes], folder: Path) -> str:
 def _records(stills: Sequence[Still], sizes: list[tuple[int, ...]]) -> Iterator[bytes]:
     for still in stills:
         data = still.read()
-        sizes.append(size := images.decode(data, still.where).shape[:2])
+        image = images.decode(data, still.where)  # It refuses what is damaged or huge.
+        if turned := _turned(data):
+            data, image = turned, images.decode(turned, still.where)
+        sizes.append(size := image.shape[:2])
         if size != sizes[0]:
             raise GaitbenchError(
                 f"{still.where} is {size[1]} x {size[0]} pixels, but {stills[0].where} in the same "
                 f"clip is {sizes[0][1]} x {sizes[0][0]}. Keep only one clip's frames in a folder."
             )
         yield LENGTH.pack(len(data)) + data
+
+
+def _turned(data: bytes) -> bytes | None:
+    """Return a PNG of a photograph as annotation tools show it, if its EXIF data turns it."""
+    import PIL.Image
+    import PIL.ImageOps
+
+    with PIL.Image.open(io.BytesIO(data)) as image:
+        if "exif" not in image.info or image.getexif().get(_ORIENTATION) not in range(2, 9):
+            return None
+        turned = io.BytesIO()
+        PIL.ImageOps.exif_transpose(image).convert("RGB").save(turned, "PNG")
+        return turned.getvalue()
 
 
 def _chunks(video: File) -> Iterator[bytes]:

@@ -33,7 +33,9 @@ class SceneSet:
         edition = store_folder.folder(name) / info.edition
         self._media = edition / MEDIA
         self.items = read_table(edition / ITEMS)
-        self._truth = read_table(edition / TRUTH).astype(COLUMNS)
+        truth = read_table(edition / TRUTH)
+        hidden = truth.get("hidden", False)  # Older data sets lack the column.
+        self._truth = truth.assign(hidden=hidden).astype(COLUMNS)
         described = self.items[["digest", "frames", "height", "width"]].itertuples(False, None)
         self._clips = list(zip(described, self.items.pop("video").tolist(), strict=True))
         self._checked: set[str] = set()

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from ....harness.errors import GaitbenchError
 from ....harness.files.folders import Folder
@@ -13,13 +13,13 @@ from ....harness.scenes.source_items import Extent, Footage, Row
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 
-_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])")
+_SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?\d*(?![a-z])")
 
 
 def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     lacking = []
     for marker in markers:
-        if found := list(_footage(marker, named_by_file=len(markers) > 1)):
+        if found := list(_footage(marker, markers, notes)):
             yield from found
         else:
             lacking.append(marker.file.where)
@@ -31,31 +31,44 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     notes += (f"Left out {where}, as none of its images is here." for where in lacking)
 
 
-def _footage(marker: Marker, *, named_by_file: bool) -> Iterator[Footage]:
+def _footage(marker: Marker, markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     items, truth = read_coco_truth(marker.file)
-    names = items["name"].tolist()
-    holders = _likely_folders(marker)
-    holder = next((folder for folder in holders if any(map(folder.file, names))), None)
-    if holder is None:
+    listed = items["name"].tolist()
+    # Label Studio lists each image by its path on the server, and exports it without that path.
+    for names in (listed, [PureWindowsPath(name).name for name in listed]):
+        if holder := next((f for f in _likely_folders(marker) if any(map(f.file, names))), None):
+            break
+    else:
         return
+    if names is not listed:
+        _check_distinct(marker, dict(zip(listed, names, strict=True)))
+        notes.append(f"The images of {marker.file.where} were found by name in {holder.where}.")
     rows: defaultdict[int, list[Row]] = defaultdict(list)
     for row in truth.to_dict("records"):
         rows[row["item"]].append({str(column): value for column, value in row.items()})
-    described = items[["name", "image_id", "height", "width"]].itertuples(True, None)
-    for item, name, image_id, height, width in described:
+    prefix = f"{marker.prefix}{marker.file.stem}/" if len(markers) > 1 else ""
+    labels = {"role": _role(marker, markers)}
+    described = items.assign(name=names)[["name", "image_id", "height", "width"]]
+    for item, name, image_id, height, width in described.itertuples(True, None):
         entry = f"{marker.file.where}, image {image_id}"
         if (image := holder.file(name)) is None:
             raise GaitbenchError(
                 f"{entry} is the file {name}, which is not in {holder.where}. "
                 "Put it there, or remove the entry and its annotations."
             )
-        yield Footage(
-            name=f"{marker.prefix}{marker.file.stem}/{name}" if named_by_file else name,
-            entry=entry,
-            truth=partial(_checked, rows[item], height, width, entry),
-            stills=[image],
-            labels={"role": _role(marker)},
-        )
+        checked = partial(_checked, rows[item], height, width, entry)
+        yield Footage(prefix + name, entry, checked, [image], labels=labels)
+
+
+def _check_distinct(marker: Marker, names: dict[str, str]) -> None:
+    """Refuse two listed paths that end in one name, since its file could be either image."""
+    paths: dict[str, str] = {}
+    for path, name in names.items():
+        if paths.setdefault(name, path) != path:
+            raise GaitbenchError(
+                f"{marker.file.where} lists {paths[name]} and {path}, but those folders are not "
+                f"here, so {name} could be either. Put the images at the listed paths."
+            )
 
 
 def _likely_folders(marker: Marker) -> Iterator[Folder]:
@@ -67,9 +80,21 @@ def _likely_folders(marker: Marker) -> Iterator[Folder]:
                 yield folder
 
 
-def _role(marker: Marker) -> str:
-    split = _SPLIT.search(f"{marker.file.name}/{marker.prefix}".lower())
-    return "" if split is None else "train" if split[1] == "train" else "test"
+def _role(marker: Marker, markers: list[Marker]) -> str:
+    """Return the role that the nearest name in the file's path gives its images."""
+    own = _names_in_path(marker)
+    shared = set(own).intersection(*map(_names_in_path, markers))
+    # A folder that holds everything, such as `walk-test.coco`, names the download and no split.
+    names = [name for name in own if name not in shared]
+    for name in [*names, own[0], *filter(_SPLIT.fullmatch, own)]:
+        roles = {"train" if word == "train" else "test" for word in _SPLIT.findall(name)}
+        if len(roles) == 1:
+            return roles.pop()
+    return ""
+
+
+def _names_in_path(marker: Marker) -> list[str]:
+    return f"{marker.prefix}{marker.file.stem}".lower().split("/")[::-1]
 
 
 def _checked(rows: list[Row], height: int, width: int, entry: str, extent: Extent) -> list[Row]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ....harness.errors import GaitbenchError
 from ....harness.files.folders import File, Folder
-from ....harness.scenes.formats.labelme import Embedded, Upright, instances, read_drawing
+from ....harness.scenes.formats.labelme import Embedded, instances, read_drawing
 from ....harness.scenes.source_items import Extent, Footage, Row, Still
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
@@ -50,7 +50,7 @@ def frame_clip(frames: Folder, drawings: list[File]) -> Footage:
                 f"{file.stem}. Give each LabelMe file the name of its frame."
             )
     by_frame = {numbers[file.stem]: file for file in drawings}
-    return replace(_clip(frames.where, by_frame, True), stills=[Upright(i) for i in images])
+    return replace(_clip(frames.where, by_frame, True), stills=images)
 
 
 def _clip(where: str, by_frame: Mapping[int, File], labels_are_subjects: bool) -> Footage:
@@ -73,7 +73,7 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
             continue
         images = {image.stem: image for image in folder.images()}
         for file in drawings:
-            still = Upright(_image(file, folder, images))
+            still = _image(file, folder, images)
             yield Footage(prefix + file.stem, file.where, partial(instances, file), [still])
         if undrawn := images.keys() - {file.stem for file in drawings}:
             notes.append(f"Images in {folder.where} with no LabelMe file: {len(undrawn):,}.")

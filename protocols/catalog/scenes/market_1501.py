@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from ....harness.metrics.identification.labels import JUNK
 from ....harness.scenes.source_items import Extent, Footage, Row
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 
 _ROLES = {"bounding_box_train": "train", "bounding_box_test": "gallery", "query": "probe"}
 _CROP = re.compile(rf"/({'|'.join(_ROLES)})/(-1|\d+)_c(\d+)[^/]*\.(?:jpe?g|png)$", re.ASCII)
-_JUNK = "-1"  # Distractors, subject 0000, stay in the gallery and match no probe.
 
 
 def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
@@ -19,7 +19,7 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     for file, parent, _ in markers:
         name = f"{parent.name}/{file.name}"
         folder, subject, camera = _CROP.findall(f"/{name.lower()}")[0]
-        if subject == _JUNK:
+        if subject == JUNK:  # Distractors, subject 0000, stay and match no probe.
             junk += 1
             continue
         labels = {"subject": subject, "camera": camera, "role": _ROLES[folder]}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ....harness.errors import GaitbenchError
 from ....harness.files.folders import File, Folder
-from ....harness.scenes.formats.mot import read_mot
+from ....harness.scenes.formats.mot import read_mot, sequence_folder
 from ....harness.scenes.source_items import Extent, Footage, Row
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
@@ -16,14 +16,17 @@ _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
 
 
 def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
-    seen: dict[str, str] = {}
+    seen: dict[str, tuple[Folder, File]] = {}
     for file, folder, _ in markers:
-        sequence = folder.parent if folder.name.lower() == "gt" and folder.parent else folder
+        sequence = sequence_folder(folder)
         # MOT17 holds each sequence three times, once with each public detector's boxes.
         name = _DETECTOR.sub("", sequence.name)
-        if seen.setdefault(name, sequence.name) != sequence.name:
-            notes.append(f"Left out {sequence.name}, which has the frames of {seen[name]}.")
-            continue
+        first, first_file = seen.setdefault(name, (sequence, file))
+        if first.name != sequence.name:
+            if file.read() == first_file.read():
+                notes.append(f"Left out {sequence.name}, which has the frames of {first.name}.")
+                continue
+            name = sequence.name
         frames, videos = _frames(sequence), sequence.videos()
         if not frames and len(videos) != 1:
             raise GaitbenchError(
@@ -31,7 +34,7 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
                 f"or one video in {sequence.where}."
             )
         video = None if frames else videos[0]
-        yield Footage(name, file.where, partial(_boxes, file), frames, video)
+        yield Footage(name, file.where, partial(_boxes, file, folder), frames, video)
 
 
 def _frames(sequence: Folder) -> list[File]:
@@ -48,8 +51,8 @@ def _frames(sequence: Folder) -> list[File]:
     return frames
 
 
-def _boxes(file: File, extent: Extent) -> Iterator[Row]:
-    truth = read_mot(file, truth=True)
+def _boxes(file: File, folder: Folder, extent: Extent) -> Iterator[Row]:
+    truth = read_mot(file, truth=True, folder=folder)
     last = int(truth["frame"].max())
     extent.check_frame(last, f"{file.where}, frame {last + 1}")
     columns = list(truth.columns)

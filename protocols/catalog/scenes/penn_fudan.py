@@ -32,13 +32,15 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
 
 def _people(file: File, extent: Extent) -> Iterator[Row]:
     import PIL.Image
+    import PIL.ImageOps
 
     data = file.read()
-    height, width = images.decode(data, file.where).shape[:2]
-    extent.check_size(height, width, f"The mask {file.where}")
+    images.decode(data, file.where)  # It refuses what is damaged or huge.
     # Through Pillow, because OpenCV would turn a palette's numbers into its colours.
     with PIL.Image.open(io.BytesIO(data)) as image:
-        numbers = np.asarray(image)
+        numbers = np.asarray(PIL.ImageOps.exif_transpose(image))
+    height, width = numbers.shape[:2]
+    extent.check_size(height, width, f"The mask {file.where}")
     if numbers.ndim != 2:
         raise GaitbenchError(
             f"The mask {file.where} is in colour. Save it in grey, with 0 for the background "

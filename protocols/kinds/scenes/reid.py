@@ -12,6 +12,7 @@ from pydantic import Field
 from ....harness.arrays import Floats, Ints
 from ....harness.execution.messages import ClipRequest
 from ....harness.execution.model_runner import ModelRunner
+from ....harness.hashing import fingerprint
 from ....harness.metrics.distances.distance import spans
 from ....harness.metrics.identification import reid
 from ....harness.metrics.identification.matching import Matches
@@ -80,9 +81,22 @@ class Reid(SceneKind):
             raise InapplicableError("a `gallery` is for a data set of crops, so leave it out")
         return self.scenes_of(data, split.test)
 
+    def variant(
+        self, data: DatasetView, split: Split, roles: Mapping[str, Traits]
+    ) -> dict[str, Any]:
+        variant = super().variant(data, split, roles)
+        if not data.composed:
+            scenes = self.test_scenes(data, split)
+            if len(hidden := scenes.truth[scenes.truth["hidden"]]):
+                names = _names(hidden.assign(person=scenes.appearances(hidden)))
+                variant["hidden"] = fingerprint(sorted(names.tolist()))
+        return variant
+
     def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
         scene_split = self.test_scenes(data, split)
         crops = crops_of(scene_split.truth[scene_split.truth["identity"] != ""], self.every)
+        hidden = int(crops["hidden"].sum())
+        crops = crops[~crops["hidden"]].reset_index(drop=True)
         if crops.empty:
             raise InapplicableError("its annotations don't say who is who")
         crops["person"] = scene_split.appearances(crops)
@@ -93,6 +107,11 @@ class Reid(SceneKind):
             scored = list(_within_clips(crops, distances))
         people, names = encode_labels(crops["person"])
         card = Scorecard(names)
+        if hidden:
+            card.notes.append(
+                f"The scores leave out {hidden:,} of the {hidden + len(crops):,} crops, "
+                "whose person is wholly hidden."
+            )
         lines, outcomes = {}, []
         for form in dict.fromkeys(each.form for each in scored):
             own = [each for each in scored if each.form == form]

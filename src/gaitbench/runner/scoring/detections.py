@@ -1,5 +1,8 @@
 """Scoring COCO results and MOTChallenge tracks that were made elsewhere."""
 
+from pathlib import Path
+
+from ...harness.errors import GaitbenchError
 from ...harness.hashing import file_digest, fingerprint
 from ...harness.metrics.detection.average_precision import score_segmentation
 from ...harness.metrics.plugins.loading import load_metrics
@@ -8,6 +11,7 @@ from ...harness.metrics.tracking.hota_mota_idf1 import score_tracking
 from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.mlflow.mirror import Mirror
+from ...harness.scenes import annotations
 from ...harness.scenes.formats import coco, mot
 from ..request import RunReport
 from .request import ScoreRequest, record_self_reported
@@ -16,6 +20,8 @@ from .request import ScoreRequest, record_self_reported
 def score_detections(request: ScoreRequest, report: RunReport, observer: Observer) -> None:
     """Score a file against its annotations. Their suffix says which format both files have."""
     assert request.truth
+    if not isinstance(request.file, Path):
+        raise GaitbenchError("With `truth`, give a file. For arrays, use `gaitbench.metrics`.")
     file, truth_file = request.file.expanduser(), request.truth.expanduser()
     extras = load_metrics(request.extra_metrics)
     if truth_file.suffix.lower() == ".json":
@@ -35,7 +41,7 @@ def score_detections(request: ScoreRequest, report: RunReport, observer: Observe
         files={file.name: digest},
     )
     # The truth as it was read, so that another line ending or order makes no other board.
-    key = fingerprint(kind, counts, sorted(truth.astype("str").fillna("").to_numpy().tolist()))
+    key = fingerprint(kind, counts, sorted(annotations.as_text(truth).to_numpy().tolist()))
     protocol = f"{truth_file.stem}/{kind}"
     board = Board(
         id=key[:12],
