@@ -1,8 +1,11 @@
 """Precision, recall, F1 and the confusion matrix of a classifier."""
 
+from typing import Any
+
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ..distances.distance import spans
 from ..scale import ERROR_RATE, RATE
 from ..statistics.bootstrap import Bootstrap, draw_counts
 from ..statistics.intervals import Estimate
@@ -17,6 +20,7 @@ MACRO_SCALES = {
     "one-vs-rest-accuracy": RATE,
 }
 _CURVE_POINTS = 101
+_COUNTS_AT_ONCE = 2**17
 
 
 def votes(scores: Floats) -> Floats:
@@ -26,11 +30,17 @@ def votes(scores: Floats) -> Floats:
     return shares
 
 
-def confusion(shares: Floats, truth: Ints) -> Floats:
-    """Return counts, `[true class, predicted class]`."""
-    matrix = np.zeros((shares.shape[1], shares.shape[1]))
-    np.add.at(matrix, truth, shares)
-    return matrix
+def confusion(shares: Any, truth: Ints) -> Floats:
+    """Return counts, `[true class, predicted class]`. `shares` are `votes`, dense or sparse."""
+    return np.asarray(_sums_by(truth, shares, shares.shape[1]).toarray())
+
+
+def _sums_by(groups: Ints, rows: Any, count: int) -> Any:
+    """Return the sparse sum of each group's rows."""
+    from scipy.sparse import csr_array
+
+    members = np.ones(len(groups)), (groups, np.arange(len(groups)))
+    return csr_array(members, (count, len(groups))) @ csr_array(rows)
 
 
 def macro_metrics(hits: Floats, actual: Floats, predicted: Floats) -> dict[str, Floats]:
@@ -59,29 +69,38 @@ def macro_metrics(hits: Floats, actual: Floats, predicted: Floats) -> dict[str, 
     }
 
 
-def macro_estimates(shares: Floats, truth: Ints, subjects: Ints) -> dict[str, Estimate]:
-    """Return the means over classes, each with a seeded bootstrap interval over subjects."""
+def macro_estimates(shares: Any, truth: Ints, subjects: Ints) -> dict[str, Estimate]:
+    """Return the means over classes, each with a seeded bootstrap interval over subjects.
+
+    `shares` are `votes`, dense or sparse.
+    """
+    from scipy.sparse import csr_array
+
     _, subjects = np.unique(subjects, return_inverse=True)
     count = int(subjects.max()) + 1
-    totals = np.zeros((3, count, shares.shape[1]))
-    np.add.at(totals[0], (subjects, truth), shares[np.arange(len(truth)), truth])
-    np.add.at(totals[1], (subjects, truth), 1)
-    np.add.at(totals[2], subjects, shares)
-    values = macro_metrics(*totals.sum(axis=1))
-    draws = draw_counts(count).T
-    if ((totals[1] > 0).sum(axis=0) <= 1).all() and ((totals[1] > 0).sum(axis=1) == 1).all():
-        # The classes are the subjects. A resample that lacks a subject would score its class as
-        # never right, so resample the classes, each with the counts that it really has.
-        present = totals[1].argmax(axis=1)
+    actual = csr_array((np.ones(len(truth)), (np.arange(len(truth)), truth)), shares.shape)
+    by_subject = [_sums_by(subjects, rows, count) for rows in (actual * shares, actual, shares)]
+    totals = np.stack([sums.sum(axis=0) for sums in by_subject])
+    values = macro_metrics(*totals)
+    present = by_subject[1].indices
+    classes_are_subjects = len(present) == len(np.unique(present)) == count
+
+    def resample(draws: Floats) -> dict[str, Floats]:
+        if not classes_are_subjects:
+            return macro_metrics(*(draws @ sums for sums in by_subject))
+        # A resample that lacks a subject would score its class as never right. So resample the
+        # classes, each with the counts that it really has.
         picks = np.repeat(np.tile(present, len(draws)), draws.astype(np.int64).ravel())
-        resampled = macro_metrics(*totals.sum(axis=1)[:, picks.reshape(draws.shape)])
-    else:
-        resampled = macro_metrics(*(draws @ totals))
+        return macro_metrics(*totals[:, picks.reshape(draws.shape)])
+
+    draws, step = draw_counts(count).T, max(1, _COUNTS_AT_ONCE // shares.shape[1])
+    blocks = [resample(draws[span]) for span in spans(len(draws), step)]
+    resampled = {name: np.concatenate([block[name] for block in blocks]) for name in values}
     # A wrong answer harms only two of the classes, so these two metrics can't fall far.
     classes = max(shares.shape[1], 2)
-    spans = {"specificity": 1 / (classes - 1), "one-vs-rest-accuracy": 2 / classes}
+    falls = {"specificity": 1 / (classes - 1), "one-vs-rest-accuracy": 2 / classes}
     return {
-        name: Bootstrap(float(values[name]), resampled[name], count, spans.get(name, 1)).estimate()
+        name: Bootstrap(float(values[name]), resampled[name], count, falls.get(name, 1)).estimate()
         for name in values
     }
 

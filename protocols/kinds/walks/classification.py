@@ -1,7 +1,7 @@
 """Classification: naming the subject, view or condition of a walk or a frame."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -14,11 +14,11 @@ from ....harness.data.walk_names import walk_names
 from ....harness.execution.messages import Outputs, Request, Training, read_together
 from ....harness.metrics.classification import precision_recall
 from ....harness.metrics.classification.nearest_class import class_scores
+from ....harness.metrics.classification.predictions import Predictions, ScoresOf
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.identification.precomputed import PrecomputedSpace
-from ....harness.metrics.plugins.metric import installed_metric
-from ....harness.metrics.plugins.trials import ClassificationTrials
 from ....harness.metrics.scorecard import Chart, Matrix, Scorecard, cells, metric_name
+from ....harness.plurals import counted
 from ....harness.results.misses import Miss, Panel, as_outcome
 from ...dataset_view import DatasetView
 from ...selection import Selection, select
@@ -40,23 +40,6 @@ _COLUMNS = {
     "false-negative-rate": "FNR",
     "one-vs-rest-accuracy": "one-vs-rest",
 }
-
-
-@dataclass(frozen=True)
-class _TestScores:
-    """The test samples' subjects, true classes and scores, and which of them each set holds."""
-
-    subjects: Ints
-    truth: Ints
-    scores: Floats
-    sets: dict[str, Ints]
-    classes: list[str]
-
-    def trials(self) -> ClassificationTrials:
-        return ClassificationTrials(self.scores, self.truth, self.classes, self.subjects)
-
-    def credit(self) -> Floats:
-        return np.asarray(installed_metric("accuracy").measure(self.trials()))
 
 
 class Classification(WalkKind):
@@ -140,28 +123,28 @@ class Classification(WalkKind):
             card.notes.append(f"There is no accuracy/{name}: this data has no such walks.")
             del sets[name]
 
-        each = len(outputs) // len(trainings)
+        drawn = {name: _drawn_classes(truth[members]) for name, members in sets.items()}
+        kept, each = np.unique(np.concatenate(list(drawn.values()))), len(outputs) // len(trainings)
         tested = [
-            _TestScores(
-                subjects, truth, self._scores(walks, samples, classes, answers), sets, classes
+            Predictions(
+                self._scores(walks, samples, classes, answers), truth, classes, subjects, kept
             )
             for index, samples in enumerate(trainings)
             for answers in [outputs[index * each : (index + 1) * each]]
         ]
-        if untrained := int(np.isinf(tested[0].scores[np.arange(len(truth)), truth]).sum()):
+        if untrained := tested[0].untrained:
             card.notes.append(
                 f"{untrained:,} test samples are of a {self.label} with no training walk, "
                 "and count as wrong."
             )
-        card.headline = self._add_accuracy(card, "accuracy", tested[0])
-        self._add_class_metrics(card, tested[0], classes)
-        card.trials = {name: tested[0].trials()[members] for name, members in sets.items()}
+        card.headline = self.add_set_rates(card, "accuracy", tested[0].correct, subjects, sets)
+        card.trials = {name: tested[0][members] for name, members in sets.items()}
+        self._add_class_metrics(card, tested[0], sets)
+        card.charts.append(_curves(tested[0], sets, drawn))
         if self.unknown:
-            self._add_gaps(card, tested[1])
-        card.outcomes = _outcomes(tested[0], test.names(walk_names(walks.iloc[test.rows])), classes)
-        card.outcomes |= as_outcome(
-            list(self._misses(walks, trainings[0], test, tested[0], classes))
-        )
+            self._add_gaps(card, tested[1], sets)
+        card.outcomes = _outcomes(tested[0], sets, test.names(walk_names(walks.iloc[test.rows])))
+        card.outcomes |= as_outcome(list(self._misses(walks, trainings[0], test, tested[0], sets)))
         return card
 
     def _misses(
@@ -169,11 +152,12 @@ class Classification(WalkKind):
         walks: pd.DataFrame,
         trained: Samples,
         test: Samples,
-        tested: _TestScores,
-        classes: list[str],
+        tested: Predictions,
+        sets: dict[str, Ints],
     ) -> Iterator[Miss]:
         """Yield wrong samples, each beside training walks of its class and of the one chosen."""
-        walk_panels, credit, rows = WalkPanels(walks), tested.credit(), test.each_row()
+        walk_panels, credit, rows = WalkPanels(walks), tested.correct, test.each_row()
+        classes, truths, rivals = list(tested.classes), tested.truth, tested.rivals
         frames = None if test.frames is None else np.concatenate(test.frames).tolist()
         train_codes = encode_labels(walks[self.label].iloc[trained.rows], classes)[0]
         labels = np.stack(
@@ -186,11 +170,9 @@ class Classification(WalkKind):
             role = f"{role} {self.label}: {classes[code]}"
             return [walk_panels.panel(role, row) for row in held[alike[:1]]]
 
-        for name, members in tested.sets.items():
-            for place in members[worst_probes(credit[members], MOST_MISSES // len(tested.sets))]:
-                row, truth = rows[place], tested.truth[place]
-                wrong = np.delete(np.arange(len(classes)), truth)
-                chosen = wrong[tested.scores[place, wrong].argmax()]
+        for name, members in sets.items():
+            for place in members[worst_probes(credit[members], MOST_MISSES // len(sets))]:
+                row, truth, chosen = rows[place], truths[place], rivals[place]
                 probe = walk_panels.panel(PROBE, row)
                 if frames is not None:
                     probe = replace(
@@ -221,49 +203,41 @@ class Classification(WalkKind):
 
     def _scores(
         self, walks: pd.DataFrame, trained: Samples, classes: list[str], outputs: Sequence[Outputs]
-    ) -> Floats:
-        """Return `[samples, classes]`, at minus infinity for a class that wasn't trained on."""
+    ) -> ScoresOf:
+        """Return the source of the scores. A class that wasn't trained on has minus infinity."""
         targets = encode_labels(walks[self.label].iloc[trained.each_row()], classes)[0]
+        first, known = outputs[0], np.unique(targets)
         if len(outputs) == 1:
-            tested = outputs[0].read()
-            scores = np.full((len(tested), len(classes)), -np.inf)
-            scores[:, np.unique(targets)] = tested
-            return scores
+
+            def classified(span: slice) -> Floats:
+                given = first.stored[first.positions[span]]
+                scores = np.full((len(given), len(classes)), -np.inf)
+                scores[:, known] = given
+                return scores
+
+            return classified
         embeddings = read_together(outputs)
-        probes, references = np.split(np.arange(len(embeddings)), [len(outputs[0].positions)])
-        sides = (probes, references, targets, len(classes))
-        if given := outputs[0].distances:
-            return PrecomputedSpace(embeddings, given).class_scores(*sides)
-        return class_scores(Distance(embeddings, outputs[0].metric), *sides)
+        probes, references = np.split(np.arange(len(embeddings)), [len(first.positions)])
+        sides = (references, targets, len(classes))
+        if first.distances:  # Re-ranking needs all the probes at once.
+            whole = PrecomputedSpace(embeddings, first.distances).class_scores(probes, *sides)
+            return lambda span: whole[span]
+        distance = Distance(embeddings, first.metric)
+        return lambda span: class_scores(distance, probes[span], *sides)
 
-    def _add_accuracy(self, card: Scorecard, metric: str, tested: _TestScores) -> list[str]:
-        return self.add_set_rates(card, metric, tested.credit(), tested.subjects, tested.sets)
-
-    def _add_class_metrics(self, card: Scorecard, tested: _TestScores, classes: list[str]) -> None:
-        shares = precision_recall.votes(tested.scores)
-        curves: dict[str, list[tuple[float, float]]] = {}
-        for name, members in tested.sets.items():
-            truth, scores = tested.truth[members], tested.scores[members]
-            macro = precision_recall.macro_estimates(
-                shares[members], truth, tested.subjects[members]
-            )
+    def _add_class_metrics(
+        self, card: Scorecard, tested: Predictions, sets: dict[str, Ints]
+    ) -> None:
+        for name, members in sets.items():
+            shares, truth = tested.votes[members], tested.truth[members]
+            macro = precision_recall.macro_estimates(shares, truth, tested.subjects[members])
             for metric, scale in precision_recall.MACRO_SCALES.items():
                 card.add(metric_name(metric, name), macro[metric], scale)
-            if len(classes) <= MOST_CLASSES_DRAWN:
-                counts = precision_recall.confusion(shares[members], truth)
-                card.matrices.append(self._confusion(name, counts, classes))
-            each = {
-                classes[code]: precision_recall.precision_at_recalls(scores[:, code], truth == code)
-                for code in np.unique(truth)
-            }
-            if len(tested.sets) > 1 or len(each) > MOST_CURVES:
-                each = {name or "mean of classes": np.mean(list(each.values()), axis=0)}
-            curves |= {label: [(x, y) for x, y in curve.tolist()] for label, curve in each.items()}
-        rows = {name or "all": [metric_name(m, name) for m in _COLUMNS] for name in tested.sets}
+            if len(tested.classes) <= MOST_CLASSES_DRAWN:
+                counts = precision_recall.confusion(shares, truth)
+                card.matrices.append(self._confusion(name, counts, list(tested.classes)))
+        rows = {name or "all": [metric_name(m, name) for m in _COLUMNS] for name in sets}
         card.add_table(f"Naming the {self.label} of a {self.each}", list(_COLUMNS.values()), rows)
-        card.charts.append(
-            Chart("precision-recall", "Precision and recall", "recall", "precision", curves)
-        )
 
     def _confusion(self, name: str, counts: Floats, classes: list[str]) -> Matrix:
         with np.errstate(invalid="ignore"):
@@ -272,9 +246,9 @@ class Classification(WalkKind):
         title = f"Confusion, {name}" if name else "Confusion"
         return Matrix(metric_name("confusion", name), title, *labels, classes, classes, rates)
 
-    def _add_gaps(self, card: Scorecard, unknown: _TestScores) -> None:
-        rows = {}
-        for name in self._add_accuracy(card, "accuracy-unknown", unknown):
+    def _add_gaps(self, card: Scorecard, unknown: Predictions, sets: dict[str, Ints]) -> None:
+        rows, credit = {}, unknown.correct
+        for name in self.add_set_rates(card, "accuracy-unknown", credit, unknown.subjects, sets):
             known, gap = (name.replace("accuracy-unknown", m, 1) for m in ("accuracy", "gap"))
             card.add_loss(gap, known, name)
             rows[name.partition("/")[2] or "all"] = [known, name, gap]
@@ -282,13 +256,63 @@ class Classification(WalkKind):
         card.add_table(title, ["known", "unknown", "gap"], rows)
 
 
-def _outcomes(tested: _TestScores, names: list[str], classes: list[str]) -> dict[str, NDArray[Any]]:
-    members = np.concatenate(list(tested.sets.values()))
+class LogitScoring(Classification):
+    """Classification from scores that were made elsewhere, which need no training walks.
+
+    There is a score for each class of the walks that are given, in natural order.
+    """
+
+    def check(self, walks: pd.DataFrame, split: Split) -> None:
+        if not len(split.probes):
+            raise InapplicableError("this data has none of its test walks")
+
+    def _scores(
+        self, walks: pd.DataFrame, trained: Samples, classes: list[str], outputs: Sequence[Outputs]
+    ) -> ScoresOf:
+        given, positions = outputs[0].stored, outputs[0].positions
+        if given.shape[1] != len(classes) or len(classes) < 2:
+            raise InapplicableError(
+                f"it has {given.shape[1]:,} scores a walk, but its walks are of "
+                f"{counted(len(classes), self.label)}. Give walks of every class. If the shape is "
+                "[walks, classes, parts], as in OpenGait, add --parts-last"
+            )
+        return lambda span: given[positions[span]]
+
+
+def _drawn_classes(truth: Ints) -> Ints:
+    """Return the classes that a set's curves show: all of them, or an even sample of many."""
+    present = np.unique(truth)
+    count = min(len(present), MOST_CLASSES_DRAWN)
+    return present[np.arange(count) * len(present) // count]
+
+
+def _curves(tested: Predictions, sets: dict[str, Ints], drawn: dict[str, Ints]) -> Chart:
+    title, curves = "Precision and recall", dict[str, list[tuple[float, float]]]()
+    for name, members in sets.items():
+        truth = tested.truth[members]
+        each = {
+            tested.classes[code]: precision_recall.precision_at_recalls(
+                tested.kept_scores[code][members], truth == code
+            )
+            for code in drawn[name].tolist()
+        }
+        if len(each) < len(np.unique(truth)):
+            title = f"Precision and recall, for {MOST_CLASSES_DRAWN} of the classes"
+        if len(sets) > 1 or len(each) > MOST_CURVES:
+            each = {name or "mean of classes": np.mean(list(each.values()), axis=0)}
+        curves |= {label: [(x, y) for x, y in curve.tolist()] for label, curve in each.items()}
+    return Chart("precision-recall", title, "recall", "precision", curves)
+
+
+def _outcomes(
+    tested: Predictions, sets: dict[str, Ints], names: list[str]
+) -> dict[str, NDArray[Any]]:
+    members = np.concatenate(list(sets.values()))
     return {
         "probe": np.array(names)[members],
-        "set": np.repeat(list(tested.sets), [len(held) for held in tested.sets.values()]),
-        "credit": tested.credit()[members],
+        "set": np.repeat(list(sets), [len(held) for held in sets.values()]),
+        "credit": tested.correct[members],
         "truth": tested.truth[members].astype(np.int32),
-        "predicted": tested.scores.argmax(axis=1)[members].astype(np.int32),
-        "classes": np.array(classes),
+        "predicted": tested.predicted[members].astype(np.int32),
+        "classes": np.array(tested.classes),
     }

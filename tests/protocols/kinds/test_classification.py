@@ -1,8 +1,14 @@
+import tracemalloc
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from gaitbench import GaitbenchError
 from gaitbench.harness.data.store.dataset import open_dataset
+from gaitbench.harness.execution.messages import Outputs
+from gaitbench.harness.metrics.classification import precision_recall, predictions
+from gaitbench.protocols.kinds.walks.classification import Classification
 from gaitbench.protocols.kinds.walks.samples import draw_frames
 from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.results.stored import stored_entries
@@ -90,3 +96,34 @@ def test_each_damage_grows_with_its_level(walkers):
         changes.setdefault(request.transform.damage, []).append(lost)
     assert len(changes) == 5
     assert all(0 < mild < medium < severe for mild, medium, severe in changes.values())
+
+
+def many_classes(count):
+    """Score two walks of each of many people, against one training walk of each."""
+    rng = np.random.default_rng(0)
+    walks = pd.DataFrame({"subject": np.arange(count).repeat(3).astype(str), "condition": ""})
+    walks = walks.assign(run=["1", "2", "3"] * count, view="")
+    points = rng.normal(size=(count, 1, 8)).repeat(3, axis=0) + rng.normal(
+        0, 0.4, (3 * count, 1, 8)
+    )
+    sides = {"train": {"run": "1"}, "test": {"run": "2..3"}}
+    kind = Classification(kind="classification", label="subject", **sides)
+    requests = kind.plan("many", walks, split := kind.split(walks), "recognizer", None)
+    return kind.score(walks, split, [Outputs(points, r.rows, "euclidean") for r in requests])
+
+
+def test_memory_grows_no_faster_than_the_classes_and_blocks_change_no_score(monkeypatch):
+    whole = many_classes(400)
+    monkeypatch.setattr(predictions, "_SCORES_AT_ONCE", 2**16)
+    monkeypatch.setattr(precision_recall, "_COUNTS_AT_ONCE", 2**14)
+    cards, peaks = [], []
+    for count in (400, 1600):
+        tracemalloc.start()
+        cards.append(many_classes(count))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 4 * peaks[0]
+    assert cards[0].metrics == whole.metrics
+    trials = cards[0].trials[""][np.arange(5, 800, 7)]
+    assert ((trials.scores.argmax(axis=1) == trials.truth) == trials.correct).all()
+    assert (cards[1].matrices, len(cards[1].charts[0].lines)) == ([], 1)
