@@ -67,6 +67,9 @@ class DatasetSpec:
         if problems:
             raise problems_error(self.file, problems, _DOCS_PAGE)
         self.name, self.split = tables.dataset, tables.split
+        self.pickle_patterns = [
+            tables.labels.pattern(path) for each in tables.layouts.values() for path in each.pickles
+        ]
         in_file = [table.layout(name, tables.labels) for name, table in tables.layouts.items()]
         self.layouts: list[Layout] = [*in_file, *layouts]
 

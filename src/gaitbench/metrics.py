@@ -59,9 +59,10 @@ def cmc(
         distances: A `[probes, gallery]` matrix, in which smaller means nearer. For embeddings,
             pass `EmbeddingDistances(probes, gallery)`. For similarities, pass their negative.
         probe_subjects: Each probe's subject.
-        gallery_subjects: Each gallery walk's subject. No label is special, so remove junk first.
+        gallery_subjects: Each gallery walk's subject.
         probe_cameras: Each probe's camera or view. With cameras, a probe ignores the gallery walks
-            that have both its subject and its camera, as in Market-1501.
+            that have both its subject and its camera, as in Market-1501. Gallery walks of subject
+            -1 are then junk, and a warning counts them, unless a probe has that subject too.
         gallery_cameras: Each gallery walk's camera or view.
         max_rank: The length of the curve.
         unenrolled: What to do with a probe that has no true match. "miss" counts it as wrong, and

@@ -204,9 +204,9 @@ def _embeddings(folder, spoil, checksummed):
     np.savez_compressed(file, embeddings=np.eye(2), **labels)
 
     def read():
-        embeddings, walks = read_embeddings(file, parts_last=False)
-        assert np.isfinite(embeddings).all()
-        return embeddings.tolist(), walks.to_dict("list")
+        saved = read_embeddings(file, parts_last=False)
+        assert np.isfinite(saved.values).all()
+        return saved.values.tolist(), saved.walks.to_dict("list")
 
     return Target(file, spoil, read, checksummed)
 

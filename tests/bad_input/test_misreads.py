@@ -56,7 +56,7 @@ def test_an_image_with_nan_is_no_mask():
 
 def test_large_numbers_stay_different_labels_and_a_label_is_given_once(tmp_path):
     np.savez(tmp_path / "a.npz", embeddings=np.eye(2), subject=[1e19, 2e19])
-    assert read_embeddings(tmp_path / "a.npz", parts_last=False)[1]["subject"].is_unique
+    assert read_embeddings(tmp_path / "a.npz", parts_last=False).walks["subject"].is_unique
     np.savez(tmp_path / "a.npz", embeddings=np.eye(2), subject=[1, 2], Subject=[2, 2])
     with pytest.raises(GaitbenchError, match="two arrays named `subject`"):
         read_embeddings(tmp_path / "a.npz", parts_last=False)

@@ -1,6 +1,7 @@
-"""Reading an `.npz` file of embeddings and their labels."""
+"""Reading embeddings and their labels, from a file or from arrays in Python."""
 
-import math
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,117 +11,125 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats
 from ...errors import GaitbenchError
-from ...files import limits
-from ...files.safe_zip import DAMAGE_ERRORS, SafeZip, TooLargeError
 from ..recordings import LABELS
+from .embedding_names import OUTPUTS, Sides, sides_of
+from .saved_arrays import Arrays, given_arrays, read_arrays
 
-OPTIONAL = ("role", "camera", "split")
 _ROLES = {"train": "train", "gallery": "gallery", "probe": "probe", "query": "probe"}
 
 
-def read_embeddings(path: Path, *, parts_last: bool) -> tuple[Floats, pd.DataFrame]:
-    """Return `[walks, parts, channels]`, and a table of text labels. Absent labels are empty."""
-    arrays = _arrays(path)
-    if missing := [name for name in ("embeddings", "subject") if name not in arrays]:
+@dataclass(frozen=True, eq=False)
+class SavedOutputs:
+    """A model's outputs for some walks.
+
+    Attributes:
+        values: `[walks, parts, channels]`.
+        walks: A table of text labels. An absent subject, condition, run or view is empty.
+        are_logits: Whether the channels are the scores of classes, and not an embedding.
+        unused: The names of the arrays that were not read.
+    """
+
+    values: Floats
+    walks: pd.DataFrame
+    are_logits: bool
+    unused: list[str]
+
+
+def read_embeddings(source: Path | Mapping[Any, Any], *, parts_last: bool) -> SavedOutputs:
+    """Read a file, or a mapping from names to arrays."""
+    where = describe(source)
+    sides: Sides = {}
+    unused: list[str] = []
+
+    def choose(names: list[str]) -> list[str]:
+        sides.update(sides_of(where, names))
+        used = [name for chosen in sides.values() for name in chosen.values()]
+        unused.extend(name for name in names if name not in used)
+        return used
+
+    if isinstance(source, Path):
+        arrays = read_arrays(source, choose)
+    else:
+        arrays = given_arrays(where, source, choose)
+    outputs, tables = [], []
+    for side, chosen in sides.items():
+        (name,) = (chosen[meaning] for meaning in OUTPUTS if meaning in chosen)
+        outputs.append(_with_parts(where, name, arrays.pop(name), parts_last))
+        tables.append(_table(where, arrays, chosen, side, len(outputs[-1])))
+        _check_finite(where, outputs[-1], tables[-1])
+    if outputs[0].shape[1:] != outputs[-1].shape[1:]:
         raise GaitbenchError(
-            f"{path} has no `{missing[0]}` array. Save it with: np.savez(file, embeddings=..., "
-            "subject=..., condition=..., run=..., view=...)"
+            f"{where}: the gallery is {list(outputs[0].shape)} and the probes are "
+            f"{list(outputs[-1].shape)}. Give embeddings of one size, with the walks first."
         )
-    embeddings = arrays.pop("embeddings")
-    if embeddings.ndim not in (2, 3) or not embeddings.size or embeddings.dtype.kind not in "buif":
+    values = np.concatenate(outputs) if len(outputs) > 1 else outputs[0]
+    walks = pd.concat(tables, ignore_index=True)
+    return SavedOutputs(values, walks, "logits" in sides.get("", ()), unused)
+
+
+def describe(source: Path | Mapping[Any, Any]) -> str:
+    """Return what messages call the source."""
+    return str(source) if isinstance(source, Path) else "The input"
+
+
+def _with_parts(where: str, name: str, values: NDArray[Any], parts_last: bool) -> Floats:
+    if values.ndim not in (2, 3) or not values.size or values.dtype.kind not in "buif":
         raise GaitbenchError(
-            f"{path}: `embeddings` is {embeddings.dtype} {list(embeddings.shape)}. "
+            f"{where}: `{name}` is {values.dtype} {list(values.shape)}. "
             "Give numbers, as [walks, channels] or [walks, parts, channels]."
         )
-    if embeddings.ndim == 2:
-        embeddings = embeddings[:, None]
+    if values.flags.f_contiguous:  # MATLAB's order, in which a walk's values lie far apart
+        values = np.ascontiguousarray(values)
+    if values.ndim == 2:
+        values = values[:, None]
     elif parts_last:
-        embeddings = embeddings.swapaxes(1, 2)
-    if np.can_cast(embeddings.dtype, np.float32):
-        embeddings = embeddings.astype(np.float32, copy=False)
+        values = values.swapaxes(1, 2)
+    narrow = np.can_cast(values.dtype, np.float32)
+    return values.astype(np.float32, copy=False) if narrow else values
 
-    count = len(embeddings)
-    walks = pd.DataFrame({name: _labels(path, name, held, count) for name, held in arrays.items()})
+
+def _table(
+    where: str, arrays: Arrays, chosen: dict[str, str], side: str, count: int
+) -> pd.DataFrame:
+    columns = {meaning: name for meaning, name in chosen.items() if meaning not in OUTPUTS}
+    walks = pd.DataFrame({c: _labels(where, n, arrays[n], count) for c, n in columns.items()})
     walks = walks.assign(**{name: "" for name in LABELS if name not in walks})
+    if side:
+        return walks.assign(role=side)
     if "role" in walks:
         if unknown := sorted(set(walks["role"].str.lower()) - _ROLES.keys()):
-            raise GaitbenchError(f"{path}: `role` has {unknown[0]!r}. Use train, gallery or probe.")
+            raise GaitbenchError(
+                f"{where}: `role` has {unknown[0]!r}. Use train, gallery or probe."
+            )
         walks["role"] = walks["role"].str.lower().map(_ROLES)
-    for first in range(0, count, 1024):
-        if not (finite := np.isfinite(embeddings[first : first + 1024]).all(axis=(1, 2))).all():
+    return walks
+
+
+def _check_finite(where: str, values: Floats, walks: pd.DataFrame) -> None:
+    for first in range(0, len(values), 1024):
+        if not (finite := np.isfinite(values[first : first + 1024]).all(axis=(1, 2))).all():
             row = first + int(finite.argmin())
             raise GaitbenchError(
-                f"{path}: embedding {row} (subject {walks['subject'][row]}) holds a NaN or an "
+                f"{where}: embedding {row} (subject {walks['subject'][row]}) holds a NaN or an "
                 "infinity. Fix the model that made it."
             )
-    return embeddings, walks
 
 
-def _arrays(path: Path) -> dict[str, NDArray[Any]]:
-    try:
-        file = path.expanduser()
-        # Embeddings can be many gigabytes, so their limit follows the size of the file.
-        with SafeZip(file, limits.ARCHIVE_EXPANSION * file.stat().st_size) as archive:
-            members = _wanted_members(path, archive)
-            archive.check_size(members.values())
-            for name, member in members.items():
-                _check_form(path, name, *archive.header(member))
-            return {name: archive.array(member) for name, member in members.items()}
-    except OSError as error:
-        raise GaitbenchError(f"Can't read {path}: {error.strerror}. Check the path.") from None
-    except TooLargeError:
+def _labels(where: str, name: str, values: NDArray[Any], count: int) -> list[str]:
+    if values.size != count or count not in values.shape:  # MATLAB saves a list as one row.
         raise GaitbenchError(
-            f"{path} expands to over {limits.ARCHIVE_EXPANSION} times its size. "
-            "If you trust it, save it with np.savez, which doesn't compress."
-        ) from None
-    except DAMAGE_ERRORS:
-        raise GaitbenchError(f"{path} is not a whole .npz file. Save it with np.savez.") from None
-    except MemoryError:
-        raise GaitbenchError(f"{path} doesn't fit in memory. Score it where it does.") from None
-
-
-def _wanted_members(path: Path, archive: SafeZip) -> dict[str, str]:
-    """Return the file in the archive that holds each array that scoring uses."""
-    wanted: dict[str, str] = {}
-    for member in archive.sizes:
-        archive.open(member).close()  # A damaged name would otherwise hide a label.
-        name = member.removesuffix(".npy").lower()
-        if name in wanted:
-            raise GaitbenchError(f"{path} has two arrays named `{name}`. Leave one out.")
-        if name in ("embeddings", *LABELS, *OPTIONAL):
-            wanted[name] = member
-    return wanted
-
-
-def _check_form(path: Path, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    if dtype.kind not in "buifSUM":
-        raise GaitbenchError(
-            f"{path}: `{name}` is of {dtype.name}, not real numbers or text. Python objects are "
-            "never loaded, since they could run code. Save labels as text: "
-            "np.asarray(labels, dtype=str)"
-        )
-    if math.prod(shape[1:]) > limits.EMBEDDING_VALUES or math.prod(shape[:1]) > limits.LINES:
-        raise GaitbenchError(
-            f"{path}: `{name}` is {list(shape)}, which is over the limit of {limits.LINES:,} walks "
-            f"of {limits.EMBEDDING_VALUES:,} values. Put the walks on the first axis."
-        )
-
-
-def _labels(path: Path, name: str, values: NDArray[Any], count: int) -> list[str]:
-    if values.size != count or values.shape[:1] != (count,):
-        raise GaitbenchError(
-            f"{path}: `{name}` is {list(values.shape)}, but there are {count:,} embeddings. "
-            "Give one label for each."
+            f"{where}: `{name}` is {list(values.shape)}, but there are {count:,} embeddings. "
+            "Give one label for each, and put the walks on the embeddings' first axis."
         )
     if values.dtype.kind == "f":
         if not np.isfinite(values).all():
-            raise GaitbenchError(f"{path}: `{name}` holds a NaN. Give every walk a label.")
+            raise GaitbenchError(f"{where}: `{name}` holds a NaN. Give every walk a label.")
         if (values == values.round()).all() and abs(values).max() < np.float64(2**63):
             values = values.astype(np.int64)
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "backslashreplace")
     if values.dtype.kind == "U" and not _is_text(values):
-        raise GaitbenchError(f"{path}: `{name}` is not valid Unicode. Save plain text.")
+        raise GaitbenchError(f"{where}: `{name}` is not valid Unicode. Save plain text.")
     return [str(value).strip() for value in values.ravel().tolist()]
 
 

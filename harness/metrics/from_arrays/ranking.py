@@ -1,7 +1,7 @@
 """Ranking a gallery that a user gives as arrays."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ...arrays import Floats
 from ...errors import GaitbenchError
+from ..identification.labels import find_junk
 from ..identification.matching import EmbeddingSpace, match_distances
 from ..plugins.trials import GallerySearch, RankingTrials
 from ..verification.collectors import MatchCollector, ScoreCollector
@@ -71,10 +72,21 @@ class ArraySearch:
         if cameras[0] is not None:
             self._walks["camera"] = _both_sides(cameras, "cameras", sizes)
             self._cameras = encode(self._walks["camera"].to_numpy(str))[0]
+            self._leave_out_junk()
         if len(np.unique(self._subjects[self._gallery])) < 2:
             raise GaitbenchError(
                 "The gallery has only one subject, so no probe can be wrong. Add other subjects."
             )
+
+    def _leave_out_junk(self) -> None:
+        subjects = self._walks["subject"].to_numpy(str)
+        junk, note = find_junk(subjects[self._gallery], subjects[self._probes])
+        if note:
+            warnings.warn(note, stacklevel=4)
+        if junk.any():
+            self._gallery = self._gallery[~junk]
+            if self._embeddings is None:
+                self._matrix = self._matrix[:, ~junk]
 
     def trials(self, max_rank: int, collector: MatchCollector | None = None) -> RankingTrials:
         """Rank the gallery for every probe."""
@@ -88,13 +100,15 @@ class ArraySearch:
             matches = match_distances(
                 self._matrix, subjects[probes], subjects[gallery], cameras=sides, **options
             )
+            nearest = matches.nearest
+            matches = replace(matches, nearest=np.where(nearest < 0, -1, gallery[nearest]))
         else:
             matches = EmbeddingSpace(self._embeddings, self._metric).match(
                 probes, gallery, subjects, cameras=self._cameras, retrieval=True, **options
             )
         if not matches.enrolled.any():
             other = "" if self._cameras is None else " from another camera"
-            first = self._walks["subject"].iloc[[probes[0], 0]].tolist()
+            first = self._walks["subject"].iloc[[probes[0], gallery[0]]].tolist()
             raise GaitbenchError(
                 f"No probe has a gallery walk of its own subject{other}. The first probe is of "
                 f"{first[0]!r}, and the first gallery walk of {first[1]!r}. Check the labels."

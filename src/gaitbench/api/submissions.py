@@ -10,6 +10,7 @@ from ..terminal import Terminal
 
 if TYPE_CHECKING:
     import pandas as pd
+    from numpy.typing import ArrayLike
 
     from ..runner.request import OnReport, OnResult
 
@@ -83,9 +84,10 @@ def submit(
 
 
 def score(
-    file: str | Path,
+    file: str | Path | Mapping[str, Any] | ArrayLike,
     protocols: str | Sequence[str] = (),
     *,
+    labels: Mapping[str, Any] | pd.DataFrame | None = None,
     name: str | None = None,
     metric: str = "euclidean",
     parts_last: bool = False,
@@ -99,10 +101,14 @@ def score(
     """Score outputs that were made elsewhere. The results are marked as self-reported.
 
     Args:
-        file: An `.npz` of embeddings and labels. With `truth`, COCO results or MOT tracks.
-        protocols: Names, patterns or TOML files. Leave it out if the `.npz` has a `role` array,
-            which says which walks are the gallery and which are probes.
-        name: The name on the leaderboard. The default is the file's name.
+        file: Embeddings and their labels: an `.npz`, `.mat`, `.pt` or safetensors file, or a dict
+            of arrays or tensors with the same names. With `labels`, the embeddings alone.
+            With `truth`, a file of COCO results or MOT tracks.
+        protocols: Names, patterns or TOML files. Leave it out if the arrays say which walks are
+            the gallery and which are probes.
+        labels: For an array or tensor of embeddings, a dict or table with a `subject` for each,
+            and with `condition`, `run` and `view`, or `role`.
+        name: The name on the leaderboard. The default is the file's name, or `embeddings`.
         metric: The distance between embeddings: `euclidean` or `cosine`.
         parts_last: Whether the embeddings are `[walks, channels, parts]`, as OpenGait writes them.
         trained_on: The protocols or data sets that the model was trained on, for the leak check.
@@ -120,15 +126,17 @@ def score(
 
     Example:
         >>> gaitbench.score("embeddings.npz", "casia-b/lt", metric="cosine", name="my model")
+        >>> gaitbench.score(embeddings, labels={"subject": subjects, "role": roles})
     """
     from ..harness.arguments import listed
     from ..harness.results.report.documents import tidy
     from ..runner.request import reporting
-    from ..runner.scoring.request import ScoreRequest
+    from ..runner.scoring.request import ScoreRequest, as_source
     from ..runner.scoring.score_file import score_file
 
+    source = as_source(file, labels)
     request = ScoreRequest(
-        Path(file),
+        source,
         listed(protocols),
         metric,
         parts_last,
@@ -138,7 +146,9 @@ def score(
         listed(extra_metrics),
     )
     with (
-        reporting(name or request.file.stem, on_report) as report,
+        reporting(
+            name or (source.stem if isinstance(source, Path) else "embeddings"), on_report
+        ) as report,
         Terminal(quiet=quiet) as terminal,
     ):
         score_file(request, report, terminal)

@@ -87,7 +87,10 @@ def submit(
 def score(
     file: Annotated[
         Path,
-        typer.Argument(help="An .npz of embeddings. With --truth, COCO results or MOT tracks."),
+        typer.Argument(
+            help="Embeddings in an .npz, .mat, .pt or safetensors file. "
+            "With --truth, COCO results or MOT tracks."
+        ),
     ],
     protocol: Protocols = None,
     truth: Annotated[

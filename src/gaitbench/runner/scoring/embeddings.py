@@ -1,12 +1,12 @@
-"""Scoring a file of embeddings and their labels."""
+"""Scoring embeddings, or the scores of classes, with their labels."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import xxhash
 
-from ...harness.arrays import Floats
-from ...harness.data.readers.embedding_files import read_embeddings
+from ...harness.data.readers.embedding_files import SavedOutputs, describe, read_embeddings
 from ...harness.errors import GaitbenchError
 from ...harness.execution.messages import Outputs
 from ...harness.hashing import file_digest, fingerprint
@@ -18,47 +18,53 @@ from ...harness.results.db.tables import Board, Submission
 from ...harness.results.mlflow.mirror import Mirror
 from ...protocols import datasets
 from ...protocols.dataset_protocols import MANIFEST, catalog
+from ...protocols.kinds.walks.classification import Classification, LogitScoring
 from ...protocols.kinds.walks.walk_kind import WalkKind
 from ...protocols.leaks.overlap import LeakCheck
 from ...protocols.protocol import Protocol, distinct_protocols, find_protocols, protocols_of
 from ...protocols.split import InapplicableError
 from ..boards import reported_board
 from ..request import RunReport
-from .request import ScoreRequest, record_self_reported
+from .labels import OWN_ROLES, with_types, without_junk
+from .request import ARRAYS, ScoreRequest, record_self_reported
 
 
 def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observer) -> None:
-    """Score a file of embeddings on each protocol, and put the results in the report."""
+    """Score the outputs on each protocol, and put the results in the report."""
     extras = load_metrics(request.extra_metrics)
     found = [protocol for pattern in request.protocols for protocol in find_protocols(pattern)]
     protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
-    embeddings, walks = read_embeddings(request.file, parts_last=request.parts_last)
-    _, parts, channels = embeddings.shape
-    observer.say(
-        f"{request.file.name}: {len(walks):,} walks, {parts:,} parts x {channels:,} channels."
-    )
-    if parts > channels and not request.parts_last:
+    source, where = request.file, describe(request.file)
+    saved = read_embeddings(source, parts_last=request.parts_last)
+    walks, (_, parts, channels) = saved.walks, saved.values.shape
+    name = source.name if isinstance(source, Path) else where
+    observer.say(f"{name}: {len(walks):,} walks, {parts:,} parts x {channels:,} channels.")
+    if saved.unused:
+        observer.say(f"These arrays are not used: {', '.join(map(repr, saved.unused[:20]))}.")
+    if parts > channels and not request.parts_last and not saved.are_logits:
         raise GaitbenchError(
-            f"{request.file} would be {parts:,} parts of {channels:,} channels, but parts are "
+            f"{where} would be {parts:,} parts of {channels:,} channels, but parts are "
             "seldom the more numerous. If they are last, as in OpenGait, add --parts-last. "
             "Otherwise swap the last two axes, and add it."
         )
-    digest = str(file_digest(request.file.expanduser()))
+    digest = str(file_digest(source.expanduser())) if isinstance(source, Path) else _digest(saved)
     submission = Submission(
         id=fingerprint(report.name, digest, request.metric, request.parts_last, request.trained_on),
         name=report.name,
         self_reported=True,
         parameters={"metric": request.metric},
-        files={request.file.name: digest},
+        files={name if isinstance(source, Path) else ARRAYS: digest},
     )
     cost = {"embedding_shape": [parts, channels], "embedding_size": parts * channels}
     with Mirror(observer):
-        for protocol in protocols or [_protocol_from_roles(request.file, walks)]:
+        for protocol in protocols or [_protocol_from_roles(where, walks)]:
             try:
-                board, card = _scored(request, protocol, embeddings, walks, leaks)
+                board, card = _scored(request, protocol, saved, leaks)
             except InapplicableError as error:
-                text = f"Can't score {request.file} on {protocol.name}: {error}. "
+                text = f"{where} can't be scored on {protocol.name}: {str(error).rstrip('.')}. "
                 text += _describe_first_walk(walks)
+                if isinstance(protocol.kind, Classification) and not saved.are_logits:
+                    text += " If the outputs are the scores of classes, name that array `logits`."
                 report.failed[protocol.name] = GaitbenchError(text)
             except GaitbenchError as error:
                 report.failed[protocol.name] = error
@@ -76,49 +82,72 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
                 report.entries.append(entry)
 
 
+def _digest(saved: SavedOutputs) -> str:
+    """Hash what is scored, so that NumPy arrays and tensors of equal values are one submission."""
+    form = [saved.values.shape, saved.values.dtype.name, saved.are_logits]
+    hashed = xxhash.xxh3_128(fingerprint(form, saved.walks.to_dict("list")).encode())
+    for values in saved.values:
+        hashed.update(values.tobytes())
+    return hashed.hexdigest()
+
+
 def _scored(
-    request: ScoreRequest,
-    protocol: Protocol,
-    embeddings: Floats,
-    walks: pd.DataFrame,
-    leaks: LeakCheck,
+    request: ScoreRequest, protocol: Protocol, saved: SavedOutputs, leaks: LeakCheck
 ) -> tuple[Board, Scorecard]:
-    kind = protocol.kind
+    kind, where = protocol.kind, describe(request.file)
     if not isinstance(kind, WalkKind) or kind.reads_frames:
-        raise GaitbenchError(f"{protocol.name} works on frames, so it needs `gaitbench submit`.")
+        other = (
+            " To score this gallery and these probes, leave out -p."
+            if "role" in saved.walks
+            else ""
+        )
+        raise GaitbenchError(
+            f"{protocol.name} works on frames, so it needs `gaitbench submit`.{other}"
+        )
+    walks, notes = without_junk(with_types(where, saved.walks, protocol), protocol)
     if request.split:
         walks = datasets.with_split(protocol.entry.dataset, walks, request.split)
-    applied = protocol.over(walks, None)
+    _refuse_repeats(where, walks, protocol)
+    role, values = "recognizer", saved.values
+    if saved.are_logits:
+        if not isinstance(kind, Classification) or kind.unknown:
+            raise InapplicableError("`logits` fit only a classification with one training set")
+        kind, role, values = (
+            LogitScoring.model_construct(**dict(kind)),
+            "classifier",
+            values.mean(axis=1),
+        )
+    applied = replace(protocol, kind=kind).over(walks, None)
     applied.refuse_leaks()
-    notes = leaks.refuse_declared(request.trained_on, applied)
-    _refuse_repeats(request.file, walks, protocol)
-    planned = kind.plan(protocol.dataset, walks, applied.split, "recognizer", None)
-    outputs = [Outputs(embeddings, part.rows, request.metric) for part in planned]
+    notes += leaks.refuse_declared(request.trained_on, applied)
+    planned = kind.plan(protocol.dataset, walks, applied.split, role, None)
+    outputs = [Outputs(values, part.rows, request.metric) for part in planned]
     board = reported_board(applied)
     card = kind.checked_score(walks, applied.split, outputs)
     card.notes += notes
     return board, card
 
 
-def _protocol_from_roles(file: Path, walks: pd.DataFrame) -> Protocol:
+def _protocol_from_roles(where: str, walks: pd.DataFrame) -> Protocol:
     """Return the protocol of a file that says itself which walks are gallery and probes."""
     if "role" not in walks:
-        raise GaitbenchError(f"{file} has no `role` array, so name a protocol: -p casia-b/lt")
-    protocol = protocols_of("embeddings", catalog()[MANIFEST])[0]
+        raise GaitbenchError(f"{where} has no `role` array, so name a protocol: -p casia-b/lt")
+    protocol = protocols_of(OWN_ROLES, catalog()[MANIFEST])[0]
     if "camera" not in walks:
         return protocol
     market = {"exclude_same": "camera", "unenrolled": "skip"}
     return replace(protocol, kind=protocol.kind.model_copy(update=market))
 
 
-def _refuse_repeats(file: Path, walks: pd.DataFrame, protocol: Protocol) -> None:
+def _refuse_repeats(where: str, walks: pd.DataFrame, protocol: Protocol) -> None:
     labels = ["subject", "condition", "run", "view"]
     if not protocol.entry.general and (repeats := walks.duplicated(labels)).any():
         first = ", ".join(
             f"{name} {value!r}" for name, value in walks[repeats].iloc[0][labels].items()
         )
         raise GaitbenchError(
-            f"{file} has several embeddings for {first}. Give each walk once, with all four labels."
+            f"{where} has several embeddings for {first}. "
+            "Give each walk once, with all four labels."
         )
 
 

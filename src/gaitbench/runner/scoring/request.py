@@ -1,11 +1,13 @@
 """What `score` is asked to do, and storing the self-reported result."""
 
+import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...harness.errors import GaitbenchError
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import Entry, load_entries
@@ -13,12 +15,15 @@ from ...harness.results.recording import RunInfo, record
 from ...harness.results.training import TrainingHistory
 from .. import provenance
 
+ARRAYS = "ARRAYS.npz"
+"""Stands for the file's name, for arrays that were given in Python."""
+
 
 @dataclass(frozen=True)
 class ScoreRequest:
-    """A file of outputs, and what its maker says about it. The fields are those of `score`."""
+    """Some outputs, and what their maker says about them. The fields are those of `score`."""
 
-    file: Path
+    file: Path | Mapping[str, Any]
     protocols: Sequence[str] = ()
     metric: str = "euclidean"
     parts_last: bool = False
@@ -28,8 +33,8 @@ class ScoreRequest:
     extra_metrics: Sequence[str] = ()
 
     def command(self, protocol: str = "") -> str:
-        """Return the command that scores the file again."""
-        words = ["gaitbench", "score", str(self.file)]
+        """Return the command that scores the file again. Arrays must be saved first."""
+        words = ["gaitbench", "score", str(self.file) if isinstance(self.file, Path) else ARRAYS]
         if self.truth:
             words += ["--truth", str(self.truth)]
         else:
@@ -43,6 +48,21 @@ class ScoreRequest:
         words += [word for text in self.trained_on for word in ("--trained-on", text)]
         words += [word for file in self.extra_metrics for word in ("--extra-metric", file)]
         return shlex.join(words)
+
+
+def as_source(outputs: Any, labels: Any) -> Path | Mapping[str, Any]:
+    """Return the file or the named arrays that the first arguments of `gaitbench.score` give."""
+    is_path, has_names = isinstance(outputs, str | os.PathLike), hasattr(outputs, "keys")
+    if is_path or has_names:
+        if labels is not None:
+            raise GaitbenchError("A file or a dict holds its own labels, so leave out `labels`.")
+        return Path(outputs) if is_path else outputs
+    if not hasattr(labels, "keys"):
+        raise GaitbenchError(
+            "An array of embeddings needs its labels: "
+            'score(embeddings, labels={"subject": subjects, "role": roles})'
+        )
+    return {**labels, "embeddings": outputs}
 
 
 def record_self_reported(

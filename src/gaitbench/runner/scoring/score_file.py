@@ -1,5 +1,7 @@
 """Choosing how a file of outputs is scored: as embeddings, or as detections."""
 
+from pathlib import Path
+
 from ...harness.errors import GaitbenchError
 from ...harness.observer import Observer
 from ..request import RunReport
@@ -16,7 +18,7 @@ def score_file(request: ScoreRequest, report: RunReport, observer: Observer) -> 
         if request.protocols:
             raise GaitbenchError("Give -p for embeddings, or --truth for detections, not both.")
         score_detections(request, report, observer)
-    elif request.file.suffix.lower() in (".json", ".txt"):
+    elif isinstance(request.file, Path) and request.file.suffix.lower() in (".json", ".txt"):
         raise GaitbenchError(f"To score {request.file}, give its annotations too: --truth FILE")
     else:
         from .embeddings import score_embeddings
