@@ -73,7 +73,9 @@ class Protocol:
     def on(self, data: DatasetView) -> "AppliedProtocol":
         """Split and audit a data set."""
         unit = self.kind.unit
-        return self.over(data.table(unit), data.duplicates(unit))
+        applied = self.over(data.table(unit), data.duplicates(unit))
+        skipped = data.name in dataset_names() and bool(dataset_info(data.name).left_out)
+        return replace(applied, skipped_files=skipped)
 
     def _check_labels(self, walks: pd.DataFrame) -> None:
         selections = self.kind.selections()
@@ -102,6 +104,8 @@ class AppliedProtocol:
     audit: Audit
     frame_hashes: Callable[[], FrameHashes] | None = None
     """For walks that are in no stored data set, returns their hashes for the leak check."""
+    skipped_files: bool = False
+    """Whether bad files were left out when the data was added."""
 
     @property
     def split(self) -> Split:
@@ -119,6 +123,8 @@ class AppliedProtocol:
 
     def complete(self, *, test_only: bool = False) -> bool:
         """Tell whether the data is a whole copy. With `test_only`, only test walks count."""
+        if self.skipped_files:
+            return False
         whole, expected = self.protocol.entry.complete, self.protocol.kind.walks
         if expected is not None and len(self.protocol.kind.split(self.walks).test) < expected:
             return False

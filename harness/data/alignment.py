@@ -46,6 +46,17 @@ def align_walk(
     return (_rescale(aligned, height) if aligned.any() else None for aligned in held)
 
 
+def align_each(frames: Iterable[Pixels], height: int) -> Iterator[Pixels | None]:
+    """Align each frame, whatever its shape."""
+    return (align(frame, height) for frame in frames)
+
+
+def stretch(frames: Iterable[Pixels], height: int) -> Iterator[Pixels]:
+    """Resize each frame to a square and keep them all, as CASIA-E's checkpoints expect."""
+    for frame in frames:
+        yield frame if len(frame) == height else np.asarray(cv2.resize(frame, (height, height)))
+
+
 def only_scale(frames: Iterable[Pixels], height: int) -> Iterator[Pixels]:
     """Bring frames that are known to be aligned to a height, and keep them all."""
     return (_rescale(frame, height) for frame in frames)

@@ -9,13 +9,14 @@ import numpy as np
 import xxhash
 
 from ..arrays import Ints, Pixels
+from ..errors import GaitbenchError
 from ..files import limits
 from ..process_pool import ProcessPool
 from ..progress import Progress
 from .frame_numbers import numbered
 from .packed_walk import pack
-from .recordings import Recording
-from .silhouette_checks import check_silhouettes
+from .recordings import MaskOptions, Recording
+from .silhouette_checks import WalkInspector
 from .store.block import Block
 
 _BATCH_FRAMES = 400
@@ -43,7 +44,7 @@ class PackResult:
         intensity: The mean of the silhouettes, or of the poses' confidences.
         frame_hashes: A hash of each frame, for finding duplicate walks.
         in_colour: Whether the walk's source has colour frames.
-        details: Anything that the modality's `InputWriter` compares between walks.
+        details: Anything that is compared between walks, as by the modality's `InputWriter`.
     """
 
     block: Block = field(default_factory=Block)
@@ -55,10 +56,31 @@ class PackResult:
 
 
 def pack_all(
-    recordings: Sequence[Recording], height: int, pool: ProcessPool, progress: Progress
-) -> Iterator[PackResult]:
-    """Yield each recording's packed silhouettes, in order."""
-    return map_walks(partial(_pack_one, height=height), recordings, "Packing walks", pool, progress)
+    recordings: Sequence[Recording],
+    height: int,
+    options: MaskOptions,
+    pool: ProcessPool,
+    progress: Progress,
+) -> Iterator[PackResult | GaitbenchError]:
+    """Yield each recording's packed silhouettes, or why it has none, in order."""
+    job = partial(_pack_one, height=height, options=options)
+    return map_walks(job, recordings, "Packing walks", pool, progress)
+
+
+def accepted(
+    results: Iterable[PackResult | GaitbenchError],
+    recordings: Sequence[Recording],
+    accept: Callable[[Any, str], None],
+) -> Iterator[PackResult | GaitbenchError]:
+    """Pass `accept` the details and source of each walk with frames. What it raises replaces it."""
+    for recording, result in zip(recordings, results, strict=True):
+        try:
+            if isinstance(result, PackResult) and (result.block.frames or result.details):
+                accept(result.details, recording.source)
+        except GaitbenchError as error:
+            yield error
+        else:
+            yield result
 
 
 def map_walks(
@@ -67,8 +89,8 @@ def map_walks(
     label: str,
     pool: ProcessPool,
     progress: Progress,
-) -> Iterator[Result]:
-    """Yield a job's result for each walk, in order. Short walks are sent out in batches."""
+) -> Iterator[Result | GaitbenchError]:
+    """Yield a job's result for each walk, or the error that it raised, in order."""
     parallel = sum(walk.length for walk in walks) > PARALLEL_FRAMES
     done = 0
     progress(label, done, len(walks))
@@ -90,19 +112,28 @@ def _batches(walks: Iterable[Work]) -> Iterator[list[Work]]:
         yield batch
 
 
-def _each(job: Callable[[Work], Result], walks: list[Work]) -> list[Result]:
-    return list(map(job, walks))
+def _each(job: Callable[[Work], Result], walks: list[Work]) -> list[Result | GaitbenchError]:
+    results: list[Result | GaitbenchError] = []
+    for walk in walks:
+        try:
+            results.append(job(walk))
+        except GaitbenchError as error:
+            # A new error, because the traceback would keep the walk's frames in memory.
+            results.append(type(error)(*error.args))
+    return results
 
 
-def _pack_one(recording: Recording, height: int) -> PackResult:
-    fingerprint = xxhash.xxh3_64()
-    frames = check_silhouettes(
-        _read(recording, fingerprint), recording.source, aligned=recording.aligned
-    )
-    aligned = list(recording.align(frames, height))
+def _pack_one(recording: Recording, height: int, options: MaskOptions) -> PackResult:
+    fingerprint, inspector = xxhash.xxh3_64(), WalkInspector(options, aligned=recording.aligned)
+    aligned = list(recording.align(inspector.measured(_read(recording, fingerprint)), height))
     kept = [frame for frame in aligned if frame is not None]
     if not any(frame.any() for frame in kept):
         kept = []  # Some alignments keep blank frames, but a walk of nothing else is empty.
+    if len({frame.shape for frame in kept}) > 1 or any(f.shape[1] > height for f in kept[:1]):
+        raise GaitbenchError(
+            f"The frames of {recording.source} are wider than they are high, or differ in shape, "
+            "so they are not aligned. Leave out --no-align."
+        )
     walk = pack(np.stack(kept) if kept else np.zeros((0, height, height), np.uint8))
     middle = walk.unpack_usual()
     numbers = recording.numbers() if recording.numbers else None
@@ -113,6 +144,7 @@ def _pack_one(recording: Recording, height: int) -> PackResult:
         intensity=float(middle.mean()) / 255 if kept else 0.0,
         frame_hashes=np.array([xxhash.xxh3_64_intdigest(frame) for frame in middle], np.uint64),
         in_colour=recording.in_colour() if recording.in_colour else bool(recording.colour),
+        details=inspector.finding(),
     )
 
 

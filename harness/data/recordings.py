@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ..arrays import Pixels
 from ..files.folders import Folder
@@ -11,6 +11,19 @@ from .alignment import Alignment, align_walk
 LABELS = ("subject", "condition", "run", "view")
 
 Footage = Callable[[], Iterable[tuple[Pixels, Pixels]]]
+
+
+@dataclass(frozen=True)
+class MaskOptions:
+    """What the user said about a data set's masks. None leaves it to gaitbench.
+
+    Attributes:
+        person: The person's colour.
+        align: Whether frames are aligned, or only scaled.
+    """
+
+    person: Literal["white", "black"] | None = None
+    align: bool | None = None
 
 
 def no_silhouettes() -> Iterable[Pixels]:

@@ -15,15 +15,16 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, NamedTuple, Self
+from typing import IO, Any, NamedTuple
 
 from ..errors import GaitbenchError
 from . import limits, safe_zip
-from .folders import IMAGE_SUFFIXES, SpooledFolder, is_system_file, suffix_of
+from .folders import IMAGE_SUFFIXES, File, SpooledFolder, is_system_file, suffix_of
 
 _ARCHIVE_NAME = re.compile(r"(.*?)\.(zip|tar|tgz|tbz2|txz|tar\.(?:gz|bz2|xz)|rar|7z)", re.I)
+_ARCHIVE_START = re.compile(rb"PK|\x1f\x8b|BZh|\xfd7zXZ|Rar!|7z\xbc\xaf|.{257}ustar", re.S)
 _UNSUPPORTED_FORMATS = {b"Rar!": "RAR", b"7z\xbc\xaf": "7z"}
-_NOT_DAMAGE = {errno.ENOSPC, errno.EDQUOT, errno.EACCES}
+_NOT_DAMAGE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES}
 # tarfile recurses once for each extended header in a row, and indexes those of a sparse file.
 _DAMAGE_ERRORS = (
     *safe_zip.DAMAGE_ERRORS,
@@ -49,11 +50,12 @@ class Archive:
 
 @dataclass
 class Contents:
-    """What a folder or an archive holds. `unread` says what could not be looked into, and why."""
+    """What an archive holds. `unread` says what can't be opened, and `bad` what is damaged."""
 
     folders: dict[tuple[str, ...], SpooledFolder] = field(default_factory=dict)
     archives: list[Archive] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
+    bad: GaitbenchError | None = None
 
 
 class _Member(NamedTuple):
@@ -68,18 +70,21 @@ class _Member(NamedTuple):
 class _TarHeader(tarfile.TarInfo):
     """A tar header with a size limit, since tarfile reads an extended header of any size."""
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        header = super().frombuf(buf, encoding, errors)
-        if header.type in _EXTENDED and not 0 <= header.size <= limits.TAR_HEADER_BYTES:
+    # tarfile's source names this as the method to override. Newer Pythons don't call `frombuf`.
+    def _proc_member(self, tar: tarfile.TarFile) -> Any:
+        if self.type in _EXTENDED and not 0 <= self.size <= limits.TAR_HEADER_BYTES:
             raise ValueError
-        return header
+        return super()._proc_member(tar)  # type: ignore[misc]
 
 
 def archive_stem(name: str) -> str | None:
     """Return an archive's name less its suffix, or None if it is not an archive's."""
     match = _ARCHIVE_NAME.fullmatch(name)
     return match[1] if match else None
+
+
+def starts_as_archive(file: File) -> bool:
+    return bool(_ARCHIVE_START.match(file.head(tarfile.BLOCKSIZE)))
 
 
 def on_disk(path: Path, parents: tuple[str, ...]) -> Archive:
@@ -90,6 +95,16 @@ def on_disk(path: Path, parents: tuple[str, ...]) -> Archive:
 
 def unpack(archive: Archive, scratch: Path) -> Contents:
     """Spool an archive into `scratch`. Archives inside it are set aside, to be unpacked next."""
+    try:
+        return _unpack(archive, scratch)
+    except safe_zip.EncryptedError:
+        advice = "Unpack it first with its password, unless you have done so."
+        return Contents(unread=[f"{archive.where} is encrypted. {advice}"])
+    except GaitbenchError as error:
+        return Contents(bad=error)
+
+
+def _unpack(archive: Archive, scratch: Path) -> Contents:
     if archive.depth > limits.ARCHIVE_DEPTH:
         raise GaitbenchError(
             f"{archive.where} is nested over {limits.ARCHIVE_DEPTH} archives deep. "
@@ -105,7 +120,8 @@ def unpack(archive: Archive, scratch: Path) -> Contents:
         with (scratch / uuid.uuid4().hex).open("wb") as spool:
             return _spool(archive, members, spool)
     except _DAMAGE_ERRORS as error:
-        if isinstance(error, OSError) and error.errno in _NOT_DAMAGE:
+        is_no_damage = isinstance(error, OSError) and error.errno in _NOT_DAMAGE
+        if is_no_damage or isinstance(error, safe_zip.EncryptedError):
             raise
         raise GaitbenchError(
             f"{archive.where} is cut short, damaged, or not a zip or tar archive. "
@@ -184,9 +200,7 @@ def _zip_members(archive: Archive) -> Iterator[_Member]:
                     else:
                         yield _Member(info.filename, info.file_size, content, False)
     except safe_zip.EncryptedError:
-        raise GaitbenchError(
-            f"{archive.where} is encrypted. Unpack it first with its password, and add the folder."
-        ) from None
+        raise
     except NotImplementedError:
         raise GaitbenchError(
             f"{archive.where} is compressed by a method that gaitbench can't read. "

@@ -15,8 +15,11 @@ Image = NDArray[Any]
 """`[height, width]` or `[height, width, channels]`, at the file's own depth."""
 
 
-def decode(data: bytes, where: str, *, colour: bool = False) -> Image:
-    """Decode a file at its own depth, with alpha, or in `colour`: 8-bit blue, green and red."""
+def decode(data: bytes, where: str, *, colour: bool = False, upright: bool = False) -> Image:
+    """Decode a file at its own depth, with alpha, or in `colour`: 8-bit blue, green and red.
+
+    With `colour` or `upright`, a JPEG is turned as its EXIF data says.
+    """
     try:
         if data.startswith(png.SIGNATURE):
             file = png.Png(data)
@@ -26,6 +29,8 @@ def decode(data: bytes, where: str, *, colour: bool = False) -> Image:
         else:
             _check_size(_declared_size(data))
         form = cv2.IMREAD_COLOR if colour else cv2.IMREAD_UNCHANGED
+        if upright and not colour and is_jpeg(data):
+            form = cv2.IMREAD_ANYCOLOR
         image = cv2.imdecode(np.frombuffer(data, np.uint8), form)
         if image is None:
             raise ValueError("it is damaged")
@@ -37,6 +42,16 @@ def decode(data: bytes, where: str, *, colour: bool = False) -> Image:
             f"Can't decode {where}: {cause}. Replace or delete that file, and add the data again."
         ) from None
     return image
+
+
+def is_jpeg(data: bytes) -> bool:
+    return data.startswith(b"\xff\xd8\xff")
+
+
+def without_ringing(grey: Pixels) -> Pixels:
+    """Return a mask that JPEG compression has blurred as 0/255. Other pictures stay as they are."""
+    middle, white = np.count_nonzero((grey > 64) & (grey < 224)), np.count_nonzero(grey >= 224)
+    return np.asarray((grey > 127) * np.uint8(255)) if 2 * middle < white else grey
 
 
 def as_mask(image: Image) -> Pixels:
@@ -62,8 +77,12 @@ def _mask_plane(image: Image) -> Image:
         if not alpha.all():
             return alpha
     # The brightest channel, since luminance would round a 0/1 mask in one channel to nothing.
-    plane: Image = np.maximum.reduce(list(np.moveaxis(image, 2, 0)))
-    return plane
+    channels = list(np.moveaxis(image, 2, 0))
+    plane: Image = np.maximum.reduce(channels)
+    if all(np.array_equal(channel, plane) or not channel.any() for channel in channels):
+        return plane
+    # Several colours, as in a map of body parts, may be equally bright in their own channels.
+    return np.asarray(image @ np.float32([0.114, 0.587, 0.299])).astype(image.dtype)
 
 
 def _declared_size(data: bytes) -> tuple[int, int]:

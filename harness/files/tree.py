@@ -10,6 +10,7 @@ from ..errors import GaitbenchError
 from ..process_pool import ProcessPool
 from ..progress import Progress
 from .archives import Archive, archive_stem, on_disk, unpack
+from .bad_files import BadFiles
 from .folders import DiskFolder, File, Folder, SpooledFolder, entries, suffix_of, unreadable
 
 _PARALLEL_BYTES = 2 * 2**20
@@ -24,6 +25,7 @@ class Tree:
         folders: Each folder. Its `parts` are the names in its path, and `files()` lists it.
         unread: A sentence for each thing that could not be opened.
         remarks: Sentences for the user on how the data was read. A reader adds to them.
+        bad: The files that can't be added. A reader adds to them, and goes on with the rest.
 
     Example:
         ```python
@@ -36,6 +38,7 @@ class Tree:
     folders: list[Folder] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    bad: BadFiles = field(default_factory=BadFiles)
 
     def file_named(self, name: str) -> File | None:
         """Return the first file of this name, in any case."""
@@ -72,13 +75,13 @@ def locate(path: str | Path) -> Path:
 
 
 def scan(
-    root: Path, scratch: Path, pool: ProcessPool, progress: Progress, skipped: Collection[str]
+    tree: Tree, scratch: Path, pool: ProcessPool, progress: Progress, skipped: Collection[str]
 ) -> Tree:
-    """List a folder or an archive. Archives are unpacked into `scratch`, and read from there.
+    """Fill an empty tree. Archives are unpacked into `scratch`, and read from there.
 
     The paths in `skipped` are not entered.
     """
-    tree = Tree(root)
+    root = tree.root
     archives: list[Archive] = []
     if root.is_dir():
         for folder in _disk_folders(tree, archives, skipped):
@@ -89,6 +92,8 @@ def scan(
         archives.append(on_disk(root, ()))
     while archives:
         archives = _unpack_level(tree, archives, scratch, pool, progress)
+    if not any(folder.suffixes for folder in tree.folders):
+        tree.bad.check(root, rest=False)
     tree.folders.sort(key=lambda folder: folder.where)
     return tree
 
@@ -104,6 +109,8 @@ def _unpack_level(
     for done, contents in enumerate(unpacked, 1):
         tree.folders += contents.folders.values()
         tree.unread += contents.unread
+        if contents.bad:
+            tree.bad.add(contents.bad)
         inner += contents.archives
         progress("Reading archives", done, len(archives))
     return inner

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...harness.data.modalities.joints import Joints, parse_joints
 from ...harness.data.readers.manifest import default_name, manifest_at, read_manifest
-from ...harness.data.recordings import Recording
+from ...harness.data.recordings import MaskOptions, Recording
 from ...harness.data.store import store_folder
 from ...harness.data.store.dataset import Dataset, open_dataset
 from ...harness.data.store.info import Origin
@@ -38,26 +38,32 @@ def add(
     layout: str | None = None,
     split: str | Path | None = None,
     joints: str | None = None,
+    skip_bad: bool = False,
+    masks: MaskOptions | None = None,
     progress: Progress = silent,
 ) -> "Dataset | SceneSet":
     """Store the walks or scenes in a folder, an archive, a manifest or an annotation file.
 
     Its name defaults to its layout's. `layout` chooses one where several fit. `split` is the file
     that lists the subjects, for a data set that is published with one. `joints` names the joints
-    of its poses.
+    of its poses. With `skip_bad`, bad files are left out.
     """
     named_joints = None if joints is None else parse_joints(joints)
     root, scene_layouts = locate(path), _candidates(SceneLayout, layout)
-    if split or joints:
+    masks = masks or MaskOptions()
+    if split or joints or masks != MaskOptions():
         if layout and scene_layouts:
-            raise GaitbenchError(f"{layout} holds scenes, so leave out --split and --joints.")
+            raise GaitbenchError(
+                f"{layout} holds scenes, so leave out --split and --joints, "
+                "and --person and --align."
+            )
         scene_layouts = []
-    with open_download(root, progress) as download:
+    with open_download(root, progress, skip_bad=skip_bad) as download:
         if download.is_archive:
             _check_name(name, root)  # Unpacking it may take long.
         if scene_layouts and (layout or has_scenes(download.top(), download.file, scene_layouts)):
             return _add_scenes(download, scene_layouts, name)
-        return _add_walks(download, layout, name, split, named_joints)
+        return _add_walks(download, layout, name, split, named_joints, masks)
 
 
 def add_poses(
@@ -66,6 +72,7 @@ def add_poses(
     *,
     layout: str | None = None,
     joints: str | None = None,
+    skip_bad: bool = False,
     progress: Progress = silent,
 ) -> Dataset:
     """Join the poses in a folder, an archive or a manifest to the walks of a stored data set."""
@@ -77,14 +84,18 @@ def add_poses(
             f"{name} has no silhouettes to join poses to. Leave out --to, and give the new poses "
             "a --name of their own."
         )
-    with store_folder.write_lock(name, progress), open_download(root, progress) as download:
+    with (
+        store_folder.write_lock(name, progress),
+        open_download(root, progress, skip_bad=skip_bad) as download,
+    ):
         if manifest:
-            recordings = read_manifest(Tree(manifest), poses_only=True)
+            recordings = read_manifest(Tree(manifest, bad=download.bad), poses_only=True)
         else:
             layouts = _pose_layouts(layout)
             _, recordings = find_walks(download.tree, layouts)
         source, options = str(manifest or root), {"joints": named_joints}
-        join_input(open_dataset(name), "pose", recordings, source, download.pool, progress, options)
+        pool, bad = download.pool, download.bad
+        join_input(open_dataset(name), "pose", recordings, source, pool, progress, options, bad)
     return open_dataset(name)
 
 
@@ -105,6 +116,7 @@ def _add_scenes(download: Download, layouts: list[SceneLayout], name: str | None
         raise GaitbenchError(f"{markers[0].file.where} lists no scenes. Give {layout.example}.")
     name = name or layout.name
     origin = Origin(layout=layout.name, source=str(download.root), unread=notes)
+    download.bad.check(download.root, rest=False)
     write_scenes(name, origin, scenes, download.progress)
     return open_scenes(name)
 
@@ -115,19 +127,25 @@ def _add_walks(
     name: str | None,
     split: str | Path | None,
     joints: Joints | None,
+    masks: MaskOptions,
 ) -> Dataset:
     if manifest := _manifest(download.root, layout_name):
         layout_name, name = MANIFEST, default_name(manifest) if name is None else name
     _check_name(name, manifest or download.root)
-    tree = Tree(manifest or download.root) if layout_name == MANIFEST else download.tree
+    tree = (
+        Tree(manifest or download.root, bad=download.bad)
+        if layout_name == MANIFEST
+        else download.tree
+    )
     layout, recordings = find_walks(tree, _candidates(WalkLayout, layout_name))
     if joints and not any("pose" in recording.inputs for recording in recordings):
         raise GaitbenchError(f"{tree.root} is added with no poses, so leave out --joints.")
     spec = datasets_by_layout()[layout.name]
     if spec.split or split is not None:
         recordings = _split_table(spec.name).label_recordings(recordings, tree, split)
-    name, origin = name or layout.name, _origin(layout, tree, recordings)
-    write_dataset(name, origin, recordings, download.pool, download.progress, {"joints": joints})
+    name, origin = name or layout.name, _origin(layout, tree, recordings, masks)
+    pool, progress = download.pool, download.progress
+    write_dataset(name, origin, recordings, pool, progress, {"joints": joints}, download.bad)
     return open_dataset(name)
 
 
@@ -174,7 +192,7 @@ def _split_table(dataset: str) -> SplitTable:
     )
 
 
-def _origin(layout: Layout, tree: Tree, recordings: list[Recording]) -> Origin:
+def _origin(layout: Layout, tree: Tree, recordings: list[Recording], masks: MaskOptions) -> Origin:
     strays = []
     if recordings[0].has_silhouettes:
         used = {folder.where for recording in recordings for folder in recording.folders}
@@ -191,4 +209,5 @@ def _origin(layout: Layout, tree: Tree, recordings: list[Recording]) -> Origin:
         stray_folders=[folder.where for folder in strays[:3]],
         unread=sorted(tree.unread),
         remarks=tree.remarks,
+        masks=masks,
     )

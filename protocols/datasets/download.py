@@ -7,11 +7,33 @@ from functools import cached_property
 from pathlib import Path
 
 from ...harness.data.store import store_folder
-from ...harness.files.archives import archive_stem
-from ...harness.files.folders import File, Folder, file_at, folder_at
+from ...harness.errors import GaitbenchError
+from ...harness.files.archives import archive_stem, starts_as_archive
+from ...harness.files.bad_files import BadFiles
+from ...harness.files.folders import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    File,
+    Folder,
+    file_at,
+    folder_at,
+    suffix_of,
+)
 from ...harness.files.tree import Tree, scan
 from ...harness.process_pool import ProcessPool
 from ...harness.progress import Progress
+
+_LIST_IT = "List it in a manifest: a CSV file with the columns `path` and `subject`."
+_SCORE_IT = "If it holds embeddings, give it to `gaitbench score`."
+_NO_DATA_SETS = {
+    **dict.fromkeys(VIDEO_SUFFIXES, f"one video, with no labels. {_LIST_IT}"),
+    **dict.fromkeys(IMAGE_SUFFIXES, "one image. Give the folder of the whole data set."),
+    **dict.fromkeys(("npy", "pkl"), f"one array, with no labels. {_LIST_IT}"),
+    **dict.fromkeys(("npz", "pt", "pth", "safetensors"), f"a file of arrays. {_SCORE_IT}"),
+    "mat": f"a MATLAB file. {_SCORE_IT} Save masks as a .npy file a walk, and list those in a "
+    "manifest.",
+}
+_UNKNOWN = "no zip or tar archive, manifest or known annotation file. Give a data set's folder."
 
 
 @dataclass
@@ -22,12 +44,15 @@ class Download:
     scratch: Path
     pool: ProcessPool
     progress: Progress
+    bad: BadFiles
 
     @cached_property
     def tree(self) -> Tree:
         """All its folders, with those in archives. The store is left out, if it lies inside."""
+        if self.file and (what := _instead_of_archive(self.file)):
+            raise GaitbenchError(f"{self.root} is {what}")
         skipped = store_folder.stored_folders()
-        return scan(self.root, self.scratch, self.pool, self.progress, skipped)
+        return scan(Tree(self.root, bad=self.bad), self.scratch, self.pool, self.progress, skipped)
 
     @property
     def is_archive(self) -> bool:
@@ -45,8 +70,13 @@ class Download:
         return folder_at(self.root.parent if self.file else self.root)
 
 
+def _instead_of_archive(file: File) -> str | None:
+    """Say what a file is, unless it is an archive that was saved under another name."""
+    return _NO_DATA_SETS.get(suffix_of(file.name), None if starts_as_archive(file) else _UNKNOWN)
+
+
 @contextmanager
-def open_download(root: Path, progress: Progress) -> Iterator[Download]:
+def open_download(root: Path, progress: Progress, *, skip_bad: bool = False) -> Iterator[Download]:
     """Yield a download, whose unpacked archives are deleted when the block ends."""
     with store_folder.draft() as scratch, ProcessPool() as pool:
-        yield Download(root, scratch, pool, progress)
+        yield Download(root, scratch, pool, progress, BadFiles(skip=skip_bad))

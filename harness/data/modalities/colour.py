@@ -23,7 +23,7 @@ from ..store.block import Block
 from ..store.blocks import BLOCKS, FRAMES, Blocks, block_writer, derived_blocks, source_hashes
 from ..store.dataset import BASE_HEIGHT, Dataset
 from ..store.info import Info
-from ..store.ingest import source_changed
+from ..store.ingest import BadWalksError, source_changed
 from .array import Frames
 from .colour_pickles import PickledColour, are_photographs, read_colour_pickles
 from .modality import BlockStore, DataSource, InputStore, Modality
@@ -82,8 +82,10 @@ class Colour(Modality):
             with source.recordings() as recordings, ProcessPool() as pool:
                 try:
                     _write(folder, dataset.folder, recordings, pool, progress)
-                except _OtherFramesError as error:
-                    raise source_changed(dataset.name, dataset.info, str(error)) from None
+                except BadWalksError as error:
+                    raise source_changed(
+                        dataset.name, dataset.info, str(error).removesuffix(".")
+                    ) from None
 
         blocks = derived_blocks(dataset.name, dataset.folder / _FOLDER, write, progress)
         return BlockStore(self, dataset.name, blocks)
@@ -106,10 +108,6 @@ class Colour(Modality):
 
     def preview(self, packed: PackedInput, frames: Ints) -> Iterable[Pixels]:
         return packed.unpack(self.name, frames)
-
-
-class _OtherFramesError(GaitbenchError):
-    """A walk's masks are not those that its silhouettes were made from."""
 
 
 @dataclass(frozen=True)
@@ -136,9 +134,18 @@ def _write(
     silhouettes = edition / str(BASE_HEIGHT)
     blocks, hashes = Blocks(silhouettes / FRAMES), source_hashes(silhouettes)
     tasks = [_Task(each, blocks.numbering(row), hashes[row]) for row, each in enumerate(recordings)]
+    blocks_or_errors, errors = (
+        map_walks(_pack_one, tasks, "Packing colour crops", pool, progress),
+        {},
+    )
     with block_writer(folder / BLOCKS) as add:
-        for block in map_walks(_pack_one, tasks, "Packing colour crops", pool, progress):
-            add(block)
+        for row, block in enumerate(blocks_or_errors):
+            if isinstance(block, GaitbenchError):
+                errors[row] = block
+            else:
+                add(block)
+    if errors:
+        raise BadWalksError(errors)
 
 
 def _pack_one(task: _Task) -> Block:
@@ -162,7 +169,7 @@ def _pack_one(task: _Task) -> Block:
         jpegs.append(as_jpeg(crop(picture, person, scale)))
         boxes.append((person.x, person.y, person.right, person.bottom))
     if jpegs and (masks.hexdigest() != task.source_hash or len(jpegs) != len(kept)):
-        raise _OtherFramesError(f"{recording.source} has other frames")
+        raise GaitbenchError(f"{recording.source} has other frames")
     if not jpegs:
         return Block()
     colour = pack_colour(jpegs, boxes)

@@ -1,5 +1,6 @@
 """Packing one input of all of a data set's walks, and comparing its frames with the main input."""
 
+import errno
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,8 +13,9 @@ from ...errors import GaitbenchError
 from ...process_pool import ProcessPool
 from ...progress import Progress
 from ..frame_numbers import in_step
-from ..packing import PackResult, map_walks
+from ..packing import PackResult, accepted, map_walks
 from ..recordings import Recording
+from ..store.block import Block
 from ..store.blocks import BLOCKS, Blocks, block_writer
 from ..store.info import InputInfo
 
@@ -62,25 +64,27 @@ class InputWriter:
 
     def pack_all(
         self, recordings: Sequence[Recording], pool: ProcessPool, progress: Progress
-    ) -> Iterator[PackResult]:
-        """Yield a result for each recording, in order. It is empty for one without this input."""
+    ) -> Iterator[PackResult | GaitbenchError]:
+        """Yield each recording's result or error, in order. It is empty if it lacks this input."""
         job, label = partial(_pack_one, self.modality), f"Packing {self.modality.plural}"
         results = map_walks(job, recordings, label, pool, progress)
-        for recording, result in zip(recordings, results, strict=True):
-            if result.block.frames:
-                self.accept(result.details, recording.source)
-                self.walks += 1
+        for result in accepted(results, recordings, self.accept):
+            self.walks += isinstance(result, PackResult) and result.block.frames > 0
             yield result
 
     def write(
         self, folder: Path, recordings: Sequence[Recording], pool: ProcessPool, progress: Progress
-    ) -> None:
-        """Write a block for each recording into a new folder."""
+    ) -> dict[int, GaitbenchError]:
+        """Write a block for each recording into a new folder, and return the errors by row."""
+        errors = {}
         with block_writer(folder / BLOCKS) as add:
-            for result in self.pack_all(recordings, pool, progress):
-                add(result.block)
-        if not self.walks:
+            for row, result in enumerate(self.pack_all(recordings, pool, progress)):
+                if isinstance(result, GaitbenchError):
+                    errors[row] = result
+                add(result.block if isinstance(result, PackResult) else Block())
+        if not self.walks and not errors:
             raise self.empty_error()
+        return errors
 
     def compare(self, folder: Path, main: Blocks, main_plural: str, names: Sequence[str]) -> None:
         """Note each way in which the frames in a folder differ from those of the main input."""
@@ -125,6 +129,8 @@ def plugin_errors(modality: "Modality", where: str) -> Iterator[None]:
     except GaitbenchError:
         raise
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise  # A full disk is no fault of the walk's.
         raise GaitbenchError(
             f"The modality {modality.name} failed on {where}: {error!r}. Fix that data, or the "
             f"code in {type(modality).__module__}."

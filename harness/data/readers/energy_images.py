@@ -28,4 +28,4 @@ def energy_walk(labels: Mapping[str, str], file: File, folders: Sequence[Folder]
 
 
 def _read(file: File) -> list[Pixels]:
-    return [read_mask(file)]
+    return [read_mask(file, aligned=True)]

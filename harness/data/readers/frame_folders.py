@@ -11,14 +11,15 @@ import numpy as np
 
 from ...arrays import Pixels
 from ...errors import GaitbenchError
+from ...files.bad_files import BadFiles, BadFilesError
 from ...files.folders import IMAGE_SUFFIXES, File, Folder, suffix_of
-from ...files.images import as_mask, decode
+from ...files.images import as_mask, decode, is_jpeg, without_ringing
 from ...files.tree import Tree
-from ..alignment import Alignment, align_by_area, align_walk, only_scale
+from ..alignment import ALIGNED_SHAPES, Alignment, align_by_area, align_walk, only_scale, stretch
 from ..recordings import Recording
 from .path_labels import PathPattern
 
-AlignmentName = Literal["opengait", "area", "none"]
+AlignmentName = Literal["opengait", "area", "none", "stretch"]
 
 # 7.png, frame 7.png and a-b-007.png are frame 7. "007 2.png" is a file manager's copy, not frame 2.
 _NUMBERED = re.compile(r"(?:.*[-_]|\D*)(\d+)\.\w+")
@@ -37,8 +38,8 @@ def frame_folders(
         tree: The download.
         pattern: The path of a walk's folder.
         prefer: A suffix, such as "png". A walk that has such files is read from those alone.
-        alignment: "opengait" for the usual alignment, "area" for CCPG's, or "none" for frames that
-            are aligned already.
+        alignment: "opengait" for the usual alignment, "area" for CCPG's, "none" for frames that
+            are aligned already, or "stretch" to resize such frames to a square.
 
     Returns:
         A `Recording` for each walk.
@@ -53,9 +54,10 @@ def frame_folders(
     parents = {folder.parts[:-1] for _, folders in found for folder in folders}
     for labels, folders in found:
         has_preferred = prefer and any(prefer in folder.suffixes for folder in folders)
-        walk = frame_walk(labels, folders, {prefer} if prefer and has_preferred else IMAGE_SUFFIXES)
+        suffixes = {prefer} if prefer and has_preferred else IMAGE_SUFFIXES
+        walk = frame_walk(labels, folders, suffixes, aligned=alignment in ("none", "stretch"))
         if walk.length or folders[0].parts not in parents:
-            yield replace(walk, align=_ALIGNMENTS[alignment], aligned=alignment == "none")
+            yield replace(walk, align=_ALIGNMENTS[alignment])
 
 
 def _keep_aligned(frames: Iterable[Pixels], height: int) -> Iterator[Pixels | None]:
@@ -70,18 +72,24 @@ _ALIGNMENTS: dict[AlignmentName, Alignment] = {
     "opengait": align_walk,
     "area": partial(align_walk, each=align_by_area),
     "none": _keep_aligned,
+    "stretch": stretch,
 }
 
 
 def frame_walk(
-    labels: Mapping[str, str], folders: Sequence[Folder], suffixes: Set[str] = IMAGE_SUFFIXES
+    labels: Mapping[str, str],
+    folders: Sequence[Folder],
+    suffixes: Set[str] = IMAGE_SUFFIXES,
+    *,
+    aligned: bool = False,
 ) -> Recording:
     return Recording(
         labels=labels,
         source=" + ".join(folder.where for folder in folders),
         length=sum(n for f in folders for suffix, n in f.suffixes.items() if suffix in suffixes),
-        read=partial(read_frames, folders, suffixes),
+        read=partial(_read_frames, folders, suffixes, aligned),
         folders=folders,
+        aligned=aligned,
         numbers=partial(_numbers, folders, suffixes),
     )
 
@@ -102,17 +110,24 @@ def _numbers(folders: Sequence[Folder], suffixes: Set[str]) -> list[int]:
     return list(numbered_files(folders, suffixes))
 
 
-def read_frames(folders: Sequence[Folder], suffixes: Set[str] = IMAGE_SUFFIXES) -> Iterator[Pixels]:
-    """Yield the frames of one walk, in the order of their numbers."""
+def _read_frames(folders: Sequence[Folder], suffixes: Set[str], aligned: bool) -> Iterator[Pixels]:
+    """Yield the frames of one walk in the order of their numbers, and raise for all bad ones."""
+    bad = BadFiles()
     for number, (first, *copies) in numbered_files(folders, suffixes).items():
-        frame = read_mask(first)
-        for copy in copies:
-            if not np.array_equal(read_mask(copy), frame):
-                raise GaitbenchError(
-                    f"{first.where} and {copy.where} are both frame {number} of one walk, but "
-                    "they differ. Move one of them away, and add the data again."
-                )
-        yield frame
+        try:
+            frame = read_mask(first, aligned=aligned)
+            for copy in copies:
+                if not np.array_equal(read_mask(copy, aligned=aligned), frame):
+                    raise GaitbenchError(
+                        f"{first.where} and {copy.where} are both frame {number} of one walk, but "
+                        "they differ. Move one of them away, and add the data again."
+                    )
+        except GaitbenchError as error:
+            bad.add(error)
+        else:
+            yield frame
+    if bad.problems:
+        raise BadFilesError(*bad.problems)
 
 
 def _frame_number(file: File) -> int:
@@ -125,5 +140,11 @@ def _frame_number(file: File) -> int:
     return int(match[1])
 
 
-def read_mask(file: File) -> Pixels:
-    return as_mask(decode(file.read(), file.where))
+def read_mask(file: File, *, aligned: bool) -> Pixels:
+    """Read one frame. If it is `aligned`, it is kept as published checkpoints saw it."""
+    data = file.read()
+    mask = as_mask(decode(data, file.where, upright=True))
+    # Alignment crops to the rows that are not black, so it would count a JPEG's faint ripples.
+    if is_jpeg(data) and not aligned and mask.shape not in ALIGNED_SHAPES:
+        return without_ringing(mask)
+    return mask

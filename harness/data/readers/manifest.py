@@ -11,7 +11,6 @@ from ...files.csv_table import Problem
 from ...files.folders import file_at, suffix_of
 from ...files.tree import Tree
 from ...natural_sort import natural_key
-from ...plurals import counted
 from ..recordings import LABELS, Recording
 from .manifest_files import row_walk
 from .manifest_rows import INPUT, REQUIRED, Row, is_file_column, read_rows
@@ -21,7 +20,6 @@ USUAL_NAME = "manifest.csv"
 
 _TEXT = {"csv", "tsv", "txt"}
 _WORKBOOKS = {"xlsx", "xls", "ods", "numbers"}
-_MOST_LISTED = 50
 
 
 def manifest_at(path: Path) -> Path | None:
@@ -41,7 +39,7 @@ def default_name(manifest: Path) -> str:
 
 
 def read_manifest(tree: Tree, *, poses_only: bool = False) -> list[Recording]:
-    """Return the walks that the manifest at the tree's root lists, or report all its problems.
+    """Return the walks that the manifest at the tree's root lists. Bad rows go to `tree.bad`.
 
     `poses_only` is for poses that are joined to a stored data set. No run is made up for them.
     """
@@ -52,6 +50,7 @@ def read_manifest(tree: Tree, *, poses_only: bool = False) -> list[Recording]:
     else:
         rows = read_rows(file_at(tree.root), REQUIRED, problems, ["pose", f"{INPUT}*"])
         sources = _source_columns(rows)
+    can_skip = not problems  # After a mistake in the table's form, no row can be trusted.
     for row in rows:
         row.cells.update({label: "" for label in LABELS if label not in row.cells})
         if "role" in row.cells:
@@ -63,18 +62,21 @@ def read_manifest(tree: Tree, *, poses_only: bool = False) -> list[Recording]:
     for first, *repeats in _clashes(rows):
         text = f"it has the same labels as line {first.line}. Give each walk a run of its own"
         problems += (Problem(row.line, text) for row in repeats)
-    walks = []
+    by_line = {}
     for line, cells in rows:
         if poses_only:
             cells = {k: v for k, v in cells.items() if k == "pose" or not is_file_column(k)}
         try:
             if any(map(cells.get, sources)):
-                walks.append(row_walk(tree.root.parent, cells))
+                by_line[line] = row_walk(tree.root.parent, cells)
         except GaitbenchError as error:
             problems.append(Problem(line, str(error).removesuffix(".")))
-    if problems:
-        raise _problems_error(tree.root, problems)
-    if not any(walk.length for walk in walks):
+    for line, text in sorted(problems):
+        tree.bad.add(f"line {line}: {text}.")
+        by_line.pop(line, None)
+    walks = list(by_line.values())
+    if not can_skip or not any(walk.length for walk in walks):
+        tree.bad.check(tree.root, rest=False)
         raise GaitbenchError(f"{tree.root} lists no walk with any frames. Add a row for each walk.")
     if idle := [row.line for row in rows if row.cells.get("role") == ""]:
         tree.remarks.append(f"{len(idle):,} of the walks have no role, such as on line {idle[0]}.")
@@ -154,11 +156,3 @@ def _row_order(row: Row) -> tuple[object, ...]:
     inputs = (cell for name, cell in row.cells.items() if name.startswith(INPUT) and cell)
     path = row.cells.get("path") or row.cells.get("pose") or next(inputs, "")
     return natural_key(path.replace("\\", "/")), sorted(row.cells.items())
-
-
-def _problems_error(path: Path, problems: list[Problem]) -> GaitbenchError:
-    lines = [f"\n  line {line}: {text}." for line, text in sorted(problems)[:_MOST_LISTED]]
-    if len(problems) > _MOST_LISTED:
-        lines.append(f"\n  and {len(problems) - _MOST_LISTED:,} more.")
-    count = counted(len(problems), "problem")
-    return GaitbenchError(f"{path} has {count}, so nothing was added:{''.join(lines)}")

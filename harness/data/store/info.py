@@ -4,7 +4,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from ...files.bad_files import MOST_LISTED, listed
 from ...plurals import counted
+from ..recordings import MaskOptions
 
 FORMAT = 1
 """The store's version. Raise it when a change would mislead an older gaitbench."""
@@ -25,6 +27,9 @@ class Origin(BaseModel):
         stray_folders: The first few folders that hold them.
         unread: A sentence for each thing that could not be looked into.
         remarks: Sentences on how it was read.
+        masks: The options with which its masks were read.
+        form: None if the first release stored it. Read it through `forms.form_of`.
+        population: The published data set whose people it may show, if its layout doesn't say.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -37,6 +42,9 @@ class Origin(BaseModel):
     stray_folders: list[str] = []
     unread: list[str] = []
     remarks: list[str] = []
+    masks: MaskOptions = MaskOptions()
+    form: str | None = None
+    population: str | None = None
 
 
 class InputInfo(BaseModel):
@@ -48,6 +56,7 @@ class InputInfo(BaseModel):
         walks: How many walks have it.
         constants: The values of its modality's `constants`.
         notes: Sentences on how it was read.
+        left_out: A message for each bad file that was skipped when it was joined to the walks.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -57,6 +66,7 @@ class InputInfo(BaseModel):
     walks: int
     constants: dict[str, Any] = {}
     notes: list[str] = []
+    left_out: list[str] = []
 
 
 class Info(Origin):
@@ -64,7 +74,8 @@ class Info(Origin):
 
     Attributes:
         edition: The name of the folder of its files. Each `data add` makes a new edition.
-        form: None if the first release stored it. Read it through `forms.form_of`.
+        left_out: A message for each bad file or row that was skipped, with its walk or scene. If
+            there is any, this is a partial copy.
         main_input: The input that every walk has. The walk table counts and hashes its frames.
         aligned_walks: How many walks came aligned, and so have no unaligned masks.
         colour_walks: How many walks have colour frames at their source.
@@ -73,7 +84,7 @@ class Info(Origin):
 
     format: int = FORMAT
     edition: str
-    form: str | None = None
+    left_out: list[str] = []
     walks: int
     frames: int
     blank_frames: int
@@ -85,9 +96,18 @@ class Info(Origin):
     main_input: str = SILHOUETTES
     inputs: dict[str, InputInfo] = {}
 
+    def bad_files(self) -> list[str]:
+        """Return a message for each file or row that was skipped, of any input."""
+        return self.left_out + [text for stored in self.inputs.values() for text in stored.left_out]
+
     def notes(self) -> list[str]:
         """Return a sentence for each kind of thing in the source that the store lacks."""
         notes = []
+        if bad := self.bad_files():
+            partial = ", so this is a partial copy, on boards of its own" if self.left_out else ""
+            more = ["The data set's info.json lists the rest."] if len(bad) > MOST_LISTED else []
+            count = counted(len(bad), "bad file or row", "bad files or rows")
+            notes.append(f"Left out {count}{partial}:{listed(bad[:MOST_LISTED] + more)}")
         if self.blank_frames or self.empty_walks:
             such_as = f", such as {', '.join(self.empty_sources)}" if self.empty_sources else ""
             notes.append(

@@ -11,14 +11,18 @@ from typing import Any
 import pandas as pd
 
 from ...errors import GaitbenchError
+from ...files.bad_files import BadFiles
 from ...process_pool import ProcessPool
 from ...progress import Progress
 from .. import forms
 from ..duplicates import FrameIndex
+from ..mask_options import with_options
+from ..modalities.input_writer import InputWriter
 from ..modalities.registry import check_input_name, get_modality, installed_modalities, modalities
-from ..packing import PackResult, pack_all
+from ..packing import PackResult, accepted, pack_all
 from ..preview.video_sheet import write_footage
 from ..recordings import LABELS, Recording
+from ..silhouette_checks import Findings
 from ..walk_names import walk_name
 from . import store_folder
 from .blocks import BLOCKS, FRAMES, Blocks, block_writer, source_hashes
@@ -34,9 +38,22 @@ class _Written:
 
     kept: list[Recording] = field(default_factory=list)
     empty: list[Recording] = field(default_factory=list)
+    failed: set[tuple[str, ...]] = field(default_factory=set)
     frames: int = 0
     blank_frames: int = 0
     colour_walks: int = 0
+
+
+class BadWalksError(GaitbenchError):
+    """Some of the walks that have their main input lack another that they should have.
+
+    Attributes:
+        errors: The error of each, by its row in the walk table.
+    """
+
+    def __init__(self, errors: Mapping[int, GaitbenchError]) -> None:
+        super().__init__(str(next(iter(errors.values()))))
+        self.errors = errors
 
 
 def write_dataset(
@@ -46,47 +63,75 @@ def write_dataset(
     pool: ProcessPool,
     progress: Progress,
     options: Mapping[str, Any] | None = None,
+    bad: BadFiles | None = None,
 ) -> None:
-    """Pack recordings as the data set `name`: all of them, or on any failure nothing.
+    """Pack recordings as the data set `name`, or on any failure nothing.
 
-    `options` go to each modality's writer. The only one so far is "joints".
+    `options` go to each modality's writer. `bad` has the problems that were found so far. Those of
+    the walks are added to it, and all are reported together, or are skipped if it says so.
     """
-    ordered = in_key_order(recordings)
+    remaining = [with_options(walk, origin.masks) for walk in in_key_order(recordings)]
+    bad = bad or BadFiles()
+    with store_folder.write_lock(name, progress):
+        # The rows of all inputs must match. So if a later input fails, start again without it.
+        while failed := _write_edition(name, origin, remaining, pool, progress, options or {}, bad):
+            remaining = [walk for walk in remaining if walk.key not in failed]
+
+
+def _write_edition(
+    name: str,
+    origin: Origin,
+    ordered: list[Recording],
+    pool: ProcessPool,
+    progress: Progress,
+    options: Mapping[str, Any],
+    bad: BadFiles,
+) -> set[tuple[str, ...]]:
+    """Store the walks and return nothing, or else return the keys of those to skip first."""
     input_names = {input_name for recording in ordered for input_name in recording.inputs}
     for input_name in sorted(input_names):
         check_input_name(input_name)
     if SILHOUETTES in input_names:
         raise GaitbenchError("An input can't be named silhouettes. Give those as the walk's path.")
     writers = {
-        modality.name: modality.writer(origin.source, options or {})
+        modality.name: modality.writer(origin.source, options)
         for modality in modalities(input_names)
     }
-    main = _main_input(ordered, list(writers))
-    with store_folder.write_lock(name, progress), store_folder.draft() as draft:
+    main, findings = _main_input(ordered, list(writers)), Findings()
+    with store_folder.draft() as draft:
         check_name_is_free(name, origin.source)
         edition = draft / "edition"
         if main == SILHOUETTES:
             file = edition / str(BASE_HEIGHT) / FRAMES
-            written = _write_walks(file, ordered, pack_all(ordered, BASE_HEIGHT, pool, progress))
+            results = pack_all(ordered, BASE_HEIGHT, origin.masks, pool, progress)
+            results = accepted(results, ordered, findings.accept)
         else:
             file = edition / writers[main].folder / BLOCKS
-            written = _write_walks(file, ordered, writers[main].pack_all(ordered, pool, progress))
-        kept = written.kept
-        if not kept:
+            results = writers[main].pack_all(ordered, pool, progress)
+        written = _write_walks(file, ordered, results, bad)
+        findings.check(skip=bad.skip)
+        if not (kept := written.kept):
+            bad.check(origin.source, rest=False)
             raise writers[main].empty_error() if main in writers else _all_blank(origin, written)
-        for input_name, writer in writers.items():
-            if input_name != main and any(input_name in recording.inputs for recording in kept):
-                folder, names = edition / writer.folder, [walk_name(*walk.key) for walk in kept]
-                writer.write(folder, kept, pool, progress)
-                writer.compare(folder, Blocks(file), get_modality(main).plural, names)
+        others = [
+            writer
+            for input_name, writer in writers.items()
+            if input_name != main and any(input_name in recording.inputs for recording in kept)
+        ]
+        failed = _write_other_inputs(edition, kept, others, pool, progress, bad)
+        bad.check(origin.source, rest=len(failed) < len(kept))
+        if failed:
+            return failed | written.failed
+        names = [walk_name(*walk.key) for walk in kept]
+        for writer in others:
+            writer.compare(edition / writer.folder, Blocks(file), get_modality(main).plural, names)
         inputs = {key: writer.info() for key, writer in writers.items() if writer.walks}
-        for modality in installed_modalities():
-            modality.on_add(edition, kept, pool, progress)
-        write_footage(edition / forms.FOOTAGE, ordered, written.empty, pool)
+        write_footage(edition / forms.FOOTAGE, kept, written.empty, pool)
         info = Info(
             **origin.model_dump(exclude={"remarks"}),
-            remarks=origin.remarks + _lost_inputs(name, inputs),
+            remarks=origin.remarks + findings.notes() + _lost_inputs(name, inputs),
             edition=uuid.uuid4().hex,
+            left_out=bad.problems,
             walks=len(kept),
             frames=written.frames,
             blank_frames=written.blank_frames,
@@ -100,6 +145,29 @@ def write_dataset(
         )
         form = get_modality(main).form(info, edition)
         store_folder.commit(name, edition, info.model_copy(update={"form": form}))
+    return set()
+
+
+def _write_other_inputs(
+    edition: Path,
+    kept: list[Recording],
+    writers: Iterable[InputWriter],
+    pool: ProcessPool,
+    progress: Progress,
+    bad: BadFiles,
+) -> set[tuple[str, ...]]:
+    """Write all but the main input, and return the keys of the walks that failed."""
+    errors: list[tuple[int, GaitbenchError]] = []
+    for writer in writers:
+        errors += writer.write(edition / writer.folder, kept, pool, progress).items()
+    for modality in installed_modalities():
+        try:
+            modality.on_add(edition, kept, pool, progress)
+        except BadWalksError as walks:
+            errors += walks.errors.items()
+    for _, error in errors:
+        bad.add(error)
+    return {kept[row].key for row, _ in errors}
 
 
 def _main_input(recordings: Sequence[Recording], names: Sequence[str]) -> str:
@@ -118,12 +186,19 @@ def _main_input(recordings: Sequence[Recording], names: Sequence[str]) -> str:
 
 
 def _write_walks(
-    file: Path, recordings: list[Recording], results: Iterable[PackResult]
+    file: Path,
+    recordings: list[Recording],
+    results: Iterable[PackResult | GaitbenchError],
+    bad: BadFiles,
 ) -> _Written:
     """Write the walks that have any frames into a file of an edition, and make its tables."""
     written, walks, edition = _Written(), list[dict[str, Any]](), file.parents[1]
     with block_writer(file) as add, closing(FrameIndex(edition.with_name("hashes"))) as hashes:
         for recording, result in zip(recordings, results, strict=True):
+            if isinstance(result, GaitbenchError):
+                bad.add(result)
+                written.failed.add(recording.key)
+                continue
             written.blank_frames += result.blank_frames
             if not result.block.frames:
                 written.empty.append(recording)
@@ -156,17 +231,18 @@ def write_height(
     name: str,
     info: Info,
     height: int,
-    recordings: Iterable[Recording],
+    recordings: Sequence[Recording],
     pool: ProcessPool,
     progress: Progress,
 ) -> None:
-    """Pack a stored data set's walks at another height. The caller holds the write lock."""
+    """Pack the recordings `in_row_order` at another height. The caller holds the write lock."""
     stored = source_hashes(height_folder(name, info, BASE_HEIGHT))
-    wanted = in_row_order(name, info, recordings)
     with store_folder.draft() as draft:
-        results = pack_all(wanted, height, pool, progress)
+        results = pack_all(recordings, height, info.masks, pool, progress)
         with block_writer(draft / "height" / FRAMES) as add:
-            for recording, result, source_hash in zip(wanted, results, stored, strict=True):
+            for recording, result, source_hash in zip(recordings, results, stored, strict=True):
+                if isinstance(result, GaitbenchError):
+                    raise result
                 if result.block.source_hash != source_hash:
                     raise source_changed(name, info, f"{recording.source} has other frames")
                 if not result.block.frames:
@@ -179,12 +255,12 @@ def write_height(
 
 
 def in_row_order(name: str, info: Info, recordings: Iterable[Recording]) -> list[Recording]:
-    """Return the recording of each row of a stored data set's table."""
+    """Return the recording of each row of a stored data set's table, to be read as it was."""
     table = edition_folder(name, info) / WALKS
     keys = read_table(table, list(LABELS)).itertuples(False, None)
     by_key = {recording.key: recording for recording in recordings}
     try:
-        return [by_key[key] for key in keys]
+        return [with_options(by_key[key], info.masks) for key in keys]
     except KeyError as error:
         raise source_changed(name, info, f"the walk {'/'.join(error.args[0])} is gone") from None
 
@@ -234,6 +310,7 @@ def _all_blank(origin: Origin, written: _Written) -> GaitbenchError:
 
 def source_changed(name: str, info: Info, how: str) -> GaitbenchError:
     return GaitbenchError(
-        f"The source of {name} has changed since it was added: {how}. "
+        f"The source of {name} has changed since it was added: {how}. A newer gaitbench may also "
+        f"read videos and JPEG masks differently. "
         f"Add it again with `gaitbench data add {info.source} --name {name}`."
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...errors import GaitbenchError
+from ...files.bad_files import BadFiles
 from ...process_pool import ProcessPool
 from ...progress import Progress
 from ..modalities.registry import get_modality
@@ -22,18 +23,21 @@ def join_input(
     pool: ProcessPool,
     progress: Progress,
     options: Mapping[str, Any] | None = None,
+    bad: BadFiles | None = None,
 ) -> None:
     """Give each walk the input of the recording with its labels, in place of any earlier one.
 
     The caller holds `store_folder.write_lock`. No walk is added or removed, so models that don't
-    read this input stay on their boards.
+    read this input stay on their boards. A walk whose file is bad, and is skipped, lacks the input.
     """
     name, info, modality = dataset.name, dataset.info, get_modality(input_name)
     main_plural = get_modality(info.main_input).plural
     offered = {recording.key: recording for recording in in_key_order(recordings)}
     keys = list(dataset.walks[list(LABELS)].itertuples(False, None))
     unmatched = sorted(offered.keys() - keys)
+    bad = bad or BadFiles()
     if len(unmatched) == len(offered):
+        bad.check(source, rest=False)
         raise GaitbenchError(
             f"None of these {modality.plural} is of a walk of {name}: they have labels like "
             f"{walk_name(*unmatched[0])}, and it has labels like {walk_name(*keys[0])}. "
@@ -42,15 +46,19 @@ def join_input(
     writer, nothing = modality.writer(source, options or {}), Recording({}, "", 0, no_silhouettes)
     with store_folder.draft() as draft:
         folder = draft / writer.folder
-        writer.write(folder, [offered.get(key, nothing) for key in keys], pool, progress)
+        errors = writer.write(folder, [offered.get(key, nothing) for key in keys], pool, progress)
+        for error in errors.values():
+            bad.add(error)
+        bad.check(source, rest=writer.walks > 0)
         writer.compare(folder, dataset.blocks, main_plural, [walk_name(*key) for key in keys])
         if unmatched:
             writer.notes.append(
                 f"Left out the {modality.plural} of {len(unmatched):,} walks that have no "
                 f"{main_plural}, such as {walk_name(*unmatched[0])}."
             )
+        joined = writer.info().model_copy(update={"left_out": bad.problems})
         changes = {
-            "inputs": {**info.inputs, input_name: writer.info()},
+            "inputs": {**info.inputs, input_name: joined},
             # The advice to join an input has now been followed.
             "remarks": [remark for remark in info.remarks if "--to" not in remark],
         }

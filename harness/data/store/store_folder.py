@@ -10,6 +10,7 @@ The user may keep files here too, such as the download. `owned` records which ar
 
 import json
 import re
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -109,10 +110,11 @@ def draft() -> Iterator[Path]:
     try:
         with scratch.temporary(_root() / ".drafts") as path:
             yield path
-    except OSError as error:
+    except (OSError, sqlite3.OperationalError) as error:
+        where, cause = getattr(error, "filename", None), getattr(error, "strerror", None)
         raise GaitbenchError(
-            f"Can't go on at {error.filename or _root()}: {error.strerror or error}. Nothing was "
-            "changed. Check that path's permissions and the free space in GAITBENCH_HOME."
+            f"Can't go on at {where or _root()}: {cause or error}. Nothing was changed. Check "
+            "that path's permissions, and the free space in GAITBENCH_HOME and in TMPDIR."
         ) from None
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ..terminal import Terminal
 
@@ -23,6 +23,9 @@ def add_data(
     split: str | Path | None = None,
     to: str | None = None,
     joints: str | None = None,
+    skip_bad: bool = False,
+    person: Literal["white", "black"] | None = None,
+    align: bool | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Read a data set, and pack it into the store. The source is not changed.
@@ -35,6 +38,10 @@ def add_data(
         to: A stored data set. Only the poses in `path` are then read, and are joined to it.
         joints: The layout of the poses, such as `coco-17`, or the joints' names with commas
             between them.
+        skip_bad: Whether to leave out the walks or scenes that have bad files, and add the rest as
+            a partial copy. By default, the error lists all the bad files and nothing is added.
+        person: The person's colour in the masks. By default, masks that look inverted are refused.
+        align: Whether to align the frames, or only to scale them. By default, their size decides.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -47,7 +54,16 @@ def add_data(
 
     with Terminal(quiet=quiet) as terminal:
         return data_sets.add_data(
-            path, terminal, name=name, layout=layout, split=split, to=to, joints=joints
+            path,
+            terminal,
+            name=name,
+            layout=layout,
+            split=split,
+            to=to,
+            joints=joints,
+            skip_bad=skip_bad,
+            person=person,
+            align=align,
         )
 
 
@@ -92,7 +108,7 @@ def list_data() -> pd.DataFrame:
 
     Returns:
         A row for each: its `name` and `layout`, its `count` `of` walks or scenes, its `frames` and
-        `inputs`, whether it is `synthetic`, and its `source`.
+        `inputs`, whether it is `synthetic`, its `source`, and how many `bad_files` were left out.
 
     Example:
         >>> gaitbench.list_data()[["name", "count"]]

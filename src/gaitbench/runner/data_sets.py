@@ -5,10 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Literal, cast
 
 import pandas as pd
 
 from ..harness.data import summary
+from ..harness.data.recordings import MaskOptions
 from ..harness.data.store.dataset import dataset_info, dataset_names, remove_dataset
 from ..harness.errors import GaitbenchError
 from ..harness.files.atomic_write import drafted
@@ -57,16 +59,21 @@ def add_data(
     split: str | Path | None,
     to: str | None,
     joints: str | None,
+    skip_bad: bool,
+    person: str | None,
+    align: bool | None,
 ) -> pd.DataFrame:
     """Add walks, scenes, or poses for a stored data set. Return the data set's row."""
+    if person not in (None, "white", "black"):
+        raise GaitbenchError(f"--person is {person!r}. Give white or black.")
+    masks = MaskOptions(cast("Literal['white', 'black'] | None", person), align)
+    shared: dict[str, Any] = {"layout": layout, "joints": joints, "skip_bad": skip_bad}
     progress = observer.progress
     if to is not None:
-        _check_joining(to, name or split)
-        name = datasets.add_poses(to, path, layout=layout, joints=joints, progress=progress).name
+        _check_joining(to, name or split or masks != MaskOptions())
+        name = datasets.add_poses(to, path, progress=progress, **shared).name
     else:
-        added = datasets.add(
-            path, name=name, layout=layout, split=split, joints=joints, progress=progress
-        )
+        added = datasets.add(path, name=name, split=split, masks=masks, progress=progress, **shared)
         name = added.name
     for note in _notes(name):
         observer.say(note)
@@ -75,7 +82,9 @@ def add_data(
 
 def _check_joining(name: str, other_option: object) -> None:
     if other_option:
-        raise GaitbenchError(f"{name} keeps its name and its split. With --to, leave those out.")
+        raise GaitbenchError(
+            f"{name} keeps its name, its split and its silhouettes. With --to, leave those out."
+        )
     if name in dataset_names() and is_scene_set(name):
         raise GaitbenchError(f"{name} holds scenes. Poses can be joined only to single walks.")
 
@@ -167,9 +176,10 @@ def _listing(names: list[str]) -> pd.DataFrame:
         held = {} if unit == "scenes" else held_inputs(info)
         inputs = ", ".join(k if n == info.walks else f"{k} ({n:,})" for k, n in held.items())
         counts = info.walks, unit, info.frames
-        rows.append([name, info.layout, *counts, inputs, info.synthetic, info.source])
+        rest = inputs, info.synthetic, info.source, len(info.bad_files())
+        rows.append([name, info.layout, *counts, *rest])
     columns = ["name", "layout", "count", "of", "frames", "inputs", "synthetic", "source"]
-    return pd.DataFrame(rows, columns=columns)
+    return pd.DataFrame(rows, columns=[*columns, "bad_files"])
 
 
 def _notes(name: str) -> list[str]:

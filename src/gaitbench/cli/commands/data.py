@@ -1,7 +1,7 @@
 """The commands about data sets and their protocols."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -39,6 +39,20 @@ def add(
             "with commas between them."
         ),
     ] = None,
+    skip_bad: Annotated[
+        bool,
+        typer.Option(
+            "--skip-bad", help="Leave out what has bad files, and add the rest as a partial copy."
+        ),
+    ] = False,
+    person: Annotated[
+        Literal["white", "black"] | None,
+        typer.Option(help="The person's colour in the masks, if they look inverted."),
+    ] = None,
+    align: Annotated[
+        bool | None,
+        typer.Option(help="Align the frames, or only scale them. By default, their size decides."),
+    ] = None,
 ) -> None:
     """Read a data set, and pack it into the store.
 
@@ -48,7 +62,17 @@ def add(
     Example:
       gaitbench data add ~/Downloads/GaitDatasetB-silh.zip
     """
-    added = gaitbench.add_data(path, name=name, layout=layout, split=split, to=to, joints=joints)
+    added = gaitbench.add_data(
+        path,
+        name=name,
+        layout=layout,
+        split=split,
+        to=to,
+        joints=joints,
+        skip_bad=skip_bad,
+        person=person,
+        align=align,
+    )
     _print_added(added, to)
 
 
@@ -112,7 +136,7 @@ def list_() -> None:
     if listing.empty:
         print("No data yet. Add some with `gaitbench data add PATH`.")
         print("The synthetic set, walkers, is made when it is first used.")
-    Printer().frame(listing)
+    Printer().frame(listing if listing["bad_files"].any() else listing.drop(columns="bad_files"))
 
 
 @app.command()
