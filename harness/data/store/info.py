@@ -1,8 +1,9 @@
 """What is known about a data set as a whole."""
 
+from itertools import chain
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from ...files.bad_files import MOST_LISTED, listed
 from ...plurals import counted
@@ -28,7 +29,7 @@ class Origin(BaseModel):
         unread: A sentence for each thing that could not be looked into.
         remarks: Sentences on how it was read.
         masks: The options with which its masks were read.
-        form: None if the first release stored it. Read it through `forms.form_of`.
+        form: The form of its silhouettes, if its layout has one of its own.
         population: The published data set whose people it may show, if its layout doesn't say.
     """
 
@@ -43,7 +44,7 @@ class Origin(BaseModel):
     unread: list[str] = []
     remarks: list[str] = []
     masks: MaskOptions = MaskOptions()
-    form: str | None = None
+    form: str | None = Field(None, exclude=True)  # `Info` has the form that it ends up with.
     population: str | None = None
 
 
@@ -56,7 +57,6 @@ class InputInfo(BaseModel):
         walks: How many walks have it.
         constants: The values of its modality's `constants`.
         notes: Sentences on how it was read.
-        left_out: A message for each bad file that was skipped when it was joined to the walks.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -66,7 +66,6 @@ class InputInfo(BaseModel):
     walks: int
     constants: dict[str, Any] = {}
     notes: list[str] = []
-    left_out: list[str] = []
 
 
 class Info(Origin):
@@ -74,8 +73,10 @@ class Info(Origin):
 
     Attributes:
         edition: The name of the folder of its files. Each `data add` makes a new edition.
+        form: None if the first release stored it. Read it through `forms.form_of`.
         left_out: A message for each bad file or row that was skipped, with its walk or scene. If
             there is any, this is a partial copy.
+        left_out_of_inputs: The same for each input that was joined later. Those walks are kept.
         main_input: The input that every walk has. The walk table counts and hashes its frames.
         aligned_walks: How many walks came aligned, and so have no unaligned masks.
         colour_walks: How many walks have colour frames at their source.
@@ -84,7 +85,9 @@ class Info(Origin):
 
     format: int = FORMAT
     edition: str
+    form: str | None = None
     left_out: list[str] = []
+    left_out_of_inputs: dict[str, list[str]] = {}
     walks: int
     frames: int
     blank_frames: int
@@ -98,7 +101,7 @@ class Info(Origin):
 
     def bad_files(self) -> list[str]:
         """Return a message for each file or row that was skipped, of any input."""
-        return self.left_out + [text for stored in self.inputs.values() for text in stored.left_out]
+        return [*self.left_out, *chain.from_iterable(self.left_out_of_inputs.values())]
 
     def notes(self) -> list[str]:
         """Return a sentence for each kind of thing in the source that the store lacks."""

@@ -56,9 +56,9 @@ def join_input(
                 f"Left out the {modality.plural} of {len(unmatched):,} walks that have no "
                 f"{main_plural}, such as {walk_name(*unmatched[0])}."
             )
-        joined = writer.info().model_copy(update={"left_out": bad.problems})
         changes = {
-            "inputs": {**info.inputs, input_name: joined},
+            "inputs": {**info.inputs, input_name: writer.info()},
+            "left_out_of_inputs": {**info.left_out_of_inputs, input_name: bad.problems},
             # The advice to join an input has now been followed.
             "remarks": [remark for remark in info.remarks if "--to" not in remark],
         }
