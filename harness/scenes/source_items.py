@@ -68,3 +68,15 @@ class Footage:
     video: File | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     annotated: Sequence[int] | None = None
+
+
+Found = Footage | GaitbenchError
+"""An item, or what is wrong with it. A reader yields an error so that it can go on to the next."""
+
+
+def or_error(make: Callable[..., Footage], *arguments: Any) -> Found:
+    """Call `make`, and return its error if it fails."""
+    try:
+        return make(*arguments)
+    except GaitbenchError as error:
+        return error

@@ -84,11 +84,14 @@ class _Canvas(NamedTuple):
 _TRUTH, _RESULTS = TypeAdapter(_Document), TypeAdapter[list[_Result]](Listed[_Result])
 
 
-def read_coco_truth(path: str | Path | File) -> tuple[pd.DataFrame, pd.DataFrame]:
+def read_coco_truth(
+    path: str | Path | File, faults: dict[int, list[str]] | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the items and the truth of an annotation file, with no need of its images.
 
     The items have `name`, `frames`, `height`, `width` and `image_id` (as text), and
-    `items.attrs["categories"]` gives the label of each category's id.
+    `items.attrs["categories"]` gives the label of each category's id. With `faults`, a bad
+    annotation is not raised, but is listed there under its item, or under -1.
     """
     file = as_file(path)
     document = read_json(file, _TRUTH, "COCO annotations")
@@ -102,7 +105,7 @@ def read_coco_truth(path: str | Path | File) -> tuple[pd.DataFrame, pd.DataFrame
     )
     used = {str(annotation.category_id) for annotation in document.annotations}
     items.attrs["categories"] = _labels(document.categories, used)
-    return items, annotations.table(_truth(document.annotations, items, file.where))
+    return items, annotations.table(_truth(document.annotations, items, file.where, faults))
 
 
 def read_coco_results(path: str | Path | File, items: pd.DataFrame) -> pd.DataFrame:
@@ -119,11 +122,20 @@ def read_coco_results(path: str | Path | File, items: pd.DataFrame) -> pd.DataFr
     return annotations.table(rows)
 
 
-def _truth(listed: list[_Annotation], items: pd.DataFrame, where: str) -> Iterator[Row]:
+def _truth(
+    listed: list[_Annotation], items: pd.DataFrame, where: str, faults: dict[int, list[str]] | None
+) -> Iterator[Row]:
     canvases, labels = _canvases(items), items.attrs["categories"]
     for number, annotation in enumerate(listed):
         named = "" if annotation.id is None else f" (id {annotation.id})"
-        row = _row(annotation, canvases, labels, f"{where}, annotations[{number}]{named}")
+        try:
+            row = _row(annotation, canvases, labels, f"{where}, annotations[{number}]{named}")
+        except GaitbenchError as error:
+            if faults is None:
+                raise
+            canvas = canvases.get(str(annotation.image_id))
+            faults.setdefault(canvas.item if canvas else -1, []).append(str(error))
+            continue
         if annotation.area is not None:
             row["area"] = annotation.area
         yield row | {"crowd": annotation.iscrowd}

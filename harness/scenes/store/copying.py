@@ -1,13 +1,16 @@
 """Copying an item's encoded images or video into the store, having checked that they decode."""
 
 import io
+import struct
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import xxhash
 
-from ...errors import GaitbenchError
 from ...files import images
+from ...files.bad_files import BadFiles, BadFilesError
 from ...files.folders import File, unreadable
 from ...files.video import video_frames
 from ..source_items import Extent, Footage, Still
@@ -39,18 +42,24 @@ def _write(chunks: Iterable[bytes], folder: Path) -> str:
 
 
 def _records(stills: Sequence[Still], sizes: list[tuple[int, ...]]) -> Iterator[bytes]:
+    bad, first = BadFiles(), ""
     for still in stills:
-        data = still.read()
-        image = images.decode(data, still.where)  # It refuses what is damaged or huge.
-        if turned := _turned(data):
-            data, image = turned, images.decode(turned, still.where)
-        sizes.append(size := image.shape[:2])
-        if size != sizes[0]:
-            raise GaitbenchError(
-                f"{still.where} is {size[1]} x {size[0]} pixels, but {stills[0].where} in the same "
-                f"clip is {sizes[0][1]} x {sizes[0][0]}. Keep only one clip's frames in a folder."
-            )
-        yield LENGTH.pack(len(data)) + data
+        with bad.caught():
+            data = still.read()
+            image = images.decode(data, still.where)  # It refuses what is damaged or huge.
+            if turned := _turned(data):
+                data, image = turned, images.decode(turned, still.where)
+            sizes.append(size := image.shape[:2])
+            first = first or still.where
+            if size != sizes[0]:
+                bad.add(
+                    f"{still.where} is {size[1]} x {size[0]} pixels, but {first} in the same clip "
+                    f"is {sizes[0][1]} x {sizes[0][0]}. Keep only one clip's frames in a folder."
+                )
+                break
+            yield LENGTH.pack(len(data)) + data
+    if bad.problems:
+        raise BadFilesError(*bad.problems)
 
 
 def _turned(data: bytes) -> bytes | None:
@@ -58,12 +67,17 @@ def _turned(data: bytes) -> bytes | None:
     import PIL.Image
     import PIL.ImageOps
 
-    with PIL.Image.open(io.BytesIO(data)) as image:
+    with (
+        suppress(OSError, ValueError, SyntaxError, struct.error),  # from damaged EXIF data
+        warnings.catch_warnings(action="ignore"),
+        PIL.Image.open(io.BytesIO(data)) as image,
+    ):
         if "exif" not in image.info or image.getexif().get(_ORIENTATION) not in range(2, 9):
             return None
         turned = io.BytesIO()
         PIL.ImageOps.exif_transpose(image).convert("RGB").save(turned, "PNG")
         return turned.getvalue()
+    return None
 
 
 def _chunks(video: File) -> Iterator[bytes]:

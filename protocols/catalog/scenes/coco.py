@@ -7,21 +7,25 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from ....harness.errors import GaitbenchError
+from ....harness.files.bad_files import BadFilesError
 from ....harness.files.folders import Folder
 from ....harness.scenes.formats.coco import read_coco_truth
-from ....harness.scenes.source_items import Extent, Footage, Row
+from ....harness.scenes.source_items import Extent, Footage, Found, Row
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 
 _SPLIT = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?\d*(?![a-z])")
 
 
-def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Found]:
     lacking = []
     for marker in markers:
-        if found := list(_footage(marker, markers, notes)):
-            yield from found
-        else:
+        try:
+            found = list(_footage(marker, markers, notes))
+        except GaitbenchError as error:
+            found = [error]
+        yield from found
+        if not found:
             lacking.append(marker.file.where)
     if len(lacking) == len(markers):
         raise GaitbenchError(
@@ -31,8 +35,9 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
     notes += (f"Left out {where}, as none of its images is here." for where in lacking)
 
 
-def _footage(marker: Marker, markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
-    items, truth = read_coco_truth(marker.file)
+def _footage(marker: Marker, markers: list[Marker], notes: list[str]) -> Iterator[Found]:
+    faults: dict[int, list[str]] = {}
+    items, truth = read_coco_truth(marker.file, faults)
     listed = items["name"].tolist()
     # Label Studio lists each image by its path on the server, and exports it without that path.
     for names in (listed, [PureWindowsPath(name).name for name in listed]):
@@ -52,12 +57,14 @@ def _footage(marker: Marker, markers: list[Marker], notes: list[str]) -> Iterato
     for item, name, image_id, height, width in described.itertuples(True, None):
         entry = f"{marker.file.where}, image {image_id}"
         if (image := holder.file(name)) is None:
-            raise GaitbenchError(
+            faults.setdefault(item, []).append(
                 f"{entry} is the file {name}, which is not in {holder.where}. "
                 "Put it there, or remove the entry and its annotations."
             )
-        checked = partial(_checked, rows[item], height, width, entry)
-        yield Footage(prefix + name, entry, checked, [image], labels=labels)
+        elif item not in faults:
+            checked = partial(_checked, rows[item], height, width, entry)
+            yield Footage(prefix + name, entry, checked, [image], labels=labels)
+    yield from (BadFilesError(*problems) for problems in faults.values())
 
 
 def _check_distinct(marker: Marker, names: dict[str, str]) -> None:

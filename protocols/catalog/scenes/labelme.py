@@ -8,9 +8,10 @@ from itertools import groupby
 from pathlib import Path
 
 from ....harness.errors import GaitbenchError
+from ....harness.files.bad_files import BadFiles, BadFilesError
 from ....harness.files.folders import File, Folder
 from ....harness.scenes.formats.labelme import Embedded, instances, read_drawing
-from ....harness.scenes.source_items import Extent, Footage, Row, Still
+from ....harness.scenes.source_items import Extent, Footage, Found, Row, Still, or_error
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 
@@ -55,28 +56,34 @@ def frame_clip(frames: Folder, drawings: list[File]) -> Footage:
 
 def _clip(where: str, by_frame: Mapping[int, File], labels_are_subjects: bool) -> Footage:
     def truth(extent: Extent) -> Iterator[Row]:
+        bad = BadFiles()
+        hint = " If its frames aren't counted from 0, say so in a manifest's first_frame."
         for frame, file in sorted(by_frame.items()):
-            hint = " If its frames aren't counted from 0, say so in a manifest's first_frame."
-            extent.check_frame(frame, file.where, hint)
-            for row in instances(file, extent, labels_are_subjects=labels_are_subjects):
-                yield {**row, "frame": frame}
+            with bad.caught():
+                extent.check_frame(frame, file.where, hint)
+                for row in instances(file, extent, labels_are_subjects=labels_are_subjects):
+                    yield {**row, "frame": frame}
+        if bad.problems:
+            raise BadFilesError(*bad.problems)
 
     return Footage(where, where, truth, annotated=sorted(by_frame))
 
 
-def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Found]:
     for (prefix, folder), group in groupby(markers, lambda marker: (marker.prefix, marker.folder)):
         drawings = [marker.file for marker in group]
         if video := _video_of(folder):
-            clip = video_clip(video, drawings, None, labels_are_subjects=False)
-            yield replace(clip, name=prefix.rstrip("/") or video.stem, entry=folder.where)
+            yield or_error(_folder_clip, video, drawings, prefix, folder)
             continue
         images = {image.stem: image for image in folder.images()}
-        for file in drawings:
-            still = _image(file, folder, images)
-            yield Footage(prefix + file.stem, file.where, partial(instances, file), [still])
+        yield from (or_error(_one_image, file, prefix, folder, images) for file in drawings)
         if undrawn := images.keys() - {file.stem for file in drawings}:
             notes.append(f"Images in {folder.where} with no LabelMe file: {len(undrawn):,}.")
+
+
+def _folder_clip(video: File, drawings: list[File], prefix: str, folder: Folder) -> Footage:
+    clip = video_clip(video, drawings, None, labels_are_subjects=False)
+    return replace(clip, name=prefix.rstrip("/") or video.stem, entry=folder.where)
 
 
 def _video_of(folder: Folder) -> File | None:
@@ -86,16 +93,17 @@ def _video_of(folder: Folder) -> File | None:
     return videos[0] if len(videos) == 1 else None
 
 
-def _image(file: File, folder: Folder, images: Mapping[str, File]) -> Still:
+def _one_image(file: File, prefix: str, folder: Folder, images: Mapping[str, File]) -> Footage:
     drawing = read_drawing(file)
-    if drawing.image_data:
-        return Embedded(file)
-    if image := folder.file(drawing.image_path) or images.get(file.stem):
-        return image
-    raise GaitbenchError(
-        f"{file.where}, imagePath: there is no image {drawing.image_path!r}. "
-        f"Put it beside that file, under the name {file.stem}."
-    )
+    still: Still | None = Embedded(file)
+    if not drawing.image_data:
+        still = folder.file(drawing.image_path) or images.get(file.stem)
+    if still is None:
+        raise GaitbenchError(
+            f"{file.where}, imagePath: there is no image {drawing.image_path!r}. "
+            f"Put it beside that file, under the name {file.stem}."
+        )
+    return Footage(prefix + file.stem, file.where, partial(instances, file), [still])
 
 
 _LAYOUT = SceneLayout(

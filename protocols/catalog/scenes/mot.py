@@ -8,14 +8,14 @@ from pathlib import Path
 from ....harness.errors import GaitbenchError
 from ....harness.files.folders import File, Folder
 from ....harness.scenes.formats.mot import read_mot, sequence_folder
-from ....harness.scenes.source_items import Extent, Footage, Row
+from ....harness.scenes.source_items import Extent, Footage, Found, Row, or_error
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 
 _DETECTOR = re.compile(r"-(DPM|FRCNN|SDP)$")
 
 
-def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Found]:
     seen: dict[str, tuple[Folder, File]] = {}
     for file, folder, _ in markers:
         sequence = sequence_folder(folder)
@@ -27,14 +27,19 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
                 notes.append(f"Left out {sequence.name}, which has the frames of {first.name}.")
                 continue
             name = sequence.name
-        frames, videos = _frames(sequence), sequence.videos()
-        if not frames and len(videos) != 1:
-            raise GaitbenchError(
-                f"{file.where} has no footage. Put its frames in {sequence.where}/img1, "
-                f"or one video in {sequence.where}."
-            )
-        video = None if frames else videos[0]
-        yield Footage(name, file.where, partial(_boxes, file, folder), frames, video)
+        yield or_error(_footage, name, file, folder)
+
+
+def _footage(name: str, file: File, folder: Folder) -> Footage:
+    sequence = sequence_folder(folder)
+    frames, videos = _frames(sequence), sequence.videos()
+    if not frames and len(videos) != 1:
+        raise GaitbenchError(
+            f"{file.where} has no footage. Put its frames in {sequence.where}/img1, "
+            f"or one video in {sequence.where}."
+        )
+    video = None if frames else videos[0]
+    return Footage(name, file.where, partial(_boxes, file, folder), frames, video)
 
 
 def _frames(sequence: Folder) -> list[File]:

@@ -12,19 +12,20 @@ from ....harness.errors import GaitbenchError
 from ....harness.files import images
 from ....harness.files.folders import File
 from ....harness.scenes import annotations, masks
-from ....harness.scenes.source_items import Extent, Footage, Row
+from ....harness.scenes.source_items import Extent, Footage, Found, Row
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 
 
-def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Found]:
     for file, masks_folder, _ in markers:
         name = file.name[: -len("_mask.png")]
         if (image := masks_folder.file(f"../PNGImages/{name}.png")) is None:
-            raise GaitbenchError(
+            yield GaitbenchError(
                 f"{file.where} has no image PNGImages/{name}.png. Put it back, or remove the mask."
             )
-        yield Footage(name, file.where, partial(_people, file), [image])
+        else:
+            yield Footage(name, file.where, partial(_people, file), [image])
     folder = markers[0].folder.folder("../PNGImages")
     if folder and (unmasked := len(folder.images()) - len(markers)) > 0:
         notes.append(f"Images in {folder.where} with no mask: {unmasked:,}.")

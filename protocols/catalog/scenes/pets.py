@@ -11,14 +11,14 @@ from ....harness.errors import GaitbenchError
 from ....harness.files import limits
 from ....harness.files.folders import File
 from ....harness.scenes.formats.documents import FARTHEST
-from ....harness.scenes.source_items import Extent, Footage, Row
+from ....harness.scenes.source_items import Extent, Footage, Found, Row, or_error
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 
 _Frames = list[tuple[int, ElementTree.Element]]
 
 
-def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Found]:
     # The tracks are published twice: whole, and cropped to a tracking area on the ground.
     whole = {marker.prefix + marker.file.stem for marker in markers}
     kept = []
@@ -29,10 +29,10 @@ def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
         else:
             kept.append(marker)
     for marker in kept:
-        yield _footage(marker, alone=sum(other.folder is marker.folder for other in kept) == 1)
+        yield or_error(_footage, marker, sum(other.folder is marker.folder for other in kept) == 1)
 
 
-def _footage(marker: Marker, *, alone: bool) -> Footage:
+def _footage(marker: Marker, alone: bool) -> Footage:
     file, parent, prefix = marker
     frames = _frames(file)
     truth, annotated = partial(_boxes, file, frames), sorted({number for number, _ in frames})

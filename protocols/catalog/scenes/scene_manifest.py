@@ -7,9 +7,10 @@ from pathlib import Path
 
 from ....harness.data.readers.manifest_rows import read_rows
 from ....harness.errors import GaitbenchError
+from ....harness.files.bad_files import BadFilesError
 from ....harness.files.csv_table import Problem
-from ....harness.files.folders import File, Folder
-from ....harness.scenes.source_items import Footage
+from ....harness.files.folders import Folder
+from ....harness.scenes.source_items import Footage, Found, or_error
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
 from .labelme import frame_clip, video_clip
@@ -19,21 +20,31 @@ _ROLES = ("train", "gallery", "probe")
 _HEADER = r"(?im)^(?=[^\r\n]*\bpath\b)(?=[^\r\n]*\bannotations\b)[^\r\n,;\t]*[,;\t]"
 
 
-def _read(markers: list[Marker], notes: list[str]) -> Iterator[Footage]:
+def _read(markers: list[Marker], notes: list[str]) -> Iterator[Found]:
     if len(markers) > 1:
         raise GaitbenchError(
             f"{markers[0].file.where} and {markers[1].file.where} are both manifests. "
             "Give the path of the one to add."
         )
-    for entry, row in _rows(markers[0].file):
-        labels = {label: row.get(label, "") for label in _LABELS}
-        labels["role"] = labels["role"].lower()
-        if labels["role"] not in ("", *_ROLES):
-            raise GaitbenchError(
-                f"{entry}: there is no role {row['role']!r}. Give one of {', '.join(_ROLES)}."
-            )
-        clip = _clip(row, markers[0].folder, entry)
-        yield replace(clip, name=row.get("name") or row["path"], entry=entry, labels=labels)
+    file, folder, _ = markers[0]
+    problems: list[Problem] = []
+    rows = read_rows(file, ("path", "annotations"), problems)
+    if problems:  # After a mistake in the table's form, no row can be trusted.
+        raise BadFilesError(*(f"{file.where}, line {line}: {text}." for line, text in problems))
+    for line, cells in rows:
+        row = {re.sub(r"[ -]", "_", column): cell for column, cell in cells.items()}
+        yield or_error(_labelled_clip, row, folder, f"{file.where}, line {line}")
+
+
+def _labelled_clip(row: dict[str, str], parent: Folder, entry: str) -> Footage:
+    labels = {label: row.get(label, "") for label in _LABELS}
+    labels["role"] = labels["role"].lower()
+    if labels["role"] not in ("", *_ROLES):
+        raise GaitbenchError(
+            f"{entry}: there is no role {row['role']!r}. Give one of {', '.join(_ROLES)}."
+        )
+    clip = _clip(row, parent, entry)
+    return replace(clip, name=row.get("name") or row["path"], entry=entry, labels=labels)
 
 
 def _clip(row: dict[str, str], parent: Folder, entry: str) -> Footage:
@@ -60,15 +71,6 @@ def _clip(row: dict[str, str], parent: Folder, entry: str) -> Footage:
         f"{entry}: there is no video or folder {row['path']}. "
         "Give its path, relative to the manifest."
     )
-
-
-def _rows(file: File) -> Iterator[tuple[str, dict[str, str]]]:
-    problems: list[Problem] = []
-    rows = read_rows(file, ("path", "annotations"), problems)
-    if problems:
-        raise GaitbenchError("\n".join(f"{file.where}, line {n}: {text}." for n, text in problems))
-    for line, cells in rows:
-        yield f"{file.where}, line {line}", {re.sub(r"[ -]", "_", k): v for k, v in cells.items()}
 
 
 _LAYOUT = SceneLayout(
