@@ -195,12 +195,10 @@ class ArrayModality(Modality):
         return PackedArray.from_block(self.name, store.blocks.data(row))
 
     def fingerprint(self, packed: PackedArray, frames: int) -> bytes:
-        if not packed.lengths:
-            return array_fingerprint(packed.array())
-        # Each frame's mean moves with any turn or shift, and the lengths with any other change.
-        means = [frame.sum(0, np.float64) / max(len(frame), 1) for frame in packed.frames()]
-        parts = as_rows([array_fingerprint(np.array(means)), exact_fingerprint(packed.lengths)])
-        return parts.sum(axis=0, dtype=np.uint8).tobytes()
+        parts = [array_fingerprint(packed.array())]
+        if packed.lengths:
+            parts.append(exact_fingerprint(packed.lengths))
+        return as_rows(parts).sum(axis=0, dtype=np.uint8).tobytes()
 
     def frame_hashes(self, packed: PackedArray, frames: int) -> Hashes:
         return _hashes(packed.frames() if packed.lengths else packed.array())

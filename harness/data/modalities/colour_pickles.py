@@ -98,13 +98,13 @@ def channels_last(frames: Frames) -> Pixels | None:
 
 
 def are_depth_pictures(frames: Frames) -> bool:
-    """Return whether pictures are mostly black, and else in the pure hues of a colour scale."""
+    """Return whether pictures are mostly black, and else in the strong hues of a colour scale."""
     if (pictures := channels_last(frames)) is None:
         return False
     pixels = pictures[:: max(len(pictures) // 4, 1)].reshape(-1, 3)
     high, low = pixels.max(axis=1), pixels.min(axis=1)
     lit = high > 32
-    return bool(0 < lit.mean() < 0.5 and (low[lit] <= high[lit] // 8).mean() > 0.5)
+    return bool(0 < lit.mean() < 0.5 and (low[lit] <= 0.6 * high[lit]).mean() > 0.8)
 
 
 def are_photographs(frames: Frames) -> bool:

@@ -14,11 +14,12 @@ from ...files.folders import File, Folder
 from ..preview.array_pictures import draw_points
 from ..readers.frame_folders import numbered_files
 from .array import ArrayModality, Frames, stacked, wrong_contents
-from .colour_pickles import are_depth_pictures, are_photographs, channels_last
+from .colour_pickles import are_depth_pictures, channels_last
 from .packed_arrays import ragged
 
 _COLUMNS = range(3, 7)  # x, y and z, which may be followed by such values as reflectance
-_MOST_JOINTS = 150
+_MOST_JOINTS = 150  # Frames of one length, and no longer than this, may be a skeleton.
+_MOST_LIT = 0.9  # A depth picture is black around the person.
 
 
 class Points(ArrayModality):
@@ -26,7 +27,7 @@ class Points(ArrayModality):
 
     reads_folders = True
     plural = "LiDAR points"
-    title = "LiDAR points, from the side, with z upwards"
+    title = "LiDAR points, seen from the sensor"
 
     def recognises(self, frames: Frames) -> bool:
         if not _are_clouds(frames):
@@ -75,16 +76,20 @@ def _are_clouds(frames: Frames) -> bool:
 class Depth(ArrayModality):
     """uint8 `[frames, (red, green, blue), height, width]`, in which hue shows distance."""
 
-    plural = "depth pictures"
+    plural = title = "depth pictures"
 
     def recognises(self, frames: Frames) -> bool:
         return are_depth_pictures(frames)
 
     def from_pickle(self, frames: Frames, where: str) -> NDArray[Any]:
         array = stacked(frames, where)
-        if are_photographs(array) and (array.max(axis=1) > 0).mean() > 0.9:
-            raise wrong_contents(where, array, "depth pictures: they look like photographs")
-        pictures = channels_last(array)
-        if pictures is None and (array.ndim not in (3, 4) or min(array.shape[-2:]) < 8):
-            raise wrong_contents(where, array, "depth pictures, such as [frames, 3, 64, 64]")
-        return array if pictures is None else np.moveaxis(pictures, 3, 1)
+        if (pictures := channels_last(array)) is not None:
+            if pictures.any(axis=3).mean() > _MOST_LIT:
+                raise wrong_contents(where, array, "depth pictures, but photographs")
+            return np.moveaxis(pictures, 3, 1)
+        # Other scripts save the distances themselves, in one channel.
+        if array.ndim < 3 or array.shape[1:-2] not in ((), (1,)) or min(array.shape[-2:]) < 8:
+            raise wrong_contents(where, array, "depth pictures, such as uint8 [frames, 3, 64, 64]")
+        if np.count_nonzero(array == array.max()) > np.count_nonzero(array) / 2 > 0:
+            raise wrong_contents(where, array, "depth pictures, but silhouettes")
+        return array

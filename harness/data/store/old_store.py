@@ -29,7 +29,17 @@ def to_stored(fields: dict[str, Any]) -> dict[str, Any]:
     if poses := dict(inputs.pop("pose", {})):
         constants = poses.pop("constants")
         poses |= {"layout": constants["joint_layout"], "joints": constants["joints"]}
-    return {**fields, "inputs": inputs, "poses": poses or None}
+    stored = {**fields, "inputs": inputs, "poses": poses or None}
+    return stored | {"format": format_of(stored)}
+
+
+def format_of(stored: dict[str, Any]) -> int:
+    """Return the format of an `info.json`: the lowest that no older gaitbench would misread.
+
+    Format 1 has no input but silhouettes and poses. The first release would fail on any other, or
+    forget it when it joins poses.
+    """
+    return 2 if stored.get("inputs") else 1
 
 
 def edition_named(folder: Path) -> str | None:

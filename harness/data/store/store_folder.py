@@ -22,8 +22,8 @@ from ...files import scratch
 from ...files.ownership import OwnedFolder
 from ...home import home
 from ...progress import Progress, silent
-from .info import FORMAT, Info
-from .old_store import edition_named, from_stored, stored_files, to_stored
+from .info import Info
+from .old_store import edition_named, format_of, from_stored, stored_files, to_stored
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
 _INFO = "info.json"
@@ -59,10 +59,10 @@ def read_info(name: str) -> Info | None:
     """Return what is known about a data set, or None if there is none of that name."""
     try:
         fields = json.loads((folder(name) / _INFO).read_bytes())
-        if fields["format"] > FORMAT:
+        if fields["format"] > format_of(fields):
             raise GaitbenchError(
-                f"The data set {name} was stored by a newer gaitbench (format {fields['format']}; "
-                f"this one reads {FORMAT}), and is left as it is. Upgrade gaitbench."
+                f"The data set {name} was stored by a newer gaitbench (format {fields['format']}), "
+                "and is left as it is. Upgrade gaitbench."
             )
         return Info.model_validate(from_stored(fields))
     except (FileNotFoundError, NotADirectoryError):

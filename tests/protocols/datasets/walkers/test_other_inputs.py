@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from gaitbench.harness.data.modalities.body_parts import Part
+from gaitbench.harness.data.modalities.body_parts import PART_NAMES, Part
+from gaitbench.harness.data.modalities.registry import input_in
 from gaitbench.protocols.dataset_view import open_dataset_view
-from gaitbench.protocols.datasets.walkers import Walkers
+from gaitbench.protocols.datasets.walkers import Walkers, sensors
+from gaitbench.protocols.datasets.walkers.bones import SIDES
 from gaitbench.protocols.datasets.walkers.colours import clothes
 from tests.harness.data.trees import given
 
@@ -63,3 +65,37 @@ def test_what_is_sent_is_small_and_holds_no_label(walkers):
     bare = sent.replace(packed.data, b"").replace(packed.inputs["pose"].data, b"")
     labels = walks.walks.loc[7, ["subject", "condition", "view"]]
     assert not any(pickle.dumps(label)[11:-2] in bare for label in labels)
+
+
+def test_parsing_and_lidar_show_the_moment_of_the_silhouette(walkers):
+    whole = given("walkers", ["silhouettes", "parsing"], 7)
+    walk = given("walkers", ["silhouettes", "parsing", "points", "depth"], 7)
+    assert walk.frame_numbers.tolist() == list(range(0, len(whole), 3))
+    np.testing.assert_array_equal(walk.parsing, whole.parsing[::3])
+    for shown in (walk.parsing > 0, walk.depth.any(axis=1)[..., 10:54]):
+        overlap = (shown[:, None] == (walk.pixels > 127)).mean(axis=(2, 3))
+        assert overlap.diagonal().mean() > max(overlap.mean(), 0.92)
+    assert input_in(whole.parsing) == "parsing"
+    assert (input_in(walk.depth), input_in(list(walk.points))) == ("depth", "points")
+
+
+@pytest.mark.parametrize("view", ["000", "090"])
+def test_lidar_points_lie_on_the_body_and_face_the_sensor(view):
+    solid, camera = Walkers().scene(("003", "nm", "01", view))
+    # Where the body's ellipsoids are, in the LiDAR's own axes.
+    centres = solid.centres[::3][2, np.unique(solid.links[solid.labels > 0])]
+    body = camera.level_points(camera.project(centres)[0], camera.depths(centres - (0, 0, 0.8)))
+    assert np.ptp(body[:, 2] - centres[:, 2]) < 1e-6  # The floor is level.
+    points = sensors.lidar_points(solid, camera)[2]
+    offsets = points[:, None] - body
+    nearest = offsets[np.arange(len(points)), np.linalg.norm(offsets, axis=2).argmin(axis=1)]
+    assert np.linalg.norm(nearest, axis=1).max() < 0.3
+    assert nearest[:, 0].mean() < -0.02
+    assert np.ptp(points[:, 2]) == pytest.approx(np.ptp(centres[:, 2]), abs=0.15)
+
+
+def test_the_left_of_a_parsing_map_is_the_walkers_own():
+    maps = sensors.parse(*Walkers().scene(("003", "nm", "01", "000")))
+    for part in ("arm", "hand", "leg", "foot"):
+        left, right = ((maps == PART_NAMES.index(f"{s} {part}")).nonzero()[2] for s in SIDES)
+        assert left.mean() > right.mean() + 3  # It faces the camera.
