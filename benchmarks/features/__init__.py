@@ -1,6 +1,6 @@
 """The groups of cases that `python -m benchmarks` times. Each can run alone."""
 
-from . import adding, board, everyday, scenes, scoring
+from . import adding, board, everyday, inputs, scenes, scoring
 
 GROUPS = {
     "commands": everyday.commands,
@@ -9,6 +9,7 @@ GROUPS = {
     "protocols": everyday.protocols,
     "adding": adding.formats,
     "walks": adding.shapes,
+    "inputs": inputs.each_input,
     "scoring": scoring.embeddings,
     "scenes": scenes.scenes,
     "leaderboard": board.leaderboard,
