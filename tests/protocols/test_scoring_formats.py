@@ -46,7 +46,6 @@ def read(source):
 SAVERS = {
     "npz": lambda file, arrays: np.savez(file.open("wb"), **arrays),
     "mat": lambda file, arrays: scipy.io.savemat(file, arrays, appendmat=False),
-    "zipped mat": lambda file, arrays: scipy.io.savemat(file, arrays, False, do_compression=True),
     "pt": lambda file, arrays: torch.save(tensors(arrays), file),
     "bfloat16 pt": lambda file, arrays: torch.save(tensors(arrays, torch.bfloat16), file),
     "safetensors": lambda file, arrays: save_file(tensors(arrays, torch.bfloat16), file),
@@ -65,11 +64,21 @@ def test_each_format_is_known_by_its_contents_and_a_cut_one_is_refused(tmp_path,
 def test_text_labels_come_in_lists_cells_and_character_matrices(tmp_path):
     names, values = ["007", "7", "ann"], np.arange(6.0).reshape(3, 2)
     torch.save({"feats": list(torch.tensor(values)), "pids": names}, tmp_path / "list")
-    scipy.io.savemat(tmp_path / "chars", {"feats": values, "pids": names}, False)
+    scipy.io.savemat(
+        tmp_path / "chars", {"feats": values, "pids": names}, False, do_compression=True
+    )
     scipy.io.savemat(tmp_path / "cells", {"feats": values, "pids": np.array(names, object)}, False)
     for saved in map(read, [tmp_path / name for name in ("list", "chars", "cells")]):
         assert saved.walks["subject"].tolist() == names
         assert saved.values[:, 0].tolist() == values.tolist()
+
+
+def test_a_mat_file_that_crashes_scipy_is_refused(tmp_path):
+    scipy.io.savemat(file := tmp_path / "a.mat", {"feats": np.eye(2), "pids": [1, 2]})
+    doubles = b"\x09\0\0\0\x20\0\0\0"  # the type and size of the first array's values
+    file.write_bytes(file.read_bytes().replace(doubles, b"\xee" + doubles[1:]))
+    with pytest.raises(GaitbenchError, match=r"a\.mat is not a whole \.mat file"):
+        read(file)
 
 
 class Planted:

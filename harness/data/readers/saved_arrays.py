@@ -126,6 +126,7 @@ def _from_safetensors(file: Path, choose: Choose) -> Arrays:
 
 
 def _from_mat(file: Path, choose: Choose, most_bytes: int) -> Arrays:
+    import loky  # type: ignore[import-untyped, unused-ignore]
     import scipy.io
 
     with _parsing(file, ".mat"), file.open("rb") as stream:
@@ -133,7 +134,10 @@ def _from_mat(file: Path, choose: Choose, most_bytes: int) -> Arrays:
         chosen = list(choose([name for name, _, _ in listed]))
         if sum(math.prod(shape) for name, shape, _ in listed if name in chosen) > most_bytes:
             raise TooLargeError
-        saved = scipy.io.loadmat(stream, variable_names=chosen)
+        # One wrong byte can crash SciPy's compiled reader, so it gets a process of its own.
+        with loky.ProcessPoolExecutor(1, env={"PYTHONFAULTHANDLER": ""}) as pool:
+            options = {"appendmat": False, "variable_names": chosen}
+            saved = pool.submit(scipy.io.loadmat, str(file), **options).result()
         for name in chosen:
             cells = saved[name]
             if cells.dtype == object and all(cell.size <= 1 for cell in cells.flat):

@@ -61,7 +61,8 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
             try:
                 board, card = _scored(request, protocol, saved, leaks)
             except InapplicableError as error:
-                text = f"{where} can't be scored on {protocol.name}: {str(error).rstrip('.')}. "
+                what = source if isinstance(source, Path) else "the input"
+                text = f"Can't score {what} on {protocol.name}: {str(error).rstrip('.')}. "
                 text += _describe_first_walk(walks)
                 if isinstance(protocol.kind, Classification) and not saved.are_logits:
                     text += " If the outputs are the scores of classes, name that array `logits`."
