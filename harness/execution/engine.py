@@ -57,11 +57,6 @@ class Answer:
     """A hash of the data that each fitted role was trained on."""
     session: InferenceSession
 
-    @property
-    def weights(self) -> dict[str, str]:
-        """A hash of each fitted role's saved state."""
-        return _weights(self.fits)
-
     def compare(self, first: Floats, second: Floats) -> Floats:
         """Return the model's own distances or similarities between two stacks of its outputs."""
         with waiting():
@@ -321,4 +316,4 @@ class Engine:
 
 
 def _weights(fits: dict[str, Fit]) -> dict[str, str]:
-    return {role: fit.digest() for role, fit in fits.items()}
+    return {role: fit.digest for role, fit in fits.items()}

@@ -30,12 +30,9 @@ class Fit:
     seconds: float
     folder: TracedFolder
 
-    def digest(self) -> str:
-        """Return a hash of the saved state."""
-        return self._digest
-
     @cached_property
-    def _digest(self) -> str:
+    def digest(self) -> str:
+        """A hash of the saved state."""
         digest = xxhash.xxh3_128()
         for name, content in sorted(self.state.items()):
             digest.update(json.dumps([name, len(content)]).encode())

@@ -17,7 +17,7 @@ from ..plugin.source import Source, check_methods
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description, traits
 from .engine import Engine
-from .messages import FitResult, ModelSetup, Walks, WorkerStatus
+from .messages import FitResult, ModelInstance, Walks, WorkerStatus
 from .pool import InlinePool
 from .worker.loaded_model import LoadedModel
 from .worker.worker import FitListener, Worker, WorkerEnv
@@ -26,15 +26,16 @@ from .worker.worker import FitListener, Worker, WorkerEnv
 class _LiveWorker(Worker):
     """A worker that uses the caller's model as it is, and neither builds nor fits one."""
 
-    def __init__(self, model: Model, role: str, source: Source, env: WorkerEnv) -> None:
+    def __init__(self, live: LoadedModel, source: Source, env: WorkerEnv) -> None:
         super().__init__(source, env)
-        self._model, self._classes, self._parameters = model, {role: type(model)}, {role: {}}
+        self._live = live
 
     def describe(self) -> Description:
-        ((role, _),) = self._classes.items()
-        return Description(
-            {role: self._instance(ModelSetup(role), 0).traits}, {}, frozenset(), Trace()
-        )
+        return Description({self._live.role: self._live.traits}, {}, frozenset(), Trace())
+
+    def load(self, load: ModelInstance) -> None:
+        super().load(load)
+        self._model_in_use = replace(self._live, seed=load.seed)
 
     def status(self, *, traced: bool = True) -> WorkerStatus:
         return super().status(traced=False)  # Nothing is cached, so no trace is needed.
@@ -43,13 +44,6 @@ class _LiveWorker(Worker):
         self, examples: Examples | FrameExamples, folder: Path, listen: FitListener
     ) -> FitResult:
         return FitResult({}, 0.0, self.status())
-
-    def _instance(self, setup: ModelSetup, seed: int) -> LoadedModel:
-        role, path = setup.role, self._source.path
-        read = traits(self._model, role, list(ROLES), path.name, fitted=True)
-        # A classifier counts as fitted on the protocol, which says what its classes are.
-        read = replace(read, fits=role == "classifier", uses=())
-        return LoadedModel(self._model, role, read, seed, path)
 
 
 @contextmanager
@@ -66,10 +60,14 @@ def live_engine(
     method = check_methods(type(model), role, "The model")
     code = getattr(getattr(model, method), "__code__", None)
     source = Source(Path(code.co_filename if code else "model").absolute(), b"")
+    read = traits(model, role, list(ROLES), source.path.name, fitted=True)
+    # A classifier counts as fitted on the protocol, which says what its classes are.
+    read = replace(read, fits=role == "classifier", uses=())
+    live = LoadedModel(model, role, read, 0, source.path)
     with (
         scratch.temporary() as cache,
         torch_support.undisturbed(model),
-        closing(InlinePool(source, Needs(), observer, partial(_LiveWorker, model, role))) as pool,
+        closing(InlinePool(source, Needs(), observer, partial(_LiveWorker, live))) as pool,
         closing(Engine(source, pool, datasets, observer, needs=Needs(), cache=cache)) as own,
     ):
         yield own

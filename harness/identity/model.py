@@ -9,9 +9,8 @@ from typing import Any
 
 from ..hashing import fingerprint
 from .libraries import plain_version
-from .places import Places
+from .places import HUB_FILE, Places
 from .trace import Trace, TracedInput
-from .tracer import HUB_FILE
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Paths in a form that stays valid after the submission is moved or copied."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -8,6 +9,9 @@ from typing import Literal, NamedTuple
 from .libraries import BUILT_IN_PREFIXES, BUILT_INS, source_root
 
 Anchor = Literal["submission", "working", "built-ins", "absolute"]
+
+HUB_FILE = re.compile(r"(.*/(?:models|datasets)--([^/]+))/snapshots/([^/]+)/(.+)")
+"""A file in the Hugging Face cache: the repository's folder and name, the revision, the file."""
 
 
 class Place(NamedTuple):

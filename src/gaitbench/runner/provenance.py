@@ -44,7 +44,7 @@ def submission_row(
 def weights_digest(answers: Answers) -> str | None:
     """Return a hash of what one seed's fits made, or None if there are none."""
     fits = _fits(answers)
-    return fingerprint({role: fit.digest() for role, fit in fits.items()}) if fits else None
+    return fingerprint({role: fit.digest for role, fit in fits.items()}) if fits else None
 
 
 def output_summary(answers: Answers) -> list[float] | None:
