@@ -17,14 +17,10 @@ if TYPE_CHECKING:
     from .harness.errors import GaitbenchError
     from .harness.execution.messages import Outputs, Request
     from .harness.files.tree import Tree
+    from .harness.metrics.detection.trials import DetectionTrials
     from .harness.metrics.plugins.metric import Metric
     from .harness.metrics.plugins.scoring import add_metric
-    from .harness.metrics.plugins.trials import (
-        ClassificationTrials,
-        DetectionTrials,
-        RankingTrials,
-        Trials,
-    )
+    from .harness.metrics.plugins.trials import ClassificationTrials, RankingTrials, Trials
     from .harness.metrics.scale import Scale
     from .harness.metrics.scorecard import Chart, Scorecard, metric_name
     from .protocols.datasets.layouts import SceneLayout, WalkLayout

@@ -9,7 +9,6 @@ from ...arrays import Floats, Ints
 from ...errors import GaitbenchError
 from ...scenes import annotations
 from ...scenes.frames import AnnotatedFrames
-from ..plugins.trials import DetectionTrials
 from ..scale import error_count
 from ..scorecard import Chart, Scorecard
 from ..statistics.bootstrap import Bootstrap, draw_counts
@@ -17,6 +16,7 @@ from ..statistics.intervals import FEWEST_SUBJECTS
 from .coco import COCO_METRICS, SIZES, CocoEvaluation
 from .matches import Overlaps, RankedDetections
 from .resampled_ap import VOC_STEPS, ImageResamples, bootstrap
+from .trials import DetectionTrials
 
 CONFIDENT = 0.5
 """The least score at which a prediction is counted as a person."""
