@@ -7,7 +7,8 @@ Whoever uses a folder holds `KEY.lock` beside it, and touches that file. Only th
 import itertools
 import math
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from .legacy import cached_files
 
 SETTING = "GAITBENCH_CACHE_GB"
 DEFAULT_GB = 50.0
+TRIM_SECONDS = 30
 LONG_SECONDS = 60
 GRACE_SECONDS = 30 * 86400
 """Work that took `LONG_SECONDS` or more is kept as if it was used this much later."""
@@ -99,6 +101,27 @@ def trim() -> list[CacheFolder]:
     """Remove folders until the cache is within its limit, and return them."""
     max_bytes = limit()
     return [] if math.isinf(max_bytes) else _shrink(max_bytes)
+
+
+@contextmanager
+def kept_within_limit() -> Iterator[Callable[[], None]]:
+    """Trim the cache when this block ends. Yield a function to call between jobs.
+
+    A trim measures the whole cache, so that function trims only once in `TRIM_SECONDS`.
+    """
+    limit()  # A wrong setting is refused before any work.
+    last = time.monotonic()
+
+    def trim_if_due() -> None:
+        nonlocal last
+        if time.monotonic() - last >= TRIM_SECONDS:
+            trim()
+            last = time.monotonic()
+
+    try:
+        yield trim_if_due
+    finally:
+        trim()
 
 
 def clear() -> list[CacheFolder]:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 
 from ..harness.execution.backends import start_backend
-from ..harness.execution.cache.size_limit import trim
+from ..harness.execution.cache.size_limit import kept_within_limit
 from ..harness.execution.driver_lock import driver_lock, run_in_threads
 from ..harness.observer import Observer
 from ..harness.results.mlflow.mirror import Mirror
@@ -50,14 +50,13 @@ def run_submissions(
             return
         work: Callable[[SubmissionRun], None] = SubmissionRun.preview
         if prediction:
-            stack.callback(trim)
+            stack.enter_context(kept_within_limit())
             work = partial(SubmissionRun.predict, prediction=prediction)
         elif not dry_run:
             stack.enter_context(Mirror(observer))
             stack.push(run_log)  # End the log first, so that MLflow gets all the output.
-            stack.callback(trim)
-            trim()
-            work = partial(SubmissionRun.score, run_log=run_log, on_result=on_result)
+            trim = stack.enter_context(kept_within_limit())
+            work = partial(SubmissionRun.score, run_log=run_log, on_result=on_result, trim=trim)
         eager = len(requests) == 1 and not dry_run
         backend = stack.enter_context(
             start_backend(options.workers, options.address, observer, eager=eager)

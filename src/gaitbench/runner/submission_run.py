@@ -1,40 +1,34 @@
-"""One submission's run: planning its jobs, scoring them in threads, and storing the results."""
+"""One submission's run: planning its jobs, scoring them in threads, and reporting failures."""
 
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
-from itertools import count, product, takewhile
+from itertools import product
 from typing import TypeVar
 
 from ..harness.errors import GaitbenchError
-from ..harness.execution.cache.size_limit import trim
 from ..harness.execution.driver_lock import driver_lock, run_in_threads, waiting
 from ..harness.execution.engine import Engine
 from ..harness.execution.failures import CancelledError, ModelError
 from ..harness.execution.model_runner import ModelRunner
 from ..harness.execution.pool import Backend, WorkerPool
 from ..harness.home import home
-from ..harness.metrics.plugins.scoring import add_metrics
 from ..harness.plugin.needs import declared_needs
 from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Description
 from ..harness.redaction import remember_secrets_in
 from ..harness.registry import plugin_failure
-from ..harness.results.board_identity import explain_separate_board
-from ..harness.results.db.database import with_retries
-from ..harness.results.db.tables import Board, Submission
-from ..harness.results.entries import load_entries
-from ..harness.results.recording import RunInfo, record_seeds, scored
-from ..harness.results.rows import ScoredRun
+from ..harness.results.db.tables import Board
 from ..harness.results.run_log import RunLog, RunLogger
 from ..protocols.protocol import Protocol
 from ..protocols.split import InapplicableError
-from . import boards, dry_run, provenance
+from . import boards, dry_run
 from .built_ins import locate
 from .competitions.planner import PredictionPlanner
+from .job_seeds import JobSeeds
 from .planning import Job, Planner
 from .request import ALL_PROTOCOLS, ExecutionOptions, OnResult, RunReport, RunRequest
 
@@ -53,7 +47,6 @@ class SubmissionRun:
         self._request, self._report, self._options, self._log = request, report, options, log
         self._chosen: list[Protocol] = []
         self._pool: WorkerPool | None = None
-        self._scored: dict[str, dict[int, tuple[Submission, ScoredRun]]] = defaultdict(dict)
         self._interrupted = self.closed = False
 
     def prepare(self, shared: Planner) -> bool:
@@ -105,27 +98,29 @@ class SubmissionRun:
                         row = dry_run.preview(engine, job, seed)
                         self._report.planned.append({"submission": self._request.label} | row)
 
-    def score(self, run_log: RunLog, on_result: OnResult | None) -> None:
+    def score(self, run_log: RunLog, on_result: OnResult | None, trim: Callable[[], None]) -> None:
         """Score every protocol and seed. Jobs that share their fits run in one thread, in turn."""
 
-        def run(engine: Engine, seed: int, jobs: list[tuple[Job, Board]]) -> None:
+        def run(engine: Engine, seed: int, group: list[JobSeeds]) -> None:
             with driver_lock(), self._catching_failures(None), closing(engine):
-                for job, board in jobs:
-                    with self._catching_failures(job.applied.protocol):
-                        if job.name not in self._report.failed:
-                            self._score(engine, job, seed)
-                            results = self._record(job, board, run_log)
+                for seeds in group:
+                    if seeds.job.name not in self._report.failed:
+                        with self._catching_failures(seeds.job.applied.protocol):
+                            seeds.score(engine, seed, self._extra_metrics)
+                            for entry in seeds.record(run_log):
+                                self._report.entries.append(entry)
+                                if on_result:
+                                    on_result(entry)
                             trim()
-                            if len(results) == self._request.seeds:
-                                self._announce(job, results, on_result)
                 engine.pool.driver_threads -= 1
 
         with self._running():
             engine, jobs = self._plan(self._board)
-            by_training: dict[str, list[tuple[Job, Board]]] = defaultdict(list)
+            by_training: dict[str, list[JobSeeds]] = defaultdict(list)
             for job, board in jobs:
                 with self._catching_failures(job.applied.protocol):
-                    by_training[engine.training_key(job.trainings)].append((job, board))
+                    seeds = JobSeeds(job, board, self._request, self._log)
+                    by_training[engine.training_key(job.trainings)].append(seeds)
             groups = product(by_training.values(), range(self._request.seeds))
             tasks = [partial(run, engine.for_thread(), seed, group) for group, seed in groups]
             engine.pool.driver_threads = len(tasks)
@@ -198,68 +193,6 @@ class SubmissionRun:
         self._log.say(dry_run.describe_job(job, board, self._request.seeds, audit=first_time))
         return board
 
-    def _score(self, engine: Engine, job: Job, seed: int) -> None:
-        protocol = job.applied.protocol
-        label = job.name + (f", seed {seed}" if self._request.seeds > 1 else "")
-        model = ModelRunner(engine, job.trainings, seed, label, rerank=self._request.rerank)
-        card = protocol.kind.evaluate(job.dataset, job.applied.split, model)
-        add_metrics(card, self._extra_metrics)
-        card.notes += job.notes
-        answers = model.answers
-        history = provenance.training_history(job, engine, answers)
-        run = RunInfo(
-            protocol=job.name,
-            seed=seed,
-            training=history,
-            command=self._command(protocol),
-            cost=provenance.cost(engine.description, answers, engine.pool.threads)
-            | {"own_distances": model.own_distances},
-            versions=provenance.versions(engine.identity(answers.values()).versions),
-            curves=provenance.curves(answers),
-            attempt_id=self._log.attempt.id,
-            lent=any(name != job.name for name in job.fitted_on.values()),
-            weights_digest=provenance.weights_digest(answers),
-            output_summary=provenance.output_summary(answers),
-        )
-        submission = provenance.submission_row(engine, job, answers, self._request.options)
-        engine.pool.check()
-        self._scored[job.name][seed] = submission, scored(run, card)
-
-    def _record(self, job: Job, board: Board, run_log: RunLog) -> list[str]:
-        """Store the seeds that are scored, up to the first that isn't. Return their results.
-
-        An earlier seed may show that the model has changed, so a later one never goes before it.
-        """
-        done = self._scored[job.name]
-        models: dict[str, tuple[Submission, list[ScoredRun]]] = {}
-        for seed in takewhile(done.__contains__, count()):
-            submission, run = done[seed]
-            models.setdefault(submission.id, (submission, []))[1].append(run)
-        results = []
-        boards.identify_old_boards(job, board, self._log.progress)
-        with waiting():
-            with suppress(GaitbenchError):
-                run_log.write()  # So that MLflow gets the output up to here.
-            for submission, runs in models.values():
-                recorded = with_retries(partial(record_seeds, submission, board, runs))
-                results += recorded.results
-                if recorded.change:
-                    self._log.say(f"{job.name}: {recorded.change}")
-        return results
-
-    def _announce(self, job: Job, results: list[str], on_result: OnResult | None) -> None:
-        """Add a job's stored results to the report, once all its seeds are scored."""
-        del self._scored[job.name]
-        self._log.attempt.scored = [*self._log.attempt.scored, job.name]
-        for entry in with_retries(lambda: load_entries(results=results)):
-            entry.first.protocol = job.name  # It may have been stored under another copy's name.
-            self._report.entries.append(entry)
-            with_retries(lambda: entry.details)  # noqa: B023 (it is called at once)
-            if apart := with_retries(partial(explain_separate_board, entry.board)):
-                self._log.say(f"{job.name}: {apart}")
-            if on_result:
-                on_result(entry)
-
     def _finish(self) -> None:
         report, attempt = self._report, self._log.attempt
         places = {protocol.name: place for place, protocol in enumerate(self._chosen)}
@@ -306,7 +239,8 @@ class SubmissionRun:
         elif isinstance(error, ModelError) and protocol:
             text = f"{error}\nFinished walks are kept."
             if self._options.workers != 0:
-                text += f" To debug it: {self._command(protocol)} --workers 0"
+                command = self._request.command([str(protocol.file or protocol.name)])
+                text += f" To debug it: {command} --workers 0"
         elif isinstance(error, GaitbenchError):
             return error
         elif isinstance(error, OSError):
@@ -322,6 +256,3 @@ class SubmissionRun:
         failure = GaitbenchError(text)
         failure.__cause__ = cause
         return failure
-
-    def _command(self, protocol: Protocol) -> str:
-        return self._request.command([str(protocol.file or protocol.name)])

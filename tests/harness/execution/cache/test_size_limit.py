@@ -5,6 +5,7 @@ import pytest
 from filelock import FileLock
 
 from gaitbench import GaitbenchError, cache
+from gaitbench.harness.execution.cache import size_limit
 from gaitbench.harness.execution.cache.size_limit import SETTING, note_seconds, owned, trim
 from tests.driving import MEAN, run, submit
 
@@ -70,6 +71,20 @@ def test_a_limit_that_is_no_size_is_named(monkeypatch, text):
     monkeypatch.setenv(SETTING, text)
     with pytest.raises(GaitbenchError, match=SETTING):
         trim()
+
+
+@pytest.mark.parametrize(("seconds", "times"), [(3600, 1), (0, 2)])
+def test_a_short_submit_measures_the_cache_once_and_a_long_one_between_jobs_too(
+    walkers, put, monkeypatch, no_mlflow, seconds, times
+):
+    old, calls, contents = put("outputs/old", 9), [], size_limit.contents
+    monkeypatch.setenv(SETTING, "0")
+    monkeypatch.setattr(size_limit, "TRIM_SECONDS", seconds)
+    monkeypatch.setattr(size_limit, "contents", lambda: calls.append(1) or contents())
+    submit("gei")
+    assert len(calls) == times
+    assert not old.exists()
+    assert not contents()
 
 
 def test_a_cleared_cache_gives_the_same_scores(walkers, model):
