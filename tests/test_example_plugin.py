@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from gaitbench.harness.results.mlflow.telemetry import QUIET
 from gaitbench.harness.results.mlflow.tracking_store import local_uri
-from gaitbench.harness.telemetry import QUIET
 from tests.driving import run
 
 ROOT = Path(__file__).parents[1]

@@ -11,8 +11,8 @@ from ...errors import GaitbenchError
 from ...home import home
 from ...observer import Observer
 from ...redaction import redacted
-from ...telemetry import QUIET
 from . import sync_state
+from .telemetry import QUIET
 from .tracking_store import ANSWER_SECONDS, UNMADE, store_name, tracking_uri
 
 BACKLOG = 20

@@ -10,7 +10,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from ...telemetry import QUIET
+from .telemetry import QUIET
 
 os.environ.update(QUIET)
 

@@ -54,7 +54,7 @@ def predict(
     Example:
         >>> gaitbench.predict("my_model.py", "cup.zip", "predictions.csv")
     """
-    from ..harness.arguments import listed
+    from ..runner.arguments import listed
     from ..runner.competitions.predict import write_predictions
     from ..runner.request import ExecutionOptions, RunRequest
 

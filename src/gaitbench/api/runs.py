@@ -86,7 +86,7 @@ def status(name: str | None = None, *, everything: bool = False) -> pd.DataFrame
     Example:
         >>> gaitbench.status()[["id", "name", "state"]]
     """
-    from ..runner.run_status import status_table
+    from ..runner.runs.status import status_table
 
     return status_table(name, everything)
 
@@ -103,7 +103,7 @@ def logs(name: str) -> str:
     Example:
         >>> print(gaitbench.logs("gei"))
     """
-    from ..runner.run_status import read_output
+    from ..runner.runs.status import read_output
 
     return "".join(read_output(name, follow=False))
 
@@ -121,7 +121,7 @@ def follow_logs(name: str) -> Iterator[str]:
         >>> for text in gaitbench.follow_logs("gei"):
         ...     print(text, end="")
     """
-    from ..runner.run_status import read_output
+    from ..runner.runs.status import read_output
 
     return read_output(name, follow=True)
 
@@ -138,6 +138,6 @@ def cancel(name: str) -> list[str]:
     Example:
         >>> gaitbench.cancel("gaitbase")
     """
-    from ..runner.run_status import cancel_runs
+    from ..runner.runs.status import cancel_runs
 
     return cancel_runs(name)

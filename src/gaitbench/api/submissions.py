@@ -63,10 +63,10 @@ def submit(
         >>> scores = gaitbench.submit("my_model.py", "casia-b/lt", parameters={"strips": 8})
         >>> scores[["metric", "value", "low", "high"]]
     """
-    from ..harness.arguments import listed
     from ..harness.results.report.documents import tidy
+    from ..runner.arguments import listed
     from ..runner.request import ExecutionOptions, RunRequest, reporting
-    from ..runner.run_submissions import run_submissions
+    from ..runner.runs.run_submissions import run_submissions
 
     options = ExecutionOptions(workers, address, fresh, reuse)
     with reporting(Path(submission).stem, on_report) as report, Terminal(quiet=quiet) as terminal:
@@ -128,8 +128,8 @@ def score(
         >>> gaitbench.score("embeddings.npz", "casia-b/lt", metric="cosine", name="my model")
         >>> gaitbench.score(embeddings, labels={"subject": subjects, "role": roles})
     """
-    from ..harness.arguments import listed
     from ..harness.results.report.documents import tidy
+    from ..runner.arguments import listed
     from ..runner.request import reporting
     from ..runner.scoring.request import ScoreRequest, as_source
     from ..runner.scoring.score_file import score_file
@@ -253,7 +253,7 @@ def picture(
     Example:
         >>> gaitbench.picture("walkers/tracking", "scene.png", scene=2)
     """
-    from ..harness.arguments import listed
+    from ..runner.arguments import listed
     from ..runner.picture import draw_scene
 
     with Terminal(quiet=quiet) as terminal:

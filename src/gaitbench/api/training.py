@@ -42,7 +42,7 @@ def evaluate(
         >>> model.fit(gaitbench.training_walks("walkers/per-view"))
         >>> gaitbench.evaluate(model, "walkers/per-view")["value"].iloc[0]
     """
-    from ..harness.arguments import listed
+    from ..runner.arguments import listed
     from ..runner.evaluate import evaluate_model
 
     with Terminal(quiet=quiet) as terminal:

@@ -1,5 +1,5 @@
 """The work behind the public functions of `gaitbench.api`. Nothing here prints.
 
-A run goes through `request`, `planning`, `run_submissions` and `submission_run`. `boards` and
-`provenance` describe what is stored with each score.
+A run goes through `request`, `planning` and then `runs`. `boards` and `provenance` describe what is
+stored with each score.
 """

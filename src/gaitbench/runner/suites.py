@@ -21,7 +21,7 @@ from ..harness.results.report.documents import tidy
 from ..harness.results.report.formatting import score_text
 from .built_ins import built_ins
 from .request import ExecutionOptions, OnReport, RunReport, RunRequest
-from .run_submissions import run_submissions
+from .runs.run_submissions import run_submissions
 
 MAX_SUBMISSIONS = 1000
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]

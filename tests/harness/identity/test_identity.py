@@ -242,7 +242,7 @@ def test_through_ray_every_change_is_noticed_and_ids_are_those_of_one_process(su
     def through_ray(value):
         from gaitbench.harness.results.report.documents import tidy
         from gaitbench.runner.request import ExecutionOptions, RunReport, RunRequest
-        from gaitbench.runner.run_submissions import run_submissions
+        from gaitbench.runner.runs.run_submissions import run_submissions
         from gaitbench.terminal import Terminal
 
         work = [

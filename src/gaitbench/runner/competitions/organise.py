@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...harness.arguments import listed
 from ...harness.data.modalities.registry import sent_inputs
 from ...harness.data.store.dataset import BASE_HEIGHT
 from ...harness.data.store.info import SILHOUETTES
@@ -25,6 +24,7 @@ from ...protocols.competition.write_export import write_export
 from ...protocols.dataset_view import open_dataset_view
 from ...protocols.protocol import one_protocol
 from ...protocols.split import InapplicableError
+from ..arguments import listed
 from ..planning import Planner
 from .boards import keep_final_entries, record_entry
 

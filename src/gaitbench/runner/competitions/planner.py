@@ -8,8 +8,8 @@ from ...harness.execution.model_runner import ModelRunner
 from ...harness.observer import Observer
 from ...protocols.competition.task import PredictionTask
 from ...protocols.protocol import AppliedProtocol, Protocol
-from ..dry_run import fitting_steps
 from ..planning import Job, Planner
+from ..runs.dry_run import fitting_steps
 
 
 class PredictionPlanner(Planner):

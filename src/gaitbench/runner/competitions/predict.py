@@ -13,7 +13,7 @@ from ...protocols.competition.task import PredictionTask
 from ...protocols.competition.upload_task import HEADERS, UploadTask
 from ...protocols.dataset_view import open_dataset_view
 from ..request import ExecutionOptions, RunRequest, reporting
-from ..run_submissions import run_submissions
+from ..runs.run_submissions import run_submissions
 from .planner import PredictionPlanner
 
 

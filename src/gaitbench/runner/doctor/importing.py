@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 
-from ...harness.telemetry import QUIET
+from ...harness.results.mlflow.telemetry import QUIET
 
 SECONDS = 300
 

@@ -12,7 +12,7 @@ from ...harness.home import home
 from ...harness.observer import Observer
 from ...harness.redaction import redacted
 from ...harness.results.mlflow import mirror, tracking_store
-from ...harness.telemetry import QUIET
+from ...harness.results.mlflow.telemetry import QUIET
 from ...leaderboard.privacy import FRAMES, frames_setting
 
 LOOPBACK = "127.0.0.1"

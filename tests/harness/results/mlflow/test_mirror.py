@@ -13,8 +13,8 @@ from gaitbench.harness.results.db.tables import Attempt, Printed
 from gaitbench.harness.results.mlflow import mirror, tracking_store
 from gaitbench.harness.results.mlflow.mirror import Mirror, catch_up
 from gaitbench.harness.results.mlflow.sync_state import claim_store, pending
+from gaitbench.harness.results.mlflow.telemetry import QUIET
 from gaitbench.harness.results.mlflow.tracking_store import store_name, tracking_uri
-from gaitbench.harness.telemetry import QUIET
 from tests.driving import wait_until
 from tests.harness.results.samples import change, store
 

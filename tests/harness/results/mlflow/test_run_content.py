@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from gaitbench.harness.results.mlflow.telemetry import QUIET
 from gaitbench.harness.results.mlflow.tracking_store import local_uri
-from gaitbench.harness.telemetry import QUIET
 from tests.driving import submit
 
 pytestmark = pytest.mark.usefixtures("walkers")

@@ -96,7 +96,7 @@ def test_plots_are_the_same_when_other_processes_draw_them(walkers, tmp_path, mo
         ("gaitbench.leaderboard.server", {"torch", "ray", "mlflow", "matplotlib"}),
         ("gaitbench.harness.execution.worker.worker", {"torch", "ray", "pandas", "sqlalchemy"}),
         ("gaitbench.harness.data.packing", {"pandas", "pydantic"}),
-        ("gaitbench.runner.run_submissions", {"torch", "numba", "mlflow", "matplotlib"}),
+        ("gaitbench.runner.runs.run_submissions", {"torch", "numba", "mlflow", "matplotlib"}),
     ],
 )
 def test_each_part_imports_only_what_it_needs(module, absent):

@@ -9,28 +9,29 @@ from functools import partial
 from itertools import product
 from typing import TypeVar
 
-from ..harness.errors import GaitbenchError
-from ..harness.execution.driver_lock import driver_lock, run_in_threads, waiting
-from ..harness.execution.engine import Engine
-from ..harness.execution.failures import CancelledError, ModelError
-from ..harness.execution.model_runner import ModelRunner
-from ..harness.execution.pool import Backend, WorkerPool
-from ..harness.home import home
-from ..harness.plugin.needs import declared_needs
-from ..harness.plugin.source import Source
-from ..harness.plugin.traits import Description
-from ..harness.redaction import remember_secrets_in
-from ..harness.registry import plugin_failure
-from ..harness.results.db.tables import Board
-from ..harness.results.run_log import RunLog, RunLogger
-from ..protocols.protocol import Protocol
-from ..protocols.split import InapplicableError
-from . import boards, dry_run
-from .built_ins import locate
-from .competitions.planner import PredictionPlanner
+from ...harness.errors import GaitbenchError
+from ...harness.execution.driver_lock import driver_lock, run_in_threads, waiting
+from ...harness.execution.engine import Engine
+from ...harness.execution.failures import CancelledError, ModelError
+from ...harness.execution.model_runner import ModelRunner
+from ...harness.execution.pool import Backend, WorkerPool
+from ...harness.home import home
+from ...harness.plugin.needs import declared_needs
+from ...harness.plugin.source import Source
+from ...harness.plugin.traits import Description
+from ...harness.redaction import remember_secrets_in
+from ...harness.registry import plugin_failure
+from ...harness.results.db.tables import Board
+from ...harness.results.run_log import RunLog, RunLogger
+from ...protocols.protocol import Protocol
+from ...protocols.split import InapplicableError
+from .. import boards
+from ..built_ins import locate
+from ..competitions.planner import PredictionPlanner
+from ..planning import Job, Planner
+from ..request import ALL_PROTOCOLS, ExecutionOptions, OnResult, RunReport, RunRequest
+from . import dry_run
 from .job_seeds import JobSeeds
-from .planning import Job, Planner
-from .request import ALL_PROTOCOLS, ExecutionOptions, OnResult, RunReport, RunRequest
 
 Target = TypeVar("Target")
 

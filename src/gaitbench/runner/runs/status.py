@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..harness.errors import GaitbenchError
-from ..harness.results.attempts import UNDER_WAY, find_attempts, load_attempts, load_output
-from ..harness.results.db.database import transaction
-from ..harness.results.db.tables import Attempt
+from ...harness.errors import GaitbenchError
+from ...harness.results.attempts import UNDER_WAY, find_attempts, load_attempts, load_output
+from ...harness.results.db.database import transaction
+from ...harness.results.db.tables import Attempt
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 
-from ..harness.execution.backends import start_backend
-from ..harness.execution.cache.size_limit import kept_within_limit
-from ..harness.execution.driver_lock import driver_lock, run_in_threads
-from ..harness.observer import Observer
-from ..harness.results.mlflow.mirror import Mirror
-from ..harness.results.run_log import RunLog
-from .competitions.planner import PredictionPlanner
-from .planning import Planner
-from .request import ExecutionOptions, OnResult, RunReport, RunRequest
+from ...harness.execution.backends import start_backend
+from ...harness.execution.cache.size_limit import kept_within_limit
+from ...harness.execution.driver_lock import driver_lock, run_in_threads
+from ...harness.observer import Observer
+from ...harness.results.mlflow.mirror import Mirror
+from ...harness.results.run_log import RunLog
+from ..competitions.planner import PredictionPlanner
+from ..planning import Planner
+from ..request import ExecutionOptions, OnResult, RunReport, RunRequest
 from .submission_run import SubmissionRun
 
 CLEANUP_SECONDS = 3.0

@@ -4,22 +4,22 @@ from contextlib import suppress
 from functools import partial
 from itertools import count, takewhile
 
-from ..harness.errors import GaitbenchError
-from ..harness.execution.driver_lock import waiting
-from ..harness.execution.engine import Engine
-from ..harness.execution.model_runner import ModelRunner
-from ..harness.metrics.plugins.loading import ExtraMetrics
-from ..harness.metrics.plugins.scoring import add_metrics
-from ..harness.results.board_identity import explain_separate_board
-from ..harness.results.db.database import with_retries
-from ..harness.results.db.tables import Board, Submission
-from ..harness.results.entries import Entry, load_entries
-from ..harness.results.recording import RunInfo, record_seeds, scored
-from ..harness.results.rows import ScoredRun
-from ..harness.results.run_log import RunLog, RunLogger
-from . import boards, provenance
-from .planning import Job
-from .request import RunRequest
+from ...harness.errors import GaitbenchError
+from ...harness.execution.driver_lock import waiting
+from ...harness.execution.engine import Engine
+from ...harness.execution.model_runner import ModelRunner
+from ...harness.metrics.plugins.loading import ExtraMetrics
+from ...harness.metrics.plugins.scoring import add_metrics
+from ...harness.results.board_identity import explain_separate_board
+from ...harness.results.db.database import with_retries
+from ...harness.results.db.tables import Board, Submission
+from ...harness.results.entries import Entry, load_entries
+from ...harness.results.recording import RunInfo, record_seeds, scored
+from ...harness.results.rows import ScoredRun
+from ...harness.results.run_log import RunLog, RunLogger
+from .. import boards, provenance
+from ..planning import Job
+from ..request import RunRequest
 
 
 class JobSeeds:

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from ..harness.execution.engine import Engine
-from ..harness.execution.messages import Training
-from ..harness.execution.model_runner import ModelRunner
-from ..harness.plurals import counted
-from ..harness.results.db.tables import Board
-from ..harness.results.entries import title
-from ..protocols.kinds.scenes.scene_kind import SceneKind
-from ..protocols.kinds.walks.walk_kind import WalkKind
-from .planning import Job
+from ...harness.execution.engine import Engine
+from ...harness.execution.messages import Training
+from ...harness.execution.model_runner import ModelRunner
+from ...harness.plurals import counted
+from ...harness.results.db.tables import Board
+from ...harness.results.entries import title
+from ...protocols.kinds.scenes.scene_kind import SceneKind
+from ...protocols.kinds.walks.walk_kind import WalkKind
+from ..planning import Job
 
 
 def fitting_steps(job: Job) -> list[str]:

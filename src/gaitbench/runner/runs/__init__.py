@@ -1,0 +1,1 @@
+"""Running submissions, from the plan to the stored results, and watching the runs."""
