@@ -260,6 +260,8 @@ class Engine:
             examples = Examples(walks, *fields)
         else:
             examples = training
+            for clip, _ in training.frames:
+                clip.check()
         load = ModelInstance(self._setup(role, fits), seed, self.pool.fit_threads())
         return run_fit(self.pool, load, examples, folder, self._observer)
 

@@ -140,7 +140,10 @@ class ClipInputs(Inputs):
         return max(1.0, float(self.lengths[indices].sum()) / FRAMES_PER_TIME_LIMIT)
 
     def build(self, indices: Ints) -> list[ClipInput]:
-        return [self._request.clips[index] for index in indices]
+        items = [self._request.clips[index] for index in indices]
+        for item in items:
+            item.clip.check()
+        return items
 
     def name(self, index: int) -> str:
         return f"the scene {self._request.names[index]} of {self._request.dataset}"

@@ -25,6 +25,9 @@ class PackedClip(Protocol):
     @property
     def width(self) -> int: ...
 
+    def check(self) -> None:
+        """Raise if its stored data is damaged. The driver calls it before it sends the clip."""
+
     def decode(self, frames: Sequence[int] | None = None) -> Iterator[Pixels]:
         """Yield uint8 RGB `[height, width, 3]`, one at a time: all, or those rising numbers."""
 

@@ -7,11 +7,10 @@ from ..walk_names import walk_names
 from .store_folder import DamagedError
 from .tables import read_table
 
-WALKS = "walks.parquet"
+WALKS, ITEMS = "walks.parquet", "items.parquet"
 
 
-def damaged_part(name: str, part: str, file: Path) -> DamagedError:
-    """Return the error for a `part` of the data set `name`, such as "the scene 12"."""
+def _damaged_part(name: str, part: str, file: Path) -> DamagedError:
     return DamagedError(
         f"The stored data of {part} in {name} is damaged: it has changed in {file} since it was "
         f"written. Remove the data set with `gaitbench data remove {name}`, and add it again. "
@@ -26,7 +25,18 @@ def damaged_walk(file: Path, row: int) -> DamagedError:
         (walk,) = walk_names(read_table(edition / WALKS).iloc[[row]])
     except (OSError, ValueError, KeyError, IndexError):
         walk = f"in row {row}"
-    return damaged_part(edition.parent.name, f"the walk {walk}", file)
+    return _damaged_part(edition.parent.name, f"the walk {walk}", file)
+
+
+def damaged_scene(file: Path) -> DamagedError:
+    """Return the error for a scene's file, `NAME/EDITION/media/DIGEST`."""
+    edition = file.parents[1]
+    try:
+        items = read_table(edition / ITEMS)
+        scene = items["name"][items["digest"] == file.name].iloc[0]
+    except (OSError, ValueError, KeyError, IndexError):
+        return DamagedError(f"The stored scene {file} is gone or damaged. Add its data set again.")
+    return _damaged_part(edition.parent.name, f"the scene {scene}", file)
 
 
 def check_rows(rows: Iterable[int], read: Callable[[int], object]) -> None:

@@ -42,6 +42,9 @@ class ComposedClip:
         cast = [(placed.masks.digest, placed.shifts.tolist()) for placed in self.placed_walkers]
         return fingerprint(VERSION, self.height, self.width, self.look, list(self.shown), cast)
 
+    def check(self) -> None:
+        pass  # Its masks were checked when they were read.
+
     def decode(self, frames: Sequence[int] | None = None) -> Iterator[Pixels]:
         """Yield uint8 RGB `[height, width, 3]`. A frame is the same whichever others are drawn."""
         renderer = _Renderer(self)

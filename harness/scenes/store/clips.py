@@ -4,7 +4,9 @@ import itertools
 import os
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -15,6 +17,7 @@ from ...errors import GaitbenchError
 from ...files import images
 from ...files.folders import file_at
 from ...files.video import video_frames
+from ...hashing import file_digest
 
 # Still frames are stored in one file for each item: each image's length, and then its bytes.
 LENGTH = struct.Struct("<Q")
@@ -31,17 +34,26 @@ class StoredClip:
     path: str
     is_video: bool
 
+    def check(self) -> None:
+        """Raise if the file no longer matches its digest. It is read once in each process."""
+        with suppress(OSError):
+            if _digest(self.path, Path(self.path).stat().st_ctime_ns) == self.digest:
+                return
+        from ...data.store.damage import damaged_scene  # It imports pandas.
+
+        raise damaged_scene(Path(self.path))
+
     def decode(self, frames: Sequence[int] | None = None) -> Iterator[Pixels]:
         """Yield uint8 RGB `[height, width, 3]`, one at a time: all, or those rising numbers."""
         wanted = range(self.frames) if frames is None else frames
         if any(a >= b for a, b in itertools.pairwise([-1, *wanted, self.frames])):
             raise ValueError(f"Frame numbers must rise, from 0 to at most {self.frames - 1}.")
+        self.check()
         try:
             yield from (self._video if self.is_video else self._stills)(wanted)
         except (OSError, struct.error, GaitbenchError):
             raise GaitbenchError(
-                f"The stored scene {self.path} is gone or damaged. Add its data set again. "
-                "A worker on another machine needs GAITBENCH_HOME at the same path."
+                f"The stored scene {self.path} is gone or damaged. Add its data set again."
             ) from None
 
     def _stills(self, wanted: Iterable[int]) -> Iterator[Pixels]:
@@ -68,6 +80,11 @@ def as_rgb(image: images.Image) -> Pixels:
         image = np.clip(image * (255 / full) + 0.5, 0, 255).astype(np.uint8)
     order = cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB
     return np.asarray(cv2.cvtColor(image, order), np.uint8)
+
+
+@cache
+def _digest(path: str, changed: int) -> str | None:
+    return file_digest(Path(path))
 
 
 def _gaps(numbers: Iterable[int]) -> Iterator[int]:

@@ -1,14 +1,12 @@
 """Reading stored scene data sets. They use the same store folder as data sets of walks."""
 
-import hashlib
 from collections.abc import Sequence
-from contextlib import suppress
 
 import pandas as pd
-import xxhash
 
 from ...data.store import store_folder
-from ...data.store.damage import check_rows, damaged_part
+from ...data.store.damage import ITEMS as ITEMS
+from ...data.store.damage import check_rows
 from ...data.store.dataset import dataset_info
 from ...data.store.info import Info
 from ...data.store.tables import read_table
@@ -16,7 +14,7 @@ from ...errors import GaitbenchError
 from ..annotations import COLUMNS
 from .clips import StoredClip
 
-ITEMS, TRUTH, MEDIA = "items.parquet", "truth.parquet", "media"
+TRUTH, MEDIA = "truth.parquet", "media"
 
 
 class SceneSet:
@@ -38,27 +36,18 @@ class SceneSet:
         self._truth = truth.assign(hidden=hidden).astype(COLUMNS)
         described = self.items[["digest", "frames", "height", "width"]].itertuples(False, None)
         self._clips = list(zip(described, self.items.pop("video").tolist(), strict=True))
-        self._checked: set[str] = set()
 
     def __repr__(self) -> str:
         return f"<SceneSet {self.name}: {len(self.items):,} items, {self.info.frames:,} frames>"
 
     def clip(self, row: int) -> StoredClip:
-        """Return an item's images or video. Its file is checked the first time."""
+        """Return an item's images or video. Its file is not read until it is decoded."""
         (digest, frames, height, width), is_video = self._clips[row]
-        path = self._media / digest
-        if digest not in self._checked:
-            found = None
-            with suppress(OSError), path.open("rb") as file:
-                found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-            if found != digest:
-                raise damaged_part(self.name, f"the scene {self.items['name'][row]}", path)
-            self._checked.add(digest)
-        return StoredClip(digest, frames, height, width, str(path), is_video)
+        return StoredClip(digest, frames, height, width, str(self._media / digest), is_video)
 
     def check(self) -> None:
         """Read every item's file, and raise if any is damaged."""
-        check_rows(range(len(self.items)), self.clip)
+        check_rows(range(len(self.items)), lambda row: self.clip(row).check())
 
     def truth(self, rows: Sequence[int]) -> pd.DataFrame:
         """Return the annotations of those rows of `items`, in the order of the rows' numbers."""

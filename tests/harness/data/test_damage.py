@@ -114,6 +114,15 @@ def test_a_scene_is_checked(lab, home, no_mlflow):
     assert message in problems()[0]
 
 
+def test_a_scene_is_checked_whoever_decodes_it_and_not_before(lab, home):
+    (path,) = home.glob("data/mot/*/media/*")
+    next(open_scenes("mot").clip(0).decode())
+    flip(path, 200)
+    clip = open_scenes("mot").clip(0)
+    with pytest.raises(GaitbenchError, match="in mot is damaged"):
+        next(clip.decode())
+
+
 def test_a_changed_label_is_found(walkers, home):
     (path,) = home.glob("data/walkers/*/walks.parquet")
     flip(path, path.read_bytes().index(b"001") + 2, bit=1)
