@@ -113,8 +113,13 @@ def importable(folder: Path, imports: Collection[str] = ()) -> Iterator[None]:
         imports: Packages to import anew, wherever they lie, even if the caller has imported them.
     """
 
+    prefix = str(folder)
+
+    def in_folder(path: str) -> bool:
+        return path.startswith(prefix) and belongs(path, folder)  # The first test is much quicker.
+
     def is_users(path: str) -> bool:
-        return belongs(path, folder) or not is_installed(path)
+        return in_folder(path) or not is_installed(path)
 
     def finder(path: str) -> FileFinder:
         if not (is_users(path) and Path(path).is_dir()):
@@ -135,7 +140,7 @@ def importable(folder: Path, imports: Collection[str] = ()) -> Iterator[None]:
         return {
             name: sys.modules.pop(name)
             for name, file in files.items()
-            if (file.startswith(str(folder)) and belongs(file, folder))
+            if in_folder(file)
             or (_package(name) in packages and _package(name) not in kept and is_users(file))
         }
 
@@ -160,11 +165,15 @@ def _module_files() -> dict[str, str]:
 
 
 def _file(module: ModuleType) -> object:
+    try:
+        names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module.
+    except AttributeError:
+        return None
     # A package with no __init__.py must be forgotten too, since it holds its old submodules.
-    if isinstance(inspect.getattr_static(module, "__loader__", None), NamespaceLoader):
+    if type(names.get("__loader__")) is NamespaceLoader:
         with suppress(KeyError, StopIteration):
             return f"{next(iter(module.__path__))}{os.sep}__init__.py"
-    return inspect.getattr_static(module, "__file__", None)
+    return names.get("__file__")
 
 
 def _package(module: str) -> str:
