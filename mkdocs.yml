@@ -96,6 +96,7 @@ nav:
   - Evaluation:
       - evaluation/protocols.md
       - evaluation/scoring.md
+      - evaluation/embeddings.md
       - evaluation/statistics.md
       - Leaks: evaluation/leaks.md
       - evaluation/several-people.md
