@@ -112,9 +112,9 @@ def _expanded_bytes(value: Any, depth: int = 0) -> float:
         return float(value.nbytes)
     if not isinstance(value, list | tuple):
         return 8 + 4 * len(value) if isinstance(value, str | bytes | bytearray) else 8
-    distinct = {id(item): item for item in value}.values()
-    if depth > 2:
+    if depth > 1:
         return math.inf
+    distinct = {id(item): item for item in value}.values()
     return len(value) * max((_expanded_bytes(item, depth + 1) for item in distinct), default=0)
 
 

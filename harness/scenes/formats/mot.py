@@ -19,7 +19,7 @@ _FIELDS = "frame, id, left, top, width, height"
 _PEDESTRIAN, _LAST_CLASS = 1, 13
 _DISTRACTORS = {"person on vehicle": 2, "static person": 7, "distractor": 8, "reflection": 12}
 _NON_MOTORISED_VEHICLE = 6  # a distractor in MOT20 alone
-_SEQUENCE_NAME = re.compile(r"(?im)^\s*name\s*=\s*(\S+)")
+_SEQUENCE_NAME = re.compile(rb"(?i)\bname *= *[\"']?(\w[^\r\n]*)")
 
 
 def read_mot(path: str | Path | File, *, truth: bool, folder: Folder | None = None) -> pd.DataFrame:
@@ -78,8 +78,9 @@ def sequence_folder(folder: Folder) -> Folder:
 def _is_mot20(sequence: Folder) -> bool:
     """Tell by the name in `seqinfo.ini`. Only without one does the folder's own name count."""
     info = sequence.file("seqinfo.ini")
-    listed = _SEQUENCE_NAME.search("".join(read_lines(info))) if info else None
-    return bool(re.match(r"(?i)MOT20-\d", listed[1] if listed else sequence.name))
+    listed = _SEQUENCE_NAME.search(info.read()) if info else None
+    name = listed[1].decode(errors="replace") if listed else sequence.name
+    return bool(re.match(r"(?i)MOT20-\d", name))
 
 
 def _named_classes(folder: Folder) -> dict[int, int]:
