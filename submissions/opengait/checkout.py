@@ -15,15 +15,20 @@ from types import ModuleType
 from typing import Any
 
 from gaitbench import GaitbenchError
+from gaitbench.submissions.opengait.config import Config
 
-PACKAGES = ("data", "evaluation", "modeling", "utils")
+PACKAGES = ("data", "evaluation", "lightly", "modeling", "utils")
 REQUIRED_FILES = (
     "opengait/modeling/base_model.py",
     "opengait/data/transform.py",
     "configs/default.yaml",
 )
-UNUSED = ("evaluation", "modeling.loss_aggregator", "utils.msg_manager")
-"""OpenGait's modules for scoring, losses and logs. Embedding needs none of them."""
+UNUSED = (
+    *("evaluation", "modeling.loss_aggregator", "utils.msg_manager"),
+    *("lightly.models.utils", "lightly.utils.scheduler"),
+)
+"""The modules for scoring, losses, logs and FoundationGait's training. Embedding needs none."""
+IN_EXTRA = ("einops", "imageio", "kornia", "tqdm")
 
 
 class _DoNothing:
@@ -64,6 +69,23 @@ class Checkout:
             f"There is no file {given}, here or in {self.folder}. Change: --set {parameter}=FILE"
         )
 
+    def config(self, name: str | Path) -> Config:
+        return Config(self.find(name, "config"), self.defaults)
+
+    def locate_pretrained(self, config: Config) -> list[Path]:
+        """Make the paths in `model_cfg` absolute, as `find` would, and return those that exist.
+
+        They name pretrained backbones, and OpenGait itself runs in the checkout's folder.
+        """
+        settings, found = config.values["model_cfg"], []
+        for key, value in settings.items():
+            if isinstance(value, str) and "/" in value:
+                paths = [path for path in (Path(value), self.folder / value) if path.exists()]
+                if paths:
+                    found.append(paths[0].resolve())
+                    settings[key] = str(found[-1])
+        return found
+
     @contextmanager
     def importable(self) -> Iterator[None]:
         """Make OpenGait's packages importable inside a `with` block.
@@ -85,7 +107,7 @@ class Checkout:
             yield
         except ModuleNotFoundError as error:
             advice = "Install it in the same Python environment as gaitbench."
-            if error.name == "einops":
+            if error.name in IN_EXTRA:
                 advice = 'Run: pip install "gaitbench[opengait]"'
             raise GaitbenchError(
                 f"This model in {self.folder} imports {error.name}, which isn't installed. {advice}"

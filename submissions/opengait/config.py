@@ -1,4 +1,4 @@
-"""Reads an OpenGait configuration, to find the model's input size and distance metric."""
+"""Reads an OpenGait configuration: its model, its task, its test transforms and its metric."""
 
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,22 @@ import yaml
 from gaitbench import GaitbenchError
 
 METRICS = {"euc": "euclidean", "cos": "cosine"}
-HEIGHT = 64  # Unless a transform says otherwise.
+CLASSES = {"evaluate_scoliosis": ("negative", "neutral", "positive")}
+"""For each `eval_func` that scores a classifier, the classes in the order of its outputs."""
+
+Steps = list[dict[str, Any]]
+"""The settings of the transforms that one input goes through, in order."""
 
 
 class Config:
-    """One YAML configuration. `values` holds its settings, merged with the checkout's defaults."""
+    """One YAML configuration.
+
+    Attributes:
+        values: Its settings, merged with the checkout's defaults.
+        testing: Its `evaluator_cfg`.
+        transforms: The steps of each test transform.
+        classes: The names of a classifier's outputs. A recognizer has none.
+    """
 
     def __init__(self, file: Path, defaults: Path) -> None:
         self.file, own = file, _read(file)
@@ -20,34 +31,17 @@ class Config:
         try:
             self.model = str(own["model_cfg"]["model"])
             self.testing = self.values["evaluator_cfg"]
-            inputs = [_steps(transform) for transform in self.testing["transform"]]
-            kinds = [str(step["type"]) for steps in inputs for step in steps]
+            self.transforms = [_steps(transform) for transform in self.testing["transform"]]
         except (KeyError, TypeError):
             raise self.error(
                 "it needs model_cfg.model, and a list in evaluator_cfg.transform",
                 "Give the file that the model was trained with.",
             ) from None
-        if len(inputs) != 1 or not any(kind.startswith("BaseSil") for kind in kinds):
-            raise self.not_silhouettes(f"its input goes through {', '.join(kinds) or 'nothing'}")
         if str(metric := self.testing.get("metric")) not in METRICS:
             raise self.error(f"its metric is {metric!r:.80}", "Make it euc or cos.")
-        self.metric, (self._steps,) = METRICS[metric], inputs
-
-    def size(self) -> Any:
-        """Return the `(height, width)` of the frames in the pickles that this model expects."""
-        named = {key: value for step in self._steps for key, value in step.items()}
-        if named.get("img_shape"):
-            return tuple(named["img_shape"][-2:])
-        height = named.get("img_w", HEIGHT)
-        # A cutting transform expects square frames. Other transforms expect frames already cut.
-        cuts = any("Cutting" in step["type"] for step in self._steps)
-        return (height, height if cuts else height * 44 // 64)
-
-    def not_silhouettes(self, why: str) -> GaitbenchError:
-        return self.error(
-            f"{self.model} doesn't read silhouettes alone here: {why}",
-            "Pick a silhouette model, or embed in OpenGait and use `gaitbench score`.",
-        )
+        if (task := str(self.testing.get("eval_func"))) == "evaluate_segmentation":
+            raise self.error("it gives masks, and no embeddings", "Pick a recognition model.")
+        self.metric, self.classes = METRICS[metric], CLASSES.get(task, ())
 
     def error(self, problem: str, advice: str) -> GaitbenchError:
         return GaitbenchError(f"Can't use {self.file}: {problem}. {advice}")
@@ -70,7 +64,7 @@ def _merged(default: Any, own: Any) -> Any:
     return default | {key: _merged(default.get(key), value) for key, value in own.items()}
 
 
-def _steps(transform: Any) -> list[dict[str, Any]]:
+def _steps(transform: Any) -> Steps:
     if transform["type"] != "Compose":
         return [transform]
     return [step for part in transform["trf_cfg"] for step in _steps(part)]

@@ -1,31 +1,45 @@
-"""A trained silhouette model from your own checkout of OpenGait, on a CPU or any number of GPUs.
+"""A trained model from your own checkout of OpenGait, on a CPU or any number of GPUs.
 
 OpenGait's own classes collate, transform and embed each walk. This adapter replaces only the parts
 that need CUDA, a process group or a folder of pickles. It contains none of OpenGait's code.
 """
 
-import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from gaitbench import GaitbenchError, Recognizer, Walk
+from gaitbench import Classifier, GaitbenchError, Recognizer, TrainingSet, Walk
 from gaitbench.submissions.opengait.checkout import Checkout
 from gaitbench.submissions.opengait.checkpoint import restore
-from gaitbench.submissions.opengait.config import Config
+from gaitbench.submissions.opengait.inputs import (
+    WITH_RGB,
+    as_pickles,
+    find_inputs,
+    frame_size,
+    refuse_other_inputs,
+)
+from gaitbench.submissions.opengait.network import (
+    CudaMeans,
+    build_network,
+    image_channels,
+    seed_global_generators,
+)
 
-BLANK_LABELS = ["", "", ""]  # Passed to OpenGait as the subject, condition and view.
-TRIAL_FRAMES = 3
 
-
-class OpenGait(Recognizer):
+class _Adapter:
     """Loads the model that `config` describes from `checkout`, with the weights in `checkpoint`."""
 
-    paper = "https://github.com/ShiqiYu/OpenGait"
+    paper: str | None = "https://github.com/ShiqiYu/OpenGait"
+    device: str
+
+    @classmethod
+    def takes_part(cls, parameters: Mapping[str, Any]) -> bool:
+        """The configuration decides whether the recognizer or the classifier is scored."""
+        config = Checkout(parameters["checkout"]).config(parameters["config"])
+        return bool(config.classes) == issubclass(cls, Classifier)
 
     def __init__(
         self,
@@ -35,69 +49,96 @@ class OpenGait(Recognizer):
         trained_on: str | Sequence[str] | None = None,
         size: tuple[int, int] | None = None,
         precision: str = "float32",
+        inputs: str | Sequence[str] | None = None,
     ) -> None:
         source = Checkout(checkout)
-        self.config = Config(source.find(config, "config"), source.defaults)
+        self.config = source.config(config)
+        if not self.takes_part({"checkout": checkout, "config": config}):
+            other = "OpenGaitClassifier" if self.config.classes else "OpenGait"
+            raise self.config.error(f"it is not for {type(self).__name__}", f"Use {other}.")
+        if not inputs:
+            refuse_other_inputs(self.config)
         weights = source.find(checkpoint, "checkpoint")
-        self.name = f"opengait-{self.config.file.stem}"
-        self.files = [*source.files(), self.config.file, weights]
+        pretrained = source.locate_pretrained(self.config)
+        self.name: str | None = f"opengait-{self.config.file.stem}"
+        self.files: Sequence[str | Path] = [*source.files(), self.config.file, weights, *pretrained]
         self.trained_on = [trained_on] if isinstance(trained_on, str) else trained_on
         self.metric, self.precision = self.config.metric, precision
+        # Every walk gets the same subject, type and view. A classifier looks up the type's class.
+        self.labels = ["", next(iter(self.config.classes), ""), ""]
         try:
-            self.size = size or self.config.size()
             with source.importable():
-                self.network = self._build()
+                self.network = build_network(self.config.values, self.device)
                 collation = import_module("data.collate_fn").CollateFn
-                self.collate = collation(BLANK_LABELS[:1], self.config.testing["sampler"])
+                self.collate = collation(self.labels[:1], self.config.testing["sampler"])
+            self._choose_inputs(inputs, size)
         except GaitbenchError:
             raise
         except Exception as error:
             raise self.config.error(
                 f"building {self.config.model} raised {type(error).__name__}: {error}",
-                "Give the checkout that it was written for.",
+                "Give the checkout that it was written for, with any file that model_cfg names.",
             ) from error
-        self.network.to(self.device).eval()
-        self._try_a_walk()
         restore(self.network, weights, strict=self.config.testing["restore_ckpt_strict"])
 
-    def embed(self, walk: Walk) -> Tensor:
-        # A few configurations test on a random sample of the frames, so seed that from the walk.
-        random.seed(int(walk.rng.integers(2**32)))
-        np.random.seed(random.getrandbits(32))  # noqa: NPY002
-        inputs = self.network.inputs_pretreament(self.collate([([walk.pixels], BLANK_LABELS)]))
-        (embedding,) = self.network(inputs)["inference_feat"]["embeddings"]
-        return embedding.T if embedding.ndim == 2 else embedding  # OpenGait puts the parts last.
-
-    def _try_a_walk(self) -> None:
-        """Embed a blank walk, to catch a model that needs more than silhouettes."""
-        try:
-            with torch.no_grad():
-                self.embed(Walk(np.zeros((TRIAL_FRAMES, *self.size), np.uint8)))
-        except Exception as error:
+    def _choose_inputs(self, given: str | Sequence[str] | None, size: Any) -> None:
+        names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+        self.pickles = names or find_inputs(self.config, image_channels(self.network))
+        self.inputs: Sequence[str] = list(
+            dict.fromkeys("rgb" if name in WITH_RGB else name for name in self.pickles)
+        )
+        if "silhouettes" in self.pickles:
+            place = self.pickles.index("silhouettes")
+            self.size: tuple[int, int] = size or frame_size(self.config, place)
+        elif size:
             raise self.config.error(
-                f"{self.config.model} failed on silhouettes alone, of size {self.size}, with "
-                f"{type(error).__name__}: {error}",
-                "Pick a silhouette model, or give the size of its pickles: --set size=HEIGHT,WIDTH",
-            ) from error
+                f"it reads {' and '.join(self.inputs)}, and size applies only to silhouettes",
+                "Leave size out.",
+            )
 
-    def _build(self) -> Any:
-        """Build the network without OpenGait's data loaders, optimiser or process group."""
-        config, device = self.config, torch.device(self.device)
+    def _outputs(self, walk: Walk) -> Tensor:
+        """Return what OpenGait's test phase gives for a walk, as `[parts, channels]`."""
+        pickles = as_pickles(walk, self.config, self.pickles)
+        seed_global_generators(walk.rng)
+        try:
+            with CudaMeans(self.device):
+                batch = self.network.inputs_pretreament(self.collate([(pickles, self.labels)]))
+                (output,) = self.network(batch)["inference_feat"]["embeddings"]
+        except Exception as error:
+            shapes = [list(frames[0].shape) for frames in pickles]
+            error.add_note(
+                f"{self.config.model} was given {len(walk)} frames of {list(self.pickles)}, in the "
+                f"shapes {shapes}. If its pickles held something else, set size or inputs."
+            )
+            raise
+        parts_first: Tensor = output.T if output.ndim == 2 else output
+        return parts_first
 
-        def start(model: Any, *_: Any, **__: Any) -> None:
-            nn.Module.__init__(model)
-            model.cfgs, model.engine_cfg = config.values, config.testing
-            model.msg_mgr, model.iteration = import_module("utils").get_msg_mgr(), 0
-            model.device = device
-            model.build_network(config.values["model_cfg"])
 
-        # These modules were imported only for this instance, so changing them affects nothing else.
-        vars(import_module("utils.common"))["ts2var"] = lambda tensor, **_: tensor.to(device)
-        import_module("modeling.base_model").BaseModel.__init__ = start
-        network = getattr(import_module("modeling.models"), config.model)(config.values, False)
-        transforms = import_module("data.transform").get_transform
-        network.evaluator_trfs = transforms(config.testing["transform"])
-        layers = [m for m in network.modules() if isinstance(m, nn.Conv2d | nn.Conv3d)]
-        if layers and (channels := min(layer.in_channels for layer in layers)) != 1:
-            raise config.not_silhouettes(f"its images have {channels} channels")
-        return network
+class OpenGait(_Adapter, Recognizer):
+    """A recognition model of OpenGait's."""
+
+    def embed(self, walk: Walk) -> Tensor:
+        return self._outputs(walk)
+
+
+class OpenGaitClassifier(_Adapter, Classifier):
+    """A classifier of OpenGait's, such as ScoNet. Its weights are not trained again."""
+
+    def fit(self, train: TrainingSet) -> None:
+        """Check that the protocol has the model's classes."""
+        if tuple(train.classes) != self.config.classes:
+            raise self.config.error(
+                f"its classes are {', '.join(self.config.classes)}, and this protocol's begin with "
+                f"{', '.join(train.classes[:3])}",
+                "Pick a protocol of Scoliosis1K.",
+            )
+
+    def save(self, folder: Path) -> None:
+        """Save nothing, since `fit` changes nothing."""
+
+    def load(self, folder: Path) -> None:
+        """Keep the checkpoint's weights."""
+
+    def classify(self, walk: Walk) -> Tensor:
+        return self._outputs(walk).mean(dim=0)

@@ -61,8 +61,15 @@ class ModelBuilder:
             module = self._open.enter_context(imported(source))
         tracer.names.note_imported()
         classes = model_classes(module, source.path.name)
-        self._parameters = assign_parameters(classes, source)
-        self._classes = classes
+        given = assign_parameters(classes, source)
+        with tracer.watch(EVERY_ROLE), model_errors(source.path, "takes_part()"):
+            self._parameters = {r: own for r, own in given.items() if classes[r].takes_part(own)}
+        if not self._parameters:
+            raise GaitbenchError(
+                f"takes_part() is False for every class in {source.path.name}. "
+                "Give other parameters."
+            )
+        self._classes = {role: classes[role] for role in self._parameters}
 
     def describe(self) -> Description:
         """Build each of the submission's classes, to read its attributes."""

@@ -4,7 +4,8 @@ It shares nothing with the submission: every package is imported whole, and the 
 restored by its own constructor. Torch is made to pass a CPU off as the one GPU of a process group.
 
 Usage: python opengait_reference.py CHECKOUT FOLDER CONFIG...
-FOLDER holds `pickles`. For each configuration it gains a checkpoint and the embeddings.
+FOLDER holds `pickles`, or a folder of them that is named after each configuration. It gains a
+checkpoint and the embeddings for each. The random generators are seeded with 0 before each walk.
 """
 
 import json
@@ -44,16 +45,22 @@ def pretend():
     torch.distributed.get_world_size = lambda: 1
     torch.distributed.all_gather = lambda outputs, tensor: outputs[0].copy_(tensor)
     torch.cuda.set_device = lambda device: None
-    torch.Tensor.cuda = lambda tensor: tensor
+    torch.Tensor.cuda = lambda tensor, *_: tensor
+    torch.Tensor.is_cuda = True
     torch.nn.Module.to = lambda module, device: module
     load = torch.load
-    torch.load = lambda file, map_location: load(file)
+    torch.load = lambda file, map_location=None: load(file)
+
+
+def seed_each_walk(dataset, seed):
+    load = dataset.__getitem__
+    dataset.__getitem__ = lambda self, index: (seed(0), load(self, index))[1]
 
 
 def seed_weights(model):
     """Leave no batch norm at its defaults, so that a wrong mode or a lost buffer would show."""
     for module in model.modules():
-        if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+        if isinstance(module, torch.nn.modules.batchnorm._BatchNorm) and module.track_running_stats:
             module.running_mean.normal_(0, 0.1)
             module.running_var.uniform_(0.5, 1.5)
 
@@ -63,16 +70,20 @@ def main(checkout, folder, *configs):
     os.chdir(checkout)
     sys.path[0] = str(checkout / "opengait")
     import utils
+    from data.dataset import DataSet
     from modeling import models
 
     utils.get_msg_mgr().logger = MagicMock()
-    subjects = sorted(path.name for path in (folder / "pickles").iterdir())
-    (folder / "split.json").write_text(json.dumps({"TRAIN_SET": [], "TEST_SET": subjects}))
+    seed_each_walk(DataSet, utils.init_seeds)
     for config in configs:
+        pickles = folder / config.stem if (folder / config.stem).exists() else folder / "pickles"
+        subjects = sorted(path.name for path in pickles.iterdir())
+        (folder / "split.json").write_text(json.dumps({"TRAIN_SET": [], "TEST_SET": subjects}))
         utils.init_seeds(0)
         settings = utils.config_loader(config)
         settings["data_cfg"] |= {
-            "dataset_root": folder / "pickles",
+            "dataset_root": pickles,
+            "data_in_use": None,
             "dataset_partition": folder / "split.json",
             "num_workers": 0,
         }

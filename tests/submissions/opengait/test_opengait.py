@@ -21,6 +21,7 @@ from gaitbench.protocols.datasets.walkers import Walkers
 from gaitbench.submissions.opengait import OpenGait
 from gaitbench.submissions.opengait import opengait as adapter
 from gaitbench.submissions.opengait.config import Config
+from gaitbench.submissions.opengait.inputs import frame_size
 from tests.driving import submit
 
 SHAPES = {
@@ -144,22 +145,25 @@ def test_only_the_chosen_model_is_imported_and_common_names_are_given_back(tiny,
 )
 def test_the_size_follows_the_transform(opengait, name, size):
     config = Config(opengait / f"configs/{name}.yaml", opengait / "configs/default.yaml")
-    assert (config.size(), config.metric) == (size, "euclidean")
+    assert (frame_size(config, 0), config.metric) == (size, "euclidean")
 
 
 @pytest.mark.parametrize(
-    "name",
+    ("name", "message"),
     [
-        "gaittr/gaittr_CCPG",
-        "biggait/BigGait_CCPG",
-        "smplgait/smplgait",
-        "gaitset/gaitset_gait3d_parsing",
-        "lidargait/lidargait_sustech1k",
+        ("multigaitpp/multigaitpp_gait3d", "stacked in one pickle"),
+        ("denoisinggait/denoisinggait_ccpg", "features of a diffusion model"),
+        ("gaitedge/phase1_seg", "gives masks"),
     ],
 )
-def test_models_of_other_inputs_are_refused(tiny, name):
-    with pytest.raises(GaitbenchError, match="silhouettes alone"):
+def test_models_of_other_inputs_are_refused(tiny, name, message):
+    with pytest.raises(GaitbenchError, match=message):
         OpenGait(**tiny | {"config": f"configs/{name}.yaml"})
+
+
+def test_a_failure_in_the_model_says_what_it_was_given(tiny):
+    with pytest.raises(RuntimeError, match=r"GaitSet was given 2 frames .*\[\[2, 2\]\]"):
+        OpenGait(**tiny).embed(Walk(np.zeros((2, 2, 2), np.uint8)))
 
 
 def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
@@ -177,7 +181,6 @@ def test_a_folder_that_is_no_checkout_is_refused(tmp_path):
         ("data_cfg: {}", "it needs model_cfg.model"),
         (TINY.replace("GaitSet", "GaitNet"), "no file in .*models defines GaitNet"),
         (TINY.replace("bin_num", "bins"), "building GaitSet raised KeyError: 'bin_num'"),
-        (TINY.replace("parts_num: 6", "parts_num: 5"), r"GaitSet failed .* of size \(64, 64\)"),
         (TINY.replace("cos", "manhattan"), "Make it euc or cos"),
         (TINY.replace("out_channels: 8", "out_channels: 9"), r"1 of another shape \(Head"),
     ],

@@ -5,12 +5,24 @@ from typing import Any
 from ...harness.execution.engine import Engine
 from ...harness.execution.messages import Training
 from ...harness.execution.model_runner import ModelRunner
+from ...harness.plugin.traits import Description
 from ...harness.plurals import counted
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import title
 from ...protocols.kinds.scenes.scene_kind import SceneKind
 from ...protocols.kinds.walks.walk_kind import WalkKind
 from ..planning import Job
+
+
+def describe_inputs(description: Description) -> str:
+    """Return a sentence for the plan's first line, if the submission reads walks."""
+    inputs = [
+        f"{name} of {traits.size[0]}x{traits.size[1]}" if name == "silhouettes" else name
+        for role, traits in description.roles.items()
+        if role in ("recognizer", "classifier")
+        for name in traits.inputs
+    ]
+    return f" It reads {' and '.join(dict.fromkeys(inputs))}." if inputs else ""
 
 
 def fitting_steps(job: Job) -> list[str]:

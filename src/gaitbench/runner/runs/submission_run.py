@@ -176,7 +176,8 @@ class SubmissionRun:
             for name, value in description.parameters.items()
             if name in request.parameters
         }
-        log.say(f"Plan: {self._report.name}, in {self._pool.summary}.")
+        reads = dry_run.describe_inputs(description)
+        log.say(f"Plan: {self._report.name}, in {self._pool.summary}.{reads}")
         for protocol in (
             self._chosen if request.protocols else planner.defaults_for(self._chosen, description)
         ):
