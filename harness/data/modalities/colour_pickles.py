@@ -18,15 +18,18 @@ from numpy.typing import NDArray
 from ...arrays import Ints, Pixels
 from ...errors import GaitbenchError
 from ...files import limits
-from ...files.folders import File, Folder, folder_at
+from ...files.folders import File, Folder, file_at, folder_at
 from ...files.safe_pickle import load_array, load_frames
 from .array import Frames, stacked
 from .packed_arrays import PackedArray, pack_array
 from .packed_colour import HEIGHT, WIDTH, as_jpeg, crop
 from .packed_masks import Patch, patch_of
 
-_RATIOS = re.compile(r".*ratios.*\.pkl", re.IGNORECASE)
-_MASKS = re.compile(r"(?!.*(aligned|lidar)).*(-sils|sils_raw)\.pkl", re.IGNORECASE)
+# What SUSTech1K calls `000-ratios.pkl` and `000-sils.pkl`. It has a `sync` copy of each too.
+_OTHER_NAMES = {
+    "ratios": re.compile(r"(?!.*-ratios\.pkl).*ratio.*\.pkl", re.IGNORECASE),
+    "sils": re.compile(r".*camera-sils_raw\.pkl", re.IGNORECASE),
+}
 _WIDEST = 20  # No box of a person is so many times as wide as high, or as high as wide.
 
 
@@ -126,17 +129,16 @@ def read_colour_pickles(file: File, parent: Folder | None) -> PickledColour | No
             "Those are uint8 from 0 to 255, as [frames, 3, height, width] or with the 3 last."
         )
     limits.check_length(len(pictures), file.where)
-    if parent is None and file.size is None:
-        parent = folder_at(Path(file.path).parent)
     arrays: dict[str, NDArray[Any]] = {"raw_rgb": pictures}
-    if ratios := _companion(file, parent, _RATIOS):
+    if ratios := _companion(file, parent, "ratios"):
         arrays["aspect_ratios"] = _read_ratios(ratios, len(pictures))
     elif pictures.shape[1] == pictures.shape[2]:
         raise GaitbenchError(
             f"{file.where} holds square pictures, which were stretched, and no pickle beside it "
-            "gives their true proportions. Put its ...-ratios.pkl in the same folder."
+            "gives their true proportions. Put them beside it, as 000-ratios.pkl is beside "
+            "000-rgbs.pkl."
         )
-    if masks_file := _companion(file, parent, _MASKS):
+    if masks_file := _companion(file, parent, "sils"):
         masks = load_array(masks_file)
         # Silhouettes of another size were not cut from the same boxes.
         if masks.shape == pictures.shape[:3] and masks.dtype == np.uint8:
@@ -144,13 +146,22 @@ def read_colour_pickles(file: File, parent: Folder | None) -> PickledColour | No
     return PickledColour({name: pack_array(name, array) for name, array in arrays.items()})
 
 
-def _companion(file: File, parent: Folder | None, pattern: re.Pattern[str]) -> File | None:
-    """Return the pickle of the same walk that fits a pattern. SUSTech1K has two of each."""
-    found = [each for each in parent.files() if pattern.fullmatch(each.name)] if parent else []
-    if named := re.fullmatch(r"(.*?)-(aligned-)?rgbs", file.stem):
-        found = [each for each in found if each.stem.rpartition("-")[0] == named[1]]
-    else:
-        found = [each for each in found if ("sync" in each.name) == ("sync" in file.name)]
+def _companion(file: File, parent: Folder | None, ending: str) -> File | None:
+    """Return the same walk's pickle whose name has one of the endings in `_OTHER_NAMES`."""
+    stem = re.sub(r"-(aligned-)?rgbs$", "", file.stem)
+    name, on_disk = f"{stem}-{ending}.pkl", file.size is None
+    # One folder may hold many walks, so it is listed only if the usual name is not there.
+    if on_disk and (path := Path(file.path).with_name(name)).is_file():
+        return file_at(path)
+    folder = folder_at(Path(file.path).parent) if on_disk else parent
+    if folder is None or (on_disk and stem != file.stem):
+        return None
+    found = [
+        each
+        for each in folder.files()
+        if each.name == name
+        or (_OTHER_NAMES[ending].fullmatch(each.name) and ("sync" in each.name) == ("sync" in stem))
+    ]
     return found[0] if len(found) == 1 else None
 
 

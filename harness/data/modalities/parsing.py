@@ -36,6 +36,8 @@ class Parsing(ArrayModality):
         if isinstance(source, File):
             return super().read_source(source, parent)
         files = numbered_files([source])
+        if source.suffixes and not files:
+            raise GaitbenchError(f"{source.where} holds no images. Give one walk's parsing maps.")
         limits.check_length(len(files), source.where)
         maps, ramps = {}, np.zeros(2)
         for number, (file, *copies) in files.items():
@@ -69,13 +71,13 @@ class Parsing(ArrayModality):
 
 def align_labels(labels: Pixels) -> Pixels | None:
     """Return a map at 64x64, as OpenGait aligns it for its checkpoints; None for a blank one."""
-    (rows,) = labels.any(axis=1).nonzero()
+    rows = np.flatnonzero(labels.any(axis=1))
     if np.count_nonzero(labels) * 255 <= BLANK_SUM:
         return None
-    person = labels[rows[0] : rows[-1] + 1]
-    width = max(int(BASE_HEIGHT * (person.shape[1] / len(person))), 1)
+    cropped = labels[rows[0] : rows[-1] + 1]
+    width = max(int(BASE_HEIGHT * (cropped.shape[1] / len(cropped))), 1)
     # Any other interpolation would mix two labels into a third.
-    person = cv2.resize(person, (width, BASE_HEIGHT), interpolation=cv2.INTER_NEAREST)
+    person = cv2.resize(cropped, (width, BASE_HEIGHT), interpolation=cv2.INTER_NEAREST)
     running = np.count_nonzero(person, axis=0).cumsum()
     if not (centre := int((running > running[-1] / 2).argmax())):
         return None

@@ -40,7 +40,7 @@ def lidar_depth(solid: Solid, camera: Camera) -> Pixels:
         levels[hit] = np.rint(np.interp(distances, [distances.min(), distances.max()], [255, 1]))
         aligned = _aligned(levels)
         pictures.append(cv2.applyColorMap(aligned, cv2.COLORMAP_JET) * (aligned > 0)[..., None])
-    return np.moveaxis(np.array(pictures)[..., ::-1], 3, 1)
+    return np.moveaxis(np.array(pictures, np.uint8)[..., ::-1], 3, 1)
 
 
 def _aligned(labels: Pixels) -> Pixels:
@@ -61,7 +61,7 @@ def _scan(solid: Solid, camera: Camera) -> list[tuple[Pixels, Floats]]:
     camera = replace(camera, height=_BEAMS)
     seen = _visible_parts(solid, camera)
     frames, rows, columns = seen.pixels.nonzero()
-    pixels = seen.corners[frames] + np.column_stack([columns, rows])
+    pixels = seen.corners[frames] + np.column_stack([columns, rows]).astype(float)
     ends = frames[:, None], solid.links[seen.pixels[frames, rows, columns] - 1]
 
     # A part is the hull of two ellipsoids. A beam meets the one between them that is nearest to it.

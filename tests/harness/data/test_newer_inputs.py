@@ -278,3 +278,20 @@ def test_stretched_colour_is_cropped_as_the_camera_frame_would_be(read, ratios):
     assert np.abs(colour.unpack("rgb", frames) - wanted).mean() < 2
     with pytest.raises(GaitbenchError, match=r"ratios\.pkl doesn't give the proportions of the 2"):
         read("rgb", pickled[:2])
+
+
+def test_each_pickle_of_colour_gets_its_own_ratios(tmp_path):
+    ratios = {
+        "05-000-Camera-RGB_raw": ("04-000-Camera-Ratios-HW", 0.3),
+        "13-sync-000-Camera-RGB_raw": ("12-sync-000-Camera-Ratios-HW", 0.4),
+        "ann-rgbs": ("ann-ratios", 0.5),
+        "bob-aligned-rgbs": ("bob-ratios", 0.6),
+    }
+    files = {f"{name}.pkl": pickle.dumps(photographs()) for name in (*ratios, "eve-rgbs")}
+    files |= {f"{name}.pkl": pickle.dumps(np.full(3, value)) for name, value in ratios.values()}
+    root, read = write(tmp_path, files), get_modality("rgb").read_source
+    for name, (_, value) in ratios.items():
+        colour = read(file_at(root / f"{name}.pkl"), None)
+        assert colour.unpack("aspect_ratios", np.arange(1)) == [value]
+    with pytest.raises(GaitbenchError, match="no pickle beside it"):
+        read(file_at(root / "eve-rgbs.pkl"), None)
