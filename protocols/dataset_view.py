@@ -149,13 +149,13 @@ class SingleWalks(DatasetView):
 
     def form(self, inputs: tuple[str, ...]) -> tuple[str, ...]:
         info, folder = self._dataset.info, self._dataset.folder
-        found = (modality.form(info, folder) for modality in modalities(self._inputs.sent(inputs)))
+        found = (each.form(info, folder) for each in modalities(self._inputs.on_board(inputs)))
         return tuple(filter(None, found))
 
     def content(
         self, unit: Unit, rows: Ints, inputs: tuple[str, ...], heights: Collection[int] = ()
     ) -> Content:
-        names, found, frames = self._inputs.sent(inputs), {}, None
+        names, found, frames = self._inputs.on_board(inputs), {}, None
         if SILHOUETTES in names:
             # Two copies that are equal at 64 may differ above: small pickles are only enlarged.
             for height in [BASE_HEIGHT, *(height for height in heights if height > BASE_HEIGHT)]:

@@ -61,6 +61,12 @@ class Walk:
     """With `"pose"`: the name of each joint, such as `"left_knee"`."""
     joint_layout: str
     """With `"pose"`: what that list is called, such as `"coco-17"`."""
+    skeleton_maps: Pixels
+    """With `"skeleton_maps"`: the poses as pictures, uint8 `[frames, (bones, joints), 64, 64]`."""
+    joints3d: NDArray[np.float32]
+    """With `"joints3d"`: `[frames, joints, (x, y, z)]`, in metres."""
+    joints3d_names: tuple[str, ...]
+    """With `"joints3d"`: the name of each joint, such as `"left_knee"`."""
     frame_numbers: Ints
     """With any input but silhouettes: each frame's time, from 0. A left-out frame is a gap."""
 

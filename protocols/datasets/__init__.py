@@ -3,7 +3,7 @@
 The built-in data sets themselves are in `protocols/catalog`.
 """
 
-from .adding import add, add_poses, with_split
+from .adding import add, add_inputs, with_split
 from .loading import add_walkers, load, recordings_of
 
-__all__ = ["add", "add_poses", "add_walkers", "load", "recordings_of", "with_split"]
+__all__ = ["add", "add_inputs", "add_walkers", "load", "recordings_of", "with_split"]

@@ -1,18 +1,19 @@
 """Adding a data set of walks or of scenes to the store."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
-from ...harness.data.modalities.joints import Joints, parse_joints
+from ...harness.data.modalities.registry import is_input_file, modalities
 from ...harness.data.readers.manifest import default_name, manifest_at, read_manifest
-from ...harness.data.recordings import MaskOptions, Recording
+from ...harness.data.recordings import LABELS, MaskOptions, Recording
 from ...harness.data.store import store_folder
 from ...harness.data.store.dataset import Dataset, open_dataset
 from ...harness.data.store.info import Origin
 from ...harness.data.store.ingest import check_name_is_free, write_dataset
-from ...harness.data.store.joining import join_input
+from ...harness.data.store.joining import join_inputs
 from ...harness.errors import GaitbenchError
 from ...harness.files.tree import Tree, locate
 from ...harness.progress import Progress, silent
@@ -46,9 +47,8 @@ def add(
 
     Its name defaults to its layout's. `layout` chooses one where several fit. `split` is the file
     that lists the subjects, for a data set that is published with one. `joints` names the joints
-    of its poses. With `skip_bad`, bad files are left out.
+    of an input that has some. With `skip_bad`, bad files are left out.
     """
-    named_joints = None if joints is None else parse_joints(joints)
     root, scene_layouts = locate(path), _candidates(SceneLayout, layout)
     masks = masks or MaskOptions()
     if split or joints or masks != MaskOptions():
@@ -63,10 +63,10 @@ def add(
             _check_name(name, root)  # Unpacking it may take long.
         if scene_layouts and (layout or has_scenes(download.top(), download.file, scene_layouts)):
             return _add_scenes(download, scene_layouts, name)
-        return _add_walks(download, layout, name, split, named_joints, masks)
+        return _add_walks(download, layout, name, split, _options(joints), masks)
 
 
-def add_poses(
+def add_inputs(
     name: str,
     path: str | Path,
     *,
@@ -75,27 +75,30 @@ def add_poses(
     skip_bad: bool = False,
     progress: Progress = silent,
 ) -> Dataset:
-    """Join the poses in a folder, an archive or a manifest to the walks of a stored data set."""
-    named_joints = None if joints is None else parse_joints(joints)
-    root = locate(path)
+    """Join each input in a folder, an archive or a manifest to the walks of a stored data set."""
+    root, options = locate(path), _options(joints)
     manifest = _manifest(root, layout)
-    if not load(name, progress=progress).info.silhouettes:
-        raise GaitbenchError(
-            f"{name} has no silhouettes to join poses to. Leave out --to, and give the new poses "
-            "a --name of their own."
-        )
+    load(name, progress=progress)  # The built-in data set is made on first use.
     with (
         store_folder.write_lock(name, progress),
         open_download(root, progress, skip_bad=skip_bad) as download,
     ):
+        dataset, bad = open_dataset(name), download.bad
         if manifest:
-            recordings = read_manifest(Tree(manifest, bad=download.bad), poses_only=True)
+            tree = Tree(manifest, bad=bad)
+            found = [read_manifest(tree, joining=True)]
         else:
-            layouts = _pose_layouts(layout)
-            _, recordings = find_walks(download.tree, layouts)
-        source, options = str(manifest or root), {"joints": named_joints}
-        pool, bad = download.pool, download.bad
-        join_input(open_dataset(name), "pose", recordings, source, pool, progress, options, bad)
+            tree = download.tree
+            found = [list(each.find(tree)) for each in _layouts_to_join(layout)]
+        if not (inputs := _best_matches(found, dataset)):
+            bad.check(tree.root, rest=False)
+            raise GaitbenchError(
+                f"Found no input to join in {tree.root}. {' '.join([*tree.unread[:1], ''])}--to "
+                "joins any input but silhouettes. If your files have a layout of their own, list "
+                "them in a manifest: a CSV file with the columns `subject` and `input.NAME`."
+            )
+        _check_options(options, inputs, tree.root)
+        join_inputs(dataset, inputs, str(tree.root), download.pool, progress, options, bad)
     return open_dataset(name)
 
 
@@ -116,8 +119,7 @@ def _add_scenes(download: Download, layouts: list[SceneLayout], name: str | None
         raise GaitbenchError(f"{markers[0].file.where} lists no scenes. Give {layout.example}.")
     name = name or layout.name
     origin = Origin(layout=layout.name, source=str(download.root), unread=notes)
-    download.bad.check(download.root, rest=False)
-    write_scenes(name, origin, scenes, download.progress)
+    write_scenes(name, origin, scenes, download.progress, download.bad)
     return open_scenes(name)
 
 
@@ -126,7 +128,7 @@ def _add_walks(
     layout_name: str | None,
     name: str | None,
     split: str | Path | None,
-    joints: Joints | None,
+    options: dict[str, str],
     masks: MaskOptions,
 ) -> Dataset:
     if manifest := _manifest(download.root, layout_name):
@@ -138,14 +140,13 @@ def _add_walks(
         else download.tree
     )
     layout, recordings = find_walks(tree, _candidates(WalkLayout, layout_name))
-    if joints and not any("pose" in recording.inputs for recording in recordings):
-        raise GaitbenchError(f"{tree.root} is added with no poses, so leave out --joints.")
+    _check_options(options, {each for walk in recordings for each in walk.inputs}, tree.root)
     spec = datasets_by_layout()[layout.name]
     if spec.split or split is not None:
         recordings = _split_table(spec.name).label_recordings(recordings, tree, split)
     name, origin = name or layout.name, _origin(layout, tree, recordings, masks)
     pool, progress = download.pool, download.progress
-    write_dataset(name, origin, recordings, pool, progress, {"joints": joints}, download.bad)
+    write_dataset(name, origin, recordings, pool, progress, options, download.bad)
     return open_dataset(name)
 
 
@@ -155,24 +156,48 @@ def _candidates(kind: type[SomeLayout], name: str | None) -> list[SomeLayout]:
     return [layout for layout in layouts if isinstance(layout, kind)]
 
 
-def _pose_layouts(name: str | None) -> list[WalkLayout]:
-    """Return the layouts of poses to try. `name` can be any layout of their data set."""
-    layouts = datasets_by_layout()[layout_named(name).name].layouts if name else all_layouts()
-    found = [
-        layout
-        for layout in layouts
-        if isinstance(layout, WalkLayout) and layout.poses_only and (name or layout.detect)
-    ]
-    if not found:
+def _layouts_to_join(name: str | None) -> list[WalkLayout]:
+    """Return the layouts that --to tries. `name` can be any layout of their data set."""
+    if name is None:
+        return _candidates(WalkLayout, None)
+    named = layout_named(name)
+    others = [each for each in datasets_by_layout()[named.name].layouts if each.detect]
+    return [each for each in dict.fromkeys([named, *others]) if isinstance(each, WalkLayout)]
+
+
+def _best_matches(found: list[list[Recording]], dataset: Dataset) -> dict[str, list[Recording]]:
+    """Return each input's walks, from the layout in which most of them are the data set's."""
+    keys = set(dataset.walks[list(LABELS)].itertuples(False, None))
+    names = sorted({name for walks in found for walk in walks for name in walk.inputs})
+    if names == [main := dataset.info.main_input]:
         raise GaitbenchError(
-            f"{name} has no layout of poses. List them in a manifest: a CSV file with the columns "
-            "`pose` and `subject`."
+            f"The walks of {dataset.name} are its {main}, so that can't be replaced. Leave out "
+            "--to, and give the new data a --name of its own."
         )
-    return found
+    return {
+        name: max(
+            ([walk for walk in walks if name in walk.inputs] for walks in found),
+            key=lambda walks: (sum(walk.key in keys for walk in walks), len(walks)),
+        )
+        for name in names
+        if name != main
+    }
+
+
+def _options(joints: str | None) -> dict[str, str]:
+    """Return the options that are meant for modalities, and were given."""
+    return {} if joints is None else {"joints": joints}
+
+
+def _check_options(options: Iterable[str], inputs: Iterable[str], source: Path) -> None:
+    used = {option for modality in modalities(inputs) for option in modality.options}
+    for option in set(options) - used:
+        raise GaitbenchError(f"No input in {source} has {option}, so leave out --{option}.")
 
 
 def _manifest(root: Path, layout: str | None) -> Path | None:
-    return manifest_at(root) if (layout or MANIFEST).lower() == MANIFEST else None
+    is_other = layout.lower() != MANIFEST if layout else is_input_file(root)
+    return None if is_other else manifest_at(root)
 
 
 def _check_name(name: str | None, source: Path) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ...harness.data.modalities.registry import is_input_file
 from ...harness.data.store import store_folder
 from ...harness.errors import GaitbenchError
 from ...harness.files.archives import archive_stem, starts_as_archive
@@ -13,6 +14,7 @@ from ...harness.files.bad_files import BadFiles
 from ...harness.files.folders import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
+    DiskFolder,
     File,
     Folder,
     file_at,
@@ -49,6 +51,8 @@ class Download:
     @cached_property
     def tree(self) -> Tree:
         """All its folders, with those in archives. The store is left out, if it lies inside."""
+        if is_input_file(self.root):
+            return Tree(self.root, [_LoneFile((self.root.name,), str(self.root))], bad=self.bad)
         if self.file and (what := _instead_of_archive(self.file)):
             raise GaitbenchError(f"{self.root} is {what}")
         skipped = store_folder.stored_folders()
@@ -68,6 +72,13 @@ class Download:
         if self.is_archive:
             return self.tree.archive_top()
         return folder_at(self.root.parent if self.file else self.root)
+
+
+class _LoneFile(DiskFolder):
+    """The file at `where` as a folder that holds only itself, so that layouts can find it."""
+
+    def files(self) -> Iterator[File]:
+        yield file_at(Path(self.where))
 
 
 def _instead_of_archive(file: File) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...harness.arrays import Ints, Pixels
 from ...harness.data.frame_numbers import Numbering, numbered
+from ...harness.data.modalities.joints3d import NAMES, NamedJoints
 from ...harness.data.modalities.masks import MaskStore
 from ...harness.data.modalities.modality import BlockStore, DataSource, InputStore, Modality
 from ...harness.data.modalities.packed_arrays import PackedArray
@@ -25,6 +26,7 @@ from .generated import spec_of
 from .walkers import Walkers, pose_noise, sensors
 from .walkers.camera import Camera
 from .walkers.colours import PaintedWalk, clothes, painted_digest
+from .walkers.pose_noise import JOINTS
 from .walkers.solid import Solid
 
 # What makes each input of a walk, and how many camera frames there are for each of its own.
@@ -38,14 +40,18 @@ _SENSORS: dict[str, tuple[Callable[[Solid, Camera], Any], int]] = {
 def count_generated(name: str, info: Info) -> int:
     """Return for how many walks the generator can make an input that their recordings lack."""
     moving = info.frames > info.walks
-    return info.walks if name in ("pose", *_SENSORS) or (name == "rgb" and moving) else 0
+    return (
+        info.walks if name in ("pose", "joints3d", *_SENSORS) or (name == "rgb" and moving) else 0
+    )
 
 
 def open_generated(modality: Modality, source: DataSource) -> InputStore:
     """Open an input of a generated data set."""
     match modality.name:
         case "pose":
-            return _open_poses(modality, source)
+            return _open_joints(modality, source, "estimates", _poses, JOINTS.constants())
+        case "joints3d":
+            return _open_joints(modality, source, "joints3d", _joints3d, {NAMES: JOINTS.names})
         case "masks":
             return _GeneratedMasks(source)
         case "rgb":
@@ -53,11 +59,17 @@ def open_generated(modality: Modality, source: DataSource) -> InputStore:
     return _Sensed(modality, source) if modality.name in _SENSORS else modality.open(source)
 
 
-def _open_poses(modality: Modality, source: DataSource) -> BlockStore:
-    dataset, joints = source.dataset, pose_noise.JOINTS
-    folder, poses = f"estimates-{pose_noise.VERSION}", partial(_poses, spec_of(dataset.info))
-    blocks = _generated_blocks(modality, source, folder, poses, {"joints": joints})
-    return BlockStore(modality, dataset.name, blocks, joints.constants())
+def _open_joints(
+    modality: Modality,
+    source: DataSource,
+    folder: str,
+    make: Callable[[Walkers, tuple[str, ...]], Any],
+    constants: dict[str, Any],
+) -> BlockStore:
+    dataset = source.dataset
+    folder_name, joints = f"{folder}-{pose_noise.VERSION}", partial(make, spec_of(dataset.info))
+    blocks = _generated_blocks(modality, source, folder_name, joints)
+    return BlockStore(modality, dataset.name, blocks, constants)
 
 
 def _generated_blocks(
@@ -65,7 +77,6 @@ def _generated_blocks(
     source: DataSource,
     folder_name: str,
     make: Callable[[tuple[str, ...]], Any],
-    options: dict[str, Any],
 ) -> Blocks:
     """Open the blocks of what `make` returns for each walk's key. They are packed on first use."""
     dataset, progress = source.dataset, source.progress
@@ -76,14 +87,18 @@ def _generated_blocks(
                 replace(walk, inputs={modality.name: partial(make, walk.key)})
                 for walk in recordings
             ]
-            modality.writer(dataset.info.source, options).write(folder, walks, pool, progress)
+            modality.writer(dataset.info.source, {}).write(folder, walks, pool, progress)
 
     return derived_blocks(dataset.name, dataset.folder / folder_name, write, progress)
 
 
 def _poses(spec: Walkers, key: tuple[str, ...]) -> Poses:
     values = spec.poses(key)
-    return Poses(values, numbered(np.ones(len(values), bool)))
+    return Poses(values, numbered(np.ones(len(values), bool)), JOINTS)
+
+
+def _joints3d(spec: Walkers, key: tuple[str, ...]) -> NamedJoints:
+    return NamedJoints(spec.joints3d(key), JOINTS.names)
 
 
 class _Sensed(InputStore):
@@ -118,7 +133,7 @@ class _Sensed(InputStore):
     @cached_property
     def _store(self) -> BlockStore:
         folder = f"{self._modality.name}-{sensors.VERSION}"
-        blocks = _generated_blocks(self._modality, self._source, folder, self._sense, {})
+        blocks = _generated_blocks(self._modality, self._source, folder, self._sense)
         return BlockStore(self._modality, self._dataset.name, blocks)
 
 

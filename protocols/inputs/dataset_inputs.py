@@ -42,6 +42,14 @@ class DatasetInputs:
         """Return the inputs that a model gets of this data set, if it lists these."""
         return sent_inputs(inputs, has_silhouettes=self.dataset.info.silhouettes)
 
+    def on_board(self, inputs: Iterable[str]) -> tuple[str, ...]:
+        """Return the inputs that decide the board of a model that lists these."""
+        names: list[str] = []
+        for modality in map(get_modality, inputs):
+            as_sources = modality.on_source_board and not modality.count_walks(self.dataset.info)
+            names += modality.derived_from if as_sources else [modality.name]
+        return self.sent(names)
+
     def require(self, names: tuple[str, ...]) -> None:
         """Raise InapplicableError, with the reason, if no walk has one of these inputs."""
         info = self.dataset.info
@@ -52,6 +60,8 @@ class DatasetInputs:
         modality = get_modality(missing[-1])
         if modality.derived_from:
             reason = f": it is derived from {' and '.join(modality.derived_from)}"
+            if not modality.can_derive(info):
+                reason += modality.advice(self.dataset)
         elif not info.silhouettes:
             reason = f": it has only {' and '.join(get_modality(n).plural for n in info.inputs)}"
         else:
@@ -104,7 +114,7 @@ def count_walks(name: str, info: Info, needed_by: tuple[str, ...] = ()) -> int:
 
         count = count_generated(name, info)
     sources = (count_walks(source, info, (*needed_by, name)) for source in modality.derived_from)
-    return count or min(sources, default=0)
+    return count or (min(sources, default=0) if modality.can_derive(info) else 0)
 
 
 def known_inputs() -> list[str]:

@@ -9,7 +9,7 @@ import xxhash
 
 from ...arrays import Ints, Pixels
 from ...errors import GaitbenchError
-from ...files.folders import File, Folder
+from ...files.folders import File, Folder, suffix_of
 from ...process_pool import ProcessPool
 from ...progress import Progress
 from .. import forms
@@ -25,6 +25,7 @@ from ..store.dataset import BASE_HEIGHT, Dataset
 from ..store.info import Info
 from ..store.ingest import BadWalksError, source_changed
 from .array import Frames
+from .colour_frames import with_colour
 from .colour_pickles import PickledColour, are_photographs, read_colour_pickles
 from .modality import BlockStore, DataSource, InputStore, Modality
 from .packed_colour import PackedColour, as_jpeg, crop, pack_colour
@@ -40,12 +41,20 @@ class Colour(Modality):
     position, needs_silhouettes = 2, True
     attributes, fingerprint_key = ("rgb", "boxes"), "colours"
     plural = title = "colour crops"
+    column = "rgb"
 
     def form(self, info: Info, edition: Path) -> str:
         return forms.COLOUR
 
     def recognises(self, frames: Frames) -> bool:
         return are_photographs(frames)
+
+    def attach(
+        self, walk: Recording, source: File | Folder, parent: Folder | None = None
+    ) -> Recording:
+        if isinstance(source, File) and suffix_of(source.name) == "pkl":
+            return super().attach(walk, source, parent)
+        return with_colour(walk, source)
 
     def read_source(self, source: File | Folder, parent: Folder | None) -> PickledColour | None:
         assert isinstance(source, File)

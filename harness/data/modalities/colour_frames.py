@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from ...arrays import Pixels
 from ...errors import GaitbenchError
-from ...files.folders import File, Folder
+from ...files.folders import VIDEO_SUFFIXES, File, Folder, suffix_of
 from ...files.images import decode
 from ...files.video import video_frames
 from ..readers.frame_folders import numbered_files
@@ -16,6 +16,22 @@ from ..recordings import Recording
 
 def with_colour(masks: Recording, frames: Folder | File) -> Recording:
     """Give a walk of masks a folder of colour frames, or a video."""
+    if not masks.has_silhouettes:
+        raise GaitbenchError("it has rgb, but no masks to crop it by. Give those as its path")
+    if masks.aligned:
+        raise GaitbenchError(
+            f"it has rgb, but {masks.source} is aligned, so it doesn't say where the person is. "
+            "Give the masks of the whole frames as its path"
+        )
+    shows = (
+        (frames.image_count or not frames.suffixes)
+        if isinstance(frames, Folder)
+        else suffix_of(frames.name) in VIDEO_SUFFIXES
+    )
+    if not shows:
+        raise GaitbenchError(
+            f"its rgb, {frames.where}, is no folder of frames or video. Give one of those"
+        )
     return replace(masks, colour=partial(_pairs, masks, frames), in_colour=None)
 
 

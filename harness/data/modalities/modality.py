@@ -60,6 +60,10 @@ class Modality:
         needs_silhouettes: Whether it is cut from the same frames as the silhouettes. A model that
             reads it is then sent those too.
         derived_from: The inputs that it is computed from, where a data set doesn't hold it.
+        on_source_board: Whether a model that reads it, where it is derived, is ranked with those
+            that read the inputs in `derived_from`. By default it has a board of its own.
+        column: A manifest's column that means the same as `input.NAME`.
+        options: The options of `data add` that its `writer` uses.
         reads_folders: Whether one walk can be a folder with a file for each frame.
         constants: The attributes of a `Walk` that describe the whole input, and not its frames.
         position: Its place among a walk's inputs. Those with equal places are sorted by name.
@@ -77,6 +81,9 @@ class Modality:
     version: int = 1
     needs_silhouettes: bool = False
     derived_from: Sequence[str] = ()
+    on_source_board: bool = False
+    column: str | None = None
+    options: Sequence[str] = ()
     reads_folders: bool = False
     constants: Sequence[str] = ()
     position: int = 100
@@ -112,6 +119,10 @@ class Modality:
 
     def recognises(self, frames: NDArray[Any] | list[NDArray[Any]]) -> bool:
         """Return whether what a pickle holds looks like this input, and like no other."""
+        return False
+
+    def recognises_file(self, file: File) -> bool:
+        """Return whether a file that is added by itself starts like one that holds this input."""
         return False
 
     def attach(
@@ -162,6 +173,10 @@ class Modality:
     def count_walks(self, info: Info) -> int:
         """Return how many of a data set's walks have this input."""
         return info.inputs[self.name].walks if self.name in info.inputs else 0
+
+    def can_derive(self, info: Info) -> bool:
+        """Return whether a data set's inputs in `derived_from` are of a kind that it can use."""
+        return True
 
     def advice(self, dataset: Dataset) -> str:
         """Return the end of a sentence that says that a data set lacks this input."""

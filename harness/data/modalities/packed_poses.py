@@ -17,12 +17,16 @@ class Poses:
     Attributes:
         values: `[kept frames, joints, (x, y, confidence)]`.
         numbering: The numbers of all its frames, and which of them are kept.
-        crowded: How many frames showed several people.
+        joints: Their names, if the file has them.
+        others: How many poses of other people were left out.
+        unsure: Whether one of those people moves nearly as much as the one who was taken.
     """
 
     values: Floats
     numbering: Numbering
-    crowded: int = 0
+    joints: Joints | None = None
+    others: int = 0
+    unsure: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,8 @@
 """The modality of 2D poses: the joints that a pose estimator found in each frame."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,17 +11,20 @@ from numpy.typing import NDArray
 
 from ...arrays import Floats, Ints, Pixels
 from ...errors import GaitbenchError
+from ...files.folders import File, Folder
+from ...plurals import counted
 from .. import forms
 from ..fingerprints import pose_fingerprint
 from ..frame_hashes import Hashes, exact_hashes
 from ..packed_walk import PackedInput
 from ..packing import PackResult
 from ..preview.drawing import TILE_HEIGHT, TILE_WIDTH
+from ..readers.pose_files import holds_poses, read_copies
 from ..store.block import Block
 from ..store.dataset import Dataset
 from ..store.info import Info
 from .input_writer import InputWriter
-from .joints import BONES, Joints, usual_joints
+from .joints import BONES, Joints, are_poses, parse_joints, usual_joints
 from .modality import BlockStore, Modality
 from .packed_poses import PackedPose, Poses
 
@@ -31,7 +34,7 @@ _LIMB_COLOURS = {"left": (255, 150, 40), "right": (80, 160, 255)}
 class Pose(Modality):
     """float32 `[frames, joints, (x, y, confidence)]`, with the names of the joints."""
 
-    position = 3
+    position, column, options, reads_folders = 3, "pose", ("joints",), True
     constants = ("joint_layout", "joints")
     plural = fingerprint_key = "poses"
     title = "poses, left limbs orange and right ones blue"
@@ -39,11 +42,14 @@ class Pose(Modality):
     def form(self, info: Info, edition: Path) -> str:
         return forms.POSES
 
-    def read(self, path: Path) -> Poses:
-        from ...files.folders import file_at
-        from ..readers.pose_files import read_copies
+    def recognises(self, frames: NDArray[Any] | list[NDArray[Any]]) -> bool:
+        return isinstance(frames, np.ndarray) and are_poses(frames)
 
-        return read_copies([file_at(path)])
+    def recognises_file(self, file: File) -> bool:
+        return holds_poses(file)
+
+    def read_source(self, source: File | Folder, parent: Folder | None) -> Poses:
+        return read_copies([source])
 
     def pack(self, value: Poses, where: str) -> PackResult:
         if not value.values.any():
@@ -51,12 +57,16 @@ class Pose(Modality):
         values = np.ascontiguousarray(value.values, "<f4")
         data = values.tobytes()
         hashes = [xxhash.xxh3_64_intdigest(frame) for frame in values if frame.any()]
+        found = values[..., 2] > 0
+        with np.errstate(invalid="ignore"):
+            levels = (values[..., 1] * found).sum(axis=0, dtype=float) / found.sum(axis=0)
+        relative = bool(np.abs(values[..., :2]).max() < 1.5)
         return PackResult(
             Block(len(values), xxhash.xxh3_128_hexdigest(data), data, value.numbering.encoded()),
             blank_frames=len(value.numbering.numbers) - len(values),
             intensity=float(values[..., 2].mean()),
             frame_hashes=np.array(hashes, np.uint64),
-            details=(values.shape[1], value.crowded),
+            details=_Details(levels.tolist(), value.joints, value.others, value.unsure, relative),
         )
 
     def writer(self, source: str, options: Mapping[str, Any]) -> InputWriter:
@@ -75,7 +85,7 @@ class Pose(Modality):
         return exact_hashes(np.ascontiguousarray(packed.values()[..., :2]))
 
     def preview(self, packed: PackedPose, frames: Ints) -> Iterable[Pixels]:
-        return (_draw_skeleton(pose, packed.joints.names) for pose in packed.values()[frames])
+        return (draw_skeleton(pose, packed.joints.names) for pose in packed.values()[frames])
 
     def from_export(
         self, arrays: Mapping[str, NDArray[Any]], constants: Mapping[str, Any]
@@ -89,34 +99,68 @@ def _joints(constants: Mapping[str, Any]) -> Joints:
     return Joints(constants["joint_layout"], tuple(constants["joints"]))
 
 
+class _Details(NamedTuple):
+    """What `_PoseWriter` needs to know of one walk. `levels` is each joint's mean y."""
+
+    levels: list[float]
+    joints: Joints | None
+    others: int
+    unsure: bool
+    relative: bool
+
+
+_NOTES = {
+    "others": "There are several people in {some}, such as {example}. In each walk, the one who "
+    "moves most was followed, and {others:,} poses of others were left out.",
+    "unsure": "Check who the walker is in {some}, such as {example}: someone else moves nearly as "
+    "much, or the walker was lost for a while. To choose, give only that person's poses.",
+    "relative": "The coordinates run from 0 to 1 in {some}, such as {example}. They are kept so. "
+    "Unless the pictures were square, a model sees bodies that are too narrow or too wide.",
+    "not upright": "The shoulders, hips and ankles are not above each other in {some}, such as "
+    "{example}. Their joints are probably in another order. Name them with --joints.",
+}
+
+
 class _PoseWriter(InputWriter):
-    """Checks that all the poses have the same joints: those given, or else the usual ones."""
+    """Checks that all the poses have the same joints: those named, or else the usual ones."""
 
-    def __init__(self, modality: Pose, source: str, joints: Joints | None) -> None:
+    def __init__(self, modality: Pose, source: str, joints: str | None) -> None:
         super().__init__(modality, source)
-        self._joints, self._joints_from = joints, "--joints names"
-        self._crowded_frames = 0
+        self._joints = None if joints is None else parse_joints(joints)
+        self._joints_from, self._others = "--joints names", 0
+        self._walks_with: dict[str, list[str]] = {key: [] for key in _NOTES}
 
-    def accept(self, details: tuple[int, int], where: str) -> None:
-        count, crowded_frames = details
-        self._crowded_frames += crowded_frames
+    def accept(self, details: _Details, where: str) -> None:
+        count = len(details.levels)
         if self._joints is None:
-            self._joints, self._joints_from = usual_joints(count, where), f"{where} has"
-            self.notes.append(
-                f"The {count} joints of its poses were taken for {self._joints.layout}. "
-                "If they are others, give --joints."
-            )
-        if count != len(self._joints.names):
+            self._joints = details.joints or usual_joints(count, where)
+            self._joints_from = f"{where} has"
+            if not details.joints:
+                self.notes.append(
+                    f"The {count} joints of its poses were taken for {self._joints.layout}. "
+                    "If they are others, give --joints."
+                )
+        names = self._joints.names
+        if count != len(names) or details.joints not in (None, self._joints):
+            ours = f"the joints {', '.join(details.joints.names)}" if details.joints else ""
+            theirs = len(names) if count != len(names) else "others"
             raise GaitbenchError(
-                f"The poses of {where} have {count} joints, but {self._joints_from} "
-                f"{len(self._joints.names)}. Add poses of one layout, and name that one."
+                f"The poses of {where} have {ours or f'{count} joints'}, but {self._joints_from} "
+                f"{theirs}. Add poses of one layout, and name that one."
             )
+        levels = dict(zip(names, details.levels, strict=True))
+        shoulder, hip, ankle = (
+            levels.get(f"left_{part}", np.nan) for part in ("shoulder", "hip", "ankle")
+        )
+        self._others += details.others
+        found = details._asdict() | {"not upright": shoulder > hip or hip > ankle}
+        for key, walks in self._walks_with.items():
+            if found[key]:
+                walks.append(where)
 
     def describe(self) -> tuple[dict[str, Any], list[str]]:
         assert self._joints
-        notes = []
-        if crowded := self._crowded_frames:
-            notes.append(f"{crowded:,} frames show several people. The first one listed was taken.")
+        notes = walk_notes(_NOTES, self._walks_with, others=self._others)
         return self._joints.constants(), notes
 
     def empty_error(self) -> GaitbenchError:
@@ -125,7 +169,16 @@ class _PoseWriter(InputWriter):
         )
 
 
-def _draw_skeleton(pose: Floats, names: tuple[str, ...]) -> Pixels:
+def walk_notes(notes: Mapping[str, str], walks: Mapping[str, list[str]], **more: int) -> list[str]:
+    """Fill in each note that applies to any walks, with their number and an example."""
+    return [
+        notes[key].format(some=counted(len(found), "walk"), example=found[0], **more)
+        for key, found in walks.items()
+        if found
+    ]
+
+
+def draw_skeleton(pose: Floats, names: Sequence[str]) -> Pixels:
     """Draw the joints that were found. A wrong layout shows as limbs that cross the body."""
     tile, found = np.zeros((TILE_HEIGHT, TILE_WIDTH, 3), np.uint8), pose[:, 2] > 0
     if not found.any():

@@ -4,8 +4,10 @@ import keyword
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from ...errors import GaitbenchError
+from ...files.folders import file_at
 from ...registry import Registry
 from ..store.info import SILHOUETTES
 from .array import ArrayModality, Frames
@@ -16,8 +18,8 @@ MODALITIES = Registry[type[Modality]]("gaitbench.modalities", Modality)
 NAME_PATTERN = r"[a-z][a-z0-9_]{0,39}"
 
 _WALK_MEMBERS = (
-    "aspect_ratios boxes frame_numbers gei joint_layout joints part pixels raw_masks raw_rgb rng "
-    "target train_frames"
+    "aspect_ratios boxes frame_numbers gei joint_layout joints joints3d_names part pixels "
+    "raw_masks raw_rgb rng target train_frames"
 )
 _BOARD_WORDS = "colour colours competition mixed poses scenes"
 _RESERVED = frozenset(f"{_WALK_MEMBERS} wanted {_BOARD_WORDS}".split())
@@ -55,6 +57,12 @@ def input_in(frames: Frames) -> str | None:
     """Return the name of the input that a pickle holds, if just one modality recognises it."""
     names = [each.name for each in installed_modalities() if each.recognises(frames)]
     return names[0] if len(names) == 1 else None
+
+
+def is_input_file(path: Path) -> bool:
+    """Return whether a modality recognises a file that is added by itself, from its contents."""
+    file = file_at(path)
+    return path.is_file() and any(each.recognises_file(file) for each in installed_modalities())
 
 
 def sent_inputs(inputs: Iterable[str], *, has_silhouettes: bool = True) -> tuple[str, ...]:

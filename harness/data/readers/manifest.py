@@ -13,7 +13,7 @@ from ...files.tree import Tree
 from ...natural_sort import natural_key
 from ..recordings import LABELS, Recording
 from .manifest_files import row_walk
-from .manifest_rows import INPUT, REQUIRED, Row, is_file_column, read_rows
+from .manifest_rows import ANY_INPUT, INPUT, REQUIRED, Row, is_file_column, read_rows
 
 ROLES = ("train", "gallery", "probe")
 USUAL_NAME = "manifest.csv"
@@ -38,18 +38,17 @@ def default_name(manifest: Path) -> str:
     return re.sub(r"[^a-z0-9._]+", "-", plain)[:64].strip("._-") or "my-data"
 
 
-def read_manifest(tree: Tree, *, poses_only: bool = False) -> list[Recording]:
+def read_manifest(tree: Tree, *, joining: bool = False) -> list[Recording]:
     """Return the walks that the manifest at the tree's root lists. Bad rows go to `tree.bad`.
 
-    `poses_only` is for poses that are joined to a stored data set. No run is made up for them.
+    `joining` is for inputs that are joined to a stored data set. No run is made up for them.
     """
     problems: list[Problem] = []
-    if poses_only:
-        rows = read_rows(file_at(tree.root), ("pose", "subject"), problems)
-        rows, sources = [row for row in rows if row.cells["pose"]], ["pose"]
-    else:
-        rows = read_rows(file_at(tree.root), REQUIRED, problems, ["pose", f"{INPUT}*"])
-        sources = _source_columns(rows)
+    required = (ANY_INPUT, "subject") if joining else REQUIRED
+    rows = read_rows(file_at(tree.root), required, problems, [ANY_INPUT])
+    if joining:
+        rows = [row for row in rows if any(_input_cells(row))]
+    sources = _source_columns(rows, joining)
     can_skip = not problems  # After a mistake in the table's form, no row can be trusted.
     for row in rows:
         row.cells.update({label: "" for label in LABELS if label not in row.cells})
@@ -57,15 +56,13 @@ def read_manifest(tree: Tree, *, poses_only: bool = False) -> list[Recording]:
             row.cells["role"] = row.cells["role"].lower()
         problems += (Problem(row.line, text) for text in _cell_problems(row.cells, sources))
     tree.remarks += dict.fromkeys(_unify_spellings(rows, problems))
-    if not poses_only:
+    if not joining:
         tree.remarks += _tell_apart(rows)
     for first, *repeats in _clashes(rows):
         text = f"it has the same labels as line {first.line}. Give each walk a run of its own"
         problems += (Problem(row.line, text) for row in repeats)
     by_line = {}
     for line, cells in rows:
-        if poses_only:
-            cells = {k: v for k, v in cells.items() if k == "pose" or not is_file_column(k)}
         try:
             if any(map(cells.get, sources)):
                 by_line[line] = row_walk(tree.root.parent, cells)
@@ -83,11 +80,15 @@ def read_manifest(tree: Tree, *, poses_only: bool = False) -> list[Recording]:
     return walks
 
 
-def _source_columns(rows: list[Row]) -> list[str]:
-    """Return the columns of which each row must fill one: `path`, unless no row has a path."""
-    if not rows or any(row.cells.get("path") for row in rows):
+def _source_columns(rows: list[Row], joining: bool) -> list[str]:
+    """Return the columns of which each row must fill one: `path`, unless no row needs a path."""
+    if not rows or (not joining and any(row.cells.get("path") for row in rows)):
         return ["path"]
-    return [name for name in rows[0].cells if name == "pose" or name.startswith(INPUT)] or ["path"]
+    return [name for name in rows[0].cells if name.startswith(INPUT)] or ["path"]
+
+
+def _input_cells(row: Row) -> Iterator[str]:
+    return (cell for name, cell in row.cells.items() if name.startswith(INPUT) and cell)
 
 
 def _cell_problems(cells: dict[str, str], sources: list[str]) -> Iterator[str]:
@@ -153,6 +154,5 @@ def _clashes(rows: list[Row]) -> list[list[Row]]:
 
 
 def _row_order(row: Row) -> tuple[object, ...]:
-    inputs = (cell for name, cell in row.cells.items() if name.startswith(INPUT) and cell)
-    path = row.cells.get("path") or row.cells.get("pose") or next(inputs, "")
+    path = row.cells.get("path") or next(_input_cells(row), "")
     return natural_key(path.replace("\\", "/")), sorted(row.cells.items())

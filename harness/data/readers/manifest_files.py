@@ -2,7 +2,6 @@
 
 import os
 import unicodedata
-from functools import reduce
 from pathlib import Path
 
 from ...errors import GaitbenchError
@@ -10,21 +9,18 @@ from ...files.folders import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
     DiskFolder,
-    File,
     entries,
     file_at,
     folder_at,
     suffix_of,
 )
-from ..modalities.colour_frames import with_colour
+from ..modalities.registry import get_modality
 from ..recordings import Recording
 from .array_files import npy_walk, pickle_walk
 from .energy_images import energy_walk
 from .frame_folders import frame_walk
-from .input_files import input_walk, with_inputs_of
+from .input_files import walk_without_inputs
 from .manifest_rows import INPUT, is_file_column
-from .pose_files import frame_files
-from .pose_folders import pose_walk
 from .video_walks import video_walk
 
 
@@ -32,44 +28,15 @@ def row_walk(folder: Path, cells: dict[str, str]) -> Recording:
     """Return one row's walk, with all the inputs that the row has. Paths start at `folder`."""
     labels = {name: cell for name, cell in cells.items() if not is_file_column(name)}
     walk = _silhouettes(folder, cells, labels) if cells.get("path") else None
-    if cells.get("rgb"):
-        if walk is None:
-            raise GaitbenchError("it has rgb, but no masks to crop it by. Give those as its path")
-        if walk.aligned:
-            raise GaitbenchError(
-                f"it has rgb, but {walk.source} is aligned, so it doesn't say where the person "
-                "is. Give the masks of the whole frames as its path"
-            )
-        walk = with_colour(walk, _colour(_existing(folder, cells["rgb"])))
-    others = []
     for column, cell in cells.items():
-        if cell and column == "pose":
-            others.append(pose_walk(labels, [_poses(_existing(folder, cell))]))
-        elif cell and column.startswith(INPUT):
-            if (path := _existing(folder, cell)).is_dir():
-                raise GaitbenchError(f"its {column}, {path}, is a folder. Give one file a walk")
-            others.append(input_walk(labels, column.removeprefix(INPUT), file_at(path)))
-    return reduce(with_inputs_of, others, walk or others[0])
-
-
-def _colour(path: Path) -> DiskFolder | File:
-    if path.is_dir():
-        return _frame_folder(path)
-    if suffix_of(path.name) in VIDEO_SUFFIXES:
-        return file_at(path)
-    raise GaitbenchError(f"its rgb, {path}, is no folder of frames or video. Give one of those")
-
-
-def _poses(path: Path) -> DiskFolder | File:
-    if path.is_dir():
-        if any(frame_files(folder := folder_at(path))) or not folder.suffixes:
-            return folder
-    elif suffix_of(path.name) in ("npy", "pkl"):
-        return file_at(path)
-    raise GaitbenchError(
-        f"its pose, {path}, is of no known kind. Give a .npy or .pkl array, or a folder with a "
-        "numbered .json or .txt file for each frame"
-    )
+        if cell and column.startswith(INPUT):
+            path = _existing(folder, cell)
+            source = folder_at(path) if path.is_dir() else file_at(path)
+            walk = walk or walk_without_inputs(labels, source)
+            modality = get_modality(column.removeprefix(INPUT))
+            walk = modality.attach(walk, source, folder_at(path.parent))
+    assert walk, "The caller leaves out a row that names no file."
+    return walk
 
 
 def _silhouettes(folder: Path, cells: dict[str, str], labels: dict[str, str]) -> Recording:

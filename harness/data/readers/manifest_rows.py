@@ -9,12 +9,14 @@ from ...errors import GaitbenchError
 from ...files import limits
 from ...files.csv_table import Problem, find_header, has_columns, plain_label, records
 from ...files.folders import File
+from ..modalities.registry import installed_modalities
 from .input_files import input_name_problems
 
 REQUIRED = ("path", "subject")
-FILES = ("path", "background", "annotations", "pose", "rgb")
+FILES = ("path", "background", "annotations")
 """The columns that hold paths, as do those that start with `INPUT`. All others hold labels."""
 INPUT = "input."
+ANY_INPUT = f"{INPUT}*"
 MEASURED = ("frames", "intensity", "source", "digest")
 """The columns of the walk table that gaitbench fills itself."""
 
@@ -35,9 +37,13 @@ def read_rows(
 ) -> list[Row]:
     """Return the rows below the header, by its names in lower case. Mistakes go into `problems`.
 
-    A column that matches a pattern in `instead` can replace the first of those required.
+    A column that matches a pattern in `instead` can replace the first of those required. An input's
+    own column, such as `pose`, is returned as `input.NAME`.
     """
     lines = _lines(file)
+    own = {each.column: INPUT + each.name for each in installed_modalities() if each.column}
+    if ANY_INPUT in instead:
+        instead = [*instead, *own]
     start, separator = _find_header(file, required, instead, lines)
     found = records(lines, start, separator, problems)
     header_line, names = next(found, (start + 1, []))
@@ -50,7 +56,8 @@ def read_rows(
         raise GaitbenchError(
             f"{file.where}, line {header_line}: the header's quotes join its columns. Remove them."
         )
-    problems += (Problem(header_line, text) for text in _header_problems(header))
+    columns = [own.get(name, name) for name in header]
+    problems += (Problem(header_line, text) for text in _header_problems(columns))
     rows = []
     for line, cells in found:
         if not any(cells) or [plain_label(cell).lower() for cell in cells[:width]] == header:
@@ -62,7 +69,7 @@ def read_rows(
             problems.append(Problem(line, problem))
             continue
         cells += [""] * (width - len(cells))
-        named = filter(lambda pair: pair[0], zip(header, cells, strict=False))
+        named = filter(lambda pair: pair[0], zip(columns, cells, strict=False))
         row = {name: cell if is_file_column(name) else plain_label(cell) for name, cell in named}
         rows.append(Row(line, row))
     return rows

@@ -1,4 +1,4 @@
-"""Joining another input to a data set that is in the store already."""
+"""Joining more inputs to a data set that is in the store already."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -15,52 +15,51 @@ from .dataset import Dataset
 from .ingest import in_key_order
 
 
-def join_input(
+def join_inputs(
     dataset: Dataset,
-    input_name: str,
-    recordings: Iterable[Recording],
+    inputs: Mapping[str, Iterable[Recording]],
     source: str,
     pool: ProcessPool,
     progress: Progress,
-    options: Mapping[str, Any] | None = None,
-    bad: BadFiles | None = None,
+    options: Mapping[str, Any],
+    bad: BadFiles,
 ) -> None:
-    """Give each walk the input of the recording with its labels, in place of any earlier one.
+    """Give each walk the inputs of the recordings with its labels, in place of any earlier ones.
 
     The caller holds `store_folder.write_lock`. No walk is added or removed, so models that don't
-    read this input stay on their boards. A walk whose file is bad, and is skipped, lacks the input.
+    read these inputs stay on their boards. If a bad file is skipped, its walk lacks that input.
     """
-    name, info, modality = dataset.name, dataset.info, get_modality(input_name)
+    info, keys = dataset.info, list(dataset.walks[list(LABELS)].itertuples(False, None))
     main_plural = get_modality(info.main_input).plural
-    offered = {recording.key: recording for recording in in_key_order(recordings)}
-    keys = list(dataset.walks[list(LABELS)].itertuples(False, None))
-    unmatched = sorted(offered.keys() - keys)
-    bad = bad or BadFiles()
-    if len(unmatched) == len(offered):
-        bad.check(source, rest=False)
-        raise GaitbenchError(
-            f"None of these {modality.plural} is of a walk of {name}: they have labels like "
-            f"{walk_name(*unmatched[0])}, and it has labels like {walk_name(*keys[0])}. "
-            "Label them alike, or leave out --to, which adds them as a data set of their own."
-        )
-    writer, nothing = modality.writer(source, options or {}), Recording({}, "", 0, no_silhouettes)
+    nothing = Recording({}, "", 0, no_silhouettes)
+    writers = {name: get_modality(name).writer(source, options) for name in inputs}
     with store_folder.draft() as draft:
-        folder = draft / writer.folder
-        errors = writer.write(folder, [offered.get(key, nothing) for key in keys], pool, progress)
-        for error in errors.values():
-            bad.add(error)
-        bad.check(source, rest=writer.walks > 0)
-        writer.compare(folder, dataset.blocks, main_plural, [walk_name(*key) for key in keys])
-        if unmatched:
-            writer.notes.append(
-                f"Left out the {modality.plural} of {len(unmatched):,} walks that have no "
-                f"{main_plural}, such as {walk_name(*unmatched[0])}."
-            )
-        changes = {
-            "inputs": {**info.inputs, input_name: writer.info()},
-            "left_out_of_inputs": {**info.left_out_of_inputs, input_name: bad.problems},
-            # The advice to join an input has now been followed.
-            "remarks": [remark for remark in info.remarks if "--to" not in remark],
-        }
-        replaced = info.inputs[input_name].folder if input_name in info.inputs else None
-        store_folder.add_to_edition(name, folder, info.model_copy(update=changes), replaced)
+        for name, writer in writers.items():
+            offered = {recording.key: recording for recording in in_key_order(inputs[name])}
+            unmatched, plural = sorted(offered.keys() - keys), writer.modality.plural
+            if len(unmatched) == len(offered):
+                bad.check(source, rest=False)
+                raise GaitbenchError(
+                    f"None of these {plural} is of a walk of {dataset.name}: they have labels like "
+                    f"{walk_name(*unmatched[0])}, and it has labels like {walk_name(*keys[0])}. "
+                    "Label them alike, or leave out --to to add them as a data set of their own."
+                )
+            folder, walks = draft / writer.folder, [offered.get(key, nothing) for key in keys]
+            for error in writer.write(folder, walks, pool, progress).values():
+                bad.add(error)
+            if not writer.walks:
+                continue
+            writer.compare(folder, dataset.blocks, main_plural, [walk_name(*key) for key in keys])
+            if unmatched:
+                writer.notes.append(
+                    f"Left out the {plural} of {len(unmatched):,} walks that have no "
+                    f"{main_plural}, such as {walk_name(*unmatched[0])}."
+                )
+        bad.check(source, rest=all(writer.walks for writer in writers.values()))
+        # The advice to join an input has now been followed.
+        remarks, left_out = [each for each in info.remarks if "--to" not in each], bad.problems
+        for name, writer in writers.items():
+            replaced = info.inputs[name].folder if name in info.inputs else None
+            joined = {**info.inputs, name: writer.info().model_copy(update={"left_out": left_out})}
+            info, left_out = info.model_copy(update={"inputs": joined, "remarks": remarks}), []
+            store_folder.add_to_edition(dataset.name, draft / writer.folder, info, replaced)

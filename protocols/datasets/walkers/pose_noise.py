@@ -23,6 +23,7 @@ _SPREAD = dict.fromkeys(_FACE, 0.005) | {
     **{"hip": 0.012, "knee": 0.009, "ankle": 0.008},
 }
 _UNDER_A_COAT = {"shoulder": 1.25, "elbow": 1.25, "hip": 1.5, "knee": 1.15}
+_STATURE = 1.7  # A typical one, in metres.
 _BEHIND = 0.8  # How much more a joint is missed by, when the body hides it.
 _LINGERING = 0.6  # The share of a miss that is still there in the next frame,
 _STEADY = 0.4  # and how large the part is that lasts the whole walk.
@@ -58,10 +59,7 @@ def estimate(joints: Floats, camera: Camera, rng: Generator, *, coat: bool) -> F
     if coat:
         spread *= [_UNDER_A_COAT.get(part, 1) for part in _PARTS]
 
-    misses = rng.standard_normal(places.shape)
-    for frame in range(1, len(misses)):
-        misses[frame] = _LINGERING * misses[frame - 1] + (1 - _LINGERING**2) ** 0.5 * misses[frame]
-    misses += _STEADY * rng.standard_normal(places.shape[1:])
+    misses = _misses(rng, places.shape)
     poses = np.dstack([places + misses * (stature * spread)[..., None], confidence])
 
     apart = np.abs(places[:, _LEGS[0], 0] - places[:, _LEGS[1], 0]) / stature
@@ -69,3 +67,21 @@ def estimate(joints: Floats, camera: Camera, rng: Generator, *, coat: bool) -> F
     poses[swapped[:, None], _LEGS] = poses[swapped[:, None], _OTHER_LEGS]
     poses[rng.random(hidden.shape) < _LOST * hidden] = 0
     return poses
+
+
+def estimate3d(joints: Floats, camera: Camera, rng: Generator, *, coat: bool) -> Floats:
+    """Return `[frames, joints, (right, up, away)]`, in metres from the camera."""
+    spread = [_SPREAD[part] * (_UNDER_A_COAT.get(part, 1) if coat else 1) for part in _PARTS]
+    missed = joints + _misses(rng, joints.shape) * _STATURE * np.array(spread)[:, None]
+    places, scale = camera.project(missed)
+    right, down = ((places - (np.array(camera.shape[::-1]) - 1) / 2) / scale[..., None]).T
+    away = camera.distance + camera.depths(missed - (0, 0, camera.aim))
+    return np.dstack([right.T, -down.T, away]).astype(np.float32)
+
+
+def _misses(rng: Generator, shape: tuple[int, ...]) -> Floats:
+    """Return errors of about 1 that linger from frame to frame."""
+    misses = rng.standard_normal(shape)
+    for frame in range(1, len(misses)):
+        misses[frame] = _LINGERING * misses[frame - 1] + (1 - _LINGERING**2) ** 0.5 * misses[frame]
+    return misses + _STEADY * rng.standard_normal(shape[1:])

@@ -13,7 +13,7 @@ from .clothing import draw_outfit, put_on
 from .motion import walk
 from .noise import draw_contrasts, segment
 from .person import Gait, draw_build
-from .pose_noise import estimate, true_joints
+from .pose_noise import estimate, estimate3d, true_joints
 from .raster import SPILL, paint, paste
 from .seeded_random import around, stream
 from .solid import Solid
@@ -40,6 +40,16 @@ def find_joints(
     *_, joints = _walking_body(seed, subject, condition, run, frames)
     rng = stream(seed, "estimator", subject, condition, run, view)
     return estimate(joints, camera, rng, coat=condition == "cl")
+
+
+def find_joints3d(
+    seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
+) -> Floats:
+    """Return the estimated 3D joints [frames, joints, (x, y, z)] of one walk."""
+    _, camera = set_up(seed, subject, condition, run, view, frames=frames, height=height)
+    *_, joints = _walking_body(seed, subject, condition, run, frames)
+    rng = stream(seed, "depth camera", subject, condition, run, view)
+    return estimate3d(joints, camera, rng, coat=condition == "cl")
 
 
 def set_up(

@@ -35,9 +35,9 @@ def add_data(
         name: Its name in the store. The default is the name of its layout, such as `casia-b`.
         layout: Which data set it is. You need this only if gaitbench can't tell.
         split: The data set's split file, if it has one outside `path`.
-        to: A stored data set. Only the poses in `path` are then read, and are joined to it.
-        joints: The layout of the poses, such as `coco-17`, or the joints' names with commas
-            between them.
+        to: A stored data set. The inputs in `path` other than silhouettes are joined to it.
+        joints: The layout of the poses or 3D joints, such as `coco-17`, or the joints' names with
+            commas between them.
         skip_bad: Whether to leave out the walks or scenes that have bad files, and add the rest as
             a partial copy. By default, the error lists all the bad files and nothing is added.
         person: The person's colour in the masks. By default, masks that look inverted are refused.

@@ -63,7 +63,7 @@ def add_data(
     person: str | None,
     align: bool | None,
 ) -> pd.DataFrame:
-    """Add walks, scenes, or poses for a stored data set. Return the data set's row."""
+    """Add walks, scenes, or inputs for a stored data set. Return the data set's row."""
     if person not in (None, "white", "black"):
         raise GaitbenchError(f"--person is {person!r}. Give white or black.")
     masks = MaskOptions(cast("Literal['white', 'black'] | None", person), align)
@@ -71,7 +71,7 @@ def add_data(
     progress = observer.progress
     if to is not None:
         _check_joining(to, name or split or masks != MaskOptions())
-        name = datasets.add_poses(to, path, progress=progress, **shared).name
+        name = datasets.add_inputs(to, path, progress=progress, **shared).name
     else:
         added = datasets.add(path, name=name, split=split, masks=masks, progress=progress, **shared)
         name = added.name
@@ -86,7 +86,7 @@ def _check_joining(name: str, other_option: object) -> None:
             f"{name} keeps its name, its split and its silhouettes. With --to, leave those out."
         )
     if name in dataset_names() and is_scene_set(name):
-        raise GaitbenchError(f"{name} holds scenes. Poses can be joined only to single walks.")
+        raise GaitbenchError(f"{name} holds scenes. Inputs can be joined only to single walks.")
 
 
 def add_walkers(

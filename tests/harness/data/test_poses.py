@@ -10,7 +10,7 @@ from gaitbench import GaitbenchError
 from gaitbench.harness.data.modalities.joints import LAYOUTS
 from gaitbench.harness.data.store.dataset import dataset_names
 from gaitbench.protocols.dataset_view import open_dataset_view
-from gaitbench.protocols.datasets import add, add_poses, load
+from gaitbench.protocols.datasets import add, add_inputs, load
 from gaitbench.protocols.split import InapplicableError
 from tests.harness.data.trees import (
     encode,
@@ -95,7 +95,7 @@ def test_numbered_frames_are_matched_by_number_and_the_clock_is_hidden(tmp_path)
     poses = skeletons(2, frames=4)
     root = write(tmp_path / "d", files | under("2D_Poses", texts(range(11628, 11632), poses)))
     assert "It also holds poses" in notes(add(root))
-    said = notes(add_poses("gait3d", root))
+    said = notes(add_inputs("gait3d", root))
     assert "numbered 11627 to 11631; poses: 4 frames, numbered 11628 to 11631" in said
     assert "It also holds poses" not in said
     for height in (64, 128):
@@ -130,7 +130,7 @@ def pickled(root, **lengths):
 
 
 def test_unnumbered_poses_are_paired_only_with_as_many_silhouettes(tmp_path, casia_b):
-    dataset = add_poses("casia-b", pickled(tmp_path / "poses", s001=3, s002=4, s009=3))
+    dataset = add_inputs("casia-b", pickled(tmp_path / "poses", s001=3, s002=4, s009=3))
     assert dataset.walks.equals(casia_b.walks)
     for sentence in (
         "paired in order in 1 of the 3 walks, such as 001/",
@@ -145,7 +145,9 @@ def test_unnumbered_poses_are_paired_only_with_as_many_silhouettes(tmp_path, cas
         given("casia-b", BOTH, row=1)
     with pytest.raises(InapplicableError, match=r"missing from 1 .* 003/nm-01/090"):
         given("casia-b", ["pose"], row=2)
-    assert gaitbench.list_data()["inputs"].tolist() == ["silhouettes, masks, pose (2)"]
+    assert gaitbench.list_data()["inputs"].tolist() == [
+        "silhouettes, masks, pose (2), skeleton_maps (2)"
+    ]
     assert gaitbench.show_data("casia-b", quiet=True).sheet.exists()
 
 
@@ -153,15 +155,15 @@ def test_new_poses_replace_the_old_and_a_failure_keeps_them(tmp_path, casia_b, h
     def digest():
         return open_dataset_view("casia-b", print).walks_with(64, ("pose",)).digests([0])
 
-    add_poses("casia-b", pickled(tmp_path / "old", s001=3))
+    add_inputs("casia-b", pickled(tmp_path / "old", s001=3))
     old, stored = digest(), listing(home / "data/casia-b")
-    with pytest.raises(GaitbenchError, match="Found no poses"):
-        add_poses("casia-b", tmp_path / "silhouettes")
+    with pytest.raises(GaitbenchError, match="Found no input to join"):
+        add_inputs("casia-b", tmp_path / "silhouettes")
     broken = write(pickled(tmp_path / "new", s001=5), {"002/nm-01/090/090.pkl": PICKLE[:-9]})
     with pytest.raises(GaitbenchError, match=r"002/nm-01/090/090\.pkl is cut short"):
-        add_poses("casia-b", broken)
+        add_inputs("casia-b", broken)
     assert listing(home / "data/casia-b") == stored
-    add_poses("casia-b", pickled(broken, s002=3))
+    add_inputs("casia-b", pickled(broken, s002=3))
     assert digest() != old
     assert len(list(home.rglob("poses-*"))) == 1
     assert f"gaitbench data add {broken} --to casia-b" in notes(add(tmp_path / "silhouettes"))
@@ -170,7 +172,7 @@ def test_new_poses_replace_the_old_and_a_failure_keeps_them(tmp_path, casia_b, h
 def test_a_manifest_joins_poses_by_labels_and_never_by_order(tmp_path, casia_b):
     def joined(text):
         files = {"m.csv": text.encode(), "a.npy": npy(POSES), "b.npy": npy(POSES + 1)}
-        return add_poses("casia-b", write(tmp_path / "poses", files) / "m.csv")
+        return add_inputs("casia-b", write(tmp_path / "poses", files) / "m.csv")
 
     with pytest.raises(GaitbenchError, match="line 3: it has the same labels as line 2"):
         joined("pose,subject\na.npy,002\nb.npy,002")
@@ -187,7 +189,7 @@ def test_sustech1ks_camera_poses_are_found_among_its_pickles(tmp_path):
         "11-sync-090-Camera-Pose": POSES[:1],
     }
     files = {f"0007/01-bg/090/{name}.pkl": pickle.dumps(array) for name, array in arrays.items()}
-    add_poses(add(write(tmp_path / "d", files)).name, tmp_path / "d")
+    add_inputs(add(write(tmp_path / "d", files)).name, tmp_path / "d")
     np.testing.assert_array_equal(given("sustech1k", BOTH).pose, POSES)
     with pytest.raises(InapplicableError, match="its walks came aligned"):
         given("sustech1k", ["masks"])
@@ -258,7 +260,7 @@ def test_copied_poses_are_duplicates(listed):
         ({"a.npy": npy(POSES * 0)}, "has a joint that was found"),
         ({"a.npy": npy(POSES), "b.npy": npy(skeletons(0, joints=18))}, r"18 joints, but .*a\.npy"),
         ({"a.pkl": pickle.dumps({"keypoints": POSES})}, "holds a dict"),
-        ({"a.json": b"[]"}, "line 2: its pose, .* is of no known kind"),
+        ({"a.json": b"[]"}, r"a\.json holds no poses of a known kind"),
         ({"a/1.json": b'{"people": [{}]}'}, r"1\.json is cut short, or holds no pose"),
         ({"a/1.txt": b"1,2,x"}, r"1\.txt is cut short, or holds no pose"),
         ({"a/1.txt": pose_line(POSES[0]), "a/2.txt": pose_line(POSES[0, :9])}, "from 9 to 17"),

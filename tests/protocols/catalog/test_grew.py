@@ -11,7 +11,7 @@ import gaitbench
 from benchmarks import opengait_evaluator
 from gaitbench import GaitbenchError
 from gaitbench.harness.execution.messages import Outputs
-from gaitbench.protocols.datasets import add, add_poses
+from gaitbench.protocols.datasets import add, add_inputs
 from gaitbench.protocols.protocol import one_protocol
 from tests.harness.data.trees import encode, figure, given, pose_line, skeletons, slow_align, write
 from tests.peers import from_opengait
@@ -59,7 +59,7 @@ def assert_whole(name):
 
 
 def test_the_release_is_read_as_it_is_and_its_unlabelled_probes_are_not_scored(release):
-    notes = add_poses(add(release).name, release).info.notes()
+    notes = add_inputs(add(release).name, release).info.notes()
     assert sum("2 walks are the competition's probes" in note for note in notes) == 1
     walks = assert_whole("grew")
     assert dict(zip(walks["run"], walks["role"], strict=True)) == {
@@ -86,7 +86,7 @@ def test_opengaits_pickles_hold_the_same_walks(opengait, release, tmp_path):
     for kind, options in (("", []), ("_pose", ["--pose"])):
         run(f"GREW/rearrange_GREW{kind}.py", "GREW", f"links{kind}")
         run("pretreatment.py", f"links{kind}", f"pkl{kind}", "-d", "GREW", "-n", "1", *options)
-    add_poses(add(tmp_path / "pkl").name, tmp_path / "pkl_pose")
+    add_inputs(add(tmp_path / "pkl").name, tmp_path / "pkl_pose")
     walks = assert_whole("grew")
     theirs = {path.name for path in (tmp_path / "pkl").glob("*/01/*")}
     assert set(walks["run"][walks["role"] == "gallery"]) == theirs

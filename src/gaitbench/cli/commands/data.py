@@ -30,13 +30,13 @@ def add(
         Path | None, typer.Option(help="The data set's split file, if it is somewhere else.")
     ] = None,
     to: Annotated[
-        str | None, typer.Option(help="Read only poses, and join them to this stored data set.")
+        str | None, typer.Option(help="Join inputs, such as poses, to this stored data set.")
     ] = None,
     joints: Annotated[
         str | None,
         typer.Option(
-            help="The layout of the poses: coco-17, openpose-18, body-25, or the joints' names "
-            "with commas between them."
+            help="The layout of the poses or 3D joints: coco-17, openpose-18, body-25, halpe-26, "
+            "or the joints' names with commas between them."
         ),
     ] = None,
     skip_bad: Annotated[
@@ -115,7 +115,7 @@ def generate(
 def _print_added(listing: "pd.DataFrame", to: str | None = None) -> None:
     row = listing.iloc[0]
     kind = f"synthetic, {row['layout']}" if row["synthetic"] else row["layout"]
-    what = f"{'poses to ' if to else ''}{row['name']} ({kind})"
+    what = f"{'inputs to ' if to else ''}{row['name']} ({kind})"
     print(f"Added {what}: {row['count']:,} {row['of']}, {row['frames']:,} frames.")
     if row["inputs"]:
         print(f"Its inputs: {row['inputs']}.")
