@@ -59,14 +59,11 @@ class FileReader:
                     content = FileContent(code_digest(text := file.read()), text)
                 elif info.st_size <= LARGEST_TEXT:
                     text = file.read()
-                    is_text = b"\0" not in text
-                    content = FileContent(
-                        xxhash.xxh3_128_hexdigest(text), text if is_text else None
-                    )
+                    digest = xxhash.xxh3_128_hexdigest(text)
+                    content = FileContent(digest, None if b"\0" in text else text)
                 else:
-                    content = FileContent(
-                        hashlib.file_digest(file, xxhash.xxh3_128).hexdigest(), None
-                    )
+                    digest = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+                    content = FileContent(digest, None)
         except (OSError, ValueError):
             return None
         if settled:

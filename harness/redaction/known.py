@@ -15,9 +15,10 @@ _LONG = 12
 _remembered: dict[str, None] = {}
 
 
-def remember(secret: str) -> None:
+def remember(secret: object) -> None:
     """Hide a secret from now on, unless it is so short and plain that it may be a common word."""
-    _remembered.update(dict.fromkeys(_spellings(secret)))
+    text = secret.decode("latin-1") if isinstance(secret, bytes) else str(secret)
+    _remembered.update(dict.fromkeys(_spellings(text)))
     while len(_remembered) > MOST_REMEMBERED:
         _remembered.pop(next(iter(_remembered.copy())), None)
 

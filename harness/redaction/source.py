@@ -26,7 +26,7 @@ def redacted_source(code: str) -> str:
     lines = [0, *accumulate(map(len, content.splitlines(keepends=True)))]
     spans = set()
     for literal in _secret_literals(_parsed(code) if _HINT.search(code) else []):
-        _remember(literal)
+        remember(literal.value)
         assert literal.end_lineno
         assert literal.end_col_offset is not None
         start = lines[literal.lineno - 1] + literal.col_offset
@@ -77,7 +77,7 @@ def remember_secrets_in(submission: Path) -> None:
             if path.suffix == ".py":
                 nodes = _parsed(text)
                 for literal in _secret_literals(nodes):
-                    _remember(literal)
+                    remember(literal.value)
                 waiting += dict.fromkeys(_named_files(nodes, path.parent, submission.parent))
 
 
@@ -179,11 +179,6 @@ def _name(node: ast.AST | None) -> str:
 
 def _text(node: ast.AST | None) -> str:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
-
-
-def _remember(literal: ast.Constant) -> None:
-    value = literal.value
-    remember(value.decode("latin-1") if isinstance(value, bytes) else str(value))
 
 
 def _parsed(code: str) -> list[ast.AST]:

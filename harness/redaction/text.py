@@ -124,7 +124,7 @@ def _without_named(value: Any, name: str) -> Any:
             return type(value)([value[0], _without_named(value[1], "password")])
         return type(value)(_without_named(item, name) for item in value)
     if name and is_secret(name, value):
-        remember(value.decode("latin-1") if isinstance(value, bytes) else str(value))
+        remember(value)
         return HIDDEN
     return value
 

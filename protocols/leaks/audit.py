@@ -84,8 +84,6 @@ def audit(kind: Kind, walks: pd.DataFrame, split: Split, duplicates: pd.DataFram
 
 @dataclass(frozen=True)
 class _Duplicate:
-    """Two walks that are duplicates."""
-
     later: int  # The row on the test side, or on the probes' side.
     sides: str  # Empty if both walks are on one side.
     text: str

@@ -50,8 +50,6 @@ class InvalidArchiveError(Exception):
 
 
 class _Manifest(BaseModel):
-    """The contents of `manifest.json`."""
-
     model_config = _STRICT
 
     format: int
@@ -68,7 +66,8 @@ def write_archive(path: Path, rows: Iterable[SQLModel]) -> None:
             fields = {name: getattr(row, name) for name in type(row).model_fields}
             form = _schema(type(row)).model_construct(**fields)
             # Pydantic's own writer refuses the lone surrogates of odd file names.
-            content = _encodable(form.model_dump(mode="json"))
+            text = json.dumps(form.model_dump(mode="json"), ensure_ascii=False)
+            content = text.encode(errors="replace")
             size += len(content)
             if size > MOST_BYTES or len(content) > MOST_BYTES_A_ROW:
                 raise GaitbenchError(f"{path} would be too big to import. Pick fewer with -p.")
@@ -145,10 +144,6 @@ def _parsed(schema: type[BaseModel], name: str, content: bytes) -> Any:
         raise InvalidArchiveError(
             f"{name!r} is not as it should be ({first_problem(error)})"
         ) from None
-
-
-def _encodable(fields: Any) -> bytes:
-    return json.dumps(fields, ensure_ascii=False).encode(errors="replace")
 
 
 @cache

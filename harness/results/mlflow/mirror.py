@@ -46,10 +46,9 @@ class Mirror:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        if error_type:
-            self._stop()
-            return
         try:
+            if error_type:
+                return
             problem = self._finish()
         except GaitbenchError as error:
             problem = f"was not updated ({error})"

@@ -41,14 +41,6 @@ def run_check(group: str, name: str, check: Check) -> Iterator[Finding]:
     except GaitbenchError as error:
         yield finding(error)
     except Exception as error:
-        yield finding(
-            GaitbenchError(
-                f"It can't be checked: {_describe(error)}. "
-                "Fix that, or any library named above, and run `gaitbench doctor` again."
-            )
-        )
-
-
-def _describe(error: BaseException) -> str:
-    first_line = str(error).strip().partition("\n")[0].rstrip(".")
-    return f"{type(error).__name__}: {first_line}"
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        text = f"It can't be checked: {type(error).__name__}: {cause}. Fix that, or any library "
+        yield finding(GaitbenchError(f"{text}named above, and run `gaitbench doctor` again."))

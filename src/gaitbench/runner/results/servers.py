@@ -32,7 +32,7 @@ def serve_mlflow(port: int, observer: Observer) -> None:
     uri = tracking_store.tracking_uri()
     if not mirror.catch_up(observer):
         raise GaitbenchError("Check MLFLOW_TRACKING_URI, and that its server is running.")
-    if uri.startswith(("http://", "https://")):
+    if tracking_store.is_server(uri):
         observer.say(f"MLflow at {redacted(uri)} holds every result.")
         return
     arguments = ["mlflow", "server", "--host", LOOPBACK, "--port", str(port), "--workers", "1"]
