@@ -5,6 +5,8 @@ import os
 import secrets
 import signal
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -16,6 +18,7 @@ from urllib.parse import urlsplit
 
 import psutil
 import ray
+from ray import _raylet
 from ray._private import ray_constants, services
 from ray._private import worker as ray_worker
 from ray._private.node import Node
@@ -29,6 +32,12 @@ from .start_actor import NODE_LABEL, ActorStarter
 _TUNING = ("RAY_memory_", "RAY_OBJECT_STORE_", "RAY_BACKEND_LOG_", "RAY_raylet_start_wait_")
 """The only settings of Ray's that a private instance inherits. Others are meant for a cluster, and
 may turn the token off, name an outside server, or upload the working folder."""
+_AGENT_PORTS = (
+    _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
+    _raylet.METRICS_AGENT_PORT_NAME,
+    _raylet.METRICS_EXPORT_PORT_NAME,
+    _raylet.RUNTIME_ENV_AGENT_PORT_NAME,
+)
 
 
 @contextmanager
@@ -61,6 +70,9 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         # The API server asks cloud metadata addresses who it is, even with the dashboard off.
         stack.enter_context(_replaced(Node, "start_api_server", _do_nothing))
         stack.enter_context(_replaced(Node, "start_monitor", _do_nothing))  # The autoscaler.
+        stack.enter_context(_replaced(Node, "start_log_monitor", _do_nothing))
+        start = _without_agents(services.start_ray_process)
+        stack.enter_context(_replaced(services, "start_ray_process", start))
         stack.enter_context(_replaced(services, "get_node", _without_sleep(services.get_node)))
         stack.callback(_stop, folder)
         _init(
@@ -100,6 +112,27 @@ def _read_settings_again() -> None:
     """Reload the settings and the token, which Ray's compiled part reads only once."""
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _without_agents(start: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap `start_ray_process`, so that a node has no dashboard or runtime environment agent.
+
+    We use neither, and they take longer to start than the workers do. A node insists on both
+    processes and on their ports. So it gets two that only wait for its end, and -1 for no port.
+    """
+    idle = subprocess.list2cmdline([sys.executable, "-ISc", "import sys; sys.stdin.read()"])
+
+    def started(command: list[str], process_type: str, **options: Any) -> Any:
+        if process_type == ray_constants.PROCESS_TYPE_RAYLET:
+            flags = dict(word.partition("=")[::2] for word in command)
+            for port in _AGENT_PORTS:
+                _raylet.persist_port(flags["--session_dir"], flags["--node_id"], port, -1)
+            # Of two values for a flag, the last counts.
+            agents = [f"--{name}_agent_command={idle}" for name in ("dashboard", "runtime_env")]
+            command = [*command, *agents]
+        return start(command, process_type, **options)
+
+    return started
 
 
 def _without_sleep(get_node: Callable[..., Any]) -> Callable[..., Any]:
