@@ -3,6 +3,7 @@ import shutil
 import signal
 import socket
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -17,12 +18,31 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
+SLOW_FIRST = (
+    "tests/cluster/test_cluster.py",
+    "tests/harness/results/",
+    "tests/runner/",
+    "tests/cli/",
+    "tests/cluster/",
+    "tests/submissions/",
+    "tests/leaderboard/",
+    "tests/test_",
+    "tests/harness/execution/",
+    "tests/harness/files/",
+    "tests/cuda/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    """Start with the slow files, so that no process is left with one when the others are done."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in SLOW_FIRST])
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Every test has an empty home of its own."""
     monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / "home"))
-    for setting in ("MLFLOW_TRACKING_URI", "GAITBENCH_DATABASE_URL", "GAITBENCH_CACHE_GB"):
+    for setting in ("GAITBENCH_DATABASE_URL", "GAITBENCH_CACHE_GB"):
         monkeypatch.delenv(setting, raising=False)
     return tmp_path / "home"
 
@@ -69,17 +89,34 @@ def small_walkers(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def no_mlflow(monkeypatch):
-    """MLflow's address is a port of ours that refuses connections, which keeps a run quick."""
+@pytest.fixture(autouse=True)
+def no_mlflow(home, monkeypatch):
+    """MLflow's address is a port of ours that refuses connections, which saves seconds a run.
+
+    A test of MLflow sets or deletes MLFLOW_TRACKING_URI.
+    """
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{unused.getsockname()[1]}")
+        refusing = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", refusing)
+        with suppress(ImportError):  # The GPU tests run without the database's libraries.
+            start_no_copier(refusing, monkeypatch)
         yield
 
 
+def start_no_copier(uri, monkeypatch):
+    """Spare the commands in this process from starting another, only to find `uri` closed."""
+    from gaitbench.harness.results.mlflow.mirror import Mirror
+
+    enter, leave = Mirror.__enter__, Mirror.__exit__
+    monkeypatch.setattr(Mirror, "__enter__", lambda one: one if one._uri == uri else enter(one))
+    monkeypatch.setattr(
+        Mirror, "__exit__", lambda one, *error: None if one._uri == uri else leave(one, *error)
+    )
+
+
 @pytest.fixture
-def walkers(home, small_walkers, no_mlflow):
+def walkers(home, small_walkers):
     """The test's home holds 450 walks: nine subjects to train on, and six to test."""
     shutil.copytree(small_walkers, home, dirs_exist_ok=True)
 

@@ -8,6 +8,7 @@ import time
 import psutil
 
 import gaitbench
+from tests.forking import run_forked
 
 COMMAND = [sys.executable, "-m", "gaitbench"]
 MEAN = """
@@ -22,9 +23,12 @@ def submit(file, protocols="walkers/per-view", **options):
     return gaitbench.submit(file, protocols, workers=0, **options).set_index("metric")
 
 
-def run(*arguments, prefix=(), **options):
-    words = [*prefix, *COMMAND, *map(str, arguments)]
-    return subprocess.run(words, capture_output=True, text=True, timeout=300, **options)
+def run(*arguments, cwd=".", env=os.environ, timeout=300):
+    """Run a command in a process of its own, and return what `subprocess.run` does."""
+    words, options = list(map(str, arguments)), {"cwd": cwd, "env": env, "timeout": timeout}
+    if sys.platform == "linux":
+        return run_forked(words, **options)
+    return subprocess.run([*COMMAND, *words], capture_output=True, text=True, **options)
 
 
 def strays():

@@ -19,8 +19,6 @@ EXAMPLES = int(os.environ.get("GAITBENCH_TEST_EXAMPLES", 20))
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 @pytest.mark.parametrize("parser", TARGETS)
 def test_a_spoilt_file_is_refused_or_read_soundly(parser, tmp_path, home, monkeypatch):
-    monkeypatch.setattr("gaitbench.runner.results.archive.Mirror.__enter__", lambda self: self)
-    monkeypatch.setattr("gaitbench.runner.results.archive.Mirror.__exit__", lambda *_: None)
     (tmp_path / "given").mkdir()
     monkeypatch.chdir(tmp_path / "given")
     file, spoil, read, checksummed = TARGETS[parser](tmp_path / "given")

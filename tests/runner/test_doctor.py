@@ -38,6 +38,7 @@ def site(tmp_path, monkeypatch):
 @pytest.fixture
 def sound(site, monkeypatch):
     site([])
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
     monkeypatch.setattr(machine, "has_gpu_driver", lambda: False)
 
 

@@ -3,8 +3,8 @@
 import os
 import shutil
 import sqlite3
-import subprocess
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,7 +12,7 @@ from gaitbench import export_results
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.protocols.datasets import add_walkers
 from gaitbench.protocols.datasets.walkers import Walkers
-from tests.driving import COMMAND, run, strays
+from tests.driving import run, strays
 
 SHIFTED = """
 class Shifted(Recognizer):
@@ -30,17 +30,13 @@ def tiny():
 
 
 def submit_sixteen(file, homes):
-    submits = [
-        subprocess.Popen(
-            [*COMMAND, "submit", file, *OPTIONS, "--set", f"rows={index}"],
-            env=os.environ | {"GAITBENCH_HOME": str(homes[index % len(homes)])},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-            text=True,
-        )
-        for index in range(16)
-    ]
-    said = [submit.communicate(timeout=900)[1] for submit in submits]
+    def submit(index):
+        settings = os.environ | {"GAITBENCH_HOME": str(homes[index % len(homes)])}
+        return run("submit", file, *OPTIONS, "--set", f"rows={index}", env=settings, timeout=900)
+
+    with ThreadPoolExecutor(16) as threads:
+        submits = list(threads.map(submit, range(16)))
+    said = [submit.stderr for submit in submits]
     assert [submit.returncode for submit in submits] == [0] * 16, said
     assert not [text for text in said if "MLflow" in text]
     assert sorted(entry.submission.parameters["rows"] for entry in load_entries()) == [*range(16)]
@@ -48,7 +44,8 @@ def submit_sixteen(file, homes):
     assert not strays()
 
 
-def test_sixteen_submits_into_one_new_sqlite_home(tiny, model, home):
+def test_sixteen_submits_into_one_new_sqlite_home(tiny, model, home, monkeypatch):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
     submit_sixteen(model(SHIFTED), [home])
     with sqlite3.connect(home / "mlflow" / "mlflow.db") as store:
         query = (

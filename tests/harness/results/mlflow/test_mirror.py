@@ -213,6 +213,7 @@ def test_a_server_that_freezes_during_a_run_is_left_and_caught_up_later(mlflow, 
 
 
 def test_homes_that_share_a_database_have_a_local_store_each(monkeypatch, tmp_path):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
     for name, value in QUIET.items():
         monkeypatch.setenv(name, value)
     from gaitbench.harness.results.mlflow import runs
