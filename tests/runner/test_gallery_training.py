@@ -1,5 +1,6 @@
 """Models that learn from the labelled gallery."""
 
+import numpy as np
 import pytest
 
 import gaitbench
@@ -53,3 +54,17 @@ def test_it_is_refused_on_a_blind_export_and_with_other_training_data(model, tmp
         gaitbench.predict(file, tmp_path / "cup.zip", tmp_path / "out.csv", workers=0)
     with pytest.raises(GaitbenchError, match="can't use --train-on"):
         submit(file, train_on="walkers/per-view-validation")
+
+
+def test_outputs_made_elsewhere_are_marked_too():
+    labels = {"subject": ["a", "b", "a", "b"], "role": ["gallery", "gallery", "probe", "probe"]}
+    embeddings, reports = np.eye(2)[[0, 1, 0, 1]], []
+    for flag in (False, True):
+        gaitbench.score(
+            embeddings, labels=labels, trained_on_gallery=flag, on_report=reports.append
+        )
+    plain, trained = (report.entries[0] for report in reports)
+    assert set(mark_labels(trained.board)) - set(mark_labels(plain.board)) == {
+        "trained on the gallery"
+    }
+    assert "--trained-on-gallery" in trained.first.command

@@ -92,6 +92,7 @@ def score(
     metric: str = "euclidean",
     parts_last: bool = False,
     trained_on: Sequence[str] = (),
+    trained_on_gallery: bool = False,
     split: str | Path | None = None,
     truth: str | Path | None = None,
     extra_metrics: str | Path | Sequence[str | Path] = (),
@@ -112,6 +113,8 @@ def score(
         metric: The distance between embeddings: `euclidean` or `cosine`.
         parts_last: Whether the embeddings are `[walks, channels, parts]`, as OpenGait writes them.
         trained_on: The protocols or data sets that the model was trained on, for the leak check.
+        trained_on_gallery: Whether it also learned from the gallery walks and their subjects. The
+            result then goes on a board of its own, which is marked.
         split: The data set's split file, if its protocols need one.
         truth: COCO annotations or a MOT `gt.txt`, to score `file` against.
         extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
@@ -144,6 +147,7 @@ def score(
         None if split is None else Path(split),
         None if truth is None else Path(truth),
         listed(extra_metrics),
+        trained_on_gallery,
     )
     with (
         reporting(

@@ -48,7 +48,7 @@ def job_board(job: Job, description: Description) -> Board:
     )
 
 
-def reported_board(applied: AppliedProtocol) -> Board:
+def reported_board(applied: AppliedProtocol, trained_on_gallery: bool = False) -> Board:
     """Return the board of outputs that were made elsewhere, on the data set that is named."""
     name, form = applied.protocol.dataset, None
     with suppress(GaitbenchError):  # It need not have been added.
@@ -56,7 +56,13 @@ def reported_board(applied: AppliedProtocol) -> Board:
             form = forms.form_of(info, store_folder.folder(name) / info.edition)
     content = Content((form,) if form and form_marks([form]) else ())
     synthetic = applied.protocol.entry.synthetic
-    return board_row(applied, content, synthetic=synthetic, self_reported=True)
+    return board_row(
+        applied,
+        content,
+        synthetic=synthetic,
+        self_reported=True,
+        trained_on_gallery=trained_on_gallery,
+    )
 
 
 def board_row(

@@ -115,6 +115,10 @@ def score(
             help="What the model was trained on, for the leak check. May be repeated.",
         ),
     ] = None,
+    trained_on_gallery: Annotated[
+        bool,
+        typer.Option("--trained-on-gallery", help="The model learned from the labelled gallery."),
+    ] = False,
     split: Annotated[
         Path | None, typer.Option(help="The data set's split file, if its protocols need one.")
     ] = None,
@@ -143,6 +147,7 @@ def score(
             metric=metric.lower(),
             parts_last=parts_last,
             trained_on=trained_on or [],
+            trained_on_gallery=trained_on_gallery,
             split=split,
             truth=truth,
             extra_metrics=extra_metrics or [],

@@ -24,6 +24,7 @@ from ...protocols.leaks.overlap import LeakCheck
 from ...protocols.protocol import Protocol, distinct_protocols, find_protocols, protocols_of
 from ...protocols.split import InapplicableError
 from ..boards import reported_board
+from ..planning import check_gallery_training
 from ..request import RunReport
 from .labels import OWN_ROLES, with_types, without_junk
 from .request import ARRAYS, ScoreRequest, record_self_reported
@@ -120,10 +121,12 @@ def _scored(
         )
     applied = replace(protocol, kind=kind).over(walks, None)
     applied.refuse_leaks()
+    if request.trained_on_gallery:
+        check_gallery_training(applied)
     notes += leaks.refuse_declared(request.trained_on, applied)
     planned = kind.plan(protocol.dataset, walks, applied.split, role, None)
     outputs = [Outputs(values, part.rows, request.metric) for part in planned]
-    board = reported_board(applied)
+    board = reported_board(applied, request.trained_on_gallery)
     card = kind.checked_score(walks, applied.split, outputs)
     card.notes += notes
     return board, card

@@ -31,6 +31,7 @@ class ScoreRequest:
     split: Path | None = None
     truth: Path | None = None
     extra_metrics: Sequence[str] = ()
+    trained_on_gallery: bool = False
 
     def command(self, protocol: str = "") -> str:
         """Return the command that scores the file again. Arrays must be saved first."""
@@ -43,6 +44,8 @@ class ScoreRequest:
             words += ["-p", protocol]
         if self.parts_last:
             words.append("--parts-last")
+        if self.trained_on_gallery:
+            words.append("--trained-on-gallery")
         if self.split:
             words += ["--split", str(self.split)]
         words += [word for text in self.trained_on for word in ("--trained-on", text)]

@@ -17,6 +17,8 @@ def score_file(request: ScoreRequest, report: RunReport, observer: Observer) -> 
 
         if request.protocols:
             raise GaitbenchError("Give -p for embeddings, or --truth for detections, not both.")
+        if request.trained_on_gallery:
+            raise GaitbenchError("Detections have no gallery, so leave out --trained-on-gallery.")
         score_detections(request, report, observer)
     elif isinstance(request.file, Path) and request.file.suffix.lower() in (".json", ".txt"):
         raise GaitbenchError(f"To score {request.file}, give its annotations too: --truth FILE")
