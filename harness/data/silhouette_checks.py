@@ -178,4 +178,4 @@ def _has_labels(frame: Pixels, least_area: float) -> bool:
     if areas[:_BRIGHT].sum() < least_area:
         return False
     # Resizing gives a map many more values, but only along the edges of its areas.
-    return len(np.unique(frame)) <= _MOST_LABELS or np.count_nonzero(areas > least_area / 2) > 1
+    return bool(len(np.unique(frame)) <= _MOST_LABELS or (areas > least_area / 2).sum() > 1)

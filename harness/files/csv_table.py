@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence, Set
 from typing import NamedTuple
 
 _SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 50  # lines
+HEADER_WITHIN = 50  # lines
 
 
 class Problem(NamedTuple):
@@ -28,7 +28,7 @@ def find_header(lines: list[str], required: Sequence[Set[str]]) -> tuple[int, st
 
     `required` is as for `has_columns`.
     """
-    for index, line in enumerate(lines[:_HEADER_WITHIN]):
+    for index, line in enumerate(lines[:HEADER_WITHIN]):
         for separator in _SEPARATORS:
             names = {plain_label(name.replace('"', "")) for name in line.lower().split(separator)}
             if has_columns(names, required):

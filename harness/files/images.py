@@ -82,7 +82,7 @@ def _mask_plane(image: Image) -> Image:
     if all(np.array_equal(channel, plane) or not channel.any() for channel in channels):
         return plane
     # Several colours, as in a map of body parts, may be equally bright in their own channels.
-    return np.asarray(image @ np.float32([0.114, 0.587, 0.299])).astype(image.dtype)
+    return np.asarray(image @ np.array([0.114, 0.587, 0.299], np.float32)).astype(image.dtype)
 
 
 def _declared_size(data: bytes) -> tuple[int, int]:

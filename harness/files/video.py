@@ -11,11 +11,11 @@ import numpy as np
 from ..arrays import Pixels
 from ..errors import GaitbenchError
 from . import limits
-from .folders import File, suffix_of
+from .folders import File
+from .video_containers import counts_frames, is_cut_short, shown_seconds
 
 Item = TypeVar("Item")
 
-_COUNTED = {"avi", "mp4", "m4v", "mov"}  # Other containers only estimate their number of frames.
 # Whatever a file's name, FFmpeg would open the files that a playlist names. No container starts so.
 _TEXT = re.compile(rb"#EXTM3U|[ -~\s]{20}")
 
@@ -36,10 +36,18 @@ def video_frames(file: File) -> Iterator[Pixels]:
     with _Stream(file.open()) as stream:
         if _TEXT.match(stream.read(20)):
             raise _decode_error(file, "it is text, such as a playlist, and no video")
+        cut_short, counted, seconds = (
+            is_cut_short(stream),
+            counts_frames(stream),
+            shown_seconds(stream),
+        )
         stream.seek(0)
         capture = cv2.VideoCapture(stream, cv2.CAP_FFMPEG, [])  # type: ignore[call-overload, unused-ignore]
         try:
-            yield from _decoded(capture, file)
+            declared = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if counted else 0
+            if seconds:
+                declared = min(declared, round(seconds * capture.get(cv2.CAP_PROP_FPS)))
+            yield from _decoded(capture, file, declared, cut_short)
         finally:
             capture.release()
 
@@ -56,22 +64,25 @@ def spread(items: Iterable[Item], most: int) -> list[Item]:
     return kept
 
 
-def _decoded(capture: cv2.VideoCapture, file: File) -> Iterator[Pixels]:
-    declared = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+def _decoded(
+    capture: cv2.VideoCapture, file: File, declared: int, cut_short: bool
+) -> Iterator[Pixels]:
     sides = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
     if max(sides) > limits.IMAGE_SIDE:
         raise _decode_error(file, f"it is over {limits.IMAGE_SIDE} pixels a side")
-    if counted := suffix_of(file.name) in _COUNTED:
-        limits.check_length(declared, file.where)
+    limits.check_length(declared, file.where)
     count = 0
     while (frame := capture.read()[1]) is not None:
         count += 1
         limits.check_length(count, file.where)
         yield np.asarray(frame, np.uint8)
     if not count:
-        raise _decode_error(file, "it is damaged, no video, or in a codec that OpenCV lacks")
+        unknown = "it is damaged, no video, or in a codec that OpenCV lacks"
+        raise _decode_error(file, "it is damaged, and cut short" if cut_short else unknown)
+    if cut_short:
+        raise _decode_error(file, f"it is cut short, and ends after {count:,} frames")
     # With some slack, since an edited file may declare a few frames that it never shows.
-    if counted and count < 0.9 * declared - 2:
+    if count < 0.9 * declared - 2:
         raise _decode_error(file, f"it ends after {count:,} of its {declared:,} frames")
 
 

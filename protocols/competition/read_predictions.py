@@ -14,6 +14,7 @@ import numpy as np
 
 from ...harness.errors import GaitbenchError
 from ...harness.files.csv_table import Problem, find_header, plain_label, records
+from ...harness.files.workbook import as_csv
 from .export_format import ID_LENGTH
 from .key import KnownIds
 from .predictions import GALLERY, PROBE, REST, REST_ROW, Predictions, RankedLists, rank_columns
@@ -80,12 +81,14 @@ def _rows(
     content: bytes, name: str, depth: int, faults: dict[str, dict[str, None]]
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield each row's line, with its probe, its gallery and its ranks."""
+    wanted = [PROBE, GALLERY, *rank_columns(depth)]
+    required = [{column} for column in wanted[:3]]
+    content = as_csv(content, name, required)
     if b"\0" in content:
         raise GaitbenchError(f'{name} is not UTF-8 text. Save it as "CSV UTF-8", and unzipped.')
     # Ids are ASCII, so another code page can only damage a title or a comment.
     lines = list(io.StringIO(content.decode("utf-8-sig", "replace").lower(), newline=None))
-    wanted = [PROBE, GALLERY, *rank_columns(depth)]
-    if not (found := find_header(lines, [{column} for column in wanted[:3]])):
+    if not (found := find_header(lines, required)):
         first = next((line.strip() for line in lines if line.strip()), "")
         raise GaitbenchError(
             f"{name} has no header such as {','.join(wanted[:4])}. It starts with {first[:80]!a}. "

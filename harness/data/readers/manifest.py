@@ -18,17 +18,18 @@ from .manifest_rows import ANY_INPUT, INPUT, REQUIRED, Row, is_file_column, read
 ROLES = ("train", "gallery", "probe")
 USUAL_NAME = "manifest.csv"
 
-_TEXT = {"csv", "tsv", "txt"}
-_WORKBOOKS = {"xlsx", "xls", "ods", "numbers"}
+_TABLES = {"csv", "tsv", "txt", "xlsx", "xlsm"}
+_OTHER_WORKBOOKS = {"xls", "ods", "numbers"}
 
 
 def manifest_at(path: Path) -> Path | None:
     """Return the manifest that a path names, or that a folder holds under the usual name."""
     if path.is_dir():
-        return path / USUAL_NAME if (path / USUAL_NAME).is_file() else None
-    if suffix_of(path.name) in _WORKBOOKS:
-        raise GaitbenchError(f'{path} is a workbook. Save it as "CSV UTF-8", and add that file.')
-    return path if suffix_of(path.name) in _TEXT else None
+        usual = path / USUAL_NAME, (path / USUAL_NAME).with_suffix(".xlsx")
+        return next(filter(Path.is_file, usual), None)
+    if suffix_of(path.name) in _OTHER_WORKBOOKS:
+        raise GaitbenchError(f"{path} is a workbook that gaitbench cannot read. Save it as .xlsx.")
+    return path if suffix_of(path.name) in _TABLES else None
 
 
 def default_name(manifest: Path) -> str:

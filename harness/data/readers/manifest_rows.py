@@ -9,6 +9,7 @@ from ...errors import GaitbenchError
 from ...files import limits
 from ...files.csv_table import Problem, find_header, has_columns, plain_label, records
 from ...files.folders import File
+from ...files.workbook import as_csv
 from ..modalities.registry import installed_modalities
 from .input_files import input_name_problems
 
@@ -40,7 +41,7 @@ def read_rows(
     A column that matches a pattern in `instead` can replace the first of those required. An input's
     own column, such as `pose`, is returned as `input.NAME`.
     """
-    lines = _lines(file)
+    lines = _lines(file, _choices(required, instead))
     own = {each.column: INPUT + each.name for each in installed_modalities() if each.column}
     if ANY_INPUT in instead:
         instead = [*instead, *own]
@@ -79,8 +80,8 @@ def _choices(required: tuple[str, str], instead: Sequence[str]) -> list[set[str]
     return [{required[0], *instead}, {required[1]}]
 
 
-def _lines(file: File) -> list[str]:
-    limits.check_lines(data := file.read(), file.where)
+def _lines(file: File, columns: list[set[str]]) -> list[str]:
+    limits.check_lines(data := as_csv(file.read(), file.where, columns), file.where)
     try:
         return list(io.StringIO(data.decode("utf-8-sig"), newline=None))
     except UnicodeDecodeError:

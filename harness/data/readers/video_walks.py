@@ -84,7 +84,7 @@ class _VideoReader:
         samples = self._sampled()
         if not self._in_colour:
             return ((frame, _white(frame)) for frame in video_frames(self._video))
-        return _subtracted(self._video, _background(self._video, samples, self._empty))
+        return _subtracted(self._video, samples, self._empty)
 
     def _sampled(self) -> list[Pixels]:
         samples = _sample(self._video)
@@ -96,7 +96,12 @@ def _white(frame: Pixels) -> Pixels:
     return np.asarray((cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) > 127) * np.uint8(255))
 
 
-def _subtracted(video: File, background: Background) -> Iterator[tuple[Pixels, Pixels]]:
+def _subtracted(
+    video: File, samples: list[Pixels], empty: File | None
+) -> Iterator[tuple[Pixels, Pixels]]:
+    """Yield each frame with its walker's mask, by background subtraction. It is blank for none."""
+    background = _background(video, samples, empty)
+    del samples
     for frame in map(_shrunk, video_frames(video)):
         mask = background.walker(frame)
         left, _, width, height = cv2.boundingRect(mask)
@@ -120,6 +125,11 @@ def _background(video: File, samples: list[Pixels], empty: File | None) -> Backg
             f"Most of the picture in {video.where} differs{against} from frame to frame: the "
             "camera moves, or the light flickers. Film from a tripod, or segment it into masks "
             "and add those."
+        )
+    if background.has_shadow:
+        raise GaitbenchError(
+            f"The masks found in {video.where} are too wide for a person: there is a sharp shadow, "
+            "or some clothes have the background's colour. Segment it into masks, and add those."
         )
     if not empty and not background.crossed and background.tallest >= _LEAST_HEIGHT:
         raise GaitbenchError(

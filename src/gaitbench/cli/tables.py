@@ -53,6 +53,9 @@ class Printer:
                 [list(table.columns), *([_cell(v) for v in row] for row in table.to_numpy(object))]
             )
 
+    def data_sets(self, listing: "pd.DataFrame") -> None:
+        self.frame(listing if listing["bad_files"].any() else listing.drop(columns="bad_files"))
+
     def entry(self, entry: Entry) -> None:
         """Print one submission's tables on one board, with its cost and notes."""
         seeds = f", mean of {len(entry.results)} seeds" if len(entry.results) > 1 else ""
@@ -129,7 +132,7 @@ class Printer:
     def data_summary(self, summary: "DataSummary") -> None:
         from ..harness.data.walk_names import walk_names
 
-        self.frame(summary.overview)
+        self.data_sets(summary.overview)
         self.frame(summary.counts)
         self.line("")
         if gaps := len(summary.gaps):

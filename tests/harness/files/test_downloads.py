@@ -1,4 +1,5 @@
 import gzip
+import io
 import random
 import tarfile
 import zipfile
@@ -213,6 +214,43 @@ def test_an_archive_that_cannot_be_read_is_named_with_the_cause(download, home, 
 def test_a_rar_beside_readable_walks_is_reported(download):
     (note,) = add(download(under("d", FILES | {"003.rar": b"Rar!"}))).info.notes()
     assert "003.rar is a RAR archive" in note
+
+
+def test_an_encrypted_zip_beside_its_unpacked_folder_is_reported(download, plain):
+    dataset = add(download(under("d", under("silh", FILES) | {"silh.zip": encrypted()})))
+    (note,) = dataset.info.notes()
+    assert "silh.zip is encrypted" in note
+    assert content(dataset) == plain
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("x.mp4", b"\0\0\0 ftyp", "one video.*manifest"),
+        ("x.mat", b"MATLAB 5.0", "a MATLAB file.*gaitbench score"),
+        ("x.npz", zipped({"a.npy": b""}), "a file of arrays"),
+        ("x.pdf", b"%PDF", "no zip or tar archive, manifest"),
+    ],
+)
+def test_a_file_that_is_no_data_set_is_named_for_what_it_is(download, name, data, cause):
+    with pytest.raises(GaitbenchError, match=f"{name} is {cause}"):
+        add(download({name: data}))
+
+
+def test_a_tars_header_limit_needs_no_hook_that_newer_pythons_skip(download, monkeypatch):
+    parse = tarfile.TarInfo.frombuf.__func__
+
+    def from_tar_file(cls, tar):  # Like theirs, this doesn't call a subclass's `frombuf`.
+        header = parse(cls, tar.fileobj.read(512), tar.encoding, tar.errors)
+        header.offset = tar.fileobj.tell() - 512
+        return header._proc_member(tar)
+
+    monkeypatch.setattr(tarfile.TarInfo, "fromtarfile", classmethod(from_tar_file))
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w", pax_headers={"comment": "a" * 40_000}) as archive:
+        archive.addfile(tarfile.TarInfo("a.txt"))
+    with pytest.raises(GaitbenchError, match="damaged"):
+        add(download({"d.tar": buffer.getvalue()}))
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred])

@@ -67,7 +67,9 @@ def test_a_long_list_of_faults_is_kept_whole(cup, enter, home):
 def test_a_spreadsheets_copy_scores_the_same(cup, enter):
     table = cup.table()
     shuffled = table.sample(frac=1, random_state=0)[table.columns[::-1]].assign(note="é, ok")
+    table.to_excel(workbook := io.BytesIO(), index=False)
     copies = [
+        workbook.getvalue(),
         b"\xef\xbb\xbf" + table.to_csv(index=False, lineterminator="\r\n", quoting=1).encode(),
         f"Our entry;;\n\n{shuffled.to_csv(index=False, sep=';')};;;\n".encode("cp1252"),
         table.to_csv(sep="\t").upper(),

@@ -136,7 +136,7 @@ def list_() -> None:
     if listing.empty:
         print("No data yet. Add some with `gaitbench data add PATH`.")
         print("The synthetic set, walkers, is made when it is first used.")
-    Printer().frame(listing if listing["bad_files"].any() else listing.drop(columns="bad_files"))
+    Printer().data_sets(listing)
 
 
 @app.command()

@@ -1,17 +1,31 @@
 import io
+import pickle
+import re
 
 import cv2
 import numpy as np
 import PIL.Image
 import pytest
 
+import gaitbench
+from gaitbench.harness.data.recordings import MaskOptions
 from gaitbench.harness.errors import GaitbenchError
 from gaitbench.harness.files import limits
-from gaitbench.protocols.datasets import add
-from tests.harness.data.trees import encode, figure, frames_of, slow_align, walk_files, write
+from gaitbench.protocols.datasets import add, load
+from tests.harness.data.trees import (
+    encode,
+    figure,
+    frames_of,
+    given,
+    overlap,
+    slow_align,
+    walk_files,
+    write,
+)
 
 WALK = "001/nm-01/090"
 BLANK = np.zeros((90, 120), np.uint8)
+BLANK_WALL = np.tile(np.arange(60, 120, dtype=np.uint8), (90, 2))
 
 
 def palette(mask):
@@ -48,7 +62,7 @@ FORMATS = {
 
 @pytest.fixture
 def added(tmp_path):
-    return lambda files: add(write(tmp_path / "set", files))
+    return lambda files, **masks: add(write(tmp_path / "set", files), masks=MaskOptions(**masks))
 
 
 @pytest.mark.parametrize("save", FORMATS.values(), ids=FORMATS)
@@ -66,14 +80,110 @@ def test_soft_edges_are_kept(added, depth):
     np.testing.assert_array_equal(frames_of(dataset), [slow_align(soft)])
 
 
-def test_a_jpeg_mask_is_no_photograph(added):
-    lossy = encode(figure(1), ".jpg", [cv2.IMWRITE_JPEG_QUALITY, 50])
-    assert added({f"{WALK}/1.jpg": lossy}).info.frames == 1
+@pytest.mark.parametrize("quality", [30, 75, 95])
+def test_a_jpeg_mask_gives_nearly_the_same_walk_as_the_png(added, quality):
+    masks, options = list(map(figure, range(3))), [cv2.IMWRITE_JPEG_QUALITY, quality]
+    dataset = added({f"{WALK}/{n}.jpg": encode(m, ".jpg", options) for n, m in enumerate(masks)})
+    assert overlap(frames_of(dataset) > 127, np.array(list(map(slow_align, masks))) > 127) > 0.99
 
 
-def test_a_black_person_on_white_is_refused(added):
-    with pytest.raises(GaitbenchError, match=f"{WALK} is inverted"):
-        added(walk_files(WALK, [~figure(seed) for seed in range(3)]))
+def test_a_jpeg_mask_is_turned_as_its_colour_frame_is(added):
+    exif, buffer = PIL.Image.Exif(), io.BytesIO()
+    exif[274] = 6
+    PIL.Image.fromarray(np.rot90(figure(1))).save(buffer, "jpeg", exif=exif, quality=95)
+    dataset = added({f"{WALK}/1.jpg": buffer.getvalue()})
+    np.testing.assert_array_equal(frames_of(dataset), [slow_align(figure(1))])
+
+
+def test_a_black_person_on_white_is_refused_until_the_user_says_so(added, tmp_path):
+    masks = [figure(1), BLANK, figure(2)]
+    with pytest.raises(GaitbenchError, match=f"{WALK} is inverted.*--person black"):
+        added(walk_files(WALK, [~mask for mask in masks]))
+    gaitbench.add_data(tmp_path / "set", name="b", person="black", quiet=True)
+    for height in (64, 32):
+        expected = [slow_align(mask, height) for mask in masks[::2]]
+        np.testing.assert_array_equal(frames_of(load("b", height=height)), expected)
+    assert given("b", ["masks"]).masks[0].sum() == np.count_nonzero(masks[0])
+
+
+def upper_body():
+    crop = np.full((60, 50), 255, np.uint8)
+    crop[:18, :16] = crop[:18, -16:] = 0
+    return crop
+
+
+def test_an_upper_body_is_judged_by_the_other_walks(added):
+    crop = walk_files(WALK, [upper_body()] * 2)
+    with pytest.raises(GaitbenchError, match=r"inverted.*--person white"):
+        added(crop)
+    assert added(crop, person="white").info.walks == 1
+    others = {f"{n:03}/nm-01/090/1.png": encode(figure(n)) for n in range(2, 21)}
+    dataset = added(others)
+    assert len(dataset.walks) == 20
+    assert re.search(f"1 walk, such as .*{WALK}, are mostly white", dataset.info.notes()[0])
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"), [(~figure(1), "is inverted"), (figure(1) // 2 + BLANK_WALL, "holds photog")]
+)
+def test_one_walk_that_is_clearly_no_silhouette_is_a_bad_file(added, odd, cause):
+    others = {f"{n:03}/nm-01/090/1.png": encode(figure(n)) for n in range(2, 5)}
+    with pytest.raises(GaitbenchError, match=f"(?s)1 problem.*{WALK} {cause}.*--skip-bad"):
+        added(others | walk_files(WALK, [odd]))
+
+
+def parts(mask):
+    """Return a mask with the labels 1, 2 and 3 from top to bottom."""
+    return np.uint8((mask > 0) * (np.arange(len(mask))[:, None] * 3 // len(mask) + 1))
+
+
+def voc(mask):
+    return np.where(cv2.erode(mask, np.ones((5, 5), np.uint8)), np.uint8(15), mask)
+
+
+COLOURS = np.uint8([[0, 0, 0], [255, 0, 0], [0, 255, 0], [0, 0, 255]])
+LABEL_MAPS = {
+    "labels": lambda mask: walk_files(WALK, [parts(mask)] * 2),
+    "colours": lambda mask: walk_files(WALK, [COLOURS[parts(mask)]] * 2),
+    "resized colours": lambda m: walk_files(WALK, [cv2.resize(COLOURS[parts(m)], (200, 170))]),
+    "VOC": lambda mask: walk_files(WALK, [voc(mask)] * 2),
+    "aligned labels": lambda mask: walk_files(WALK, [parts(slow_align(mask))] * 2),
+}
+
+
+@pytest.mark.parametrize("files", LABEL_MAPS.values(), ids=LABEL_MAPS)
+def test_label_maps_are_never_taken_for_silhouettes(added, files):
+    with pytest.raises(GaitbenchError, match=f"{WALK} holds label maps.*`parsing`"):
+        added(files(figure(1)))
+
+
+def test_a_pickle_of_labels_in_the_path_column_is_refused(tmp_path):
+    files = {
+        "a.pkl": pickle.dumps(parts(slow_align(figure(1)))[None]),
+        "m.csv": b"path,subject\na.pkl,1",
+    }
+    with pytest.raises(GaitbenchError, match=r"a\.pkl holds label maps"):
+        add(write(tmp_path, files) / "m.csv")
+
+
+def test_small_aligned_frames_are_noted_and_can_be_kept_as_they_are(added):
+    frames = [slow_align(figure(seed), 32)[:, 3:25] for seed in range(2)]
+    (note,) = added(walk_files(WALK, frames)).info.notes()
+    assert re.search("look aligned already.*--no-align", note)
+    assert added({}, align=False).info.notes() == []
+    np.testing.assert_array_equal(load("casia-b", height=32).packed([0])[0].unpack(22), frames)
+
+
+def test_unaligned_frames_of_an_aligned_size_are_noted_and_can_be_aligned(added):
+    frame = np.pad(figure(1, (44, 64)), ((10, 10), (0, 0)))
+    (note,) = added(walk_files(WALK, [frame])).info.notes()
+    assert re.search("were only scaled.*--align", note)
+    np.testing.assert_array_equal(frames_of(added({}, align=True)), [slow_align(frame)])
+
+
+def test_wide_frames_cannot_be_kept_unaligned(added):
+    with pytest.raises(GaitbenchError, match="Leave out --no-align"):
+        added(walk_files(WALK, [figure(1)]), align=False)
 
 
 def test_a_tight_crop_that_is_mostly_white_is_not_inverted(added):

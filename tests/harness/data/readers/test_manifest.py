@@ -173,7 +173,8 @@ def test_all_problems_are_reported_at_once_with_their_lines(added, lab):
         ("m.csv", b"path,subject,view,View\nw/a,1", "2 columns named `view`"),
         ("m.csv", b'path,subject\nw/a,"1\nw/b,2\n', "line 2: a quote"),
         ("m.csv", b'path,subject\nw/a,"1\nw/b,"2"\n', "line 2: a quote"),
-        ("m.xlsx", b"PK", "workbook"),
+        ("m.xlsx", b"PK\3\4", "damaged workbook"),
+        ("m.xls", b"", "workbook"),
     ],
 )
 def test_a_file_that_is_no_manifest_is_refused_with_the_cause(lab, name, data, cause):

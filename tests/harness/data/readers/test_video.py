@@ -1,4 +1,5 @@
 import os
+import struct
 import tracemalloc
 from itertools import islice
 from pathlib import Path
@@ -96,6 +97,65 @@ def test_a_truncated_video_is_named(tmp_path, kept, cause):
         list(video_frames(file_at(tmp_path / "walk.avi")))
 
 
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mkv", "FFV1"), ("a.webm", "VP80"), ("a.wmv", "WMV2"), ("a.avi", "FFV1")]
+)
+def test_a_video_that_lacks_its_end_is_refused_whatever_its_name(tmp_path, name, codec):
+    data = film(tmp_path / name, filmed(SIDE[:20, ::2, ::2]), codec).read_bytes()
+    write(tmp_path, {"whole.mov": data, "cut.mov": data[: int(len(data) * 0.93)]})
+    assert len(list(video_frames(file_at(tmp_path / "whole.mov")))) == 20
+    with pytest.raises(GaitbenchError, match=r"cut\.mov: it is cut short"):
+        list(video_frames(file_at(tmp_path / "cut.mov")))
+
+
+def test_a_live_recording_with_no_declared_size_is_read_unless_it_is_cut(tmp_path):
+    data = bytearray(film(tmp_path / "a.mkv", filmed(SIDE[:20])).read_bytes())
+    size = data.index(b"\x18\x53\x80\x67") + 4
+    data[size : size + 8] = b"\x01" + b"\xff" * 7
+    write(tmp_path, {"whole.mkv": data, "cut.mkv": data[: len(data) // 2]})
+    assert len(list(video_frames(file_at(tmp_path / "whole.mkv")))) == 20
+    with pytest.raises(GaitbenchError, match="cut short"):
+        list(video_frames(file_at(tmp_path / "cut.mkv")))
+
+
+def test_a_trimmed_video_has_the_frames_that_a_player_shows(tmp_path):
+    whole = film(tmp_path / "a.mp4", filmed(SIDE[:25]), "mp4v")
+    data = bytearray(whole.read_bytes())
+    # As an editor trims with no new encoding: all 25 frames stay, and the first 10 are hidden.
+    (units_a_second,) = struct.unpack_from(">I", data, data.rindex(b"mdhd") + 16)
+    struct.pack_into(">II", data, data.rindex(b"elst") + 12, 600, units_a_second * 10 // 25)
+    struct.pack_into(">I", data, data.rindex(b"mvhd") + 20, 600)
+    write(tmp_path, {"b.mp4": data + b"a phone's own trailer"})
+    shown = list(video_frames(file_at(tmp_path / "b.mp4")))
+    np.testing.assert_array_equal(shown, list(video_frames(file_at(whole)))[10:])
+
+
+def with_wall_shadow(masks, blur):
+    frames = []
+    for frame, mask in zip(filmed(masks, noise=2), masks, strict=True):
+        shadow = cv2.dilate(np.roll(mask, 14, axis=1), np.ones((1, 13), np.uint8))
+        shade = cv2.blur(shadow / 255, (blur, blur)) * (mask == 0)
+        frames.append(np.uint8(frame * (1 - 0.3 * shade[..., None])))
+    return frames
+
+
+CROSSING = np.stack(
+    [np.pad(mask, ((0, 0), (90 - 3 * step, 3 * step))) for step, mask in enumerate(SIDE[:30])]
+)
+
+
+def test_a_walker_with_a_soft_shadow_on_the_wall_is_found_without_it(found):
+    masks = found(with_wall_shadow(CROSSING, blur=9))
+    seen = masks.any(axis=(1, 2))
+    assert seen.mean() > 0.8
+    assert overlap(masks[seen], CROSSING[seen]) > 0.85
+
+
+def test_a_sharp_shadow_on_the_wall_is_refused(found):
+    with pytest.raises(GaitbenchError, match="sharp shadow"):
+        found(with_wall_shadow(CROSSING, blur=1))
+
+
 def test_memory_does_not_grow_with_a_videos_length(tmp_path):
     peaks = []
     for repeats in (2, 8):
@@ -150,3 +210,13 @@ def test_a_real_walker_is_found_where_the_annotation_has_them(found):
         cv2.rectangle(theirs, tuple(map(round, (*corner, box["w"], box["h"]))), 1, cv2.FILLED)
         cv2.rectangle(ours, cv2.boundingRect(mask), 1, cv2.FILLED)
     assert overlap(*boxes) > 0.65
+
+
+def test_the_real_casia_b_videos_add_with_masks_of_a_persons_shape(tmp_path):
+    videos = Path(os.environ.get("GAITBENCH_TEST_DATA", os.devnull)) / "CASIA-B-videos"
+    if not videos.exists():
+        pytest.skip("GAITBENCH_TEST_DATA holds no CASIA-B-videos")
+    names = "001-bkgrd-090.avi", "001-nm-01-090.avi", "003-nm-01-090.avi"
+    walks = add(write(tmp_path / "b", {name: (videos / name).read_bytes() for name in names})).walks
+    assert walks["frames"].between(50, 65).tolist() == [True, True]
+    assert walks["intensity"].between(0.22, 0.28).all()
