@@ -29,10 +29,9 @@ def write_scenes(
     origin: Origin,
     found: Sequence[Found],
     progress: Progress,
-    bad: BadFiles | None = None,
+    bad: BadFiles,
 ) -> None:
     """Store footage as the data set `name`. Unless `bad` skips them, a bad file stores nothing."""
-    bad = bad or BadFiles()
     _check_names([footage for footage in found if isinstance(footage, Footage)])
     with store_folder.write_lock(name, progress), store_folder.draft() as draft:
         check_name_is_free(name, origin.source)

@@ -165,3 +165,49 @@ def test_a_bug_in_detecting_a_layout_is_not_swallowed(root, monkeypatch, bug):
     monkeypatch.setattr(SceneLayout, "is_marked_by", broken)
     with pytest.raises(bug, match="in the layout"):
         datasets.add(sequence(root))
+
+
+def bad_coco(root):
+    coco(root / "a.json", {}, {"image_id": 8, "segmentation": [[1, 1, 5, 5]]}, images=(7, 8, 9, 10))
+    image(root / "7.png")
+    image(root / "8.png", 1)
+    write(root / "9.png", b"cut")
+    return "7.png", ["annotations[1]", "9.png", "10.png"]
+
+
+def bad_labelme(root):
+    for number, name in enumerate("abc"):
+        image(root / f"{name}.png", number)
+    drawing(root / "a.json", shape("person"), shape("person", [[1, 1], [2, 2]]))
+    drawing(root / "b.json", shape("person"))
+    write(root / "c.json", '{"shapes": [')
+    drawing(root / "d.json")
+    return "b", ["a.json", "c.json", "d.json"]
+
+
+def bad_mot(root):
+    for name in ("000001.png", "000003.png"):
+        write(sequence(root / "a", frames=0) / "img1" / name, b"")
+    image(root / "a" / "img1" / "000002.png")
+    sequence(root / "b", frames=0)
+    sequence(root / "c")
+    return "c", ["000001.png", "000003.png", "b/gt/gt.txt"]
+
+
+def bad_manifest(root):
+    image(drawing(root / "one" / "1.json", shape("ann")).with_suffix(".png"))
+    write(root / "clips.csv", "path,annotations,role\ngone,one\none,one,query\none,one\none,\n")
+    return "one", ["line 2", "line 3", "line 5"]
+
+
+@pytest.mark.parametrize("spoil", [bad_coco, bad_labelme, bad_mot, bad_manifest])
+def test_all_bad_files_are_named_at_once_and_the_rest_can_be_added(root, home, spoil):
+    kept, faults = spoil(root)
+    with pytest.raises(GaitbenchError, match=r"(?s)3 problems.*--skip-bad") as refusal:
+        datasets.add(root)
+    assert [fault for fault in faults if fault not in str(refusal.value)] == []
+    found = datasets.add(root, skip_bad=True)
+    assert found.items["name"].tolist() == [kept]
+    assert found.truth([0, 1, 2])["item"].tolist() == [0]
+    assert "Left out 3 bad files or rows, so this is a partial copy" in found.info.notes()[0]
+    assert len(list(home.glob("**/media/*"))) == 1
