@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 # Tests run side by side, and torch's threads spin while they wait for a busy core.
@@ -78,14 +79,16 @@ def torchreid():
 
 @pytest.fixture(scope="session")
 def small_walkers(tmp_path_factory):
-    """A home that holds fifteen walkers from three views."""
+    """A home that holds fifteen walkers from three views. xdist's processes share it."""
     from gaitbench.protocols.datasets import add_walkers
     from gaitbench.protocols.datasets.walkers import Walkers
 
-    folder = tmp_path_factory.mktemp("small-walkers")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GAITBENCH_HOME", str(folder))
-        add_walkers(Walkers(subjects=15, views=(0, 54, 90), frames=20))
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "small-walkers"
+    with FileLock(folder.with_suffix(".lock")), pytest.MonkeyPatch.context() as patch:
+        if not (folder / "data" / "walkers" / "info.json").exists():
+            patch.setenv("GAITBENCH_HOME", str(folder))
+            add_walkers(Walkers(subjects=15, views=(0, 54, 90), frames=20))
     return folder
 
 
@@ -100,19 +103,10 @@ def no_mlflow(home, monkeypatch):
         refusing = f"http://127.0.0.1:{unused.getsockname()[1]}"
         monkeypatch.setenv("MLFLOW_TRACKING_URI", refusing)
         with suppress(ImportError):  # The GPU tests run without the database's libraries.
-            start_no_copier(refusing, monkeypatch)
+            from tests.shortcuts import take_shortcuts
+
+            take_shortcuts(monkeypatch, refusing)
         yield
-
-
-def start_no_copier(uri, monkeypatch):
-    """Spare the commands in this process from starting another, only to find `uri` closed."""
-    from gaitbench.harness.results.mlflow.mirror import Mirror
-
-    enter, leave = Mirror.__enter__, Mirror.__exit__
-    monkeypatch.setattr(Mirror, "__enter__", lambda one: one if one._uri == uri else enter(one))
-    monkeypatch.setattr(
-        Mirror, "__exit__", lambda one, *error: None if one._uri == uri else leave(one, *error)
-    )
 
 
 @pytest.fixture
