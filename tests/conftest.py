@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -37,6 +38,10 @@ SLOW_FIRST = (
 def pytest_collection_modifyitems(items):
     """Start with the slow files, so that no process is left with one when the others are done."""
     items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in SLOW_FIRST])
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full garbage collection walks through all that torch imported.
 
 
 @pytest.fixture(autouse=True)
