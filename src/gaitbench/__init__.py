@@ -47,7 +47,7 @@ if TYPE_CHECKING:
         serve_mlflow,
         withdraw,
     )
-    from .api.runs import cancel, follow_logs, list_suites, logs, run, status
+    from .api.runs import cancel, follow_logs, list_runs, list_suites, logs, run, status
     from .api.submissions import check, list_submissions, new, picture, score, submit
     from .api.training import evaluate, training_walks
     from .harness.errors import GaitbenchError
@@ -103,6 +103,7 @@ __all__ = [
     "list_data",
     "list_entries",
     "list_protocols",
+    "list_runs",
     "list_submissions",
     "list_suites",
     "logs",

@@ -37,7 +37,7 @@ CALLS = {
     "check m.py --workers 0": ("check", {"workers": 0}),
     "picture p s.png --scene 2 --frame 3": ("picture", {"scene": 2, "frame": 3}),
     "run s.toml --dry-run --fresh": ("run", {"dry_run": True, "fresh": True, "reuse": False}),
-    "status --all": ("status", {"everything": True}),
+    "status --all": ("list_runs", {"everything": True}),
     "logs n": ("logs", {"name": "n"}),
     "logs n --follow": ("follow_logs", {"name": "n"}),
     "cancel n": ("cancel", {"name": "n"}),

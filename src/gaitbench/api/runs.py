@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..terminal import Terminal
 
@@ -86,9 +86,29 @@ def status(name: str | None = None, *, everything: bool = False) -> pd.DataFrame
     Example:
         >>> gaitbench.status()[["id", "name", "state"]]
     """
-    from ..runner.runs.status import status_table
+    import pandas as pd
 
-    return status_table(name, everything)
+    from ..runner.runs.status import COLUMNS
+
+    return pd.DataFrame(list_runs(name, everything=everything), columns=COLUMNS)
+
+
+def list_runs(name: str | None = None, *, everything: bool = False) -> list[dict[str, Any]]:
+    """List the same runs as `status`, without pandas.
+
+    Args:
+        name: A run's id, a batch's id or a submission's name, to list only those runs.
+        everything: Whether to list earlier runs too.
+
+    Returns:
+        A dictionary for each run, oldest first, whose keys are the columns of `status`.
+
+    Example:
+        >>> [run["state"] for run in gaitbench.list_runs()]
+    """
+    from ..runner.runs.status import status_rows
+
+    return status_rows(name, everything)
 
 
 def logs(name: str) -> str:

@@ -111,12 +111,12 @@ class Printer:
             self.line("")
             self._rows([{k: _cell(v) for k, v in r.items() if k != "submission"} for r in rows])
 
-    def runs(self, table: "pd.DataFrame") -> None:
-        """Print the table of `gaitbench.status`, under a heading for each batch."""
+    def runs(self, runs: list[dict[str, Any]]) -> None:
+        """Print what `gaitbench.list_runs` returns, under a heading for each batch."""
         batch = None
-        for run in table.to_dict("records"):
+        for run in runs:
             if run["batch"] != batch:
-                batch, started = run["batch"], run["started"].to_pydatetime().astimezone()
+                batch, started = run["batch"], run["started"].astimezone()
                 self.heading(f"Batch {batch}, started {started:%Y-%m-%d %H:%M} on {run['host']}")
             facts = [
                 parameters_text(run["parameters"]),

@@ -84,14 +84,14 @@ def status(
     """
     from pydantic_core import to_jsonable_python
 
-    from ..tables import Printer
-
-    runs = gaitbench.status(name, everything=everything)
+    runs = gaitbench.list_runs(name, everything=everything)
     if as_json:
-        print(json.dumps(to_jsonable_python(runs.to_dict("records"))))
-    elif runs.empty:
+        print(json.dumps(to_jsonable_python(runs)))
+    elif not runs:
         print("Nothing has run yet. Start with: gaitbench submit gei")
     else:
+        from ..tables import Printer
+
         Printer().runs(runs)
 
 

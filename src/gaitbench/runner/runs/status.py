@@ -2,29 +2,24 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ...harness.errors import GaitbenchError
 from ...harness.results.attempts import UNDER_WAY, find_attempts, load_attempts, load_output
 from ...harness.results.db.database import transaction
 from ...harness.results.db.tables import Attempt
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_COLUMNS = ["id", "batch", "name", "parameters", "state", "doing", "scored", "failed", "skipped"]
-_COLUMNS += ["started", "heard", "host", "command", "cancelling"]
+COLUMNS = ["id", "batch", "name", "parameters", "state", "doing", "scored", "failed", "skipped"]
+COLUMNS += ["started", "heard", "host", "command", "cancelling"]
 
 
-def status_table(name: str | None, everything: bool) -> "pd.DataFrame":
+def status_rows(name: str | None, everything: bool) -> list[dict[str, Any]]:
     """Return a row for each run with a name, or else for those under way and the latest batch."""
-    import pandas as pd
-
     attempts = find_attempts(name) if name else load_attempts()
     if not (name or everything) and attempts:
         batches = {attempts[0].batch, *(one.batch for one in attempts if one.state in UNDER_WAY)}
         attempts = [one for one in attempts if one.batch in batches]
-    return pd.DataFrame([one.model_dump() for one in reversed(attempts)], columns=_COLUMNS)
+    return [{column: getattr(one, column) for column in COLUMNS} for one in reversed(attempts)]
 
 
 def read_output(name: str, *, follow: bool) -> Iterator[str]:
