@@ -35,6 +35,10 @@ SLOW_FIRST = (
 )
 
 
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # xdist would leave the files with few tests until last.
+
+
 def pytest_collection_modifyitems(items):
     """Start with the slow files, so that no process is left with one when the others are done."""
     items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in SLOW_FIRST])
