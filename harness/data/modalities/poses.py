@@ -111,9 +111,9 @@ class _Details(NamedTuple):
 
 _NOTES = {
     "others": "There are several people in {some}, such as {example}. In each walk, the one who "
-    "moves most was followed, and {others:,} poses of others were left out.",
-    "unsure": "Check who the walker is in {some}, such as {example}: someone else moves nearly as "
-    "much, or the walker was lost for a while. To choose, give only that person's poses.",
+    "is largest and moves most was followed, and {others:,} poses of others were left out.",
+    "unsure": "Check who the walker is in {some}, such as {example}: someone else comes close, "
+    "or the walker was lost for a while. To choose, give only that person's poses.",
     "relative": "The coordinates run from 0 to 1 in {some}, such as {example}. They are kept so. "
     "Unless the pictures were square, a model sees bodies that are too narrow or too wide.",
     "not upright": "The shoulders, hips and ankles are not above each other in {some}, such as "

@@ -16,11 +16,8 @@ from ...errors import GaitbenchError
 from ...files.folders import File
 
 _COLUMNS = {"name": pa.string(), **dict.fromkeys("xyz", pa.float32())}
-# The start of a line, a name, and then two numbers that each have a separator on both sides.
-_FIRST_JOINT = re.compile(
-    rb"(?<![^\r\n])[^\r\n;,\t|]+?(?P<separator>[;,\t| ])"
-    rb'(?: ?"?[-+.\d][-+.,\deE]{0,30}"? ?(?P=separator)){2}'
-)
+_SEPARATORS = (b";", b"\t", b"|", b",", b" ")
+_NUMBER = re.compile(rb'[ "]*[-+.\d][-+.,\deE]*[ "]*')
 _HEAD_BYTES = 4096
 # Kinect's names for the joints that 2D poses also have.
 _USUAL_NAMES = {"shoulder_center": "neck", "hip_center": "mid_hip", "hip_centro": "mid_hip"}
@@ -46,18 +43,19 @@ def read_joint_lines(file: File) -> tuple[Floats, tuple[str, ...]]:
 
 def _table(data: bytes, where: str) -> Any:
     """Parse the lines from the first joint on. Any lines above it are a title or a header."""
-    if not (first := _FIRST_JOINT.search(data[:_HEAD_BYTES])):
-        raise GaitbenchError(
-            f"{where} has no 3D joints. Give UTF-8 text with a line of name;x;y;z for each joint."
-        )
-    separator, data = first["separator"], data[first.start() :]
+    line, separator = _first_joint(data, where)
+    data = data[data.index(line) :]
     if separator != b",":
         data = data.replace(b",", b".")  # It can only be a decimal comma.
+    empty = [""] if line.rstrip(b" ").endswith(separator) else []
     try:
         table = csv.read_csv(
             pa.BufferReader(data),
-            csv.ReadOptions(column_names=list(_COLUMNS), use_threads=False),
-            csv.ParseOptions(delimiter=separator.decode()),
+            csv.ReadOptions(column_names=[*_COLUMNS, *empty], use_threads=False),
+            csv.ParseOptions(
+                delimiter=separator.decode(),
+                invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+            ),
             csv.ConvertOptions(column_types=_COLUMNS),
         )
     except pa.ArrowInvalid as error:
@@ -65,10 +63,24 @@ def _table(data: bytes, where: str) -> Any:
             f"{where} has a line that is not a joint's name with its x, y and z "
             f"({str(error)[:200]}). Correct that line, and add the data again."
         ) from None
-    return table.filter(pc.not_equal(table["name"], ""))
+    names = pc.utf8_trim_whitespace(table["name"])
+    return table.set_column(0, "name", names).filter(pc.not_equal(names, ""))
+
+
+def _first_joint(data: bytes, where: str) -> tuple[bytes, bytes]:
+    """Return the first line that has a name and three numbers, and its separator."""
+    for line in data[:_HEAD_BYTES].splitlines():
+        for separator in _SEPARATORS:
+            name, *cells = line.split(separator)
+            numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+            if name.strip() and len(cells) >= 3 and numbers >= 2:  # One may be what is wrong.
+                return line, separator
+    raise GaitbenchError(
+        f"{where} has no 3D joints. Give UTF-8 text with a line of name;x;y;z for each joint."
+    )
 
 
 def _usual_name(name: str) -> str:
     """Spell `Knee-Left` and `KneeLeft` as `left_knee`."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-\s]+", "_", name.strip()).lower()
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-\s]+", "_", name).lower()
     return _USUAL_NAMES.get(words) or re.sub(r"^(.+)_(left|right)$", r"\2_\1", words)

@@ -48,7 +48,7 @@ class PoseTable:
                 start, end = end, end + len(line)
                 cells = line.split(self.separator, column + 1)
                 image = cells[column].strip().strip('"') if column < len(cells) else ""
-                if image and image.lower() != _IMAGE:
+                if image.lower() != _IMAGE and line.strip(f'{self.separator} "\r\n'):
                     yield image.replace("\\", "/").rpartition("/")[0], start, end
 
     def walks(self) -> dict[str, "TableRows"]:

@@ -1,7 +1,7 @@
 """Following one person through frames that show several.
 
 An estimator lists the people of each frame in any order. So they are linked from frame to frame by
-where their joints are, and the walker is the one who moves most.
+where their joints are, and the walker is the one who is largest and moves most.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from ...arrays import Floats
 _FARTHEST_STEP = 0.5
 _COST_OF_NEW, _COST_OF_MISS = 0.2, 0.01  # So that one stray detection doesn't take over a person.
 _MOST_MISSED_FRAMES = 50
-_CLOSE_CALL = 0.5  # Of the walker's movement.
+_CLOSE_CALL = 1 / 3  # Of the walker's prominence.
 
 
 @dataclass
@@ -39,26 +39,33 @@ class _Track:
         before, missed = self.poses[self.last], number - self.last - 1
         expected = before[:, :2] + self.velocity * (missed + 1)
         shared = (people[..., 2] > 0) & (before[:, 2] > 0)
-        size = np.ptp(before[before[:, 2] > 0, :2], axis=0).max()
         gaps = np.linalg.norm(people[..., :2] - expected, axis=2)
         with np.errstate(divide="ignore", invalid="ignore"):
-            steps = (gaps * shared).sum(axis=1) / shared.sum(axis=1) / size
+            steps = (gaps * shared).sum(axis=1) / shared.sum(axis=1) / _size(before)
         costs = steps + _COST_OF_NEW / len(self.poses) + _COST_OF_MISS * missed
         return np.where(steps <= _FARTHEST_STEP, costs, np.inf)
 
-    def movement(self) -> float:
-        """Return how far its joints are from their usual places, summed over its frames."""
+    def prominence(self) -> float:
+        """Return how far its joints are from their usual places in all, times its size.
+
+        The size counts, or a distant passer-by would beat a walker who comes toward the camera.
+        """
         poses = np.stack(list(self.poses.values()))
         weights = poses[..., 2].clip(0, 1)
         usual = (poses[..., :2] * weights[..., None]).sum(axis=0)
         usual /= np.maximum(weights.sum(axis=0), 1e-9)[:, None]
-        return float((np.linalg.norm(poses[..., :2] - usual, axis=2) * weights).sum())
+        movement = (np.linalg.norm(poses[..., :2] - usual, axis=2) * weights).sum()
+        return float(movement * np.median([_size(pose) for pose in poses]))
+
+
+def _size(pose: Floats) -> float:
+    return float(np.ptp(pose[pose[:, 2] > 0, :2], axis=0).max())
 
 
 def follow_walker(
     numbers: Sequence[int], frames: Sequence[Floats]
 ) -> tuple[dict[int, Floats], bool]:
-    """Return the walker's pose by frame number, and whether someone else moves nearly as much.
+    """Return the walker's pose by frame number, and whether someone else could be the walker.
 
     Each frame is `[people, joints, (x, y, confidence)]`.
     """
@@ -82,6 +89,6 @@ def follow_walker(
             track.add(number, people[person])
     if not tracks:
         return {}, False
-    movements = np.array([track.movement() for track in tracks])
-    rivals = np.count_nonzero(movements >= _CLOSE_CALL * movements.max())
-    return tracks[movements.argmax()].poses, bool(rivals > 1)
+    scores = np.array([track.prominence() for track in tracks])
+    rivals = np.count_nonzero(scores >= _CLOSE_CALL * scores.max())
+    return tracks[scores.argmax()].poses, bool(rivals > 1)

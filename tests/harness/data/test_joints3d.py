@@ -43,6 +43,7 @@ TEXT = lines(SKELETON)
         "\ufeff" + TEXT.replace("\n", "\r\n").replace(".", ","),
         "A walk\n\nJoint,X,Y,Z\n" + TEXT.replace(";", ",") + ",,,\n",
         TEXT.replace(";", "\t"),
+        " " + TEXT.replace("\n", ";\n") + "  \n",
     ],
 )
 def test_lines_of_joints_are_read_with_their_names(tmp_path, text):
@@ -57,6 +58,7 @@ def test_lines_of_joints_are_read_with_their_names(tmp_path, text):
         (TEXT[: TEXT.rindex("Ankle")], f"Frame {len(SKELETON)} of"),
         (TEXT.replace("Knee-Left", "Knee-Right", 1), "Frame 1 of"),
         (TEXT + "Head;1;x;2", "not a joint's name with its x, y and z"),
+        ("Head;x;1;2\n" + TEXT, "not a joint's name with its x, y and z"),
         ("Some notes", "has no 3D joints"),
     ],
 )
