@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...arrays import as_array
 from ...errors import GaitbenchError
 from ...files import limits
 from ...files.safe_zip import DAMAGE_ERRORS, SafeZip, TooLargeError
@@ -159,8 +160,6 @@ def _parsing(file: Path, kind: str) -> Iterator[None]:
 
 
 def _as_array(where: str, name: str, value: Any) -> NDArray[Any]:
-    from ...metrics.from_arrays.checks import as_array
-
     try:
         if isinstance(value, list | tuple) and any(hasattr(item, "detach") for item in value):
             value = [as_array(item, name) for item in value]

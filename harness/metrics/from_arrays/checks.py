@@ -6,20 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats, Ints, as_array
 from ...errors import GaitbenchError
 from ...natural_sort import natural_key
-
-
-def as_array(value: Any, name: str) -> NDArray[Any]:
-    """Return an array, a list or a torch tensor on any device as a NumPy array."""
-    if hasattr(value, "detach"):
-        value = value.detach().cpu()
-        value = value.float() if value.is_floating_point() and value.element_size() < 4 else value
-    try:
-        return np.asarray(value)
-    except ValueError as error:
-        raise GaitbenchError(f"The rows of `{name}` differ in length. Give one array.") from error
 
 
 def numbers(value: Any, name: str, shape: str, dimensions: tuple[int, ...]) -> Floats:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...arrays import Floats
+from ...arrays import Floats, as_array
 from ...errors import GaitbenchError
 from ...scenes import annotations, masks
-from .checks import as_array, labels, numbers
+from .checks import labels, numbers
 
 Size = tuple[int, int]
 
