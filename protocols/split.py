@@ -66,6 +66,19 @@ class Split:
         """The walks in any gallery or probe set."""
         return np.union1d(self.gallery, self.probes)
 
+    def sides_apart(self) -> tuple[Ints, "Split"]:
+        """Return the gallery's rows followed by the probes', and the test split of that list."""
+        gallery, probes = self.gallery, self.probes
+        pairings = [
+            Pairing(
+                pairing.name,
+                np.searchsorted(gallery, pairing.gallery),
+                np.searchsorted(probes, pairing.probes) + len(gallery),
+            )
+            for pairing in self.pairings
+        ]
+        return np.concatenate([gallery, probes]), Split(NO_ROWS, pairings)
+
     def without_test(self, rows: Ints, probes: Ints) -> "Split":
         """Take `rows` out of the galleries and the probes, and `probes` out of the probes."""
         return Split(

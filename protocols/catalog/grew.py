@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...harness.data.readers.array_files import pickle_folders
 from ...harness.data.readers.frame_folders import frame_folders
 from ...harness.data.readers.path_labels import PathPattern
+from ...harness.data.readers.pickle_folders import pickle_folders
 from ...harness.data.readers.pose_folders import pose_folders
 from ...harness.data.recordings import Recording
 from ...harness.files.tree import Tree

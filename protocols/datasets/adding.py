@@ -18,7 +18,7 @@ from ...harness.errors import GaitbenchError
 from ...harness.files.tree import Tree, locate
 from ...harness.progress import Progress, silent
 from . import generated
-from .detection import find_scenes, find_walks, has_scenes
+from .detection import check_release, default_name_of, find_scenes, find_walks, has_scenes
 from .download import Download, open_download
 from .layouts import MANIFEST, Layout, SceneLayout, WalkLayout
 from .loading import load
@@ -141,10 +141,13 @@ def _add_walks(
     )
     layout, recordings = find_walks(tree, _candidates(WalkLayout, layout_name))
     _check_options(options, {each for walk in recordings for each in walk.inputs}, tree.root)
+    layout, population = (layout, None) if layout_name else check_release(layout, recordings, tree)
+    if not name:
+        _check_name(name := default_name_of(layout, recordings, tree.root), tree.root)
     spec = datasets_by_layout()[layout.name]
     if spec.split or split is not None:
         recordings = _split_table(spec.name).label_recordings(recordings, tree, split)
-    name, origin = name or layout.name, _origin(layout, tree, recordings, masks)
+    origin = _origin(layout, tree, recordings, masks, population)
     pool, progress = download.pool, download.progress
     write_dataset(name, origin, recordings, pool, progress, options, download.bad)
     return open_dataset(name)
@@ -217,7 +220,13 @@ def _split_table(dataset: str) -> SplitTable:
     )
 
 
-def _origin(layout: Layout, tree: Tree, recordings: list[Recording], masks: MaskOptions) -> Origin:
+def _origin(
+    layout: WalkLayout,
+    tree: Tree,
+    recordings: list[Recording],
+    masks: MaskOptions,
+    population: str | None,
+) -> Origin:
     strays = []
     if recordings[0].has_silhouettes:
         used = {folder.where for recording in recordings for folder in recording.folders}
@@ -235,4 +244,6 @@ def _origin(layout: Layout, tree: Tree, recordings: list[Recording], masks: Mask
         unread=sorted(tree.unread),
         remarks=tree.remarks,
         masks=masks,
+        form=layout.form,
+        population=population,
     )

@@ -6,8 +6,10 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from ...harness.data.readers.manifest import default_name
 from ...harness.data.recordings import Recording
 from ...harness.errors import GaitbenchError
+from ...harness.files.archives import archive_stem
 from ...harness.files.folders import (
     IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
@@ -16,7 +18,8 @@ from ...harness.files.folders import (
     suffix_of,
 )
 from ...harness.files.tree import Tree
-from .layouts import Layout, Marker, SceneLayout, WalkLayout
+from .layouts import LIKE, OPENGAIT, Layout, Marker, SceneLayout, WalkLayout
+from .spec import datasets_by_layout
 
 _DATA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | {"pkl", "npy"}
 # How far `has_scenes` looks. One large folder of images must not use up all of its files.
@@ -67,12 +70,15 @@ def find_walks(tree: Tree, layouts: Sequence[WalkLayout]) -> tuple[WalkLayout, l
     found = {layout: walks for layout, walks in found.items() if any(w.length for w in walks)}
     if not found:
         raise GaitbenchError(_no_walks_message(tree, layouts))
+    if any(layout.form for layout in found):
+        found = {each: walks for each, walks in found.items() if each.form or each.poses_only}
     if preferred := {layout: walks for layout, walks in found.items() if not layout.poses_only}:
+        posed = any("pose" in walk.inputs for walks in preferred.values() for walk in walks)
         tree.remarks += (
             f"It also holds poses, such as {walks[0].source}. Add the same path with `--to NAME` "
             f"to join them to this data set, or with `--layout {layout.name}` to have them alone."
             for layout, walks in found.items()
-            if layout.poses_only
+            if layout.poses_only and not posed
         )
         found = preferred
     if len(found) > 1:
@@ -80,6 +86,30 @@ def find_walks(tree: Tree, layouts: Sequence[WalkLayout]) -> tuple[WalkLayout, l
     layout, walks = found.popitem()
     tree.remarks += remarks[layout]
     return layout, walks
+
+
+def check_release(
+    layout: WalkLayout, walks: list[Recording], tree: Tree
+) -> tuple[WalkLayout, str | None]:
+    """Return a layout that was detected, or its twin for own data if the contents contradict it.
+
+    With the twin comes the published data set whose people the walks may show all the same.
+    """
+    spec = datasets_by_layout()[layout.name]
+    if not (difference := spec.release and spec.release.difference(walks)):
+        return layout, None
+    tree.remarks.append(difference.remark(layout.name))
+    return layout.twin(), None if difference.certain else spec.name
+
+
+def default_name_of(layout: WalkLayout, walks: list[Recording], root: Path) -> str:
+    """Name published data after its layout, and the user's own after its folder."""
+    if layout.name == OPENGAIT or layout.name.startswith(LIKE):
+        return default_name(Path(f"{archive_stem(root.name) or root.name}.csv"))
+    inputs = sorted({name for walk in walks for name in walk.inputs})
+    if layout.has_frames and not any(walk.has_silhouettes for walk in walks):
+        return "-".join([layout.name, *inputs])
+    return layout.name
 
 
 def _files_by_folder(top: Folder, only: File | None) -> Iterator[list[Marker]]:
@@ -111,6 +141,8 @@ def _no_walks_message(tree: Tree, layouts: Sequence[WalkLayout]) -> str:
     files = (file for folder in likely for file in folder.files())
     file = next((file for file in files if suffix_of(file.name) in _DATA_SUFFIXES), None)
     seen = f"Its files have paths like {file.where}" if file else "It holds no images"
+    if tree.having("pkl") and len(layouts) > 1:
+        seen += f".\nFor any tree of SUBJECT/CONDITION/VIEW/*.pkl, give `--layout {OPENGAIT}`"
     return (
         f"Found no {sought} in {tree.root}. {seen}.\n"
         f"Give the folder or archive of a data set in one of these layouts:{_examples(layouts)}\n"

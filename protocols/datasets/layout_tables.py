@@ -1,25 +1,27 @@
 """The `[labels]` and `[layouts.NAME]` tables of a data set's TOML file."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-from ...harness.data.readers.array_files import pickle_folders
 from ...harness.data.readers.energy_images import energy_images
 from ...harness.data.readers.frame_folders import AlignmentName, frame_folders
-from ...harness.data.readers.input_files import input_files, input_name_problems, with_inputs_of
+from ...harness.data.readers.input_files import input_files, input_name_problems
+from ...harness.data.readers.input_folders import input_folders
 from ...harness.data.readers.manifest_rows import MEASURED
 from ...harness.data.readers.path_labels import PathPattern
+from ...harness.data.readers.pickle_folders import pickle_folders
 from ...harness.data.readers.pose_folders import pose_folders
 from ...harness.data.readers.video_walks import video_files
 from ...harness.data.recordings import Recording
 from ...harness.files.tree import Tree
 from ...harness.plurals import counted
-from .layouts import WalkLayout, first_found
+from .layouts import OPENGAIT, WalkLayout, first_found
 
 Paths = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 
@@ -61,6 +63,9 @@ class LayoutTable(BaseModel):
     alignment: AlignmentName = "opengait"
     prefer: str | None = None
     pieces: bool = False
+    files: Paths = []
+    min_frames: int = 0
+    form: str | None = None
 
     @property
     def has_silhouettes(self) -> bool:
@@ -68,17 +73,24 @@ class LayoutTable(BaseModel):
 
     def layout(self, name: str, labels: LabelsTable) -> WalkLayout:
         poses_only = not (self.has_silhouettes or self.inputs)
-        find = partial(self._find, labels)
-        return WalkLayout(name, self.example, find, poses_only, detect=self.detect)
+        find = partial(self._find, labels, name == OPENGAIT)
+        return WalkLayout(
+            name, self.example, find, poses_only, self.form, bool(self.frames), detect=self.detect
+        )
 
     def paths(self) -> list[str]:
         return [*self._folder_paths(), *self._file_paths(), *filter(None, [self.backgrounds])]
 
     def _folder_paths(self) -> list[str]:
-        return [*self.frames, *self.pickles, *self.poses]
+        folders = [path[:-1] for path in self._input_paths() if path.endswith("/")]
+        return [*self.frames, *self.pickles, *self.poses, *folders]
 
     def _file_paths(self) -> list[str]:
-        return [*self.energy_images, *self.videos, *chain.from_iterable(self.inputs.values())]
+        files = [path for path in self._input_paths() if not path.endswith("/")]
+        return [*self.energy_images, *self.videos, *files]
+
+    def _input_paths(self) -> Iterator[str]:
+        return chain.from_iterable(self.inputs.values())
 
     def problems(self, labels: LabelsTable) -> Iterator[str]:
         """Yield a sentence for each mistake that can be seen without the data."""
@@ -103,43 +115,50 @@ class LayoutTable(BaseModel):
         if not any(labels.pattern(path).labels(example) for path, example in examples):
             yield f"its example, {self.example!r}, is not a file that one of its paths would find"
 
-    def _find(self, labels: LabelsTable, tree: Tree) -> list[Recording]:
+    def _find(self, labels: LabelsTable, lone_poses: bool, tree: Tree) -> list[Recording]:
         def patterns(paths: list[str]) -> Iterator[PathPattern]:
             return map(labels.pattern, paths)
 
-        backgrounds = labels.pattern(self.backgrounds) if self.backgrounds else None
-        frames = partial(frame_folders, prefer=self.prefer, alignment=self.alignment)
-        walks = first_found(
+        others = first_found(
             [
-                *(frames(tree, path) for path in patterns(self.frames)),
-                *(pickle_folders(tree, p, pieces=self.pieces) for p in patterns(self.pickles)),
-                *(energy_images(tree, path) for path in patterns(self.energy_images)),
-                *(video_files(tree, path, backgrounds) for path in patterns(self.videos)),
+                *(pose_folders(tree, path) for path in patterns(self.poses)),
+                *(
+                    input_folders(tree, labels.pattern(path[:-1]), name)
+                    if path.endswith("/")
+                    else input_files(tree, labels.pattern(path), name)
+                    for name, paths in self.inputs.items()
+                    for path in paths
+                ),
             ]
         )
-        others = {"pose": first_found(pose_folders(tree, path) for path in patterns(self.poses))}
-        for name, paths in self.inputs.items():
-            others[name] = first_found(input_files(tree, path, name) for path in patterns(paths))
-        by_key = {walk.key: walk for walk in walks}
-        for name, found in others.items():
-            if unmatched := _join(by_key, found, add_walks=not self.has_silhouettes):
-                tree.remarks.append(
-                    f"Left out {name} for {counted(len(unmatched), 'walk')} with no silhouettes, "
-                    f"such as {unmatched[0]}."
-                )
-        return list(by_key.values())
+        if taken := {folder.where for walk in others for folder in walk.folders}:
+            tree = replace(tree, folders=[each for each in tree.folders if each.where not in taken])
+        backgrounds = labels.pattern(self.backgrounds) if self.backgrounds else None
+        frames = partial(frame_folders, prefer=self.prefer, alignment=self.alignment)
+        pickles = partial(
+            pickle_folders, pieces=self.pieces, files=self.files, lone_poses=lone_poses
+        )
+        walks = first_found(
+            [
+                *(map(self._long_enough, frames(tree, path)) for path in patterns(self.frames)),
+                *(pickles(tree, path) for path in patterns(self.pickles)),
+                *(energy_images(tree, path) for path in patterns(self.energy_images)),
+                *(video_files(tree, path, backgrounds) for path in patterns(self.videos)),
+                others,
+            ]
+        )
+        if not any(walk.has_silhouettes and walk.length for walk in walks):
+            return [walk for walk in walks if not walk.has_silhouettes] or walks
+        if lacking := [walk for walk in walks if not walk.has_silhouettes]:
+            names = " and ".join(sorted({name for walk in lacking for name in walk.inputs}))
+            tree.remarks.append(
+                f"Left out {names} for {counted(len(lacking), 'walk')} with no silhouettes, "
+                f"such as {lacking[0].source}."
+            )
+        return [walk for walk in walks if walk.has_silhouettes]
 
-
-def _join(
-    walks: dict[tuple[str, ...], Recording], others: Iterable[Recording], *, add_walks: bool
-) -> list[str]:
-    """Give each walk the inputs that have its labels. Return the sources that fit no walk."""
-    unmatched = []
-    for other in others:
-        if walk := walks.get(other.key):
-            walks[other.key] = with_inputs_of(walk, other)
-        elif add_walks:
-            walks[other.key] = other
-        else:
-            unmatched.append(other.source)
-    return unmatched
+    def _long_enough(self, walk: Recording) -> Recording:
+        """Return a walk that is too short as an empty one, which is left out and counted."""
+        if walk.length >= self.min_frames:
+            return walk
+        return replace(walk, length=0, read=tuple, numbers=None)

@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 MANIFEST = "manifest"
 """The name of the layout, and of the data set, for walks that a user lists in a CSV file."""
 
+OPENGAIT = "opengait"
+"""The name of the layout, and of the data set, for a user's own tree of pickles."""
+
+LIKE = "like-"
+"""Before a published layout's name, it means a user's own data that is arranged in that way."""
+
 _HEAD_BYTES = 2**16
 
 
@@ -39,6 +45,10 @@ class WalkLayout(Layout):
             walk. It returns nothing for a tree of another layout.
         detect: Whether `gaitbench data add` tries it when no `--layout` is given.
         poses_only: Whether it has only poses, which `--to` can join to a stored data set.
+        form: A name for its silhouettes, if they are not those of the usual release. Its boards
+            are marked with it. It is chosen over other layouts that find the same walks.
+        has_frames: Whether its release is silhouette frames. Data without them is then named
+            after its input, such as `gait3d-smpl`.
 
     Example:
         >>> pattern = PathPattern("people/{subject}/take-{run}")
@@ -49,6 +59,12 @@ class WalkLayout(Layout):
 
     find: Callable[[Tree], Iterable[Recording]]
     poses_only: bool = False
+    form: str | None = None
+    has_frames: bool = False
+
+    def twin(self) -> "WalkLayout":
+        """Return the layout of a user's own data that is arranged in this way."""
+        return replace(self, name=LIKE + self.name, form=None)
 
 
 class Marker(NamedTuple):
@@ -95,7 +111,10 @@ class SceneLayout(Layout):
 
 
 def first_found(forms: Iterable[Iterable[Recording]]) -> list[Recording]:
-    """Join the walks of several forms, such as frames and pickles. The first form of each wins."""
+    """Join the walks of several forms, such as frames and pickles.
+
+    A walk gets the inputs of all its forms, and the silhouettes of the first that has any.
+    """
     walks: dict[tuple[str, ...], Recording] = {}
     for form in forms:
         in_form: dict[tuple[str, ...], Recording] = {}
@@ -109,5 +128,9 @@ def first_found(forms: Iterable[Iterable[Recording]]) -> list[Recording]:
             if not held.length:
                 walks[walk.key] = walk
             elif walk.length and held is not walk:
-                walks[walk.key] = replace(held, folders=[*held.folders, *walk.folders])
+                walks[walk.key] = replace(
+                    walk if walk.has_silhouettes and not held.has_silhouettes else held,
+                    folders=[*held.folders, *walk.folders],
+                    inputs={**walk.inputs, **held.inputs},
+                )
     return list(walks.values())

@@ -12,10 +12,11 @@ from ...harness.errors import GaitbenchError
 from ...harness.files.toml_file import problems_error, problems_in, read_toml
 from ...harness.registry import Registry
 from .layout_tables import LabelsTable, LayoutTable
-from .layouts import Layout
+from .layouts import LIKE, OPENGAIT, Layout, WalkLayout
+from .release import ReleaseTable
 from .splits import SplitTable
 
-READING_KEYS = ("labels", "layouts", "split")
+READING_KEYS = ("labels", "layouts", "release", "split")
 """The tables of a data set's file that are read here. The rest is read as a file of protocols."""
 
 _DOCS_PAGE = "extending/data-set"
@@ -27,6 +28,7 @@ class _File(BaseModel):
     dataset: str
     labels: LabelsTable = LabelsTable()
     layouts: dict[str, LayoutTable] = {}
+    release: ReleaseTable | None = None
     split: SplitTable | None = None
 
 
@@ -54,7 +56,8 @@ class DatasetSpec:
         try:
             tables = _File.model_validate(read_toml(self.file))
         except ValidationError as error:
-            keys = {*LabelsTable.model_fields, *LayoutTable.model_fields, *SplitTable.model_fields}
+            models = (LabelsTable, LayoutTable, ReleaseTable, SplitTable)
+            keys = {key for model in models for key in model.model_fields}
             problems = list(problems_in(error, "", keys))
             raise problems_error(self.file, problems, _DOCS_PAGE) from None
         problems = [
@@ -66,7 +69,7 @@ class DatasetSpec:
         problems += (f"labels: {problem}" for problem in tables.labels.problems(paths))
         if problems:
             raise problems_error(self.file, problems, _DOCS_PAGE)
-        self.name, self.split = tables.dataset, tables.split
+        self.name, self.release, self.split = tables.dataset, tables.release, tables.split
         self.pickle_patterns = [
             tables.labels.pattern(path) for each in tables.layouts.values() for path in each.pickles
         ]
@@ -99,6 +102,7 @@ def datasets_by_layout() -> dict[str, DatasetSpec]:
                     f"{other.file} and {spec.file} both use the name {layout.name}. "
                     "Rename the layout in the plug-in, or uninstall the plug-in."
                 )
+            owners[LIKE + layout.name] = DATASETS[OPENGAIT]
     return owners
 
 
@@ -113,7 +117,9 @@ def layout_named(name: str) -> Layout:
     for layout in all_layouts():
         if layout.name.lower() == name.lower():
             return layout
-    known = ", ".join(layout.name for layout in all_layouts())
+        if isinstance(layout, WalkLayout) and LIKE + layout.name.lower() == name.lower():
+            return layout.twin()
+    known = ", ".join(dict.fromkeys(layout.name for layout in all_layouts()))
     raise GaitbenchError(
         f"There is no layout named {name}. Give one of: {known}. "
         "If a plug-in adds it, install that plug-in."

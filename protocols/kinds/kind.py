@@ -150,6 +150,10 @@ class Kind(BaseModel, ABC):
         if any(self.gallery_of(name) for name in self.probe_sets()):
             check_gallery(walks, split)
 
+    def check_inputs(self, data: DatasetView, split: Split, inputs: tuple[str, ...]) -> None:
+        """Raise InapplicableError unless a model that lists these `inputs` can be given them."""
+        data.check_inputs(inputs, split)
+
     def roles_used(self, roles: Mapping[str, Traits]) -> list[str]:
         """Return the classes of a submission that take part, the main one first."""
         for role in self.roles:

@@ -67,7 +67,7 @@ class StoredData(KnownData):
     ) -> None:
         self._info, self._open_data, self._progress = dataset_info(name), open_data, progress
         entry = entry_for(self._info.layout)
-        population = name if entry.general else entry.dataset
+        population = self._info.population or (name if entry.general else entry.dataset)
         if self._info.layout == generated.NAME and (seed := self._info.recipe["spec"].get("seed")):
             population += f" (seed {seed})"
         super().__init__(name, self._info.layout, population)

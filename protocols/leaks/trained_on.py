@@ -11,7 +11,7 @@ from ..dataset_protocols import catalog
 _START, _END, _GAP = r"(?<![a-z0-9])", r"(?![a-z0-9])", r"[\s_.-]*"
 _KEY = r"(?=(?:/(?P<key>[\w.-]*\w))?)"
 """It is left in the text, since in "CASIA-B/OU-MVLP" it is another data set."""
-_FORM = r"(?:[_-](?:gei|pose|video))?"
+_FORM = r"(?:\*|[_-](?:gei|pose|video|star|sync|parsing|smpl))?"
 _FILLER = r"(?:[\s_:(-]*(?:gait|data\s?(?:set|base)s?|sets?|treadmill))*"
 _LETTERS = rf"[a-z]{_END}(?:(?:[\s,/&+]|and\b|or\b)+[a-z]{_END})*"
 _SHORTEST_ALIAS = 3
@@ -87,7 +87,8 @@ def _spellings(name: str) -> str:
     spelt = _GAP.join(re.findall(r"[a-z]+|[0-9]+", name))
     # CASIA's downloads are named GaitDatasetA-silh and so on.
     release = f"|gait{_GAP}dataset{_GAP}{name[-1]}" if name.startswith("casia-") else ""
-    return f"(?:{spelt}{release})"
+    whole = f"|{name.removesuffix('-mini')}" if name.endswith("-mini") else ""  # The same people.
+    return f"(?:{spelt}{release}{whole})"
 
 
 def _family(name: str) -> str | None:

@@ -270,3 +270,68 @@ def test_sustech1k_agrees_on_its_overlapping_sets(tmp_path):
     for name, fifth in zip(names, results["rank5"], strict=True):
         assert percent(card, f"rank5/{name}") == pytest.approx(fifth, abs=ROUNDING)
     assert card.headline[0] == "rank1/overall"
+
+
+def test_casia_e_agrees_in_every_cell_but_those_of_view_270():
+    assert_listed("CASIA-E", TRAIN_SET=numbered(1, 201, 3), TEST_SET=numbered(201, 1015, 3))
+    scenes = ["scene1", "scene2", "scene3", "scene3_s"]
+    runs = ["-".join(parts) for parts in product("HL", scenes, "12")]
+    subjects = [*numbered(198, 225, 3), "1000", "1014"]
+    walks = table(product(subjects, ["nm", "bg", "cl"], runs, ["000", "090", "135", "270"]), 0.5)
+    walks = walks.query("subject != '203' or condition != 'nm'").reset_index(drop=True)
+    embeddings = embed(walks)
+    typed = walks.assign(
+        kind=[f"{w.run[:-2]}-{w.condition}-{w.run[-1]}" for w in walks.itertuples()]
+    )
+    data = theirs(typed, embeddings, numbered(201, 1015, 3), "{kind}")
+    card = ours("casia-e/per-view", walks, embeddings)
+    assert_same_cells(card, ["nm", "bg", "cl"], cells_of("casia-e", data, "CASIA-E"))
+
+
+LISTED = {
+    "CCGR-MINI": ("ccgr-mini/covariates", ("{subject}", "{type}", "", "{view}"), "NM9", "0_9.avi"),
+    "FreeGait": ("freegait/wild", ("{subject}", "", "{view}", "{type}"), "devid_9", "seq_99"),
+}
+
+
+def listed_walks(dataset, lists, path):
+    """Return most of the listed walks and some others, with our labels and with OpenGait's."""
+    name, form, kind, view = LISTED[dataset]
+    named = [walk.split("-") for walk in lists.get("PROBE_SET", []) + lists["GALLERY_SET"]]
+    named += [[subject, kind, view] for subject in lists["TRAIN_SET"] + lists["TEST_SET"]]
+    records = [dict(zip(["subject", "type", "view"], walk, strict=True)) for walk in named]
+    walks = table(([part.format(**walk) for part in form] for walk in records), kept=0.7)
+    return name, with_split(name.partition("/")[0], walks, path)
+
+
+def assert_same_listed(dataset, lists, path, evaluate):
+    name, walks = listed_walks(dataset, lists, path)
+    embeddings = embed(walks)
+    levels = ("{condition}", "{view}") if dataset == "CCGR-MINI" else ("{view}", "{run}")
+    data = theirs(walks, embeddings, lists["TEST_SET"], *levels)
+    method = f"evaluate_{dataset.replace('-', '_')}"
+    results = evaluate(lambda peer: getattr(peer, method)(data, dataset))
+    card = ours(name, walks, embeddings)
+    assert "have no gallery walk" in " ".join(card.notes)
+    for key in ["Rank-1", "Rank-5", "Rank-10", "mAP", "mINP"]:
+        found = percent(card, key.lower().replace("-", ""))
+        assert found == pytest.approx(results[f"scalar/test_accuracy/{key}"], abs=1e-4)
+
+
+@pytest.mark.parametrize("dataset", LISTED)
+def test_ccgr_mini_and_freegait_agree(tmp_path, monkeypatch, dataset):
+    tested = numbered(601, 801, 3)
+    lists = {"TRAIN_SET": numbered(101, 120, 3), "TEST_SET": tested}
+    lists["GALLERY_SET"] = [f"{subject}-a1-b{run}" for subject, run in product(tested[9:], "12")]
+    if dataset == "FreeGait":
+        lists["PROBE_SET"] = [f"{subject}-a2-b{run}" for subject, run in product(tested, "12")]
+    path = split_file(tmp_path, dataset, **lists)
+    monkeypatch.chdir(tmp_path)
+    assert_same_listed(dataset, lists, path, lambda run: evaluated(dataset.lower(), run))
+
+
+@pytest.mark.parametrize("dataset", LISTED)
+def test_ccgr_mini_and_freegait_agree_on_their_real_split_files(opengait, monkeypatch, dataset):
+    path, lists = listed(opengait, dataset)
+    monkeypatch.chdir(opengait)
+    assert_same_listed(dataset, lists, path, lambda run: run(load(opengait)))

@@ -1,7 +1,6 @@
 """Inputs other than silhouettes that come as one file for each walk, such as a `.npy` array."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from ...errors import GaitbenchError
 from ...files.folders import File, Folder
@@ -37,8 +36,3 @@ def walk_without_inputs(labels: Mapping[str, str], source: File | Folder) -> Rec
     """Return a walk that inputs can be attached to. `source` is the first of them."""
     length = _COST_IN_FRAMES if isinstance(source, File) else source.suffixes.total()
     return Recording(labels, source.where, length, no_silhouettes)
-
-
-def with_inputs_of(walk: Recording, other: Recording) -> Recording:
-    """Return a walk with the inputs of another recording of it added."""
-    return replace(walk, inputs={**walk.inputs, **other.inputs})

@@ -26,7 +26,7 @@ class PathPattern:
     Args:
         path: For example, "{subject}/{condition}-{run}/{view}".
         patterns: A regular expression for each placeholder. The default is any text in one name.
-        fixed: The value of each label that is not in the path.
+        fixed: The value of each label that is not in the path. It may have others in braces.
         lower_case: The labels that are stored in lower case.
         upper_case: The labels that are stored in upper case.
 
@@ -70,6 +70,9 @@ class PathPattern:
             if name in self.lower_case:
                 text = text.lower()
             labels[name] = text.upper() if name in self.upper_case else text
+        for name, text in self.fixed.items():
+            if "{" in text:
+                labels[name] = _PLACEHOLDER.sub(lambda part: labels.get(part[1], part[0]), text)
         return labels
 
     def folders(self, folders: Iterable[Folder]) -> list[tuple[dict[str, str], list[Folder]]]:

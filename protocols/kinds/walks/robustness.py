@@ -12,7 +12,7 @@ from ....harness.execution.messages import Outputs, Request, Training
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
 from ....harness.results.misses import Miss, as_outcome
-from ...split import Pairing, Split
+from ...split import Split
 from ..kind import MEAN, encode_labels
 from ..misses import MOST_MISSES
 from .identification import Identification
@@ -47,16 +47,8 @@ class Robustness(Identification):
         return [Request(role, training, dataset, split.gallery), *probes]
 
     def score(self, walks: pd.DataFrame, split: Split, outputs: Sequence[Outputs]) -> Scorecard:
-        gallery, probes = split.gallery, split.probes
-        pairings = [
-            Pairing(
-                pairing.name,
-                np.searchsorted(gallery, pairing.gallery),
-                np.searchsorted(probes, pairing.probes) + len(gallery),
-            )
-            for pairing in split.pairings
-        ]
-        walks = walks.iloc[np.concatenate([gallery, probes])]
+        rows, apart = split.sides_apart()
+        walks, pairings = walks.iloc[rows], apart.pairings
         subjects, names = encode_labels(walks["subject"])
         grid, cameras = self.grid(walks, pairings), self.cameras(walks)
         gallery_embeddings = outputs[0].read()

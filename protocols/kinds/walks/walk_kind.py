@@ -57,8 +57,11 @@ class WalkKind(Kind):
 
     @property
     def reads_frames(self) -> bool:
-        """Whether `plan` asks for single or altered frames, which a file of embeddings lacks."""
+        """Whether `plan` asks for single or altered frames or inputs, which embeddings lack."""
         return False
+
+    def check_inputs(self, data: DatasetView, split: Split, inputs: tuple[str, ...]) -> None:
+        data.check_inputs(inputs, split, by_frame=self.reads_frames)
 
     def plan(
         self, dataset: str, walks: pd.DataFrame, split: Split, role: str, training: Training | None

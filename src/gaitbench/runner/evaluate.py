@@ -20,7 +20,7 @@ from ..harness.plugin.models import Model, fit_calls
 from ..harness.plugin.training import Examples, TrainingSet
 from ..protocols.kinds.walks.walk_kind import WalkKind
 from ..protocols.protocol import one_protocol
-from ..protocols.split import InapplicableError, Split
+from ..protocols.split import NO_ROWS, InapplicableError, Pairing, Split
 from .planning import Planner
 
 
@@ -67,15 +67,19 @@ def training_set(protocol: str, size: tuple[int, int], inputs: tuple[str, ...]) 
     try:
         split = planner.apply(chosen).split
         planner.leaks.refuse_own_copies(planner.apply(chosen))
-        dataset.check_inputs(tuple(inputs), Split(split.train, []), by_frame=False)
+        training_only = Split(split.train, [Pairing("", NO_ROWS, NO_ROWS)])
+        chosen.kind.check_inputs(dataset, training_only, tuple(inputs))
     except InapplicableError as error:
         raise GaitbenchError(f"Can't train on {chosen.name}: {error}.") from None
     if isinstance(chosen.kind, WalkKind):
         training = chosen.kind.training(dataset, split, "recognizer", size[0])
     if not isinstance(training, Training):
         raise GaitbenchError(f"{chosen.name} has no training walks. Try walkers/per-view.")
-    walks = planner.walks(chosen.dataset, size[0], tuple(inputs)).packed(training.rows)
-    examples = Examples(walks, training.targets, training.classes, training.frames)
+    source = training.dataset
+    walks = planner.walks(source, size[0], tuple(inputs)) if isinstance(source, str) else source
+    examples = Examples(
+        walks.packed(training.rows), training.targets, training.classes, training.frames
+    )
     folder = tempfile.mkdtemp(prefix="gaitbench-")
     train = TrainingSet(examples, size[1], Path(folder), lambda step: None)
     train.protocol = str(chosen.file.absolute()) if chosen.file else chosen.name

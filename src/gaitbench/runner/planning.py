@@ -15,7 +15,6 @@ from ..harness.observer import Observer
 from ..harness.plugin.training import PackedValidation
 from ..harness.plugin.traits import Description
 from ..protocols.dataset_view import DatasetView, open_dataset_view
-from ..protocols.kinds.walks.walk_kind import WalkKind
 from ..protocols.leaks.overlap import LeakCheck, LeakError
 from ..protocols.protocol import (
     BUILT_IN_DATA,
@@ -145,8 +144,7 @@ class Planner:
                 raise InapplicableError(
                     f"it makes its own silhouettes, and the model reads {traits.more_inputs[0]}"
                 )
-            by_frame = isinstance(protocol.kind, WalkKind) and protocol.kind.reads_frames
-            job.dataset.check_inputs(traits.inputs, applied.split, by_frame=by_frame)
+            protocol.kind.check_inputs(job.dataset, applied.split, traits.inputs)
             if traits.trains_on_gallery:
                 check_gallery_training(applied)
         declared = [text for role in roles for text in description.roles[role].trained_on or ()]

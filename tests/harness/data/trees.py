@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import re
 import tarfile
 import zipfile
 
@@ -28,7 +29,10 @@ def encode(image, suffix=".png", options=()):
 
 
 def walk_files(folder, frames):
-    return {f"{folder}/{number:03d}.png": encode(frame) for number, frame in enumerate(frames, 1)}
+    """Return a walk's files by path. In CASIA-A's and CASIA-B's folders, they have those names."""
+    casia = re.search(r"\d{3}/(nm|bg|cl)-\d\d/\d{3}$|\b[a-z]+/\d\d_\d$", folder, re.IGNORECASE)
+    start = f"{folder}/{casia[0].replace('/', '-')}-" if casia else f"{folder}/"
+    return {f"{start}{number:03d}.png": encode(frame) for number, frame in enumerate(frames, 1)}
 
 
 def small_set():

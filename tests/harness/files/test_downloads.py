@@ -262,7 +262,8 @@ def test_names_in_an_archive_reach_nothing_outside_the_store(download, tmp_path,
 
 def test_a_frame_that_is_a_link_in_a_tar_is_not_silently_lost(download, tmp_path):
     root = download(under("d", FILES))
-    (root / "001/nm-01/000/004.png").hardlink_to(root / "001/nm-01/000/003.png")
+    walk = root / "001/nm-01/000"
+    (walk / "004.png").hardlink_to(walk / "001-nm-01-000-003.png")
     with tarfile.open(tmp_path / "d.tar", "w") as archive:
         archive.add(root, "d")
     with pytest.raises(GaitbenchError, match=r"holds a link, d/001/nm-01/000/004\.png"):

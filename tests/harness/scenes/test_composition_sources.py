@@ -93,7 +93,7 @@ def test_the_source_is_needed_only_the_first_time(tmp_path):
 def test_a_changed_source_is_named_and_nothing_is_kept(tmp_path, home):
     source = write(tmp_path / "set", small_set())
     datasets.add(source)
-    (source / "002/nm-01/000/002.png").write_bytes(encode(figure(99)))
+    (source / "002/nm-01/000/002-nm-01-000-002.png").write_bytes(encode(figure(99)))
     with pytest.raises(GaitbenchError, match=r"has changed.*002/nm-01/000"):
         load_masks("casia-b")
     assert not list(home.rglob("*.arrow"))

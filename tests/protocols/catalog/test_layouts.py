@@ -67,7 +67,8 @@ def test_a_folder_an_archive_and_cut_pickles_give_the_same_walk(
 
 
 def test_every_layout_has_a_catalog_file_with_a_core_protocol():
-    entries = [entry_for(layout.name) for layout in all_layouts() if layout.name != "manifest"]
+    own = ("manifest", "alphapose")
+    entries = [entry_for(layout.name) for layout in all_layouts() if layout.name not in own]
     assert "manifest" not in {entry.dataset for entry in entries}
     assert all(any(kind.core for kind in entry.protocols.values()) for entry in entries)
 

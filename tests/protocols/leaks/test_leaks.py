@@ -346,7 +346,9 @@ def test_frames_are_hashed_once_and_not_at_all_for_a_protocols_own_subjects(
         ("CASIA-C (all subjects)", "casia-c"),
         ("CASIA-A/B/C", "casia-a casia-b casia-c"),
         ("CASIA Gait Dataset B and C", "casia-b casia-c"),
-        ("CASIA", "casia-a casia-b casia-c"),
+        ("CASIA", "casia-a casia-b casia-c casia-e"),
+        ("CASIA-E and CCGR", "casia-e ccgr-mini"),
+        ("CASIA-B*/lt, sustech1k-sync", "casia-b/lt sustech1k"),
         ("pretrained on OUMVLP, then Gait3D-Parsing", "gait3d ou-mvlp"),
         ("OU-ISIR treadmill B", "ou-isir-b"),
         ("CASIA-B/OU-MVLP", "casia-b/ou-mvlp ou-mvlp"),
@@ -355,8 +357,11 @@ def test_frames_are_hashed_once_and_not_at_all_for_a_protocols_own_subjects(
         ("the training part of my_lab", "my-lab"),
         ("ImageNet and d", "d"),
         ("coco/segmentation", "coco/segmentation"),
-        *((text, "") for text in ("OU-ISIR-D", "OU-ISIR D", "CASIA-E", "CASIA-WebFace", "OU-LP")),
-        *((text, "") for text in ("ImageNet", "COCO train2017", "not-my-lab", "site-2023", "CCGR")),
+        *((text, "") for text in ("OU-ISIR-D", "OU-ISIR D", "CASIA-D", "CASIA-WebFace", "OU-LP")),
+        *(
+            (text, "")
+            for text in ("ImageNet", "COCO train2017", "not-my-lab", "site-2023", "CCVID")
+        ),
     ],
 )
 def test_free_text_names_data_sets(text, named):

@@ -127,7 +127,7 @@ def test_sustech1k_is_labelled_and_a_walk_with_no_frames_is_counted(added):
         ({f"{WALK}/a.pkl": ALIGNED, f"{WALK}/b.pkl": ALIGNED}, r"which pickle.*a\.pkl, b\.pkl"),
         ({"006/U0_D0/07_0/07_0-sils.pkl": ALIGNED}, "which pickle"),
         ({f"{WALK}/090.pkl": np.zeros((5, 17, 4))}, r"shape \[5, 17, 4\]"),
-        ({f"{WALK}/090.pkl": np.zeros((5, 3, 64, 64))}, "not of colour"),
+        ({f"{WALK}/090.pkl": np.zeros((5, 3, 64, 64))}, "Nor is it another input"),
         ({f"{WALK}/090.pkl": 255 - ALIGNED}, "inverted"),
         ({f"{WALK}/090.pkl": ALIGNED // 3 + 60}, "photographs"),
         ({f"{WALK}/090.pkl": ALIGNED * np.nan}, "NaN"),
