@@ -11,7 +11,7 @@ from ...harness.files.folders import File, Folder
 from ...harness.files.tree import Tree
 
 if TYPE_CHECKING:
-    from ...harness.scenes.source_items import Footage
+    from ...harness.scenes.source_items import Found
 
 MANIFEST = "manifest"
 """The name of the layout, and of the data set, for walks that a user lists in a CSV file."""
@@ -87,7 +87,7 @@ class SceneLayout(Layout):
         example: A few words on its files. Error messages show them.
         path: Found in a marker's "/folder/file", in lower case.
         read: Takes the markers, and a list to which it adds a sentence for each thing that it
-            leaves out. It returns the scenes.
+            leaves out. It returns the scenes, and a `GaitbenchError` in place of each bad one.
         head: If given, it must also be found in the marker's first 64 KiB.
         has_priority: Whether it is chosen over other layouts in the same download.
         detect: Whether `gaitbench data add` tries it when no `--layout` is given.
@@ -99,7 +99,7 @@ class SceneLayout(Layout):
     """
 
     path: re.Pattern[str]
-    read: Callable[[list[Marker], list[str]], Iterable["Footage"]]
+    read: Callable[[list[Marker], list[str]], Iterable["Found"]]
     head: re.Pattern[bytes] | None = None
     has_priority: bool = False
 
