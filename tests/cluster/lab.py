@@ -56,6 +56,7 @@ class Lab:
             "HOME": str(folder),
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
             "RAY_enable_metrics_collection": "false",
+            "RAY_worker_niceness": "0",  # Otherwise the other tests starve the workers.
             "RAY_health_check_period_ms": "500",
             "RAY_health_check_initial_delay_ms": "500",
         }

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,7 @@ def test_ray_gives_the_outcomes_of_one_process_and_json_is_all_that_stdout_holds
         print("importing"); os.write(1, b"raw")
         class Noisy(Recognizer):
             def fit(self, train):
+                print("niceness", os.nice(0), file=__import__("sys").stderr)
                 self.weights = np.random.rand(2816)
                 for step in range(3):
                     train.report(loss=1 / (1 + step), total=3)
@@ -31,6 +33,7 @@ def test_ray_gives_the_outcomes_of_one_process_and_json_is_all_that_stdout_holds
         done = run("submit", file, "--json", *options, cwd=tmp_path / "project")
         assert done.returncode == 0, done.stderr
         assert "importing" in done.stderr
+        assert f"niceness {os.nice(0)}\n" in done.stderr
         documents.append(json.loads(done.stdout))
         (entry,) = stored_entries()
         outcomes.append(entry.outcomes()["gallery_credit"].tolist())
@@ -82,6 +85,9 @@ def test_ctrl_c_keeps_finished_walks_and_leaves_nothing_else(model, tmp_path, wo
         start_new_session=True,
     ) as process:
         wait_until(lambda: log.exists() and log.stat().st_size > 130)
+        helpers = {Path(word).name for words in strays() for word in words}
+        assert ("raylet" in helpers) == bool(workers)
+        assert not helpers & {"agent.py", "main.py", "log_monitor.py"}  # Ray's, which we don't use.
         os.killpg(process.pid, signal.SIGINT)
         said = process.communicate(timeout=60)[1]
     assert process.returncode == 130

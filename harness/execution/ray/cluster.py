@@ -51,6 +51,7 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_enable_metrics_collection": "false",
+        "RAY_worker_niceness": "0",  # At Ray's 15, any other busy program starves the workers.
     }
     # A socket's path holds about 100 characters, of which Ray takes 70.
     short = None if len(tempfile.gettempdir()) < 20 or os.name != "posix" else "/tmp"
