@@ -16,12 +16,12 @@ from ...files.safe_pickle import load_array
 from ..alignment import only_scale, scale_energy
 from ..recordings import Recording
 
-_TYPICAL_FRAMES = 50
+TYPICAL_FRAMES = 50
 
 
 def pickle_walk(labels: Mapping[str, str], file: File) -> Recording:
     read = partial(_read_pickle, file)
-    return Recording(labels, file.where, _TYPICAL_FRAMES, read, align=only_scale, aligned=True)
+    return Recording(labels, file.where, TYPICAL_FRAMES, read, align=only_scale, aligned=True)
 
 
 def npy_walk(labels: Mapping[str, str], path: Path) -> Recording:
