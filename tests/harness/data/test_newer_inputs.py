@@ -22,6 +22,7 @@ from gaitbench.harness.files.folders import file_at, folder_at
 from gaitbench.harness.files.safe_pickle import load_frames
 from gaitbench.protocols.datasets import add
 from gaitbench.protocols.inputs.dataset_inputs import DatasetInputs
+from gaitbench.protocols.split import InapplicableError
 from tests.harness.data.test_beside_opengait import awkward_frames
 from tests.harness.data.trees import encode, figure, given, npy, walk_files, write
 from tests.peers import from_opengait
@@ -200,6 +201,20 @@ def test_images_whose_labels_are_lost_are_refused(read, save, cause):
         read("parsing", {f"{k}.png": save(labels) for k, labels in enumerate(maps())})
 
 
+def test_parsing_is_matched_with_silhouettes_by_number_and_lidar_is_not(added):
+    masks = [figure(k) for k in range(4)]
+    files = walk_files("s", masks) | walk_files("p", [*map(labelled, [masks[0] * 0, *masks[1:]])])
+    # Both are numbered from 1, but the LiDAR is slower.
+    files |= {f"l/{number}.npy": npy(cloud) for number, cloud in enumerate(clouds(0)[:2], 1)}
+    added("path,input.parsing,input.points", files, "s,p,l")
+    walk = given("lab", ["silhouettes", "parsing"])
+    assert len(walk) == 3
+    assert ((walk.parsing > 0) == (walk.pixels > 127)).mean(axis=(1, 2)).min() > 0.97
+    assert list(map(len, given("lab", ["points"]).points)) == [200, 0]
+    with pytest.raises(InapplicableError, match="can't be put in step"):
+        given("lab", ["silhouettes", "points"])
+
+
 @pytest.mark.parametrize("protocol", [2, 4, 5])
 def test_a_pickled_list_or_object_array_of_points_is_loaded(tmp_path, protocol):
     frames = clouds(0, [3, 0, 5] * 100)
@@ -295,3 +310,11 @@ def test_each_pickle_of_colour_gets_its_own_ratios(tmp_path):
         assert colour.unpack("aspect_ratios", np.arange(1)) == [value]
     with pytest.raises(GaitbenchError, match="no pickle beside it"):
         read(file_at(root / "eve-rgbs.pkl"), None)
+
+
+def test_colour_pickles_need_no_silhouettes(added):
+    added("rgb", {"a.pkl": pickle.dumps(photographs(64, 32))}, "a.pkl")
+    walk = given("lab", ["rgb"])
+    np.testing.assert_array_equal(walk.raw_rgb, np.moveaxis(photographs(64, 32), 1, 3))
+    assert (walk.rgb.shape, walk.boxes[0].tolist()) == ((3, 128, 88, 3), [0, 0, 32, 64])
+    assert walk.rgb.any(axis=(0, 1, 3)).sum() in (63, 64, 65, 66)  # It keeps its proportions.
