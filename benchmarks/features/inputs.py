@@ -24,7 +24,7 @@ def each_input(bench: Bench) -> None:
     """`data add` of a manifest with one input, in walks of 30 frames."""
     for label, (column, write) in _writers().items():
         rng, rows, folder = np.random.default_rng(0), [], bench.folder / "walks"
-        for walks in (1000, 10_000) if bench.long else (100, 1000):
+        for walks in (600, 6000) if bench.long else (60, 600):
             for walk in range(len(rows), walks):
                 (folder / str(walk)).mkdir(parents=True)
                 rows.append(f"{write(folder / str(walk), rng)},{walk // 10}")

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from ...arrays import Ints, Pixels
 from ...errors import GaitbenchError
+from ...files import limits
 from ...files.folders import File, Folder, suffix_of
 from ...hashing import fingerprint
 from ...process_pool import ProcessPool
@@ -134,7 +135,9 @@ class Modality:
                 f"its input.{self.name}, {source.where}, is a folder. Give one file a walk"
             )
         read = partial(self.read_source, source, parent)
-        return replace(walk, inputs={**walk.inputs, self.name: read})
+        # Walks are packed in batches by their lengths, and a batch is held in memory whole.
+        length = max(walk.length, _cost_in_frames(source))
+        return replace(walk, length=length, inputs={**walk.inputs, self.name: read})
 
     def read_source(self, source: File | Folder, parent: Folder | None) -> Any:
         """Read what `attach` was given, which may be in an archive, for `pack`."""
@@ -227,6 +230,14 @@ class Modality:
             f"gaitbench has its own way to read {self.name}, so it can't be given as a plain "
             "array. Give the input another name."
         )
+
+
+def _cost_in_frames(source: File | Folder) -> int:
+    """Return how many silhouettes take about as much time or memory to pack as a file does."""
+    if isinstance(source, Folder):
+        return 0
+    size = Path(source.path).stat().st_size if source.size is None else source.size
+    return min(size // 2**15, limits.FRAMES_A_WALK)
 
 
 class InputStore(ABC):

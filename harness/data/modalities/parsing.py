@@ -135,9 +135,10 @@ def _read_labels(file: File) -> Pixels:
     if image.ndim == 3:
         with PIL.Image.open(io.BytesIO(data)) as opened:
             image = np.asarray(opened) if opened.mode == "P" else _from_colours(image, file.where)
-    if not 0 <= image.min() <= image.max() <= 255 or (image != image.astype(np.uint8)).any():
+    labels = image.astype(np.uint8, copy=False)
+    if labels is not image and (labels != image).any():
         raise wrong_contents(file.where, image, "labels, which are small whole numbers")
-    return image.astype(np.uint8)
+    return labels
 
 
 def _from_colours(bgr: NDArray[Any], where: str) -> NDArray[Any]:

@@ -9,9 +9,6 @@ from ...files.bad_files import MOST_LISTED, listed
 from ...plurals import counted
 from ..recordings import MaskOptions
 
-FORMAT = 1
-"""The store's version. Raise it when a change would mislead an older gaitbench."""
-
 SILHOUETTES = "silhouettes"
 """The input that a model reads by default, and that a `PackedWalk` holds itself."""
 
@@ -72,6 +69,7 @@ class Info(Origin):
     """A stored data set, as its `info.json` describes it.
 
     Attributes:
+        format: The store's version, which `old_store.format_of` chooses when it is written.
         edition: The name of the folder of its files. Each `data add` makes a new edition.
         form: None if the first release stored it. Read it through `forms.form_of`.
         left_out: A message for each bad file or row that was skipped, with its walk or scene. If
@@ -83,7 +81,7 @@ class Info(Origin):
         inputs: The stored inputs other than silhouettes, by name.
     """
 
-    format: int = FORMAT
+    format: int = 1
     edition: str
     form: str | None = None
     left_out: list[str] = []

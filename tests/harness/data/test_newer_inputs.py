@@ -17,6 +17,7 @@ from gaitbench.harness.data.fingerprints import matching_walks
 from gaitbench.harness.data.modalities.packed_arrays import PackedArray, ragged
 from gaitbench.harness.data.modalities.packed_colour import crop
 from gaitbench.harness.data.modalities.packed_masks import patch_of
+from gaitbench.harness.data.modalities.parsing import align_labels
 from gaitbench.harness.data.modalities.registry import get_modality, input_in
 from gaitbench.harness.files.folders import file_at, folder_at
 from gaitbench.harness.files.safe_pickle import load_frames
@@ -208,8 +209,9 @@ def test_parsing_is_matched_with_silhouettes_by_number_and_lidar_is_not(added):
     files |= {f"l/{number}.npy": npy(cloud) for number, cloud in enumerate(clouds(0)[:2], 1)}
     added("path,input.parsing,input.points", files, "s,p,l")
     walk = given("lab", ["silhouettes", "parsing"])
-    assert len(walk) == 3
-    assert ((walk.parsing > 0) == (walk.pixels > 127)).mean(axis=(1, 2)).min() > 0.97
+    np.testing.assert_array_equal(walk.pixels, given("lab", ["silhouettes"]).pixels[1:])
+    wanted = [align_labels(labelled(mask))[:, 10:54] for mask in masks[1:]]
+    np.testing.assert_array_equal(walk.parsing, wanted)
     assert list(map(len, given("lab", ["points"]).points)) == [200, 0]
     with pytest.raises(InapplicableError, match="can't be put in step"):
         given("lab", ["silhouettes", "points"])
