@@ -23,6 +23,7 @@ AlignmentName = Literal["opengait", "area", "none", "stretch"]
 
 # 7.png, frame 7.png and a-b-007.png are frame 7. "007 2.png" is a file manager's copy, not frame 2.
 _NUMBERED = re.compile(r"(?:.*[-_]|\D*)(\d+)\.\w+")
+_FLOW_REMARK = "The folders named flow were passed over, as pictures of optical flow."
 
 
 def frame_folders(
@@ -49,7 +50,7 @@ def frame_folders(
         walks = frame_folders(tree, PathPattern("{subject}/{condition}-{run}/{view}"))
         ```
     """
-    found = pattern.folders(tree.folders)
+    found = pattern.folders(_without_optical_flow(tree))
     # A loose pattern also matches the folders above the walks, which are not empty walks.
     parents = {folder.parts[:-1] for _, folders in found for folder in folders}
     for labels, folders in found:
@@ -58,6 +59,16 @@ def frame_folders(
         walk = frame_walk(labels, folders, suffixes, aligned=alignment in ("none", "stretch"))
         if walk.length or folders[0].parts not in parents:
             yield replace(walk, align=_ALIGNMENTS[alignment])
+
+
+def _without_optical_flow(tree: Tree) -> list[Folder]:
+    """Return the folders that are under none named `flow`. GREW's has the paths of its walks."""
+    kept = [folder for folder in tree.folders if "flow" not in map(str.lower, folder.parts[1:])]
+    if len(kept) == len(tree.folders) or not any(folder.image_count for folder in kept):
+        return tree.folders
+    if _FLOW_REMARK not in tree.remarks:
+        tree.remarks.append(_FLOW_REMARK)
+    return kept
 
 
 def _keep_aligned(frames: Iterable[Pixels], height: int) -> Iterator[Pixels | None]:

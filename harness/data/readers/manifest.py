@@ -119,7 +119,8 @@ def _unify_spellings(rows: list[Row], problems: list[Problem]) -> Iterator[str]:
 
 
 def _normalised(label: str) -> str:
-    return label.casefold().rstrip(".")
+    # pandas writes 7 as 7.0 in a column that has gaps.
+    return re.sub(r"(?<=\d)\.0+$", "", label.casefold().rstrip("."))
 
 
 def _tell_apart(rows: list[Row]) -> Iterator[str]:

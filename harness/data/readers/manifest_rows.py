@@ -61,7 +61,8 @@ def read_rows(
     problems += (Problem(header_line, text) for text in _header_problems(columns))
     rows = []
     for line, cells in found:
-        if not any(cells) or [plain_label(cell).lower() for cell in cells[:width]] == header:
+        is_blank = "".join(cells) in ("", "```")  # A table pasted from Markdown ends with a fence.
+        if is_blank or [plain_label(cell).lower() for cell in cells[:width]] == header:
             continue
         if any(cells[len(names) :]):
             problem = (

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from ....harness.data.readers.manifest_rows import read_rows
 from ....harness.errors import GaitbenchError
 from ....harness.files.bad_files import BadFilesError
 from ....harness.files.csv_table import Problem
-from ....harness.files.folders import Folder
+from ....harness.files.folders import Folder, suffix_of
+from ....harness.files.workbook import top_as_csv
 from ....harness.scenes.source_items import Footage, Found, or_error
 from ...datasets.layouts import Marker, SceneLayout
 from ...datasets.spec import DatasetSpec
@@ -73,7 +75,19 @@ def _clip(row: dict[str, str], parent: Folder, entry: str) -> Footage:
     )
 
 
-_LAYOUT = SceneLayout(
+class _TableLayout(SceneLayout):
+    """A layout whose marker is a table: text that has its `head`, or a workbook that has."""
+
+    def is_marked_by(self, marker: Marker) -> bool:
+        if suffix_of(marker.file.name) != "xlsx":
+            return super().is_marked_by(marker)
+        with suppress(GaitbenchError):  # A download may hold any workbook.
+            text = top_as_csv(marker.file.read(), marker.file.where)
+            return bool(self.head and self.head.search(text))
+        return False
+
+
+_LAYOUT = _TableLayout(
     "scene-manifest",
     "a CSV with the columns path and annotations, and a row for each clip",
     re.compile(r"\.[ct]sv$"),

@@ -5,6 +5,7 @@ import shutil
 
 import cv2
 import numpy as np
+import pandas as pd
 import PIL.Image
 import pytest
 
@@ -154,6 +155,12 @@ def test_a_manifest_names_subjects_by_their_polygons(recordings, text):
     assert annotated_frames(found.items, 0).tolist() == [0, 5]
     assert numbers(found.clip(1).decode()) == [2, 9, 10]
     assert datasets.add(recordings, name="folder").items.equals(found.items)
+
+
+def test_a_manifest_can_be_a_workbook(recordings):
+    pd.read_csv(io.StringIO(MANIFEST), dtype=str).to_excel(recordings / "clips.xlsx", index=False)
+    found, _ = add(recordings)
+    assert (found.name, found.items["view"].tolist()) == ("scene-manifest", ["090", ""])
 
 
 @pytest.mark.parametrize(

@@ -218,6 +218,14 @@ def test_frames_are_read_in_numeric_order_whatever_their_case_spaces_or_accents(
     assert dataset.walks["condition"].tolist() == ["nm"]
 
 
+def test_grews_optical_flow_is_passed_over_and_reported(added):
+    walk, frame = "train/00001/4XPn5Z28", slow_align(figure(1))
+    flow = np.dstack([BLANK_WALL, ~BLANK_WALL, BLANK_WALL])
+    dataset = added(walk_files(f"mask_pose/{walk}", [frame]) | walk_files(f"flow/{walk}", [flow]))
+    np.testing.assert_array_equal(frames_of(dataset), [frame])
+    assert sum("named flow were passed over" in note for note in dataset.info.notes()) == 1
+
+
 def test_a_path_that_is_not_utf8_is_read(tmp_path):
     root = write(tmp_path / "donn\udce9es", walk_files(WALK, [figure(1)]))
     assert add(root).info.source == str(root)

@@ -43,6 +43,7 @@ SAVED = {
     "backslashes": CLEAN.replace("/", "\\"),
     "unseen marks": CLEAN.replace("cam 2", "cam\xa02").replace("007", "007\u200b", 1),
     "accents apart": CLEAN.replace("é", "e\u0301").replace("ë", "e\u0308"),
+    "a Markdown fence": f"```csv\n{CLEAN}```\n",
     "two lists joined": CLEAN.replace("w/c", "path,subject,view,role,camera\nw/c"),
 }
 
@@ -174,6 +175,7 @@ def test_all_problems_are_reported_at_once_with_their_lines(added, lab):
         ("m.csv", b'path,subject\nw/a,"1\nw/b,2\n', "line 2: a quote"),
         ("m.csv", b'path,subject\nw/a,"1\nw/b,"2"\n', "line 2: a quote"),
         ("m.xlsx", b"PK\3\4", "damaged workbook"),
+        ("m.csv", b"path,subject\nw/a,7\nw/b,7.0", "'7.0', and elsewhere '7'"),
         ("m.xls", b"", "workbook"),
     ],
 )
