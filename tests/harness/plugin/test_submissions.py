@@ -160,8 +160,8 @@ def test_one_failing_protocol_keeps_the_others(model):
 
 
 def test_a_model_that_asks_for_an_unknown_input_is_told_which_there_are(model):
-    with pytest.raises(GaitbenchError, match=r"lists 'depth' in its `inputs`"):
-        submit(model(MEAN + "    inputs = ['depth']"), [])
+    with pytest.raises(GaitbenchError, match=r"lists 'sonar' in its `inputs`"):
+        submit(model(MEAN + "    inputs = ['sonar']"), [])
 
 
 def test_nothing_is_left_beside_the_submission_or_in_the_interpreter(model, monkeypatch):

@@ -115,7 +115,7 @@ def test_the_key_scores_without_the_data(cup, enter, tmp_path):
         ("walkers/robustness", {}, "not one of identification"),
         ("walkers/per-view", {"public": 0.01}, "no public probe"),
         ("walkers/per-view", {"public": 30, "ranks": 0}, r"(?s)--public is 30.*--ranks is 0"),
-        ("walkers/per-view", {"inputs": "depth"}, "--input among"),
+        ("walkers/per-view", {"inputs": "sonar"}, "--input among"),
         ("own.toml", {}, "in its gallery too"),
     ],
 )
