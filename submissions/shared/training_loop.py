@@ -129,7 +129,10 @@ def run_training(
 def _seed(seed: int, step: int, purpose: str) -> None:
     random.seed(f"{seed} {step} {purpose}")  # This also seeds each training walk's `rng`.
     np.random.seed(random.getrandbits(32))  # noqa: NPY002 (libraries draw from the global one)
-    torch.manual_seed(random.getrandbits(63))
+    # `torch.manual_seed` formats a traceback for each unused kind of device, in some milliseconds.
+    torch.default_generator.manual_seed(number := random.getrandbits(63))
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        torch.cuda.manual_seed_all(number)
 
 
 def fast_precision(device: torch.device) -> torch.dtype | None:
