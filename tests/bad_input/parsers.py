@@ -22,7 +22,8 @@ import pandas as pd
 
 import gaitbench
 from gaitbench.harness.data.readers.embedding_files import read_embeddings
-from gaitbench.harness.data.readers.pose_files import read_array, read_folder
+from gaitbench.harness.data.readers.joint_lines import read_joint_lines
+from gaitbench.harness.data.readers.pose_files import read_array, read_copies, read_folder
 from gaitbench.harness.data.store import store_folder
 from gaitbench.harness.execution.cache.outputs import OutputCache, OutputSpec
 from gaitbench.harness.files import images
@@ -196,6 +197,25 @@ _POSE = trees.skeletons(0, 1, 4)
 _PEOPLE = {"people": [{"pose_keypoints_2d": _POSE.ravel().tolist()}]}
 TARGETS["pose_text"] = lambda at: _pose_frames(at, ".txt", trees.pose_line(_POSE), spoil_text)
 TARGETS["pose_json"] = lambda at: _pose_frames(at, ".json", _PEOPLE, spoil_json)
+_YOLO = b"0 0.5 0.5 0.2 0.6 0.5 0.3 0.9 0.4 0.7 0.8\n0 0.2 0.5 0.2 0.6 0.2 0.3 0.9 0.1 0.7 0.8\n"
+TARGETS["pose_yolo"] = lambda at: _pose_frames(at, ".txt", _YOLO, spoil_text)
+
+
+def _pose_file(folder, name, content, spoil):
+    file = samples.write(folder / name, content)
+    return Target(file, spoil, lambda: _sound_poses(read_copies([file_at(file)])))
+
+
+_RESULTS = [{"image_id": f"{n}.jpg", "keypoints": _POSE.ravel().tolist()} for n in (0, 0, 1)]
+_TABLE = b"image_name,a_x,a_y,a_conf,b_x,b_y,b_conf\nc/1.jpg,9,8,1,7,60,1\nc/2.jpg,9,9,1,7,61,0\n"
+TARGETS["alphapose"] = lambda at: _pose_file(at, "a.json", _RESULTS, spoil_json)
+TARGETS["pose_table"] = lambda at: _pose_file(at, "a.csv", _TABLE, spoil_text)
+
+
+@target
+def joint_lines(folder):
+    file = samples.write(folder / "1.txt", b"Head;0.1;0.7;2.5\nFoot-Left;0.1;-0.7;2.4\n" * 2)
+    return Target(file, spoil_text, lambda: read_joint_lines(file_at(file)))
 
 
 def _embeddings(folder, spoil, checksummed):

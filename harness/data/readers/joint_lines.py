@@ -44,7 +44,7 @@ def read_joint_lines(file: File) -> tuple[Floats, tuple[str, ...]]:
 def _table(data: bytes, where: str) -> Any:
     """Parse the lines from the first joint on. Any lines above it are a title or a header."""
     line, separator = _first_joint(data, where)
-    data = data[data.index(line) :]
+    data = data[data.index(line) :].decode(errors="replace").encode()
     if separator != b",":
         data = data.replace(b",", b".")  # It can only be a decimal comma.
     empty = [""] if line.rstrip(b" ").endswith(separator) else []

@@ -43,7 +43,7 @@ class PoseTable:
         file, column, end = self.file, self.columns.index(_IMAGE), self.start
         # In Latin-1, each character is one byte.
         with Path(file.path).open(encoding="latin-1", newline="") as stream:
-            stream.buffer.seek(file.offset + end)
+            stream.seek(file.offset + end)
             while end != file.size and (line := stream.readline(self._most_bytes(end))):
                 start, end = end, end + len(line)
                 cells = line.split(self.separator, column + 1)

@@ -110,7 +110,7 @@ def test_frames_are_not_scored_one_by_one_on_poses_of_other_frames(model, lab, t
 
 
 def test_a_silhouette_model_is_skipped_where_there_are_only_poses(model, lab, capsys):
-    assert lab("bare", "note,pose")["inputs"].tolist() == ["pose"]
+    assert lab("bare", "note,pose")["inputs"].tolist() == ["pose, skeleton_maps"]
     lab("whole", "path,note")
     for file, scored, reason in (
         ("gei", "whole", "reads silhouettes, which bare doesn't have: it has only poses"),
