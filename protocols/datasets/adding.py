@@ -92,11 +92,12 @@ def add_inputs(
             found = [list(each.find(tree)) for each in _layouts_to_join(layout)]
         if not (inputs := _best_matches(found, dataset)):
             bad.check(tree.root, rest=False)
-            raise GaitbenchError(
-                f"Found no input to join in {tree.root}. {' '.join([*tree.unread[:1], ''])}--to "
-                "joins any input but silhouettes. If your files have a layout of their own, list "
-                "them in a manifest: a CSV file with the columns `subject` and `input.NAME`."
+            advice = (
+                "--to joins any input but silhouettes. If your files have a layout of their own, "
+                "list them in a manifest: a CSV file with the columns `subject` and `input.NAME`."
             )
+            cause = tree.unread[0] if tree.unread else advice
+            raise GaitbenchError(f"Found no input to join in {tree.root}. {cause}")
         _check_options(options, inputs, tree.root)
         join_inputs(dataset, inputs, str(tree.root), download.pool, progress, options, bad)
     return open_dataset(name)

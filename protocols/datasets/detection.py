@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from ...harness.data.modalities.registry import is_input_file
 from ...harness.data.readers.manifest import default_name
 from ...harness.data.recordings import Recording
 from ...harness.errors import GaitbenchError
@@ -73,12 +74,12 @@ def find_walks(tree: Tree, layouts: Sequence[WalkLayout]) -> tuple[WalkLayout, l
     if any(layout.form for layout in found):
         found = {each: walks for each, walks in found.items() if each.form or each.poses_only}
     if preferred := {layout: walks for layout, walks in found.items() if not layout.poses_only}:
-        posed = any("pose" in walk.inputs for walks in preferred.values() for walk in walks)
+        held = {name for walks in preferred.values() for walk in walks for name in walk.inputs}
         tree.remarks += (
             f"It also holds poses, such as {walks[0].source}. Add the same path with `--to NAME` "
             f"to join them to this data set, or with `--layout {layout.name}` to have them alone."
             for layout, walks in found.items()
-            if layout.poses_only and not posed
+            if layout.poses_only and held.isdisjoint(walks[0].inputs)
         )
         found = preferred
     if len(found) > 1:
@@ -133,10 +134,13 @@ def _several(where: Path | str, sources: dict[Layout, str]) -> GaitbenchError:
 
 
 def _no_walks_message(tree: Tree, layouts: Sequence[WalkLayout]) -> str:
-    poses_only = all(layout.poses_only for layout in layouts)
-    sought, column = ("poses", "pose") if poses_only else ("walks", "path")
     if tree.unread:
-        return f"Found no {sought}: {tree.unread[0]}"
+        return f"Found no walks: {tree.unread[0]}"
+    if is_input_file(tree.root):
+        return (
+            f"The names in {tree.root} fit no known data set, so its walks have no labels. Give "
+            "each walk a file of its own, and list those in a manifest."
+        )
     likely = (folder for folder in tree.folders if not _DATA_SUFFIXES.isdisjoint(folder.suffixes))
     files = (file for folder in likely for file in folder.files())
     file = next((file for file in files if suffix_of(file.name) in _DATA_SUFFIXES), None)
@@ -144,7 +148,7 @@ def _no_walks_message(tree: Tree, layouts: Sequence[WalkLayout]) -> str:
     if tree.having("pkl") and len(layouts) > 1:
         seen += f".\nFor any tree of SUBJECT/CONDITION/VIEW/*.pkl, give `--layout {OPENGAIT}`"
     return (
-        f"Found no {sought} in {tree.root}. {seen}.\n"
+        f"Found no walks in {tree.root}. {seen}.\n"
         f"Give the folder or archive of a data set in one of these layouts:{_examples(layouts)}\n"
-        f"For any other, list the walks in a manifest: a CSV file with `{column}` and `subject`."
+        "For any other, list the walks in a manifest: a CSV file with `path` and `subject`."
     )

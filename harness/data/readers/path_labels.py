@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from ...errors import GaitbenchError
 from ...files.folders import File, Folder, suffix_of
@@ -124,7 +124,12 @@ class PathPattern:
         return list(groups.values())
 
 
-def differing_copies(first: File | Folder, second: File | Folder) -> GaitbenchError:
+class _Source(Protocol):
+    @property
+    def where(self) -> str: ...
+
+
+def differing_copies(first: _Source, second: _Source) -> GaitbenchError:
     """Return the error for two files or folders that have equal labels and different content."""
     return GaitbenchError(
         f"{first.where} and {second.where} are both the same walk, but they differ. "

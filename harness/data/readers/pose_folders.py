@@ -30,7 +30,7 @@ def pose_folders(tree: Tree, pattern: PathPattern) -> Iterator[Recording]:
     yield from _table_walks(tree, pattern)
     likely = (f for f in tree.folders if not f.suffixes.keys().isdisjoint(("pkl", "txt", "json")))
     walks = pattern.folders(likely)
-    alone = lone_pose_pickles(folder for _, folders in walks for folder in folders)
+    alone = _lone_pickles(folder for _, folders in walks for folder in folders)
     unread = []
     for labels, folders in walks:
         sources = [
@@ -82,7 +82,7 @@ def _pose_walk(labels: Mapping[str, str], sources: Sequence[PoseSource]) -> Reco
     return Recording(labels, first.where, length, no_silhouettes, inputs={"pose": poses})
 
 
-def lone_pose_pickles(folders: Iterable[Folder]) -> set[str]:
+def _lone_pickles(folders: Iterable[Folder]) -> set[str]:
     """Return the paths of the folders whose only pickle holds poses.
 
     Poses and silhouettes are pickled under the same names. A tree holds one or the other, so

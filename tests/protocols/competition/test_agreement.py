@@ -46,10 +46,11 @@ class Whitened(Recognizer):
 """
 EVERYTHING = """
 class Everything(Recognizer):
-    inputs = ["silhouettes", "masks", "rgb", "pose"]
+    inputs = ["silhouettes", "masks", "rgb", "pose", "joints3d"]
     size = (32, 22)
     def embed(self, walk):
         knee = walk.pose[:, walk.joints.index("left_knee")].mean(axis=0)
+        knee += walk.joints3d[:, walk.joints3d_names.index("left_knee")].mean(axis=0)
         sizes = [walk.masks.sum() / 1e3, walk.boxes.mean(), walk.frame_numbers[-1], walk.gei.sum()]
         return np.concatenate([knee, sizes, walk.rgb.mean(axis=(0, 1, 2))])
 """
@@ -127,7 +128,7 @@ def test_other_inputs_and_heights_travel_in_the_export(
 ):
     gaitbench.add_walkers(subjects=10, views=[90], runs=[3, 0, 0], frames=6)
     (tmp_path / "own.toml").write_text(OWN + FEW)
-    rules = {"inputs": ["masks", "rgb", "pose"], "heights": [32, 64]}
+    rules = {"inputs": ["masks", "rgb", "pose", "joints3d"], "heights": [32, 64]}
     hold(model(EVERYTHING), tmp_path / "own.toml", tmp_path, monkeypatch, rules)
 
 
