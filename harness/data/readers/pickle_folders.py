@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
@@ -17,10 +16,11 @@ from ...files.folders import File, Folder, suffix_of
 from ...files.safe_pickle import load_frames
 from ...files.tree import Tree
 from ...plurals import counted
+from ..alignment import only_scale
 from ..modalities.registry import get_modality, input_in
 from ..recordings import Recording, no_silhouettes
 from ..store.info import SILHOUETTES
-from .array_files import is_silhouette_shape, pickle_walk
+from .array_files import TYPICAL_FRAMES, is_silhouette_shape, pickle_walk
 from .path_labels import PathPattern, differing_copies
 
 _LEVELS, _TRIES = 3, 8
@@ -90,10 +90,11 @@ def _walk(
         if name != SILHOUETTES
     }
     source = " + ".join(folder.where for folder in folders)
-    walk = replace(pickle_walk(labels, next(folders[0].files())), source=source, inputs=inputs)
-    if SILHOUETTES in found:
-        return replace(walk, read=read)
-    return replace(walk, read=no_silhouettes, aligned=False)
+    if SILHOUETTES not in found:
+        return Recording(labels, source, TYPICAL_FRAMES, no_silhouettes, inputs=inputs)
+    return Recording(
+        labels, source, TYPICAL_FRAMES, read, align=only_scale, aligned=True, inputs=inputs
+    )
 
 
 def _pickles(folder: Folder) -> list[File]:

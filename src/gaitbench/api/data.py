@@ -33,7 +33,8 @@ def add_data(
     Args:
         path: A folder, an archive or a manifest, as you downloaded or wrote it.
         name: Its name in the store. The default is the name of its layout, such as `casia-b`.
-        layout: Which data set it is. You need this only if gaitbench can't tell.
+        layout: Which data set it is. You need this only if gaitbench can't tell. `opengait` reads
+            any tree of `SUBJECT/CONDITION/VIEW/*.pkl` as your own data.
         split: The data set's split file, if it has one outside `path`.
         to: A stored data set. The inputs in `path` other than silhouettes are joined to it.
         joints: The layout of the poses or 3D joints, such as `coco-17`, or the joints' names with

@@ -24,7 +24,11 @@ def add(
         str | None, typer.Option(help="Its name in the store. By default, its layout's name.")
     ] = None,
     layout: Annotated[
-        str | None, typer.Option(help="Which data set it is, if gaitbench can't tell.")
+        str | None,
+        typer.Option(
+            help="Which data set it is, if gaitbench can't tell. opengait reads any tree of "
+            "SUBJECT/CONDITION/VIEW/*.pkl."
+        ),
     ] = None,
     split: Annotated[
         Path | None, typer.Option(help="The data set's split file, if it is somewhere else.")
