@@ -32,9 +32,14 @@ def has_scenes(top: Folder, only: File | None, layouts: Sequence[SceneLayout]) -
 
     A data set of walks can have millions of files, which are not all looked at.
     """
+
+    def listed() -> Iterator[list[Marker]]:
+        with suppress(OSError):  # Only from listing. One from a layout's own code is a bug.
+            yield from _files_by_folder(top, only)
+
     seen = 0
-    with suppress(GaitbenchError, OSError):  # The reader of walks names what can't be read.
-        for markers in islice(_files_by_folder(top, only), _MOST_FOLDERS):
+    with suppress(GaitbenchError):  # The reader of walks names what can't be read.
+        for markers in islice(listed(), _MOST_FOLDERS):
             if any(layout.is_marked_by(marker) for marker in markers for layout in layouts):
                 return True
             if (seen := seen + min(len(markers), _MOST_COUNTED_IN_A_FOLDER)) > _MOST_FILES:

@@ -157,7 +157,7 @@ def test_wholly_hidden_people_are_no_crops_and_are_counted(root, model, no_mlflo
     assert submit(file, "unmeasured/reid").loc["rank1/market", "value"] == 3 / 4
 
 
-@pytest.mark.parametrize("bug", [KeyError])
+@pytest.mark.parametrize("bug", [KeyError, FileNotFoundError])
 def test_a_bug_in_detecting_a_layout_is_not_swallowed(root, monkeypatch, bug):
     def broken(self, marker):
         raise bug("in the layout")
