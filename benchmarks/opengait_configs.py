@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from gaitbench import GaitbenchError, Walk
-from gaitbench.harness.data.modalities.joints import LAYOUTS
+from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
 from gaitbench.submissions.opengait import OpenGait, OpenGaitClassifier, opengait
 from gaitbench.submissions.opengait.checkout import Checkout
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from gaitbench.harness.data.modalities.skeleton_maps import skeleton_maps
+from gaitbench.harness.data.modalities.skeletons.skeleton_maps import skeleton_maps
 from gaitbench.protocols.datasets.walkers import Walkers
 
 

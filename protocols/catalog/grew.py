@@ -13,7 +13,7 @@ from pathlib import Path
 from ...harness.data.readers.frame_folders import frame_folders
 from ...harness.data.readers.path_labels import PathPattern
 from ...harness.data.readers.pickle_folders import pickle_folders
-from ...harness.data.readers.pose_folders import pose_folders
+from ...harness.data.readers.skeletons.pose_folders import pose_folders
 from ...harness.data.recordings import Recording
 from ...harness.files.tree import Tree
 from ..datasets.layouts import WalkLayout, first_found

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...harness.data.readers.manifest import USUAL_NAME, read_manifest
-from ...harness.data.readers.pose_folders import lone_pose_file
+from ...harness.data.readers.skeletons.pose_folders import lone_pose_file
 from ..datasets.layouts import MANIFEST, WalkLayout
 from ..datasets.spec import DatasetSpec
 

@@ -10,12 +10,12 @@ import numpy as np
 
 from ...harness.arrays import Ints, Pixels
 from ...harness.data.frame_numbers import Numbering, numbered
-from ...harness.data.modalities.joints3d import NAMES, NamedJoints
 from ...harness.data.modalities.masks import MaskStore
 from ...harness.data.modalities.modality import BlockStore, DataSource, InputStore, Modality
 from ...harness.data.modalities.packed_arrays import PackedArray
-from ...harness.data.modalities.packed_poses import Poses
 from ...harness.data.modalities.registry import get_modality
+from ...harness.data.modalities.skeletons.joints3d import NAMES, NamedJoints
+from ...harness.data.modalities.skeletons.packed_poses import Poses
 from ...harness.data.packed_walk import PackedInput
 from ...harness.data.recordings import LABELS
 from ...harness.data.store.blocks import Blocks, derived_blocks

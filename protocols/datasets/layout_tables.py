@@ -16,7 +16,7 @@ from ...harness.data.readers.input_folders import input_folders
 from ...harness.data.readers.manifest_rows import MEASURED
 from ...harness.data.readers.path_labels import PathPattern
 from ...harness.data.readers.pickle_folders import pickle_folders
-from ...harness.data.readers.pose_folders import pose_folders
+from ...harness.data.readers.skeletons.pose_folders import pose_folders
 from ...harness.data.readers.video_walks import video_files
 from ...harness.data.recordings import Recording
 from ...harness.files.tree import Tree

@@ -22,8 +22,8 @@ import pandas as pd
 
 import gaitbench
 from gaitbench.harness.data.readers.embedding_files import read_embeddings
-from gaitbench.harness.data.readers.joint_lines import read_joint_lines
-from gaitbench.harness.data.readers.pose_files import read_array, read_copies, read_folder
+from gaitbench.harness.data.readers.skeletons.joint_lines import read_joint_lines
+from gaitbench.harness.data.readers.skeletons.pose_files import read_array, read_copies, read_folder
 from gaitbench.harness.data.store import store_folder
 from gaitbench.harness.execution.cache.outputs import OutputCache, OutputSpec
 from gaitbench.harness.files import images

@@ -5,7 +5,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.data.modalities.joints import LAYOUTS
+from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
 from gaitbench.submissions.colour_net import ColourNet
 from gaitbench.submissions.pose_net import bones
 from tests.driving import submit

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ....harness.arrays import Floats
-from ....harness.data.modalities.joints import LAYOUTS, Joints
+from ....harness.data.modalities.skeletons.joints import LAYOUTS, Joints
 from .bones import SIDES, Skeleton
 from .camera import Camera
 from .person import Build

@@ -9,7 +9,7 @@ import pytest
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.data.modalities.registry import input_in
-from gaitbench.harness.data.readers.joint_lines import read_joint_lines
+from gaitbench.harness.data.readers.skeletons.joint_lines import read_joint_lines
 from gaitbench.harness.files.folders import file_at
 from gaitbench.protocols.datasets import add, add_inputs
 from gaitbench.protocols.datasets.walkers import Walkers

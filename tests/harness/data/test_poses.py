@@ -7,7 +7,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.data.modalities.joints import LAYOUTS
+from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
 from gaitbench.harness.data.store.dataset import dataset_names
 from gaitbench.protocols.dataset_view import open_dataset_view
 from gaitbench.protocols.datasets import add, add_inputs, load

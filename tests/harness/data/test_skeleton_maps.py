@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 import gaitbench
-from gaitbench.harness.data.modalities.joints import LAYOUTS
 from gaitbench.harness.data.modalities.registry import input_in
-from gaitbench.harness.data.modalities.skeleton_maps import skeleton_maps
+from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
+from gaitbench.harness.data.modalities.skeletons.skeleton_maps import skeleton_maps
 from gaitbench.protocols.dataset_view import open_dataset_view
 from gaitbench.protocols.datasets import add
 from gaitbench.protocols.datasets.walkers import Walkers

@@ -9,7 +9,7 @@ import yaml
 
 import gaitbench
 from gaitbench import GaitbenchError, Walk
-from gaitbench.harness.data.modalities.joints import LAYOUTS
+from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
 from gaitbench.submissions.opengait import OpenGait, OpenGaitClassifier
 from tests.driving import submit
 

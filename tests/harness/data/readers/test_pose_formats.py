@@ -7,8 +7,8 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
-from gaitbench.harness.data.modalities.joints import LAYOUTS
-from gaitbench.harness.data.readers.pose_files import read_copies
+from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
+from gaitbench.harness.data.readers.skeletons.pose_files import read_copies
 from gaitbench.harness.files.folders import file_at, folder_at
 from gaitbench.protocols.datasets import add, add_inputs
 from tests.harness.data.trees import figure, given, npy, walk_files, write, zipped

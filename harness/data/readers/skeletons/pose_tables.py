@@ -15,11 +15,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ...errors import GaitbenchError
-from ...files import limits
-from ...files.csv_table import find_header, plain_label
-from ...files.folders import File
-from ..modalities.joints import Joints, joints_named
+from ....errors import GaitbenchError
+from ....files import limits
+from ....files.csv_table import find_header, plain_label
+from ....files.folders import File
+from ...modalities.skeletons.joints import Joints, joints_named
 from .pose_formats import People, image_number
 
 _IMAGE = "image_name"

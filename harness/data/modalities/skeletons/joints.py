@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import GaitbenchError
+from ....errors import GaitbenchError
 
 
 def _sided(*parts: str) -> list[str]:

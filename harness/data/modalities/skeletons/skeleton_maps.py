@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Pixels
-from ..fingerprints import silhouette_fingerprint
-from ..store.dataset import Dataset
-from ..store.info import Info
-from .array import ArrayModality, Frames, stacked, wrong_contents
+from ....arrays import Floats, Pixels
+from ...fingerprints import silhouette_fingerprint
+from ...store.dataset import Dataset
+from ...store.info import Info
+from ..array import ArrayModality, Frames, stacked, wrong_contents
+from ..packed_arrays import PackedArray
 from .joints import BONES, LAYOUTS
-from .packed_arrays import PackedArray
 
 _JOINTS = LAYOUTS["coco-17"]
 _HEAD = [

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ...arrays import Floats
-from ...errors import GaitbenchError
-from ...files import limits
-from ...files.folders import File, Folder, suffix_of
-from ...files.images import Image
-from ...files.npy import open_npy
-from ...files.safe_pickle import load_array
-from ..frame_numbers import numbered
-from ..modalities.joints import Joints, has_confidences, pose_shaped
-from ..modalities.packed_poses import Poses
-from .path_labels import differing_copies
+from ....arrays import Floats
+from ....errors import GaitbenchError
+from ....files import limits
+from ....files.folders import File, Folder, suffix_of
+from ....files.images import Image
+from ....files.npy import open_npy
+from ....files.safe_pickle import load_array
+from ...frame_numbers import numbered
+from ...modalities.skeletons.joints import Joints, has_confidences, pose_shaped
+from ...modalities.skeletons.packed_poses import Poses
+from ..path_labels import differing_copies
 from .pose_formats import People, alphapose_frames, is_alphapose, openpose_people, text_frames
 from .pose_tables import TableRows, pose_table
 from .pose_tracks import follow_walker

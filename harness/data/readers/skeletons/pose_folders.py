@@ -7,14 +7,14 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
-from ...errors import GaitbenchError
-from ...files.folders import File, Folder, file_at, suffix_of
-from ...files.safe_pickle import load_array
-from ...files.tree import Tree
-from ...plurals import counted
-from ..modalities.joints import are_poses
-from ..recordings import LABELS, Recording, no_silhouettes
-from .path_labels import PathPattern
+from ....errors import GaitbenchError
+from ....files.folders import File, Folder, file_at, suffix_of
+from ....files.safe_pickle import load_array
+from ....files.tree import Tree
+from ....plurals import counted
+from ...modalities.skeletons.joints import are_poses
+from ...recordings import LABELS, Recording, no_silhouettes
+from ..path_labels import PathPattern
 from .pose_files import PoseSource, alphapose_file, frame_files, read_copies
 from .pose_formats import is_alphapose
 from .pose_tables import TableRows, pose_table

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ...arrays import Floats
-from ...errors import GaitbenchError
-from ...files.folders import File
+from ....arrays import Floats
+from ....errors import GaitbenchError
+from ....files.folders import File
 
 _COLUMNS = {"name": pa.string(), **dict.fromkeys("xyz", pa.float32())}
 _SEPARATORS = (b";", b"\t", b"|", b",", b" ")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats
-from ...errors import GaitbenchError
-from ...files.folders import File
+from ....arrays import Floats
+from ....errors import GaitbenchError
+from ....files.folders import File
 
 People = list[Floats]
 """The poses in one frame, each `[joints, (x, y, confidence)]`."""

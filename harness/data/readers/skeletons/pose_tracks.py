@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...arrays import Floats
+from ....arrays import Floats
 
 # Distances are in body sizes.
 _FARTHEST_STEP = 0.5

@@ -9,23 +9,23 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints, Pixels
-from ...errors import GaitbenchError
-from ...files.folders import File, Folder
-from ...plurals import counted
-from .. import forms
-from ..fingerprints import pose_fingerprint
-from ..frame_hashes import Hashes, exact_hashes
-from ..packed_walk import PackedInput
-from ..packing import PackResult
-from ..preview.drawing import TILE_HEIGHT, TILE_WIDTH
-from ..readers.pose_files import holds_poses, read_copies
-from ..store.block import Block
-from ..store.dataset import Dataset
-from ..store.info import Info
-from .input_writer import InputWriter
+from ....arrays import Floats, Ints, Pixels
+from ....errors import GaitbenchError
+from ....files.folders import File, Folder
+from ....plurals import counted
+from ... import forms
+from ...fingerprints import pose_fingerprint
+from ...frame_hashes import Hashes, exact_hashes
+from ...packed_walk import PackedInput
+from ...packing import PackResult
+from ...preview.drawing import TILE_HEIGHT, TILE_WIDTH
+from ...readers.skeletons.pose_files import holds_poses, read_copies
+from ...store.block import Block
+from ...store.dataset import Dataset
+from ...store.info import Info
+from ..input_writer import InputWriter
+from ..modality import BlockStore, Modality
 from .joints import BONES, Joints, are_poses, parse_joints, usual_joints
-from .modality import BlockStore, Modality
 from .packed_poses import PackedPose, Poses
 
 _LIMB_COLOURS = {"left": (255, 150, 40), "right": (80, 160, 255)}

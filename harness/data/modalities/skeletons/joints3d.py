@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints, Pixels
-from ...errors import GaitbenchError
-from ...files.folders import File, Folder, suffix_of
-from ..frame_hashes import Hashes
-from ..packing import PackResult
-from ..readers.joint_lines import read_joint_lines
-from .array import ArrayModality, Frames, stacked
-from .input_writer import InputWriter
+from ....arrays import Floats, Ints, Pixels
+from ....errors import GaitbenchError
+from ....files.folders import File, Folder, suffix_of
+from ...frame_hashes import Hashes
+from ...packing import PackResult
+from ...readers.skeletons.joint_lines import read_joint_lines
+from ..array import ArrayModality, Frames, stacked
+from ..input_writer import InputWriter
+from ..modality import BlockStore
+from ..packed_arrays import PackedAttributes
 from .joints import are_3d_joints, has_confidences, is_in_pixels, parse_joints
-from .modality import BlockStore
-from .packed_arrays import PackedAttributes
 from .poses import draw_skeleton, walk_notes
 
 NAMES = "joints3d_names"

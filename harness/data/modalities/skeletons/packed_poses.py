@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ..frame_numbers import Numbering
+from ....arrays import Floats, Ints
+from ...frame_numbers import Numbering
 from .joints import Joints
 
 
