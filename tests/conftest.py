@@ -22,16 +22,19 @@ settings.load_profile("seeded")
 
 SLOW_FIRST = (
     "tests/cluster/test_cluster.py",
-    "tests/harness/results/",
+    "tests/harness/results/mlflow/",
     "tests/runner/",
     "tests/cli/",
-    "tests/cluster/",
     "tests/submissions/",
     "tests/leaderboard/",
+    "tests/cluster/",  # After the other cluster has ended. A busy machine can't start Ray's nodes.
     "tests/test_",
     "tests/harness/execution/",
     "tests/harness/files/",
+    "tests/protocols/",
     "tests/cuda/",
+    "tests/harness/identity/",
+    "tests/harness/results/",  # These run sixteen commands at once, so no cluster must be left.
 )
 
 
