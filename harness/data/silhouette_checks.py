@@ -62,7 +62,7 @@ class _Sample(NamedTuple):
 
     grey_of_person: float
     grey_of_frame: float
-    has_white: bool
+    is_dim: bool
     is_label_map: bool
     fills_height: bool
 
@@ -92,13 +92,15 @@ class WalkInspector:
         typical = _Sample(*map(median, zip(*self._samples, strict=True)))
         has_aligned_shape = len(self._shapes) == 1 and self._shapes <= ALIGNED_SHAPES
         aligned = self._aligned or has_aligned_shape
-        # The energy image of a few frames has areas of one grey too, around a white trunk.
-        is_energy_image = aligned and len(self._borders) == 1 and typical.has_white
+        # The energy image of a few frames has areas of one grey too.
+        is_energy_image = aligned and len(self._borders) == 1 and not typical.is_dim
         if typical.is_label_map and not is_energy_image:
             return Finding(_LABEL_MAPS, certain=True)
         # An aligned person may be grey all over, so only grey around the person shows a photograph.
         if (typical.grey_of_frame if aligned else typical.grey_of_person) > 0.5:
-            return Finding(_PHOTOGRAPHS, typical.grey_of_frame > 0.7 or not typical.has_white)
+            # Even a very soft mask has a black background and a white core.
+            certain = typical.grey_of_frame > 0.7 or typical.grey_of_person > 0.95
+            return Finding(_PHOTOGRAPHS, certain)
         border = median(self._borders)
         if border > 0.95 or (border > 0.5 and not self._options.person):
             return Finding(_INVERTED, certain=border > 0.95)
@@ -162,13 +164,13 @@ def _sample(frame: Pixels) -> _Sample:
     fills_height = bool(frame[:2].any() and frame[-2:].any())
     nonzero, white = int(np.count_nonzero(frame)), int(np.count_nonzero(frame >= _BRIGHT))
     if white == nonzero:
-        return _Sample(0, 0, True, False, fills_height)
+        return _Sample(0, 0, False, False, fills_height)
     if lit := int(np.count_nonzero(frame >= _DARK)):
         grey = (lit - white) / lit, (lit - white) / frame.size
     else:  # A night photograph is dim all over. A blank mask has only specks.
         grey = (float(frame.sum() > BLANK_SUM or nonzero > frame.size / 10),) * 2
     is_label_map = nonzero < 0.9 * frame.size and _has_labels(frame, max(nonzero / 20, 10))
-    return _Sample(*grey, white > 0, is_label_map, fills_height)
+    return _Sample(*grey, not lit, is_label_map, fills_height)
 
 
 def _has_labels(frame: Pixels, least_area: float) -> bool:

@@ -3,7 +3,7 @@
 from itertools import chain
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from ...files.bad_files import MOST_LISTED, listed
 from ...plurals import counted
@@ -41,7 +41,7 @@ class Origin(BaseModel):
     unread: list[str] = []
     remarks: list[str] = []
     masks: MaskOptions = MaskOptions()
-    form: str | None = Field(None, exclude=True)  # `Info` has the form that it ends up with.
+    form: str | None = None
     population: str | None = None
 
 
@@ -83,7 +83,6 @@ class Info(Origin):
 
     format: int = 1
     edition: str
-    form: str | None = None
     left_out: list[str] = []
     left_out_of_inputs: dict[str, list[str]] = {}
     walks: int

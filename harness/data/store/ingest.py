@@ -131,7 +131,6 @@ def _write_edition(
             **origin.model_dump(exclude={"remarks"}),
             remarks=origin.remarks + findings.notes() + _lost_inputs(name, inputs),
             edition=uuid.uuid4().hex,
-            form=origin.form,
             left_out=bad.problems,
             walks=len(kept),
             frames=written.frames,
