@@ -183,7 +183,6 @@ def test_every_random_draw_comes_from_the_walk(parameters):
     assert (first != other).all()
 
 
-@pytest.mark.usefixtures("no_mlflow")
 def test_a_classifier_is_scored_by_its_own_outputs(parameters, tmp_path, capsys):
     rows = ["path,subject,condition,split"]
     for subject in range(12):
