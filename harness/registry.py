@@ -3,6 +3,7 @@
 import inspect
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, Generic, TypeVar
@@ -44,6 +45,14 @@ class Registry(Generic[Plugin]):
     def all(self) -> dict[str, Plugin]:
         """Import every plug-in, and return them by name."""
         return {name: self[name] for name in self._entry_points}
+
+    def working(self) -> dict[str, Plugin]:
+        """Return the plug-ins that can be loaded. Asking for any other still raises its error."""
+        found = {}
+        for name in self._entry_points:
+            with suppress(GaitbenchError):
+                found[name] = self[name]
+        return found
 
     @cached_property
     def _entry_points(self) -> dict[str, list[EntryPoint]]:

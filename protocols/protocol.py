@@ -1,7 +1,8 @@
 """A protocol, a protocol applied to a table of walks, and finding protocols by name."""
 
 import difflib
-from collections.abc import Callable, Iterable, Sequence
+import glob
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -148,15 +149,24 @@ def protocols_of(dataset: str, entry: ProtocolFile) -> list[Protocol]:
     return [Protocol(dataset, key, kind, entry) for key, kind in entry.protocols.items()]
 
 
-def entries() -> dict[str, ProtocolFile]:
-    """Return each data set's protocol file: the added data first, then the other known sets."""
-    added = {name: entry_for(dataset_info(name).layout) for name in dataset_names()}
-    others = {n: e for n, e in catalog().items() if n not in added and not e.general}
-    return added | others
+def entries(only: Collection[str] | None = None) -> dict[str, ProtocolFile]:
+    """Return each data set's protocol file: the added data first, then the other known sets.
+
+    With `only`, which has names in lower case, no other data set's file is read.
+    """
+    stored, known = (
+        [name for name in names if only is None or name.lower() in only]
+        for names in (dataset_names(), catalog())
+    )
+    added = {name: entry_for(dataset_info(name).layout) for name in stored}
+    others = {name: catalog()[name] for name in known if name not in added}
+    return added | {name: entry for name, entry in others.items() if not entry.general}
 
 
-def all_protocols(*, validation: bool = False) -> list[Protocol]:
-    known = [one for name, entry in entries().items() for one in protocols_of(name, entry)]
+def all_protocols(
+    only: Collection[str] | None = None, *, validation: bool = False
+) -> list[Protocol]:
+    known = [one for name, entry in entries(only).items() for one in protocols_of(name, entry)]
     return [*known, *filter(None, map(validation_variant, known))] if validation else known
 
 
@@ -185,7 +195,7 @@ def available() -> set[str]:
 def default_protocols() -> list[Protocol]:
     """Return the core protocols of the data that was added, or of the built-in data if none was."""
     names = set(dataset_names()) - {BUILT_IN_DATA} or {BUILT_IN_DATA}
-    return [p for p in all_protocols() if p.dataset in names and p.kind.core]
+    return [p for p in all_protocols({name.lower() for name in names}) if p.kind.core]
 
 
 def find_protocols(pattern: str, *, among: set[str] | None = None) -> list[Protocol]:
@@ -196,11 +206,13 @@ def find_protocols(pattern: str, *, among: set[str] | None = None) -> list[Proto
     if pattern.lower().endswith(".toml"):
         return _own_protocols(Path(pattern).expanduser())
     wanted = pattern.lower()
-    known = all_protocols(validation=wanted.endswith(SUFFIX))
+    dataset, validation = wanted.partition("/")[0], wanted.endswith(SUFFIX)
+    known = all_protocols(None if glob.has_magic(dataset) else {dataset}, validation=validation)
     found = [p for p in known if fnmatchcase(p.name.lower(), wanted)]
     found = found or [p for p in known if p.dataset.lower() == wanted and p.kind.core]
     if not found:
-        _check_plugin_installed(wanted.partition("/")[0])
+        _check_plugin_installed(dataset)
+        known = all_protocols(validation=validation)
         near = difflib.get_close_matches(wanted, [p.name for p in known], 1)
         hint = f" The nearest is {near[0]}." if near else ""
         raise GaitbenchError(
@@ -259,7 +271,7 @@ def _check_plugin_installed(dataset: str) -> None:
 
 def _own_protocols(path: Path) -> list[Protocol]:
     file = read_protocols(path, own=True)
-    known = entries()
+    known = entries({file.dataset.lower()})
     name = next((name for name in known if name.lower() == file.dataset.lower()), file.dataset)
     entry = known.get(name, catalog()[MANIFEST])
     if taken := sorted(file.protocols.keys() & entry.protocols.keys()):

@@ -1,6 +1,6 @@
 """A data set as a plug-in, and the registry in which built-in and outside ones are found."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint
 from importlib.resources import files
@@ -93,28 +93,48 @@ DATASETS: Registry[DatasetSpec] = Registry("gaitbench.datasets", DatasetSpec, _l
 
 @cache
 def datasets_by_layout() -> dict[str, DatasetSpec]:
-    """Return each data set under its own name, and under the name of each of its layouts."""
-    owners = DATASETS.all()
-    for spec in DATASETS.all().values():
-        for layout in spec.layouts:
-            if (other := owners.setdefault(layout.name, spec)) is not spec:
-                raise GaitbenchError(
-                    f"{other.file} and {spec.file} both use the name {layout.name}. "
-                    "Rename the layout in the plug-in, or uninstall the plug-in."
-                )
-            owners[LIKE + layout.name] = DATASETS[OPENGAIT]
-    return owners
+    """Return each data set under its own name, and under the name of each of its layouts.
+
+    It leaves out a broken plug-in, and a name that two data sets use. So a name that is not here
+    may still be a plug-in's: `dataset_of` tells.
+    """
+    owners = _owners(DATASETS.working().values())
+    found = {name: spec for name, (spec, *others) in owners.items() if not others}
+    return found | dict.fromkeys((LIKE + name for name in found), DATASETS[OPENGAIT])
+
+
+def dataset_of(layout: str) -> DatasetSpec | None:
+    """Return a layout's data set, or None if its plug-in is gone. Raise if it may be broken."""
+    if layout not in datasets_by_layout():
+        all_layouts()
+    return datasets_by_layout().get(layout)
 
 
 def all_layouts() -> list[Layout]:
-    """Return the layouts of all installed data sets."""
-    specs = dict.fromkeys(datasets_by_layout().values())
+    """Return the layouts of all installed data sets, or raise if any is broken."""
+    specs = DATASETS.all().values()
+    for name, (spec, *others) in _owners(specs).items():
+        if others:
+            raise GaitbenchError(
+                f"{spec.file} and {others[0].file} both use the name {name}. "
+                "Rename the layout in the plug-in, or uninstall the plug-in."
+            )
     return [layout for spec in specs for layout in spec.layouts]
+
+
+def _owners(specs: Iterable[DatasetSpec]) -> dict[str, list[DatasetSpec]]:
+    owners: dict[str, list[DatasetSpec]] = {}
+    for spec in specs:
+        for name in dict.fromkeys([spec.name, *(layout.name for layout in spec.layouts)]):
+            owners.setdefault(name, []).append(spec)
+    return owners
 
 
 def layout_named(name: str) -> Layout:
     """Return the layout of this name, in any case."""
-    for layout in all_layouts():
+    owners = datasets_by_layout()
+    layouts = (layout for spec in dict.fromkeys(owners.values()) for layout in spec.layouts)
+    for layout in (layout for layout in layouts if layout.name in owners):
         if layout.name.lower() == name.lower():
             return layout
         if isinstance(layout, WalkLayout) and LIKE + layout.name.lower() == name.lower():

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from typing import NamedTuple
 
 from ...harness.errors import GaitbenchError
@@ -70,8 +71,16 @@ def mentions(text: str, aliases: Collection[str]) -> list[Mention]:
 
 
 def published_names() -> list[str]:
-    """Return the data sets that the catalog knows as one group of people."""
-    return [name for name, entry in catalog().items() if not entry.general]
+    """Return the data sets that the catalog knows as one group of people.
+
+    A broken plug-in may be one. So it is listed, and weights that name it get its error.
+    """
+    names = list(catalog())
+    for name in catalog():
+        with suppress(GaitbenchError):
+            if catalog()[name].general:
+                names.remove(name)
+    return names
 
 
 def published_name(folder: str) -> str | None:

@@ -12,7 +12,8 @@ from gaitbench.harness.errors import GaitbenchError
 from gaitbench.harness.registry import Registry
 from gaitbench.protocols import dataset_protocols
 from gaitbench.protocols.datasets import add, load, recordings_of, spec
-from gaitbench.protocols.protocol import find_protocols, one_protocol
+from gaitbench.protocols.leaks.overlap import LeakCheck
+from gaitbench.protocols.protocol import default_protocols, find_protocols, one_protocol
 from tests.harness.data.trees import figure, frames_of, npy, slow_align, walk_files, write, zipped
 from tests.protocols.catalog.hallway import hallway_files
 
@@ -152,6 +153,31 @@ def test_data_whose_plug_in_is_gone_opens_and_is_not_taken_for_another(install, 
     assert dataset_protocols.entry_for("casia-b-lab").general
     with pytest.raises(GaitbenchError, match="install that plug-in"):
         load("casia-b-lab", height=32)
+
+
+@pytest.mark.parametrize("fault", ["not TOML", '[protocols.odd]\nkind = "absent"'])
+def test_a_broken_plug_in_stops_only_what_may_need_it(install, walkers, tmp_path, fault):
+    layout = '[layouts.lab-video]\nexample = "pa/1.png"\nframes = "p{subject}"\n'
+    lab(install, layout + fault)
+    tested = one_protocol("walkers/per-view").over(load("walkers").walks, None)
+
+    def refused(call, *arguments):
+        with pytest.raises(GaitbenchError, match=r"lab\.toml"):
+            call(*arguments)
+
+    assert LeakCheck().refuse_declared(["ImageNet", "casia-b"], tested) == []
+    refused(LeakCheck().refuse_declared, ["lab"], tested)
+    assert add(write(tmp_path / "c", walk_files("001/fn00", FRAMES)), layout="casia-c")
+
+    lab(install, layout)
+    add(write(tmp_path / "d", walk_files("pa", FRAMES)), name="mine")
+    lab(install, layout + fault)
+    assert find_protocols("walkers/*")
+    for pattern in ("mine/first", "lab/first", "*/first"):
+        refused(find_protocols, pattern)
+    refused(default_protocols)
+    # Without the plug-in, nothing says whose walks `mine` holds.
+    refused(LeakCheck().refuse_declared, ["mine"], tested)
 
 
 def test_each_built_in_file_is_registered():
