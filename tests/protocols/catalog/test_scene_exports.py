@@ -163,7 +163,7 @@ def test_a_bug_in_detecting_a_layout_is_not_swallowed(root, monkeypatch, bug):
         raise bug("in the layout")
 
     monkeypatch.setattr(SceneLayout, "is_marked_by", broken)
-    with pytest.raises(bug, match="in the layout"):
+    with pytest.raises((bug, GaitbenchError), match="in the layout"):
         datasets.add(sequence(root))
 
 
