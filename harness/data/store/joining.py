@@ -57,9 +57,12 @@ def join_inputs(
                 )
         bad.check(source, rest=all(writer.walks for writer in writers.values()))
         # The advice to join an input has now been followed.
-        remarks, left_out = [each for each in info.remarks if "--to" not in each], bad.problems
+        remarks = [each for each in info.remarks if "--to" not in each]
+        # A bad row may belong to all the inputs, so the problems are kept under the first one.
+        left_out = {**info.left_out_of_inputs, **{name: [] for name in writers}}
+        left_out[next(iter(writers))] = bad.problems
+        info = info.model_copy(update={"remarks": remarks, "left_out_of_inputs": left_out})
         for name, writer in writers.items():
             replaced = info.inputs[name].folder if name in info.inputs else None
-            joined = {**info.inputs, name: writer.info().model_copy(update={"left_out": left_out})}
-            info, left_out = info.model_copy(update={"inputs": joined, "remarks": remarks}), []
+            info = info.model_copy(update={"inputs": {**info.inputs, name: writer.info()}})
             store_folder.add_to_edition(dataset.name, draft / writer.folder, info, replaced)
