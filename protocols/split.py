@@ -54,12 +54,12 @@ class Split:
     @property
     def gallery(self) -> Ints:
         """The walks in any gallery."""
-        return np.unique(np.concatenate([pairing.gallery for pairing in self.pairings]))
+        return np.unique(np.concatenate([NO_ROWS, *(each.gallery for each in self.pairings)]))
 
     @property
     def probes(self) -> Ints:
         """The walks in any probe set."""
-        return np.unique(np.concatenate([pairing.probes for pairing in self.pairings]))
+        return np.unique(np.concatenate([NO_ROWS, *(each.probes for each in self.pairings)]))
 
     @property
     def test(self) -> Ints:

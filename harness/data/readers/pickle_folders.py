@@ -117,7 +117,7 @@ def _choices(
                 names = names.replace(labels[label].lower().removesuffix(".avi"), "")
             # One script wrote a whole tree, but it gives poses and silhouettes the same names.
             alike[folder.parts[:-_LEVELS], re.sub(r"\d", "", names)].append(folder)
-    choices = {}
+    choices: dict[str, _Choice] = {}
     for group in alike.values():
         choices |= dict.fromkeys((folder.where for folder in group), _choose(group, files))
     return choices

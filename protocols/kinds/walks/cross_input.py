@@ -98,7 +98,7 @@ class CrossInput(Identification):
         return replace(
             training,
             dataset=_OneInputEach(data.name, sides),
-            rows=(2 * training.rows[:, None] + [0, 1]).ravel(),
+            rows=np.column_stack([2 * training.rows, 2 * training.rows + 1]).ravel(),
             targets=training.targets.repeat(2),
         )
 

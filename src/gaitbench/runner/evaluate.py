@@ -20,7 +20,7 @@ from ..harness.plugin.models import Model, fit_calls
 from ..harness.plugin.training import Examples, TrainingSet
 from ..protocols.kinds.walks.walk_kind import WalkKind
 from ..protocols.protocol import one_protocol
-from ..protocols.split import NO_ROWS, InapplicableError, Pairing, Split
+from ..protocols.split import InapplicableError, Split
 from .planning import Planner
 
 
@@ -67,8 +67,7 @@ def training_set(protocol: str, size: tuple[int, int], inputs: tuple[str, ...]) 
     try:
         split = planner.apply(chosen).split
         planner.leaks.refuse_own_copies(planner.apply(chosen))
-        training_only = Split(split.train, [Pairing("", NO_ROWS, NO_ROWS)])
-        chosen.kind.check_inputs(dataset, training_only, tuple(inputs))
+        chosen.kind.check_inputs(dataset, Split(split.train, []), tuple(inputs))
     except InapplicableError as error:
         raise GaitbenchError(f"Can't train on {chosen.name}: {error}.") from None
     if isinstance(chosen.kind, WalkKind):

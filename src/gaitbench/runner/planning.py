@@ -222,9 +222,7 @@ class Planner:
         if source is applied:
             self.leaks.refuse_own_copies(applied)
         else:
-            training_only = Split(source.split.train, [])
-            by_frame = isinstance(training, Training) and training.frames is not None
-            dataset.check_inputs(traits.inputs, training_only, by_frame=by_frame)
+            protocol.kind.check_inputs(dataset, Split(source.split.train, []), traits.inputs)
             lead = f"--train-on {protocol.name} fits on its training data"
             self.leaks.refuse_borrowed(source, applied, lead)
             if isinstance(training, Training):

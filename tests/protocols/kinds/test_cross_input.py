@@ -5,6 +5,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
+from tests.driving import submit
 from tests.harness.data.trees import figure, npy, slow_align, write
 from tests.protocols.entries import entries_of
 
@@ -68,6 +69,15 @@ def test_each_side_has_only_its_own_input_and_new_probes_are_not_read_from_the_c
     assert entries[0].board.id != entries[1].board.id
     train = gaitbench.training_walks(str(protocol(tmp_path)), inputs=["heat", "silhouettes"])
     assert [len(walk) for walk in train] == [3, 2, 3, 2]
+
+
+def test_another_protocol_can_lend_its_training_walks(lab, model, tmp_path):
+    lab([0, 1, 2, 3])
+    lender = write(tmp_path, {"lender.toml": PROTOCOL.format("silhouettes", "heat").encode()})
+    own = PROTOCOL.format("silhouettes", "heat").replace('train = { subject = "0" }', "")
+    write(tmp_path, {"own.toml": own.encode()})
+    table = submit(model(MODEL), str(tmp_path / "own.toml"), train_on=str(lender / "lender.toml"))
+    assert table["value"]["rank1"] == 1
 
 
 def test_the_other_direction_is_another_board(lab, model, tmp_path):
