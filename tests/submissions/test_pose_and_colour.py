@@ -41,7 +41,8 @@ def test_pose_net_learns_and_loses_less_to_coats_than_gei(walkers):
     def rank1(name, **parameters):
         return submit(name, parameters=parameters)["value"]
 
-    trained, untrained, gei = rank1("pose-net"), rank1("pose-net", steps=0), rank1("gei")
+    trained, untrained = (rank1("pose-net", steps=steps) for steps in (300, 0))
+    gei = rank1("gei")
     assert trained["rank1/mean"] > untrained["rank1/mean"] + 0.1
     assert trained["rank1/cl"] / trained["rank1/nm"] > gei["rank1/cl"] / gei["rank1/nm"]
 

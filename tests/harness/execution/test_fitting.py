@@ -106,10 +106,10 @@ def test_seeds_give_their_mean_and_spread_as_one_entry(model):
 
 def test_the_small_network_learns():
     untrained = submit("small-net", parameters={"steps": 0}).loc["rank1/mean", "value"]
-    trained = submit("small-net", parameters={"steps": 120}).loc["rank1/mean", "value"]
+    trained = submit("small-net", parameters={"steps": 50}).loc["rank1/mean", "value"]
     assert trained > max(untrained, submit("gei").loc["rank1/mean", "value"]) + 0.05
     losses = [loss for _, loss in stored_entries()[1].details[0].curves["loss"]]
-    assert len(losses) == 120
+    assert len(losses) == 50
     assert losses[-1] < losses[0]
 
 
