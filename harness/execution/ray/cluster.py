@@ -18,11 +18,19 @@ from urllib.parse import urlsplit
 
 import psutil
 import ray
-from ray import _raylet
 from ray._private import ray_constants, services
 from ray._private import worker as ray_worker
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader, Config, GcsClient  # type: ignore[attr-defined]
+from ray._raylet import (  # type: ignore[attr-defined]
+    DASHBOARD_AGENT_LISTEN_PORT_NAME,
+    METRICS_AGENT_PORT_NAME,
+    METRICS_EXPORT_PORT_NAME,
+    RUNTIME_ENV_AGENT_PORT_NAME,
+    AuthenticationTokenLoader,
+    Config,
+    GcsClient,
+    persist_port,
+)
 
 from ...errors import GaitbenchError
 from ...redaction import redacted
@@ -33,10 +41,10 @@ _TUNING = ("RAY_memory_", "RAY_OBJECT_STORE_", "RAY_BACKEND_LOG_", "RAY_raylet_s
 """The only settings of Ray's that a private instance inherits. Others are meant for a cluster, and
 may turn the token off, name an outside server, or upload the working folder."""
 _AGENT_PORTS = (
-    _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
-    _raylet.METRICS_AGENT_PORT_NAME,
-    _raylet.METRICS_EXPORT_PORT_NAME,
-    _raylet.RUNTIME_ENV_AGENT_PORT_NAME,
+    DASHBOARD_AGENT_LISTEN_PORT_NAME,
+    METRICS_AGENT_PORT_NAME,
+    METRICS_EXPORT_PORT_NAME,
+    RUNTIME_ENV_AGENT_PORT_NAME,
 )
 
 
@@ -127,7 +135,7 @@ def _without_agents(start: Callable[..., Any]) -> Callable[..., Any]:
         if process_type == ray_constants.PROCESS_TYPE_RAYLET:
             flags = dict(word.partition("=")[::2] for word in command)
             for port in _AGENT_PORTS:
-                _raylet.persist_port(flags["--session_dir"], flags["--node_id"], port, -1)
+                persist_port(flags["--session_dir"], flags["--node_id"], port, -1)
             # Of two values for a flag, the last counts.
             agents = [f"--{name}_agent_command={idle}" for name in ("dashboard", "runtime_env")]
             command = [*command, *agents]
