@@ -11,7 +11,7 @@ sys.modules |= dict.fromkeys(["ray", "mlflow", "sqlmodel", "sqlalchemy", "alembi
 import pytest
 from benchmarks import cuda
 cuda.main(["--small", "--device", sys.argv[1]])
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "tests/cuda/test_agreement.py"]))
+sys.exit(pytest.main(["-q", "-n0", "-p", "no:cacheprovider", "tests/cuda/test_agreement.py"]))
 """
 
 
