@@ -23,7 +23,7 @@ LIBRARIES = (
     *("alembic.command", "cv2", "detect_secrets", "filelock", "loky", "numpy.random"),
     *("pandas", "psutil", "ray", "rich.progress", "scipy.special", "sqlmodel", "typer"),
 )
-READ_AT_IMPORT = ("PYTHON", "RAY_", "OMP_")
+READ_AT_IMPORT = ("PYTHON", "RAY_", "OMP_", "OPENBLAS_", "TMPDIR", "LANG", "LC_")
 _starting = threading.Lock()
 
 
