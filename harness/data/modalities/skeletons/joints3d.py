@@ -141,7 +141,7 @@ def _numbered(count: int) -> tuple[str, ...]:
 
 def _draw(frames: Floats, names: tuple[str, ...]) -> Iterable[Pixels]:
     """Draw each frame along both level axes. A body is longest along the upright one."""
-    found = np.isfinite(frames).all(axis=2)
+    found = np.asarray(np.isfinite(frames).all(axis=2))
     frames = np.where(found[..., None], frames, 0).astype(np.float64)
     *level, upright = np.ptp(frames, axis=1).mean(axis=0).argsort()
     heights = dict(zip(names, frames[..., upright].mean(axis=0), strict=True))
