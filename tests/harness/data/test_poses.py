@@ -195,6 +195,17 @@ def test_sustech1ks_camera_poses_are_found_among_its_pickles(tmp_path):
         given("sustech1k", ["masks"])
 
 
+def test_parsing_and_smpl_are_joined_to_gait3d_as_poses_are(tmp_path):
+    add(write(tmp_path / "sils", {f"{SHOPPER}/seq0.pkl": pickle.dumps(ALIGNED)}))
+    labels = (ALIGNED > 127) * (np.arange(64, dtype=np.uint8)[:, None] // 6 + 1)
+    arrays = {"parsing": labels, "smpl": np.random.default_rng(0).random((6, 85), np.float32)}
+    for name, array in arrays.items():
+        add_inputs("gait3d", write(tmp_path / name, {f"{SHOPPER}/seq0.pkl": pickle.dumps(array)}))
+    walk = given("gait3d", ["silhouettes", *arrays])
+    for name, array in arrays.items():
+        np.testing.assert_array_equal(getattr(walk, name), array)
+
+
 def test_pickles_of_both_kinds_side_by_side_are_told_apart(tmp_path):
     files = {f"a/{WALK}/090.pkl": PICKLE, f"b/{WALK}/090.pkl": pickle.dumps(ALIGNED)}
     root = write(tmp_path / "d", files)
