@@ -50,9 +50,8 @@ def build_network(settings: dict[str, Any], device: str) -> Any:
             base.__init__, base.init_parameters = start, lambda _: None
     for value in vars(import_module(cls.__module__)).values():
         if isinstance(value, type) and torch.no_grad in value.__bases__:
-            # Since torch 2.1, `no_grad` takes an argument for a function to decorate. GaitSSB's
-            # subclass passes a flag.
-            value.__new__ = lambda own, *_, **__: object.__new__(own)  # type: ignore[method-assign]
+            # GaitSSB's subclass takes a flag, which today's torch mistakes for a function.
+            value.__new__ = lambda own, *_, **__: object.__new__(own)  # type: ignore[assignment]
     with CudaMeans(device):
         return cls(settings, False).to(device).eval()
 

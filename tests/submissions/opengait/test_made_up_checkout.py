@@ -11,7 +11,7 @@ import gaitbench
 from gaitbench import GaitbenchError, Walk
 from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
 from gaitbench.submissions.opengait import OpenGait, OpenGaitClassifier
-from tests.driving import submit
+from tests.driving import MEAN, submit
 
 CHECKOUT = {
     "configs/default.yaml": """
@@ -207,3 +207,9 @@ def test_a_classifier_is_scored_by_its_own_outputs(parameters, tmp_path, capsys)
     assert "reads silhouettes of 64x64" in capsys.readouterr().err
     with pytest.raises(GaitbenchError, match="its classes are negative, neutral, positive"):
         OpenGaitClassifier(**settings).fit(gaitbench.training_walks(str(tmp_path / "subject.toml")))
+
+
+def test_a_file_in_which_no_class_takes_part_is_refused(model, walkers):
+    file = model(MEAN + "    takes_part = classmethod(lambda cls, parameters: False)")
+    with pytest.raises(GaitbenchError, match="False for every class in my_model"):
+        submit(file)
