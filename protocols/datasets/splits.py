@@ -31,7 +31,7 @@ class SplitTable(BaseModel):
     With `probes` or `gallery`, each walk gets a `role` too.
 
     Attributes:
-        file: The split file's name. It is looked for in the data, unless `--split` gives a path.
+        file: A name to look for in the data, unless `--split` gives the split file's path.
         probes: Whether the file lists the probes. The other test walks are the gallery.
         gallery: Whether the file lists the gallery. The other test walks are the probes. With both
             keys, the file may list either. If it has neither, first conditions are enrolled.
@@ -39,7 +39,7 @@ class SplitTable(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
 
-    file: str
+    file: str = ""
     probes: bool = False
     gallery: bool = False
 
@@ -91,7 +91,7 @@ class SplitTable(BaseModel):
             return ~_listed(walks, lists.gallery, "gallery walks", remarks)
         if not (self.probes and self.gallery):
             key = "PROBE_SET" if self.probes else "GALLERY_SET"
-            raise GaitbenchError(f"{file.where} has no {key}. Give the published {self.file}.")
+            raise GaitbenchError(f"{file.where} has no {key}. Give the published split file.")
         # Where everyone has one condition, such as "walk", the views tell the walks apart.
         label = "condition" if walks.groupby("subject")["condition"].nunique().max() > 1 else "view"
         remarks.append(
