@@ -1,5 +1,6 @@
 """The object through which a protocol runs a submission."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -29,6 +30,12 @@ class ModelRunner:
         self.trainings = trainings
         self.roles: dict[str, Traits] = engine.description.roles
         self.answers: dict[str, Answer] = {}
+
+    def fitted(self, role: str, training: Training) -> "ModelRunner":
+        """Return a runner that fits one role on other data. It adds to the same `answers`."""
+        other = copy.copy(self)
+        other.trainings = {**self.trainings, role: training}
+        return other
 
     def outputs(self, request: Request | ClipRequest, what: str = "") -> Outputs:
         """Return embeddings, class scores, or a tracker's descriptions of crops."""

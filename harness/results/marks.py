@@ -29,6 +29,9 @@ COMPOSED = Mark("composed scenes", "Walks that were filmed apart are pasted toge
 END_TO_END = Mark(
     "end to end", "The submission finds and follows people itself. One that it misses is an error."
 )
+OLD_ENROLMENT = Mark(
+    "old enrolment", "True masks could enrol people here. Submit again to join the current board."
+)
 PARTIAL = Mark("partial copy", "Scores on the whole data set will differ.")
 LEAKY = Mark("leaky split", "Training and testing overlap, which inflates the scores.")
 TRAINED_ON_GALLERY = Mark(
@@ -64,6 +67,7 @@ def board_marks(board: Board) -> list[Mark]:
         SYNTHETIC: board.synthetic,
         COMPOSED: board.composed,
         END_TO_END: board.definition.get("end_to_end"),
+        OLD_ENROLMENT: board.definition.get("end_to_end") == 1,
         TRAINED_ON_GALLERY: board.definition.get("trained_on_gallery"),
         PARTIAL: not board.complete,
         LEAKY: board.leaky,

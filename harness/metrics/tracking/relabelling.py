@@ -16,6 +16,12 @@ def by_track(truth: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
     return predictions.rename(columns={"identity": "track"}).merge(assigned, on=["item", "track"])
 
 
+def by_size(people: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
+    """Give the only person of each clip the largest mask of each frame, whatever its track."""
+    largest = predictions.sort_values("area", kind="stable").groupby(["item", "frame"]).tail(1)
+    return largest.drop(columns="identity").merge(people[["item", "identity"]], on="item")
+
+
 def by_frame(items: pd.DataFrame, truth: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
     """Match masks one to one in each frame alone, as a tracker that never switched would."""
     truth = annotations.people(truth)

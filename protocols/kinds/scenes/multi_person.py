@@ -6,16 +6,18 @@ The same people are scored from better masks to worse, so each step down has one
     visible    less what the others hide                         occlusion
     segmented  the submission's masks, given to the right people   segmentation
     tracked    the submission's own tracks                         identity switches
+
+In the last two, the gallery goes through the submission's tracker too.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ....harness.arrays import Floats
+from ....harness.arrays import Floats, Ints
 from ....harness.data.walk_names import walk_names
 from ....harness.errors import GaitbenchError
 from ....harness.execution.messages import AnyTraining, Request, Training, Walks
@@ -24,9 +26,10 @@ from ....harness.metrics.classification.precision_recall import votes
 from ....harness.metrics.distances.distance import Distance
 from ....harness.metrics.scale import ERROR_RATE
 from ....harness.metrics.scorecard import Scorecard
+from ....harness.metrics.statistics.intervals import rate
 from ....harness.plugin.traits import Traits
 from ....harness.results.misses import Miss, Panel, as_outcome, keep_walk
-from ...dataset_view import DatasetView, Unit
+from ...dataset_view import Composition, DatasetView, Unit
 from ...selection import Selection
 from ...split import Split
 from ..kind import check_gallery, encode_labels
@@ -36,11 +39,33 @@ from .scene_kind import SceneKind, tracks_of
 from .stage_scores import stage_scorecard
 
 if TYPE_CHECKING:
-    from ...scene_split import SceneSplit, TakenWalks
+    from ...scene_split import Masks, SceneSplit, TakenWalks
 
+
+END_TO_END_VERSION = 2
+"""Part of the identity of boards with a tracker. In version 1, true masks could enrol people."""
 
 ExplainMiss = Callable[[str, int], tuple[list[Panel], str]]
 """From a data set's name and a probe's row, to the panels to show next to it, and a note."""
+
+
+class Gallery(NamedTuple):
+    """The walks that enrol people at one stage, as rows of `source`."""
+
+    source: Walks
+    rows: Ints
+
+    @classmethod
+    def of(cls, taken: "TakenWalks") -> "Gallery":
+        return cls(taken, np.arange(len(taken.held)))
+
+    @property
+    def subjects(self) -> "pd.Series[str]":
+        return self.source.walks["subject"].iloc[self.rows]
+
+    def training(self) -> Training:
+        """Return it as a classifier's training data, which is how a classifier enrols people."""
+        return Training(self.source, self.rows, *encode_labels(self.subjects))
 
 
 class SingleToMulti(SceneKind):
@@ -73,15 +98,21 @@ class SingleToMulti(SceneKind):
     def test_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
         return self.scenes_of(data, split.probes, limited=False)
 
-    def gallery_scenes(self, data: DatasetView, split: Split) -> "SceneSplit | None":
-        """Return the gallery's scenes, if it is made of scenes."""
-        return None
+    def gallery_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
+        """Return the clips that show the gallery's people to a tracker."""
+        alone = Composition(self.seed, (1,), ("apart",))
+        return data.staged(self.unit, split.gallery, alone)
+
+    def true_gallery(self, data: DatasetView, split: Split, masks: "Masks", height: int) -> Gallery:
+        """Return the gallery for probes with these true masks."""
+        return Gallery(data.walks(height), split.gallery)
 
     def variant(
         self, data: DatasetView, split: Split, roles: Mapping[str, Traits]
     ) -> dict[str, Any]:
-        end_to_end = {"end_to_end": True} if "tracker" in self.roles_used(roles) else {}
-        return super().variant(data, split, roles) | end_to_end
+        end_to_end = "tracker" in self.roles_used(roles)
+        version = {"end_to_end": END_TO_END_VERSION} if end_to_end else {}
+        return super().variant(data, split, roles) | version
 
     def training(
         self, data: DatasetView, split: Split, role: str, height: int
@@ -90,44 +121,48 @@ class SingleToMulti(SceneKind):
             if self.closed and self.train is None:
                 split = replace(split, train=split.gallery)
             return super().training(data, split, role, height)
-        # A classifier enrols people by being trained on them.
-        walks, rows = data.walks(height), split.gallery
-        if enrolled := self.gallery_scenes(data, split):
-            walks = enrolled.true_walks("visible", height)
-            rows = np.arange(len(walks.walks))
-        return Training(walks, rows, *encode_labels(walks.walks["subject"].iloc[rows]))
+        return self.true_gallery(data, split, "visible", height).training()
 
     def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
         role, *tracker = self.roles_used(model.roles)
-        height = model.roles[role].size[0]
-        tested, enrolled = self.test_scenes(data, split), self.gallery_scenes(data, split)
-        probes, tracks = _stages(model, tested, height, bool(tracker))
-        galleries: dict[str, TakenWalks] = {}
-        if enrolled and role == "recognizer":
-            galleries, _ = _stages(model, enrolled, height, bool(tracker))
+        height, tested = model.roles[role].size[0], self.test_scenes(data, split)
+        probes: dict[str, TakenWalks] = {m: tested.true_walks(m, height) for m in tested.true_masks}
+        galleries: dict[str, Gallery] = {
+            masks: self.true_gallery(data, split, masks, height) for masks in tested.true_masks
+        }
+        tracks = None
+        if tracker:
+            filmed = self.gallery_scenes(data, split)
+            tracks = _tracks(model, tested)
+            probes |= _own_walks(tested, tracks, height)
+            enrolled = _own_walks(filmed, _tracks(model, filmed), height, enrolling=True)
+            galleries |= {stage: Gallery.of(taken) for stage, taken in enrolled.items()}
         credits: dict[str, Floats] = {}
-        explain: ExplainMiss = _too_few_enrolled
         for stage, taken in probes.items():
             # Someone who gives no walk, for being hidden or missed, is an error.
-            credits[stage] = np.zeros(len(tested.people))
-            if not taken.held:
+            credits[stage], gallery = np.zeros(len(tested.people)), galleries[stage]
+            explain: ExplainMiss = _too_few_enrolled
+            if not taken.held or gallery.subjects.nunique() < 2:  # A match would mean nothing.
                 continue
-            if role == "classifier":
+            if role == "recognizer":
+                credit, explain = _matched(model, taken, gallery, stage)
+            elif stage in tested.true_masks:
                 credit, explain = _classified(model, taken, stage)
-            elif gallery := galleries.get(stage):
-                rows = np.arange(len(gallery.held))
-                credit, explain = _matched(model, taken, gallery, rows, stage)
             else:
-                singles = data.walks(height)
-                credit, explain = _matched(model, taken, singles, split.gallery, stage)
+                credit, explain = _classified(model.fitted(role, gallery.training()), taken, stage)
             credits[stage][taken.present] = credit
         card = stage_scorecard(tested.people, credits)
         card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, explain)))
         if tracker:
-            missed = ~np.isin(np.arange(len(tested.people)), probes["tracked"].present)
-            subjects = encode_labels(tested.people["subject"])[0]
-            card.add_rate("missed", missed * 1.0, np.ones(len(missed)), subjects, ERROR_RATE)
-            card.add_table("People with no track", ["share"], {"missed": ["missed"]})
+            missed, subjects = _missed(tested, probes["tracked"])
+            card.add_rate("missed", missed, np.ones(len(missed)), subjects, ERROR_RATE)
+            # The gallery may have other subjects than the card, so this has no paired test.
+            missed, subjects = _missed(filmed, enrolled["tracked"])
+            walks = np.bincount(subjects)
+            share = rate(np.bincount(subjects, missed), walks.astype(float), walks)
+            card.add("missed-gallery", share, ERROR_RATE)
+            rows = {"probes": ["missed"], "gallery walks": ["missed-gallery"]}
+            card.add_table("People with no track", ["share"], rows)
         if left_out := len(split.probes) - len(tested.people):
             card.notes.append(f"{left_out:,} probes are left out: nobody else shares their view.")
         known = data.table("walk")["subject"].iloc[split.gallery]
@@ -145,40 +180,57 @@ class MultiToMulti(SingleToMulti):
     def gallery_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
         return self.scenes_of(data, split.gallery, limited=False)
 
+    def true_gallery(self, data: DatasetView, split: Split, masks: "Masks", height: int) -> Gallery:
+        return Gallery.of(self.gallery_scenes(data, split).true_walks(masks, height))
 
-def _stages(
-    model: ModelRunner, scene_split: "SceneSplit", height: int, tracks: bool
-) -> tuple[dict[str, "TakenWalks"], pd.DataFrame | None]:
-    """Return the people's walks at each stage, and the tracks that the later ones come from."""
-    found = None
-    stages: dict[str, TakenWalks] = {
-        m: scene_split.true_walks(m, height) for m in scene_split.true_masks
+
+def _tracks(model: ModelRunner, scene_split: "SceneSplit") -> pd.DataFrame:
+    found = tracks_of(model, scene_split, scene_split.items)
+    if found["mask"].isna().any():
+        raise GaitbenchError("The tracker gave boxes alone, and recognition needs its `masks`.")
+    return found
+
+
+def _own_walks(
+    scene_split: "SceneSplit", found: pd.DataFrame, height: int, *, enrolling: bool = False
+) -> dict[str, "TakenWalks"]:
+    """Return the people's walks at the two stages that use the submission's tracks.
+
+    An operator who enrols someone alone knows that one person is in view, and nothing more. So no
+    truth chooses the masks of such a clip.
+    """
+    from ....harness.metrics.tracking import relabelling
+
+    items, people = scene_split.items, scene_split.people
+    single = items.index[(items["walkers"].astype(int) == 1) & enrolling]
+    is_alone = found["item"].isin(single)
+    alone, together = relabelling.by_size(people, found[is_alone]), found[~is_alone]
+    if together.empty:
+        return dict.fromkeys(("segmented", "tracked"), scene_split.walks_from(alone, height))
+    stages = {
+        "segmented": relabelling.by_frame(items, scene_split.truth, together),
+        "tracked": relabelling.by_track(scene_split.truth, together),
     }
-    if tracks:
-        from ....harness.metrics.tracking import relabelling
+    return {
+        stage: scene_split.walks_from(pd.concat([alone, named]), height)
+        for stage, named in stages.items()
+    }
 
-        found = tracks_of(model, scene_split, scene_split.items)
-        if found["mask"].isna().any():
-            raise GaitbenchError("The tracker gave boxes alone, and recognition needs its `masks`.")
-        relabelled = relabelling.by_frame(scene_split.items, scene_split.truth, found)
-        stages["segmented"] = scene_split.walks_from(relabelled, height)
-        stages["tracked"] = scene_split.walks_from(
-            relabelling.by_track(scene_split.truth, found), height
-        )
-    return stages, found
+
+def _missed(scene_split: "SceneSplit", taken: "TakenWalks") -> tuple[Floats, Ints]:
+    """Return 1 for each person who gave no walk and else 0, and each person's subject."""
+    missed = np.ones(len(scene_split.people))
+    missed[taken.present] = 0
+    return missed, encode_labels(scene_split.people["subject"])[0]
 
 
 def _matched(
-    model: ModelRunner, probes: "TakenWalks", gallery: Walks, rows: Any, stage: str
+    model: ModelRunner, probes: "TakenWalks", gallery: Gallery, stage: str
 ) -> tuple[Floats, ExplainMiss]:
     """Return each probe's rank-1 credit from a recognizer, and a way to explain a miss."""
-    count = len(probes.held)
-    names = pd.concat([probes.walks["subject"], gallery.walks["subject"].iloc[rows]])
-    if names[count:].nunique() < 2:
-        return np.zeros(
-            count
-        ), _too_few_enrolled  # So few were tracked that a match would mean nothing.
-    enrolled = model.outputs(Request("recognizer", None, gallery, rows), "gallery").read()
+    count, (source, rows) = len(probes.held), gallery
+    names = pd.concat([probes.walks["subject"], gallery.subjects])
+    enrolled = model.outputs(Request("recognizer", None, source, rows), "gallery").read()
     asked = model.outputs(Request("recognizer", None, probes, np.arange(count)), f"{stage} masks")
     embeddings, subjects = np.concatenate([asked.read(), enrolled]), encode_labels(names)[0]
     asking, held = np.split(np.arange(len(names)), [count])
@@ -189,7 +241,7 @@ def _matched(
         return match_panels(
             nearest_of(Distance(embeddings, asked.metric), probe, own),
             winner if subjects[winner] != subjects[probe] else None,
-            lambda role, place: _saved_panel(dataset, role, gallery, rows[place - count]),
+            lambda role, place: _saved_panel(dataset, role, source, rows[place - count]),
         )
 
     return matches.cmc[:, 0], explain

@@ -84,6 +84,7 @@ def test_an_oracle_tracker_loses_no_more_than_occlusion_does(model, name):
     assert tracked.loc["rank1", "value"] == alone.loc["rank1", "value"]
     losses = tracked.loc[["loss/segmentation", "loss/identity-errors", "missed"], "value"]
     assert losses.tolist() == [0, 0, 0]
+    assert tracked.loc["missed-gallery", "value"] == 0
     assert tracked["board"].iloc[0] != alone["board"].iloc[0]
 
 
@@ -105,7 +106,7 @@ def test_empty_predictions_score_zero(model):
     names = [f"walkers/{name}" for name in ("segmentation", "tracking", "multi-to-multi")]
     scores = submit(model(NOBODY + MEAN), names)["value"]
     assert scores[["mask/ap", "box/ap", "hota", "idf1", "mota", "rank1"]].tolist() == [0] * 6
-    assert scores["missed"] == pytest.approx(1)
+    assert scores[["missed", "missed-gallery"]].tolist() == pytest.approx([1, 1])
 
 
 def test_a_classifier_enrols_by_training_and_agrees_with_nearest_neighbours(model):
