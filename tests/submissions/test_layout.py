@@ -31,7 +31,8 @@ def test_every_built_in_is_listed_by_its_name():
     assert list(built_ins()) == [
         *("backbone", "background", "clustering-frcnn", "colour-net", "colour-tracker", "dsg"),
         *("flow-imbo", "gaitbase", "gaitset", "gei", "mask-rcnn", "msdcs-phga", "opengait"),
-        *("pca-lda", "pose-net", "skeleton-lda", "small-net", "tracked-gei", "triplet-branch"),
+        *("pca-lda", "person-segmenter", "person-tracker", "pose-net", "skeleton-lda"),
+        *("small-net", "tracked-gei", "triplet-branch"),
     ]
 
 

@@ -1,0 +1,66 @@
+"""Finds people with pretrained networks: DETR for their boxes, and SAM 2.1 for their masks.
+
+It needs no training. The first run downloads 320 MB of weights from the Hugging Face Hub.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gaitbench import Clip, Detections, GaitbenchError, Segmenter
+from gaitbench.submissions.person_segmenter.key_frames import detect_on_key_frames
+from gaitbench.submissions.person_segmenter.networks import BoxNetwork, MaskNetwork
+from gaitbench.submissions.person_segmenter.weights import load_networks
+from gaitbench.submissions.shared.detection import inference_precision
+
+
+class PersonSegmenter(Segmenter):
+    """Detects the people in the whole image, and then outlines each in a crop of their own.
+
+    Args:
+        masks: Set it to `False` to get only boxes, which is quicker.
+        side: The image's shorter side for DETR. By default, its own, kept between 240 and 800.
+        crop_height: The height of a person's crop for SAM. It is rounded to a multiple of 64.
+        detect_every: In a clip, the most frames from one run of DETR to the next.
+        bfloat16: Whether to compute in bfloat16, on hardware that has it.
+    """
+
+    name = "person-segmenter"
+    paper = "Carion et al. 2020, DETR; Ravi et al. 2024, SAM 2"
+    trained_on = ["ImageNet", "COCO train2017", "SA-1B", "SA-V"]
+
+    def __init__(
+        self,
+        masks: bool = True,
+        side: int | None = None,
+        crop_height: int = 448,
+        detect_every: int = 4,
+        bfloat16: bool = True,
+    ) -> None:
+        for name, value, least in (
+            ("side", 64 if side is None else side, 64),
+            ("crop_height", crop_height, 64),
+            ("detect_every", detect_every, 1),
+        ):
+            if not isinstance(value, int) or value < least:
+                raise GaitbenchError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+        self.masks, self.detect_every = masks, detect_every
+        self.precision = inference_precision(self.device, bfloat16)
+        detr, sam = load_networks()
+        self.find_boxes = BoxNetwork(detr, side, self.precision).to(self.device)
+        self.find_masks = MaskNetwork(sam, crop_height, self.precision).to(self.device)
+
+    def segment(self, image: np.ndarray) -> Detections:
+        return self.with_masks(image, self.find_boxes(image))
+
+    def segment_clip(self, clip: Clip, frames: Sequence[int]) -> Iterator[Detections]:
+        step = self.detect_every if (np.diff(frames) == 1).all() else 1
+        for image, found in detect_on_key_frames(clip.frames(frames), self.find_boxes, step):
+            yield self.with_masks(image, found)
+
+    def with_masks(self, image: np.ndarray, found: Detections) -> Detections:
+        if not self.masks:
+            return found
+        masks = np.array([self.find_masks(image, box) for box in found.boxes], bool)
+        return replace(found, masks=masks.reshape(len(found), *image.shape[:2]))

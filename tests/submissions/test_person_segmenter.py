@@ -1,0 +1,143 @@
+"""`person-segmenter`: its logic on small random networks, and one run with the real weights."""
+
+import socket
+from types import SimpleNamespace
+
+import cv2
+import huggingface_hub as hub
+import numpy as np
+import pytest
+import torch
+from matplotlib.cbook import get_sample_data
+
+from gaitbench import Detections, GaitbenchError
+from gaitbench.submissions.person_segmenter import PersonSegmenter, weights
+from gaitbench.submissions.person_segmenter.key_frames import detect_on_key_frames
+from gaitbench.submissions.person_segmenter.networks import BoxNetwork, MaskNetwork
+
+
+@pytest.fixture(scope="module")
+def small_sam():
+    from transformers import Sam2Config, Sam2Model
+
+    torch.manual_seed(0)
+    stages = {"blocks_per_stage": [1, 1, 1, 1], "embed_dim_per_stage": [8, 16, 32, 64]}
+    vision = {
+        "backbone_config": {"model_type": "sam2_hiera_det_model", "hidden_size": 8, **stages},
+        "backbone_channel_list": [64, 32, 16, 8],
+        "backbone_feature_sizes": [[16, 16], [8, 8], [4, 4]],
+    }
+    sam = Sam2Model(Sam2Config(vision_config=vision, prompt_encoder_config={"image_size": 64}))
+    for parameter in sam.parameters():  # Some start at zero, which would hide their omission.
+        torch.nn.init.normal_(parameter, std=0.3)
+    return sam.eval()
+
+
+@torch.no_grad()
+def test_on_a_square_the_parts_of_sam_give_what_its_own_forward_gives(small_sam):
+    pixels, corners = torch.randn(1, 3, 64, 64), np.array([[0.1, 0.2], [0.6, 0.9]])
+    box = torch.tensor(corners * 64).float().view(1, 1, 4)
+    own = small_sam(pixels, input_boxes=box, multimask_output=False).pred_masks[0, 0, 0].numpy()
+    ours = MaskNetwork(small_sam, 64, "float32").mask_logits(pixels, corners)
+    np.testing.assert_allclose(ours, own, atol=1e-4 * own.std())
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_any_box_gets_a_mask_of_the_image_s_size(small_sam, precision):
+    network, image = MaskNetwork(small_sam, 64, precision), np.zeros((50, 80, 3), np.uint8)
+    for box in ([0, 0, 80, 50], [80, 50, 80, 50], [0, 0, 0, 0]):
+        assert network(image, np.array(box, float)).shape == (50, 80)
+
+
+def test_a_crop_s_mask_is_put_back_where_the_person_is(small_sam):
+    def bright_pixels(pixels, corners):
+        assert pixels.shape == (1, 3, 128, 64)
+        np.testing.assert_allclose(corners, [[4 / 22, 4 / 48], [1, 44 / 48]])
+        return pixels[0, 0].numpy()
+
+    network, image = MaskNetwork(small_sam, 128, "float32"), np.zeros((60, 80, 3), np.uint8)
+    network.mask_logits, image[10:50, 62:] = bright_pixels, 255
+    np.testing.assert_array_equal(network(image, np.array([62.0, 10, 80, 50])), image[..., 0] > 0)
+
+
+def test_boxes_are_in_pixels_without_duplicates_and_scores_lose_detr_s_bias():
+    shares = torch.tensor(
+        [[0.5, 0.5, 0.2, 0.6], [0.51, 0.5, 0.2, 0.6], *[[0.05, 0.5, 0.2, 0.2]] * 3]
+    )
+    # The odds of another object, a person, and no object.
+    odds = torch.tensor([[0, 90.0, 1], [0, 40, 1], [0, 10, 1], [90, 1, 1], [0, 1, 1]])
+    detr = SimpleNamespace(
+        device=torch.device("cpu"),
+        config=SimpleNamespace(eos_coefficient=0.1, label2id={"person": 1}),
+        model=lambda pixels: (
+            sizes.append(pixels.shape[2:]) or SimpleNamespace(last_hidden_state=odds)
+        ),
+        class_labels_classifier=lambda _: odds.log(),
+        bbox_predictor=lambda _: shares.logit(),
+        to=lambda **_: detr,
+    )
+    sizes, network = [], BoxNetwork(detr, None, "float32")
+    found = network(np.zeros((100, 200, 3), np.uint8))
+    np.testing.assert_allclose(found.boxes, [[80, 20, 120, 80], [0, 40, 30, 60]], atol=1e-4)
+    np.testing.assert_allclose(found.scores, [0.9, 0.5], atol=1e-6)
+    for shape in ((300, 400, 3), (900, 1800, 3), (2, 4000, 3)):
+        network(np.zeros(shape, np.uint8))
+    assert sizes == [(240, 480), (300, 400), (800, 1600), (1, 960)]
+
+
+@pytest.mark.parametrize(
+    ("lefts", "detected"),
+    [
+        (lambda frame: [], [0, 4, 8, 10]),
+        (lambda frame: [frame, 100 - frame], [0, 4, 8, 10]),
+        (lambda frame: [frame] if frame >= 6 else [], [0, 4, 5, 6, 8, 10]),
+        (lambda frame: [frame**3], [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10]),
+    ],
+    ids=["nobody", "steady", "enters", "fast"],
+)
+def test_frames_are_skipped_only_where_the_boxes_can_be_interpolated(lefts, detected):
+    def boxes(frame):
+        return np.array([[x, 0, x + 12, 60] for x in lefts(frame)], float).reshape(-1, 4)
+
+    def detect(frame):
+        seen.append(frame)
+        found = Detections(boxes=boxes(frame), scores=np.ones(len(lefts(frame))))
+        return found[np.roll(np.arange(len(found)), len(seen))]
+
+    seen = []
+    results = list(detect_on_key_frames(iter(range(11)), detect, 4))
+    assert [frame for frame, _ in results] == list(range(11))
+    for frame, found in results:
+        np.testing.assert_allclose(np.sort(found.boxes, axis=0), boxes(frame))
+    assert sorted(seen) == detected
+
+
+@pytest.mark.parametrize("name", ["side", "crop_height", "detect_every"])
+def test_a_bad_parameter_is_named(name):
+    with pytest.raises(GaitbenchError, match=f"{name} is 0. Give a whole number"):
+        PersonSegmenter(**{name: 0})
+
+
+def test_with_no_network_and_no_cache_the_error_says_what_to_download(tmp_path, monkeypatch):
+    monkeypatch.setattr(hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(hub.constants, "HF_HUB_DISABLE_TELEMETRY", False)
+    monkeypatch.setattr(hub, "hf_hub_download", lambda *_, **__: pytest.fail("It would retry."))
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        refusing = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        monkeypatch.setattr(hub, "hf_hub_url", lambda *_, **__: refusing)
+        with pytest.raises(GaitbenchError, match="Can't download the weights") as caught:
+            PersonSegmenter()
+    for name, revision in weights.REVISIONS.items():
+        assert f"{name} config.json model.safetensors --revision {revision}" in str(caught.value)
+    assert str(tmp_path) in str(caught.value)
+    assert hub.constants.HF_HUB_DISABLE_TELEMETRY
+
+
+def test_the_real_networks_outline_the_person_in_a_photograph():
+    photograph = cv2.imread(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))[..., ::-1]
+    image = cv2.resize(photograph, (128, 150), interpolation=cv2.INTER_AREA)
+    found = PersonSegmenter(crop_height=256).segment(image)
+    (mask,) = found.masks[found.scores >= 0.5]
+    hat, face, jacket, flag, wall = mask[[20, 55, 130, 30, 30], [65, 65, 100, 10, 120]]
+    assert [hat, face, jacket, flag, wall] == [True, True, True, False, False]
