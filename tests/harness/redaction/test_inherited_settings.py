@@ -57,6 +57,7 @@ def test_mlflows_server_inherits_nothing_that_opens_it(monkeypatch):
         started.update(env)
         raise InterruptedError
 
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
     monkeypatch.setattr("gaitbench.harness.results.mlflow.mirror.catch_up", lambda _: True)
     monkeypatch.setattr("psutil.Popen", start)
     with pytest.raises(InterruptedError):
