@@ -7,7 +7,7 @@ protocol runs on both.
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 
 from ..harness.arrays import Ints
 from ..harness.data import forms
+from ..harness.data.hidden import HIDDEN
 from ..harness.data.modalities.modality import BlockStore
 from ..harness.data.modalities.registry import get_modality, modalities, sent_inputs
 from ..harness.data.store.dataset import BASE_HEIGHT, Dataset, dataset_info, dataset_names
@@ -200,6 +201,11 @@ class AnnotatedScenes(DatasetView):
 
         super().__init__(name, progress)
         self._scenes = open_scenes(name)
+        self._walks_with_hidden = cache(partial(self._walks, hidden=True))
+
+    def walks_with(self, height: int, inputs: tuple[str, ...]) -> Walks:
+        self.check_inputs(inputs)
+        return self._walks_with_hidden(height) if HIDDEN in inputs else self.walks(height)
 
     def table(self, unit: Unit) -> pd.DataFrame:
         return self._items if unit == "scene" else self.walks(BASE_HEIGHT).walks
@@ -235,7 +241,7 @@ class AnnotatedScenes(DatasetView):
             intensity=0.0,
         )
 
-    def _walks(self, height: int) -> Walks:
+    def _walks(self, height: int, *, hidden: bool = False) -> Walks:
         from ..harness.scenes import annotations
         from .scene_split import AnnotatedSceneSplit
 
@@ -249,7 +255,7 @@ class AnnotatedScenes(DatasetView):
         stage = AnnotatedSceneSplit(
             self.name, self._scenes, people["item"].unique(), people, self._progress
         )
-        return stage.true_walks("visible", height)
+        return stage.true_walks("visible", height, hidden=hidden)
 
     def _stage(self, unit: Unit, rows: tuple[int, ...], composition: Composition) -> "SceneSplit":
         from .scene_split import AnnotatedSceneSplit

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, SupportsIndex
 
 import numpy as np
@@ -16,7 +16,7 @@ from ..harness.progress import Progress
 from ..harness.scenes import annotations
 from ..harness.scenes.composition import clip
 from ..harness.scenes.composition.composed import ComposedScenes
-from ..harness.scenes.composition.tracks import aligned_walk
+from ..harness.scenes.composition.tracks import Everyone, aligned_walk, track_patches
 from ..harness.scenes.scenes import Scenes
 
 Masks = Literal["whole", "visible"]
@@ -63,35 +63,58 @@ class SceneSplit(ABC):
         """Return a name for each row that is the same where a person looks the same, or ""."""
 
     @abstractmethod
-    def true_walks(self, masks: Masks, height: int) -> TakenWalks:
-        """Return each person's walk from the truth, in one of `true_masks`."""
+    def true_walks(self, masks: Masks, height: int, *, hidden: bool = False) -> TakenWalks:
+        """Return each person's walk from the truth, in one of `true_masks`.
 
-    def walks_from(self, tracks: pd.DataFrame, height: int) -> TakenWalks:
-        """Return each person's walk from annotations that carry the true identities."""
+        With `hidden`, visible masks come with the pixels where other people are visible.
+        """
+
+    def walks_from(
+        self, tracks: pd.DataFrame, height: int, in_view: pd.DataFrame | None = None
+    ) -> TakenWalks:
+        """Return each person's walk from annotations that carry the true identities.
+
+        Where a mask of `in_view` lies outside the person's own, the walk has hidden pixels.
+        """
         rows = tracks.groupby(["item", "identity"]).indices
 
-        def walk(item: int, identity: str) -> PackedWalk | None:
+        def walk(item: int, identity: str, everyone: Everyone) -> PackedWalk | None:
             if (item, identity) not in rows:
                 return None
-            return self._aligned(item, identity, tracks.iloc[rows[item, identity]], height)
+            return self._aligned(
+                item, identity, tracks.iloc[rows[item, identity]], height, everyone
+            )
 
-        return self._taken(walk)
+        return self._taken(walk, in_view)
 
     @abstractmethod
     def _aligned(
-        self, item: int, identity: str, track: pd.DataFrame, height: int
+        self, item: int, identity: str, track: pd.DataFrame, height: int, everyone: Everyone
     ) -> PackedWalk | None: ...
 
-    def _taken(self, walk: Callable[[int, str], PackedWalk | None]) -> TakenWalks:
+    def _taken(
+        self, walk: Callable[[int, str, Everyone], PackedWalk | None], in_view: pd.DataFrame | None
+    ) -> TakenWalks:
+        rows: Any = {} if in_view is None else in_view.groupby("item").indices
+
+        @lru_cache(maxsize=1)
+        def everyone(item: int) -> Everyone:
+            if in_view is None or item not in rows:
+                return None
+            size = self.items.loc[item, ["height", "width"]].tolist()
+            return dict(track_patches(in_view.iloc[rows[item]], *size))
+
         found = {}
         for place, person in enumerate(self.people[["item", "identity"]].itertuples(False, None)):
-            if taken := walk(*person):
+            if taken := walk(*person, everyone(person[0])):
                 found[place] = taken
             self._progress("Taking walks from scenes", place + 1, len(self.people))
         held = list(found.values())
         walks = self.people.iloc[list(found)].reset_index(drop=True)
         walks = walks.assign(frames=[w.frames for w in held], digest=[w.digest for w in held])
-        return TakenWalks(f"{self.name} scenes", walks, np.array(list(found), np.int64), held)
+        # Each name gets a preflight, so a model is checked on walks that have hidden pixels too.
+        name = "scenes with hidden pixels" if any(w.inputs for w in held) else "scenes"
+        return TakenWalks(f"{self.name} {name}", walks, np.array(list(found), np.int64), held)
 
 
 class ComposedSceneSplit(SceneSplit):
@@ -116,13 +139,16 @@ class ComposedSceneSplit(SceneSplit):
     def appearances(self, truth: pd.DataFrame) -> "pd.Series[str]":
         return _within_item(self.items, truth)  # People are dressed anew for each scene.
 
-    def true_walks(self, masks: Masks, height: int) -> TakenWalks:
-        return self._taken(lambda item, who: self._composed.walk(item, who, masks, height))
+    def true_walks(self, masks: Masks, height: int, *, hidden: bool = False) -> TakenWalks:
+        return self._taken(
+            lambda item, who, everyone: self._composed.walk(item, who, masks, height, everyone),
+            self.truth if hidden and masks == "visible" else None,
+        )
 
     def _aligned(
-        self, item: int, identity: str, track: pd.DataFrame, height: int
+        self, item: int, identity: str, track: pd.DataFrame, height: int, everyone: Everyone
     ) -> PackedWalk | None:
-        return self._composed.track_walk(item, identity, track, height)
+        return self._composed.track_walk(item, identity, track, height, everyone)
 
 
 class AnnotatedSceneSplit(SceneSplit):
@@ -147,14 +173,15 @@ class AnnotatedSceneSplit(SceneSplit):
     def appearances(self, truth: pd.DataFrame) -> "pd.Series[str]":
         return truth["subject"].where(truth["subject"] != "", _within_item(self.items, truth))
 
-    def true_walks(self, masks: Masks, height: int) -> TakenWalks:
-        return self.walks_from(self.truth[self.truth["mask"].notna()], height)
+    def true_walks(self, masks: Masks, height: int, *, hidden: bool = False) -> TakenWalks:
+        masked = self.truth[self.truth["mask"].notna()]
+        return self.walks_from(masked, height, annotations.people(masked) if hidden else None)
 
     def _aligned(
-        self, item: int, identity: str, track: pd.DataFrame, height: int
+        self, item: int, identity: str, track: pd.DataFrame, height: int, everyone: Everyone
     ) -> PackedWalk | None:
         frame = self.scenes.clip(item)
-        return aligned_walk(track, frame.height, frame.width, height)
+        return aligned_walk(track, frame.height, frame.width, height, everyone)
 
 
 def _within_item(items: pd.DataFrame, truth: pd.DataFrame) -> "pd.Series[str]":

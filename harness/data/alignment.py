@@ -25,6 +25,19 @@ def align(frame: Pixels, height: int) -> Pixels | None:
     return _square_about(person, centre) if centre else None
 
 
+def source_pixels(frame: Pixels, height: int) -> tuple[Ints, Ints]:
+    """Return the row of a frame that each row of `align` shows, and the same for the columns.
+
+    The columns may lie outside the frame. The frame must not be empty.
+    """
+    row_sums = _row_sums(frame)
+    lit = _lit_rows(frame, row_sums)
+    person, steps = _rescale(lit, height), np.arange(height) + 0.5
+    rows = np.flatnonzero(row_sums)[0] + steps * len(lit) / height
+    columns = (steps + _centre_column(person) - height // 2) * lit.shape[1] / person.shape[1]
+    return np.floor(rows).astype(np.int64), np.floor(columns).astype(np.int64)
+
+
 def align_by_area(frame: Pixels, height: int) -> Pixels:
     """As `align`, but resize by area and keep every frame, as CCPG's checkpoints expect."""
     if not frame.any():

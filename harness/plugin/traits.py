@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..data.hidden import HIDDEN
 from ..errors import GaitbenchError
 from ..identity.trace import Trace
 from .models import ROLES, Model
@@ -37,8 +38,8 @@ class Traits:
 
     @property
     def more_inputs(self) -> tuple[str, ...]:
-        """What it reads besides the aligned silhouettes, which every walk has."""
-        return tuple(sorted(set(self.inputs) - {"silhouettes"}))
+        """What it reads besides the silhouettes and their hidden pixels, which every walk has."""
+        return tuple(sorted(set(self.inputs) - {"silhouettes", HIDDEN}))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Bools, Ints, Pixels
-from ..data.packed_walk import PackedInput
+from ..data.hidden import HIDDEN
+from ..data.packed_walk import PackedInput, cut
 
 
 class Walk:
@@ -23,6 +24,7 @@ class Walk:
     Attributes:
         silhouettes: The aligned silhouettes as float32 `[frames, height, width]`, from 0 to 1.
         gei: The gait energy image, which is the mean silhouette.
+        hidden: With `"hidden"`: which pixels of the silhouettes' frames show someone else.
         rng: A NumPy generator that gives the same numbers each time for this walk.
 
     Example:
@@ -126,6 +128,14 @@ class Walk:
     def gei(self) -> NDArray[np.float32]:
         """The gait energy image: the mean silhouette, `[height, width]`."""
         return np.divide(self.pixels.sum(0, dtype=np.uint32), 255 * len(self), dtype=np.float32)
+
+    @cached_property
+    def hidden(self) -> Bools:
+        """Where other people's masks are, as bool `[frames, height, width]`, aligned alike."""
+        if HIDDEN not in self._packed:
+            return np.zeros(self.pixels.shape, bool)
+        squares = self._packed[HIDDEN].unpack(HIDDEN, self._frames)
+        return np.array(cut(squares, self.pixels.shape[2]), bool)
 
     @cached_property
     def rng(self) -> np.random.Generator:

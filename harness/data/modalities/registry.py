@@ -9,6 +9,7 @@ from pathlib import Path
 from ...errors import GaitbenchError
 from ...files.folders import file_at
 from ...registry import Registry
+from ..hidden import HIDDEN
 from ..store.info import SILHOUETTES
 from .array import ArrayModality, Frames
 from .modality import Modality
@@ -18,8 +19,8 @@ MODALITIES = Registry[type[Modality]]("gaitbench.modalities", Modality)
 NAME_PATTERN = r"[a-z][a-z0-9_]{0,39}"
 
 _WALK_MEMBERS = (
-    "aspect_ratios boxes frame_numbers gei joint_layout joints joints3d_names part pixels "
-    "raw_masks raw_rgb rng target train_frames"
+    "aspect_ratios boxes frame_numbers gei hidden joint_layout joints joints3d_names part "
+    "pixels raw_masks raw_rgb rng target train_frames"
 )
 _BOARD_WORDS = "colour colours competition mixed poses scenes"
 _RESERVED = frozenset(f"{_WALK_MEMBERS} wanted {_BOARD_WORDS}".split())
@@ -67,7 +68,7 @@ def is_input_file(path: Path) -> bool:
 
 def sent_inputs(inputs: Iterable[str], *, has_silhouettes: bool = True) -> tuple[str, ...]:
     """Return what is sent to a model that lists `inputs`. Some come with any silhouettes."""
-    names = set(inputs)
+    names = {SILHOUETTES if name == HIDDEN else name for name in inputs}
     if not names or (has_silhouettes and any(m.needs_silhouettes for m in modalities(names))):
         names.add(SILHOUETTES)
     return tuple(each.name for each in modalities(names))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
+from ...data.hidden import HIDDEN, PackedHidden
 from ...plugin.models import ROLES
 from ...plugin.torch_support import to_numpy
 from ...plugin.walk import Walk
@@ -75,7 +76,10 @@ class WalkInference:
         if item.transform:
             # Not seeded by the run, so that every submission meets the same changes.
             pixels = item.transform(pixels, np.random.default_rng(content))
-        walk = Walk(pixels, [content, self.loaded.seed], item.walk.inputs.values())
+        inputs = dict(item.walk.inputs)
+        if HIDDEN not in self.loaded.traits.inputs:
+            inputs[HIDDEN] = PackedHidden(None)  # Otherwise it would read that nothing is hidden.
+        walk = Walk(pixels, [content, self.loaded.seed], inputs.values())
         if item.frames is not None:
             walk.wanted = np.isin(np.arange(len(walk)), item.frames)
         return walk

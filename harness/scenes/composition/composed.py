@@ -22,7 +22,7 @@ from .grouping import ARRANGEMENTS, MINGLING, Group, UngroupedWalk, form_groups
 from .placed_walkers import PlacedWalker, hidden_share, visible_parts
 from .placement import Placement, place_walkers
 from .seeded_random import SeededRandom
-from .tracks import restored_walk, track_patches
+from .tracks import Everyone, restored_walk, track_patches
 from .walk_geometry import WalkGeometry, measure
 
 _MOST_WALKERS = 8
@@ -138,7 +138,12 @@ class ComposedScenes:
                     yield who | _outline(patch, clip.height, clip.width)
 
     def walk(
-        self, item: int, identity: str, masks: Literal["whole", "visible"], height: int
+        self,
+        item: int,
+        identity: str,
+        masks: Literal["whole", "visible"],
+        height: int,
+        everyone: Everyone = None,
     ) -> PackedWalk | None:
         """Return a walker's aligned walk, as if alone or as the others let it be seen.
 
@@ -147,22 +152,22 @@ class ComposedScenes:
         if masks not in ("whole", "visible"):
             raise GaitbenchError(f"There are no {masks!r} masks. Ask for 'whole' or 'visible'.")
         depth, stored = self._find(item, identity, height)
-        if masks == "whole" or depth == 0:
+        if masks == "whole" or not (depth or everyone):
             return stored
         placed_walkers = self.clip(item).placed_walkers[: depth + 1]
         seen = visible_parts([placed.patches() for placed in placed_walkers])[depth]
         return restored_walk(
-            placed_walkers[depth], stored, dict(enumerate(p.trimmed() for p in seen))
+            placed_walkers[depth], stored, dict(enumerate(p.trimmed() for p in seen)), everyone
         )
 
     def track_walk(
-        self, item: int, identity: str, track: pd.DataFrame, height: int
+        self, item: int, identity: str, track: pd.DataFrame, height: int, everyone: Everyone = None
     ) -> PackedWalk | None:
         """Return the aligned walk of a predicted track, which was matched to this walker."""
         depth, stored = self._find(item, identity, height)
         clip = self.clip(item)
         seen = dict(track_patches(track, clip.height, clip.width))
-        return restored_walk(clip.placed_walkers[depth], stored, seen)
+        return restored_walk(clip.placed_walkers[depth], stored, seen, everyone)
 
     def _compose_view(
         self, view: str, table: pd.DataFrame, sizes: Sequence[int], arrangements: Sequence[str]

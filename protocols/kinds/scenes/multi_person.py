@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ....harness.arrays import Floats, Ints
+from ....harness.data.hidden import HIDDEN
 from ....harness.data.walk_names import walk_names
 from ....harness.errors import GaitbenchError
 from ....harness.execution.messages import AnyTraining, Request, Training, Walks
@@ -103,9 +104,11 @@ class SingleToMulti(SceneKind):
         alone = Composition(self.seed, (1,), ("apart",))
         return data.staged(self.unit, split.gallery, alone)
 
-    def true_gallery(self, data: DatasetView, split: Split, masks: "Masks", height: int) -> Gallery:
+    def true_gallery(
+        self, data: DatasetView, split: Split, masks: "Masks", height: int, *, hidden: bool = False
+    ) -> Gallery:
         """Return the gallery for probes with these true masks."""
-        return Gallery(data.walks(height), split.gallery)
+        return Gallery(data.walks_with(height, (HIDDEN,) if hidden else ()), split.gallery)
 
     def variant(
         self, data: DatasetView, split: Split, roles: Mapping[str, Traits]
@@ -125,17 +128,20 @@ class SingleToMulti(SceneKind):
 
     def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
         role, *tracker = self.roles_used(model.roles)
-        height, tested = model.roles[role].size[0], self.test_scenes(data, split)
-        probes: dict[str, TakenWalks] = {m: tested.true_walks(m, height) for m in tested.true_masks}
-        galleries: dict[str, Gallery] = {
-            masks: self.true_gallery(data, split, masks, height) for masks in tested.true_masks
-        }
+        traits, tested = model.roles[role], self.test_scenes(data, split)
+        height, hidden = traits.size[0], HIDDEN in traits.inputs
+        probes: dict[str, TakenWalks] = {}
+        galleries: dict[str, Gallery] = {}
+        for masks in tested.true_masks:
+            probes[masks] = tested.true_walks(masks, height, hidden=hidden)
+            enrols = masks if role == "recognizer" else "visible"  # One fit serves both stages.
+            galleries[masks] = self.true_gallery(data, split, enrols, height, hidden=hidden)
         tracks = None
         if tracker:
             filmed = self.gallery_scenes(data, split)
             tracks = _tracks(model, tested)
-            probes |= _own_walks(tested, tracks, height)
-            enrolled = _own_walks(filmed, _tracks(model, filmed), height, enrolling=True)
+            probes |= _own_walks(tested, tracks, traits)
+            enrolled = _own_walks(filmed, _tracks(model, filmed), traits, enrolling=True)
             galleries |= {stage: Gallery.of(taken) for stage, taken in enrolled.items()}
         credits: dict[str, Floats] = {}
         for stage, taken in probes.items():
@@ -146,8 +152,6 @@ class SingleToMulti(SceneKind):
                 continue
             if role == "recognizer":
                 credit, explain = _matched(model, taken, gallery, stage)
-            elif stage in tested.true_masks:
-                credit, explain = _classified(model, taken, stage)
             else:
                 credit, explain = _classified(model.fitted(role, gallery.training()), taken, stage)
             credits[stage][taken.present] = credit
@@ -180,8 +184,10 @@ class MultiToMulti(SingleToMulti):
     def gallery_scenes(self, data: DatasetView, split: Split) -> "SceneSplit":
         return self.scenes_of(data, split.gallery, limited=False)
 
-    def true_gallery(self, data: DatasetView, split: Split, masks: "Masks", height: int) -> Gallery:
-        return Gallery.of(self.gallery_scenes(data, split).true_walks(masks, height))
+    def true_gallery(
+        self, data: DatasetView, split: Split, masks: "Masks", height: int, *, hidden: bool = False
+    ) -> Gallery:
+        return Gallery.of(self.gallery_scenes(data, split).true_walks(masks, height, hidden=hidden))
 
 
 def _tracks(model: ModelRunner, scene_split: "SceneSplit") -> pd.DataFrame:
@@ -192,7 +198,7 @@ def _tracks(model: ModelRunner, scene_split: "SceneSplit") -> pd.DataFrame:
 
 
 def _own_walks(
-    scene_split: "SceneSplit", found: pd.DataFrame, height: int, *, enrolling: bool = False
+    scene_split: "SceneSplit", found: pd.DataFrame, traits: Traits, *, enrolling: bool = False
 ) -> dict[str, "TakenWalks"]:
     """Return the people's walks at the two stages that use the submission's tracks.
 
@@ -201,18 +207,19 @@ def _own_walks(
     """
     from ....harness.metrics.tracking import relabelling
 
-    items, people = scene_split.items, scene_split.people
+    items, people, height = scene_split.items, scene_split.people, traits.size[0]
     single = items.index[(items["walkers"].astype(int) == 1) & enrolling]
     is_alone = found["item"].isin(single)
     alone, together = relabelling.by_size(people, found[is_alone]), found[~is_alone]
     if together.empty:
         return dict.fromkeys(("segmented", "tracked"), scene_split.walks_from(alone, height))
+    in_view = together if HIDDEN in traits.inputs else None
     stages = {
         "segmented": relabelling.by_frame(items, scene_split.truth, together),
         "tracked": relabelling.by_track(scene_split.truth, together),
     }
     return {
-        stage: scene_split.walks_from(pd.concat([alone, named]), height)
+        stage: scene_split.walks_from(pd.concat([alone, named]), height, in_view)
         for stage, named in stages.items()
     }
 
