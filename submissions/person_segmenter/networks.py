@@ -1,6 +1,7 @@
 """Running DETR on an image, and SAM 2.1 on a crop around one person."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -9,13 +10,15 @@ import torch
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torchvision.ops import box_convert, nms
+from torchvision.transforms.functional import center_crop
 
 from gaitbench import Detections
 
 SHORTEST_SIDE, LONGEST_SIDE = 240, 800
 LEAST_SCORE = 0.1
 DUPLICATE_IOU = 0.7
-MARGIN = 0.1  # The space around a box in its crop, as a share of the box's longer side.
+MARGIN = 0.05  # The space around a box in its crop, as a share of the box's longer side.
+PATCH = 4  # The side of the patches that SAM's backbone embeds, in pixels.
 
 
 class BoxNetwork(nn.Module):
@@ -51,14 +54,22 @@ class BoxNetwork(nn.Module):
 class MaskNetwork(nn.Module):
     """Maps an RGB image and a person's box to their mask, with SAM 2.1.
 
-    SAM's own `forward` takes only squares of 1,024 pixels. Its parts take any multiple of 32, so
-    this calls them on a tall crop, which shows the person in fine detail with far fewer pixels.
+    SAM's own `forward` takes only squares of 1,024 pixels, most of which show no person. This calls
+    its parts on a crop, as if that were the middle of such a square and the rest were left out.
+    The position embeddings then keep the scale at which they were trained. Stretched over the
+    crop, they give masks that lose arms and fill the gap between the legs.
+
+    Args:
+        size: The width and height to which a crop is resized. Both are multiples of 32.
     """
 
-    def __init__(self, sam: Any, crop_height: int, precision: str) -> None:
+    def __init__(self, sam: Any, size: Sequence[int], precision: str) -> None:
         super().__init__()
-        self.sam, self.precision = sam, precision
-        self.size = np.array([32, 64]) * round(crop_height / 64)  # The width and the height.
+        self.sam, self.size, self.precision = sam, np.array(size, int), precision
+        backbone, square = sam.vision_encoder.backbone, sam.prompt_encoder.input_image_size
+        whole = nn.functional.interpolate(backbone.pos_embed, square // PATCH, mode="bicubic")
+        middle = center_crop(whole, (self.size[::-1] // PATCH).tolist())
+        backbone.pos_embed = nn.Parameter(middle.detach().clone())
 
     @torch.no_grad()
     def forward(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
@@ -79,14 +90,18 @@ class MaskNetwork(nn.Module):
         with autocast(sam.device, self.precision):
             maps = sam.vision_encoder(pixels).fpn_hidden_states
         fine, middle, coarse = (features.float() for features in maps)
-        rows, columns = ((torch.arange(n, device=sam.device) + 0.5) / n for n in coarse.shape[2:])
-        grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
-        box = torch.from_numpy(corners * prompts.input_image_size).to(coarse).view(1, 1, 4)
+        rows, columns = ((np.arange(count) + 0.5) / count for count in coarse.shape[2:])
+        square, cells = prompts.input_image_size, np.dstack(np.meshgrid(columns, rows))
+        box, grid = (
+            torch.from_numpy((shares - 0.5) * self.size + square / 2).to(coarse)
+            for shares in (corners, cells)
+        )
         with autocast(sam.device, "float32"):
+            positions = sam.shared_image_embedding(grid / square)
             logits, *_ = decoder(
                 image_embeddings=coarse + sam.no_memory_embedding.view(1, -1, 1, 1),
-                image_positional_embeddings=sam.shared_image_embedding(grid).permute(2, 0, 1)[None],
-                sparse_prompt_embeddings=prompts(None, None, box, None)[0],
+                image_positional_embeddings=positions.permute(2, 0, 1)[None],
+                sparse_prompt_embeddings=prompts(None, None, box.view(1, 1, 4), None)[0],
                 dense_prompt_embeddings=prompts.no_mask_embed.weight.view(1, -1, 1, 1),
                 high_resolution_features=[decoder.conv_s0(fine), decoder.conv_s1(middle)],
                 multimask_output=False,

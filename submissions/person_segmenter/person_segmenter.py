@@ -21,7 +21,7 @@ class PersonSegmenter(Segmenter):
     Args:
         masks: Set it to `False` to get only boxes, which is quicker.
         side: The image's shorter side for DETR. By default, its own, kept between 240 and 800.
-        crop_height: The height of a person's crop for SAM. It is rounded to a multiple of 64.
+        crop: The width and height of a person's crop for SAM: multiples of 32, up to 1,024.
         detect_every: In a clip, the most frames from one run of DETR to the next.
         bfloat16: Whether to compute in bfloat16, on hardware that has it.
     """
@@ -34,22 +34,23 @@ class PersonSegmenter(Segmenter):
         self,
         masks: bool = True,
         side: int | None = None,
-        crop_height: int = 448,
+        crop: Sequence[int] = (192, 320),
         detect_every: int = 4,
         bfloat16: bool = True,
     ) -> None:
-        for name, value, least in (
-            ("side", 64 if side is None else side, 64),
-            ("crop_height", crop_height, 64),
-            ("detect_every", detect_every, 1),
-        ):
-            if not isinstance(value, int) or value < least:
-                raise GaitbenchError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+        if side is not None and side not in range(64, 4097):
+            raise GaitbenchError(f"side is {side!r}. Give a whole number from 64 to 4096.")
+        if np.shape(crop) != (2,) or any(length not in range(32, 1025, 32) for length in crop):
+            raise GaitbenchError(
+                f"crop is {crop!r}. Give two multiples of 32, up to 1024, such as [192, 320]."
+            )
+        if not isinstance(detect_every, int) or detect_every < 1:
+            raise GaitbenchError(f"detect_every is {detect_every!r}. Give 1 or more frames.")
         self.masks, self.detect_every = masks, detect_every
         self.precision = inference_precision(self.device, bfloat16)
         detr, sam = load_networks()
         self.find_boxes = BoxNetwork(detr, side, self.precision).to(self.device)
-        self.find_masks = MaskNetwork(sam, crop_height, self.precision).to(self.device)
+        self.find_masks = MaskNetwork(sam, crop, self.precision).to(self.device)
 
     def segment(self, image: np.ndarray) -> Detections:
         return self.with_masks(image, self.find_boxes(image))

@@ -16,7 +16,7 @@ from gaitbench.submissions.person_segmenter.key_frames import detect_on_key_fram
 from gaitbench.submissions.person_segmenter.networks import BoxNetwork, MaskNetwork
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def small_sam():
     from transformers import Sam2Config, Sam2Model
 
@@ -38,24 +38,41 @@ def test_on_a_square_the_parts_of_sam_give_what_its_own_forward_gives(small_sam)
     pixels, corners = torch.randn(1, 3, 64, 64), np.array([[0.1, 0.2], [0.6, 0.9]])
     box = torch.tensor(corners * 64).float().view(1, 1, 4)
     own = small_sam(pixels, input_boxes=box, multimask_output=False).pred_masks[0, 0, 0].numpy()
-    ours = MaskNetwork(small_sam, 64, "float32").mask_logits(pixels, corners)
+    ours = MaskNetwork(small_sam, (64, 64), "float32").mask_logits(pixels, corners)
     np.testing.assert_allclose(ours, own, atol=1e-4 * own.std())
+
+
+@torch.no_grad()
+def test_a_crop_gets_the_positions_of_the_middle_of_sam_s_square(small_sam):
+    given = {}
+    small_sam.mask_decoder.register_forward_pre_hook(
+        lambda _, __, inputs: given.update(inputs), with_kwargs=True
+    )
+    small_sam(torch.zeros(1, 3, 64, 64), input_boxes=torch.tensor([[[24.0, 16, 48, 64]]]))
+    square, backbone = dict(given), small_sam.vision_encoder.backbone
+    patches = torch.nn.functional.interpolate(backbone.pos_embed, 16, mode="bicubic")
+    network = MaskNetwork(small_sam, (32, 64), "float32")
+    network.mask_logits(torch.zeros(1, 3, 64, 32), np.array([[0.25, 0.25], [1, 1]]))
+    torch.testing.assert_close(backbone.pos_embed, patches[..., 4:12])
+    cells, box = "image_positional_embeddings", "sparse_prompt_embeddings"
+    torch.testing.assert_close(given[cells], square[cells][..., 1:3])
+    torch.testing.assert_close(given[box], square[box])
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_any_box_gets_a_mask_of_the_image_s_size(small_sam, precision):
-    network, image = MaskNetwork(small_sam, 64, precision), np.zeros((50, 80, 3), np.uint8)
+    network, image = MaskNetwork(small_sam, (32, 64), precision), np.zeros((50, 80, 3), np.uint8)
     for box in ([0, 0, 80, 50], [80, 50, 80, 50], [0, 0, 0, 0]):
         assert network(image, np.array(box, float)).shape == (50, 80)
 
 
 def test_a_crop_s_mask_is_put_back_where_the_person_is(small_sam):
     def bright_pixels(pixels, corners):
-        assert pixels.shape == (1, 3, 128, 64)
-        np.testing.assert_allclose(corners, [[4 / 22, 4 / 48], [1, 44 / 48]])
+        assert pixels.shape == (1, 3, 64, 32)
+        np.testing.assert_allclose(corners, [[2 / 20, 2 / 44], [1, 42 / 44]])
         return pixels[0, 0].numpy()
 
-    network, image = MaskNetwork(small_sam, 128, "float32"), np.zeros((60, 80, 3), np.uint8)
+    network, image = MaskNetwork(small_sam, (32, 64), "float32"), np.zeros((60, 80, 3), np.uint8)
     network.mask_logits, image[10:50, 62:] = bright_pixels, 255
     np.testing.assert_array_equal(network(image, np.array([62.0, 10, 80, 50])), image[..., 0] > 0)
 
@@ -112,9 +129,9 @@ def test_frames_are_skipped_only_where_the_boxes_can_be_interpolated(lefts, dete
     assert sorted(seen) == detected
 
 
-@pytest.mark.parametrize("name", ["side", "crop_height", "detect_every"])
+@pytest.mark.parametrize("name", ["side", "crop", "detect_every"])
 def test_a_bad_parameter_is_named(name):
-    with pytest.raises(GaitbenchError, match=f"{name} is 0. Give a whole number"):
+    with pytest.raises(GaitbenchError, match=f"{name} is 0. Give"):
         PersonSegmenter(**{name: 0})
 
 
@@ -137,7 +154,7 @@ def test_with_no_network_and_no_cache_the_error_says_what_to_download(tmp_path, 
 def test_the_real_networks_outline_the_person_in_a_photograph():
     photograph = cv2.imread(str(get_sample_data("grace_hopper.jpg", asfileobj=False)))[..., ::-1]
     image = cv2.resize(photograph, (128, 150), interpolation=cv2.INTER_AREA)
-    found = PersonSegmenter(crop_height=256).segment(image)
+    found = PersonSegmenter().segment(image)
     (mask,) = found.masks[found.scores >= 0.5]
     hat, face, jacket, flag, wall = mask[[20, 55, 130, 30, 30], [65, 65, 100, 10, 120]]
     assert [hat, face, jacket, flag, wall] == [True, True, True, False, False]
