@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -137,3 +138,24 @@ def test_ray_never_starts_if_the_guard_against_metadata_requests_has_moved(monke
     monkeypatch.setattr(cluster.ray, "init", lambda **_: pytest.fail("Ray was started."))
     with pytest.raises(AttributeError), cluster.private_ray(1, 0):
         pass
+
+
+FREEING = """
+import threading, time, ray
+from gaitbench.harness.execution.ray.cluster import private_ray
+
+def make_garbage():
+    while references:
+        cycle = [references.pop()]
+        cycle += [cycle, [[] for _ in range(800)]]
+        time.sleep(0.0002)
+
+with private_ray(1, 0):
+    references = [ray.put(number) for number in range(3000)]
+    threading.Thread(target=make_garbage, daemon=True).start()
+"""
+
+
+def test_a_garbage_collection_while_ray_shuts_down_does_not_end_the_process():
+    done = subprocess.run([sys.executable, "-c", FREEING], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,5 +1,6 @@
 """Starting a private Ray instance on this machine, or joining a cluster."""
 
+import gc
 import logging
 import os
 import secrets
@@ -164,7 +165,7 @@ def _stop(folder: str) -> None:
             if any(folder in argument for argument in child.cmdline()):
                 started += [child, *child.children(recursive=True)]
     try:
-        ray.shutdown()
+        _shut_down()
     finally:
         for process in started:
             with suppress(psutil.Error):
@@ -194,6 +195,15 @@ def joined_ray(address: str) -> Iterator[None]:
     try:
         yield
     finally:
+        _shut_down()
+
+
+def _shut_down() -> None:
+    """Leave Ray. It ends the process if another thread frees one of its references meanwhile."""
+    with ExitStack() as stack:
+        if gc.isenabled():
+            gc.disable()
+            stack.callback(gc.enable)
         ray.shutdown()
 
 
