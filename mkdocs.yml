@@ -61,6 +61,7 @@ nav:
   - Guides:
       - guides/existing-repository.md
       - guides/from-opengait.md
+      - guides/video.md
       - guides/own-data.md
       - guides/clusters.md
       - guides/team.md

@@ -8,6 +8,8 @@ their union. A column's terms are any of:
     "001..074"            numbers in a range, and "1..99 by 2" every second one
     "first 9"             the first labels in natural order, and "first 60%" a share of them
     "not TERM"            all but those
+
+A term that fits a video's run also fits its passes, whose runs are such as "01-pass2".
 """
 
 import re
@@ -26,6 +28,7 @@ Clauses = list[dict[str, list[str]]]
 
 _RANGE = re.compile(r"([0-9]{1,18})\s*\.\.\s*([0-9]{1,18})(?: by ([1-9][0-9]{0,8}))?")
 _FIRST = re.compile(r"first ([0-9]{1,9})(%?)")
+_PASS = re.compile(r"-pass[0-9]+$")
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
@@ -94,6 +97,14 @@ def _labels(walks: pd.DataFrame, column: str) -> list[str]:
 
 
 def _matches(term: str, labels: list[str], column: str) -> set[str]:
+    if column != "run" or "pass" in term:
+        return _exact_matches(term, labels, column)
+    runs = {label: _PASS.sub("", label) for label in labels}
+    found = _exact_matches(term, list(dict.fromkeys(runs.values())), column)
+    return {label for label, run in runs.items() if run in found}
+
+
+def _exact_matches(term: str, labels: list[str], column: str) -> set[str]:
     if term in labels and column == "subject":
         return {term}
     if span := _RANGE.fullmatch(term):

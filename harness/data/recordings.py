@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..arrays import Pixels
 from ..files.folders import Folder
 from .alignment import Alignment, align_walk
 
+if TYPE_CHECKING:
+    from .readers.video_walks import Video
+
 LABELS = ("subject", "condition", "run", "view")
+VIDEO = "video"
+"""The label that the passes of one video share."""
 
 Footage = Callable[[], Iterable[tuple[Pixels, Pixels]]]
 
@@ -51,6 +56,8 @@ class Recording:
         in_colour: Says whether `colour` has any pictures, where that is not known beforehand.
         inputs: For each other input, by name, a function that returns what its modality packs.
             That is usually an array of `[frames, ...]`.
+        video: For a video that is not yet split into its passes, its reader.
+        segmenter: The name of the segmenter that found its masks, if gaitbench ran one.
 
     Example:
         ```python
@@ -71,6 +78,8 @@ class Recording:
     colour: Callable[[], Iterable[tuple[Pixels | None, Pixels]]] | None = None
     in_colour: Callable[[], bool] | None = None
     inputs: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    video: "Video | None" = None
+    segmenter: str = ""
 
     @property
     def has_silhouettes(self) -> bool:

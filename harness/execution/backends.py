@@ -42,7 +42,7 @@ def start_backend(
 @contextmanager
 def single_engine(
     source: Source,
-    workers: int,
+    workers: int | None,
     datasets: Callable[[str, int, tuple[str, ...]], Walks],
     observer: Observer,
 ) -> Iterator[Engine]:

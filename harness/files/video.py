@@ -16,6 +16,8 @@ from .video_containers import counts_frames, is_cut_short, shown_seconds
 
 Item = TypeVar("Item")
 
+_LONGEST_SIDE = 960
+
 # Whatever a file's name, FFmpeg would open the files that a playlist names. No container starts so.
 _TEXT = re.compile(rb"#EXTM3U|[ -~\s]{20}")
 
@@ -30,8 +32,11 @@ class _Stream(io.BufferedReader):  # type: ignore[type-arg, unused-ignore]
             return -1
 
 
-def video_frames(file: File) -> Iterator[Pixels]:
-    """Yield `[height, width, 3]` in blue, green and red."""
+def video_frames(file: File, seek: int = 0) -> Iterator[Pixels]:
+    """Yield `[height, width, 3]` in blue, green and red.
+
+    `seek` jumps to a frame's time. In some files it lands on another frame, so check the result.
+    """
     # Given a path, FFmpeg would act on patterns and protocols in it. A stream is only bytes.
     with _Stream(file.open()) as stream:
         if _TEXT.match(stream.read(20)):
@@ -47,9 +52,20 @@ def video_frames(file: File) -> Iterator[Pixels]:
             declared = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if counted else 0
             if seconds:
                 declared = min(declared, round(seconds * capture.get(cv2.CAP_PROP_FPS)))
-            yield from _decoded(capture, file, declared, cut_short)
+            if seek:
+                capture.set(cv2.CAP_PROP_POS_FRAMES, seek)
+            yield from _decoded(capture, file, declared - seek, cut_short)
         finally:
             capture.release()
+
+
+def shrunk(frame: Pixels) -> Pixels:
+    """Return a frame at the size at which people are looked for in it."""
+    scale = _LONGEST_SIDE / max(frame.shape)
+    if scale >= 1:
+        return frame
+    small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return np.asarray(small, np.uint8)
 
 
 def spread(items: Iterable[Item], most: int) -> list[Item]:

@@ -44,10 +44,6 @@ _BY_FORM = {
     forms.ENERGY_IMAGES: Mark(
         "energy images", "Each walk is one image. Scores on the silhouettes will differ."
     ),
-    forms.VIDEO_MASKS: Mark(
-        "masks from video",
-        "gaitbench found these masks. Scores on released silhouettes will differ.",
-    ),
     forms.POSES: Mark(
         "poses", "The models read one estimator's poses. Scores on another's will differ."
     ),
@@ -88,11 +84,17 @@ def form_marks(form: Sequence[str]) -> list[Mark]:
     marks: list[Mark] = []
     for name in form:
         if name not in (forms.SILHOUETTES, forms.SCENES):
-            mark = _BY_FORM.get(name) or _plain_mark(name.replace("-", " "))
+            mark = _BY_FORM.get(name) or _named_mark(name)
             is_extra = marks or form[0] == forms.SILHOUETTES
             marks.append(Mark(f"with {mark.label}", mark.explanation) if is_extra else mark)
     return marks
 
 
-def _plain_mark(label: str) -> Mark:
+def _named_mark(form: str) -> Mark:
+    if segmenter := forms.segmenter_of(form):
+        return Mark(
+            f"masks from video ({segmenter})",
+            "This segmenter found the masks. Scores on other silhouettes will differ.",
+        )
+    label = form.replace("-", " ")
     return Mark(label, f"The models read {label}. Scores on other inputs will differ.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
+from ...harness.data.forms import video_form
 from ...harness.data.modalities.registry import is_input_file, modalities
 from ...harness.data.readers.manifest import default_name, manifest_at, read_manifest
 from ...harness.data.recordings import LABELS, MaskOptions, Recording
@@ -28,6 +29,7 @@ from .walkers import MARKER
 
 if TYPE_CHECKING:
     from ...harness.scenes.store.scene_set import SceneSet
+    from .videos.segmenters import VideoSegmenter
 
 SomeLayout = TypeVar("SomeLayout", bound=Layout)
 
@@ -41,21 +43,24 @@ def add(
     joints: str | None = None,
     skip_bad: bool = False,
     masks: MaskOptions | None = None,
+    segmenter: "VideoSegmenter | None" = None,
+    strict: bool = False,
     progress: Progress = silent,
 ) -> "Dataset | SceneSet":
     """Store the walks or scenes in a folder, an archive, a manifest or an annotation file.
 
     Its name defaults to its layout's. `layout` chooses one where several fit. `split` is the file
     that lists the subjects, for a data set that is published with one. `joints` names the joints
-    of an input that has some. With `skip_bad`, bad files are left out.
+    of an input that has some. With `skip_bad`, bad files are left out. `segmenter` finds the person
+    in videos, by default by background subtraction. `write_passes` describes `strict`.
     """
     root, scene_layouts = locate(path), _candidates(SceneLayout, layout)
     masks = masks or MaskOptions()
-    if split or joints or masks != MaskOptions():
+    if split or joints or segmenter or masks != MaskOptions():
         if layout and scene_layouts:
             raise GaitbenchError(
                 f"{layout} holds scenes, so leave out --split and --joints, "
-                "and --person and --align."
+                "and --person, --align and --segmenter."
             )
         scene_layouts = []
     with open_download(root, progress, skip_bad=skip_bad) as download:
@@ -63,7 +68,7 @@ def add(
             _check_name(name, root)  # Unpacking it may take long.
         if scene_layouts and (layout or has_scenes(download.top(), download.file, scene_layouts)):
             return _add_scenes(download, scene_layouts, name)
-        return _add_walks(download, layout, name, split, _options(joints), masks)
+        return _add_walks(download, layout, name, split, _options(joints), masks, segmenter, strict)
 
 
 def add_inputs(
@@ -131,6 +136,8 @@ def _add_walks(
     split: str | Path | None,
     options: dict[str, str],
     masks: MaskOptions,
+    segmenter: "VideoSegmenter | None",
+    strict: bool,
 ) -> Dataset:
     if manifest := _manifest(download.root, layout_name):
         layout_name, name = MANIFEST, default_name(manifest) if name is None else name
@@ -148,9 +155,18 @@ def _add_walks(
     spec = datasets_by_layout()[layout.name]
     if spec.split or split is not None:
         recordings = _split_table(spec.name).label_recordings(recordings, tree, split)
+    files = []
+    if any(recording.video for recording in recordings):
+        from .videos.walks import PASSES, split_videos, write_passes
+
+        files.append(download.scratch / PASSES)
+        tree.remarks += write_passes(files[0], recordings, segmenter, download, strict=strict)
+        recordings = split_videos(recordings, files[0])
+    elif segmenter:
+        raise GaitbenchError(f"{tree.root} has no videos to segment, so leave out --segmenter.")
     origin = _origin(layout, tree, recordings, masks, population)
     pool, progress = download.pool, download.progress
-    write_dataset(name, origin, recordings, pool, progress, options, download.bad)
+    write_dataset(name, origin, recordings, pool, progress, options, download.bad, files)
     return open_dataset(name)
 
 
@@ -229,7 +245,7 @@ def _origin(
     population: str | None,
 ) -> Origin:
     strays = []
-    if recordings[0].has_silhouettes:
+    if recordings and recordings[0].has_silhouettes:
         used = {folder.where for recording in recordings for folder in recording.folders}
         strays = [each for each in tree.folders if each.image_count and each.where not in used]
     if layout.name == MANIFEST:
@@ -245,6 +261,6 @@ def _origin(
         unread=sorted(tree.unread),
         remarks=tree.remarks,
         masks=masks,
-        form=layout.form,
+        form=layout.form or video_form({each.segmenter for each in recordings} - {""}),
         population=population,
     )

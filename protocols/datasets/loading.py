@@ -11,6 +11,7 @@ from ...harness.data.store.dataset import (
     BASE_HEIGHT,
     Dataset,
     dataset_info,
+    edition_folder,
     height_folder,
     no_silhouettes_error,
     open_dataset,
@@ -79,7 +80,13 @@ def recordings_of(name: str, progress: Progress = silent) -> Iterator[list[Recor
     with open_download(root, progress) as download:
         with download.pool:  # Its processes are not needed while the walks are read.
             tree = Tree(root) if layout.name == MANIFEST else download.tree
-        yield in_row_order(name, info, layout.find(tree))
+        recordings = list(layout.find(tree))
+        if any(recording.video for recording in recordings):
+            from .videos.walks import PASSES, split_videos
+
+            if (passes := edition_folder(name, info) / PASSES).exists():
+                recordings = split_videos(recordings, passes)
+        yield in_row_order(name, info, recordings)
 
 
 def _lacks(name: str, height: int) -> bool:

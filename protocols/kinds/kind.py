@@ -68,7 +68,7 @@ class Kind(BaseModel, ABC):
     origin: Literal["published", "ours", "user"] = "user"
     walks: int | None = None
     needs: str = ""
-    shares: list[Literal["subjects", "walks", "duplicates"]] = []
+    shares: list[Literal["subjects", "walks", "videos", "duplicates"]] = []
     primary: str | None = None
     validation: bool = False
     train: Selection | None = None

@@ -1,4 +1,4 @@
-"""The audit of a split: the subjects, walks and duplicates that its sides share."""
+"""The audit of a split: the subjects, walks, videos and duplicates that its sides share."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...harness.arrays import Ints
+from ...harness.data.recordings import VIDEO
 from ...harness.data.walk_names import walk_names
 from ...harness.plurals import counted
 from ..kinds.kind import Kind
@@ -47,6 +48,8 @@ def audit(kind: Kind, walks: pd.DataFrame, split: Split, duplicates: pd.DataFram
     """
     result, noun = Audit(split), row_noun(walks)
     shared = {"walks": _shared_walks(walks, split, noun)}
+    if VIDEO in walks and not shared["walks"]:
+        shared["videos"] = _shared_videos(walks, split)
     if not kind.closed_set:
         shared = {"subjects": _shared_subjects(walks, split), **shared}
     copies = [] if duplicates is None else list(_duplicates_in(walks, split, duplicates))
@@ -108,6 +111,22 @@ def _shared_walks(walks: pd.DataFrame, split: Split, noun: str) -> list[str]:
         shared.setdefault(sides, set()).update(np.intersect1d(left, right).tolist())
     return [
         f"{sides.capitalize()} share {_listed(walk_names(walks.iloc[sorted(rows)]), noun)}."
+        for sides, rows in shared.items()
+        if rows
+    ]
+
+
+def _shared_videos(walks: pd.DataFrame, split: Split) -> list[str]:
+    """Find the videos in which one person has passes on both sides, in the same clothes."""
+    filmed = walks[["subject", VIDEO]].fillna("").to_numpy()
+    shared: dict[str, dict[tuple[str, ...], int]] = {}
+    for sides, left, right in _opposite_sides(split):
+        others = {tuple(filmed[row]) for row in left if all(filmed[row])}
+        rows = {tuple(filmed[row]): row for row in right if tuple(filmed[row]) in others}
+        shared.setdefault(sides, {}).update(rows)
+    return [
+        f"{sides.capitalize()} share {counted(len(rows), 'video')}: each has passes of it, as "
+        f"with {walk_names(walks.iloc[[min(rows.values())]])[0]}."
         for sides, rows in shared.items()
         if rows
     ]

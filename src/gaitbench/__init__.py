@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from .api.data import (
         add_data,
         add_walkers,
+        extract,
         list_data,
         list_protocols,
         remove_data,
@@ -97,6 +98,7 @@ __all__ = [
     "export",
     "export_competition",
     "export_results",
+    "extract",
     "follow_logs",
     "import_results",
     "list_competitions",

@@ -55,6 +55,7 @@ CALLS = {
     "doctor --address h:1": ("doctor", {"address": "h:1"}),
     "data add d --to t --joints coco-17": ("add_data", {"to": "t", "joints": "coco-17"}),
     "data generate --view 90 --seed 2": ("add_walkers", {"views": [90], "seed": 2}),
+    "extract a.mp4 b.mp4 out --segmenter s": ("extract", {"segmenter": "s"}),
     "data list": ("list_data", {}),
     "data show d": ("show_data", {"name": "d"}),
     "data remove d": ("remove_data", {"name": "d"}),

@@ -1,6 +1,6 @@
 """A picture of camera frames beside their masks, to see how well walkers were found in video."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -12,9 +12,9 @@ from ...process_pool import ProcessPool
 from ..recordings import Recording
 from .drawing import TITLE_HEIGHT, add_divider, caption, stack_pictures
 
-_WALKS, _EMPTY_WALKS, _MOMENTS = 12, 4, 6
+_WALKS, _EMPTY_WALKS, MOMENTS = 12, 4, 6
 _HEIGHT, _WIDTH, _SCENE_WIDTH = 96, 64, 144
-_SHEET_WIDTH = _SCENE_WIDTH + 2 * _WIDTH * _MOMENTS
+_SHEET_WIDTH = _SCENE_WIDTH + 2 * _WIDTH * MOMENTS
 
 
 def write_footage(
@@ -24,7 +24,7 @@ def write_footage(
     chosen = [walk for walk in empty if walk.footage][:_EMPTY_WALKS]
     failed = {walk.key for walk in empty}
     videos = [walk for walk in recordings if walk.footage and walk.key not in failed]
-    chosen += [videos[index] for index in _evenly(len(videos), _WALKS)]
+    chosen += [videos[index] for index in evenly(len(videos), _WALKS)]
     if chosen:
         title = caption("Videos: the scene, then frames beside their masks", TITLE_HEIGHT, 600)
         strips = pool.map(_strip, chosen, parallel=len(chosen) > 2)
@@ -33,32 +33,34 @@ def write_footage(
 
 def _strip(recording: Recording) -> Pixels:
     assert recording.footage
-    moments = spread(_moments(recording), 4 * _MOMENTS)
-    name = "/".join(filter(None, recording.key))
-    name = f"{name}  {Path(recording.source).name}".encode(errors="replace").decode()
+    moments = spread((moment(*pair) for pair in recording.footage() if pair[1].any()), 4 * MOMENTS)
+    name = f"{'/'.join(filter(None, recording.key))}  {Path(recording.source).name}"
     if moments:
-        scene = moments[len(moments) // 2][0]
-    else:
-        scene = _fitted(_grey(next(iter(recording.footage()))[0]), _SCENE_WIDTH)
-        name += ": nobody was found"
-    pairs = [moments[index][1] for index in _evenly(len(moments), _MOMENTS)]
-    return add_divider(
-        stack_pictures([caption(name, 18, _SHEET_WIDTH), np.hstack([scene, *pairs])])
-    )
+        return strip(name, moments)
+    scene = _fitted(_grey(next(iter(recording.footage()))[0]), _SCENE_WIDTH)
+    return _captioned(f"{name}: nobody was found", scene)
 
 
-def _moments(recording: Recording) -> Iterator[tuple[Pixels, Pixels]]:
-    """For each frame with a walker, yield the scene, and a close-up beside its mask."""
-    assert recording.footage
-    for frame, mask in recording.footage():
-        left, top, width, height = cv2.boundingRect(mask)
-        if height:
-            grey, margin = _grey(frame), height // 6
-            rows = slice(max(top - margin, 0), top + height + margin)
-            columns = slice(max(left - margin, 0), left + width + margin)
-            pair = np.hstack([_fitted(each[rows, columns], _WIDTH) for each in (grey, mask)])
-            cv2.rectangle(grey, (left, top, width, height), 255, max(len(grey) // _HEIGHT, 1))
-            yield _fitted(grey, _SCENE_WIDTH), pair
+def strip(name: str, moments: Sequence[tuple[Pixels, Pixels]]) -> Pixels:
+    """Return a walk's row of a sheet: its name, the scene, and some of its moments."""
+    pairs = [moments[index][1] for index in evenly(len(moments), MOMENTS)]
+    return _captioned(name, np.hstack([moments[len(moments) // 2][0], *pairs]))
+
+
+def moment(frame: Pixels, mask: Pixels) -> tuple[Pixels, Pixels]:
+    """Return the scene with a box round the walker, and a close-up beside its mask."""
+    left, top, width, height = cv2.boundingRect(mask)
+    grey, margin = _grey(frame), height // 6
+    rows = slice(max(top - margin, 0), top + height + margin)
+    columns = slice(max(left - margin, 0), left + width + margin)
+    pair = np.hstack([_fitted(each[rows, columns], _WIDTH) for each in (grey, mask)])
+    cv2.rectangle(grey, (left, top, width, height), 255, max(len(grey) // _HEIGHT, 1))
+    return _fitted(grey, _SCENE_WIDTH), pair
+
+
+def _captioned(name: str, picture: Pixels) -> Pixels:
+    text = caption(name.encode(errors="replace").decode(), 18, _SHEET_WIDTH)
+    return add_divider(stack_pictures([text, picture]))
 
 
 def _grey(frame: Pixels) -> Pixels:
@@ -74,5 +76,6 @@ def _fitted(picture: Pixels, width: int) -> Pixels:
     return tile
 
 
-def _evenly(count: int, most: int) -> list[int]:
+def evenly(count: int, most: int) -> list[int]:
+    """Return up to `most` evenly spaced indices."""
     return [int(index) for index in np.linspace(0, count - 1, min(count, most)).round()]

@@ -1,7 +1,8 @@
-"""Finding the one walker in a fixed camera's frames, with OpenCV's background subtraction."""
+"""Finding the walkers in a fixed camera's frames, with OpenCV's background subtraction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,13 @@ from ...arrays import Bools, Floats, Pixels
 SHAKY = 12
 """The `noise` from which a scene is taken to move. A still camera's is a few grey levels."""
 
+LEAST_HEIGHT = 24
+"""A walker's least height in pixels. A stirring leaf would be scaled to a person's height."""
+
+_LEAST_SHARE = 0.25  # of the walker's greatest height: enough for a walk towards the camera
+_MOST_WALKERS = 20
 _LEAST_NOISE = 4.0  # Compression can hold a background perfectly still, and smears what moves.
+_GRAINY = 5  # The noise above which frames are blurred, so that faint clothes stand out from it.
 _DEVIATIONS = 6  # How far a colour must be from the background's, over its three channels.
 # Shadows are measured by the share of the background's brightness that is left in them.
 _DARKEST_SHADOW, _DARKEST_AT_FEET = 0.4, 0.6
@@ -49,44 +56,63 @@ class Background:
 
     def __init__(self, scene: Sequence[Pixels], frames: Sequence[Pixels]) -> None:
         self.image = _median([_match_brightness(frame, scene[len(scene) // 2]) for frame in scene])
-        changes = (
-            cv2.absdiff(_match_brightness(f, self.image), self.image)[_SPARSE] for f in frames
-        )
-        # For normal noise, two thirds of the changes are within one standard deviation.
-        self.noise = float(np.median([np.quantile(change, 0.68) for change in changes]))
+        self._blurs = False
+        self.noise = self._noise(frames)
+        if self.noise > _GRAINY:
+            self._blurs, self.image = True, _blurred(self.image)
+            self.noise = self._noise(frames)
         self._model = cv2.createBackgroundSubtractorMOG2(varThreshold=_DEVIATIONS**2)
         self._model.setVarInit(max(self.noise, _LEAST_NOISE) ** 2)
         self._model.setVarMin(self._model.getVarInit())
         self._model.setVarMax(255**2)
         self._model.apply(self.image, learningRate=1)
-        found = [self._walker(frame, soft_shadows=False) for frame in frames]
+        found = [next(self._walkers(frame, soft_shadows=False)) for frame in frames]
         # Blurred clothes can look like a soft shadow, so those are removed only where they widen
         # the masks of the whole video.
         self._soft_shadows = _typical(found, _breadth) > _WIDE
         if self._soft_shadows:
-            cleaned = [self._walker(frame, soft_shadows=True) for frame in frames]
+            cleaned = [next(self._walkers(frame, soft_shadows=True)) for frame in frames]
             self._soft_shadows = _is_only_narrower(cleaned, found)
             found = cleaned if self._soft_shadows else found
         masks = [each.mask for each in found]
         self.tallest = max(each.height for each in found)
-        self.crossed = _walker_crosses(masks)
+        self.crossed = _walker_crosses(found)
         partly_shaded = 0.3 < _typical(found, lambda each: each.shaded / each.area) < 0.8
         self.has_shadow = partly_shaded and _typical(found, _breadth) > _TOO_WIDE
         self._learn_moving_background(frames, masks)
 
-    def walker(self, frame: Pixels) -> Pixels:
-        """Return a 0/255 mask of the largest thing that is not background."""
-        return self._walker(frame, soft_shadows=self._soft_shadows).mask
+    def walkers(self, frame: Pixels) -> list[Pixels]:
+        """Return a 0/255 mask of each tall thing that is not background, the largest first."""
+        least = max(LEAST_HEIGHT, _LEAST_SHARE * self.tallest)
+        found = self._walkers(frame, soft_shadows=self._soft_shadows)
+        tall = takewhile(lambda each: each.height >= least, found)
+        return [each.mask for each in islice(tall, _MOST_WALKERS)]
 
-    def _walker(self, frame: Pixels, *, soft_shadows: bool) -> _Walker:
-        frame = _match_brightness(frame, self.image)
+    def _prepared(self, frame: Pixels) -> Pixels:
+        return _match_brightness(_blurred(frame) if self._blurs else frame, self.image)
+
+    def _noise(self, frames: Sequence[Pixels]) -> float:
+        changes = (cv2.absdiff(self._prepared(frame), self.image)[_SPARSE] for frame in frames)
+        # For normal noise, two thirds of the changes are within one standard deviation.
+        return float(np.median([np.quantile(change, 0.68) for change in changes]))
+
+    def _walkers(self, frame: Pixels, *, soft_shadows: bool) -> Iterator[_Walker]:
+        frame = self._prepared(frame)
         self._model.setShadowThreshold(_DARKEST_SHADOW if soft_shadows else _DARKEST_AT_FEET)
         found = np.asarray(self._model.apply(frame, learningRate=0), np.uint8)
         clear = ~self._halo(frame)
-        mask = _largest_blob((found > 0) & clear)
+        while (mask := _largest_blob((found > 0) & clear)).any():
+            left, top, width, height = cv2.boundingRect(mask)
+            yield self._without_shadow(mask, frame, found, clear, soft_shadows=soft_shadows)
+            # What lies just above or below is a loose piece of the same person.
+            rows = slice(max(top - height, 0), top + 2 * height)
+            clear[rows, max(left - height // 8, 0) : left + width + height // 8] = False
+        yield _Walker(mask, 0, 0, 0)
+
+    def _without_shadow(
+        self, mask: Pixels, frame: Pixels, found: Pixels, clear: Bools, *, soft_shadows: bool
+    ) -> _Walker:
         left, top, width, height = cv2.boundingRect(mask)
-        if not height:
-            return _Walker(mask, 0, 0, 0)
         box = np.s_[max(top - 2, 0) : top + height + 2, max(left - 2, 0) : left + width + 2]
         shaded = at_feet = (found[box] == _SHADOW) & clear[box]
         # Grey clothes have a shadow's colour too. So a shadow must lie about the feet, or be soft.
@@ -106,11 +132,16 @@ class Background:
         return np.asarray(change < cv2.dilate(change, np.ones((5, 5), np.uint8)) // 3)
 
     def _learn_moving_background(self, frames: Sequence[Pixels], masks: Sequence[Pixels]) -> None:
-        """Learn the other colours of moving background, such as leaves, away from the walker."""
+        """Learn the other colours of moving background, such as leaves, away from the walkers."""
+        boxes = [
+            [_walker_box(each) for each in (mask, *self.walkers(frame)[1:])]
+            for frame, mask in zip(frames, masks, strict=True)
+        ]
         self._model.setBackgroundRatio(0.98)
-        for count, (frame, mask) in enumerate(zip(frames, masks, strict=True), 2):
-            scene, around = _match_brightness(frame, self.image), _walker_box(mask)
-            scene[around] = self.image[around]
+        for count, (frame, walkers) in enumerate(zip(frames, boxes, strict=True), 2):
+            scene = self._prepared(frame)
+            for around in walkers:
+                scene[around] = self.image[around]
             self._model.apply(scene, learningRate=1 / count)
 
 
@@ -118,6 +149,10 @@ def _match_brightness(frame: Pixels, like: Pixels) -> Pixels:
     """Undo a change in the whole picture's brightness, as automatic exposure makes."""
     ratios = (like[_SPARSE] + np.float32(1)) / (frame[_SPARSE] + np.float32(1))
     return np.asarray(cv2.convertScaleAbs(frame, alpha=float(np.median(ratios))), np.uint8)
+
+
+def _blurred(picture: Pixels) -> Pixels:
+    return np.asarray(cv2.GaussianBlur(picture, (0, 0), 1), np.uint8)
 
 
 def _median(frames: Sequence[Pixels]) -> Pixels:
@@ -152,10 +187,15 @@ def _soft_shadows(found: Pixels, light: Floats, height: int) -> Bools:
     return np.asarray(shaded & (cv2.dilate(shadows.astype(np.uint8), window, iterations=2) > 0))
 
 
-def _walker_crosses(masks: Sequence[Pixels]) -> bool:
-    """Tell whether the masks together cover enough area to show a walker who crosses."""
-    swept = np.count_nonzero(reduce(np.maximum, masks))
-    return bool(swept >= _LEAST_SWEEP * max(map(np.count_nonzero, masks)))
+def _walker_crosses(found: Sequence[_Walker]) -> bool:
+    """Tell whether the walker covers enough area, goes far to the side, or is mostly away."""
+    swept, areas = reduce(np.maximum, (each.mask for each in found)), [each.area for each in found]
+    trunks = [each.mask.sum(axis=0).argmax() for each in found if 4 * each.area >= max(areas)]
+    return bool(
+        np.count_nonzero(swept) >= _LEAST_SWEEP * max(areas)
+        or np.ptp(trunks) >= max(swept.shape[1] / 3, *(each.height / 2 for each in found))
+        or np.median(areas) < max(areas) / 20
+    )
 
 
 def _typical(found: Sequence[_Walker], measure: Callable[[_Walker], float]) -> float:

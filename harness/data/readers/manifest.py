@@ -12,6 +12,7 @@ from ...files.folders import file_at, suffix_of
 from ...files.tree import Tree
 from ...natural_sort import natural_key
 from ..recordings import LABELS, Recording
+from .extracted import with_extractions
 from .manifest_files import row_walk
 from .manifest_rows import ANY_INPUT, INPUT, REQUIRED, Row, is_file_column, read_rows
 
@@ -49,6 +50,11 @@ def read_manifest(tree: Tree, *, joining: bool = False) -> list[Recording]:
     rows = read_rows(file_at(tree.root), required, problems, [ANY_INPUT])
     if joining:
         rows = [row for row in rows if any(_input_cells(row))]
+    if rows and not problems and not any(row.cells["subject"] for row in rows):
+        raise GaitbenchError(
+            f"Every subject in {tree.root} is empty. Write in each row who the person is, such as "
+            "s01, and delete the rows that you don't want. Then add it again."
+        )
     sources = _source_columns(rows, joining)
     can_skip = not problems  # After a mistake in the table's form, no row can be trusted.
     for row in rows:
@@ -72,7 +78,7 @@ def read_manifest(tree: Tree, *, joining: bool = False) -> list[Recording]:
     for line, text in sorted(problems):
         tree.bad.add(f"line {line}: {text}.")
         by_line.pop(line, None)
-    walks = list(by_line.values())
+    walks = with_extractions(by_line.values(), tree.remarks)
     if not can_skip or not any(walk.length for walk in walks):
         tree.bad.check(tree.root, rest=False)
         raise GaitbenchError(f"{tree.root} lists no walk with any frames. Add a row for each walk.")
@@ -96,7 +102,7 @@ def _cell_problems(cells: dict[str, str], sources: list[str]) -> Iterator[str]:
     if not any(map(cells.get, sources)):
         yield f"its {sources[0]} is empty"
     if not cells["subject"]:
-        yield "its subject is empty"
+        yield "its subject is empty. Write who the person is, or delete the row"
     if cells.get("role") not in (*ROLES, "", None):
         yield f"its role is {cells['role']!r}. Give train, gallery or probe, or leave it empty"
 

@@ -1,4 +1,4 @@
-"""Walks that are videos: of masks, or in colour from a fixed camera."""
+"""Recordings that are videos: of masks, or from a camera."""
 
 from collections.abc import Iterator, Mapping
 
@@ -10,17 +10,18 @@ from ...errors import GaitbenchError
 from ...files.folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, File, suffix_of
 from ...files.images import decode
 from ...files.tree import Tree
-from ...files.video import spread, video_frames
+from ...files.video import shrunk, spread, video_frames
 from ..recordings import Recording
 from ..silhouette_checks import are_masks
-from .background_subtraction import SHAKY, Background
+from .background_subtraction import LEAST_HEIGHT, SHAKY, Background
 from .path_labels import PathPattern
 
 _COST_IN_FRAMES = 2000  # A video takes about as long as this many silhouette files.
 _SAMPLES = 40
-_LONGEST_SIDE = 960
-_LEAST_HEIGHT = 24
-_LEAST_SHARE = 0.25  # of the walker's greatest height: enough for a walk towards the camera
+
+
+class UnsuitedVideoError(GaitbenchError):
+    """Background subtraction can't find the walker in a video, though a model may."""
 
 
 def video_files(
@@ -49,8 +50,12 @@ def video_files(
 
 
 def video_walk(labels: Mapping[str, str], video: File, empty: File | None = None) -> Recording:
-    """Return a video as a walk. `empty` shows the scene alone; by default, the median does."""
-    reader = _VideoReader(video, empty)
+    """Return a whole video as one walk. `empty` shows the scene alone; by default, the median does.
+
+    A video from a camera is split into passes when it is added. Only a data set that was stored
+    without its passes reads one in this way.
+    """
+    reader = Video(video, empty)
     return Recording(
         labels,
         video.where,
@@ -59,17 +64,21 @@ def video_walk(labels: Mapping[str, str], video: File, empty: File | None = None
         footage=reader.footage,
         colour=reader.colour,
         in_colour=reader.in_colour,
+        video=reader,
     )
 
 
-class _VideoReader:
+class Video:
     """Reads one video. It remembers whether that is in colour, which takes a pass to find out."""
 
-    def __init__(self, video: File, empty: File | None) -> None:
-        self._video, self._empty = video, empty
+    length = _COST_IN_FRAMES
+
+    def __init__(self, file: File, empty: File | None = None) -> None:
+        self.file, self.empty = file, empty
         self._in_colour: bool | None = None
 
     def in_colour(self) -> bool:
+        """Tell whether it comes from a camera, even a grey one, and is not a video of masks."""
         if self._in_colour is None:
             self._sampled()
         return bool(self._in_colour)
@@ -81,34 +90,27 @@ class _VideoReader:
         return ((frame if self._in_colour else None, mask) for frame, mask in self.footage())
 
     def footage(self) -> Iterator[tuple[Pixels, Pixels]]:
+        for frame, masks in self.walkers():
+            is_whole = masks and not (self._in_colour and masks[0][:, [0, -1]].any())
+            yield frame, masks[0] if is_whole else np.zeros(frame.shape[:2], np.uint8)
+
+    def walkers(self) -> Iterator[tuple[Pixels, list[Pixels]]]:
+        """Yield each frame with its walkers' masks, by background subtraction, largest first."""
         samples = self._sampled()
         if not self._in_colour:
-            return ((frame, _white(frame)) for frame in video_frames(self._video))
-        return _subtracted(self._video, samples, self._empty)
+            return ((frame, [_white(frame)]) for frame in video_frames(self.file))
+        background = _background(self.file, samples, self.empty)
+        frames = map(shrunk, video_frames(self.file))
+        return ((frame, background.walkers(frame)) for frame in frames)
 
     def _sampled(self) -> list[Pixels]:
-        samples = _sample(self._video)
+        samples = _sample(self.file)
         self._in_colour = not are_masks(frame[::2, ::2] for frame in samples)
         return samples
 
 
 def _white(frame: Pixels) -> Pixels:
     return np.asarray((cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY) > 127) * np.uint8(255))
-
-
-def _subtracted(
-    video: File, samples: list[Pixels], empty: File | None
-) -> Iterator[tuple[Pixels, Pixels]]:
-    """Yield each frame with its walker's mask, by background subtraction. It is blank for none."""
-    background = _background(video, samples, empty)
-    del samples
-    for frame in map(_shrunk, video_frames(video)):
-        mask = background.walker(frame)
-        left, _, width, height = cv2.boundingRect(mask)
-        # Half a person at the picture's edge, or a stirring leaf, would be scaled to full height.
-        whole = left > 0 and left + width < mask.shape[1]
-        tall = height >= max(_LEAST_HEIGHT, _LEAST_SHARE * background.tallest)
-        yield frame, mask if whole and tall else np.zeros_like(mask)
 
 
 def _background(video: File, samples: list[Pixels], empty: File | None) -> Background:
@@ -121,34 +123,25 @@ def _background(video: File, samples: list[Pixels], empty: File | None) -> Backg
     background = Background(scene, samples)
     if background.noise > SHAKY:
         against = f" from {empty.where}" if empty else ""
-        raise GaitbenchError(
+        raise UnsuitedVideoError(
             f"Most of the picture in {video.where} differs{against} from frame to frame: the "
-            "camera moves, or the light flickers. Film from a tripod, or segment it into masks "
-            "and add those."
+            "camera moves, or the light flickers. Film from a tripod, or use another --segmenter."
         )
     if background.has_shadow:
-        raise GaitbenchError(
+        raise UnsuitedVideoError(
             f"The masks found in {video.where} are too wide for a person: there is a sharp shadow, "
-            "or some clothes have the background's colour. Segment it into masks, and add those."
+            "or some clothes have the background's colour. Use another --segmenter."
         )
-    if not empty and not background.crossed and background.tallest >= _LEAST_HEIGHT:
-        raise GaitbenchError(
+    if not empty and not background.crossed and background.tallest >= LEAST_HEIGHT:
+        raise UnsuitedVideoError(
             f"The walker in {video.where} stays in one part of the picture, as on a treadmill or "
             "towards the camera, so the scene behind them is never seen. Give a picture or a video "
-            "of the empty scene as its `background`, or cut out the time spent standing."
+            "of the empty scene as its `background`, or use another --segmenter."
         )
     return background
 
 
 def _sample(file: File) -> list[Pixels]:
     if suffix_of(file.name) in IMAGE_SUFFIXES:
-        return [_shrunk(decode(file.read(), file.where, colour=True))]
-    return spread(map(_shrunk, video_frames(file)), _SAMPLES)
-
-
-def _shrunk(frame: Pixels) -> Pixels:
-    scale = _LONGEST_SIDE / max(frame.shape)
-    if scale >= 1:
-        return frame
-    small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return np.asarray(small, np.uint8)
+        return [shrunk(decode(file.read(), file.where, colour=True))]
+    return spread(map(shrunk, video_frames(file)), _SAMPLES)

@@ -1,5 +1,6 @@
 """Writing data sets into the store."""
 
+import shutil
 import uuid
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -64,17 +65,19 @@ def write_dataset(
     progress: Progress,
     options: Mapping[str, Any] | None = None,
     bad: BadFiles | None = None,
+    files: Sequence[Path] = (),
 ) -> None:
     """Pack recordings as the data set `name`, or on any failure nothing.
 
     `options` go to each modality's writer. `bad` has the problems that were found so far. Those of
     the walks are added to it, and all are reported together, or are skipped if it says so.
+    `files` are copied into the edition's folder.
     """
     remaining = [with_options(walk, origin.masks) for walk in in_key_order(recordings)]
-    bad = bad or BadFiles()
+    settings = pool, progress, options or {}, bad or BadFiles(), files
     with store_folder.write_lock(name, progress):
         # The rows of all inputs must match. So if a later input fails, start again without it.
-        while failed := _write_edition(name, origin, remaining, pool, progress, options or {}, bad):
+        while failed := _write_edition(name, origin, remaining, *settings):
             remaining = [walk for walk in remaining if walk.key not in failed]
 
 
@@ -86,6 +89,7 @@ def _write_edition(
     progress: Progress,
     options: Mapping[str, Any],
     bad: BadFiles,
+    files: Sequence[Path],
 ) -> set[tuple[str, ...]]:
     """Store the walks and return nothing, or else return the keys of those to skip first."""
     input_names = {input_name for recording in ordered for input_name in recording.inputs}
@@ -127,6 +131,8 @@ def _write_edition(
             writer.compare(edition / writer.folder, Blocks(file), get_modality(main).plural, names)
         inputs = {key: writer.info() for key, writer in writers.items() if writer.walks}
         write_footage(edition / forms.FOOTAGE, kept, written.empty, pool)
+        for given in files:
+            shutil.copy(given, edition)
         info = Info(
             **origin.model_dump(exclude={"remarks"}),
             remarks=origin.remarks + findings.notes() + _lost_inputs(name, inputs),
@@ -300,7 +306,8 @@ def _row(recording: Recording, result: PackResult) -> dict[str, Any]:
 
 def _all_blank(origin: Origin, written: _Written) -> GaitbenchError:
     advice = (
-        "In video, a walker must move across the picture, or you must give a `background`."
+        "In video, a walker must move across the picture, or you must give a `background` or "
+        "another --segmenter."
         if any(recording.footage for recording in written.empty)
         else "Check that they show a white person, of at least 40 pixels, on black."
     )

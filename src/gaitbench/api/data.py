@@ -26,6 +26,8 @@ def add_data(
     skip_bad: bool = False,
     person: Literal["white", "black"] | None = None,
     align: bool | None = None,
+    segmenter: str | Path | None = None,
+    workers: int | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Read a data set, and pack it into the store. The source is not changed.
@@ -43,6 +45,10 @@ def add_data(
             a partial copy. By default, the error lists all the bad files and nothing is added.
         person: The person's colour in the masks. By default, masks that look inverted are refused.
         align: Whether to align the frames, or only to scale them. By default, their size decides.
+        segmenter: What finds the person in videos: `background`, or a segmenter or tracker as a
+            built-in's name or a file. The default is `background` if it suits every video, and
+            otherwise `person-tracker`.
+        workers: The most Ray workers for that model. With 0, it runs in this process.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -65,7 +71,43 @@ def add_data(
             skip_bad=skip_bad,
             person=person,
             align=align,
+            segmenter=segmenter,
+            workers=workers,
         )
+
+
+def extract(
+    videos: str | Path | Sequence[str | Path],
+    folder: str | Path,
+    *,
+    segmenter: str | Path | None = None,
+    workers: int | None = None,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Find everyone in some videos, and write a folder of masks for each time that they pass.
+
+    It also writes a contact sheet, and `manifest.csv`. Fill in its subjects, and give it to
+    `add_data`. If it is interrupted, the same call resumes. It replaces no file of yours.
+
+    Args:
+        videos: Video files, or folders of them.
+        folder: Where to write.
+        segmenter: `background`, or a segmenter or tracker as a built-in's name or a file. The
+            default is `person-tracker`.
+        workers: The most Ray workers for the model. With 0, it runs in this process.
+        quiet: Whether to hide progress and messages.
+
+    Returns:
+        A row for each folder of masks in `folder`: its `path`, an empty `subject`, and its `video`.
+
+    Example:
+        >>> gaitbench.extract(["hall.mp4", "yard.mp4"], "masks")
+    """
+    from ..runner.extraction import extract_videos
+
+    with Terminal(quiet=quiet) as terminal:
+        listed = [videos] if isinstance(videos, str | Path) else videos
+        return extract_videos(listed, folder, segmenter, workers, terminal)
 
 
 def add_walkers(

@@ -28,7 +28,7 @@ for command in (
     *submissions.COMMANDS,
     *runs.COMMANDS,
     *competitions.COMMANDS,
-    data.protocols,
+    *data.COMMANDS,
     *results.COMMANDS,
     *maintenance.COMMANDS,
 ):

@@ -4,12 +4,15 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, cast
 
 import pandas as pd
 
 from ..harness.data import summary
+from ..harness.data.forms import BACKGROUND
+from ..harness.data.readers.video_walks import UnsuitedVideoError
 from ..harness.data.recordings import MaskOptions
 from ..harness.data.store.dataset import dataset_info, dataset_names, remove_dataset
 from ..harness.errors import GaitbenchError
@@ -24,6 +27,7 @@ from ..protocols.dataset_protocols import entry_for
 from ..protocols.datasets.walkers import Walkers
 from ..protocols.inputs.dataset_inputs import DatasetInputs, held_inputs
 from ..protocols.leaks.populations import remember
+from .extraction import PRETRAINED, video_segmenter
 
 
 @dataclass(frozen=True)
@@ -62,19 +66,29 @@ def add_data(
     skip_bad: bool,
     person: str | None,
     align: bool | None,
+    segmenter: str | Path | None,
+    workers: int | None,
 ) -> pd.DataFrame:
     """Add walks, scenes, or inputs for a stored data set. Return the data set's row."""
     if person not in (None, "white", "black"):
         raise GaitbenchError(f"--person is {person!r}. Give white or black.")
     masks = MaskOptions(cast("Literal['white', 'black'] | None", person), align)
     shared: dict[str, Any] = {"layout": layout, "joints": joints, "skip_bad": skip_bad}
-    progress = observer.progress
+    shared["progress"] = observer.progress
     if to is not None:
-        _check_joining(to, name or split or masks != MaskOptions())
-        name = datasets.add_inputs(to, path, progress=progress, **shared).name
+        _check_joining(to, name or split or segmenter or masks != MaskOptions())
+        name = datasets.add_inputs(to, path, **shared).name
     else:
-        added = datasets.add(path, name=name, split=split, masks=masks, progress=progress, **shared)
-        name = added.name
+        add = partial(datasets.add, path, name=name, split=split, masks=masks, **shared)
+        try:
+            chosen = video_segmenter(segmenter, workers, observer) if segmenter else None
+            name = add(segmenter=chosen, strict=not segmenter).name
+        except UnsuitedVideoError as error:
+            observer.say(
+                f"{error}\nSo {PRETRAINED} segments all the videos, which is far slower. To use "
+                f"background subtraction all the same, give --segmenter {BACKGROUND}."
+            )
+            name = add(segmenter=video_segmenter(PRETRAINED, workers, observer)).name
     for note in _notes(name):
         observer.say(note)
     return _listing([name])

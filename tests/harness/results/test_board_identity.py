@@ -152,7 +152,7 @@ def test_masks_from_video_are_marked(board):
         lines.append(f"{key[0]}{role}.avi,{key[0]}{role}.png,{key[0]},{role}")
     Path("films.csv").write_text("\n".join(lines))
     gaitbench.add_data("films.csv")
-    assert mark_labels(stored(board("films"))) == ["masks from video"]
+    assert mark_labels(stored(board("films"))) == ["masks from video (background)"]
 
 
 def test_energy_images_are_marked_everywhere_and_have_no_published_figures(board, monkeypatch):

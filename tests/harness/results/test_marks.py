@@ -10,7 +10,7 @@ from gaitbench.harness.results.marks import form_marks
     [
         (["silhouettes"], []),
         (["scenes"], []),
-        (["video-masks", "poses"], ["masks from video", "with poses"]),
+        (["video-masks", "poses"], ["masks from video (background)", "with poses"]),
         (["depth-maps"], ["depth maps"]),
         (["silhouettes", "depth-maps"], ["with depth maps"]),
     ],

@@ -1,11 +1,14 @@
 """The commands about data sets and their protocols."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import gaitbench
+
+from ..options import Workers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +60,15 @@ def add(
         bool | None,
         typer.Option(help="Align the frames, or only scale them. By default, their size decides."),
     ] = None,
+    segmenter: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|BUILT-IN",
+            help="What finds the person in videos: background, or a segmenter or tracker. By "
+            "default, background if it suits every video, and otherwise person-tracker.",
+        ),
+    ] = None,
+    workers: Workers = None,
 ) -> None:
     """Read a data set, and pack it into the store.
 
@@ -76,6 +88,8 @@ def add(
         skip_bad=skip_bad,
         person=person,
         align=align,
+        segmenter=segmenter,
+        workers=workers,
     )
     _print_added(added, to)
 
@@ -176,6 +190,32 @@ def remove(name: Name) -> None:
     print(f"Removed {name}.")
 
 
+def extract(
+    videos: Annotated[
+        list[Path], typer.Argument(metavar="VIDEO...", help="Video files, or folders of them.")
+    ],
+    folder: Annotated[Path, typer.Argument(help="Where to write the masks.")],
+    segmenter: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|BUILT-IN",
+            help="background, or a segmenter or tracker. By default, person-tracker.",
+        ),
+    ] = None,
+    workers: Workers = None,
+) -> None:
+    """Find everyone in videos, and write their masks.
+
+    Each time that a person passes gets a folder of masks, and a row in FOLDER/manifest.csv. Fill
+    in the subjects there, and add it with `gaitbench data add`. The same command resumes.
+
+    \b
+    Example:
+      gaitbench extract hall.mp4 yard.mp4 masks
+    """
+    gaitbench.extract(videos, folder, segmenter=segmenter, workers=workers)
+
+
 def protocols(
     name: Annotated[
         str | None,
@@ -199,3 +239,6 @@ def protocols(
             Printer().protocol_summary(summary)
     else:
         Printer().frame(table.drop(columns=["description", "version"]))
+
+
+COMMANDS: list[Callable[..., None]] = [extract, protocols]

@@ -1,0 +1,61 @@
+"""Checks that the masks of a pass show one whole person, whichever segmenter found them."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import cv2
+import numpy as np
+
+from ....harness.arrays import Pixels
+from ....harness.errors import GaitbenchError
+from ....harness.files.video import spread
+from .passes import LEAST_FRAMES, Track, VideoMasks, running_median
+
+TOO_WIDE = "are too wide for one person: they hold a shadow or someone else, or lack the legs"
+BROKEN = "change in height from frame to frame: parts of the person are missing"
+
+_SAMPLES = 60
+_BRIEF = 25  # frames
+_MOST_ODD = 0.25  # The share of a pass's frames that may fail a check.
+_MOST_AREA = 0.27  # Over the height squared. A side view has about 0.17, and a coat 0.22.
+_MOST_WIDTH = 0.8  # Over the height. A long stride has about 0.6.
+_MOST_JUMP = 0.12  # Of the height in the frames around it.
+_HEAD = 0.1  # The top share of a person's height.
+
+
+def doubt(video: VideoMasks, track: Track) -> str:
+    """Return what seems wrong with a pass, to follow "The masks", or nothing."""
+    if np.mean([_is_wide(video.picture(each)) for each in spread(track, _SAMPLES)]) > _MOST_ODD:
+        return TOO_WIDE
+    heights = np.array([each.box[3] for each in track], float)
+    jumps = np.abs(heights / running_median(heights) - 1) > _MOST_JUMP
+    return BROKEN if jumps.mean() > _MOST_ODD else ""
+
+
+def one_at_a_time(passes: Sequence[Track], segmenter: str, where: str) -> list[Track]:
+    """Return a lone walker's passes, or raise if two people are in view together.
+
+    A brief pass during another is a loose piece of the same person, and is left out.
+    """
+    kept: list[Track] = []
+    for track in sorted(passes, key=len, reverse=True):
+        first, last = track[0].frame, track[-1].frame
+        during = [other for other in kept if other[0].frame <= last and first <= other[-1].frame]
+        shared = {each.frame for each in track} & {each.frame for each in chain(*during)}
+        if len(shared) >= (1 if len(track) >= _BRIEF else LEAST_FRAMES):
+            raise GaitbenchError(
+                f"In {where}, {segmenter} finds two people at once, in frames {min(shared)} to "
+                f"{max(shared)}. Run `gaitbench extract` on it, and say who is who in its manifest."
+            )
+        if not during:
+            kept.append(track)
+    return sorted(kept)
+
+
+def _is_wide(mask: Pixels) -> bool:
+    _, top, width, height = cv2.boundingRect(mask)
+    head = mask[top : top + max(round(_HEAD * height), 1)]
+    # Two heads, or a head and its shadow, are over twice as wide as one.
+    has_two_heads = cv2.boundingRect(head)[2] > 3 * _HEAD * height
+    is_broad = np.count_nonzero(mask) > _MOST_AREA * height**2
+    return bool(has_two_heads or is_broad or width > _MOST_WIDTH * height)
