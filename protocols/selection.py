@@ -22,13 +22,13 @@ import pandas as pd
 from pydantic import PlainValidator
 
 from ..harness.arrays import Bools
+from ..harness.data.recordings import PASS_IN_RUN
 from ..harness.natural_sort import natural_key
 
 Clauses = list[dict[str, list[str]]]
 
 _RANGE = re.compile(r"([0-9]{1,18})\s*\.\.\s*([0-9]{1,18})(?: by ([1-9][0-9]{0,8}))?")
 _FIRST = re.compile(r"first ([0-9]{1,9})(%?)")
-_PASS = re.compile(r"-pass[0-9]+$")
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
@@ -99,7 +99,7 @@ def _labels(walks: pd.DataFrame, column: str) -> list[str]:
 def _matches(term: str, labels: list[str], column: str) -> set[str]:
     if column != "run" or "pass" in term:
         return _exact_matches(term, labels, column)
-    runs = {label: _PASS.sub("", label) for label in labels}
+    runs = {label: PASS_IN_RUN.sub("", label) for label in labels}
     found = _exact_matches(term, list(dict.fromkeys(runs.values())), column)
     return {label for label, run in runs.items() if run in found}
 

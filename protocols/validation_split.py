@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..harness.arrays import Bools, Ints
+from ..harness.data.recordings import VIDEO
 from ..harness.hashing import fingerprint
 from .selection import Clauses, select
 from .split import NO_ROWS, InapplicableError, Pairing, Split
@@ -47,5 +48,9 @@ def _unlisted(walks: pd.DataFrame, held: Bools, name: str, enrols: bool) -> Pair
     rows = np.flatnonzero(held)
     if not enrols:
         return Pairing(name, NO_ROWS, rows)
-    second = walks.iloc[rows].groupby("subject").cumcount().to_numpy() % 2 == 1
+    chosen = walks.iloc[rows]
+    videos = chosen.get(VIDEO, pd.Series("", chosen.index)).fillna("")
+    videos = videos.where(videos != "", rows.astype(str))  # A video's passes stay together.
+    places = videos.groupby(chosen["subject"]).transform(lambda own: own.factorize()[0])
+    second = places.to_numpy(int) % 2 == 1
     return Pairing(name, rows[~second], rows[second])

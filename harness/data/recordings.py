@@ -1,5 +1,6 @@
 """What a reader finds: walks that are known by their labels, and not yet read."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 LABELS = ("subject", "condition", "run", "view")
 VIDEO = "video"
 """The label that the passes of one video share."""
+PASS_IN_RUN = re.compile(r"(^|-)pass[0-9]+$")
+"""What is added to a video's run for each of its passes."""
 
 Footage = Callable[[], Iterable[tuple[Pixels, Pixels]]]
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from .recordings import LABELS
+from .recordings import LABELS, PASS_IN_RUN
 
 _MOST_EXPECTED = 10  # No gaps are listed where subjects have under a tenth of the kinds of walk.
 
@@ -25,6 +25,7 @@ def gaps(walks: pd.DataFrame) -> pd.DataFrame:
     Where subjects don't follow one recording plan, as in the wild, the table has no columns.
     """
     subject, *others = labels = list(LABELS)
+    walks = walks.assign(run=walks["run"].str.replace(PASS_IN_RUN, "", regex=True))
     subjects, kinds = walks[[subject]].drop_duplicates(), walks[others].drop_duplicates()
     if len(subjects) * len(kinds) > _MOST_EXPECTED * len(walks):
         return pd.DataFrame()

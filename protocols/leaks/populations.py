@@ -19,6 +19,7 @@ from ...harness.data import frame_hashes
 from ...harness.data.frame_hashes import FrameHashes, Hashes, exact_hashes, silhouette_hashes
 from ...harness.data.modalities.modality import Modality
 from ...harness.data.modalities.registry import modalities
+from ...harness.data.recordings import VIDEO
 from ...harness.data.store import store_folder
 from ...harness.data.store.dataset import BASE_HEIGHT, dataset_info, dataset_names, edition_folder
 from ...harness.errors import GaitbenchError
@@ -204,7 +205,9 @@ def remember(name: str, progress: Progress) -> Path | None:
         hashes.save(folder)
         for unit, table in tables.items():
             if table is not None:
-                labels = table.drop(columns=["source", "digest", "intensity"], errors="ignore")
+                labels = table.drop(
+                    columns=["source", VIDEO, "digest", "intensity"], errors="ignore"
+                )
                 labels.astype("str").to_parquet(folder / f"{unit}s.parquet")
         _removed().move_in(folder, place)
     return _removed().root / place

@@ -17,6 +17,8 @@ from gaitbench.harness.files.video import video_frames
 from gaitbench.harness.results.marks import form_marks
 from gaitbench.protocols.datasets import load, recordings_of
 from gaitbench.protocols.selection import select
+from gaitbench.protocols.split import Split
+from gaitbench.protocols.validation_split import validation_split
 from gaitbench.runner import data_sets
 from tests.harness.data.trees import film, filmed, overlap
 
@@ -247,8 +249,17 @@ def test_kth_is_recognised_and_only_its_leaky_protocol_splits_a_video(tmp_path):
             masks = walking([*RIGHT[::2], *LEFT[::2]] * 2, top, height=height - top)
             video(tmp_path / "k" / f"person{subject}_walking_{condition}_uncomp.avi", masks)
     assert gaitbench.add_data(tmp_path / "k", **HERE)["count"].tolist() == [16]
+    assert gaitbench.show_data("kth").gaps.empty
     assert "no videos" in str(gaitbench.show_protocol("kth/covariates"))
     assert "share 4 videos" in str(gaitbench.show_protocol("kth/within-video"))
+
+
+def test_a_validation_split_keeps_a_videos_passes_together():
+    rows = [(f"{s:02}", f"{s}-{v}" if v else "") for s in range(20) for v in (1, 1, 2, 2, 0, 0)]
+    walks = pd.DataFrame(rows, columns=["subject", "video"]).assign(run="", role="train")
+    sides = {"": ([{"role": ["gallery"]}], [{"role": ["probe"]}])}
+    (pairing,) = validation_split(walks, Split(np.arange(len(walks)), []), sides).pairings
+    assert (set(pairing.gallery % 6), set(pairing.probes % 6)) == ({0, 1, 4}, {2, 3, 5})
 
 
 def test_real_kth_videos_have_four_passes_each(tmp_path):
