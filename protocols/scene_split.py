@@ -101,12 +101,13 @@ class SceneSplit(ABC):
         def everyone(item: int) -> Everyone:
             if in_view is None or item not in rows:
                 return None
-            size = self.items.loc[item, ["height", "width"]].tolist()
-            return dict(track_patches(in_view.iloc[rows[item]], *size))
+            frame = self.scenes.clip(item)
+            return dict(track_patches(in_view.iloc[rows[item]], frame.height, frame.width))
 
         found = {}
-        for place, person in enumerate(self.people[["item", "identity"]].itertuples(False, None)):
-            if taken := walk(*person, everyone(person[0])):
+        people = self.people[["item", "identity"]].itertuples(False, None)
+        for place, (item, identity) in enumerate(people):
+            if taken := walk(item, identity, everyone(item)):
                 found[place] = taken
             self._progress("Taking walks from scenes", place + 1, len(self.people))
         held = list(found.values())

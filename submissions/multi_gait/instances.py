@@ -36,7 +36,7 @@ def instance_losses(outputs: Tensor, owners: Tensor) -> dict[str, Tensor]:
     person = image * most + owner
     areas = torch.bincount(person, minlength=len(owners) * most)
     centres = points.new_zeros(len(areas), points.shape[1]).index_add(0, person, points)
-    centres = (centres / areas.clamp(min=1)[:, None]).unflatten(0, (-1, most))
+    centres = (centres / areas.clamp(min=1)[:, None]).view(len(owners), most, -1)
     distances = (points[:, None] - centres[image]).square().sum(dim=2)
     # The log-odds that a pixel is a person's are 0 at `RADIUS` from that person's centre.
     odds = 4 * (RADIUS - (distances + 1e-4).sqrt())

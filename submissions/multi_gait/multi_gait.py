@@ -165,7 +165,7 @@ class FillingRecognizer(Recognizer):
         self.mean = clean.mean(axis=0)
 
     def energy(self, visible: np.ndarray, hidden: np.ndarray) -> np.ndarray:
-        return filled_energy(self.network, visible, hidden, self.device)[:, 10:-10]
+        return filled_energy(self.network, visible, hidden, self.device)[:, 10:-10]  # 44 columns
 
     def embed(self, walk: Walk) -> np.ndarray:
         image = (self.energy(walk.silhouettes, walk.hidden) - self.mean).ravel()

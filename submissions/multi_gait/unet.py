@@ -27,7 +27,7 @@ class UNet(nn.Module):
         self.narrow = nn.ModuleList(nn.Conv2d(deep, fine, 1) for fine, deep in pairwise(widths))
         self.up = nn.ModuleList(Conv2dNormActivation(width, width) for width in widths[:-1])
         self.head = nn.Sequential(nn.Conv2d(widths[0], 4 * outputs, 1), nn.PixelShuffle(2))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         height, width = images.shape[2:]

@@ -1,4 +1,4 @@
-"""The parts of `multi-gait`, on inputs whose answers are known, and the whole on a tiny protocol."""
+"""The parts of `multi-gait` on inputs with known answers, and the whole on a tiny protocol."""
 
 import numpy as np
 import pytest

@@ -163,7 +163,7 @@ class SingleToMulti(SceneKind):
             # The gallery may have other subjects than the card, so this has no paired test.
             missed, subjects = _missed(filmed, enrolled["tracked"])
             walks = np.bincount(subjects)
-            share = rate(np.bincount(subjects, missed), walks.astype(float), walks)
+            share = rate(np.bincount(subjects, missed).astype(float), walks.astype(float), walks)
             card.add("missed-gallery", share, ERROR_RATE)
             rows = {"probes": ["missed"], "gallery walks": ["missed-gallery"]}
             card.add_table("People with no track", ["share"], rows)
