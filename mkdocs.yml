@@ -84,6 +84,7 @@ nav:
       - systems/opengait.md
       - systems/backbone.md
       - systems/triplet-branch.md
+      - systems/multi-gait.md
       - systems/dsg.md
       - systems/flow-imbo.md
       - systems/msdcs-phga.md
