@@ -82,6 +82,7 @@ nav:
       - models/published-systems.md
       - systems/gaitset-gaitbase.md
       - systems/opengait.md
+      - systems/person-segmenter.md
       - systems/backbone.md
       - systems/triplet-branch.md
       - systems/multi-gait.md
