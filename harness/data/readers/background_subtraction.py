@@ -30,6 +30,8 @@ _SHADOW = 127
 # How many times their own area a walker must cover. In rendered walks whose median showed the
 # walker, what was found covered up to 3.1 times; in the others, 4 times or more.
 _LEAST_SWEEP = 3.5
+_EDGE = 30  # The least change over three pixels at an edge in the scene, in grey levels.
+_MOST_DRIFT = 0.2  # A camera on a tripod has under 0.05, and one in the hand about 0.4.
 _SQUARE = np.ones((3, 3), np.uint8)
 _SPARSE = np.s_[::4, ::4]
 
@@ -51,6 +53,7 @@ class Background:
         noise: How far the walk's own `frames` typically stray from that, in grey levels.
         tallest: The walker's greatest height in them.
         crossed: Whether the walker moves on enough for their median to show nobody.
+        drifts: Whether the scene's edges move, as they do before a plain wall if the camera does.
         has_shadow: Whether the masks still hold a shadow, whose edge is as sharp as a person's.
     """
 
@@ -79,6 +82,7 @@ class Background:
         self.crossed = _walker_crosses(found)
         partly_shaded = 0.3 < _typical(found, lambda each: each.shaded / each.area) < 0.8
         self.has_shadow = partly_shaded and _typical(found, _breadth) > _TOO_WIDE
+        self.drifts = bool(np.median(list(map(self._drift, frames, masks))) > _MOST_DRIFT)
         self._learn_moving_background(frames, masks)
 
     def walkers(self, frame: Pixels) -> list[Pixels]:
@@ -95,6 +99,15 @@ class Background:
         changes = (cv2.absdiff(self._prepared(frame), self.image)[_SPARSE] for frame in frames)
         # For normal noise, two thirds of the changes are within one standard deviation.
         return float(np.median([np.quantile(change, 0.68) for change in changes]))
+
+    def _drift(self, frame: Pixels, walker: Pixels) -> float:
+        """Return how much a frame differs at the scene's edges, as a share of their contrast."""
+        grey = _grey(self._prepared(frame))
+        contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _SQUARE)
+        contrast[_walker_box(walker)] = 0
+        if (edges := contrast > _EDGE).mean() < 0.002:
+            return 0
+        return float(np.median(np.abs(grey - _grey(self.image))[edges] / contrast[edges]))
 
     def _walkers(self, frame: Pixels, *, soft_shadows: bool) -> Iterator[_Walker]:
         frame = self._prepared(frame)

@@ -76,6 +76,8 @@ class Video:
     def __init__(self, file: File, empty: File | None = None) -> None:
         self.file, self.empty = file, empty
         self._in_colour: bool | None = None
+        self.drifts = False
+        """Whether `walkers` has found that the camera moves a little."""
 
     def in_colour(self) -> bool:
         """Tell whether it comes from a camera, even a grey one, and is not a video of masks."""
@@ -100,6 +102,7 @@ class Video:
         if not self._in_colour:
             return ((frame, [_white(frame)]) for frame in video_frames(self.file))
         background = _background(self.file, samples, self.empty)
+        self.drifts = background.drifts
         frames = map(shrunk, video_frames(self.file))
         return ((frame, background.walkers(frame)) for frame in frames)
 

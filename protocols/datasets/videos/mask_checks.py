@@ -6,20 +6,23 @@ from itertools import chain
 import cv2
 import numpy as np
 
-from ....harness.arrays import Pixels
+from ....harness.arrays import Bools, Pixels
 from ....harness.errors import GaitbenchError
 from ....harness.files.video import spread
-from .passes import LEAST_FRAMES, Track, VideoMasks, running_median
+from ....harness.scenes import masks
+from .passes import LEAST_FRAMES, Instance, Track, VideoMasks, running_median
 
 TOO_WIDE = "are too wide for one person: they hold a shadow or someone else, or lack the legs"
+SHAKEN = "may hold parts of the scene, because the camera moves"
 BROKEN = "change in height from frame to frame: parts of the person are missing"
 
 _SAMPLES = 60
 _BRIEF = 25  # frames
-_MOST_ODD = 0.25  # The share of a pass's frames that may fail a check.
+_MOST_ODD = 0.1  # The share of a pass's frames that may fail a check.
 _MOST_AREA = 0.27  # Over the height squared. A side view has about 0.17, and a coat 0.22.
 _MOST_WIDTH = 0.8  # Over the height. A long stride has about 0.6.
 _MOST_JUMP = 0.12  # Of the height in the frames around it.
+_FAINT = 35  # In grey levels. A shadow on a wall has an `outline_contrast` of about 25.
 _HEAD = 0.1  # The top share of a person's height.
 
 
@@ -29,7 +32,9 @@ def doubt(video: VideoMasks, track: Track) -> str:
         return TOO_WIDE
     heights = np.array([each.box[3] for each in track], float)
     jumps = np.abs(heights / running_median(heights) - 1) > _MOST_JUMP
-    return BROKEN if jumps.mean() > _MOST_ODD else ""
+    if jumps.mean() > _MOST_ODD:
+        return BROKEN
+    return SHAKEN if video.shaken else ""
 
 
 def one_at_a_time(passes: Sequence[Track], segmenter: str, where: str) -> list[Track]:
@@ -50,6 +55,23 @@ def one_at_a_time(passes: Sequence[Track], segmenter: str, where: str) -> list[T
         if not during:
             kept.append(track)
     return sorted(kept)
+
+
+def outline_contrast(image: Pixels, person: Instance) -> float:
+    """Return how much the colour changes across the clearest third of a mask's outline."""
+    mask = masks.decode(person.mask, *image.shape[:2]).view(np.uint8)
+    window = np.ones((int(person.box[3]) // 200 * 2 + 3,) * 2, np.uint8)
+    outline = mask > cv2.erode(mask, window, borderValue=(0,))
+    change = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, window)[outline].max(axis=1)
+    return float(np.quantile(change, 2 / 3))
+
+
+def are_shadows(contrasts: Sequence[float]) -> Bools:
+    """Tell which of a video's masks are faint, and far fainter than its clear ones.
+
+    A model can take a person's shadow on a wall for a second person.
+    """
+    return np.asarray(np.array(contrasts) < min(_FAINT, np.quantile(contrasts or [0], 0.75) / 2))
 
 
 def _is_wide(mask: Pixels) -> bool:

@@ -48,6 +48,7 @@ class VideoMasks:
     """The people that a segmenter found in one video, in the order of their frames.
 
     With `must_cross`, a track counts only if it moves to the side. A change of light doesn't.
+    `shaken` says that the segmenter needs a fixed camera, and this one moves.
     """
 
     segmenter: str
@@ -56,6 +57,7 @@ class VideoMasks:
     width: int
     instances: list[Instance]
     must_cross: bool = False
+    shaken: bool = False
 
     def picture(self, instance: Instance) -> Pixels:
         """Return a mask as a white person on black."""

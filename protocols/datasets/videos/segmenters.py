@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, groupby, islice
+from math import ceil, floor
 from typing import NoReturn, Protocol
 
 import cv2
 import numpy as np
 
-from ....harness.arrays import Pixels
+from ....harness.arrays import Floats, Pixels
 from ....harness.data.forms import BACKGROUND
 from ....harness.data.packing import map_walks
 from ....harness.data.readers.video_walks import Video
@@ -20,9 +21,11 @@ from ....harness.execution.worker.video_part import VideoPart, video_parts
 from ....harness.observer import Observer
 from ....harness.plugin.source import Source
 from ....harness.plugin.traits import Description
+from ....harness.plurals import counted
 from ....harness.process_pool import ProcessPool
 from ....harness.progress import Progress
 from ....harness.scenes import annotations, masks
+from .mask_checks import are_shadows, outline_contrast
 from .passes import Instance, VideoMasks
 
 _LEAST_SCORE = 0.5
@@ -55,7 +58,7 @@ def _subtracted(video: Video) -> VideoMasks | None:
         for mask in found:
             if box := _upright_box(mask):
                 instances.append(Instance(number, masks.encode(mask > 0), box))
-    return VideoMasks(BACKGROUND, *size, instances, must_cross=not video.empty)
+    return VideoMasks(BACKGROUND, *size, instances, must_cross=not video.empty, shaken=video.drifts)
 
 
 def _upright_box(mask: Pixels) -> masks.Box | None:
@@ -122,21 +125,37 @@ class SubmissionSegmenter:
     def _found(
         self, name: str, parts: list[VideoPart], answer: Answer, keys: list[str]
     ) -> VideoMasks:
-        size, instances = (parts[0].height, parts[0].width), []
+        instances, contrasts = [], []
         for part, output in zip(parts, answer.cache.outputs(keys), strict=True):
-            for frame, identity, label, *_, score, area, text in parse_detections(output):
-                if score < _LEAST_SCORE or annotations.as_label(label) != annotations.PERSON:
-                    continue
-                if text is None:
-                    raise GaitbenchError(
-                        f"{self.source.path.name} gives only boxes, which hold no silhouettes. "
-                        "Return `masks` too, or give another --segmenter."
-                    )
-                if area:
-                    mask, tracked = text.encode(), (part.start, identity) if identity else None
-                    box = masks.box(mask, *size)
-                    instances.append(Instance(part.start + frame, mask, box, tracked))
-        return VideoMasks(name, sum(part.frames for part in parts), *size, instances)
+            people = groupby(self._people(part, output), lambda each: each.frame)
+            by_frame = {frame - part.start: list(group) for frame, group in people}
+            for image, group in zip(part.decode(list(by_frame)), by_frame.values(), strict=True):
+                instances += group
+                contrasts += (outline_contrast(image, each) for each in group)
+        if (shadows := are_shadows(contrasts)).any():
+            self.observer.say(
+                f"Left out {counted(shadows.sum(), 'mask')} in {parts[0].file.where}, from frame "
+                f"{instances[shadows.argmax()].frame}. Their outline is as faint as a shadow's."
+            )
+        frames, kept = sum(part.frames for part in parts), list(compress(instances, ~shadows))
+        return VideoMasks(name, frames, parts[0].height, parts[0].width, kept)
+
+    def _people(self, part: VideoPart, output: Floats) -> Iterator[Instance]:
+        for frame, identity, label, x, _, across, _, score, area, text in parse_detections(output):
+            if score < _LEAST_SCORE or annotations.as_label(label) != annotations.PERSON:
+                continue
+            if text is None:
+                raise GaitbenchError(
+                    f"{self.source.path.name} gives only boxes, which hold no silhouettes. "
+                    "Return `masks` too, or give another --segmenter."
+                )
+            if area:
+                left, top, width, height = masks.box(text.encode(), part.height, part.width)
+                # The mask of someone at the picture's edge may stop short of it. Their box doesn't.
+                left, right = min(left, floor(x)), max(left + width, ceil(x + across))
+                box = left, top, right - left, height
+                tracked = (part.start, identity) if identity else None
+                yield Instance(part.start + frame, text.encode(), box, tracked)
 
 
 def _parts(video: Video) -> list[VideoPart] | None:

@@ -154,6 +154,15 @@ def test_more_than_a_person_in_the_mask_is_reported(tmp_path, model, other):
     assert "too wide for one person" in added(tmp_path, ["out/a/001,1"]).info.notes()[0]
 
 
+def test_a_shadow_that_a_model_takes_for_a_person_is_left_out(tmp_path, model, capsys):
+    person, shadow = walking(RIGHT, rows=112), walking(RIGHT, top=60, rows=112)
+    path = film(tmp_path / "a.avi", np.uint8(np.select([person > 0, shadow > 0], [0, 70], 90)))
+    gaitbench.extract(path, tmp_path / "out", segmenter=model(DARK_PIXELS), workers=0)
+    (folder,) = (tmp_path / "out" / "a").glob("*/")
+    assert overlap(cv2.imread(folder / "00010.png", cv2.IMREAD_GRAYSCALE), person[10]) == 1
+    assert "as faint as a shadow's" in capsys.readouterr().err
+
+
 def test_the_default_turns_to_the_model_for_hand_held_video(tmp_path, model, monkeypatch):
     monkeypatch.setattr(data_sets, "PRETRAINED", model(DARK_PIXELS))
     hand_held(tmp_path / "a.avi", walking(RIGHT))
@@ -161,6 +170,15 @@ def test_the_default_turns_to_the_model_for_hand_held_video(tmp_path, model, mon
         added(tmp_path, ["a.avi,1"], segmenter="background")
     assert added(tmp_path, ["a.avi,1"]).info.form == "video-masks:DarkPixels"
     assert overlap(masks_of("lab")[0], whole(walking(RIGHT))) == 1
+
+
+def test_a_camera_that_shakes_before_a_plain_wall_is_noticed(tmp_path):
+    frames = np.where(walking(RIGHT, rows=112) > 0, 20, 150).astype(np.uint8)
+    for step, frame in enumerate(frames):
+        frame[90 + step % 9 : 93 + step % 9, 40:80] = 220  # a mark on the floor
+    film(tmp_path / "a.avi", frames)
+    notes = added(tmp_path, ["a.avi,1"], segmenter="background").info.notes()
+    assert "because the camera moves" in notes[-1]
 
 
 @pytest.mark.parametrize(
