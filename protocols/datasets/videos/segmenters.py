@@ -125,7 +125,7 @@ class SubmissionSegmenter:
     def _found(
         self, name: str, parts: list[VideoPart], answer: Answer, keys: list[str]
     ) -> VideoMasks:
-        instances, contrasts = [], []
+        instances, contrasts = [], list[float]()
         for part, output in zip(parts, answer.cache.outputs(keys), strict=True):
             people = groupby(self._people(part, output), lambda each: each.frame)
             by_frame = {frame - part.start: list(group) for frame, group in people}

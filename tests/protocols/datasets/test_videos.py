@@ -175,7 +175,7 @@ def test_the_default_turns_to_the_model_for_hand_held_video(tmp_path, model, mon
 def test_a_camera_that_shakes_before_a_plain_wall_is_noticed(tmp_path):
     frames = np.where(walking(RIGHT, rows=112) > 0, 20, 150).astype(np.uint8)
     for step, frame in enumerate(frames):
-        frame[90 + step % 9 : 93 + step % 9, 40:80] = 220  # a mark on the floor
+        frame[90:96, 40:70] = 150 + 45 * np.sin(np.arange(30) / 1.5 + step)  # a striped mat
     film(tmp_path / "a.avi", frames)
     notes = added(tmp_path, ["a.avi,1"], segmenter="background").info.notes()
     assert "because the camera moves" in notes[-1]
