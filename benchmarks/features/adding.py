@@ -26,7 +26,8 @@ def formats(bench: Bench) -> None:
         "Four videos of 120 frames, from a fixed camera": _write_videos(bench.folder, 120),
     }
     for index, (label, source) in enumerate(sources.items()):
-        bench.command(label, "data", "add", source, "--name", f"set-{index}")
+        segmenter = ["--segmenter", "background"] if "videos" in label else []
+        bench.command(label, "data", "add", source, "--name", f"set-{index}", *segmenter)
 
 
 def shapes(bench: Bench) -> None:
