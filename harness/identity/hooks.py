@@ -45,6 +45,7 @@ READERS = {
     "torch.jit": ("load",),
     "torchvision.io": ("read_file",),
     "torchvision.io.image": ("read_file",),
+    "transformers.modeling_utils": ("safe_open",),
     "xgboost": ("Booster.load_model",),
 }
 """Compiled code that opens the files that it is given, by module."""

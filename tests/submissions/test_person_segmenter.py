@@ -11,6 +11,7 @@ import torch
 from matplotlib.cbook import get_sample_data
 
 from gaitbench import Detections, GaitbenchError
+from gaitbench.harness.identity import hooks
 from gaitbench.submissions.person_segmenter import PersonSegmenter, weights
 from gaitbench.submissions.person_segmenter.key_frames import detect_on_key_frames
 from gaitbench.submissions.person_segmenter.networks import BoxNetwork, MaskNetwork
@@ -158,3 +159,12 @@ def test_the_real_networks_outline_the_person_in_a_photograph():
     (mask,) = found.masks[found.scores >= 0.5]
     hat, face, jacket, flag, wall = mask[[20, 55, 130, 30, 30], [65, 65, 100, 10, 120]]
     assert [hat, face, jacket, flag, wall] == [True, True, True, False, False]
+
+
+def test_weights_are_traced_even_if_transformers_was_imported_first(monkeypatch):
+    import safetensors._safetensors_rust as compiled
+    from transformers import modeling_utils
+
+    monkeypatch.setattr(modeling_utils, "safe_open", compiled.safe_open)
+    hooks._wrap_module(modeling_utils)
+    assert hasattr(modeling_utils.safe_open, "gaitbench_traced")
