@@ -21,6 +21,7 @@ import numpy as np
 import pandas as pd
 
 import gaitbench
+from gaitbench import GaitbenchError
 from gaitbench.harness.data.readers.embedding_files import read_embeddings
 from gaitbench.harness.data.readers.skeletons.joint_lines import read_joint_lines
 from gaitbench.harness.data.readers.skeletons.pose_files import read_array, read_copies, read_folder
@@ -134,7 +135,10 @@ def _archive(folder, name, content, spoil=spoil_bytes, checksummed=True):
 
     def read():
         with store_folder.draft() as scratch:
-            folders = unpack(on_disk(file, ()), scratch).folders.values()
+            contents = unpack(on_disk(file, ()), scratch)
+            if contents.bad or contents.unread:
+                raise contents.bad or GaitbenchError(contents.unread[0])
+            folders = contents.folders.values()
             return {each.where: each.read() for held in folders for each in held.files()}
 
     return Target(file, spoil, read, checksummed)

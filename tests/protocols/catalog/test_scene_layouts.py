@@ -279,7 +279,7 @@ def test_a_gap_in_mot_frames_and_a_cut_video_are_refused(root):
         datasets.add(root / "gap")
     clip = video(sequence(root / "cut", "90,1,5,5,9,9\n", frames=0) / "clip.avi", frames=90)
     write(clip, clip.read_bytes()[: clip.stat().st_size // 2])
-    with pytest.raises(GaitbenchError, match=r"clip.avi, the video of .*gt.txt: it ends after"):
+    with pytest.raises(GaitbenchError, match=r"clip.avi, the video of .*gt.txt: it is cut short"):
         datasets.add(root / "cut")
     video(clip, frames=89)
     with pytest.raises(GaitbenchError, match=r"gt.txt, frame 90 lies outside .*clip.avi"):
