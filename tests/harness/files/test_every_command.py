@@ -16,6 +16,7 @@ from gaitbench import GaitbenchError
 from gaitbench.cli import app
 from gaitbench.protocols.datasets.walkers import Walkers, write_casia_b_tree
 from tests.driving import COMMAND, run, wait_until
+from tests.protocols.datasets.test_videos import RIGHT, video, walking
 
 KEY = "0123456789abcdef" * 2
 FOLDERS = [
@@ -42,6 +43,8 @@ COMMANDS = """
 data generate --subjects 10 --frames 8 --view 0 --view 90 --runs 6 1 1
 data add {home}/data/casia-b
 data add {home}/data/casia-b
+extract walk.avi lab --segmenter background
+extract walk.avi lab --segmenter background
 data list
 data show walkers
 data show casia-b --sheet sheet.png
@@ -130,6 +133,7 @@ def test_the_user_s_files_stay_intact(home, model, tmp_path, monkeypatch, no_mlf
     )
     labels = {"subject": list("abab"), "role": ["gallery", "gallery", "probe", "probe"]}
     np.savez("embeddings.npz", embeddings=np.tile(np.eye(2), (2, 1)), **labels)
+    video(tmp_path / "walk.avi", walking(RIGHT))
     write_casia_b_tree(home / "data" / "casia-b", Walkers(subjects=1, views=(90,), frames=8))
     for name in [*(f"{folder}/{name}" for folder in FOLDERS for name in NAMES), *OTHERS]:
         (home / name).parent.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.harness.data.hidden import PackedHidden
 from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.results.report.formatting import board_notes
 from gaitbench.runner.results.stored import stored_entries
@@ -46,7 +47,7 @@ def test_a_test_walk_carries_no_label_and_comes_in_no_telling_order(model, tmp_p
         "_packed",
         "_frames",
     }
-    assert not any(walk["_packed"] for walk in seen)
+    assert all(walk["_packed"] == {"hidden": PackedHidden(None)} for walk in seen)  # It is empty.
     dataset = open_dataset("walkers")
     row_of = {w.unpack(44).tobytes(): r for r, w in enumerate(dataset.packed(range(450)))}
     rows = [row_of[walk["pixels"].tobytes()] for walk in seen]
