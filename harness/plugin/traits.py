@@ -105,7 +105,7 @@ def traits(
         raise GaitbenchError("\n".join(problems))
     own = frozenset(method for method in methods if overrides(cls, base, method))
     return Traits(
-        name=model.name or cls.__name__,
+        name=_own_name(model, base),
         paper=model.paper,
         trained_on=None if model.trained_on is None else tuple(map(str, model.trained_on)),
         size=(model.size[0], model.size[1]),
@@ -120,6 +120,14 @@ def traits(
         trains_on_gallery=role == "recognizer" and bool(getattr(model, "trains_on_gallery", False)),
         needs=Needs.checked(model.needs, f"{file}: {cls.__name__}.needs"),
     )
+
+
+def _own_name(model: Model, base: type[Model]) -> str:
+    """Return a model's name. A subclass of another model doesn't take that model's name."""
+    cls = type(model)
+    is_own = "name" in vars(model) or "name" in vars(cls)
+    taken = [parent.name for parent in cls.__mro__[1:] if issubclass(parent, base)]
+    return model.name if model.name and (is_own or model.name not in taken) else cls.__name__
 
 
 def _text(value: Any, longest: int) -> bool:

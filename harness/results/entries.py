@@ -20,8 +20,11 @@ from .db.tables import Board, BoardName, Detail, Result, Submission
 from .equality import distinct_runs, open_arrays
 from .grouping import submission_groups
 from .marks import board_marks, mark_labels
+from .naming import Configuration, load_configurations
 
 SHORT_ID = 8
+FRAMES, UNKNOWN = "frames", "unknown"
+"""The input of a segmenter or a tracker, and that of a model which was run elsewhere."""
 _LATER = aliased(Result)
 CURRENT = ~exists().where(
     col(_LATER.submission_id) == Result.submission_id,
@@ -41,6 +44,8 @@ class Entry:
     board: Board
     results: list[Result]
     """A run for each seed, without those that repeat an earlier seed's outputs."""
+    configuration: Configuration
+    """Its row in a table of several boards, and its name."""
     tries: int = 1
     """How many rows of this name are on this board, withdrawn ones included."""
     repeats: list[Result] = field(default_factory=list)
@@ -54,6 +59,16 @@ class Entry:
     @property
     def id(self) -> str:
         return self.submission.id[:SHORT_ID]
+
+    @property
+    def label(self) -> str:
+        """Its name in every output, such as `gaitbase (quick, steps=0)`."""
+        return self.configuration.label
+
+    @property
+    def training(self) -> str:
+        """What it was trained on, in words."""
+        return self.first.training
 
     @property
     def withdrawn(self) -> bool:
@@ -73,7 +88,14 @@ class Entry:
 
     @property
     def inputs(self) -> list[str]:
-        return list(self.first.cost.get("inputs", ["silhouettes"]))
+        """What the model read, such as silhouettes or the whole frames of a scene."""
+        cost = self.first.cost
+        if self.submission.self_reported:
+            return [UNKNOWN]
+        inputs = set(cost.get("inputs", ["silhouettes"]))
+        if "seconds_a_frame" in cost:  # Old results list silhouettes for a model of frames too.
+            inputs = inputs | {FRAMES} if "seconds_a_walk" in cost else {FRAMES}
+        return sorted(inputs)
 
     @property
     def training_kinds(self) -> list[str]:
@@ -230,6 +252,7 @@ def load_entries(
         submissions = {row.id: row for row in session.exec(select(Submission).where(theirs))}
         boards = {key: session.get_one(Board, key) for key in {row.board_id for row in rows}}
         tries = _tries(session, list(boards))
+        configurations = load_configurations(session, {row.name for row in submissions.values()})
     grouped: dict[tuple[str, str], list[Result]] = {}
     for result in rows:
         grouped.setdefault((result.submission_id, result.board_id), []).append(result)
@@ -239,7 +262,8 @@ def load_entries(
         counted, submission = distinct_runs(seeds), submissions[key]
         repeats = [result for result in seeds if not any(result is other for other in counted)]
         tried = tries.get((board_id, submission.name), 1)
-        entries.append(Entry(submission, boards[board_id], counted, tried, repeats))
+        configuration = configurations[key, board_id]
+        entries.append(Entry(submission, boards[board_id], counted, configuration, tried, repeats))
     return entries
 
 
@@ -254,12 +278,13 @@ def _tries(session: Session, boards: list[str]) -> dict[tuple[str, str], int]:
 
 
 def named(entries: Sequence[Entry], name: str) -> list[Entry]:
-    """Return the entries with a name, in any case if none has it exactly, or with an id.
+    """Return the entries with a name, in any case if none has it exactly, a label, or an id.
 
     An id stands for its whole submission, which has other ids where it was fitted on other data.
     """
     found = [entry for entry in entries if entry.submission.name == name]
     found = found or [entry for entry in entries if entry.submission.name.lower() == name.lower()]
+    found = found or [entry for entry in entries if entry.label == name]
     if found or len(name) < 4:
         return found
     groups = submission_groups()
@@ -273,6 +298,14 @@ def by_submission(entries: Sequence[Entry]) -> list[list[Entry]]:
     grouped: dict[str, list[Entry]] = {}
     for entry in entries:
         grouped.setdefault(groups[entry.submission.id], []).append(entry)
+    return list(grouped.values())
+
+
+def by_configuration(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Group entries into the rows of a table. A row has at most one listed entry on a board."""
+    grouped: dict[str, list[Entry]] = {}
+    for entry in entries:
+        grouped.setdefault(entry.configuration.key, []).append(entry)
     return list(grouped.values())
 
 

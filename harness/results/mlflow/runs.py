@@ -86,7 +86,7 @@ def _create_run(
 ) -> None:
     run_content.write_artifacts(entry, folder)
     tags = run_content.tags(entry) | tags
-    run = client.create_run(experiment, None, tags, entry.submission.name[:250]).info
+    run = client.create_run(experiment, None, tags, entry.label[:250]).info
     try:
         client.log_artifacts(run.run_id, str(folder))
         client.log_batch(

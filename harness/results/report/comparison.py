@@ -8,7 +8,7 @@ import pandas as pd
 from ...errors import GaitbenchError
 from ...metrics.statistics.paired_test import Difference, difference
 from ..entries import Entry, hides_outcomes, named, title
-from .formatting import score_text
+from .formatting import number
 
 
 @dataclass(frozen=True)
@@ -19,34 +19,52 @@ class EntryComparison:
     second: Entry
     differences: dict[str, Difference]
 
-    def verdict(self) -> str:
-        """Say in a sentence or two which is better on the main metric."""
+    @property
+    def main_metric(self) -> str | None:
+        """The first headline metric that both have."""
         headline = [*self.first.headline, *self.second.headline]
-        metric = next((m for m in headline if self.first.has(m) and self.second.has(m)), None)
-        if metric is None:
-            return "They have no main metric in common."
+        return next((m for m in headline if self.first.has(m) and self.second.has(m)), None)
+
+    def verdict(self, metric: str | None = None) -> str:
+        """Give both scores on a metric, by default the main one, and say whether one is better."""
+        first, second = self.first, self.second
+        if first.submission.id == second.submission.id:
+            return f"Both are the same entry, {first.label}."
+        if (metric := metric or self.main_metric) is None:
+            return f"{first.label} and {second.label} have no main metric in common."
+        if lacking := [entry.label for entry in (first, second) if not entry.has(metric)]:
+            return f"There is no {metric} score for {' or '.join(lacking)}."
+        return f"{self._scores(metric)} {self._test(metric)}"
+
+    def _scores(self, metric: str) -> str:
+        first, second, scale = self.first, self.second, self.first.scale(metric)
+        ours, theirs = (number(entry.estimate(metric).value, scale) for entry in (first, second))
+        if ours == theirs:
+            return f"On {metric}, {first.label} and {second.label} both score {ours}."
+        lower = "" if scale.higher_is_better else " Lower is better."
+        return f"On {metric}, {first.label} scores {ours} and {second.label} {theirs}.{lower}"
+
+    def _test(self, metric: str) -> str:
         if (found := self.differences.get(metric)) is None:
-            shown = " against ".join(
-                score_text(entry, metric) for entry in (self.first, self.second)
-            )
-            return f"{metric} has no paired test{self._why_unpaired()}. It is {shown}."
+            return f"{metric} has no paired test{self._why_unpaired()}."
         if found.p is None:
-            return "There are too few subjects here to compare them."
-        if not found.significant:
-            text = f"On {metric} they are tied: the paired interval includes zero"
-        else:
+            return "There are too few subjects for a paired test."
+        p = "p < 0.001" if found.p < 0.001 else f"p = {found.p:.3f}"
+        if found.significant:
             first_wins = (found.estimate.value > 0) == self.first.scale(metric).higher_is_better
             winner = self.first if first_wins else self.second
-            text = f"On {metric}, {winner.submission.name} ({winner.id}) is better"
-        text += " (p < 0.001)." if found.p < 0.001 else f" (p = {found.p:.3f})."
+            text = f"The paired test shows that {winner.label} is better ({p})."
+        else:
+            text = f"The paired test can't tell them apart ({p})."
         if min(len(self.first.results), len(self.second.results)) == 1:
-            text += " With one seed, that is about these weights, not the method: see --seeds."
+            advice = "" if self.first.board.self_reported else ": see --seeds"
+            text += f" With one seed, that is about these weights, not the method{advice}."
         return text
 
     def _why_unpaired(self) -> str:
         if hides_outcomes(self.first.board):
             return ", because it is not kept by subject here"
-        if old := [entry.id for entry in (self.first, self.second) if entry.has_old_statistics]:
+        if old := [entry.label for entry in (self.first, self.second) if entry.has_old_statistics]:
             return f" until you submit {' and '.join(old)} again: gaitbench 0.1.0 stored too little"
         return ""
 
@@ -68,7 +86,7 @@ class EntryComparison:
 
 
 def compare_by_name(entries: Sequence[Entry], first: str, second: str) -> list[EntryComparison]:
-    """Compare two submissions, each by its id, or by its name for its newest entry."""
+    """Compare two submissions, each by its id or its label, or by its name for its newest entry."""
     ours, theirs = _named(entries, first), _named(entries, second)
     if not ours.keys() & theirs.keys():
         where = [", ".join(title(e.board) for e in side.values()) for side in (ours, theirs)]

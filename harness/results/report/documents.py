@@ -18,6 +18,7 @@ def result_document(entry: Entry) -> dict[str, Any]:
         **{flag: getattr(entry.board, flag) for flag in _FLAGS},
         "form": entry.board.form,
         "id": entry.id,
+        "label": entry.label,
         "board": entry.board.id,
         "seeds": [result.seed for result in entry.results],
         "training": entry.first.training,
@@ -58,6 +59,7 @@ def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":
     import pandas as pd
 
     names = ["submission", "protocol", "metric", "value", "low", "high", "spread", "seeds"]
+    parameters = sorted({name for entry in entries for name in entry.submission.parameters})
     rows = [
         [
             *(entry.submission.name, entry.first.protocol, metric),
@@ -67,12 +69,14 @@ def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":
             *(", ".join(entry.inputs), entry.own_distances, entry.tries, entry.withdrawn),
             ", ".join(entry.board.form),
             *scale_fields(entry, metric).values(),
+            *(entry.label, *map(entry.submission.parameters.get, parameters)),
         ]
         for entry in entries
         for metric in entry.names
     ]
     facts = ["training", "id", "board", "inputs", "own_distances", "tries", "withdrawn", "form"]
-    table = pd.DataFrame(rows, columns=[*names, *_FLAGS, *facts, "unit", "higher_is_better"])
+    facts += ["unit", "higher_is_better", "label", *(f"param_{name}" for name in parameters)]
+    table = pd.DataFrame(rows, columns=[*names, *_FLAGS, *facts])
     return table.astype(dict.fromkeys(["value", "low", "high", "spread"], float))
 
 

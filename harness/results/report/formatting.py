@@ -1,7 +1,6 @@
 """Scores and costs as text, the same in the terminal, on the page and in exports."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -57,13 +56,7 @@ def settings_text(parameters: dict[str, Any]) -> str:
 
 
 def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
-    """Name each entry with its preset, and with its id too where two would read the same."""
-    names = [", ".join(filter(None, [e.submission.name, e.preset])) for e in entries]
-    counts = Counter(names)
-    return {
-        entry: f"{name} ({entry.id})" if counts[name] > 1 else name
-        for entry, name in zip(entries, names, strict=True)
-    }
+    return {entry: entry.label for entry in entries}
 
 
 def board_notes(entries: Sequence[Entry]) -> list[str]:

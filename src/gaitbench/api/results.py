@@ -27,11 +27,12 @@ def results(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> 
         A row for each `submission`, `protocol` and `metric`. The score is `value`, and its 95%
         interval is from `low` to `high`. Rates are fractions. `spread` is the standard deviation
         between the `seeds`. The other columns give the submission's `id`, the `board` and its
-        marks, how the model was trained, and the metric's `unit` and direction.
+        marks, how the model was trained, and the metric's `unit` and direction. `label` is the
+        name with the settings that set it apart, and `param_NAME` has each parameter's value.
 
     Example:
         >>> table = gaitbench.results("casia-b/lt")
-        >>> table.pivot_table("value", index="submission", columns="metric")
+        >>> table.pivot_table("value", index="label", columns="metric")
     """
     from ..harness.results.report.documents import tidy
 
@@ -48,13 +49,13 @@ def list_entries(protocols: str | Sequence[str] = (), *, withdrawn: bool = False
         withdrawn: Whether to read the withdrawn results instead of those on the boards.
 
     Returns:
-        The entries, oldest first. Each has its `id`, its `submission.name`, its `board.protocol`,
-        its `notes` and the `names` of its metrics. `estimate(metric)` gives a score's `value`,
-        `low` and `high`.
+        The entries, oldest first. Each has its `id`, its `label`, its `submission.name`, its
+        `board.protocol`, its `notes` and the `names` of its metrics. `estimate(metric)` gives a
+        score's `value`, `low` and `high`.
 
     Example:
         >>> for entry in gaitbench.list_entries("walkers"):
-        ...     print(entry.submission.name, entry.estimate(entry.names[0]).value)
+        ...     print(entry.label, entry.estimate(entry.names[0]).value)
     """
     from ..runner.results.stored import stored_entries
 
@@ -65,8 +66,8 @@ def compare(first: str, second: str, protocols: str | Sequence[str] = ()) -> Com
     """Test whether one submission is better than another, on each board that they share.
 
     Args:
-        first: A submission's name, or its id from `results`.
-        second: The other submission's name or id.
+        first: A submission's name, or its `label` or `id` from `results`.
+        second: The other submission's name, label or id.
         protocols: Protocols, data sets or patterns, to compare only on those.
 
     Returns:

@@ -13,6 +13,7 @@ from ..harness.identity.libraries import BUILT_INS
 from ..harness.plugin.traits import Description
 from ..harness.plurals import counted
 from ..harness.results.db.tables import Submission
+from ..harness.results.entries import FRAMES
 from ..harness.results.equality import summarise_outputs
 from ..harness.results.training import TrainingHistory
 from .planning import Job
@@ -79,10 +80,13 @@ def _has_undeclared_weights(engine: Engine, role: str, answer: Answer) -> bool:
 
 def cost(description: Description, answers: Answers, threads: int | None) -> dict[str, Any]:
     """Return the model's size, operations and times, and the hardware that they were taken on."""
-    fits = _fits(answers)
+    fits, read = _fits(answers), set[str]()
+    for role, answer in answers.items():
+        is_clip = isinstance(answer.inputs, ClipInputs)
+        read.update([FRAMES] if is_clip else description.roles[role].inputs)
     costs: dict[str, Any] = {
         "parameters": sum(answer.status.parameters or 0 for answer in answers.values()) or None,
-        "inputs": sorted({name for role in answers for name in description.roles[role].inputs}),
+        "inputs": sorted(read),
         "training_seconds": sum(fit.seconds for fit in fits.values()) if fits else None,
     }
     for role, answer in answers.items():

@@ -67,7 +67,7 @@ def run_suite(
 
     def say_headline(entry: Entry) -> None:
         metric, board = entry.headline[0], title(entry.board, entry.first.protocol)
-        observer.say(f"{entry.submission.name} on {board}: {metric} {score_text(entry, metric)}")
+        observer.say(f"{entry.label} on {board}: {metric} {score_text(entry, metric)}")
 
     runs = [(request, RunReport(request.label)) for request in read_suite(suite)]
     run_submissions(runs, options, observer, say_headline, dry_run=dry_run)

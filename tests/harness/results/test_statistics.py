@@ -176,7 +176,7 @@ def test_a_paired_test_separates_models_whose_own_intervals_overlap(metric, tmp_
     row = found.differences.set_index("metric").loc[metric]
     assert row["difference"] == pytest.approx(row["first"] - row["second"])
     assert 0 < row["low"] < row["difference"] < row["high"]
-    assert f"On {metric}, good ({good.id}) is better" in found.verdicts[0]
+    assert "good is better" in found.verdicts[0]
     assert ranks() == [("good", 1), ("fair", 2)]
     assert "▲ +" in " ".join(map(str, comparison.comparison(entries, no_links)))
     # What the kinds declare today is what the migration gives to old results.

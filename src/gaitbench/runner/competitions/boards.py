@@ -36,7 +36,7 @@ def record_entry(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, par
         public_scorecard(card) if part == PUBLIC else card,
         protocol=board.protocol,
         command=shlex.join(words),
-        cost={"inputs": ["undeclared"]},
+        cost={},
     )
 
 

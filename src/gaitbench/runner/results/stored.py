@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from ...harness.errors import GaitbenchError
 from ...harness.observer import Observer
 from ...harness.results.entries import Entry, board_names, by_submission, load_entries, named, title
-from ...harness.results.report.formatting import parameters_text
 
 
 def stored_entries(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> list[Entry]:
@@ -38,10 +37,7 @@ def change_withdrawn(
             f"No {which}{where} has the name or id {submission}. List them: gaitbench results{flag}"
         )
     if len(by_submission(entries)) > 1:
-        listed = "".join(
-            f"\n  {e.id}  {title(e.board)}  {parameters_text(e.submission.parameters)}".rstrip()
-            for e in entries
-        )
+        listed = "".join(f"\n  {e.id}  {title(e.board)}  {e.label}" for e in entries)
         raise GaitbenchError(f"Several submissions fit {submission}:{listed}\nGive one's id.")
     with Mirror(observer):
         set_withdrawn(entries, withdrawn)

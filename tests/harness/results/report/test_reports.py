@@ -52,7 +52,7 @@ def test_compare_gives_differences_by_condition_and_view_and_the_probes_behind_t
     assert "earns more on" in run("compare", "gei", HOSTILE).stdout
     itself = gaitbench.compare("gei", "gei")
     assert itself.probes.empty
-    assert "tied" in itself.verdicts[0]
+    assert itself.verdicts == ["walkers/per-view: Both are the same entry, gei."]
 
 
 def test_compare_refuses_entries_that_share_no_board(walkers, model):
