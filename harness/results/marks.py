@@ -1,13 +1,18 @@
-"""The marks that keep a board from being taken for a standard one.
+"""The marks that keep a board from being taken for a standard one, or an entry from misleading.
 
-They follow from a board's stored fields. Their words are only for display.
+They follow from stored fields. Their words are only for display.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ..data import forms
 from .db.tables import Board
+from .training import UNDECLARED, UNDECLARED_TEXT
+
+if TYPE_CHECKING:
+    from .entries import Entry
 
 MIXED = "mixed"
 """The form of an old board that turned out to hold results on different data. None can join it."""
@@ -15,7 +20,7 @@ MIXED = "mixed"
 
 @dataclass(frozen=True)
 class Mark:
-    """A short label beside a board's name, and a sentence or two on what it means for scores."""
+    """A short label beside a name, and a sentence or two on what it means for the scores."""
 
     label: str
     explanation: str
@@ -39,6 +44,19 @@ TRAINED_ON_GALLERY = Mark(
     "The models have learned from the test subjects' gallery walks, which raises the scores.",
 )
 SELF_REPORTED = Mark("self-reported", "These outputs were made elsewhere, and only scored here.")
+
+OWN_DISTANCES = Mark("own distances", "It supplies its distances, such as by re-ranking.")
+UNDECLARED_TRAINING = Mark(
+    UNDECLARED_TEXT, "Nobody says what its weights have seen, so it may know the test subjects."
+)
+LEAD_NOT_SIGNIFICANT = Mark(
+    "lead not significant", "It has the best score, but another entry may be as good."
+)
+GAP_NOT_SIGNIFICANT = Mark("gap not significant", "The test can't tell it from the leader.")
+TOO_NOISY = Mark(
+    "too noisy to tell",
+    "The test can't tell it from the leader, but only because its score is so uncertain.",
+)
 
 _BY_FORM = {
     forms.ENERGY_IMAGES: Mark(
@@ -70,6 +88,24 @@ def board_marks(board: Board) -> list[Mark]:
         SELF_REPORTED: board.self_reported,
     }
     return form_marks(board.form) + [mark for mark, applies in flags.items() if applies]
+
+
+def model_marks(entry: "Entry") -> list[Mark]:
+    """Return the marks for how an entry's model was made and run."""
+    flags = {
+        OWN_DISTANCES: entry.own_distances,
+        UNDECLARED_TRAINING: UNDECLARED in entry.training_kinds,
+    }
+    return [mark for mark, applies in flags.items() if applies]
+
+
+def entry_marks(entry: "Entry") -> list[Mark]:
+    """Return an entry's own marks. `Ranking.marks` adds the one for its gap to the leader."""
+    tries = Mark(
+        f"{entry.tries:,} tries",
+        "That many rows of this name are on the board, withdrawn ones included.",
+    )
+    return model_marks(entry) + ([tries] if entry.tries > 1 else [])
 
 
 def mark_labels(board: Board) -> list[str]:

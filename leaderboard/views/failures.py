@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...harness.results.entries import Entry, hides_outcomes
 from ...harness.results.misses import Miss, Panel
-from ...harness.results.report.export import as_csv
+from ...harness.results.report.formats import as_csv
 from ...harness.results.report.formatting import file_name
 from . import labels
 from .blocks import Download, Downloads, Links, View

@@ -6,12 +6,11 @@ from markupsafe import Markup
 
 from ...harness.metrics.scale import Scale
 from ...harness.metrics.statistics.intervals import Estimate
-from ...harness.plurals import counted
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry
-from ...harness.results.marks import Mark, board_marks
+from ...harness.results.marks import Mark, board_marks, entry_marks
+from ...harness.results.report import score_table
 from ...harness.results.report.formatting import board_notes, number, settings_text
-from ...harness.results.training import UNDECLARED, UNDECLARED_TEXT
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 
@@ -41,14 +40,10 @@ def preset_badge(preset: str) -> Markup:
 
 def entry_badges(entry: Entry) -> Markup:
     seeds = badge(f"mean of {len(entry.results)} seeds")
-    own = badge("own distances", "caution", "It supplies its distances, such as by re-ranking.")
-    hint = f"{entry.tries} rows of this name are on this board, withdrawn ones included."
     return join(
         preset_badge(entry.preset),
         seeds if len(entry.results) > 1 else None,
-        own if entry.own_distances else None,
-        badge(counted(entry.tries, "try", "tries"), "caution", hint) if entry.tries > 1 else None,
-        badge(UNDECLARED_TEXT, "caution") if UNDECLARED in entry.training_kinds else "",
+        map(mark_badge, entry_marks(entry)),
         badge("self-reported", "caution") if entry.board.self_reported else None,
     )
 
@@ -76,14 +71,17 @@ def interval_text(estimate: Estimate, scale: Scale) -> str:
 
 
 def score(entry: Entry, metric: str) -> Markup:
+    return score_cell(score_table.score_cell(entry, metric))
+
+
+def score_cell(cell: score_table.Cell) -> Markup:
     """Return a score above its interval, and with several seeds, their spread."""
-    if not entry.has(metric):
+    if not cell.text:
         return gap()
-    estimate, spread, scale = entry.estimate(metric), entry.spread(metric), entry.scale(metric)
     return join(
-        tag("span.value", number(estimate.value, scale)),
-        tag("small", interval_text(estimate, scale)),
-        None if spread is None else tag("small", f"sd {number(spread, scale)}"),
+        tag("span.value", cell.text),
+        tag("small", " to ".join(cell.interval)) if cell.interval else None,
+        tag("small", f"sd {cell.spread}") if cell.spread else None,
     )
 
 

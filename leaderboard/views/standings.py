@@ -1,7 +1,7 @@
 """A board's page: who leads, whether the lead is significant, and the ranked table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from markupsafe import Markup
@@ -10,16 +10,12 @@ from ...harness.plurals import counted
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, title
 from ...harness.results.marks import mark_labels
-from ...harness.results.ranking import Ranking, published_rows
-from ...harness.results.report.comparison import compare_entries
-from ...harness.results.report.export import FORMATS, ranking_table
-from ...harness.results.report.formatting import (
-    cost_columns,
-    file_name,
-    number,
-    parameters_text,
-    unique_names,
-)
+from ...harness.results.ranking import Ranking
+from ...harness.results.report.board_tables import published_table, ranking_table
+from ...harness.results.report.formats import FORMATS
+from ...harness.results.report.formatting import file_name, parameters_text
+from ...harness.results.report.score_table import Cell, Column, ScoreTable, mark_note
+from ...harness.results.report.verdict import verdict
 from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
 from . import labels
 from .blocks import Code, Download, Downloads, Expander, Links, View
@@ -32,13 +28,12 @@ TRAININGS = {
     UNDECLARED: "Undeclared",
 }
 
-_COSTS = ("parameters", "FLOPs a walk", "time a walk", "time a frame", "training time")
+_IN_TOOLTIP = ("embedding", "hardware")
 _FORMAT_NAMES = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX"}
 _READING = (
-    "Rates are percentages, above their 95% intervals. A rank is one plus the number of entries "
-    "that are significantly better, so those marked = are tied. Filters never change ranks."
+    "Rates are percentages, above their 95% intervals. A rank is the position by score, and "
+    "filters never change it."
 )
-_UNEVEN = " A less certain score can have a better rank than a higher one."
 
 
 @dataclass(frozen=True)
@@ -78,28 +73,12 @@ def introduction(ranking: Ranking, links: Links) -> View:
 
 
 def _verdict(ranking: Ranking, links: Links) -> Markup:
-    if len(ranking.entries) < 2:
+    if (found := verdict(ranking)) is None:
         return Markup()
-    (first, second), metric = ranking.entries[:2], ranking.metrics[0]
-    names = unique_names([first, second])
-    sharing = ranking.ranks.count(1)
-    verdict = f"{sharing:,} entries are tied for first." if sharing > 1 else "The lead is real."
-    margin = abs(first.estimate(metric).value - second.estimate(metric).value)
-    scale = ranking.scale
-    text = f" On {metric}, {names[first]} is ahead of {names[second]} by {number(margin, scale)}"
-    text += " points" if scale.is_fraction else f" {scale.unit}"
-    sides = (first, second) if scale.higher_is_better else (second, first)
-    found = compare_entries(*sides, [metric]).differences.get(metric)
-    if found and found.p is not None:
-        text += f" ({labels.interval_text(found.estimate, scale)}, paired by subject)"
-    elif first.estimate(metric).low is None:
-        verdict = "There is too little data to tell them apart."
-    once = any(FITTED in e.training_kinds and len(e.results) == 1 for e in (first, second))
-    if sharing == 1 and once:
-        text += ". With one seed, that is about these weights, not the method"
-    address = links("compare", board=first.board.id, entries=[second.id, first.id])
+    pair = [found.rival.id, ranking.leader.id]
+    address = links("compare", board=found.rival.board.id, entries=pair, by=ranking.metrics[0])
     compare = link("Compare them", address) if address else None
-    return tag("p.verdict", tag("strong", verdict), text, ". ", compare)
+    return tag("p.verdict", tag("strong", found.summary), " ", found.reasons, " ", compare)
 
 
 def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> View:
@@ -107,49 +86,81 @@ def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> Vie
     if not shown.entries:
         yield aside("No entry fits these filters.")
         return
-    entries, ranks = shown.entries[span], shown.ranks[span]
-    costs = [cost_columns(entry.first.cost) for entry in entries]
-    columns = [name for name in _COSTS if any(cost[name] for cost in costs)]
-    first, *others = shown.metrics
-    ranked_by = partial(links, "boards", board=entries[0].board.id)
-    header = [
-        tag("th.rank", "rank"),
-        tag("th.name", "submission"),
-        tag("th.chosen", first, " ↓" if shown.scale.higher_is_better else " ↑"),
-        *(tag("th", link(m, ranked_by(by=m)), title="Rank by this") for m in others),
-        tag("th.text.apart", "inputs"),
-        *(tag("th.wraps", name) for name in columns),
-    ]
-    rows = (
-        tag(
-            "tr",
-            tag("td.rank", tag("span.first" if place == 1 else "span", shown.rank_text(place))),
-            tag("td.name", labels.entry_name(entry, links)),
-            tag("td.chosen", tag("div.beside", _bar(entry, first), _stacked(entry, first))),
-            (tag("td", labels.score(entry, metric)) for metric in others),
-            tag("td.text.apart.wraps", ", ".join(entry.inputs)),
-            (
-                tag("td", cost[name] or labels.gap("None"), title=cost["hardware"])
-                for name in columns
-            ),
-            data_search=searched(entry),
-            data_inputs=" ".join(entry.inputs),
+    scores = ranking_table(replace(shown, entries=shown.entries[span]))
+    header = [_heading(column, shown, links) for column in scores.columns if _has_cell(column)]
+    rows = [_row(scores, row, shown.metrics[0], links) for row in scores.rows]
+    if scores.chance:
+        cells = zip(scores.columns, scores.chance, strict=True)
+        rows.append(
+            tag("tr.chance", (tag(f"td.{c.role}", cell.text) for c, cell in cells if _has_cell(c)))
         )
-        for entry, place, cost in zip(entries, ranks, costs, strict=True)
-    )
     yield join(
         table(header, rows, "board"),
-        aside(_READING, _UNEVEN if ranks != sorted(ranks) else None, _timed_on(costs)),
-        labels.notes(entries),
+        aside(_READING, _timed_on(shown.entries[span])),
+        map(aside, [*map(mark_note, scores.footnotes()), *scores.notes]),
     )
 
 
-def _stacked(entry: Entry, metric: str) -> Markup:
-    return tag("div", labels.score(entry, metric))
+def _has_cell(column: Column) -> bool:
+    """Tell whether a column stands by itself here. The others go under a name or in a tooltip."""
+    return column.role != "detail" and column.heading not in _IN_TOOLTIP
 
 
-def _timed_on(costs: Sequence[dict[str, str]]) -> str:
-    machines = sorted({cost["hardware"] for cost in costs} - {""})
+def _heading(column: Column, ranking: Ranking, links: Links) -> Markup:
+    if column.metric == ranking.metrics[0]:
+        return tag("th.chosen", column.heading, " ↓" if ranking.scale.higher_is_better else " ↑")
+    if column.board:
+        address = links("boards", board=column.board.id, by=column.metric)
+        return tag("th", link(column.heading, address), title="Rank by this")
+    kind = {"text": "text.apart", "cost": "wraps"}.get(column.role, column.role)
+    return tag(f"th.{kind}", column.heading)
+
+
+def _row(scores: ScoreTable, row: Sequence[Cell], by: str, links: Links) -> Markup:
+    cells = list(zip(scores.columns, row, strict=True))
+    entry = next(filter(None, (cell.entry for cell in row)))
+    details = {column.heading: cell.text for column, cell in cells if column.role == "detail"}
+    hint = "; ".join(
+        f"{c.heading}: {x.text}" for c, x in cells if c.heading in _IN_TOOLTIP and x.text
+    )
+
+    def drawn(column: Column, cell: Cell) -> Markup:
+        if column.role == "rank":
+            return tag("td.rank", tag("span.first" if cell.bold else "span", cell.text))
+        if column.role == "name":
+            return tag("td.name", _name(entry, cell, details, links))
+        if column.metric == by:
+            stacked = tag("div", labels.score_cell(cell))
+            return tag("td.chosen", tag("div.beside", _bar(entry, by), stacked))
+        if column.role == "score":
+            return tag("td", labels.score_cell(cell))
+        if column.role == "cost":
+            return tag("td", cell.text or labels.gap("None"), title=hint or None)
+        return tag("td.text.apart.wraps", cell.text)
+
+    return tag(
+        "tr",
+        (drawn(column, cell) for column, cell in cells if _has_cell(column)),
+        data_search=searched(entry),
+        data_inputs=" ".join(entry.inputs),
+    )
+
+
+def _name(entry: Entry, cell: Cell, details: dict[str, str], links: Links) -> Markup:
+    address = links("submission", board=entry.board.id, submission=entry.id)
+    seeds = details.pop("seeds", "")
+    small_print = " · ".join(filter(None, details.values()))
+    return join(
+        tag("strong", link(cell.text, address)),
+        " ",
+        badge(f"mean of {seeds} seeds") if seeds else None,
+        map(labels.mark_badge, cell.marks),
+        tag("small.clipped", small_print, title=small_print),
+    )
+
+
+def _timed_on(entries: Sequence[Entry]) -> str:
+    machines = sorted({entry.first.cost.get("hardware", "") for entry in entries} - {""})
     if len(machines) > 1:
         return f" Times come from {len(machines)} kinds of hardware: point at one to see which."
     return "".join(f" Times are on {machine}." for machine in machines)
@@ -186,8 +197,8 @@ def downloads(shown: Ranking) -> View:
 def appendix(ranking: Ranking) -> View:
     """Show the literature's scores, and how to cite the board."""
     board = ranking.entries[0].board
-    if rows := published_rows(ranking.entries[0]):
-        yield _published(rows)
+    if scores := published_table(ranking.leader):
+        yield _published(scores)
     versions = {entry.first.versions.get("gaitbench", "") for entry in ranking.entries}
     size = counted(len(ranking.entries), "entry", "entries")
     newest = max(result.created for entry in ranking.entries for result in entry.results)
@@ -204,15 +215,16 @@ def citation(board: Board, versions: set[str]) -> str:
     return f"{tool}: {title(board)}, protocol version {version}, board {board.id}"
 
 
-def _published(rows: list[dict[str, str]]) -> Markup:
-    def cell(name: str, column: str, text: str) -> Markup:
-        kind = {"model": ".name", "source": ".text.prose.apart", "note": ".text.prose"}.get(
-            column, ""
-        )
-        return tag(name + kind, text or labels.gap("Not published"))
+def _published(scores: ScoreTable) -> Markup:
+    def cell(name: str, column: Column, text: str) -> Markup:
+        kinds = {"model": ".name", "source": ".text.prose.apart", "note": ".text.prose"}
+        return tag(name + kinds.get(column.heading, ""), text or labels.gap("Not published"))
 
-    header = [cell("th", column, column) for column in rows[0]]
-    lines = (tag("tr", (cell("td", *pair) for pair in row.items())) for row in rows)
+    header = [cell("th", column, column.heading) for column in scores.columns]
+    lines = (
+        tag("tr", (cell("td", c, each.text) for c, each in zip(scores.columns, row, strict=True)))
+        for row in scores.rows
+    )
     return tag(
         "section.published",
         tag("h2", "In the literature ", badge("published", "published")),

@@ -37,7 +37,7 @@ def scores(entry: Entry, ranking: Ranking, links: Links) -> View:
 
 
 def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
-    place = ranking.rank_text(ranking.ranks[ranking.entries.index(entry)])
+    place = ranking.rank_text(entry)
     rank = tag("span.value", place), tag("small", f"of {len(ranking.entries):,}")
     tiles = [tag("div", tag("small", "rank"), *rank)]
     tiles += [tag("div", tag("small", m), labels.score(entry, m)) for m in entry.headline]

@@ -14,7 +14,7 @@ from gaitbench import GaitbenchError
 from gaitbench.cli.tables import Printer
 from gaitbench.harness.metrics.scale import ERROR_RATE, RATE
 from gaitbench.harness.metrics.scorecard import Scorecard
-from gaitbench.harness.metrics.statistics.paired_test import Paired, difference, ranks
+from gaitbench.harness.metrics.statistics.paired_test import Paired, behind, difference
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Mirrored, Submission
 from gaitbench.harness.results.entries import load_boards, load_entries
@@ -72,17 +72,8 @@ def text_of(view):
     return " ".join(block.striptags() for block in view if isinstance(block, Markup))
 
 
-def holm_rank(p, worse):
-    better = 0
-    for step, other in enumerate(np.argsort(p)):
-        if p[other] * (len(p) - step) >= 0.05:
-            break
-        better += worse[other]
-    return 1 + better
-
-
 @pytest.mark.parametrize("seeds", [1, 3])
-def test_ranks_are_those_of_paired_tests_corrected_one_at_a_time(seeds):
+def test_gaps_to_the_leader_are_paired_tests_corrected_one_at_a_time(seeds):
     rng = np.random.default_rng(seeds)
     scores = rng.random(30) * 0.3 + rng.random((40, 1, 1)) * 0.2 + rng.random((40, seeds, 30)) * 0.2
     sums = [np.stack([each, np.ones_like(each)], axis=1) / 30 for each in scores]
@@ -93,20 +84,20 @@ def test_ranks_are_those_of_paired_tests_corrected_one_at_a_time(seeds):
             return difference(sides[a], sides[b]).p
         return ttest_rel(scores[a, 0], scores[b, 0]).pvalue
 
-    means = scores.mean(axis=(1, 2))
-    expected = [
-        holm_rank([p(a, b) for b in range(40) if b != a], np.delete(means, a) > means[a])
-        for a in range(40)
-    ]
-    assert len(set(expected)) > 10
-    assert ranks(sides).tolist() == expected
+    leader, *others = np.argsort(-scores.mean(axis=(1, 2)))
+    left, expected = sorted(others, key=lambda other: p(leader, other)), set()
+    while p(leader, left[0]) * len(left) < 0.05:
+        expected.add(left.pop(0))
+    assert 5 < len(expected) < 38
+    found = behind(sides[leader], [sides[other] for other in others])
+    assert set(np.array(others)[found]) == expected
 
 
 def test_an_error_rate_ranks_from_the_lowest(board):
     store(board, "a", {"rank1": 0.9, "missed": 0.5})
     store(board, "bb", {"rank1": 0.2, "missed": 0.1})
     ranking = rank(load_entries(), "missed")
-    assert [(row["rank"], row["submission"]) for row in ranking.rows()] == [("1", "bb"), ("2", "a")]
+    assert [(place, e.id) for e, place in ranking.places.items()] == [(1, "bb"), (2, "a")]
     text = text_of(standings.introduction(ranking, lambda *_, **__: None))
     ends = re.search(r"bb is ahead of a by 40\.0 points \(([\d.]+) to ([\d.]+)", text).groups()
     assert 30 < float(ends[0]) < 40 < float(ends[1]) < 60
@@ -122,7 +113,7 @@ def test_inputs_own_distances_and_ties_survive_a_filter(board):
     assert "pose, rgb" in page
     (row,) = [line for line in run("results", "--input", "rgb").stdout.splitlines() if "[" in line]
     assert row.split()[:2] == ["2=", "ccc"]
-    assert "pose, rgb  its own" in row
+    assert "own distances  pose, rgb" in row
     assert gaitbench.results().set_index("submission")["inputs"]["a"] == "silhouettes"
 
 
@@ -167,7 +158,7 @@ def test_the_frontier_holds_what_nothing_cheaper_on_its_hardware_beats(board):
 def test_published_figures_stand_unranked_beside_a_standard_board_only(marks, shown, capsys):
     store(casia_b(**marks), "a", {"rank1/nm": 0.5})
     ranking = rank(load_entries())
-    assert ranking.ranks == [1]
+    assert list(ranking.places.values()) == [1]
     assert ("GaitSet95.890.075.4" in text_of(standings.appendix(ranking))) == shown
     Printer().ranking(ranking.entries, cost=False)
     assert ("not measured here" in capsys.readouterr().out) == shown

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import stdtr
 
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats
 from ..scale import RATE, Scale
 from .intervals import (
     FEWEST_SUBJECTS,
@@ -86,12 +86,12 @@ class Difference:
 
 def difference(first: Paired, second: Paired, scale: Scale = RATE) -> Difference:
     """Compare two models on the same subjects. The interval excludes zero if `p` is under 0.05."""
-    gaps, errors, degrees = _contrasts([first, second])
-    gap = float(gaps[0, 1])
-    if np.isnan(errors[0, 1]):
+    gaps, errors, degrees = _contrasts(first, [second])
+    gap = float(gaps[0])
+    if np.isnan(errors[0]):
         return Difference(Estimate(gap), None)
-    reach, wider = (find(degrees[0, 1]) * errors[0, 1] for find in (t_quantile, margin))
-    p = float(_p_values(gaps, errors, degrees)[0, 1])
+    reach, wider = (find(degrees[0]) * errors[0] for find in (t_quantile, margin))
+    p = float(_p_values(gaps, errors, degrees)[0])
     # People that the sample missed may make a difference larger. That is no evidence about its
     # sign, so the end that decides a verdict stays where the test puts it.
     below, above = np.hypot(wider, _unseen_differences(first, second, scale))
@@ -122,56 +122,36 @@ def _unseen_differences(first: Paired, second: Paired, scale: Scale) -> Floats:
     return doubt * first.span * unseen_share(first.units)
 
 
-def ranks(models: Sequence[Paired], scale: Scale = RATE) -> Ints:
-    """Return one plus the number of models that are significantly better than each.
-
-    Each model's tests against all the others are corrected by Holm's method.
-    """
-    gaps, errors, degrees = _contrasts(models)
-    p = _deciding_p_values(gaps, errors, degrees)
-    order = np.argsort(p, axis=1)[:, :-1]  # Its test against itself has p = 1.
-    tests = order.shape[1]
-    passed = np.take_along_axis(p, order, 1) * (tests - np.arange(tests)) < 2 * TAIL
-    worse = np.take_along_axis(gaps if scale.higher_is_better else -gaps, order, 1) < 0
-    counts: Ints = (np.logical_and.accumulate(passed, axis=1) & worse).sum(axis=1)
-    return 1 + counts
+def behind(leader: Paired, others: Sequence[Paired], scale: Scale = RATE) -> Bools:
+    """Tell which models are significantly worse than the leader, corrected by Holm's method."""
+    gaps, errors, degrees = _contrasts(leader, others)
+    p = _p_values(gaps, errors, degrees)
+    order = np.argsort(p)
+    passed = p[order] * np.arange(len(p), 0, -1) < 2 * TAIL
+    significant = np.empty(len(p), bool)
+    significant[order] = np.logical_and.accumulate(passed)
+    return significant & (gaps > 0 if scale.higher_is_better else gaps < 0)
 
 
-def _deciding_p_values(gaps: Floats, errors: Floats, degrees: Floats) -> Floats:
-    """Return p-values, but 1 or 0 where a test fails or passes at every step of Holm's method.
-
-    That avoids the t distribution, which takes most of the time for a thousand models.
-    """
-    t = np.abs(gaps) / np.maximum(errors, _LEAST_ERROR)
-    # Few seeds give few degrees of freedom, so each pair is tested at its own whole degrees.
-    whole = np.nan_to_num(degrees, nan=1).clip(1, 1000).astype(int)
-    passes = t > -stdtrit(np.arange(1, 1001), TAIL / len(gaps))[whole - 1]
-    unsure = np.triu((t > -ndtri(TAIL)) & ~passes)
-    p = np.where(passes, 0.0, 1.0)
-    p[unsure] = p.T[unsure] = _p_values(gaps[unsure], errors[unsure], degrees[unsure])
-    return p
-
-
-def _contrasts(models: Sequence[Paired]) -> tuple[Floats, Floats, Floats]:
-    """Return `[models, models]` differences, their standard errors and degrees of freedom."""
+def _contrasts(first: Paired, others: Sequence[Paired]) -> tuple[Floats, Floats, Floats]:
+    """Return the first model minus each other one, with standard errors and degrees of freedom."""
+    models = [first, *others]
     values = np.array([model.values.mean() for model in models])
-    gaps = values[:, None] - values
+    gaps = values[0] - values[1:]
     widest = max(models, key=lambda model: model.units)
     if widest.units < FEWEST_SUBJECTS:
         return gaps, np.full_like(gaps, np.nan), np.full_like(gaps, np.nan)
 
-    residuals = np.stack([model.residuals for model in models])
-    gram = residuals @ residuals.T
-    own = np.diag(gram)
+    residuals = np.stack([model.residuals for model in others]) - first.residuals
     # Subjects that all gain the same are no proof: the next one may gain nothing.
-    paired = np.maximum(own[:, None] + own - 2 * gram, (gaps / widest.units) ** 2)
+    paired = np.maximum((residuals**2).sum(axis=1), (gaps / widest.units) ** 2)
 
     # With several seeds, the mean over them is uncertain too.
     seeds = np.array([len(model.values) for model in models])
     spread = np.array([m.values.var(ddof=len(m.values) > 1) for m in models]) / seeds
-    variance = paired + spread[:, None] + spread
+    variance = paired + spread[0] + spread[1:]
     uncertainty = spread**2 / np.maximum(seeds - 1, 1)
-    uncertainty = paired**2 / widest.degrees + uncertainty[:, None] + uncertainty
+    uncertainty = paired**2 / widest.degrees + uncertainty[0] + uncertainty[1:]
     degrees = np.full_like(gaps, widest.degrees)
     np.divide(variance**2, uncertainty, out=degrees, where=uncertainty > 0)  # Satterthwaite's
     return gaps, np.sqrt(variance), degrees

@@ -6,6 +6,8 @@ from typing import Any
 from sqlalchemy import JSON, DateTime, LargeBinary, Text, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
+CHANCE = "chance level"
+
 
 def now() -> datetime:
     return datetime.now(UTC)
@@ -45,6 +47,7 @@ class Board(SQLModel, table=True):
     description: str = Field(sa_type=Text)
     definition: dict[str, Any] = Field(sa_type=JSON)
     counts: dict[str, Any] = Field(sa_type=JSON)
+    """It holds `sides`, and `chance` under the key `CHANCE`."""
     audit: list[str] = Field(sa_type=JSON)
     complete: bool
     synthetic: bool
@@ -57,6 +60,16 @@ class Board(SQLModel, table=True):
     """The form of each input that its models read, such as energy images. Empty if unknown."""
     fingerprints: bytes = Field(default=b"", sa_type=LargeBinary)
     """Its `BoardIdentity`, which has the content fingerprints of its walks."""
+
+    @property
+    def sides(self) -> dict[str, dict[str, int]]:
+        """The numbers of subjects and walks in the training set, the gallery and each probe set."""
+        return {side: counts for side, counts in self.counts.items() if side != CHANCE}
+
+    @property
+    def chance(self) -> dict[str, float]:
+        """The expected score of random guesses, for each metric where that has a meaning."""
+        return dict(self.counts.get(CHANCE, {}))
 
 
 class BoardName(SQLModel, table=True):

@@ -200,7 +200,7 @@ def heatmap(matrix: Matrix, *, limit: float | None = None) -> Plot:
     layers: list[Spec] = [{"mark": "rect", "encoding": {"fill": fill}}]
     if labelled:
         text_colour = {"condition": {"test": dark, "value": "white"}, "value": "black"}
-        text = {"text": field("percent", format=".0f"), "color": text_colour}
+        text = {"text": field("percent", format=".1~f"), "color": text_colour}
         layers.append({"mark": {"type": "text", "fontSize": 11}, "encoding": text})
     height = min(90 + 44 * len(matrix.rows), 350)
     view = {"fill": _ZERO_COLOUR if sparse else None}

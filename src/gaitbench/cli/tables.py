@@ -10,15 +10,16 @@ from ..harness.metrics.scale import Scale
 from ..harness.metrics.scorecard import Table
 from ..harness.metrics.statistics.intervals import Estimate
 from ..harness.results.entries import Entry, by_board, hides_outcomes, title
-from ..harness.results.ranking import published_rows, rank
+from ..harness.results.ranking import rank
+from ..harness.results.report.board_tables import published_table, ranking_table
 from ..harness.results.report.formatting import (
-    board_notes,
     cost_columns,
     legend,
     number,
     parameters_text,
     with_interval,
 )
+from ..harness.results.report.score_table import ScoreTable, mark_list, mark_note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,17 +84,39 @@ class Printer:
 
     def ranking(self, entries: Sequence[Entry], *, cost: bool, reads: str | None = None) -> None:
         """Print one board. With `reads`, show only the entries that read that input."""
+        from ..harness.results.report.verdict import verdict
+
         board = entries[0].board
         ranking = rank(entries).only(lambda entry: reads is None or reads in entry.inputs)
         if not ranking.entries:
             return
         self.heading(f"{title(board)}, board {board.id[:6]}")
-        self._rows(ranking.rows(cost=cost), fixed=2)
-        for note in board_notes(entries):
-            self.line(note)
-        if published := published_rows(entries[0]):
-            self.line("Published elsewhere, not measured here, and not ranked:", "italic")
-            self._rows(published)
+        self.score_table(ranking_table(ranking, cost=cost))
+        if found := verdict(ranking):
+            self.line(_printable(found.text), wrap=True)
+        if published := published_table(entries[0]):
+            self.line(published.caption, "italic")
+            self.score_table(published)
+
+    def score_table(self, table: ScoreTable) -> None:
+        """Print a table and its notes. Each row's marks follow its scores, in words."""
+        roles = [column.role for column in table.columns]
+        after = len(roles) - roles[::-1].index("score")
+        grid = [[column.title for column in table.columns]]
+        marks = ["marks"]
+        for row in (*table.rows, *filter(None, [table.chance])):
+            grid.append([f"{cell.text} {cell.uncertainty()}".strip() for cell in row])
+            marks.append(mark_list(mark for cell in row for mark in cell.marks))
+        if any(marks[1:]):
+            grid = [[*r[:after], m, *r[after:]] for r, m in zip(grid, marks, strict=True)]
+        self._grid(grid, fixed=roles.index("name") + 1)
+        for column in table.columns:
+            if column.marks:
+                self.line(_printable(f"{column.title}: {mark_list(column.marks)}."), "dim")
+        for mark in table.footnotes():
+            self.line(mark_note(mark), "dim")
+        for note in table.notes:
+            self.line(_printable(note))
 
     def listing(self, entries: Sequence[Entry]) -> None:
         """Name entries, with no scores and no ranks."""
@@ -212,7 +235,7 @@ class Printer:
 
     def _grid(self, rows: list[list[str]], *, fixed: int = 1, gap: int = GAP) -> None:
         """Print rows under a header. Columns that don't fit follow below, after the fixed ones."""
-        rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+        rows = [list(map(_printable, row)) for row in rows]
         widths = _widths(rows)
         blocks = [list(range(fixed))]
         for column in range(fixed, len(widths)):
@@ -237,6 +260,10 @@ class Printer:
                 ]
                 style = "underline" if not place else "dim" if row[0].startswith(" ") else None
                 self.line((" " * gap).join(cells).rstrip(), style)
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else repr(text)
 
 
 def _widths(rows: list[list[str]]) -> list[int]:

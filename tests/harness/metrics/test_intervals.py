@@ -8,7 +8,7 @@ from gaitbench.harness.metrics.classification.precision_recall import macro_esti
 from gaitbench.harness.metrics.scale import ERROR_RATE, RATE, Scale, error_count
 from gaitbench.harness.metrics.statistics.bootstrap import Bootstrap, draw_counts
 from gaitbench.harness.metrics.statistics.intervals import Estimate, over_seeds, rate, rate_bounds
-from gaitbench.harness.metrics.statistics.paired_test import Paired, difference, ranks
+from gaitbench.harness.metrics.statistics.paired_test import Paired, behind, difference
 from gaitbench.harness.metrics.verification.det import DetCurve
 from gaitbench.harness.metrics.verification.weighted_distances import WeightedDistances
 
@@ -167,7 +167,7 @@ def test_a_fifth_of_a_point_is_a_tie_unless_the_paired_test_says_otherwise():
     rng = np.random.default_rng(0)
     base, noise = rng.uniform(0.5, 0.9, 50), rng.normal(0, 0.05, 50)
     noisy, steady = base + noise - noise.mean() + 0.002, base + 0.002 + noise / 100
-    assert ranks([sums(noisy), sums(base), sums(base - 0.2)]).tolist() == [1, 1, 3]
-    assert ranks([sums(steady), sums(base)]).tolist() == [1, 2]
-    assert ranks([sums(base), sums(base)]).tolist() == [1, 1]
-    assert ranks([sums(steady), sums(base)], ERROR_RATE).tolist() == [2, 1]
+    assert behind(sums(noisy), [sums(base), sums(base - 0.2)]).tolist() == [False, True]
+    assert behind(sums(steady), [sums(base)]).all()
+    assert not behind(sums(base), [sums(base)]).any()
+    assert behind(sums(base), [sums(steady)], ERROR_RATE).all()

@@ -22,8 +22,9 @@ from gaitbench.harness.results.legacy.results import legacy_scales
 from gaitbench.harness.results.mlflow import run_content
 from gaitbench.harness.results.ranking import rank
 from gaitbench.harness.results.recording import RunInfo, record
+from gaitbench.harness.results.report.board_tables import ranking_table
 from gaitbench.harness.results.report.documents import result_document
-from gaitbench.harness.results.report.export import FORMATS, ranking_table
+from gaitbench.harness.results.report.formats import FORMATS
 from gaitbench.harness.results.report.formatting import board_notes
 from gaitbench.harness.results.report.overview import load_overview
 from gaitbench.harness.results.training import TrainingHistory
@@ -52,9 +53,9 @@ def page(entries):
     return " ".join(str(block) for view in views for block in view)
 
 
-def ranks(by=None):
-    ranking = rank(load_entries(), by)
-    return [(e.submission.name, r) for e, r in zip(ranking.entries, ranking.ranks, strict=True)]
+def winner(by=None):
+    found = rank(load_entries(), by).winner
+    return found and found.submission.name
 
 
 def test_a_probe_sets_name_does_not_change_how_its_rate_is_shown(tmp_path):
@@ -93,7 +94,7 @@ def test_a_metric_of_ones_own_is_ranked_and_shown_as_it_declares():
     entries = load_entries(board=board.id)
     ranking = rank(entries)
     assert [entry.submission.name for entry in ranking.entries] == ["quick", "slow"]
-    assert ranking.ranks == [1, 2]
+    assert ranking.winner is ranking.entries[0]
     assert "7.25 [6.25, 8.25]" in printed(entries)
     assert "quick is ahead of slow by 4.75 seconds" in page(entries)
     assert load_overview().scales[board.id] == seconds
@@ -177,7 +178,7 @@ def test_a_paired_test_separates_models_whose_own_intervals_overlap(metric, tmp_
     assert row["difference"] == pytest.approx(row["first"] - row["second"])
     assert 0 < row["low"] < row["difference"] < row["high"]
     assert "good is better" in found.verdicts[0]
-    assert ranks() == [("good", 1), ("fair", 2)]
+    assert winner() == "good"
     assert "▲ +" in " ".join(map(str, comparison.comparison(entries, no_links)))
     # What the kinds declare today is what the migration gives to old results.
     assert good.first.scales == legacy_scales(good.names)
@@ -185,13 +186,13 @@ def test_a_paired_test_separates_models_whose_own_intervals_overlap(metric, tmp_
     gaitbench.export_results(tmp_path / "results.zip")
     monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / "elsewhere"))
     gaitbench.import_results(tmp_path / "results.zip")
-    assert ranks() == [("good", 1), ("fair", 2)]
+    assert winner() == "good"
 
 
 def test_a_result_without_draws_ties_by_its_interval_and_says_why(metric):
     with transaction(write=True) as session:
         session.exec(select(Result).join(Submission).filter_by(name="fair")).one().draws = b""
-    assert ranks() == [("good", 1), ("fair", 1)]
+    assert winner() is None
     (verdict,) = gaitbench.compare("good", "fair").verdicts
     assert f"{metric} has no paired test until you submit" in verdict
     assert "update the statistics (fair)." in printed(load_entries())
@@ -199,4 +200,4 @@ def test_a_result_without_draws_ties_by_its_interval_and_says_why(metric):
 
 def test_fewer_errors_rank_first(tmp_path):
     score_detectors(tmp_path)
-    assert ranks("count/mae") == [("good", 1), ("fair", 2)]
+    assert winner("count/mae") == "good"
