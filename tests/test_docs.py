@@ -190,7 +190,7 @@ def test_the_tutorial_leads_to_a_table(project, no_mlflow):
                 re.findall(r"[A-Za-z][\w/-]+", printed)
             )
     (table,) = project.glob("tables/*/ranking.tex")
-    rows = re.findall(r"^\d=? & (\w+) & \d+\.\d", table.read_text(), re.M)
+    rows = re.findall(r"^\S+ & (\w+)[^&]* & \d+\.\d", table.read_text(), re.M)
     assert sorted(rows) == ["RowWidths", "RowWidthsLDA", "gei"]
 
 

@@ -43,9 +43,12 @@ def notice(title: str, text: str) -> Markup:
     return tag("p.notice", tag("strong", title), " ", text, role="note")
 
 
-def table(header: Sequence[Markup], rows: Iterable[Markup], kind: str = "") -> Markup:
+def table(
+    header: Sequence[Markup], rows: Iterable[Markup], kind: str = "", footer: Sequence[Markup] = ()
+) -> Markup:
     """Return a table of `th` cells and `tr` rows, which scrolls sideways if it must."""
-    whole = tag(f"table.{kind}", tag("thead", tag("tr", header)), tag("tbody", rows))
+    last = tag("tfoot", tag("tr", footer)) if footer else None
+    whole = tag(f"table.{kind}", tag("thead", tag("tr", header)), tag("tbody", rows), last)
     return tag("div.scroll", whole, tabindex="0")
 
 

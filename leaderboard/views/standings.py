@@ -89,13 +89,13 @@ def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> Vie
     scores = ranking_table(replace(shown, entries=shown.entries[span]))
     header = [_heading(column, shown, links) for column in scores.columns if _has_cell(column)]
     rows = [_row(scores, row, shown.metrics[0], links) for row in scores.rows]
-    if scores.chance:
-        cells = zip(scores.columns, scores.chance, strict=True)
-        rows.append(
-            tag("tr.chance", (tag(f"td.{c.role}", cell.text) for c, cell in cells if _has_cell(c)))
-        )
+    chance = [
+        tag(f"td.{column.role}", cell.text)
+        for column, cell in zip(scores.columns, scores.chance or [], strict=False)
+        if _has_cell(column)
+    ]
     yield join(
-        table(header, rows, "board"),
+        table(header, rows, "board", footer=chance),
         aside(_READING, _timed_on(shown.entries[span])),
         map(aside, [*map(mark_note, scores.footnotes()), *scores.notes]),
     )

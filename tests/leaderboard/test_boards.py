@@ -21,7 +21,10 @@ from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.mlflow.tracking_store import store_name
 from gaitbench.harness.results.ranking import rank
 from gaitbench.harness.results.recording import RunInfo, record, set_withdrawn
+from gaitbench.harness.results.report.board_tables import ranking_table
+from gaitbench.harness.results.report.formats import FORMATS
 from gaitbench.harness.results.report.overview import load_overview, results_hash
+from gaitbench.harness.results.report.verdict import verdict
 from gaitbench.harness.results.training import TrainingHistory
 from gaitbench.leaderboard.app.mlflow_links import mlflow_links
 from gaitbench.leaderboard.views import standings
@@ -101,6 +104,26 @@ def test_an_error_rate_ranks_from_the_lowest(board):
     text = text_of(standings.introduction(ranking, lambda *_, **__: None))
     ends = re.search(r"bb is ahead of a by 40\.0 points \(([\d.]+) to ([\d.]+)", text).groups()
     assert 30 < float(ends[0]) < 40 < float(ends[1]) < 60
+
+
+def test_a_noisy_entry_keeps_its_place_and_never_looks_like_a_winner(board):
+    store(board, "a", {"rank1": 0.9, "other": 0.1})
+    store(board, "bb", {"rank1": 0.6, "other": 0.9})
+    for seed, rate in enumerate([0.1, 0.9]):
+        store(board, "noisy", {"rank1": rate, "other": 0.3 + seed / 100}, seed)
+    ranking = rank(load_entries())
+    marks = [[mark.label for mark in ranking.marks(entry)] for entry in ranking.entries]
+    assert [ranking.rank_text(entry) for entry in ranking.entries] == ["1", "2", "3"]
+    assert marks == [["lead not significant"], [], ["too noisy to tell"]]
+    assert "can't tell a from noisy. a is ahead of noisy by 40.0" in verdict(ranking).text
+    screen = "".join(standings.ranked_table(ranking, lambda *_, **__: None))
+    assert 'class="first"' not in screen
+    files = [write(ranking_table(ranking)) for write in FORMATS.values()]
+    for text in (screen, run("results").stdout, *files):
+        assert "lead not significant" in text.lower()
+        assert "too noisy to tell" in text.lower()
+    found = verdict(rank(ranking.entries, "other"))
+    assert found.text.startswith("The lead on other is significant. bb is ahead of noisy by 59.5")
 
 
 def test_inputs_own_distances_and_ties_survive_a_filter(board):

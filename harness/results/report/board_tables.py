@@ -7,7 +7,7 @@ from ...metrics.scorecard import Table
 from ..entries import Entry, published, title
 from ..marks import board_marks, entry_marks
 from ..ranking import Ranking
-from .formatting import board_notes, cost_columns, legend, number, settings_text, unique_names
+from .formatting import board_notes, cost_columns, legend, number
 from .score_table import Cell, Column, ScoreTable, chance_row, filled, score_cell
 
 INTERVALS_IN_EVERY_CELL = 5
@@ -17,7 +17,6 @@ INTERVALS_IN_EVERY_CELL = 5
 def ranking_table(ranking: Ranking, *, cost: bool = True) -> ScoreTable:
     """Return the ranked table of the entries that passed a ranking's filters."""
     board, entries = ranking.leader.board, ranking.entries
-    names = unique_names(list(ranking.places))
     costs = list(cost_columns({})) if cost else []
     columns = [
         Column("rank", "rank"),
@@ -25,20 +24,19 @@ def ranking_table(ranking: Ranking, *, cost: bool = True) -> ScoreTable:
         *(Column(metric, "score", board=board, metric=metric) for metric in ranking.metrics),
         Column("inputs"),
         *(Column(heading, "cost") for heading in costs),
-        *(Column(heading, "detail") for heading in ("seeds", "training", "settings", "id")),
+        *(Column(heading, "detail") for heading in ("seeds", "training", "id")),
     ]
 
     def row(entry: Entry) -> list[Cell]:
         seeds = str(len(entry.results)) if len(entry.results) > 1 else ""
-        settings = settings_text(entry.submission.parameters)
         texts = [
             ", ".join(entry.inputs),
             *(cost_columns(entry.first.cost).values() if cost else ()),
-            *(seeds, entry.first.training, settings, entry.id),
+            *(seeds, entry.training, entry.id),
         ]
         return [
             Cell(ranking.rank_text(entry), bold=entry is ranking.winner),
-            Cell(names[entry], ranking.marks(entry), entry),
+            Cell(entry.label, ranking.marks(entry), entry),
             *(score_cell(entry, metric) for metric in ranking.metrics),
             *map(Cell, texts),
         ]
@@ -59,13 +57,13 @@ def ranking_table(ranking: Ranking, *, cost: bool = True) -> ScoreTable:
 
 def scorecard_table(table: Table, ranking: Ranking) -> ScoreTable:
     """Return one table of the scorecard, such as rank-1 by view, for all the entries."""
-    board, names = ranking.leader.board, unique_names(list(ranking.places))
+    board = ranking.leader.board
     wide = len(table.columns) > INTERVALS_IN_EVERY_CELL
     main = "mean" if "mean" in table.columns else table.columns[0]
     rows = [
         [
             Cell(label),
-            Cell(names[entry], entry_marks(entry), entry),
+            Cell(entry.label, entry_marks(entry), entry),
             *(
                 score_cell(entry, metric, "none" if wide and column != main else "interval")
                 for column, metric in zip(table.columns, metrics, strict=True)

@@ -39,7 +39,7 @@ def _records(table: ScoreTable, row: Sequence[Cell]) -> Iterator[dict[str, objec
         if column.role == "score" and cell.entry:
             yield {
                 "submission": cell.entry.submission.name,
-                "name": name.text,
+                "label": name.text,
                 **texts,
                 **({} if column.metric else {"column": column.heading}),
                 **_score_fields(cell.entry, cell.metric),

@@ -70,7 +70,8 @@ def test_exports_hold_the_figures_and_keep_names_as_text(scored, tmp_path):
         rows = {(row["submission"], row["metric"]): row for row in csv.DictReader(file)}
     assert float(rows[f"'{HOSTILE}", "rank1/nm"]["value"]) == scored[1].loc["rank1/nm", "value"]
     html = MarkdownIt("commonmark").enable("table").render(files["ranking.md"].read_text())
-    assert set(re.findall(r"<(\w+)", html)) == {"p", "table", "thead", "tbody", "tr", "th", "td"}
+    ours = {"p", "table", "thead", "tbody", "tr", "th", "td", "sup", "strong"}
+    assert set(re.findall(r"<(\w+)", html)) <= ours
     assert HOSTILE.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") in html
     latex = files["rank-1-by-probe-view-identical-views-excluded.tex"].read_text()
     assert r"a\_b \& 50\% {[}red{]} \$\textbackslash{}x\{ \textbar{}" in latex
