@@ -139,6 +139,15 @@ class Detail(SQLModel, table=True):
     """A compressed `.npz` of the per-probe outcomes."""
 
 
+class RedoRecipe(SQLModel, table=True):
+    """How to redo one entry. It names private folders, so only a cleaned copy is ever given out."""
+
+    submission_id: str = Field(primary_key=True, foreign_key="submission.id")
+    board_id: str = Field(primary_key=True, foreign_key="board.id")
+    content: dict[str, Any] = Field(sa_type=JSON)
+    """A `StoredRecipe`."""
+
+
 class Mirrored(SQLModel, table=True):
     """A result that has reached an MLflow store. `store` is a hash of the store's address."""
 
