@@ -90,16 +90,12 @@ def measure(force, file: Path, workers: int, rate: int, sendings: dict[str, Repe
             Request("recognizer", None, warming, np.arange(len(warming.walks))), {}, seed, ""
         )
     for seed, (label, walks) in enumerate(sendings.items()):
-        before = pool.blobs.sent
         engine.answer(Request("recognizer", None, walks, np.arange(len(walks.walks))), {}, seed, "")
         seconds, cpu = time.perf_counter() - watch.start, time.process_time() - watch.cpu
         speed = walks.walks["frames"].sum() / seconds
-        sent = pool.blobs.sent - before
-        if force.cluster.local:  # There every call carries its walks.
-            sent = sum(walk.nbytes for walk in walks.packed(range(len(walks.walks))))
         print(
             f"| {rate:,} | {label} | {speed / rate / workers:.1%} | {speed:,.0f} | "
-            f"{sent / 1e6:,.0f} MB | {cpu / seconds:.0%} |",
+            f"{cpu / seconds:.0%} |",
             flush=True,
         )
     engine.close()
@@ -108,10 +104,8 @@ def measure(force, file: Path, workers: int, rate: int, sendings: dict[str, Repe
 
 def main(folder: Path, workers: int, rates: list[int], nodes: bool) -> None:
     (file := folder / "stand_in.py").write_text(MODEL)
-    print(
-        "| Frames/s a worker | Walks | Busy | Frames/s in all | Sent | Driver's share of a core |"
-    )
-    print("|---|---|---|---|---|---|")
+    print("| Frames/s a worker | Walks | Busy | Frames/s in all | Driver's share of a core |")
+    print("|---|---|---|---|---|")
     with ExitStack() as stack:
         if nodes:
             lab = stack.enter_context(laboratory(folder))

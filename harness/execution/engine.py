@@ -37,7 +37,9 @@ from .messages import (
     Walks,
     WorkerStatus,
 )
+from .methods import bind
 from .pool import WorkerPool
+from .worker.worker import Worker
 
 LARGEST_SOURCE = 2**20
 
@@ -60,7 +62,7 @@ class Answer:
     def compare(self, first: Floats, second: Floats) -> Floats:
         """Return the model's own distances or similarities between two stacks of its outputs."""
         with waiting():
-            return self.session.ask("compare", first, second)
+            return self.session.ask(bind(Worker.compare, first, second))
 
     @property
     def spec(self) -> OutputSpec:
@@ -104,7 +106,7 @@ class Engine:
         self._notes_shown: set[str] = set()
         self._current: tuple[str, InferenceSession, dict[str, Fit]] | None = None
         with waiting():
-            self.description: Description = pool.call("describe")
+            self.description: Description = pool.call(bind(Worker.describe))
         self._parameters = {name: source.parameters[name] for name in self.description.changed}
         self._keys = ModelKeys(source, self.description)
         pool.require(

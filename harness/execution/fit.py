@@ -16,7 +16,7 @@ from .cache.lookup import TracedFolder, require_unchanged_inputs
 from .cache.size_limit import checkpoint_folder, note_seconds, owned
 from .messages import FitResult, ModelInstance, State
 from .pool import WorkerPool
-from .tasks import FitTask
+from .tasks import FitCall, FitTask
 
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -80,7 +80,7 @@ def run_fit(
             observer.progress(label, report.step, report.total, detail)
 
         observer.progress(label, 0, None)
-        for result in pool.perform(FitTask(load, examples, checkpoints, listen)):
+        for result in pool.perform(FitTask(load, FitCall(examples, checkpoints), listen)):
             if not isinstance(result, FitResult):
                 listen(result)
         observer.progress(label, 1, 1)

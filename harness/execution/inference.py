@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,9 @@ from .failures import ModelError
 from .inference_task import InferenceResult, InferenceTask
 from .inputs import Inputs
 from .messages import ModelInstance, OutputBatch, WorkerStatus
+from .methods import Method, Result, bind
 from .pool import WorkerPool
+from .worker.worker import Worker
 
 
 class InferenceSession:
@@ -62,9 +63,9 @@ class InferenceSession:
     def close(self) -> None:
         self._open.close()
 
-    def ask(self, method: str, *arguments: Any) -> Any:
+    def ask(self, method: Method[Worker, Result]) -> Result:
         """Call a method of `Worker` on a worker that holds this model."""
-        return self._pool.call(method, *arguments, load=self._load)
+        return self._pool.call(method, self._load)
 
     def count_cached(self, inputs: Inputs) -> int:
         """Return how many inputs' outputs are in the cache, which is left as it is."""
@@ -101,7 +102,7 @@ class InferenceSession:
                 noise = max(noise, 3 * change)
         if trial.noun == "walk":
             (typical,) = trial.build(sample[[len(sample) // 2]])
-            flops = self.ask("flops", typical, self._classes)
+            flops = self.ask(bind(Worker.flops, typical, self._classes))
         tolerance = max(noise, self._tolerance(trial))
         hardware = self.status.hardware
         spec = OutputSpec(first.shape[1:], first.dtype.name, noise, tolerance, flops, hardware)
@@ -201,7 +202,8 @@ class InferenceSession:
         self._cache_check.record(cache, inputs, references, run)
         task = InferenceTask(
             *(self._load, inputs, missing, self._traits.batch_size),
-            options=(self._classes, cache.spec.shape),
+            classes=self._classes,
+            shape=cache.spec.shape,
             trusted=self._trusted,
             trial=(trial, np.arange(len(trial.keys))),
             seconds_per_frame=max(self._run_alone(trial).seconds, 1e-4) / trial.lengths.sum(),
@@ -252,9 +254,11 @@ class InferenceSession:
     ) -> OutputBatch:
         """Return some inputs' outputs, which are computed in `order` if that is given."""
         sent = indices if order is None else indices[order]
-        options = (self._classes, None, typical)
         task = InferenceTask(
-            self._load, inputs, sent, batch_size, options=options, trusted=self._trusted
+            *(self._load, inputs, sent, batch_size),
+            trusted=self._trusted,
+            classes=self._classes,
+            typical=typical,
         )
         pieces, seconds = dict[int, Floats](), 0.0
         for result in self._results(task):

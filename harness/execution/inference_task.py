@@ -13,7 +13,9 @@ from ..errors import GaitbenchError
 from .failures import ModelError
 from .inputs import Inputs
 from .messages import ModelInstance
+from .methods import bind
 from .tasks import MAX_FAILURES, Call, Task, WorkerLoss, WorkerSlot
+from .worker.worker import Worker
 
 CALL_SECONDS = 0.25
 """A call's target length. It hides the overhead, yet lets workers finish at about one time."""
@@ -52,7 +54,7 @@ class InferenceTask(Task):
     Timing therefore never changes which walks share a batch.
 
     Args:
-        options: The arguments of `Worker.run` that follow the batch size.
+        classes, shape, typical: The arguments of `Worker.run`.
         trusted: The workers whose outputs are known to agree. The task adds to it.
         trial: Inputs that every other worker computes first. Each worker computes two of them again
             later, to reveal a model that changes with use. Without a trial, all inputs go in one
@@ -67,13 +69,16 @@ class InferenceTask(Task):
         indices: Ints,
         batch_size: int,
         *,
-        options: tuple[Any, ...],
         trusted: set[Hashable],
+        classes: int | None = None,
+        shape: tuple[int, ...] | None = None,
+        typical: bool = False,
         trial: tuple[Inputs, Ints] | None = None,
         seconds_per_frame: float = 0.0,
     ) -> None:
         super().__init__(load)
-        self._inputs, self._batch_size, self._options = inputs, batch_size, options
+        self._inputs, self._batch_size = inputs, batch_size
+        self._options = classes, shape, typical
         self._trusted, self._trial = trusted, trial
         self._batches = np.split(indices, range(batch_size, len(indices), batch_size))
         starts = np.arange(0, len(indices), batch_size)
@@ -199,10 +204,9 @@ class InferenceTask(Task):
 
     def _call(self, inputs: Inputs, batches: Sequence[Ints], batch_size: int) -> _InferenceCall:
         indices = np.concatenate(batches)
-        arguments = (inputs.build(indices), batch_size, *self._options)
-        return _InferenceCall(
-            "run", arguments, inputs.time_factor(indices), inputs=inputs, batches=list(batches)
-        )
+        run = bind(Worker.run, inputs.build(indices), batch_size, *self._options)
+        time_factor = inputs.time_factor(indices)
+        return _InferenceCall(run, time_factor, inputs=inputs, batches=list(batches))
 
     def _queue(self, slot: WorkerSlot) -> deque[int]:
         """Return the batches that this node has cached, or else the best ones to send to it."""

@@ -19,12 +19,13 @@ from ..plugin.traits import Description, traits
 from .engine import Engine
 from .messages import FitResult, ModelInstance, Walks, WorkerStatus
 from .pool import InlinePool
+from .worker.builder import ModelBuilder, WorkerEnv
 from .worker.loaded_model import LoadedModel
-from .worker.worker import FitListener, Worker, WorkerEnv
+from .worker.worker import FitListener, Worker
 
 
-class _LiveWorker(Worker):
-    """A worker that uses the caller's model as it is, and neither builds nor fits one."""
+class _LiveBuilder(ModelBuilder):
+    """Describes the caller's model, without importing anything."""
 
     def __init__(self, live: LoadedModel, source: Source, env: WorkerEnv) -> None:
         super().__init__(source, env)
@@ -32,6 +33,14 @@ class _LiveWorker(Worker):
 
     def describe(self) -> Description:
         return Description({self._live.role: self._live.traits}, {}, frozenset(), Trace())
+
+
+class _LiveWorker(Worker):
+    """A worker that uses the caller's model as it is, and neither builds nor fits one."""
+
+    def __init__(self, live: LoadedModel, source: Source, env: WorkerEnv) -> None:
+        super().__init__(source, env, partial(_LiveBuilder, live))
+        self._live = live
 
     def load(self, load: ModelInstance) -> None:
         super().load(load)

@@ -15,7 +15,8 @@ from ..plugin.needs import Needs
 from ..plugin.source import Source
 from .failures import CancelledError
 from .messages import ModelInstance
-from .tasks import FitTask, SingleCallTask, Task, WorkerSlot
+from .methods import Method, Result
+from .tasks import FitCall, FitTask, SingleCallTask, Task, Work, WorkerSlot
 from .worker.worker import Worker, WorkerEnv
 
 
@@ -32,9 +33,9 @@ class WorkerPool(ABC):
     def perform(self, task: Task) -> Iterator[Any]:
         """Run a task and yield its results. Raise any that is an error."""
 
-    def call(self, method: str, *arguments: Any, load: ModelInstance | None = None) -> Any:
+    def call(self, method: Method[Worker, Result], load: ModelInstance | None = None) -> Result:
         """Call a method of `Worker` on any worker, and return its result."""
-        (result,) = self.perform(SingleCallTask(method, *arguments, load=load))
+        (result,) = self.perform(SingleCallTask(method, load))
         return result
 
     @abstractmethod
@@ -97,12 +98,9 @@ class InlinePool(WorkerPool):
             if task.load and task.load is not self._load:
                 self._worker.load(task.load)
                 self._load = task.load
-            arguments = call.arguments
-            if isinstance(task, FitTask):
-                arguments += (task.folder, task.listen)
             try:
                 with self._copying_output():
-                    result = getattr(self._worker, call.method)(*arguments)
+                    result = self._run(task, call.work)
             except GaitbenchError as error:
                 self.check()
                 result = error
@@ -125,6 +123,12 @@ class InlinePool(WorkerPool):
     def close(self) -> None:
         with self._scratch:
             self._worker.close()
+
+    def _run(self, task: Task, work: Work) -> object:
+        if not isinstance(work, FitCall):
+            return work(self._worker)
+        assert isinstance(task, FitTask)
+        return self._worker.fit(work.examples, work.folder, task.listen)
 
     @contextmanager
     def _copying_output(self) -> Iterator[None]:

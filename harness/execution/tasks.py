@@ -11,10 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..identity.trace import Trace
-from ..plugin.training import TrainingStep
+from ..plugin.training import Examples, FrameExamples
 from .failures import WorkerDiedError
 from .messages import ModelInstance
+from .methods import Method
+from .worker.worker import FitListener, Worker
 
 MAX_FAILURES = 4
 """A call that has killed this many workers is the cause. Fewer may be bad luck."""
@@ -28,9 +29,20 @@ class WorkerLoss:
     failures: float = 1
 
 
+@dataclass(frozen=True)
+class FitCall:
+    """A call of `Worker.fit`. `folder` is on the driver, and holds the checkpoints."""
+
+    examples: Examples | FrameExamples
+    folder: Path
+
+
+Work = Method[Worker, Any] | FitCall
+
+
 @dataclass(eq=False)
 class Call:
-    """One call of a `Worker` method.
+    """Work for one worker, and how to schedule it.
 
     Attributes:
         time_factor: Multiplies the time limit.
@@ -38,8 +50,7 @@ class Call:
         failures: How often it has lost a worker.
     """
 
-    method: str
-    arguments: tuple[Any, ...]
+    work: Work
     time_factor: float = 1.0
     exclusive: bool = True
     failures: float = 0
@@ -88,9 +99,9 @@ class Task(ABC):
 class SingleCallTask(Task):
     """A task of one call, which is tried again if its worker dies."""
 
-    def __init__(self, method: str, *arguments: Any, load: ModelInstance | None = None) -> None:
+    def __init__(self, work: Work, load: ModelInstance | None = None) -> None:
         super().__init__(load)
-        self._waiting: Call | None = Call(method, arguments)
+        self._waiting: Call | None = Call(work)
 
     def take(self, slot: WorkerSlot) -> Call | None:
         if slot.busy:
@@ -113,17 +124,11 @@ class SingleCallTask(Task):
 
 
 class FitTask(SingleCallTask):
-    """A fit. `folder` is on the driver, and holds its checkpoints wherever it runs."""
+    """A fit, which continues from its checkpoints if its worker dies."""
 
-    def __init__(
-        self,
-        load: ModelInstance,
-        examples: Any,
-        folder: Path,
-        listen: Callable[[TrainingStep | Trace], None],
-    ) -> None:
-        super().__init__("fit", examples, load=load)
-        self.folder, self.listen = folder, listen
+    def __init__(self, load: ModelInstance, call: FitCall, listen: FitListener) -> None:
+        super().__init__(call, load)
+        self.folder, self.listen = call.folder, listen
         self._saved = self._last_saved()
 
     def lose(self, call: Call, loss: WorkerLoss | None) -> None:

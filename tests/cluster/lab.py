@@ -91,7 +91,7 @@ class Lab:
         found = []
         for process in (p for node in self.nodes.values() for p in node.children(recursive=True)):
             with suppress(psutil.Error):
-                found += [process] * ("RayWorkerActor" in " ".join(process.cmdline()))
+                found += [process] * ("::WorkerActor" in " ".join(process.cmdline()))
         return found
 
     def close(self):

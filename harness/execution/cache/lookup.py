@@ -16,7 +16,9 @@ from ...errors import GaitbenchError
 from ...identity.trace import Trace
 from ...observer import Observer
 from ..messages import ModelInstance
+from ..methods import bind
 from ..pool import WorkerPool
+from ..worker.worker import Worker
 from .size_limit import owned
 
 _TRACE, _ADDITIONS, _STATE = "trace", "trace-additions", "state"
@@ -133,7 +135,7 @@ class TracedCache:
         folders = [folder for folder in map(TracedFolder.read, paths) if folder]
         if not folders:
             return None
-        matches = self._pool.call("replay", [folder.trace for folder in folders], load=load)
+        matches = self._pool.call(bind(Worker.replay, [folder.trace for folder in folders]), load)
         return next(itertools.compress(folders, matches), None)
 
     def _is_usable(self, folder: TracedFolder) -> bool:

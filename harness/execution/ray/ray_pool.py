@@ -18,8 +18,7 @@ from ..pool import WorkerPool
 from ..tasks import Task
 from .placement import Allocation, Resources, allocate, count_fitting, first_fit
 from .remote_files import FileListing
-from .transfer import BlobServer
-from .worker_actor import Event, WorkerConfig
+from .worker_actor import WorkerConfig
 from .worker_handle import WorkerHandle
 
 DEFAULT_TIME_LIMIT = 900.0
@@ -68,7 +67,7 @@ class RayPool(WorkerPool):
         self.source, self.observer, self._capacity = source, observer, capacity
         self._call_soon, self._on_cancel = call_soon, on_cancel
         self._listing = None if capacity.local else FileListing.of(source)
-        self.blobs = BlobServer(self._listing.files if self._listing else ())
+        self.allowed_files = set(self._listing.files if self._listing else ())
         self.tasks: dict[Task, queue.SimpleQueue[Any]] = {}
         """Each task, with the queue of results that its owner reads."""
         self.workers: list[WorkerHandle] = []
@@ -151,14 +150,15 @@ class RayPool(WorkerPool):
         busy = sum(bool(worker.pending) for worker in self.workers)
         return busy + sum(task.demand() for task in self.tasks)
 
-    def receive(self, worker: WorkerHandle, events: list[Event]) -> None:
-        """Handle a worker's events, and learn from them how well workers start."""
+    def update(self, worker: WorkerHandle) -> BaseException | None:
+        """Update a worker, and learn how well workers start. If it has died, return the error."""
         node, seconds = worker.node, worker.first_call_seconds
-        worker.receive(events)
+        error = worker.update()
         if worker.node != node:
             self._failed_starts = 0
         if seconds is None and worker.first_call_seconds is not None:
             self.start_seconds = min(1 + worker.first_call_seconds, MAX_START_SECONDS)
+        return error
 
     def report_busy_cluster(self) -> None:
         """Tell the user, once, if no worker can start because others hold the resources."""

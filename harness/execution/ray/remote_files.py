@@ -23,7 +23,9 @@ from ...identity.libraries import BUILT_INS, is_installed
 from ...identity.parameters import texts
 from ...identity.scan import scan
 from ...plugin.source import Source, replace_paths
-from .transfer import Ask, NodeCache
+from ..methods import bind
+from .driver_files import Ask, DriverFiles
+from .transfer import NodeCache
 
 MAX_FILES_PER_FOLDER = 20_000
 """Beyond this many, the most deeply nested files of a folder are left out."""
@@ -119,7 +121,7 @@ class RemoteFiles:
             raise _cannot_fetch(self._unfetched[path])
         with self._lock:
             if (original := self._unfetched.get(path)) and (
-                digest := self._ask("digest", original)
+                digest := self._ask(bind(DriverFiles.digest, original))
             ):
                 with drafted(Path(path)) as draft:
                     shutil.copyfile(self._node_cache.file(original, digest), draft)

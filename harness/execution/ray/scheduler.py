@@ -21,11 +21,11 @@ from ..failures import CancelledError, WorkerDiedError
 from ..pool import Backend
 from ..tasks import FitTask, Task, WorkerLoss, WorkerSlot
 from .cluster import Cluster
+from .events import read_log_tail
 from .node_registry import NodeRegistry
 from .placement import Resources, first_fit, free_resources
 from .ray_pool import Capacity, RayPool
 from .start_actor import ran_out_of_memory
-from .worker_actor import read_log_tail
 from .worker_handle import WorkerHandle
 
 TICK_SECONDS = 0.05
@@ -236,7 +236,7 @@ class Scheduler(Backend):
             config,
             allocation,
             nodes,
-            blobs=pool.blobs,
+            allowed=pool.allowed_files,
             observer=pool.observer,
             watch=partial(self._watch, pool),
         )
@@ -250,21 +250,19 @@ class Scheduler(Backend):
         taken = [(worker.node, worker.allocation.resources) for worker in others]
         return first_fit(free_resources(self._registry.nodes, taken), resources) is not None
 
-    def _track(self, future: "Future[Any]") -> None:
+    def _track(self, future: Future[Any]) -> None:
         self._futures.add(future)
         future.add_done_callback(self._futures.discard)
 
-    def _watch(self, pool: RayPool, worker: WorkerHandle, future: "Future[Any]") -> None:
+    def _watch(self, pool: RayPool, worker: WorkerHandle, future: Future[Any]) -> None:
         self._track(future)
-        receive = partial(self._receive, pool, worker, future)
-        future.add_done_callback(lambda _: self.call_soon(receive))
+        future.add_done_callback(lambda _: self.call_soon(partial(self._update, pool, worker)))
 
-    def _receive(self, pool: RayPool, worker: WorkerHandle, future: "Future[Any]") -> None:
+    def _update(self, pool: RayPool, worker: WorkerHandle) -> None:
         if worker not in pool.workers:
             return
         with self._isolating_errors(pool):
-            if (error := future.exception()) is None:
-                pool.receive(worker, future.result())
+            if (error := pool.update(worker)) is None:
                 return
             self._lose(pool, worker, _death(pool.source.path.name, error))
             if not worker.node:

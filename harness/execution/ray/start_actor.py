@@ -2,44 +2,49 @@
 
 from collections.abc import Collection
 from concurrent.futures import Future
-from typing import Any
+from typing import cast
 
 import ray
+from ray.actor import ActorClass, ActorHandle, ActorProxy
 
+from ..messages import ModelInstance
+from ..tasks import Work
+from .events import Event
 from .placement import GIGABYTE, Resources
-from .worker_actor import Event, WorkerActor, WorkerConfig
+from .transfer import PackedWork
+from .worker_actor import CONCURRENCY_GROUPS, WorkerActor, WorkerConfig
 
 NODE_LABEL = "ray.io/node-id"
-
-
-class _RayWorkerActor(WorkerActor):
-    """A `WorkerActor` that asks Ray which node it is on."""
-
-    def __init__(self, config: WorkerConfig) -> None:
-        super().__init__(config, ray.get_runtime_context().get_node_id())
 
 
 class Actor:
     """The driver's reference to a `WorkerActor`, whose methods return futures."""
 
-    def __init__(self, handle: Any) -> None:
+    def __init__(self, handle: ActorProxy[WorkerActor]) -> None:
         self._handle = handle
 
-    def post(self, address: Any, message: Any) -> "Future[None]":
-        return self._handle.post.remote(address, message).future()
+    def location(self) -> Future[tuple[str, str]]:
+        return self._handle.location.remote().future()
 
-    def events(self) -> "Future[list[Event]]":
-        return self._handle.events.remote().future()
+    def run(self, work: Work | PackedWork, load: ModelInstance | None) -> Future[object]:
+        return self._handle.run.remote(work, load).future()
+
+    def poll(self) -> Future[list[Event]]:
+        return self._handle.poll.remote().future()
+
+    def answer(self, ticket: str, result: object) -> Future[None]:
+        return self._handle.answer.remote(ticket, result).future()
 
     def kill(self) -> None:
-        ray.kill(self._handle)
+        ray.kill(cast(ActorHandle[WorkerActor], self._handle))
 
 
 class ActorStarter:
     """Starts actors in the Ray instance that is running now."""
 
     def __init__(self) -> None:
-        self._class: Any = ray.remote(_RayWorkerActor)
+        remote = ray.remote(concurrency_groups=CONCURRENCY_GROUPS)  # type: ignore[call-overload]
+        self._class: ActorClass[WorkerActor] = remote(WorkerActor)
 
     def start(self, config: WorkerConfig, resources: Resources, nodes: Collection[str]) -> Actor:
         """Start an actor on one of `nodes`. Ray delays it until one has the resources free."""
@@ -47,7 +52,6 @@ class ActorStarter:
             num_cpus=resources.cores,
             num_gpus=resources.gpus,
             memory=int(resources.memory * GIGABYTE),
-            max_concurrency=5,  # `events`, two calls, and an answer that each call may wait for.
             label_selector={NODE_LABEL: f"in({','.join(nodes)})"},
         )
         return Actor(options.remote(config))

@@ -4,20 +4,22 @@ import time
 from collections import ChainMap, deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, assert_never
 
+from ...identity.trace import Trace
 from ...observer import Observer
 from ...plugin.training import TrainingStep
 from ...redaction import remember
 from ..failures import WorkerDiedError
 from ..messages import ModelInstance
-from ..tasks import Call, FitTask, Task, WorkerLoss
-from .checkpoints import CheckpointReceiver
+from ..tasks import Call, FitCall, Task, WorkerLoss
+from .driver_files import DriverFiles
+from .events import Event, IdleFit, Printed, Question, Secrets
 from .placement import Allocation
 from .start_actor import Actor
-from .transfer import BlobServer
-from .worker_actor import ActorCall, Event, WorkerConfig
+from .transfer import pack
+from .worker_actor import WorkerConfig
 
 MAX_PENDING_CALLS = 2
 """The next batch then reaches the worker before the current one ends."""
@@ -29,12 +31,13 @@ FIRST_CALL_SECONDS = 60
 
 @dataclass(eq=False)
 class PendingCall:
-    """A call that was sent and has not finished, with the blobs that the worker may ask for."""
+    """A call that was sent and has not finished, with the files that the worker may ask for."""
 
     task: Task
     call: Call
     loads_model: bool
-    blobs: dict[str, Any] = field(default_factory=dict)
+    files: DriverFiles
+    result: Future[object]
 
 
 class WorkerHandle:
@@ -42,7 +45,8 @@ class WorkerHandle:
 
     Args:
         candidates: The nodes that Ray may start it on.
-        watch: Is given each future of the actor's, and passes its events to `receive`.
+        allowed: The driver's files that it may read.
+        watch: Is given each future of the actor's, and calls `update` when that is done.
     """
 
     def __init__(
@@ -52,9 +56,9 @@ class WorkerHandle:
         allocation: Allocation,
         candidates: set[str],
         *,
-        blobs: BlobServer,
+        allowed: set[str],
         observer: Observer,
-        watch: Callable[["WorkerHandle", "Future[Any]"], None],
+        watch: Callable[["WorkerHandle", Future[Any]], None],
     ) -> None:
         self.actor, self.config, self.allocation = actor, config, allocation
         self.candidates = candidates
@@ -67,10 +71,11 @@ class WorkerHandle:
         self.load: ModelInstance | None = None
         self.driver_thread: int | None = None
         """The thread whose task it last worked on."""
-        self._blobs, self._observer, self._watch = blobs, observer, watch
+        self._allowed, self._observer, self._watch = allowed, observer, watch
         self._idle_fit: WorkerLoss | None = None
-        self._calls_sent = 0
-        watch(self, actor.events())
+        self._location, self._events = actor.location(), actor.poll()
+        watch(self, self._location)
+        watch(self, self._events)
 
     @property
     def accepts_call(self) -> bool:
@@ -83,32 +88,40 @@ class WorkerHandle:
 
     def send(self, task: Task, call: Call, cached: set[str] | None) -> None:
         """Send a call. `cached` has the blobs on its node, or is None on the driver's machine."""
-        pending = PendingCall(task, call, loads_model=task.load is not self.load)
-        arguments: Any = call.arguments
-        if cached is not None:
-            arguments, pending.blobs = self._blobs.wrap(arguments, cached)
-        load = task.load if pending.loads_model else None
-        folder = task.folder if isinstance(task, FitTask) else None
-        self._post(self._calls_sent, ActorCall(call.method, arguments, load, folder))
+        work, loads_model = call.work, task.load is not self.load
+        files = DriverFiles(self._allowed, {}, work.folder if isinstance(work, FitCall) else None)
+        result = self.actor.run(
+            work if cached is None else pack(work, cached, files),
+            task.load if loads_model else None,
+        )
         if not self.pending:
             self.last_progress = time.monotonic()
-        self.pending.append(pending)
+        self.pending.append(PendingCall(task, call, loads_model, files, result))
         self.load, self.driver_thread = task.load, task.driver_thread
-        self._calls_sent += 1
         task.pending += 1
+        self._watch(self, result)
 
-    def receive(self, events: list[Event]) -> None:
-        """Ask for the next events, and handle these."""
-        self._watch(self, self.actor.events())
-        for name, *arguments in events:
-            getattr(self, f"_on_{name}")(*arguments)
+    def update(self) -> BaseException | None:
+        """Handle whatever the actor has returned. If it has died, return Ray's error."""
+        if not self.node and _succeeded(self._location):
+            (self.node, self.folder), self.last_progress = self._location.result(), time.monotonic()
+        while self.pending and _succeeded(self.pending[0].result):
+            self._finish(self.pending.popleft())
+        if _succeeded(self._events):
+            for event in self._events.result():
+                self._handle(event)
+            self._events = self.actor.poll()
+            self._watch(self, self._events)
+        futures: list[Future[Any]] = [self._events, *(one.result for one in self.pending)]
+        return next(filter(None, (one.exception() for one in futures if one.done())), None)
 
     def overdue(self) -> WorkerLoss | None:
         """Return why the worker counts as hung, or None if it does not."""
         if self._idle_fit or not self.pending:
             return self._idle_fit
         oldest, limit = self.pending[0], self.config.time_limit
-        limit *= SILENT_FIT_FACTOR if isinstance(oldest.task, FitTask) else oldest.call.time_factor
+        is_fit = isinstance(oldest.call.work, FitCall)
+        limit *= SILENT_FIT_FACTOR if is_fit else oldest.call.time_factor
         if oldest.loads_model or self.first_call_seconds is None:
             limit += FIRST_CALL_SECONDS
         if self.seconds_since_progress() > limit:
@@ -129,60 +142,44 @@ class WorkerHandle:
         )
         return WorkerLoss(error, failures=2)
 
-    def _post(self, address: Any, message: Any) -> None:
-        def report_failure(future: "Future[Any]") -> None:
-            if future.exception():
-                self._watch(self, future)
-
-        self.actor.post(address, message).add_done_callback(report_failure)
-
-    # One method for each event that a `WorkerActor` sends.
-
-    def _on_ready(self, node: str, folder: str) -> None:
-        self.node, self.folder, self.last_progress = node, folder, time.monotonic()
-
-    def _on_secrets(self, secrets: list[str]) -> None:
-        for secret in secrets:
-            remember(secret)
-
-    def _on_printed(self, text: str, log_offset: int) -> None:
-        self.log_offset = log_offset
-        self._observer.printed(text)
-
-    def _on_finished(self, result: Any) -> None:
-        finished = self.pending.popleft()
+    def _finish(self, finished: PendingCall) -> None:
         if self.first_call_seconds is None:
             self.first_call_seconds = self.seconds_since_progress()
         self.last_progress = time.monotonic()
         finished.task.pending -= 1
-        finished.task.finish(finished.call, result, self)
+        finished.task.finish(finished.call, finished.result.result(), self)
 
-    def _on_step(self, step: TrainingStep) -> None:
-        self.last_progress = time.monotonic()
-        if self.pending and isinstance(task := self.pending[0].task, FitTask):
-            task.emit(step)
+    def _handle(self, event: Event) -> None:
+        match event:
+            case Secrets(values):
+                for secret in values:
+                    remember(secret)
+            case Printed(text, log_offset):
+                self.log_offset = log_offset
+                self._observer.printed(text)
+            case TrainingStep() | Trace():
+                self.last_progress = time.monotonic()
+                if self.pending and isinstance(self.pending[0].call.work, FitCall):
+                    self.pending[0].task.emit(event)
+            case IdleFit(seconds):
+                if self.pending and self.seconds_since_progress() >= seconds:
+                    self._idle_fit = self._hang(f"stood idle in fit() for {seconds:,.0f} s")
+            case Question():
+                self._watch(self, self.actor.answer(event.ticket, self._answer(event)))
+            case _:
+                assert_never(event)
 
-    def _on_idle(self, seconds: float) -> None:
-        if self.pending and self.seconds_since_progress() >= seconds:
-            self._idle_fit = self._hang(f"stood idle in fit() for {seconds:,.0f} s")
-
-    def _on_question(self, ticket: str, question: str, *arguments: Any) -> None:
-        try:
-            answer = self._answer(question, *arguments)
-        except OSError as error:
-            answer = error
-        if question in ("blobs", "piece"):
+    def _answer(self, question: Question) -> object:
+        if question.method.function in (DriverFiles.blobs, DriverFiles.piece):
             self.last_progress = time.monotonic()
-        self._post(ticket, answer)
+        files = self.pending[0].files if self.pending else DriverFiles(self._allowed)
+        # The next call may ask before the result of the oldest one has arrived.
+        blobs = ChainMap(*(one.files.named_blobs for one in self.pending))
+        try:
+            return question.method(replace(files, named_blobs=blobs))
+        except OSError as error:
+            return error
 
-    def _answer(self, question: str, *arguments: Any) -> Any:
-        if question in ("digest", "piece"):
-            return getattr(self._blobs, question)(*arguments)
-        if question == "blobs":
-            return self._blobs.blobs(ChainMap(*(one.blobs for one in self.pending)), *arguments)
-        task = self.pending[0].task
-        assert isinstance(task, FitTask)
-        answer = getattr(CheckpointReceiver(task.folder), question)(*arguments)
-        if question == "checkpoints":
-            self._blobs.allow(answer.values())
-        return answer
+
+def _succeeded(future: Future[Any]) -> bool:
+    return future.done() and not future.exception()

@@ -41,8 +41,13 @@ FitListener = Callable[[TrainingStep | Trace], None]
 class Worker:
     """Holds one submission, and one instance of one of its classes at a time."""
 
-    def __init__(self, source: Source, env: WorkerEnv) -> None:
-        self._builder, self._device = ModelBuilder(source, env), env.device
+    def __init__(
+        self,
+        source: Source,
+        env: WorkerEnv,
+        builder: Callable[[Source, WorkerEnv], ModelBuilder] = ModelBuilder,
+    ) -> None:
+        self._builder, self._device = builder(source, env), env.device
         self._tracer = self._builder.tracer
         self._instance_spec: ModelInstance | None = None
         self._model_in_use: LoadedModel | None = None

@@ -12,7 +12,7 @@ import pytest
 
 import gaitbench
 from gaitbench.harness.execution.cache.size_limit import checkpoint_folder, owned
-from gaitbench.harness.execution.ray.transfer import NodeCache, PackedArguments, cached_digests
+from gaitbench.harness.execution.ray.transfer import NodeCache, PackedWork, cached_digests
 from gaitbench.harness.files import ownership, scratch
 from gaitbench.harness.files.ownership import RECORD, OwnedFolder
 
@@ -110,7 +110,7 @@ def test_a_node_trims_only_what_it_received(home, monkeypatch, recorded):
     from gaitbench.harness.data.packed_walk import PackedWalk
 
     walk = PackedWalk(1, 64, KEY, b"frames")
-    NodeCache(home, None).unwrap(PackedArguments(pickle.dumps(()), [KEY], {KEY: walk}))
+    NodeCache(home, None).unpack(PackedWork(pickle.dumps(()), [KEY], {KEY: walk}))
     folder = home / "cache" / "received-1" / KEY[:2]
     if not recorded:
         next(folder.parent.glob(f"{RECORD}*")).unlink()

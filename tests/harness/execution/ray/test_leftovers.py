@@ -2,6 +2,7 @@
 
 import pytest
 
+from gaitbench.harness.execution.ray.driver_files import DriverFiles
 from gaitbench.harness.execution.ray.transfer import NodeCache, cached_digests
 from gaitbench.harness.hashing import file_digest
 from tests.driving import MEAN, run, submit
@@ -24,7 +25,7 @@ def test_the_next_run_clears_the_scratch_folder_of_one_that_was_killed(walkers, 
 def test_a_node_does_not_keep_a_file_that_changed_on_its_way(home, tmp_path):
     (weights := tmp_path / "weights.pt").write_bytes(b"first")
     digest = file_digest(weights)
-    node_cache = NodeCache(home, lambda _, path, start: weights.read_bytes()[start:])
+    node_cache = NodeCache(home, lambda method: method(DriverFiles({str(weights)})))
     weights.write_bytes(b"second")
     with pytest.raises(OSError, match=r"weights\.pt changed while it was sent"):
         node_cache.file(str(weights), digest)

@@ -1,6 +1,6 @@
 """The scheduler and its tasks, on a cluster whose workers are played by the test."""
 
-import queue
+import pickle
 import threading
 from concurrent.futures import Future
 from contextlib import closing
@@ -14,10 +14,13 @@ import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.execution.failures import CancelledError
 from gaitbench.harness.execution.inference_task import InferenceTask
+from gaitbench.harness.execution.methods import bind
 from gaitbench.harness.execution.ray import node_registry, ray_pool, scheduler
-from gaitbench.harness.execution.ray.checkpoints import CheckpointReceiver, Checkpoints
+from gaitbench.harness.execution.ray.checkpoints import Checkpoints
+from gaitbench.harness.execution.ray.driver_files import DriverFiles
 from gaitbench.harness.execution.ray.placement import Resources
-from gaitbench.harness.execution.tasks import FitTask, SingleCallTask, WorkerSlot
+from gaitbench.harness.execution.tasks import FitCall, FitTask, SingleCallTask, WorkerSlot
+from gaitbench.harness.execution.worker.worker import Worker
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.plugin.needs import Needs
 from gaitbench.harness.plugin.source import Source
@@ -31,25 +34,21 @@ class Actor:
     """Answers each call with its method's name."""
 
     def __init__(self, starts):
-        self._events, self.killed = queue.SimpleQueue(), False
-        if starts:
-            self._events.put([("ready", "node", "")])
+        self._starts, self._death, self.killed = starts, Future(), False
 
-    def post(self, address, message):
-        self._events.put([("finished", message.method)])
-        return in_thread(lambda: None)
+    def location(self):
+        return in_thread(lambda: ("node", "")) if self._starts else self._death
 
-    def events(self):
-        def next_events():
-            if isinstance(events := self._events.get(), Exception):
-                raise events
-            return events
+    def run(self, work, load):
+        return in_thread(lambda: pickle.loads(work.content).function.__name__)
 
-        return in_thread(next_events)
+    def poll(self):
+        return self._death
 
     def kill(self):
-        self.killed = True
-        self._events.put(RuntimeError("It died."))
+        if not self.killed:
+            self.killed = True
+            self._death.set_exception(RuntimeError("It died."))
 
 
 class Cluster:
@@ -99,7 +98,7 @@ def new_pool(backend, model):
 
 
 def call(pool):
-    return in_thread(lambda: pool.call("describe"))
+    return in_thread(lambda: pool.call(bind(Worker.describe)))
 
 
 def test_a_call_after_the_scheduler_has_closed_is_refused_and_does_not_wait(backend, new_pool):
@@ -116,7 +115,7 @@ def test_an_error_in_one_submissions_task_stops_no_other(new_pool):
 
     first, second = new_pool(), new_pool()
     with pytest.raises(OSError, match="inputs are gone"):
-        in_thread(lambda: list(first.perform(Faulty("describe")))).result(PATIENCE)
+        in_thread(lambda: list(first.perform(Faulty(bind(Worker.describe))))).result(PATIENCE)
     assert call(second).result(PATIENCE) == "describe"
 
 
@@ -179,7 +178,7 @@ def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(backend, new_
 
 def test_a_fit_may_leave_a_link_to_a_checkpoint_that_it_has_removed(tmp_path):
     (tmp_path / "last.pt").symlink_to("epoch-1.pt")
-    assert FitTask(None, None, tmp_path, print).demand() == 1
+    assert FitTask(None, FitCall(None, tmp_path), print).demand() == 1
 
 
 def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
@@ -190,12 +189,10 @@ def test_a_short_batch_of_long_walks_shares_its_batch_with_no_others():
         time_factor=lambda places: 1.0,
     )
     trial = inputs, np.arange(1)
-    task = InferenceTask(
-        None, inputs, np.arange(21), 4, options=(), trusted={"worker"}, trial=trial
-    )
+    task = InferenceTask(None, inputs, np.arange(21), 4, trusted={"worker"}, trial=trial)
     batches = []
     while call := task.take(WorkerSlot("worker")):
-        walks, size = call.arguments
+        walks, size, *_ = call.work.arguments
         if not call.check:
             batches += [walks[first : first + size] for first in range(0, len(walks), size)]
     assert batches == [[20], *np.arange(20).reshape(5, 4).tolist()]
@@ -206,7 +203,7 @@ def test_each_worker_is_checked_at_the_end_and_a_lost_one_is_not_waited_for():
         lengths=np.ones(3, int), blobs=[""] * 3, build=list, time_factor=lambda places: 1.0
     )
     options = {"trusted": set("abc"), "trial": (inputs, np.arange(2)), "seconds_per_frame": 1.0}
-    task = InferenceTask(None, inputs, np.arange(3), 1, options=(), **options)
+    task = InferenceTask(None, inputs, np.arange(3), 1, **options)
     assert [task.take(WorkerSlot(worker)).check for worker in "abcab"] == [
         *[""] * 3,
         *["later"] * 2,
@@ -221,20 +218,20 @@ def test_walks_go_to_the_node_that_has_them():
         lengths=np.ones(6, int), blobs=list("uvwxyz"), build=list, time_factor=lambda places: 1.0
     )
     options = {"trusted": set("ab"), "trial": (inputs, np.arange(2)), "seconds_per_frame": 0.01}
-    task = InferenceTask(None, inputs, np.arange(6), 1, options=(), **options)
+    task = InferenceTask(None, inputs, np.arange(6), 1, **options)
     cached, given = {"a": set("uwy"), "b": set("vxz")}, {"a": set(), "b": set()}
     for node in "aaaabbbb":
         call = task.take(WorkerSlot(node, False, node, {"a": 1, "b": 1}, cached))
         if call and not call.check:
-            given[node].update(inputs.blobs[index] for index in call.arguments[0])
+            given[node].update(inputs.blobs[index] for index in call.work.arguments[0])
     assert given == cached
 
 
 def test_a_checkpoint_whose_rewriting_has_just_begun_does_not_replace_the_last(
     tmp_path, monkeypatch
 ):
-    keeper = CheckpointReceiver(tmp_path / "driver")
-    node = Checkpoints(tmp_path / "node", lambda name, *rest: getattr(keeper, name)(*rest))
+    keeper = DriverFiles(set(), checkpoint_folder=tmp_path / "driver")
+    node = Checkpoints(tmp_path / "node", lambda method: method(keeper))
     file = Path(node.folder, "model.pt")
     file.write_text("first")
     node.send(skip_open=True)
