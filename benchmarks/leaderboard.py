@@ -112,7 +112,7 @@ def visit(page: Page, address: str, server: psutil.Process, row: Row) -> None:
         page.goto(f"{address}/?board={boards[index % len(boards)]}", wait_until="commit")
 
     def search(turn: int) -> None:
-        page.get_by_role("textbox", name="Search").fill(f"model-000{turn}")
+        page.get_by_role("searchbox", name="Search").fill(f"model-000{turn}")
         page.keyboard.press("Enter")
 
     cell = text("table.board td")

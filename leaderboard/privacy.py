@@ -10,9 +10,9 @@ LOCAL_NAMES = ["localhost", "127.0.0.1"]
 _PROXIED = {"forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"}
 
 
-def frames_setting(host: str, asked: bool | None) -> str:
-    """Return the value of `FRAMES` for a host, and for `--frames` or `--no-frames` if given."""
-    if asked is None and host in LOCAL_NAMES:
+def frames_setting(host: str, asked: bool | None, url: str | None = None) -> str:
+    """Return the value of `FRAMES` for `--host`, `--frames` or `--no-frames`, and `--url`."""
+    if asked is None and host in LOCAL_NAMES and not url:
         return "local"
     return "on" if asked else "off"
 

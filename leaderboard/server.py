@@ -1,10 +1,11 @@
-"""Starting Streamlit so that it contacts no other machine: `python -m ...server HOST PORT`."""
+"""Starting Streamlit so that it contacts no other machine: `python -m ...server HOST PORT URL`."""
 
 import gc
 import os
 import sys
 from pathlib import Path
 from types import ModuleType
+from urllib.parse import urlsplit
 
 from streamlit import config, net_util
 from streamlit.web import bootstrap
@@ -14,8 +15,10 @@ from .app import main  # noqa: F401 (loaded now, so that the first visitor needn
 from .privacy import LOCAL_NAMES
 
 
-def serve(host: str, port: int) -> None:
-    """Serve the leaderboard until the process ends."""
+def serve(host: str, port: int, url: str) -> None:
+    """Serve the leaderboard until the process ends. `url` is a proxy's address for it, or empty."""
+    public = urlsplit(url)
+    names = [*LOCAL_NAMES, public.hostname] if url else LOCAL_NAMES
     options = {
         "server.address": host,
         "server.port": port,
@@ -23,7 +26,9 @@ def serve(host: str, port: int) -> None:
         "server.showEmailPrompt": False,
         "server.fileWatcherType": "none",
         # Against DNS rebinding. A team's server goes by names that we can't know.
-        "server.allowedHosts": LOCAL_NAMES if host in LOCAL_NAMES else ["*"],
+        "server.allowedHosts": names if host in LOCAL_NAMES else ["*"],
+        "server.corsAllowedOrigins": [url] if url else [],
+        "server.baseUrlPath": public.path.strip("/"),
         "browser.gatherUsageStats": False,
         "client.toolbarMode": "viewer",
         "global.developmentMode": False,
@@ -67,4 +72,4 @@ def _disable(module: ModuleType, function: str, result: object) -> None:
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]))
+    serve(sys.argv[1], int(sys.argv[2]), sys.argv[3])

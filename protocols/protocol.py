@@ -278,6 +278,7 @@ def _own_protocols(path: Path) -> list[Protocol]:
         raise problems_error(
             path, [f"protocols.{key}: a built-in one has that name. Pick another" for key in taken]
         )
+    entry = replace(entry, conditions=entry.conditions | file.conditions)
     protocols = []
     for key, kind in file.protocols.items():
         # Boards show the description, which then tells two protocols with one key apart.

@@ -53,6 +53,7 @@ class _Header(BaseModel):
     synthetic: bool = False
     general: bool = False
     complete: Size | None = None
+    conditions: dict[str, Annotated[str, Field(max_length=200)]] = {}
     protocols: dict[str, dict[str, Any]]
     published: dict[str, list[Published]] = {}
 
@@ -68,6 +69,8 @@ class ProtocolFile:
     protocols: dict[str, Kind]
     published: dict[str, list[Published]] = field(default_factory=dict)
     """By protocol."""
+    conditions: dict[str, str] = field(default_factory=dict)
+    """What the names of its probe sets mean."""
 
 
 def read_protocols(path: Path, *, own: bool, ignored: Collection[str] = ()) -> ProtocolFile:
@@ -120,4 +123,5 @@ def read_protocols(path: Path, *, own: bool, ignored: Collection[str] = ()) -> P
         header.complete,
         protocols,
         header.published,
+        header.conditions,
     )

@@ -1,5 +1,6 @@
 """The scores of one model on one protocol, in a form that is the same for every kind."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +22,8 @@ class Table:
     title: str
     columns: list[str]
     rows: dict[str, list[str]]
+    terms: dict[str, str] = field(default_factory=dict)
+    """What the codes in those names mean, such as `cl` in `rank1/cl`."""
 
 
 @dataclass(frozen=True)
@@ -171,6 +174,19 @@ class Scorecard:
         if kept:
             rows = {label: [row[index] for index in kept] for label, row in rows.items()}
             self.tables.append(Table(title, [columns[index] for index in kept], rows))
+
+    def define(self, terms: Mapping[str, str]) -> None:
+        """Say what the codes in the metrics' names mean. Call it after adding the tables.
+
+        Args:
+            terms: A few words for each code, such as `{"cl": "in a coat"}`. A code that is
+                defined already keeps its meaning.
+        """
+        for table in self.tables:
+            used = {code for row in table.rows.values() for name in row for code in name.split("/")}
+            for code, text in terms.items():
+                if metric_name(code) in used:
+                    table.terms.setdefault(metric_name(code), text.removesuffix("."))
 
 
 def metric_name(*pieces: str) -> str:

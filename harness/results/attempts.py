@@ -1,12 +1,14 @@
 """Reading attempts: the submissions that are running, and how earlier ones ended."""
 
+from collections.abc import Sequence
 from datetime import UTC, timedelta
 
 from sqlmodel import col, select
 
 from ..errors import GaitbenchError
 from .db.database import transaction
-from .db.tables import Attempt, Printed, now
+from .db.tables import Attempt, Printed, Result, now
+from .entries import LIVE, SHORT_ID
 
 UNDER_WAY = ("waiting", "running")
 SILENCE = timedelta(seconds=60)
@@ -37,6 +39,18 @@ def find_attempts(name: str) -> list[Attempt]:
     if not found:
         raise GaitbenchError(f"No run has the id or name {name}. List them with: gaitbench status")
     return found
+
+
+def entries_made(attempts: Sequence[Attempt]) -> dict[tuple[str, str], tuple[str, str]]:
+    """Return the ids of a board and of an entry, for each attempt's id and protocol that made one.
+
+    An attempt whose outputs were stored already has made none.
+    """
+    query = select(Result.attempt_id, Result.protocol, Result.board_id, Result.submission_id)
+    made = col(Result.attempt_id).in_([attempt.id for attempt in attempts])
+    with transaction() as session:
+        rows = session.exec(query.where(made, LIVE))
+        return {(str(by), name): (board, key[:SHORT_ID]) for by, name, board, key in rows}
 
 
 def load_output(attempt: str, *, start: int = 0) -> list[str]:

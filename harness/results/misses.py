@@ -23,7 +23,8 @@ from ..data.store.dataset import dataset_info
 from ..errors import GaitbenchError
 from ..files.safe_zip import DAMAGE_ERRORS, SafeZip
 
-_FOLDER = "misses-1"  # Raise the number with any change to the kept files.
+SCENE = "Scene"
+"""The role of a panel that shows a frame with the true and the predicted people."""
 KEPT_NAME = re.compile(r"[0-9a-f]{32}\.(jpg|npz)")
 
 
@@ -75,7 +76,7 @@ def from_outcomes(outcomes: Mapping[str, NDArray[Any]]) -> list[Miss]:
 
 def kept_folder(dataset: str) -> Path:
     """Return the folder of a data set's kept pictures."""
-    return store_folder.folder(dataset) / dataset_info(dataset).edition / _FOLDER
+    return store_folder.folder(dataset) / dataset_info(dataset).edition / store_folder.MISSES
 
 
 def keep(dataset: str, name: str, write: Callable[[Path], object]) -> str:

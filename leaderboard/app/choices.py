@@ -4,13 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 import streamlit as st
+from sqlmodel import col, select
 
-from ...harness.results.db.tables import Board
-from ...harness.results.entries import Entry, title
+from ...harness.results.db.database import transaction
+from ...harness.results.db.tables import Board, Result
+from ...harness.results.entries import LIVE, Entry, title
 from ...harness.results.ranking import Ranking
 from ...harness.results.report.formatting import parameters_text
 from . import cached, controls
+from .controls import StaleLinkError
 
+SHORTEST_ID = 4
 _ON_ONE_BOARD = ("submission", "entries", "by", "set", "cost", "input", "preset")
 
 
@@ -20,6 +24,29 @@ def board_titles(boards: Sequence[Board]) -> dict[str, str]:
     return {
         b.id: f"{title(b)}, board {b.id[:6]}" if counts[title(b)] > 1 else title(b) for b in boards
     }
+
+
+def complete_link(boards: Sequence[Board]) -> None:
+    """Put a board's whole id into a link that has its start, its protocol, or only an entry."""
+    asked, entry = st.query_params.get("board"), st.query_params.get("submission")
+    if asked and len(asked) >= SHORTEST_ID:
+        fitting = [b for b in boards if b.id.startswith(asked) or b.protocol == asked]
+        if len(fitting) > 1 and asked not in (board.id for board in fitting):
+            listed = "; ".join(f"{board.id[:6]} is {title(board)}" for board in fitting)
+            raise StaleLinkError(
+                f"Several boards fit {asked}: {listed}.", "Put one's id in the link."
+            )
+    else:
+        own = _boards_of(entry) if entry and not asked else ()
+        fitting = sorted((board for board in boards if board.id in own), key=_default_order)[:1]
+    if len(fitting) == 1 and fitting[0].id != asked:
+        st.query_params["board"] = fitting[0].id
+
+
+def _boards_of(entry: str) -> set[str]:
+    theirs = col(Result.submission_id).startswith(entry, autoescape=True)
+    with transaction() as session:
+        return set(session.exec(select(Result.board_id).where(theirs, LIVE)))
 
 
 def choose_board(boards: Sequence[Board]) -> Board:

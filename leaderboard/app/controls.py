@@ -18,6 +18,12 @@ NARROW = 164  # Two fit side by side on a phone.
 class StaleLinkError(GaitbenchError):
     """A URL names a board, an entry or a metric that isn't here."""
 
+    def __init__(
+        self, problem: str, advice: str = "It may have been withdrawn, or scored elsewhere."
+    ) -> None:
+        super().__init__(problem)
+        self.advice = advice
+
 
 def links(page: str, **chosen: str | list[str]) -> str:
     """Return the URL of a page with some choices."""
@@ -102,7 +108,9 @@ def choose_several(
 
 def search(hint: str) -> str:
     value = st.query_params.get("search", "")
-    st.text_input("Search", placeholder=hint, **_bound("search", value, ()))
+    st.text_input(
+        "Search", placeholder=hint, type="search", live=True, **_bound("search", value, ())
+    )
     return value
 
 

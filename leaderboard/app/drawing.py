@@ -41,8 +41,8 @@ def errors_as_notices() -> Iterator[None]:
     try:
         yield
     except StaleLinkError as error:
-        text = "It may have been withdrawn, or scored on another installation."
-        draw([notice(str(error), text), tag("p", link("Go to the boards", links("boards")))])
+        back = tag("p", link("Go to the boards", links("boards")))
+        draw([notice(str(error), error.advice), back])
     except GaitbenchError as error:
         draw([notice("The results can't be read.", str(error))])
 

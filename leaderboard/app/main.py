@@ -1,5 +1,6 @@
 """The app's navigation, and its welcome page for a home with no results."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,10 +13,11 @@ from ...harness.results.report.overview import results_hash
 from ..views.blocks import STYLE
 from ..views.welcome import welcome
 from . import cached, pages
+from .choices import complete_link
 from .drawing import draw, errors_as_notices
 
 _ICON = Path(__file__).parents[1] / "views" / "icon.svg"
-_HISTORY = Path(__file__).with_name("history.js").read_text()
+_SCRIPT = Path(__file__).with_name("app.js").read_text()
 _PAGES = {
     "Boards": pages.show_board,
     "Overview": pages.show_overview,
@@ -37,12 +39,14 @@ def show() -> None:
     st.logo(Path(__file__).with_name("logo.svg"), size="medium")
     st.html(STYLE)
     st.html(Path(__file__).with_name("app.css"))
-    st.html(f"<script>{_HISTORY}</script>", unsafe_allow_javascript=True)
+    paths = json.dumps([f"./{each.url_path}" for each in listed])
+    st.html(f"<script>({_SCRIPT})({paths})</script>", unsafe_allow_javascript=True)
     with errors_as_notices():
         page.run()
 
 
 def _show_results_page(page: Callable[[list[Board]], None]) -> None:
+    complete_link(load_boards())
     # Taken before the page reads anything, so that no change can fall between the two.
     watched = None if page is pages.show_overview else st.query_params.get("board")
     state = partial(_state, watched)

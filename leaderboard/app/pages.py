@@ -106,18 +106,21 @@ def show_comparison(boards: list[Board]) -> None:
 def show_failures(boards: list[Board]) -> None:
     _, entry = choose_entry(boards)
     outcomes = entry.outcomes()
-    draw(failures.summary(entry, outcomes, links))
-    if not (misses := from_outcomes(outcomes)):
+    missed = failures.missed_probes(outcomes)
+    draw(failures.summary(entry, outcomes, missed, links))
+    if not missed:
         return
-    draw([tag("h2", "The worst of each probe set")])
+    sets = sorted({row["set"] for row in missed} - {""})
     with st.container(horizontal=True):
-        search = controls.search("A subject, condition or view").strip().lower()
-        chosen = controls.choose_option("Probe set", "set", _any_of({miss.set for miss in misses}))
-    misses = [m for m in misses if chosen in ("", m.set) and search in m.probe.lower()]
-    misses = failures.interleave(misses)
+        search = controls.search("A subject, view, scene or frame")
+        chosen = controls.choose_option("Probe set", "set", _any_of(set(sets)))
+    draw(failures.terms(entry, sets))
+    fits = failures.Filter(search, chosen)
+    misses = failures.interleave(list(filter(fits.example, from_outcomes(outcomes))))
     shown = misses[controls.page_slice(len(misses), MISSES_A_PAGE)]
     draw(failures.examples(entry, shown, frames=shows_frames(st.context.headers)))
     controls.pagination(len(misses), MISSES_A_PAGE)
+    draw(failures.listing(list(filter(fits.probe, missed))))
 
 
 def show_protocols(boards: list[Board]) -> None:
@@ -147,6 +150,6 @@ def _runs() -> None:
         search = controls.search("A submission's name").strip().lower()
         state = controls.choose_option("State", "state", _any_of({each.state for each in attempts}))
     attempts = [a for a in attempts if state in ("", a.state) and search in a.name.lower()]
-    attempts.sort(key=runs.group_index)
+    attempts.sort(key=runs.has_ended)
     draw(runs.runs(attempts[controls.page_slice(len(attempts), ROWS_A_PAGE)], links))
     controls.pagination(len(attempts), ROWS_A_PAGE)

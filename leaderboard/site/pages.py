@@ -57,11 +57,12 @@ class Site:
         return None
 
     def navigation(self) -> Markup:
-        boards = tag("div", (labels.board_line(board, self) for board in self._boards))
+        boards = (labels.board_line(board, self) for board in self._boards)
         return join(
             link("Overview", "index.html"),
             link("Protocols", "protocols.html"),
-            tag("details", tag("summary", "Boards"), boards),
+            tag("button", "Boards ▾", popovertarget="boards"),
+            tag("div", boards, id="boards", popover=""),
         )
 
     def pages(self) -> Iterator[Page]:

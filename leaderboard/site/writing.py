@@ -8,7 +8,7 @@ from ...harness.results.entries import Entry
 from ...harness.results.legacy.exports import listed_pages
 from ...harness.results.report.export_folder import FolderUpdate
 from ..views.blocks import STYLE
-from .drawing import page
+from .drawing import page_files
 from .pages import Site
 
 _VEGA = "/* Vega, Vega-Lite and Vega-Embed, as vl-convert bundles them. BSD-3-Clause. */\n"
@@ -23,20 +23,19 @@ _ASSETS = [
 def write_site(entries: Sequence[Entry], folder: Path) -> list[Path]:
     """Write a site that loads nothing from another host, and has no frames or embeddings."""
     with tempfile.TemporaryDirectory() as draft:
-        for name, text in _files(entries):
-            (Path(draft) / name).write_text(text, "utf-8", newline="")
+        for name, content in _files(entries):
+            encoded = content.encode() if isinstance(content, str) else content
+            (Path(draft) / name).write_bytes(encoded)
         return FolderUpdate(folder, Path(draft), listed_pages).apply()
 
 
-def _files(entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+def _files(entries: Sequence[Entry]) -> Iterator[tuple[str, str | bytes]]:
     import vl_convert
 
     site = Site(entries)
     navigation = site.navigation()
     for name, title, blocks in site.pages():
-        html, offered = page(title, navigation, blocks)
-        yield name, html
-        yield from offered.items()
+        yield from page_files(name, title, navigation, blocks).items()
     yield from ((path.name, path.read_text("utf-8")) for path in _ASSETS)
     # Its stub wrongly requires an argument.
     yield "vega.js", _VEGA + vl_convert.javascript_bundle()  # type: ignore[call-arg]

@@ -34,7 +34,7 @@ class Download:
 
     label: str
     file: str
-    content: Callable[[], str]
+    content: Callable[[], str | bytes]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The chart of accuracy against cost, with its Pareto frontier."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -45,8 +46,13 @@ def frontier(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
     return kept
 
 
+def machine(entry: Entry) -> str:
+    """Return the processor or GPU that an entry was timed on, without its number of threads."""
+    return re.sub(r", [\d,]+ threads?$", "", str(entry.first.cost.get("hardware", "")))
+
+
 def _hardware(entry: Entry, cost: str) -> str:
-    return str(entry.first.cost.get("hardware", "")) if "seconds" in cost else ""
+    return machine(entry) if "seconds" in cost else ""
 
 
 def _with_room_for_label(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
@@ -73,6 +79,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
             "cost": entry.first.cost[cost] * (1000 if cost.startswith("seconds_a") else 1),
             **vars(entry.estimate(metric)),
             "hardware": _hardware(entry, cost),
+            "timed on": entry.first.cost.get("hardware", ""),
             "place": "on the frontier" if entry in on_frontier else "behind it",
             "label": entry.submission.name[:24] if entry in labelled else "",
         }
@@ -110,7 +117,7 @@ def _layers(score_format: str) -> list[Spec]:
         field("entry", "nominal"),
         field("value", format=score_format),
         field("cost", format=".3~g"),
-        field("hardware", "nominal"),
+        field("timed on", "nominal"),
     ]
     on_it = [{"filter": {"field": "place", "equal": places[0]}}]
     steps = {"type": "line", "interpolate": "step-after", "color": COLOURS[0], "strokeWidth": 1.5}

@@ -1,5 +1,6 @@
 """How boards, entries and scores are labelled, the same on every page."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from markupsafe import Markup
@@ -11,6 +12,7 @@ from ...harness.results.entries import Entry
 from ...harness.results.marks import Mark, board_marks, entry_marks
 from ...harness.results.report import score_table
 from ...harness.results.report.formatting import board_notes, number, settings_text
+from ...harness.results.report.glossary import explain
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 
@@ -88,6 +90,13 @@ def score_cell(cell: score_table.Cell) -> Markup:
 def gap(hint: str = "Not scored") -> Markup:
     """Return the dash that stands in an empty cell."""
     return tag("span.gap", "\N{EM DASH}", title=hint)
+
+
+def terms(entries: Iterable[Entry], metrics: Iterable[str]) -> Markup:
+    """Say what the terms in some metrics' names mean."""
+    meanings = explain(entries, metrics).items()
+    listed = [tag("div", tag("dt", term), tag("dd", text)) for term, text in meanings]
+    return tag("dl.terms", listed) if listed else Markup()
 
 
 def notes(entries: list[Entry]) -> Markup:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup
 
+from ...harness.metrics.scorecard import Table
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry
 from ...harness.results.ranking import Ranking
@@ -26,14 +27,15 @@ def scores(entry: Entry, ranking: Ranking, links: Links) -> View:
     yield join(
         tag("h2", "Tables"),
         aside("Rates are percentages, above their 95% intervals."),
-        (
-            join(tag("h3", table.title), grid(["", *table.columns], rows))
-            for table in entry.tables
-            for rows in [
-                [[name, *(labels.score(entry, m) for m in row)] for name, row in table.rows.items()]
-            ]
-        ),
+        (_table(entry, table) for table in entry.tables),
     )
+
+
+def _table(entry: Entry, table: Table) -> Markup:
+    rows = [[name, *(labels.score(entry, m) for m in row)] for name, row in table.rows.items()]
+    metrics = [metric for row in table.rows.values() for metric in row if entry.has(metric)]
+    whole = grid(["", *table.columns], rows)
+    return join(tag("h3", table.title), whole, labels.terms([entry], metrics))
 
 
 def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
@@ -53,6 +55,7 @@ def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
         labels.board_line(entry.board, links),
         labels.board_notices(entry.board),
         tag("div.tiles", tiles),
+        labels.terms([entry], entry.headline),
         tag("p.links", (link(text, address) for text, address in onward.items() if address)),
         labels.notes([entry]),
     )

@@ -55,7 +55,7 @@ def test_a_board_is_filtered_linked_to_and_downloaded_with_its_ranks(page, addre
     assert not rank.startswith("1")
     whole(page)
 
-    page.get_by_role("textbox", name="Search").fill("a_b")
+    page.get_by_role("searchbox", name="Search").fill("a_b")
     page.keyboard.press("Enter")
     expect(rows.locator(".rank")).to_have_text([rank])
     expect(page).to_have_url(re.compile(f"board={gei.board.id}&by=.*&search=a_b"))
@@ -71,7 +71,7 @@ def test_a_board_is_filtered_linked_to_and_downloaded_with_its_ranks(page, addre
     }
     assert float(figures[0]["value"]) == entry(HOSTILE).estimate("rank1-same-view/nm").value
 
-    page.get_by_role("textbox", name="Search").fill("")
+    page.get_by_role("searchbox", name="Search").fill("")
     page.keyboard.press("Enter")
     expect(rows).to_have_count(4)
     pick(page, "Preset", "paper")
@@ -168,7 +168,7 @@ def test_failures_show_walks_and_scenes_but_not_through_a_proxy(page, address):
     sizes = "images => images.map(image => [image.src.slice(5, 14), image.naturalWidth])"
     assert card.locator("img").evaluate_all(sizes) == [["image/png", 44], ["image/gif", 44]] * 3
     visit(page, address, "failures", tracked)
-    expect(page.locator("figure.scene img").first).to_be_visible()
+    expect(page.locator(".scenes img").first).to_be_visible()
     go_to(page, "Submission")
     expect(page.locator(".plot-title")).to_have_text(["Occlusion"])
     whole(page)
@@ -193,7 +193,7 @@ def test_runs_show_what_is_under_way_and_why_one_failed(page, address):
     with transaction(write=True) as session:
         session.get_one(Attempt, "a").doing = "embedding"
     expect(page.locator("article", has_text="slow")).to_contain_text("embedding")
-    expect(page.locator("article", has_text="tracked-gei")).to_contain_text("2 protocols scored")
+    expect(page.locator("article", has_text="tracked-gei")).to_contain_text("Scored on walkers/")
     page.locator("article", has=page.locator(".reason")).get_by_role("link").click()
     expect(page.get_by_text(f"It printed {HOSTILE}")).to_be_visible()
     whole(page)

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ import gaitbench
 from gaitbench import import_results
 from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.data.walk_names import walk_names
-from gaitbench.harness.results.misses import Panel, from_outcomes, kept_folder
+from gaitbench.harness.home import home
+from gaitbench.harness.results.misses import Panel, from_outcomes, keep, kept_folder
 from gaitbench.leaderboard.privacy import FRAMES, frames_setting, shows_frames
-from gaitbench.leaderboard.views.failures import examples
+from gaitbench.leaderboard.views.failures import Filter, examples, missed_probes
 from gaitbench.leaderboard.views.pictures import PictureFinder
 from tests.driving import run, submit
 from tests.leaderboard.filling import entry
@@ -103,8 +105,12 @@ def test_trackers_misses_have_scenes_and_crops(walkers, model, tmp_path):
         assert probe == true != impostor
         assert all(decoded(album.pictures(panel)["picture"]).ndim == 3 for panel in miss.panels)
     for miss in misses_of("dim", "walkers/follow"):
-        assert miss.probe.startswith(miss.panels[0].name)
-        assert album.pictures(miss.panels[0])
+        assert len(miss.panels) == 3
+        for panel in miss.panels:
+            assert miss.probe.startswith(panel.name.partition(", frame ")[0])
+            picture = decoded(album.pictures(panel)["picture"]).astype(int)
+            assert picture.shape[1] <= 380
+            assert (np.abs(picture - (255, 105, 200)).max(axis=2) < 40).sum() > 200
 
 
 def test_an_imported_result_names_its_misses_and_brings_no_pictures(filled, tmp_path, monkeypatch):
@@ -113,7 +119,7 @@ def test_an_imported_result_names_its_misses_and_brings_no_pictures(filled, tmp_
     monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / "elsewhere"))
     import_results(tmp_path / "one.zip")
     assert misses_of("tracked-gei", "walkers/pairs") == before
-    (notice, _) = examples(entry("tracked-gei", "walkers/pairs"), before, frames=True)
+    (_, notice, _) = examples(entry("tracked-gei", "walkers/pairs"), before, frames=True)
     assert "There are no pictures" in notice
 
 
@@ -128,16 +134,45 @@ def test_pictures_go_with_their_data_set(filled):
     assert not any(map(PictureFinder("walkers").pictures, panels))
 
 
+def test_pictures_stay_when_the_same_data_is_added_again_and_go_when_it_changes(tmp_path):
+    folder = tmp_path / "download"
+    folder.mkdir()
+    for number in range(3):
+        Image.new("RGB", (60, 60), (number, 0, 0)).save(folder / f"{number}.png")
+        shape = {"label": "person", "shape_type": "rectangle", "points": [[5, 5], [30, 50]]}
+        labels = {"imagePath": f"{number}.png", "imageWidth": 60, "imageHeight": 60}
+        (folder / f"{number}.json").write_text(json.dumps(labels | {"shapes": [shape]}))
+    gaitbench.add_data(folder, name="own", quiet=True)
+    name = keep("own", f"{'0' * 32}.jpg", lambda path: path.write_bytes(b"picture"))
+    gaitbench.add_data(folder, name="own", quiet=True)
+    assert PictureFinder("own").pictures(Panel("Scene", "", name))
+    (folder / "2.json").unlink()
+    (folder / "2.png").unlink()
+    gaitbench.add_data(folder, name="own", quiet=True)
+    assert not list(home().rglob(name))
+
+
+def test_the_search_and_the_csv_have_every_missed_frame(filled):
+    outcomes = entry("background", "walkers/outlines").outcomes()
+    missed = missed_probes(outcomes)
+    assert len(missed) == (outcomes["credit"] == 0).sum() > len(from_outcomes(outcomes))
+    assert len({(row["probe"], row["frame"]) for row in missed}) == len(missed)
+    for row in missed:
+        assert Filter(f"{row['probe']} frame {row['frame']}", "count").probe(row)
+    assert not any(map(Filter("nobody", "").probe, missed))
+
+
 @pytest.mark.parametrize(
-    ("host", "asked", "headers", "shown"),
+    ("options", "headers", "shown"),
     [
-        ("127.0.0.1", None, ["Host"], True),
-        ("127.0.0.1", None, ["Host", "Forwarded"], False),
-        ("127.0.0.1", False, [], False),
-        ("0.0.0.0", None, [], False),
-        ("0.0.0.0", True, ["Via"], True),
+        (("127.0.0.1", None), ["Host"], True),
+        (("127.0.0.1", None), ["Host", "Forwarded"], False),
+        (("127.0.0.1", None, "https://lab.example"), ["Host"], False),
+        (("127.0.0.1", False), [], False),
+        (("0.0.0.0", None), [], False),
+        (("0.0.0.0", True), ["Via"], True),
     ],
 )
-def test_frames_show_only_on_loopback_or_when_turned_on(monkeypatch, host, asked, headers, shown):
-    monkeypatch.setenv(FRAMES, frames_setting(host, asked))
+def test_frames_show_only_on_loopback_or_when_turned_on(monkeypatch, options, headers, shown):
+    monkeypatch.setenv(FRAMES, frames_setting(*options))
     assert shows_frames(headers) == shown

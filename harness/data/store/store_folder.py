@@ -8,8 +8,10 @@ data/.locks/
 The user may keep files here too, such as the download. `owned` records which are gaitbench's.
 """
 
+import filecmp
 import json
 import re
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -27,6 +29,8 @@ from .old_store import edition_named, format_of, from_stored, stored_files, to_s
 
 _NAME = re.compile(r"[a-z0-9]([a-z0-9._-]{0,62}[a-z0-9])?")
 _INFO = "info.json"
+MISSES = "misses-1"  # Raise the number with any change to the kept files.
+"""The folder of an edition that holds pictures of what models got wrong."""
 
 
 def names() -> list[str]:
@@ -130,11 +134,24 @@ def check_writable(name: str) -> None:
 
 def commit(name: str, edition: Path, info: Info) -> None:
     """Make a finished draft the data set's current edition, and delete the earlier ones."""
+    _keep_misses(name, edition)
     with read_lock(name):
         check_writable(name)
         owned(name).move_in(edition, info.edition)
         _write_info(name, info)
         owned(name).remove(lambda file: file.partition("/")[0] not in (_INFO, info.edition))
+
+
+def _keep_misses(name: str, edition: Path) -> None:
+    """Copy the pictures of misses into a draft, if it holds the same data as the current edition.
+
+    Other data starts with none, since it may have been added again to leave someone out.
+    """
+    current = folder(name) / (edition_named(folder(name)) or "")
+    if (current / MISSES).is_dir():
+        files = [path.relative_to(edition) for path in edition.rglob("*") if path.is_file()]
+        if len(filecmp.cmpfiles(edition, current, files, shallow=False)[0]) == len(files):
+            shutil.copytree(current / MISSES, edition / MISSES, symlinks=True)
 
 
 def add_to_edition(name: str, addition: Path, info: Info, replaced: str | None) -> None:

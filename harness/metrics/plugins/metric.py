@@ -16,7 +16,8 @@ class Metric(ABC):
     """A score that is computed from a protocol's trials.
 
     Set `unit` and `higher_is_better`, and write `measure`. gaitbench takes the mean over the
-    trials, and adds a 95% interval over subjects and a paired test between models.
+    trials, and adds a 95% interval over subjects and a paired test between models. The first
+    line of your class's docstring explains the metric on the leaderboard.
 
     Attributes:
         unit: "fraction" for a rate from 0 to 1, which is shown as a percentage. Any other unit,

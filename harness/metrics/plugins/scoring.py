@@ -81,6 +81,8 @@ def _add_extra(card: Scorecard, extra: ExtraMetric) -> None:
                 failures.setdefault(describe_error(error), []).append(probe_set)
     title = f"{metric.title} ({extra.stored_name})" if metric.title else extra.stored_name
     card.add_table(title, [extra.name], rows)
+    if meaning := (type(metric).__doc__ or metric.title).strip().partition("\n")[0]:
+        card.define({extra.stored_name: meaning})
     for cause, sets in failures.items():
         where = f" for {', '.join(sets)}" if any(sets) else ""
         card.notes.append(f"{NOTE_START}{extra.name} has no score{where}. {cause}")

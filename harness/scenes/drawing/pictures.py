@@ -22,10 +22,12 @@ from .text import INK, LINE, Colour, add_tags, sheet, titled
 # From Okabe and Ito's palette. Neighbours in the truth get different blues.
 _TRUE = [(86, 180, 233), (0, 114, 178), (200, 232, 255)]
 _PREDICTED = (230, 159, 0)
+_MISSED = (255, 105, 200)
 _TINT = 0.35
 
 _SMALLEST_WIDTH, _LARGEST_ZOOM = 560, 4  # Small scenes are enlarged, to leave room for names.
 _TILES, _TILE = 6, (300, 440)
+_PHONE_WIDTH = 380
 
 Instance = dict[Any, Any]
 """A row of the annotation table."""
@@ -60,6 +62,17 @@ def write_picture(
         tiles = _annotated(clip, numbers, truth, predictions, _zoom_to_tile(clip))
         pictures = (titled(page, header) for page in [sheet(list(tiles))])
     write_file(path, pictures)
+
+
+def write_miss(
+    path: Path, clip: PackedClip, truth: pd.DataFrame, predictions: pd.DataFrame | None, frame: int
+) -> None:
+    """Write one frame, so small that a page need not shrink its names.
+
+    The people whose `missed` is true in `truth` get a pink box, with that word in their name.
+    """
+    zoom = min(_PHONE_WIDTH / max(clip.width, clip.height), _LARGEST_ZOOM)
+    write_file(path, _annotated(clip, [frame], truth, predictions, zoom))
 
 
 def scene_sheet(scenes: Scenes, caption: str = "") -> Pixels:
@@ -118,7 +131,11 @@ def _annotated(
             region = _region(person, clip, size)
             _tint(picture, region, blue)
             below = _middle(region), (person["y"] + person["height"]) * zoom + 2
-            tags.append((_true_name(person), below, blue))
+            if person.get("missed"):
+                _trace(picture, _box_around(person, zoom, region), _MISSED, 2)
+                tags.insert(0, (f"missed {_true_name(person)}", below, _MISSED))
+            else:
+                tags.append((_true_name(person), below, blue))
         for guess in guesses:
             region = _region(guess, clip, size)
             _trace(picture, region, _PREDICTED, 2)
@@ -162,6 +179,15 @@ def _region(instance: Instance, clip: PackedClip, size: tuple[int, int]) -> Pixe
     else:
         region[:] = masks.decode(instance["mask"], clip.height, clip.width)
     return np.asarray(cv2.resize(region, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
+
+
+def _box_around(person: Instance, zoom: float, picture: Pixels) -> Pixels:
+    """Return a region a little larger than a person's box, so that it hides no outline."""
+    left, top = (max(round(person[side] * zoom) - 4, 0) for side in ("x", "y"))
+    across, down = (round(person[side] * zoom) + 8 for side in ("width", "height"))
+    region = np.zeros_like(picture)
+    region[top : top + down, left : left + across] = 1
+    return region
 
 
 def _tint(picture: Pixels, region: Pixels, colour: Colour) -> None:

@@ -9,32 +9,50 @@ import pandas as pd
 from PIL import Image
 
 from ....harness.hashing import fingerprint
-from ....harness.results.misses import Panel, keep
+from ....harness.results.misses import SCENE, Panel, keep
 
 if TYPE_CHECKING:
     from ...scene_split import SceneSplit
 
 MOST_SCENES = 6
+FRAMES_OF_A_PERSON = 3
 
 
 def scene_panel(
-    scene_split: "SceneSplit", item: int, found: pd.DataFrame | None, frame: int | None = None
+    scene_split: "SceneSplit",
+    item: int,
+    frame: int,
+    truth: pd.DataFrame,
+    found: pd.DataFrame | None,
 ) -> Panel:
-    """Draw a frame, or a sheet of several, with the truth and what was found."""
-    from ....harness.scenes.drawing.pictures import write_picture
+    """Draw a frame with what was found, and with its item's truth, which has a `missed` column."""
+    from ....harness.scenes.drawing.pictures import write_miss
 
     clip = scene_split.scenes.clip(item)
     if found is not None:
-        found = found[found["item"] == item]
-    drawn = None if found is None else pd.util.hash_pandas_object(found, index=False).tolist()
-    picture = keep(
-        scene_split.name,
-        f"{fingerprint(clip.digest, frame, drawn)}.jpg",
-        lambda path: write_picture(
-            path, clip, scene_split.scenes.truth([item]), found, frame=frame
-        ),
-    )
-    return Panel("Scene", str(scene_split.items.at[item, "name"]), picture)
+        found = found[(found["item"] == item) & (found["frame"] == frame)]
+    drawn = [
+        pd.util.hash_pandas_object(rows, index=False).tolist()
+        for rows in (truth[truth["frame"] == frame], found)
+        if rows is not None
+    ]
+    write = partial(write_miss, clip=clip, truth=truth, predictions=found, frame=frame)
+    picture = keep(scene_split.name, f"{fingerprint(clip.digest, frame, drawn)}.jpg", write)
+    name = str(scene_split.items.at[item, "name"])
+    return Panel(SCENE, f"{name}, frame {frame}" if clip.frames > 1 else name, picture)
+
+
+def person_panels(
+    scene_split: "SceneSplit", item: int, identity: str, found: pd.DataFrame | None
+) -> list[Panel]:
+    """Draw a few of the frames that a person is in, with that person marked as missed."""
+    from ....harness.scenes.drawing.pictures import evenly_spaced
+
+    truth = scene_split.scenes.truth([item])
+    truth = truth.assign(missed=truth["identity"] == identity)
+    frames = np.unique(truth.loc[truth["missed"], "frame"]).tolist()
+    shown = [frames[place] for place in evenly_spaced(len(frames), FRAMES_OF_A_PERSON) if frames]
+    return [scene_panel(scene_split, item, frame, truth, found) for frame in shown]
 
 
 def crop_pictures(

@@ -35,7 +35,7 @@ from ...selection import Selection
 from ...split import Split
 from ..kind import check_gallery, encode_labels
 from ..misses import PROBE, match_panels, nearest_of, worst_probes
-from .miss_pictures import MOST_SCENES, scene_panel
+from .miss_pictures import MOST_SCENES, person_panels
 from .scene_kind import SceneKind, tracks_of
 from .stage_scores import stage_scorecard
 
@@ -293,5 +293,6 @@ def _misses(
         for row in np.flatnonzero(taken.present == person).tolist():
             others, note = explain(tested.name, row)
             panels = [_saved_panel(tested.name, PROBE, taken, row), *others]
-        scene = scene_panel(tested, int(tested.people["item"].iloc[person]), tracks)
-        yield Miss(names[person], stage, float(credits[stage][person]), [*panels, scene], note)
+        item, identity = tested.people[["item", "identity"]].iloc[person]
+        scene = person_panels(tested, int(item), identity, tracks)
+        yield Miss(names[person], stage, float(credits[stage][person]), [*panels, *scene], note)

@@ -34,6 +34,11 @@ if TYPE_CHECKING:
 
 RANKS = (1, 2, 3, 4, 5, 10, 20)
 _PAIRS_A_CALL = 2**22
+_FORMS = {
+    "first-frame": "the gallery is the people in a clip's first frame",
+    "market": "the gallery has many crops of each person, as in Market-1501",
+    "single-shot": "the gallery has one crop of each person",
+}
 
 Distances = Callable[[Ints, Ints], Floats]
 
@@ -134,6 +139,7 @@ class Reid(SceneKind):
         if not lines:
             raise InapplicableError("nobody in this data is seen twice beside someone else")
         _finish_card(card, lines, pd.concat(outcomes))
+        card.define(_FORMS)
         ranked = [each for each in scored if each.form == next(iter(lines))]
         card.outcomes |= as_outcome(_misses(scene_split, crops, ranked, distances))
         return card

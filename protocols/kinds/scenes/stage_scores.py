@@ -14,6 +14,13 @@ from ..kind import encode_labels
 
 CAUSES = {"visible": "occlusion", "segmented": "segmentation", "tracked": "identity-errors"}
 OCCLUSION_BANDS = (0, 5, 20, 40, 100)
+_TERMS = {
+    "occlusion": "people hiding each other",
+    "segmentation": "errors in the masks",
+    "identity-errors": "switches, and broken or unmatched tracks",
+    "walkers": "by the number of people in the scene",
+    "view": "by the camera's view",
+}
 
 
 def stage_scorecard(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
@@ -56,6 +63,7 @@ def stage_scorecard(people: pd.DataFrame, credits: dict[str, Floats]) -> Scoreca
             card.charts.append(
                 Chart("occlusion", "Occlusion", "% of pixels hidden", "rank-1", lines)
             )
+    card.define(_TERMS)
     card.outcomes = {
         "probe": np.array(walk_names(people)),
         "set": np.full(len(people), last),

@@ -11,7 +11,7 @@ from ....harness.scenes import annotations
 from ...dataset_view import DatasetView
 from ...split import InapplicableError, Split
 from ..misses import worst_probes
-from .miss_pictures import MOST_SCENES, scene_panel
+from .miss_pictures import MOST_SCENES, person_panels
 from .scene_kind import SceneKind, require_tracker_method, tracks_of
 
 
@@ -40,12 +40,9 @@ class Tracking(SceneKind):
         names = people["item"].map(items["name"]).astype("str") + "/" + people["identity"]
         for place in worst_probes(credit, MOST_SCENES):
             name = str(card.outcomes["probe"][place])
-            own = people[names == name]
-            # In a long clip, a sheet of a few frames would seldom show this person.
-            long = own["item"].map(items["frames"]).iloc[0] > 2 * len(own)
-            frame = int(own["frame"].iloc[len(own) // 2]) if long else None
-            scene = scene_panel(scene_split, int(own["item"].iloc[0]), found, frame)
+            item, identity = people.loc[names == name, ["item", "identity"]].iloc[0]
+            scene = person_panels(scene_split, int(item), identity, found)
             note = "Credit is the share of this person's frames that their one track covers."
-            misses.append(Miss(name, "tracking", float(credit[place]), [scene], note))
+            misses.append(Miss(name, "tracking", float(credit[place]), scene, note))
         card.outcomes |= as_outcome(misses)
         return card

@@ -27,6 +27,15 @@ LEVELS = {
 }
 DAMAGES = [Degrade(damage, level) for damage, levels in LEVELS.items() for level in levels]
 _SEVERITIES = ["mild", "medium", "severe"]
+_TERMS = {
+    "clean": "with no damage",
+    "frames-lost": "with some of the frames removed",
+    "occluded": "with a band of the body hidden",
+    "eroded": "with thinner silhouettes",
+    "dilated": "with thicker silhouettes",
+    "shrunk": "at a lower resolution",
+    MEAN: "the mean over all kinds and levels of damage",
+}
 
 
 class Robustness(Identification):
@@ -102,6 +111,9 @@ def _add_table_and_chart(card: Scorecard) -> None:
     }
     labelled = {f"{d} {'/'.join(map(str, LEVELS[d]))}%": row for d, row in rows.items()}
     card.add_table("Rank-1 with damaged probes", ["clean", *_SEVERITIES], labelled)
+    summary = {"all levels": card.headline}
+    card.add_table("Rank-1 by damage", [name.partition("/")[2] for name in card.headline], summary)
+    card.define(_TERMS)
     lines = {
         damage: [(float(grade), card.metrics[metric].value) for grade, metric in enumerate(row)]
         for damage, row in rows.items()

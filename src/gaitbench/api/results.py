@@ -188,7 +188,7 @@ def import_results(file: str | Path, *, on_conflict: OnConflict = "refuse") -> p
 
 
 def serve_leaderboard(
-    *, port: int = 8501, host: str = "127.0.0.1", frames: bool | None = None
+    *, port: int = 8501, host: str = "127.0.0.1", frames: bool | None = None, url: str | None = None
 ) -> None:
     """Serve the leaderboard as a web page, until you interrupt it.
 
@@ -198,13 +198,15 @@ def serve_leaderboard(
             no login.
         frames: Whether to show people's pictures beside failures. By default they show only if no
             other machine can open the page.
+        url: Behind a reverse proxy, the address that visitors open, such as
+            "https://lab.example/gait".
 
     Example:
         >>> gaitbench.serve_leaderboard(port=8600)
     """
     from ..runner.results import servers
 
-    servers.serve_leaderboard(host, port, frames, Terminal())
+    servers.serve_leaderboard(host, port, frames, url, Terminal())
 
 
 def serve_mlflow(*, port: int = 5000) -> None:

@@ -180,6 +180,13 @@ def leaderboard(
             "machine can open the page.",
         ),
     ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option(
+            help="Behind a reverse proxy: the address that visitors open, such as "
+            "https://lab.example/gait."
+        ),
+    ] = None,
 ) -> None:
     """Serve the leaderboard as a web page.
 
@@ -187,7 +194,7 @@ def leaderboard(
     Example:
       gaitbench leaderboard --port 8600
     """
-    gaitbench.serve_leaderboard(port=port, host=host, frames=frames)
+    gaitbench.serve_leaderboard(port=port, host=host, frames=frames, url=url)
 
 
 def mlflow(port: Port = 5000) -> None:

@@ -1,9 +1,11 @@
 """Running the leaderboard's and MLflow's web servers, each as a child process."""
 
 import os
+import re
 import socket
 import sys
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -16,15 +18,24 @@ from ...harness.results.mlflow.telemetry import QUIET
 from ...leaderboard.privacy import FRAMES, frames_setting
 
 LOOPBACK = "127.0.0.1"
+_URL = re.compile(r"https?://[A-Za-z0-9.-]+(:\d{1,5})?(/[A-Za-z0-9_-][A-Za-z0-9_.-]*)*/?")
 _SERVER_SETTINGS = ("MLFLOW_", "_MLFLOW_", "UVICORN_", "STREAMLIT_")
 """Our servers don't inherit these. Some open them to other machines, or to any web page."""
 _STORE_SETTINGS = ("MLFLOW_TRACKING_", "MLFLOW_SQLALCHEMYSTORE_", "MLFLOW_MYSQL_", "MLFLOW_S3_")
 
 
-def serve_leaderboard(host: str, port: int, frames: bool | None, observer: Observer) -> None:
+def serve_leaderboard(
+    host: str, port: int, frames: bool | None, url: str | None, observer: Observer
+) -> None:
     """Run the leaderboard's server until it is interrupted."""
-    module = ["gaitbench.leaderboard.server", host, str(port)]
-    _serve("The leaderboard", module, host, port, {FRAMES: frames_setting(host, frames)}, observer)
+    if url and not _URL.fullmatch(url):
+        raise GaitbenchError(
+            f"--url can't be {redacted(url)}. Give the address that visitors open, such as "
+            "https://lab.example/gait"
+        )
+    module = ["gaitbench.leaderboard.server", host, str(port), url or ""]
+    settings = {FRAMES: frames_setting(host, frames, url)}
+    _serve("The leaderboard", module, host, port, settings, observer, urlsplit(url or "").path)
 
 
 def serve_mlflow(port: int, observer: Observer) -> None:
@@ -47,7 +58,13 @@ def serve_mlflow(port: int, observer: Observer) -> None:
 
 
 def _serve(
-    what: str, module: list[str], host: str, port: int, settings: dict[str, str], observer: Observer
+    what: str,
+    module: list[str],
+    host: str,
+    port: int,
+    settings: dict[str, str],
+    observer: Observer,
+    path: str = "",
 ) -> None:
     try:
         socket.create_server((host, port)).close()
@@ -55,7 +72,7 @@ def _serve(
         raise GaitbenchError(
             f"Can't listen on {host}:{port}: {error}. Pick another --port."
         ) from None
-    observer.say(f"{what} is at http://{host}:{port}. Ctrl-C stops it.")
+    observer.say(f"{what} is at http://{host}:{port}{path}. Ctrl-C stops it.")
     inherited = {
         name: value
         for name, value in os.environ.items()

@@ -35,6 +35,7 @@ class JobSeeds:
         model = ModelRunner(engine, job.trainings, seed, label, rerank=request.rerank)
         card = protocol.kind.evaluate(job.dataset, job.applied.split, model)
         add_metrics(card, extra_metrics)
+        card.define(protocol.entry.conditions)
         card.notes += job.notes
         answers = model.answers
         run = RunInfo(

@@ -72,6 +72,7 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
                 report.failed[protocol.name] = error
             else:
                 add_metrics(card, extras)
+                card.define(protocol.entry.conditions)
                 entry = record_self_reported(
                     submission,
                     board,
