@@ -27,11 +27,11 @@ import gaitbench
 from benchmarks import scoring
 from benchmarks.opengait_models import twin
 from gaitbench import Recognizer, Walk, on_device
+from gaitbench.distributed import triplet_loss
 from gaitbench.harness.machine import hardware
 from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
-from gaitbench.submissions.shared.triplet_loss import triplet_loss
 
 PROTOCOL = "walkers/per-view"
 

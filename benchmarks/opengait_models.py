@@ -10,15 +10,19 @@ from gaitbench.submissions.opengait import opengait
 CONFIGS = {
     "gaitset": "configs/gaitset/gaitset.yaml",
     "gaitbase": "configs/gaitbase/gaitbase_da_casiab.yaml",
+    "deepgaitv2": "configs/deepgaitv2/DeepGaitV2_casiab.yaml",
 }
 
 
-def twin(checkout: Path, name: str, ours: nn.Module) -> opengait.OpenGait:
+def twin(checkout: Path, name: str, ours: nn.Module, config: str = "") -> opengait.OpenGait:
     """Their layers come in our order, followed by any that serve training alone."""
 
     def restore(theirs: nn.Module, *_: object, **__: object) -> None:
-        weights = zip(theirs.state_dict(), ours.state_dict().values(), strict=False)
-        theirs.load_state_dict(dict(weights), strict=False)
+        pairs = zip(theirs.state_dict().values(), ours.state_dict().values(), strict=False)
+        for their, our in pairs:
+            assert their.squeeze().shape == our.squeeze().shape
+            their.copy_(our.reshape(their.shape))
 
+    config = config or CONFIGS[name]
     with mock.patch.object(opengait, "restore", restore):
-        return opengait.OpenGait(str(checkout), CONFIGS[name], checkpoint=CONFIGS[name])
+        return opengait.OpenGait(str(checkout), config, checkpoint=config)

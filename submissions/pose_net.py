@@ -13,10 +13,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor, nn
 
 from gaitbench import GaitbenchError, Recognizer, TrainingSet, Walk
-from gaitbench.submissions.shared.sampling import BalancedBatches
+from gaitbench.submissions.shared.distributed import PKSampler, share, triplet_loss
 from gaitbench.submissions.shared.settings import load_settings
 from gaitbench.submissions.shared.training_loop import linear_decay, run_training
-from gaitbench.submissions.shared.triplet_loss import triplet_loss
 
 # Each joint's parent in the skeleton. None means the point between the hips.
 PARENTS: dict[str, str | None] = {"nose": None} | {
@@ -111,17 +110,17 @@ class PoseNet(Recognizer):
         settings = self.settings
         steps = min(settings.steps, len(train))  # A small training set needs fewer steps.
         walks = [bones(walk.part(walk.train_frames)) for walk in train]
-        batches = BalancedBatches(train.targets, settings.identities, settings.walks)
+        sampler = PKSampler(train.targets, settings.identities, settings.walks)
 
         def batch(step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-            chosen = batches.draw(rng)
+            chosen = sampler.draw(rng)
             clips = np.stack(
                 [random_window(walks[index], settings.frames, rng) for index in chosen]
             )
             people = np.unique(train.targets[chosen], return_inverse=True)[1]
             builds = rng.normal(1, settings.reshape, (people.max() + 1, BONE_TYPES.max() + 1))
             clips *= builds[people][:, None, BONE_TYPES, None]
-            return torch.from_numpy(clips), torch.from_numpy(people)
+            return torch.from_numpy(share(clips)), torch.from_numpy(share(people))
 
         run_training(
             train,
@@ -132,6 +131,7 @@ class PoseNet(Recognizer):
             losses=lambda pair: {"triplet": triplet_loss(self.network(pair[0]), pair[1])},
             rate=lambda step: linear_decay(step, steps),
             mixed=False,
+            distributed=True,
         )
 
     def embed(self, walk: Walk) -> Tensor:

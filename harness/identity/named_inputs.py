@@ -110,6 +110,8 @@ class NamedInputs(SentToChildren):
             if level:
                 roots, parts = list(file.parents[level - 1 : level]), [top, *parts]
             elif top == "gaitbench":
+                if parts[:1] == ["distributed"]:  # A public name for code beside the built-ins.
+                    parts = ["submissions", "shared", "distributed"]
                 roots = [BUILT_INS] if parts[:1] == ["submissions"] else []
                 parts = parts[1:]
             elif top in sys.stdlib_module_names:

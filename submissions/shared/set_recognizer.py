@@ -1,6 +1,7 @@
-"""The training that GaitSet and GaitBase share. Both treat a walk as a set of frames."""
+"""The training that GaitSet, GaitBase and DeepGaitV2 share, on one worker or several."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from gaitbench import Recognizer, TrainingSet, Walk, on_device
-from gaitbench.submissions.shared.sampling import BalancedBatches
-from gaitbench.submissions.shared.set_augmentation import augmented_frames
+from gaitbench.submissions.shared.distributed import PKSampler, gather, share, triplet_loss
+from gaitbench.submissions.shared.set_augmentation import Augmentation
 from gaitbench.submissions.shared.set_settings import SetSettings
 from gaitbench.submissions.shared.strips import StripLinear
 from gaitbench.submissions.shared.training_loop import run_training
-from gaitbench.submissions.shared.triplet_loss import triplet_loss
 
 
 class BNNeck(nn.Module):
@@ -43,32 +43,39 @@ class SetRecognizer(Recognizer):
     def __init__(self, settings: SetSettings, network: nn.Module, strips: int) -> None:
         self.settings, self.strips = settings, strips
         self.metric, self.precision = settings.metric, settings.precision
-        self.network = network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        is_3d = any(isinstance(layer, nn.Conv3d) for layer in network.modules())
+        layout = torch.channels_last_3d if is_3d else torch.channels_last
+        self.network = network.to(self.device, memory_format=layout)  # type: ignore[call-overload]
 
     def fit(self, train: TrainingSet) -> None:
         settings = self.settings
         steps = settings.steps_for(len(train))
-        batches = BalancedBatches(train.targets, settings.identities, settings.walks)
+        sampler = PKSampler(train.targets, settings.identities, settings.walks)
+        length = cache(lambda index: int(train[index].train_frames.sum()))
         trained = nn.ModuleDict({"network": self.network})
         if settings.cross_entropy:
             neck = BNNeck(self.strips, settings.dimensions, len(train.classes))
             trained["neck"] = neck.to(self.device)
 
         def batch(step: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-            chosen = batches.draw(rng)
-            sets = np.stack([augmented_frames(train[index], settings, rng) for index in chosen])
-            return self._shrunk(torch.from_numpy(sets)), torch.from_numpy(train.targets[chosen])
+            chosen = sampler.draw(rng)
+            drawn = [(i, Augmentation.draw(length(i), self.size, settings, rng)) for i in chosen]
+            sets = np.stack([change.apply(train[index]) for index, change in share(drawn)])
+            targets = train.targets[share(chosen)]
+            return self._shrunk(torch.from_numpy(sets)), torch.from_numpy(targets)
 
         def losses(examples: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
             sets, targets = examples
             embeddings = self.network(sets)
             found = {"triplet": triplet_loss(embeddings, targets, settings.margin)}
             if settings.cross_entropy:
-                found["cross-entropy"] = settings.cross_entropy * nn.functional.cross_entropy(
+                own = nn.functional.cross_entropy(
                     settings.scale * neck(embeddings).flatten(0, 1),
                     targets.repeat_interleave(self.strips),
                     label_smoothing=settings.smoothing,
                 )
+                whole = gather(own.expand(len(targets))).mean()  # Shares may differ in size.
+                found["cross-entropy"] = settings.cross_entropy * whole
             return found
 
         run_training(
@@ -79,6 +86,8 @@ class SetRecognizer(Recognizer):
             batch=batch,
             losses=losses,
             rate=lambda step: settings.rate_share(step, steps),
+            mixed=settings.mixed_precision,
+            distributed=True,
         )
 
     def embed_batch(self, walks: Sequence[Walk]) -> Tensor:

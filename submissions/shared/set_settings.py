@@ -1,4 +1,4 @@
-"""The settings that GaitSet and GaitBase share."""
+"""The settings that GaitSet, GaitBase and DeepGaitV2 share."""
 
 import math
 from dataclasses import dataclass
@@ -29,6 +29,7 @@ class SetSettings:
     identities: AtLeastTwo = 8  # The subjects in a batch.
     walks: AtLeastTwo = 16  # The walks of each subject.
     frames: PositiveInt = 30  # The frames from each walk.
+    ordered: bool = False  # Those frames are a clip, in their order, and not a random set.
     margin: NonNegativeFloat = 0.2
     cross_entropy: NonNegativeFloat = 0.0  # The weight of this loss. The triplet loss has 1.
     scale: PositiveFloat = 16.0  # The cross-entropy's logits are cosines times this.
@@ -37,6 +38,7 @@ class SetSettings:
     optimiser: Literal["sgd", "adam"] = "sgd"
     rate: PositiveFloat = 0.1
     decay: NonNegativeFloat = 5e-4
+    mixed_precision: bool = True  # Train in 16 bits, if the device supports them.
     steps: NonNegativeInt
     steps_per_walk: PositiveInt | None = None  # A small training set needs fewer steps.
     milestones: tuple[PositiveInt, ...] = ()  # The rate is divided by 10 at each of these steps.

@@ -19,6 +19,8 @@ from torch.utils._pytree import tree_map_only
 from torch.utils.data import DataLoader, Dataset
 
 from gaitbench import GaitbenchError, TrainingFrames, TrainingSet
+from gaitbench.submissions.shared.distributed import average_gradients, sync_batch_norm
+from gaitbench.submissions.shared.distributed.collectives import rank, world_size
 
 CHECKPOINT_SECONDS = 60.0
 GPU_LOADERS = 4 if sys.platform == "linux" else 0
@@ -53,6 +55,7 @@ def run_training(
     mixed: bool = True,
     clip: float | None = None,
     after: Callable[[int], None] | None = None,
+    distributed: bool = False,
 ) -> None:
     """Minimise the sum of the losses, and resume from the last checkpoint if there is one.
 
@@ -69,7 +72,11 @@ def run_training(
         clip: The largest norm of the gradient.
         after: Called after each step with the number of steps done. Keep any state that it needs
             in `network`, so that the checkpoint saves it.
+        distributed: Whether `batch` returns only this worker's share of the examples, and `losses`
+            are those of all workers' examples. Only then can the fit have several workers.
     """
+    if world_size() > 1 and not distributed:
+        raise GaitbenchError("This model trains on one worker only. Leave --fit-workers out.")
     device, seed = next(network.parameters()).device, torch.initial_seed()
     precision = fast_precision(device) if mixed else None
     scaler = torch.GradScaler(device.type, enabled=precision is torch.float16)
@@ -94,9 +101,9 @@ def run_training(
     )
     network.train()
     for step, examples in zip(remaining, loader, strict=True):
-        _seed(seed, step, "losses")
+        _seed(seed, step, f"losses {rank()}" if rank() else "losses")  # Each has its own dropout.
         examples = tree_map_only(Tensor, lambda t: t.to(device, non_blocking=True), examples)
-        with autocast(device, precision):
+        with autocast(device, precision), sync_batch_norm(network):
             step_losses = losses(examples)
         total = torch.stack([loss.float() for loss in step_losses.values()]).sum()
         # In float16 the loss sometimes overflows. The scaler then skips that step.
@@ -107,6 +114,7 @@ def run_training(
             )
         optimiser.zero_grad()
         scaler.scale(total).backward()  # type: ignore[no-untyped-call]
+        average_gradients(network)
         if clip is not None:
             scaler.unscale_(optimiser)
             nn.utils.clip_grad_norm_(network.parameters(), clip)
@@ -117,7 +125,7 @@ def run_training(
         train.report(step=step + 1, total=steps, **named)
         if after:
             after(step + 1)
-        if step + 1 == steps or time.monotonic() - saved > CHECKPOINT_SECONDS:
+        if rank() == 0 and (step + 1 == steps or time.monotonic() - saved > CHECKPOINT_SECONDS):
             torch.save([part.state_dict() for part in parts], file.with_suffix(".partial"))
             file.with_suffix(".partial").replace(file)
             saved = time.monotonic()

@@ -15,7 +15,7 @@ from typer.main import get_command
 import gaitbench
 from gaitbench.cli import app
 
-MODULES = ["gaitbench", "gaitbench.metrics", "gaitbench.extend"]
+MODULES = ["gaitbench", "gaitbench.metrics", "gaitbench.extend", "gaitbench.distributed"]
 NAMES = [f"{module}.{name}" for module in MODULES for name in import_module(module).__all__]
 GIVEN = (gaitbench.Walk, gaitbench.TrainingWalk)
 """gaitbench makes these and gives them to a model, so their arguments need no description."""

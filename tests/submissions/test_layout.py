@@ -29,8 +29,9 @@ assert not submit()["value"].equals(before["value"]), "The edit was not run."
 
 def test_every_built_in_is_listed_by_its_name():
     assert list(built_ins()) == [
-        *("backbone", "background", "clustering-frcnn", "colour-net", "colour-tracker", "dsg"),
-        *("flow-imbo", "gaitbase", "gaitset", "gei", "mask-rcnn", "msdcs-phga", "multi-gait"),
+        *("backbone", "background", "clustering-frcnn", "colour-net", "colour-tracker"),
+        *("deepgaitv2", "dsg", "flow-imbo"),
+        *("gaitbase", "gaitset", "gei", "mask-rcnn", "msdcs-phga", "multi-gait"),
         *("opengait", "pca-lda", "person-segmenter", "person-tracker", "pose-net", "skeleton-lda"),
         *("small-net", "tracked-gei", "triplet-branch"),
     ]

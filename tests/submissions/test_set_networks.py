@@ -3,21 +3,24 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+import yaml
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cuda import built
-from benchmarks.opengait_models import twin
+from benchmarks.opengait_models import CONFIGS, twin
 from gaitbench import GaitbenchError, TrainingSet, Walk
 from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.plugin.training import Examples
 from gaitbench.submissions import gaitset
+from gaitbench.submissions.deepgaitv2 import DeepGaitV2
 from gaitbench.submissions.gaitbase import GaitBase, fused, gaitbase
 from gaitbench.submissions.gaitset import GaitSet
 from gaitbench.submissions.shared import training_loop
-from gaitbench.submissions.shared.set_augmentation import augmented_frames
+from gaitbench.submissions.shared.set_augmentation import Augmentation
 from gaitbench.submissions.shared.strips import pool_strips
 from tests.driving import submit
+from tests.submissions.fake_training import count
 
 SMALL_BATCH = {"identities": 2, "walks": 2, "frames": 1}
 cuda = pytest.param(
@@ -49,6 +52,10 @@ def embed(model, walks):
         return model.embed_batch(walks)
 
 
+def augmented_frames(walk, settings, rng):
+    return Augmentation.draw(walk.train_frames.sum(), (64, 44), settings, rng).apply(walk)
+
+
 def build(cls, *arguments, device="cpu", **changes):
     return built(cls, device, *arguments, **changes)
 
@@ -59,6 +66,7 @@ def build(cls, *arguments, device="cpu", **changes):
     [
         (GaitSet, (62, 256), {"triplet"}),
         (GaitBase, (16, 256), {"triplet", "cross-entropy"}),
+        (DeepGaitV2, (16, 256), {"triplet", "cross-entropy"}),
     ],
 )
 def test_the_papers_networks_take_a_step(train, cls, shape, losses, device):
@@ -92,6 +100,46 @@ def test_with_the_same_weights_opengait_gives_the_same_embedding(opengait, cls):
     with torch.no_grad():
         expected = theirs.embed(Walk(np.pad(walk.pixels, [(0, 0), (0, 0), (10, 10)])))
     assert (embed(model, [walk])[0] - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize("mode", ["2d", "3d", "p3d"])
+def test_deepgaitv2_has_the_size_and_the_embedding_of_opengaits(opengait, tmp_path, mode):
+    model, (walk,) = build(DeepGaitV2, "paper-gait3d", mode=mode), noise(4)
+    for norm in model.network.modules():
+        if isinstance(norm, nn.BatchNorm3d):
+            for values in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
+                values.data += torch.rand_like(values) - 0.5
+    config = yaml.safe_load((opengait / CONFIGS["deepgaitv2"]).read_text())
+    config["model_cfg"]["Backbone"] |= {"mode": mode, "layers": [1, 4, 4, 1]}
+    (file := tmp_path / "config.yaml").write_text(yaml.safe_dump(config))
+    theirs = twin(opengait, "deepgaitv2", model.network, str(file))
+    with torch.no_grad():
+        expected = theirs.embed(Walk(np.pad(walk.pixels, [(0, 0), (0, 0), (10, 10)])))
+    assert count(model.network) == count(theirs.network) - count(theirs.network.BNNecks)
+    print(
+        mode,
+        count(model.network),
+        count(model.network.backbone),
+        (embed(model, [walk])[0] - expected).norm() / expected.norm(),
+    )
+    assert (embed(model, [walk])[0] - expected).norm() < 1e-5 * expected.norm()
+
+
+@pytest.mark.parametrize(("mode", "sees_order"), [("2d", False), ("3d", True), ("p3d", True)])
+def test_only_deepgaitv2s_2d_blocks_ignore_the_order_of_frames(mode, sees_order):
+    model, (walk, other) = build(DeepGaitV2, mode=mode), noise(5, 5)
+    first, shuffled, second = embed(model, [walk, Walk(walk.pixels[[3, 1, 4, 0, 2]]), other])
+    assert ((first - shuffled).norm() > 1e-2 * (first - second).norm()) == sees_order
+
+
+def test_an_ordered_clip_skips_four_frames_at_most_and_repeats_only_a_short_walk():
+    settings, rng = replace(gaitset.PRESETS["paper"], ordered=True), np.random.default_rng(0)
+    clips = [Augmentation.draw(40, (64, 44), settings, rng).frames for _ in range(50)]
+    assert all(len(c) == 30 and (np.diff(c) > 0).all() and np.ptp(c) < 34 for c in clips)
+    assert set(np.concatenate(clips)) == set(range(40))
+    short = Augmentation.draw(9, (64, 44), settings, rng).frames
+    assert len(short) == 30
+    assert 29 <= (np.diff(short) % 9).sum() <= 33
 
 
 def test_transfer_cannot_tell_a_walk_from_its_mirror_image():

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 import torch
 
-from gaitbench.submissions.shared.sampling import BalancedBatches
-from gaitbench.submissions.shared.triplet_loss import triplet_loss
+from gaitbench.distributed import PKSampler, triplet_loss
 
 
 def test_batches_are_balanced_and_repeat_only_where_a_class_is_small():
     targets = np.random.default_rng(0).permutation([0] * 9 + [2] * 5 + [3] * 2 + [7] * 4)
-    batches, seen = BalancedBatches(targets, classes=3, each=4), set()
+    batches, seen = PKSampler(targets, p=3, k=4), set()
     for seed in range(40):
         drawn = batches.draw(np.random.default_rng(seed))
         assert list(Counter(targets[drawn]).values()) == [4, 4, 4]
@@ -21,7 +20,7 @@ def test_batches_are_balanced_and_repeat_only_where_a_class_is_small():
 
 
 def test_a_batch_takes_every_class_where_there_are_few():
-    drawn = BalancedBatches(np.array([1, 0]), classes=8, each=2).draw(np.random.default_rng(0))
+    drawn = PKSampler(np.array([1, 0]), p=8, k=2).draw(np.random.default_rng(0))
     assert sorted(drawn) == [0, 0, 1, 1]
 
 
