@@ -84,6 +84,8 @@ class Scorecard:
         notes: Sentences that are shown beside the scores, such as what was left out.
         scales: Each metric's unit and direction.
         draws: For each resampled metric, the draws that paired tests use.
+        chance: The expected score of random guesses, for the metrics that have one. It must
+            depend only on the labels, since the board shows it.
         trials: What was measured in each probe set. Plug-in metrics are computed from these.
 
     Example:
@@ -104,6 +106,7 @@ class Scorecard:
     notes: list[str] = field(default_factory=list)
     scales: dict[str, Scale] = field(default_factory=dict)
     draws: dict[str, Floats] = field(default_factory=dict)
+    chance: dict[str, float] = field(default_factory=dict)
     trials: dict[str, Trials] = field(default_factory=dict, repr=False, compare=False)
 
     def add(self, name: str, estimate: Estimate, scale: Scale) -> None:
@@ -149,6 +152,17 @@ class Scorecard:
         )
         self.add(name, rate(sums.astype(float), totals.astype(float), counts.astype(int)), scale)
         self.sums[name] = np.stack([sums, totals]) / totals.sum()
+
+    def add_chance(self, name: str, credit: Floats, weights: Floats) -> None:
+        """Add the chance level of a rate, if the card has that rate.
+
+        Args:
+            name: The metric's name.
+            credit: What each trial earns on average from a random guess.
+            weights: Each trial's weight in the rate.
+        """
+        if name in self.metrics:
+            self.chance[name] = float((credit * weights).sum() / weights.sum())
 
     def add_loss(self, name: str, easier: str, harder: str) -> None:
         """Add one of the card's rates minus another, paired by subject.

@@ -61,6 +61,7 @@ def record_seeds(submission: Submission, board: Board, runs: Sequence[ScoredRun]
     """
     with transaction(write=True) as session:
         board = matching_board(session, board)
+        board.add_chance(runs[0].chance)
         session.flush()
         rows = BoardRows(session, submission, board.id)
         placed = rows.place(runs)
@@ -100,7 +101,7 @@ def scored(run: RunInfo, card: Scorecard) -> ScoredRun:
         curves=curves,
         outcomes=_packed(card.outcomes),
     )
-    return ScoredRun(result, detail)
+    return ScoredRun(result, detail, card.chance)
 
 
 def _change(session: Session, board: Board, new: Submission, runs: Sequence[ScoredRun]) -> str:

@@ -28,6 +28,8 @@ class ScoredRun:
 
     result: Result
     detail: Detail
+    chance: dict[str, float] = field(default_factory=dict)
+    """The scorecard's chance levels, which are stored with the board."""
 
 
 @dataclass(eq=False)

@@ -26,10 +26,10 @@ def protocols(boards: Sequence[Board], links: Links) -> View:
 
 
 def _protocol(board: Board, links: Links) -> Markup:
-    columns = list(dict.fromkeys(key for side in board.counts.values() for key in side))
+    columns = list(dict.fromkeys(key for side in board.sides.values() for key in side))
     rows = [
         [side, *(f"{counts[key]:,}" if counts.get(key) else labels.gap("None") for key in columns)]
-        for side, counts in board.counts.items()
+        for side, counts in board.sides.items()
     ]
     definition = {key.replace("_", " "): _words(value) for key, value in board.definition.items()}
     name = link(board.protocol, links("boards", board=board.id))

@@ -8,7 +8,7 @@ import numpy as np
 from ...harness.arrays import Bools, Ints
 from ...harness.data.walk_names import walk_names
 from ...harness.metrics.identification import cmc_map
-from ...harness.metrics.identification.labels import Labels
+from ...harness.metrics.identification.chance import RandomRanking
 from ...harness.metrics.identification.matching import Matches
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.metrics.statistics.intervals import Estimate
@@ -44,6 +44,7 @@ def public_scorecard(card: Scorecard) -> Scorecard:
     public = Scorecard([], card.headline)
     for name in card.headline:
         public.add(name, _rounded(card.metrics[name]), card.scales[name])
+        public.chance[name] = round(card.chance[name], PUBLIC_DIGITS)
     rows = {name.partition("/")[2] or "all": [name] for name in card.headline}
     public.add_table("Identification", ["rank-1"], rows)
     public.notes.append("These are the public probes. Their scores are rounded to 0.1 point.")
@@ -85,9 +86,8 @@ class _PredictionMatcher:
         lists = RankedLists(probes.searchsorted(rows[kept]), cell[kept], walk[kept])
         true, rest = same[kept], rest[kept]
 
-        owner, _, counts = Labels(gallery, subjects, cameras).same_subject(probes)
-        matches = np.bincount(owner[counts], minlength=count)
-        impostors = len(gallery) - np.bincount(owner, minlength=count)
+        counts = RandomRanking.of(probes, gallery, subjects, cameras)
+        matches, impostors = counts.true, counts.impostors
 
         def among(chosen: Bools) -> Ints:
             return np.bincount(lists.probe[chosen], minlength=count)

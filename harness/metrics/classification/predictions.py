@@ -26,6 +26,7 @@ class Predictions(ClassificationTrials):
         predicted: Each sample's first class with the highest score.
         rivals: Each sample's wrong class with the highest score.
         untrained: The number of samples whose true class scores minus infinity.
+        at_random: Each sample's mean credit for a random guess among the trained classes.
         kept_scores: For each class in `kept`, every sample's score.
     """
 
@@ -37,6 +38,7 @@ class Predictions(ClassificationTrials):
         super().__init__(np.empty((0, len(classes))), truth, classes, subjects)
         self._scores_of, self._correct, self.untrained = scores_of, np.empty(len(truth)), 0
         self.predicted, self.rivals = np.empty((2, len(truth)), np.int64)
+        self.at_random = np.empty(len(truth))
         columns, blocks = np.empty((len(kept), len(truth))), []
         for span in spans(len(truth), max(1, _SCORES_AT_ONCE // len(classes))):
             scores = scores_of(span)
@@ -44,6 +46,8 @@ class Predictions(ClassificationTrials):
             blocks.append(sparse.csr_array(shares))
             self._correct[span], self.predicted[span] = shares[own], scores.argmax(axis=1)
             self.untrained += int(np.isinf(scores[own]).sum())
+            trained = ~np.isneginf(scores)
+            self.at_random[span] = trained[own] / trained.sum(axis=1).clip(1)
             columns[:, span] = scores[:, kept].T
             is_true = np.arange(len(classes)) == truth[span, None]
             self.rivals[span] = np.where(is_true, -np.inf, scores).argmax(axis=1)

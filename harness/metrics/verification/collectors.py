@@ -23,6 +23,7 @@ METRIC_TITLES = {
     **{f"tar-far-{rate:g}": f"TAR at {100 * rate:g}% FAR" for rate in FALSE_ACCEPT_RATES},
     **{f"fnir-fpir-{rate:g}": f"FNIR at {100 * rate:g}% FPIR" for rate in FALSE_ALARM_RATES},
 }
+_CHANCE = {"eer": 0.5, **{f"tar-far-{rate:g}": rate for rate in FALSE_ACCEPT_RATES}}
 _RESOLUTION = 4000
 _WAITING_SCORES = 500_000
 
@@ -96,6 +97,8 @@ class ScoreCollector:
         for metric, (estimate, scale) in zip(METRIC_TITLES, estimates, strict=True):
             if estimate:
                 card.add(metric_name(metric, name), estimate, scale)
+                if metric in _CHANCE:
+                    card.chance[metric_name(metric, name)] = _CHANCE[metric]
         return verification.det
 
     def _merged(self, name: str) -> BlockScores:

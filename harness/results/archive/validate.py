@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, NonNegativeFloat, StrictInt, ValidationError
+from pydantic import BaseModel, NonNegativeFloat, StrictFloat, StrictInt, ValidationError
 from sqlmodel import SQLModel
 
 from ...files.safe_zip import DAMAGE_ERRORS, SafeZip
@@ -20,7 +20,7 @@ from ...metrics.scale import Scale
 from ...metrics.scorecard import Chart, Matrix, Table
 from ...metrics.statistics.bootstrap import STORED_DRAWS
 from ..board_identity import identity_of
-from ..db.tables import Board, Detail, Result, Submission
+from ..db.tables import CHANCE, Board, Detail, Result, Submission
 from ..entries import stored_scale
 from ..misses import from_outcomes
 from .archive_file import MOST_BYTES, InvalidArchiveError, first_problem
@@ -74,7 +74,8 @@ class _JsonColumns(BaseModel):
     charts: list[Chart]
     curves: dict[str, list[tuple[int, float | None]]]
     cost: _Cost
-    counts: dict[str, dict[str, StrictInt]]
+    sides: dict[str, dict[str, StrictInt]]
+    chance: dict[str, StrictFloat]
     published: list[_Published]
     scales: dict[str, Scale]
 
@@ -135,7 +136,10 @@ def _check_fields(archived: ArchivedResult) -> None:
     _require(submission.self_reported == board.self_reported, "only part is self-reported")
     try:
         identity_of(board)
-        inner = _JsonColumns.model_validate(vars(board) | vars(result) | vars(archived.detail))
+        counts = {"sides": board.sides, "chance": board.counts.get(CHANCE, {})}
+        inner = _JsonColumns.model_validate(
+            counts | vars(board) | vars(result) | vars(archived.detail)
+        )
     except ValidationError as error:
         raise InvalidArchiveError(
             f"a field is not as it should be ({first_problem(error)})"

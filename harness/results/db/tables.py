@@ -71,6 +71,11 @@ class Board(SQLModel, table=True):
         """The expected score of random guesses, for each metric where that has a meaning."""
         return dict(self.counts.get(CHANCE, {}))
 
+    def add_chance(self, levels: dict[str, float]) -> None:
+        """Store the chance levels that the board lacks."""
+        if levels.keys() - self.chance.keys():
+            self.counts = self.counts | {CHANCE: levels | self.chance}
+
 
 class BoardName(SQLModel, table=True):
     """A further name by which a board was asked for, such as that of a second copy of its data."""

@@ -155,7 +155,11 @@ class SingleToMulti(SceneKind):
             else:
                 credit, explain = _classified(model.fitted(role, gallery.training()), taken, stage)
             credits[stage][taken.present] = credit
-        card = stage_scorecard(tested.people, credits)
+        chance = {
+            masks: _at_random(len(tested.people), probes[masks], galleries[masks])
+            for masks in tested.true_masks
+        }
+        card = stage_scorecard(tested.people, credits, chance)
         card.outcomes |= as_outcome(list(_misses(tested, probes, credits, tracks, explain)))
         if tracker:
             missed, subjects = _missed(tested, probes["tracked"])
@@ -229,6 +233,14 @@ def _missed(scene_split: "SceneSplit", taken: "TakenWalks") -> tuple[Floats, Int
     missed = np.ones(len(scene_split.people))
     missed[taken.present] = 0
     return missed, encode_labels(scene_split.people["subject"])[0]
+
+
+def _at_random(people: int, probes: "TakenWalks", gallery: Gallery) -> Floats:
+    """Return each person's mean credit if a gallery walk is picked at random."""
+    credit, shares = np.zeros(people), gallery.subjects.value_counts(normalize=True).to_dict()
+    if probes.held and gallery.subjects.nunique() > 1:
+        credit[probes.present] = [shares.get(name, 0) for name in probes.walks["subject"]]
+    return credit
 
 
 def _matched(

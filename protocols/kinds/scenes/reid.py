@@ -15,6 +15,7 @@ from ....harness.execution.model_runner import ModelRunner
 from ....harness.hashing import fingerprint
 from ....harness.metrics.distances.distance import spans
 from ....harness.metrics.identification import reid
+from ....harness.metrics.identification.chance import RandomRanking
 from ....harness.metrics.identification.matching import Matches
 from ....harness.metrics.plugins.trials import GallerySearch, RankingTrials
 from ....harness.metrics.scorecard import Chart, Scorecard, metric_name
@@ -56,6 +57,16 @@ class RankedQueries(NamedTuple):
         """Return the matches with `nearest` as rows of the crops, not places in the gallery."""
         nearest = self.matches.nearest
         return replace(self.matches, nearest=np.where(nearest < 0, -1, self.gallery[nearest]))
+
+    def at_random(self, people: Ints, metric: str) -> Floats:
+        """Return each query's expected credit for a random order of the gallery."""
+        if self.form == "single-shot" and metric != "map":  # Each person has one crop.
+            others = np.full(len(self.queries), len(np.unique(people[self.gallery])) - 1)
+            return RandomRanking(self.matches.enrolled.astype(int), others).credit(metric)
+        rows = np.concatenate([self.queries, self.gallery])
+        cameras = None if self.cameras is None else pd.factorize(np.concatenate(self.cameras))[0]
+        queries, gallery = np.split(np.arange(len(rows)), [len(self.queries)])
+        return RandomRanking.of(queries, gallery, people[rows], cameras).credit(metric)
 
     def credit(self) -> Floats:
         return np.where(self.matches.enrolled, self.matches.cmc[:, 0], np.nan)
@@ -124,6 +135,10 @@ class Reid(SceneKind):
             matches = [each.matches for each in own]
             ranks = [rank for rank in RANKS if rank <= matches[0].cmc.shape[1]]
             if line := reid.add_reid(card, form, matches, people[queries], ranks):
+                enrolled = np.concatenate([each.enrolled for each in matches]) * 1.0
+                for metric in (*(f"rank{rank}" for rank in ranks), "map"):
+                    guessed = np.concatenate([each.at_random(people, metric) for each in own])
+                    card.add_chance(metric_name(metric, form), guessed, enrolled)
                 lines[form] = [(float(rank), rate) for rank, rate in line]
                 if form != "single-shot":  # Its CMC is a mean over many galleries.
                     searches = [GallerySearch(e.queries, e.gallery, e.in_crops()) for e in own]

@@ -23,14 +23,22 @@ _TERMS = {
 }
 
 
-def stage_scorecard(people: pd.DataFrame, credits: dict[str, Floats]) -> Scorecard:
-    """Return the scorecard, given each person's credit at each stage, from first to last."""
+def stage_scorecard(
+    people: pd.DataFrame, credits: dict[str, Floats], chance: dict[str, Floats]
+) -> Scorecard:
+    """Return the scorecard, given each person's credit at each stage, from first to last.
+
+    `chance` has their credit for a random guess, at the stages that don't depend on a tracker.
+    """
     subjects, names = encode_labels(people["subject"])
     card, everyone = Scorecard(names), np.ones(len(people))
     *earlier, last = credits
     card.add_rate("rank1", credits[last], everyone, subjects)
     for stage, credit in credits.items():
         card.add_rate(f"rank1-{stage}", credit, everyone, subjects)
+    for name, stage in {"rank1": last, **{f"rank1-{stage}": stage for stage in credits}}.items():
+        if stage in chance:
+            card.add_chance(name, chance[stage], everyone)
     card.headline = ["rank1", *(f"rank1-{stage}" for stage in reversed(earlier))]
     columns = [f"{stage} masks" for stage in credits]
     card.add_table("Rank-1", columns, {f"all ({len(people):,})": [f"rank1-{s}" for s in credits]})

@@ -137,7 +137,8 @@ class Classification(WalkKind):
                 f"{untrained:,} test samples are of a {self.label} with no training walk, "
                 "and count as wrong."
             )
-        card.headline = self.add_set_rates(card, "accuracy", tested[0].correct, subjects, sets)
+        correct, chance = tested[0].correct, tested[0].at_random
+        card.headline = self.add_set_rates(card, "accuracy", correct, subjects, sets, chance)
         card.trials = {name: tested[0][members] for name, members in sets.items()}
         self._add_class_metrics(card, tested[0], sets)
         card.charts.append(_curves(tested[0], sets, drawn))
@@ -248,7 +249,8 @@ class Classification(WalkKind):
 
     def _add_gaps(self, card: Scorecard, unknown: Predictions, sets: dict[str, Ints]) -> None:
         rows, credit = {}, unknown.correct
-        for name in self.add_set_rates(card, "accuracy-unknown", credit, unknown.subjects, sets):
+        scored = unknown.subjects, sets, unknown.at_random
+        for name in self.add_set_rates(card, "accuracy-unknown", credit, *scored):
             known, gap = (name.replace("accuracy-unknown", m, 1) for m in ("accuracy", "gap"))
             card.add_loss(gap, known, name)
             rows[name.partition("/")[2] or "all"] = [known, name, gap]

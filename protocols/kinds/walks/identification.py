@@ -119,6 +119,7 @@ class Identification(WalkKind):
         found = self.scorable(card, found, grid)
         for name, result in found.items():
             self._add_rates(card, name, result, grid, subjects)
+            self._add_chance(card, name, result, grid)
         card.headline = self.add_headline(card, found, grid, subjects)
         self._add_tables(card, found, grid)
         return card, found
@@ -221,13 +222,11 @@ class Identification(WalkKind):
         self, card: Scorecard, name: str, sets: Sequence[SetMatches], grid: Grid, subjects: Ints
     ) -> None:
         """Add the unweighted mean of several sets' rank-1."""
-        weights = [self.weights(found, grid) for found in sets]
-        card.add_rate(
-            name,
-            np.concatenate([found.cmc[..., 0] for found in sets]),
-            np.concatenate([weight / weight.sum() for weight in weights]),
-            np.concatenate([subjects[found.probes] for found in sets]),
-        )
+        each = [self.weights(found, grid) for found in sets]
+        weights = np.concatenate([weight / weight.sum() for weight in each])
+        credit = np.concatenate([found.cmc[..., 0] for found in sets])
+        card.add_rate(name, credit, weights, np.concatenate([subjects[f.probes] for f in sets]))
+        card.add_chance(name, np.concatenate([f.at_random.credit("rank1") for f in sets]), weights)
 
     def outcomes(
         self, found: dict[str, SetMatches], grid: Grid, names: NDArray[Any]
@@ -304,6 +303,21 @@ class Identification(WalkKind):
             rows = grid.row_of[trials.probes]
             for row, label in enumerate(grid.rows):
                 add("rank1", trials[rows == row], label)
+
+    def _add_chance(self, card: Scorecard, name: str, found: SetMatches, grid: Grid) -> None:
+        """Add the chance level of each metric of `_add_rates`."""
+        credit, weights = found.at_random.credit, self.weights(found, grid)
+        enrolled, first = found.weights(grid.counted, enrolled_only=True), credit("rank1")
+        same = found.weights(~grid.counted, self.unenrolled == "skip")
+        rank1 = {"rank1": weights, "rank1-enrolled": enrolled, f"rank1-same-{self.per}": same}
+        for metric, own in rank1.items():
+            card.add_chance(metric_name(metric, name), first, own)
+        others = {f"rank{rank}": weights for rank in RANKS} | {"map": enrolled, "minp": enrolled}
+        for metric, own in others.items():
+            card.add_chance(metric_name(metric, name), credit(metric), own)
+        for row, label in enumerate(grid.rows if len(grid.rows) > 1 else []):
+            probes = found.rows == row
+            card.add_chance(metric_name("rank1", name, label), first[probes], weights[probes])
 
     def _add_tables(self, card: Scorecard, found: dict[str, SetMatches], grid: Grid) -> None:
         def rows(metrics: list[str], labels: list[str]) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from ....harness.arrays import Bools, Floats, Ints
+from ....harness.metrics.identification.chance import RandomRanking
 from ....harness.metrics.identification.matching import Matches
 from ....harness.metrics.plugins.trials import GallerySearch, RankingTrials
 from ....harness.metrics.verification.collectors import MatchCollector, ScoreCollector
@@ -57,6 +58,7 @@ class SetMatches:
     nearest: Ints
     ap: Floats
     inp: Floats
+    at_random: RandomRanking
     searches: dict[int, GallerySearch] = field(default_factory=dict)
     """The same arrays for each gallery column that was searched, with its walks and ties."""
 
@@ -120,8 +122,11 @@ def search(
                 retrieval=retrieval,
                 collector=collector.of(shares) if collector else None,
             )
+            counts = RandomRanking.of(probes, gallery, subjects, cameras)
             for name, member in members.items():
                 _fill(found[name], column, gallery, matches, member)
+                found[name].at_random.true[:, column] = counts.true[member]
+                found[name].at_random.impostors[:, column] = counts.impostors[member]
     return found
 
 
@@ -147,4 +152,5 @@ def _blank(probes: Ints, grid: Grid, max_rank: int) -> SetMatches:
         nearest=np.full(shape, -1, dtype=np.int32),
         ap=np.zeros(shape),
         inp=np.zeros(shape),
+        at_random=RandomRanking(*np.zeros((2, *shape), np.int64)),
     )

@@ -126,12 +126,18 @@ class WalkKind(Kind):
         return card
 
     def add_set_rates(
-        self, card: Scorecard, metric: str, credit: Floats, subjects: Ints, sets: Mapping[str, Ints]
+        self,
+        card: Scorecard,
+        metric: str,
+        credit: Floats,
+        subjects: Ints,
+        sets: Mapping[str, Ints],
+        chance: Floats | None = None,
     ) -> list[str]:
         """Add each probe set's mean credit, and the mean of the sets if all of them have probes.
 
-        `sets` holds positions in `credit` and `subjects`. Return the names of the new metrics,
-        starting with the one to rank by.
+        `sets` holds positions in `credit` and `subjects`. `chance` is each probe's mean credit for
+        a random guess. Return the names of the new metrics, starting with the one to rank by.
         """
         weights = {name: np.full(len(members), 1 / len(members)) for name, members in sets.items()}
         if len(sets) == len(self.probes) > 1 and not self.primary:
@@ -141,6 +147,8 @@ class WalkKind(Kind):
             card.add_rate(
                 metric_name(metric, name), credit[members], weights[name], subjects[members]
             )
+            if chance is not None:
+                card.add_chance(metric_name(metric, name), chance[members], weights[name])
         return [metric_name(metric, name) for name in sorted(sets, key=lambda n: n != self.primary)]
 
 
