@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -264,7 +264,8 @@ class Engine:
             examples = training
             for clip, _ in training.frames:
                 clip.check()
-        load = ModelInstance(self._setup(role, fits), seed, self.pool.fit_threads())
+        setup = replace(self._setup(role, fits), fitting=True)
+        load = ModelInstance(setup, seed, self.pool.fit_threads())
         return run_fit(self.pool, load, examples, folder, self._observer)
 
     def _setup(self, role: str, fits: dict[str, Fit]) -> ModelSetup:

@@ -13,7 +13,7 @@ from ..identity.trace import Trace
 from ..observer import Observer
 from ..plugin.training import Examples, FrameExamples, TrainingStep
 from .cache.lookup import TracedFolder, require_unchanged_inputs
-from .cache.size_limit import checkpoint_folder, note_seconds, owned
+from .cache.size_limit import checkpoint_folder, owned, timed
 from .messages import FitResult, ModelInstance, State
 from .pool import WorkerPool
 from .tasks import FitCall, FitTask
@@ -67,7 +67,11 @@ def run_fit(
         label += f", seed {load.seed}"
     traced.save()
     owned(folder).add("steps")
-    with checkpoint_folder(folder) as checkpoints, (folder / "steps").open("a+", 1) as steps:
+    with (
+        timed(folder),
+        checkpoint_folder(folder) as checkpoints,
+        (folder / "steps").open("a+", 1) as steps,
+    ):
         steps.write("\n")  # After a line that was cut short.
 
         def listen(report: TrainingStep | Trace) -> None:
@@ -91,7 +95,6 @@ def run_fit(
     require_unchanged_inputs(traced.trace)
     fit = Fit(result.state, curves, result.seconds, traced)
     owned(folder).write("fit.pickle", pickle.dumps((fit.state, curves, fit.seconds)))
-    note_seconds(folder, fit.seconds)
     return fit
 
 

@@ -38,11 +38,15 @@ class Transform(Protocol):
 
 @dataclass(frozen=True)
 class ModelSetup:
-    """One class of a submission, its fitted state if it has one, and the classes that it uses."""
+    """One class of a submission, its fitted state if it has one, and the classes that it uses.
+
+    One that is built for `fitting` is not given its test parameters.
+    """
 
     role: str
     state: State | None = None
     uses: tuple["ModelSetup", ...] = ()
+    fitting: bool = False
 
     def roles(self) -> set[str]:
         """Return its own role, and all that it uses."""

@@ -58,6 +58,10 @@ class Model:
     first, and is then the attribute of that name in every method but `__init__`."""
     trainable: bool = True
     """Set it to `False` to skip training, for example when `__init__` loads the weights."""
+    test_parameters: Sequence[str] = ()
+    """Attributes that only matter at test time, such as `["metric"]`. `--set` changes them after
+    training, so the fit is reused. `__init__` may set their defaults, and `fit` may not use them.
+    Write this list in the class."""
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -85,14 +89,14 @@ class Model:
         """
 
     def save(self, folder: Path) -> None:
-        """Write the trained state after `fit`. By default, it pickles the model's attributes.
+        """Write the trained state after `fit`. By default, it saves the model's attributes.
+
+        Tensors and arrays go into safetensors files. Other objects are pickled.
 
         Args:
             folder: An empty folder to write files into.
         """
-        given = {"device", *self.uses}
-        attributes = {name: value for name, value in vars(self).items() if name not in given}
-        (folder / "state.pickle").write_bytes(state.dumps(attributes))
+        state.save_attributes(self, folder)
 
     def load(self, folder: Path) -> None:
         """Read the trained state into a new instance, after its `__init__`.
@@ -100,7 +104,7 @@ class Model:
         Args:
             folder: A folder with the files that `save` wrote.
         """
-        vars(self).update(state.loads((folder / "state.pickle").read_bytes()))
+        state.load_attributes(self, folder)
 
 
 def fit_calls(model: Model) -> tuple[str | None, ...]:
@@ -146,6 +150,7 @@ class Recognizer(Model):
         needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
         uses: The other roles in the file that this class needs, such as `["segmenter"]`.
         trainable: Set it to `False` to skip training.
+        test_parameters: The attributes that `--set` may change without training again.
         device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
         metric: The distance between embeddings: `"euclidean"` or `"cosine"`.
         trains_on_gallery: Set it to `True` to get the labelled gallery walks in `fit` too. Its
@@ -220,6 +225,7 @@ class Classifier(Model):
         needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
         uses: The other roles in the file that this class needs, such as `["segmenter"]`.
         trainable: Set it to `False` to skip training.
+        test_parameters: The attributes that `--set` may change without training again.
         device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
 
     Example:
@@ -273,6 +279,7 @@ class Segmenter(Model):
         needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
         uses: The other roles in the file that this class needs, such as `["segmenter"]`.
         trainable: Set it to `False` to skip training.
+        test_parameters: The attributes that `--set` may change without training again.
         device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
         classes: The names that the numbers in `labels` stand for.
 
@@ -341,6 +348,7 @@ class Tracker(Model):
         needs: What each worker needs: `gpus`, `cores`, `memory`, `time_limit` and `requirements`.
         uses: The other roles in the file that this class needs, such as `["segmenter"]`.
         trainable: Set it to `False` to skip training.
+        test_parameters: The attributes that `--set` may change without training again.
         device: `"cuda"` or `"cpu"`. gaitbench sets it before `__init__` runs.
         segmenter: The fitted segmenter of the same file, if it defines one.
 

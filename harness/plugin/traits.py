@@ -35,6 +35,7 @@ class Traits:
     measures: bool
     """Whether it defines its own `distances`."""
     trains_on_gallery: bool = False
+    test_parameters: frozenset[str] = frozenset()
 
     @property
     def more_inputs(self) -> tuple[str, ...]:
@@ -58,6 +59,12 @@ class Description:
         """Return the roles that a role uses, however indirectly, and then the role itself."""
         used = [other for each in self.roles[role].uses for other in self.needed(each)]
         return list(dict.fromkeys([*used, role]))
+
+    def after_training(self, role: str) -> frozenset[str]:
+        """Return the parameters that a role's fit never sees. The roles that it uses get theirs."""
+        used = [self.roles[other].test_parameters for other in self.needed(role)[:-1]]
+        every = [traits.test_parameters for traits in self.roles.values()]
+        return frozenset[str]().union(*every).difference(*used)
 
 
 def traits(
@@ -118,6 +125,7 @@ def traits(
         uses=tuple(uses),
         measures=role == "recognizer" and overrides(cls, base, "distances"),
         trains_on_gallery=role == "recognizer" and bool(getattr(model, "trains_on_gallery", False)),
+        test_parameters=frozenset(cls.test_parameters),
         needs=Needs.checked(model.needs, f"{file}: {cls.__name__}.needs"),
     )
 

@@ -5,7 +5,7 @@ and `lookup` uses the work under a key only if that trace still holds.
 """
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -37,21 +37,23 @@ class ModelKeys:
         self._parameters = {n: canonical(source.parameters[n]) for n in description.changed}
 
     def fit(self, role: str, seed: int, training: str, weights: Mapping[str, str]) -> str:
-        """Return a fit's key. `training` is the key of its training data."""
+        """Return a fit's key, which has no test parameter. `training` is its data's key."""
         used = {name: weights[name] for name in self._description.needed(role) if name in weights}
-        return self._key(role, seed, training, used)
+        return self._key(role, seed, self._description.after_training(role), training, used)
 
     def outputs(
         self, role: str, seed: int, weights: Mapping[str, str], input_type: str, device: str
     ) -> str:
         """Return the key of a model's outputs. Under it, each output has its input's key."""
-        return self._key(role, seed, dict(weights), input_type, device, version("gaitbench"))
+        return self._key(role, seed, (), dict(weights), input_type, device, version("gaitbench"))
 
-    def _key(self, role: str, seed: int, *more: object) -> str:
+    def _key(self, role: str, seed: int, unseen: Collection[str], *more: object) -> str:
         traits = self._description.roles[role]
+        parameters = {name: form for name, form in self._parameters.items() if name not in unseen}
+        precision = None if "precision" in unseen else traits.precision
         return fingerprint(
             [CACHE_VERSION, platform.python_version_tuple()[:2], self._file, self._code],
-            [self._parameters, role, seed, traits.size, traits.precision, *more],
+            [parameters, role, seed, traits.size, precision, *more],
         )
 
 

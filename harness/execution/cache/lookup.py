@@ -19,7 +19,7 @@ from ..messages import ModelInstance
 from ..methods import bind
 from ..pool import WorkerPool
 from ..worker.worker import Worker
-from .size_limit import owned
+from .size_limit import is_long_fit, owned
 
 _TRACE, _ADDITIONS, _STATE = "trace", "trace-additions", "state"
 
@@ -119,6 +119,10 @@ class TracedCache:
                 if folder and not (seen and seen.trace == folder.trace):
                     continue  # Another run has worked here meanwhile, so look again.
                 if not (folder and self._is_usable(folder)):
+                    if _is_kept(path):
+                        # Without its trace it is never reused, but its weights can be written out.
+                        owned(path).remove(lambda name: name in (_TRACE, _ADDITIONS))
+                        continue
                     owned(path).remove()
                     folder = TracedFolder(path, Trace())
                 self._chosen[category, key] = path
@@ -145,7 +149,7 @@ class TracedCache:
 
     def _free_path(self, category: str, key: str) -> Path:
         paths = (self._root / category / f"{key}-{number}" for number in itertools.count(1))
-        return next(path for path in paths if TracedFolder.read(path) is None)
+        return next(path for path in paths if not (TracedFolder.read(path) or _is_kept(path)))
 
 
 def require_unchanged_inputs(trace: Trace) -> None:
@@ -174,6 +178,11 @@ def locked(folder: Path, observer: Observer, pool: WorkerPool) -> Iterator[None]
         yield
     finally:
         lock.release()
+
+
+def _is_kept(path: Path) -> bool:
+    """Tell whether a folder holds a finished fit that took too long to be replaced."""
+    return (path / "fit.pickle").exists() and is_long_fit(path)
 
 
 def _preference(path: Path) -> tuple[bool, float]:

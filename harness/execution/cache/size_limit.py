@@ -1,12 +1,14 @@
 """Keeping the cache, `cache/CATEGORY/KEY`, under its size limit.
 
 Whoever uses a folder holds `KEY.lock` beside it, and touches that file. Only the files that
-`owned` has recorded are counted and removed.
+`owned` has recorded are counted and removed. A fit that took long may be the only copy of its
+weights, so it is outside the limit, and only `clear` removes it.
 """
 
 import itertools
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -24,10 +26,9 @@ SETTING = "GAITBENCH_CACHE_GB"
 DEFAULT_GB = 50.0
 TRIM_SECONDS = 30
 LONG_SECONDS = 60
-GRACE_SECONDS = 30 * 86400
-"""Work that took `LONG_SECONDS` or more is kept as if it was used this much later."""
+"""A fit that has run for this long is never trimmed."""
 
-_CHECKPOINTS = "checkpoints-name"
+_CHECKPOINTS, _SECONDS = "checkpoints-name", "seconds"
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,6 @@ class CacheFolder:
     @property
     def category(self) -> str:
         return self.path.parent.name
-
-    def priority(self) -> float:
-        """Return a sort key. The folder with the lowest is removed first."""
-        try:
-            took_long = float((self.path / "seconds").read_text()) >= LONG_SECONDS
-        except (OSError, ValueError):
-            took_long = self.category == "fits"  # It was cut short, and holds checkpoints.
-        return self.used + GRACE_SECONDS if took_long else self.used
 
 
 def owned(folder: Path) -> OwnedFolder:
@@ -73,9 +66,31 @@ def checkpoint_folder(folder: Path) -> Iterator[Path]:
         yield checkpoints
 
 
-def note_seconds(folder: Path, seconds: float) -> None:
-    """Record how long a folder's content took to make."""
-    owned(folder).write("seconds", f"{seconds:.1f}".encode())
+@contextmanager
+def timed(folder: Path) -> Iterator[None]:
+    """Add the time of this block to that of a fit's earlier attempts."""
+    earlier, start = _seconds(folder), time.monotonic()
+
+    def note(seconds: float) -> None:
+        with suppress(OSError):  # A full disk is reported by the fit itself.
+            owned(folder).write(_SECONDS, f"{seconds:.1f}".encode())
+
+    note(earlier)
+    # A fit that is killed records nothing at its end.
+    timer = threading.Timer(max(LONG_SECONDS - earlier, 0), note, [max(earlier, LONG_SECONDS)])
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+        timer.join()
+        note(earlier + time.monotonic() - start)
+
+
+def is_long_fit(folder: Path) -> bool:
+    """Tell whether a folder holds a fit, finished or not, that must not be trimmed."""
+    return _seconds(folder) >= LONG_SECONDS
 
 
 def limit() -> float:
@@ -99,8 +114,15 @@ def contents() -> list[CacheFolder]:
 
 def trim() -> list[CacheFolder]:
     """Remove folders until the cache is within its limit, and return them."""
-    max_bytes = limit()
-    return [] if math.isinf(max_bytes) else _shrink(max_bytes)
+    if math.isinf(max_bytes := limit()):
+        return []
+    folders, removed = [folder for folder in contents() if not is_long_fit(folder.path)], []
+    size = sum(folder.size for folder in folders)
+    for folder in sorted(folders, key=lambda folder: folder.used):
+        if size > max_bytes and _remove(folder.path, keep=is_long_fit):
+            size -= folder.size
+            removed.append(folder)
+    return removed
 
 
 @contextmanager
@@ -126,17 +148,15 @@ def kept_within_limit() -> Iterator[Callable[[], None]]:
 
 def clear() -> list[CacheFolder]:
     """Remove every folder that is not in use, and return them."""
-    return _shrink(-1)
+    return [folder for folder in contents() if _remove(folder.path)]
 
 
-def _shrink(max_bytes: float) -> list[CacheFolder]:
-    folders, removed = contents(), []
-    size = sum(folder.size for folder in folders)
-    for folder in sorted(folders, key=CacheFolder.priority) if size > max_bytes else []:
-        if size > max_bytes and _remove(folder.path):
-            size -= folder.size
-            removed.append(folder)
-    return removed
+def _seconds(folder: Path) -> float:
+    """Return how long a folder's fit has run. If it has begun and nothing says, that is long."""
+    try:
+        return float((folder / _SECONDS).read_text())
+    except (OSError, ValueError):
+        return LONG_SECONDS if (folder / _CHECKPOINTS).exists() else 0.0
 
 
 def _measured(path: Path) -> CacheFolder:
@@ -146,10 +166,12 @@ def _measured(path: Path) -> CacheFolder:
     return CacheFolder(path, owned(path).size(), max(info.st_mtime for info in stats))
 
 
-def _remove(path: Path) -> bool:
+def _remove(path: Path, keep: Callable[[Path], bool] = lambda path: False) -> bool:
     try:
         # The lock's file stays, or two runs could each lock a file of that name.
         with FileLock(path.with_suffix(".lock"), timeout=0):
+            if keep(path):  # Its fit may have ended since the cache was measured.
+                return False
             owned(path).remove()
     except Timeout:
         return False

@@ -3,14 +3,15 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ...errors import GaitbenchError
-from ...identity.parameters import shown, texts
+from ...identity.parameters import is_same, shown, texts
 from ...identity.trace_log import EVERY_ROLE
 from ...identity.tracer import Tracer
-from ...plugin import state, torch_support
+from ...plugin import after_training, state, torch_support
 from ...plugin.models import Model
 from ...plugin.source import Source, assign_parameters, changed_parameters, imported, model_classes
 from ...plugin.traits import Description, traits
@@ -46,6 +47,9 @@ class ModelBuilder:
         self._open = ExitStack()
         self._open.callback(self.tracer.close)
         self._classes: dict[str, type[Model]] = {}
+        self._untrained: state.Untrained | None = None
+        self._not_default: dict[str, bool] = {}
+        """For each test parameter that was given, whether that changes it in any class."""
 
     def close(self) -> None:
         self._open.close()
@@ -61,7 +65,9 @@ class ModelBuilder:
             module = self._open.enter_context(imported(source))
         tracer.names.note_imported()
         classes = model_classes(module, source.path.name)
-        given = assign_parameters(classes, source)
+        later = after_training.declared_names(classes, source.path.name)
+        for_init = {name: value for name, value in source.parameters.items() if name not in later}
+        given = assign_parameters(classes, replace(source, parameters=for_init))
         with tracer.watch(EVERY_ROLE), model_errors(source.path, "takes_part()"):
             self._parameters = {r: own for r, own in given.items() if classes[r].takes_part(own)}
         if not self._parameters:
@@ -81,9 +87,11 @@ class ModelBuilder:
             for text in texts(value):
                 names.file(source.path.parent, text)
                 names.file(Path(), text, identifies=name in source.parameters)
-        given = source.with_driver_paths(parameters)
+        later: dict[str, Any] = {name: source.parameters[name] for name in self._not_default}
+        given = source.with_driver_paths(parameters | later)
         values = {name: shown(value) for name, value in sorted(given.items())}
-        changed = changed_parameters(self._classes, source)
+        unchanged = {name for name, differs in self._not_default.items() if not differs}
+        changed = changed_parameters(self._classes, source) - unchanged
         return Description(roles, values, changed, self.tracer.log.for_roles())
 
     def build(self, setup: ModelSetup, seed: int) -> LoadedModel:
@@ -94,12 +102,17 @@ class ModelBuilder:
         model = self._construct(setup.role, seed)
         if torch_support.loaded_torch() is not had_torch:
             model = self._construct(setup.role, seed)  # It imported torch, which wasn't seeded.
+        later = self._test_values(model, setup)
+        vars(model).update(later)
         read = traits(model, setup.role, list(self._classes), self._source.path.name)
         if self.scope == EVERY_ROLE:  # Only for the description, which every trace starts from.
             self._name_files(model.files)
         for role, other in used.items():
             torch_support.evaluate(other)
             setattr(model, role, other)
+        if setup.fitting:
+            with state.located(self.tracer.places):
+                self._untrained = state.Untrained.of(model)
         if setup.state is not None:
             folder = Path(self._open.enter_context(self._scratch()))
             for name, content in setup.state.items():
@@ -107,12 +120,17 @@ class ModelBuilder:
                 (folder / name).write_bytes(content)
             with self.running("load()"), state.located(self.tracer.places):
                 model.load(folder)
+            vars(model).update(later)  # Its own `load` may have replaced them.
         return LoadedModel(model, setup.role, read, seed, self._source.path)
 
     def save(self, model: Model) -> State:
         with self._scratch() as name:
             try:
-                with self.running("save()"), state.located(self.tracer.places):
+                with (
+                    self.running("save()"),
+                    state.located(self.tracer.places),
+                    state.trained_from(self._untrained),
+                ):
                     model.save(Path(name))
             except ModelError as error:
                 advice = "The fitted model goes to every worker. Drop what can't be pickled, or "
@@ -130,11 +148,22 @@ class ModelBuilder:
     def _construct(self, role: str, seed: int) -> Model:
         cls = self._classes[role]
         torch_support.seed_everything(seed)
-        with self.running("__init__()"):
+        with self.running("__init__()"), after_training.withheld(cls, settable=True):
             model = cls.__new__(cls)
             model.device = self._env.device
             cls.__init__(model, **self._parameters[role])
         return model
+
+    def _test_values(self, model: Model, setup: ModelSetup) -> dict[str, Any]:
+        """Return the values of a new model's test parameters. A fit gets only the defaults."""
+        defaults = after_training.default_values(model, self._source.path.name)
+        if setup.fitting:
+            return defaults
+        given = after_training.given_values(type(model), self._source.parameters)
+        for name, value in given.items():
+            differs = not is_same(value, defaults[name])
+            self._not_default[name] = differs or self._not_default.get(name, False)
+        return defaults | given
 
     def _name_files(self, names: Sequence[str | Path]) -> None:
         script = self._source.path

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...errors import GaitbenchError
-from ...plugin import torch_support
+from ...plugin import after_training, torch_support
 from ...plugin.models import Model
 from ...plugin.training import Examples
 from ..messages import Outputs, Request, WalkInput
@@ -31,7 +31,11 @@ class Validation:
         if not isinstance(model, type(self._loaded.model)):
             raise GaitbenchError("validation.score() takes the submission itself: pass `self`.")
         loaded = replace(self._loaded, model=model)
-        with torch_support.undisturbed(model), torch_support.inference(model):
+        with (
+            after_training.defaults_usable(type(model)),
+            torch_support.undisturbed(model),
+            torch_support.inference(model),
+        ):
             return self._protocol.score(loaded.role, lambda asked: self._answer(loaded, asked))
 
     @cached_property

@@ -15,7 +15,7 @@ from ...identity.hooks import muted
 from ...identity.trace import Trace
 from ...identity.trace_log import SOME_INPUTS
 from ...machine import hardware
-from ...plugin import torch_support
+from ...plugin import after_training, torch_support
 from ...plugin.models import Segmenter
 from ...plugin.source import Source
 from ...plugin.training import Examples, FrameExamples, TrainingFrames, TrainingSet, TrainingStep
@@ -90,7 +90,7 @@ class Worker:
             model.classes = list(examples.classes)
         listen(self.status().trace)
         start = time.perf_counter()
-        with self._tracer.fitting(listen):
+        with self._tracer.fitting(listen), after_training.withheld(type(model)):
             with self._builder.running("fit()"):
                 if isinstance(examples, Examples):
                     width, validator = loaded.traits.size[1], partial(Validation, loaded)

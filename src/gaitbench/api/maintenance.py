@@ -15,12 +15,12 @@ def cache(*, clear: bool = False) -> pd.DataFrame:
     """List the cached fits and outputs, or remove them.
 
     Args:
-        clear: Whether first to remove all that no run is using. Results are kept.
+        clear: Whether first to remove all that no run is using, even long fits. Results are kept.
 
     Returns:
-        A row for each folder in the cache: its `sort` and `key`, its `bytes`, and when it was last
-        `used`. The table's `attrs` give the cache's `folder`, its `limit` in bytes, and the bytes
-        that were `freed`.
+        A row for each folder in the cache: its `sort` and `key`, its `bytes`, when it was last
+        `used`, and whether it is a long fit, which is `kept` whatever the limit. The table's
+        `attrs` give the cache's `folder`, its `limit` in bytes, and the bytes that were `freed`.
 
     Example:
         >>> gaitbench.cache().groupby("sort")["bytes"].sum()

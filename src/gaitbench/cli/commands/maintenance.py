@@ -14,7 +14,10 @@ from ..options import Address
 
 def cache(
     clear: Annotated[
-        bool, typer.Option("--clear", help="Remove all that no run is using. Results are kept.")
+        bool,
+        typer.Option(
+            "--clear", help="Remove all that no run is using, even long fits. Results are kept."
+        ),
     ] = False,
 ) -> None:
     """Show the size of the cache of fits and outputs, or clear it.
@@ -35,6 +38,12 @@ def cache(
     )
     for sort, sizes in table.groupby("sort")["bytes"]:
         print(f"  {sort!s}: {len(sizes):,}, in {decimal(int(sizes.sum()))}")
+    if len(kept := table.loc[table["kept"].astype(bool), "bytes"]):
+        print(
+            f"The limit doesn't apply to {counted(len(kept), 'long fit')}, in "
+            f"{decimal(int(kept.sum()))}. Before you --clear, save a model with: "
+            "gaitbench weights ID FOLDER"
+        )
 
 
 def doctor(address: Address = None) -> None:

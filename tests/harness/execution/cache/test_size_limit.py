@@ -6,8 +6,8 @@ from filelock import FileLock
 
 from gaitbench import GaitbenchError, cache
 from gaitbench.harness.execution.cache import size_limit
-from gaitbench.harness.execution.cache.size_limit import SETTING, note_seconds, owned, trim
-from tests.driving import MEAN, run, submit
+from gaitbench.harness.execution.cache.size_limit import SETTING, owned, timed, trim
+from tests.driving import MEAN, run, submit, wait_until
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def put(home):
         folder = home / "cache" / name
         owned(folder).write("inner/values", bytes(1000))
         if seconds is not None:
-            note_seconds(folder, seconds)
+            owned(folder).write("seconds", str(seconds).encode())
         folder.with_suffix(".lock").touch()
         for path in (folder, folder.with_suffix(".lock")):
             os.utime(path, (time.time() - days * 86400,) * 2)
@@ -32,17 +32,27 @@ def trimmed(monkeypatch, size):
     return [cached.path.name for cached in trim()]
 
 
-def test_the_least_recently_used_go_first_and_long_fits_last(put, monkeypatch):
+def test_the_least_recently_used_go_first_and_long_fits_never(put, monkeypatch):
     put("fits/forgotten", 90, seconds=9000)
-    put("fits/long", 9, seconds=9000)
-    put("fits/unfinished", 8)
+    owned(put("fits/of-unknown-length", 80)).write("checkpoints-name", b"checkpoints")
     put("fits/short", 3, seconds=2)
     put("outputs/old", 4)
     put("other/new", 1)
     put("outputs/reused", 7).with_suffix(".lock").touch()
-    assert trimmed(monkeypatch, 7500) == []
-    assert trimmed(monkeypatch, 4500) == ["forgotten", "old", "short"]
-    assert trimmed(monkeypatch, 0) == ["new", "reused", "long", "unfinished"]
+    assert trimmed(monkeypatch, 4500) == []
+    assert trimmed(monkeypatch, 2500) == ["old", "short"]
+    assert trimmed(monkeypatch, 0) == ["new", "reused"]
+    assert cache()["kept"].tolist() == [True, True]
+    assert cache(clear=True).empty
+
+
+def test_a_fit_is_long_before_it_ends_and_its_attempts_add_up(put, monkeypatch):
+    resumed = put("fits/resumed", 1, seconds=size_limit.LONG_SECONDS - 0.2)
+    with timed(put("fits/quick", 1)), timed(resumed):
+        wait_until(lambda: size_limit.is_long_fit(resumed), 10)  # It may be killed here.
+    with timed(resumed):
+        pass
+    assert trimmed(monkeypatch, 0) == ["quick"]
 
 
 def test_a_folder_in_use_stays(put, monkeypatch):
