@@ -1,7 +1,7 @@
 """A lock that lets only one driver thread read data or compute scores at a time.
 
 Only one protocol's embeddings are then in memory, and that code need not be thread-safe. A thread
-releases the lock while it waits for workers.
+releases the lock while it waits for workers or for a scorer.
 """
 
 import threading

@@ -227,6 +227,11 @@ class Outputs:
     similarity: Callable[[Floats, Floats], Floats] | None = None
     distances: Callable[[Floats, Floats], Floats] | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle only its own rows of `stored`."""
+        rows = np.arange(len(self.positions))
+        return Outputs, (self.read(), rows, self.metric, self.similarity, self.distances)
+
     def reranked(self) -> "Outputs":
         """Return the same outputs, to be matched by k-reciprocal re-ranking."""
         from ..metrics.identification.reranking import k_reciprocal

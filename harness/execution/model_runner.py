@@ -1,16 +1,21 @@
 """The object through which a protocol runs a submission."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from ..errors import GaitbenchError
+from ..metrics.scorecard import Scorecard
 from ..plugin.traits import Traits
 from .engine import Answer, Engine, Trainings
 from .messages import DETECTION_FIELDS, ClipRequest, Outputs, Request, Training, parse_detections
+
+MAX_SENT_BYTES = 2**28
+"""Larger outputs are scored on the driver, one protocol at a time, to bound the memory."""
 
 
 class ModelRunner:
@@ -20,6 +25,7 @@ class ModelRunner:
         trainings: The training data of each role that has a `fit`.
         roles: The traits of each class in the submission.
         answers: The first answer of each role, from which its costs are read.
+        needs_trials: Whether a scorecard must keep its trials, for plug-in metrics.
     """
 
     def __init__(
@@ -27,7 +33,7 @@ class ModelRunner:
     ) -> None:
         self._rerank = rerank
         self._engine, self._seed, self._label = engine, seed, label
-        self.trainings = trainings
+        self.trainings, self.needs_trials = trainings, True
         self.roles: dict[str, Traits] = engine.description.roles
         self.answers: dict[str, Answer] = {}
 
@@ -55,6 +61,15 @@ class ModelRunner:
     def own_distances(self) -> bool:
         """Whether a recognizer has been scored by other distances than its plain `metric`."""
         return "recognizer" in self.answers and (self._rerank or self.roles["recognizer"].measures)
+
+    def score(
+        self, score: Callable[[Sequence[Outputs]], Scorecard], outputs: Sequence[Outputs]
+    ) -> Scorecard:
+        """Score outputs with a function of gaitbench's own, beside a worker if that is quicker."""
+        size = sum(len(one.positions) * one.stored[:1].nbytes for one in outputs)
+        if self.needs_trials or self.own_distances or size > MAX_SENT_BYTES:
+            return score(outputs)
+        return self._engine.pool.score(partial(_score_without_trials, score, outputs))
 
     def detections(
         self, request: ClipRequest, items: Sequence[int], what: str = ""
@@ -93,3 +108,11 @@ class ModelRunner:
         # The classes that it uses must not have seen more than it has.
         own = [r for r, t in self.trainings.items() if isinstance(t, Training) and not t.borrowed]
         return {**self.trainings, **dict.fromkeys(own, request.training)}
+
+
+def _score_without_trials(
+    score: Callable[[Sequence[Outputs]], Scorecard], outputs: Sequence[Outputs]
+) -> Scorecard:
+    card = score(outputs)
+    card.trials = {}
+    return card

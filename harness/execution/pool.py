@@ -38,6 +38,10 @@ class WorkerPool(ABC):
         (result,) = self.perform(SingleCallTask(method, load))
         return result
 
+    def score(self, score: Callable[[], Result]) -> Result:
+        """Call a function that may hold labels, here or in a process that runs no submission."""
+        return score()
+
     @abstractmethod
     def require(self, needs: Needs) -> None:
         """Use workers that meet these needs from now on, or raise if there can be none."""

@@ -1,6 +1,6 @@
 """Reading and importing a submission's file, and finding its classes and parameters."""
 
-import ast
+import filecmp
 import inspect
 import os
 import sys
@@ -23,7 +23,7 @@ from typing import Any
 
 from ..errors import GaitbenchError
 from ..identity.libraries import BUILT_INS, belongs, is_installed, source_root
-from ..identity.parameters import check_parameters, is_same
+from ..identity.parameters import check_parameters, is_same, texts
 from ..identity.scan import scan
 from .models import ROLES, Model
 
@@ -63,18 +63,23 @@ class Source:
         """Return parameters with the driver's paths in place of a node's."""
         return replace_paths(parameters, {new: old for old, new in self.node_paths.items()})
 
-    def compile(self) -> CodeType:
-        """Compile the code. On a node, absolute paths in it are changed to the local copies.
+    def check_absolute_paths(self, defaults: object) -> None:
+        """Refuse a node that lacks a file which the code names by its path on the driver."""
+        passed = set(texts([defaults, self.with_driver_paths(self.parameters)]))
+        for path, copy in self.node_paths.items():
+            if path in passed or not Path(copy).is_file():
+                continue
+            own = Path(path).expanduser()
+            if not (own.is_file() and filecmp.cmp(own, copy, shallow=False)):
+                raise GaitbenchError(
+                    f"{self.path.name} names {path}, but a node of the cluster has no such file, "
+                    "or another one. Make that path a parameter of __init__, or build it from "
+                    "Path(__file__).parent. gaitbench then sends the file."
+                )
 
-        Changing the constant is the only way that reaches every reader: an audit hook can't
-        redirect `open`, and compiled libraries don't call it.
-        """
+    def compile(self) -> CodeType:
         try:
-            tree = ast.parse(self.code, self.path)
-            for node in ast.walk(tree) if self.node_paths else ():
-                if isinstance(node, ast.Constant):
-                    node.value = replace_paths(node.value, self.node_paths)
-            return compile(tree, self.path, "exec", dont_inherit=True)
+            return compile(self.code, self.path, "exec", dont_inherit=True)
         except (SyntaxError, ValueError) as error:
             line = getattr(error, "lineno", None)
             where = f"{self.path.name}:{line}" if line else self.path.name
@@ -195,7 +200,12 @@ def imported(source: Source) -> Iterator[ModuleType]:
         module = sys.modules[name] = ModuleType(name)
         module.__file__, module.__package__ = str(source.path), package
         try:
-            exec(source.compile(), vars(module))
+            try:
+                exec(source.compile(), vars(module))
+            except FileNotFoundError as error:
+                if error.filename in source.node_paths:
+                    source.check_absolute_paths(())
+                raise
             yield module
         finally:
             sys.modules.pop(name, None)
@@ -258,13 +268,16 @@ def overrides(cls: type, base: type, method: str) -> bool:
 def assign_parameters(classes: dict[str, type[Model]], source: Source) -> dict[str, dict[str, Any]]:
     """Return the keyword arguments of each class: its defaults, and the given values."""
     assigned: dict[str, dict[str, Any]] = {}
-    known: set[str] = set()
+    known, defaults = set[str](), []
     for role, cls in classes.items():
         own = [] if cls.__init__ is object.__init__ else _keywords(cls)
         named = {p.name: p.default for p in own if p.kind is not p.VAR_KEYWORD}
         takes = source.parameters.keys() if len(named) < len(own) else named.keys()
         known |= takes | named.keys()
+        defaults.append(named)
+        named = replace_paths(named, source.node_paths) if source.node_paths else named
         assigned[role] = named | {k: v for k, v in source.parameters.items() if k in takes}
+    source.check_absolute_paths(defaults)
     if unknown := sorted(source.parameters.keys() - known):
         raise GaitbenchError(
             f"{source.path.name} has no parameter {unknown[0]}. Parameters are the keyword "
@@ -285,7 +298,7 @@ def changed_parameters(classes: dict[str, type[Model]], source: Source) -> froze
         p for cls in classes.values() if cls.__init__ is not object.__init__ for p in _keywords(cls)
     ]
     changed = set()
-    for name, value in source.parameters.items():
+    for name, value in source.with_driver_paths(source.parameters).items():
         defaults = [p.default for p in own if p.name == name]
         if not (defaults and all(is_same(value, default) for default in defaults)):
             changed.add(name)

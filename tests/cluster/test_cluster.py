@@ -62,8 +62,8 @@ def test_files_and_data_reach_the_nodes_and_give_the_outcomes_of_one_process(
         from helpers.shapes import flat
         class Travelling(Recognizer):
             needs = {{"gpus": 0}}
-            def __init__(self, weights):
-                self.weights = np.load(weights) * np.load("{far}/spelled.npy")
+            def __init__(self, weights, more="{far}/spelled.npy"):
+                self.weights = np.load(weights) * np.load(more)
                 for path in pathlib.Path(__file__).parent.glob("settings/*"):
                     self.power = json.loads(path.read_text())
                 print("sees the home:", os.path.exists("{home}"))
@@ -95,6 +95,16 @@ def test_files_and_data_reach_the_nodes_and_give_the_outcomes_of_one_process(
     submit(file, parameters={"weights": f"{far}/named.npy"}, fresh=True)
     assert outcomes() == there
     wait_until(lambda: not lab.workers())
+
+
+def test_a_file_that_only_the_driver_has_at_a_path_in_the_code_is_never_passed_over(
+    model, tmp_path
+):
+    (weights := tmp_path / "weights.txt").write_text("2")
+    file = model(MEAN + f"    trained = os.path.exists('{weights}')")
+    done = run("submit", file, "-p", "walkers/per-view", "--workers", 1, *THERE)
+    assert done.returncode == 1
+    assert f"names {weights}, but a node of the cluster has no such file" in done.stderr
 
 
 def test_a_node_notices_a_changed_config_and_gives_the_id_of_one_process(model, tmp_path):

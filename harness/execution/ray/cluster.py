@@ -36,7 +36,7 @@ from ray._raylet import (  # type: ignore[attr-defined]
 from ...errors import GaitbenchError
 from ...redaction import redacted
 from .placement import GIGABYTE, Resources
-from .start_actor import NODE_LABEL, ActorStarter
+from .start_actor import NODE_LABEL, ActorStarter, Scorer
 
 _TUNING = ("RAY_memory_", "RAY_OBJECT_STORE_", "RAY_BACKEND_LOG_", "RAY_raylet_start_wait_")
 """The only settings of Ray's that a private instance inherits. Others are meant for a cluster, and
@@ -229,11 +229,17 @@ def _init(**options: Any) -> None:
 
 
 class Cluster:
-    """The Ray instance that this process has started or joined."""
+    """The Ray instance that this process has started or joined.
+
+    Attributes:
+        autoscales: Whether an autoscaler manages its nodes, and so may add more.
+    """
 
     def __init__(self, *, local: bool) -> None:
         self.local = local
-        self.start = ActorStarter().start
+        self.start, self.start_scorer = ActorStarter().start, Scorer
+        known = GcsClient(address=ray.get_runtime_context().gcs_address).get_all_node_info()
+        self.autoscales = any(node.instance_id for node in known.values())
 
     def nodes(self) -> dict[str, tuple[str, Resources]]:
         """Return the name and size of each living node that can take work, by its id."""
@@ -246,6 +252,13 @@ class Cluster:
             key: (name, Resources(has["CPU"], has.get("GPU", 0), has.get("memory", 0) / GIGABYTE))
             for key, (name, has) in sizes.items()
         }
+
+    def request(self, resources: Resources) -> Future[None]:
+        """Start an empty task that needs some resources. Cancelling its future withdraws it."""
+        task = ray.remote(_do_nothing).options(**resources.ray_options(), max_retries=0).remote()
+        future = task.future()
+        future.add_done_callback(lambda done: done.cancelled() and ray.cancel(task))
+        return future
 
     def on_node(self, node: str, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
         """Call a function on one node."""

@@ -66,7 +66,7 @@ class NodeRegistry:
         self._refresh()
         if self._refused:
             raise GaitbenchError("\n".join(self._refused.values()))
-        if not self.nodes:
+        if not (self.nodes or cluster.autoscales):
             raise GaitbenchError(
                 "No node of the cluster has a core for work, or none answers. "
                 "Add one with: ray start --address HOST:PORT"

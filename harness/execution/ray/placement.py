@@ -27,6 +27,14 @@ class Resources:
     def holds(self, other: "Resources") -> bool:
         return min(astuple(self - other)) > -1e-6
 
+    def ray_options(self) -> dict[str, float]:
+        """Return the options with which a Ray task or actor reserves them."""
+        return {
+            "num_cpus": self.cores,
+            "num_gpus": self.gpus,
+            "memory": int(self.memory * GIGABYTE),
+        }
+
     def __str__(self) -> str:
         amounts = {"core": self.cores, "GPU": self.gpus}
         parts = [f"{n:g} {noun}s" if n > 1 else f"{n:g} {noun}" for noun, n in amounts.items() if n]
@@ -52,7 +60,7 @@ def allocate(
         workers_per_node: A number of workers that must fit on one machine.
     """
     nodes, least = list(nodes), Resources(needs.cores or 1, 0, needs.memory or 0)
-    nodes = [node for node in nodes if node.holds(least)] or nodes
+    nodes = [node for node in nodes if node.holds(least)] or nodes or [least]
     on_gpus = [node for node in nodes if node.gpus] if needs.gpus != 0 else []
     gpus = needs.gpus or 0
     if on_gpus and needs.gpus is None:

@@ -14,10 +14,12 @@ from ...plugin.needs import Needs
 from ...plugin.source import Source
 from ...plurals import counted
 from ..failures import CancelledError
+from ..methods import Result
 from ..pool import WorkerPool
 from ..tasks import Task
 from .placement import Allocation, Resources, allocate, count_fitting, first_fit
 from .remote_files import FileListing
+from .scorers import Scorers
 from .worker_actor import WorkerConfig
 from .worker_handle import WorkerHandle
 
@@ -39,11 +41,13 @@ class Capacity:
 
     local: bool
     """Whether Ray is a private instance on this machine."""
+    autoscales: bool
     cores: int
     max_workers: int | None
     nodes: dict[str, Resources]
     """Every node seen so far, including those that are gone, since one like them may return."""
     count_driver_threads: Callable[[], int]
+    scorers: Scorers
 
 
 class RayPool(WorkerPool):
@@ -88,7 +92,7 @@ class RayPool(WorkerPool):
         local, nodes, most = self._capacity.local, self._capacity.nodes, self._capacity.max_workers
         allocation = allocate(needs, nodes.values(), most if local else None)
         resources = allocation.resources
-        if first_fit(nodes, resources) is None:
+        if first_fit(nodes, resources) is None and not self._capacity.autoscales:
             sizes = "; ".join(sorted({str(size) for size in nodes.values()}))
             has = "This machine has" if local else "The nodes have"
             raise GaitbenchError(
@@ -109,6 +113,8 @@ class RayPool(WorkerPool):
         fitting = count_fitting(nodes.values(), resources)
         self.size = min(fitting, most or fitting)
         self.summary = counted(self.size, "Ray worker")
+        if self._capacity.autoscales:
+            self.summary = "Ray workers that an autoscaler provides"
         self.summary += f", with {resources} each" if resources.gpus else ", on the CPU"
         self._asked_cores = needs.cores
 
@@ -131,6 +137,9 @@ class RayPool(WorkerPool):
                 yield item
         finally:
             self._call_soon(lambda: self.tasks.pop(task, None))
+
+    def score(self, score: Callable[[], Result]) -> Result:
+        return self._capacity.scorers.run(score, self.threads or 1)
 
     def check(self) -> None:
         if self.stopped:
@@ -175,10 +184,10 @@ class RayPool(WorkerPool):
             self._no_node_since = None
         elif self._no_node_since is None:
             self._no_node_since = time.monotonic()
-            self.observer.say(f"No node with {self.resources} is left. Waiting for one.")
+            self.observer.say(f"There is no node with {self.resources}. Waiting for one.")
         elif time.monotonic() - self._no_node_since > NO_NODE_SECONDS:
             message = (
-                f"No node with {self.resources} came back in {NO_NODE_SECONDS / 60:.0f} minutes. "
+                f"No node with {self.resources} came in {NO_NODE_SECONDS / 60:.0f} minutes. "
                 "Fix the cluster, and run the command again: finished work is kept."
             )
             self.stop(GaitbenchError(message))

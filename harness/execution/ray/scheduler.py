@@ -5,6 +5,7 @@ first. Everything here runs in one thread, and other threads reach it through `c
 """
 
 import queue
+import sys
 import threading
 import time
 from collections import Counter
@@ -21,10 +22,12 @@ from ..failures import CancelledError, WorkerDiedError
 from ..pool import Backend
 from ..tasks import FitTask, Task, WorkerLoss, WorkerSlot
 from .cluster import Cluster
+from .demand import Demand
 from .events import read_log_tail
 from .node_registry import NodeRegistry
 from .placement import Resources, first_fit, free_resources
 from .ray_pool import Capacity, RayPool
+from .scorers import Scorers
 from .start_actor import ran_out_of_memory
 from .worker_handle import WorkerHandle
 
@@ -59,8 +62,11 @@ class Scheduler(Backend):
     ) -> None:
         self.cluster, self._eager = cluster, eager
         self._registry = NodeRegistry(cluster, observer)
+        self._scorers, self._demand = Scorers(cluster.start_scorer), Demand(cluster.request)
         self._capacity = Capacity(
-            cluster.local, cores, max_workers, self._registry.nodes, self._count_driver_threads
+            *(cluster.local, cluster.autoscales, cores, max_workers, self._registry.nodes),
+            count_driver_threads=self._count_driver_threads,
+            scorers=self._scorers,
         )
         self._pools: list[RayPool] = []
         self._new_pools: set[RayPool] = set()
@@ -118,6 +124,8 @@ class Scheduler(Backend):
                         action = self._actions.get_nowait()
                     for pool in list(self._pools):
                         self._remove_pool(pool)
+                    self._scorers.close()
+                    self._demand.update(Counter(), 0)
                     return
                 for pool in list(self._pools):
                     with self._isolating_errors(pool):
@@ -126,6 +134,7 @@ class Scheduler(Backend):
                     last_tick = time.monotonic()
                     self._check_workers()
                     self._start_workers()
+                    self._update_scorers_and_demand()
             except Exception as error:  # If this thread ended, every task would wait for ever.
                 self._error = error
                 for pool in self._pools:
@@ -216,6 +225,20 @@ class Scheduler(Backend):
                 unavailable.add(resources)
                 del wanted[pool]
 
+    def _update_scorers_and_demand(self) -> None:
+        """Start scorers beside the workers, and show an autoscaler which workers are missing."""
+        running = Counter(w.node for pool in self._pools for w in pool.workers if w.node)
+        self._scorers.update(running if self._count_driver_threads() > 1 else Counter())
+        if not self.cluster.autoscales:
+            return
+        missing = Counter[Resources]()
+        room = (self._capacity.max_workers or sys.maxsize) - running.total()
+        for pool in self._pools:
+            have = sum(bool(worker.node) or _is_starting(worker) for worker in pool.workers)
+            if (count := min(pool.demand() - have, room - missing.total())) > 0:
+                missing[pool.resources] += count
+        self._demand.update(missing, running.total())
+
     def _start_worker(self, pool: RayPool) -> bool:
         """Start a worker, in place of other pools' idle ones if need be. Return whether it fits."""
         config, allocation = pool.worker_spec
@@ -287,10 +310,14 @@ class Scheduler(Backend):
             future.add_done_callback(lambda done: done.exception() or show(done.result()))
 
 
+def _is_starting(worker: WorkerHandle) -> bool:
+    return not worker.node and worker.seconds_since_progress() < STARTING_SECONDS
+
+
 def _is_available(worker: WorkerHandle, task: Task) -> bool:
     """Tell whether a worker can work on a task, now or soon."""
     if not worker.node:
-        return worker.seconds_since_progress() < STARTING_SECONDS
+        return _is_starting(worker)
     if worker.driver_thread in (task.driver_thread, None):
         return True
     return not worker.pending and worker.seconds_since_progress() > KEEP_MODEL_SECONDS

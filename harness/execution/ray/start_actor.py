@@ -1,16 +1,19 @@
-"""Starting a Ray actor. Every worker is started here, when the scheduler asks for one."""
+"""Starting Ray actors. Every worker and scorer is started here, when the scheduler asks."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from importlib import import_module
 from typing import cast
 
 import ray
 from ray.actor import ActorClass, ActorHandle, ActorProxy
+from threadpoolctl import threadpool_limits
 
 from ..messages import ModelInstance
 from ..tasks import Work
 from .events import Event
-from .placement import GIGABYTE, Resources
+from .placement import Resources
 from .transfer import PackedWork
 from .worker_actor import CONCURRENCY_GROUPS, WorkerActor, WorkerConfig
 
@@ -39,6 +42,42 @@ class Actor:
         ray.kill(cast(ActorHandle[WorkerActor], self._handle))
 
 
+class _ScorerActor:
+    """Calls scoring functions on the CPU."""
+
+    def __init__(self) -> None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+    @ray.method
+    def run(self, score: Callable[[], object], threads: int) -> object:
+        with threadpool_limits(threads):
+            return score()
+
+
+def _import_scoring() -> None:
+    for module in ("pandas", "scipy.special", "gaitbench.harness.metrics.scorecard"):
+        import_module(module)
+
+
+class Scorer:
+    """The driver's reference to a scoring actor."""
+
+    def __init__(self, node: str) -> None:
+        options = ray.remote(_ScorerActor).options(num_cpus=0, label_selector={NODE_LABEL: node})
+        self._handle = options.remote()
+        self._started = self.run(_import_scoring, 1)
+
+    @property
+    def ready(self) -> bool:
+        return self._started.done()
+
+    def run(self, score: Callable[[], object], threads: int) -> Future[object]:
+        return self._handle.run.remote(score, threads).future()
+
+    def kill(self) -> None:
+        ray.kill(cast(ActorHandle[_ScorerActor], self._handle))
+
+
 class ActorStarter:
     """Starts actors in the Ray instance that is running now."""
 
@@ -49,10 +88,7 @@ class ActorStarter:
     def start(self, config: WorkerConfig, resources: Resources, nodes: Collection[str]) -> Actor:
         """Start an actor on one of `nodes`. Ray delays it until one has the resources free."""
         options = self._class.options(
-            num_cpus=resources.cores,
-            num_gpus=resources.gpus,
-            memory=int(resources.memory * GIGABYTE),
-            label_selector={NODE_LABEL: f"in({','.join(nodes)})"},
+            **resources.ray_options(), label_selector={NODE_LABEL: f"in({','.join(nodes)})"}
         )
         return Actor(options.remote(config))
 

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -105,7 +106,10 @@ class WalkKind(Kind):
     def evaluate(self, data: DatasetView, split: Split, model: ModelRunner) -> Scorecard:
         role, requests = self.requests(data, split, model)
         outputs = [model.outputs(request) for request in requests]
-        card = self.checked_score(data.table("walk"), split, outputs)
+        score = partial(self.checked_score, data.table("walk"), split)
+        # A node has the driver's gaitbench, but may have another version of a plug-in.
+        is_built_in = type(self).__module__.startswith("gaitbench.")
+        card = model.score(score, outputs) if is_built_in else score(outputs)
         if skipped := [stage for stage in ("segmenter", "tracker") if stage in model.roles]:
             card.notes.append(
                 f"{model.roles[role].name} skipped its {' and '.join(skipped)}: "

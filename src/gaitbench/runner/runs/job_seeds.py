@@ -33,6 +33,7 @@ class JobSeeds:
         job, request, protocol = self.job, self._request, self.job.applied.protocol
         label = job.name + (f", seed {seed}" if request.seeds > 1 else "")
         model = ModelRunner(engine, job.trainings, seed, label, rerank=request.rerank)
+        model.needs_trials = bool(extra_metrics.metrics)
         card = protocol.kind.evaluate(job.dataset, job.applied.split, model)
         add_metrics(card, extra_metrics)
         card.define(protocol.entry.conditions)

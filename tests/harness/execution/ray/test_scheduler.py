@@ -52,7 +52,8 @@ class Actor:
 
 
 class Cluster:
-    local = False
+    local = autoscales = False
+    start_scorer = request = None
 
     def __init__(self):
         self.alive, self.starts, self.actors = True, True, []
@@ -125,10 +126,10 @@ def test_all_submissions_wait_for_a_node_at_once_and_not_in_turn(backend, new_po
     backend.cluster.alive = False
     wait_until(lambda: not backend._registry.nodes)
     calls = [call(pool) for pool in pools]
-    wait_until(lambda: said == ["No node with 1 core is left. Waiting for one."] * 3)
+    wait_until(lambda: said == ["There is no node with 1 core. Waiting for one."] * 3)
     monkeypatch.setattr(ray_pool, "NO_NODE_SECONDS", 0)
     for one in calls:
-        with pytest.raises(GaitbenchError, match="No node with 1 core came back"):
+        with pytest.raises(GaitbenchError, match="No node with 1 core came in"):
             one.result(PATIENCE)
 
 
