@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import islice
 
+import cv2
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
@@ -14,6 +15,8 @@ Detector = Callable[[np.ndarray], Detections]
 
 SAME_PERSON_IOU = 0.4
 CONFIDENT = 0.5
+BLOCK = 4  # Pictures are compared by the mean colours of blocks of this side, in pixels.
+NOISE = 12  # In grey levels. A foot that enters the picture changes a block by more.
 
 
 def detect_on_key_frames(
@@ -22,8 +25,10 @@ def detect_on_key_frames(
     """Yield each image with its boxes and scores. It holds at most `step` images at a time.
 
     The detector sees every `step`-th image. It also sees the images between two of those if
-    someone appeared, disappeared or moved far.
+    someone appeared, disappeared or moved far. With a `step` over 1, it doesn't see an image that
+    looks like the last one in which it found nobody.
     """
+    detect = skipping_empty_scenes(detect) if step > 1 else detect
     for first in islice(images, 1):
         before = detect(first)
         yield first, before
@@ -31,6 +36,23 @@ def detect_on_key_frames(
             after = detect(group[-1])
             yield from zip(group, [*between(before, group[:-1], after, detect), after], strict=True)
             before = after
+
+
+def skipping_empty_scenes(detect: Detector) -> Detector:
+    """Return a detector that answers "nobody" until the last empty scene changes anywhere."""
+    empty: np.ndarray | None = None
+
+    def detect_if_changed(image: np.ndarray) -> Detections:
+        nonlocal empty
+        blocks = cv2.blur(image, (BLOCK, BLOCK))
+        # In a dark or foggy scene, a person changes the picture less.
+        if empty is not None and cv2.absdiff(blocks, empty).max() <= min(NOISE, np.ptp(empty) / 5):
+            return Detections(boxes=np.zeros((0, 4)), scores=np.zeros(0))
+        if not len(found := detect(image)):
+            empty = blocks
+        return found
+
+    return detect_if_changed
 
 
 def between(

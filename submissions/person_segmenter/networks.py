@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -9,16 +10,19 @@ import numpy as np
 import torch
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_weights
 from torchvision.ops import box_convert, nms
-from torchvision.transforms.functional import center_crop
 
 from gaitbench import Detections
+from gaitbench.submissions.person_segmenter.image_encoder import CropEncoder
 
 SHORTEST_SIDE, LONGEST_SIDE = 240, 800
 LEAST_SCORE = 0.1
 DUPLICATE_IOU = 0.7
 MARGIN = 0.05  # The space around a box in its crop, as a share of the box's longer side.
-PATCH = 4  # The side of the patches that SAM's backbone embeds, in pixels.
+CELL = 32  # SAM's encoder takes sides that are multiples of this.
+NARROWEST = 0.35  # The least width of a crop, over its height. A sliver has too little context.
+WIDENING = 1.2  # A crop is stretched this much, so that SAM sees the gap between the legs.
 
 
 class BoxNetwork(nn.Module):
@@ -26,6 +30,8 @@ class BoxNetwork(nn.Module):
 
     def __init__(self, detr: Any, side: int | None, precision: str) -> None:
         super().__init__()
+        fold_batch_norms(detr.model)
+        store_weights(detr.model, precision)
         self.detr = detr.to(memory_format=torch.channels_last)
         self.side, self.precision = side, precision
 
@@ -56,44 +62,40 @@ class MaskNetwork(nn.Module):
 
     SAM's own `forward` takes only squares of 1,024 pixels, most of which show no person. This calls
     its parts on a crop, as if that were the middle of such a square and the rest were left out.
-    The position embeddings then keep the scale at which they were trained. Stretched over the
-    crop, they give masks that lose arms and fill the gap between the legs.
 
     Args:
-        size: The width and height to which a crop is resized. Both are multiples of 32.
+        size: The greatest width to which a crop is resized, and its height: multiples of 32.
     """
 
     def __init__(self, sam: Any, size: Sequence[int], precision: str) -> None:
         super().__init__()
-        self.sam, self.size, self.precision = sam, np.array(size, int), precision
-        backbone, square = sam.vision_encoder.backbone, sam.prompt_encoder.input_image_size
-        whole = nn.functional.interpolate(backbone.pos_embed, square // PATCH, mode="bicubic")
-        middle = center_crop(whole, (self.size[::-1] // PATCH).tolist())
-        backbone.pos_embed = nn.Parameter(middle.detach().clone())
+        self.sam, self.size, self.precision = sam, size, precision
+        self.encoder = CropEncoder(sam.vision_encoder, sam.prompt_encoder.input_image_size)
+        store_weights(self.encoder, precision)
 
     @torch.no_grad()
     def forward(self, image: np.ndarray, box: np.ndarray) -> np.ndarray:
-        corners, size = box.reshape(2, 2), np.array(image.shape[1::-1])
-        margin = max(MARGIN * (corners[1] - corners[0]).max(), 1)
-        start = np.floor(corners[0] - margin).clip(0, size - 1).astype(int)
-        end = np.ceil(corners[1] + margin).clip(start + 1, size).astype(int)
-        window = np.s_[start[1] : end[1], start[0] : end[0]]
-        pixels = network_input(image[window], self.size, self.sam.device)
-        logits = self.mask_logits(pixels, (corners - start) / (end - start))
+        corners, (widest, height) = box.reshape(2, 2), self.size
+        start, extent = crop_around(corners, np.array(image.shape[1::-1]))
+        window = np.s_[start[1] : start[1] + extent[1], start[0] : start[0] + extent[0]]
+        width = np.clip(
+            CELL * round(WIDENING * height * extent[0] / extent[1] / CELL), CELL, widest
+        )
+        pixels = network_input(image[window], np.array([width, height]), self.sam.device)
+        logits = self.mask_logits(pixels, (corners - start) / extent)
         mask = np.zeros(image.shape[:2], bool)
-        mask[window] = resized(logits, end - start) > 0
+        mask[window] = resized(logits, extent) > 0
         return mask
 
     def mask_logits(self, pixels: Tensor, corners: np.ndarray) -> np.ndarray:
         """Return a crop's mask logits. The box's corners are shares of its width and height."""
         sam, decoder, prompts = self.sam, self.sam.mask_decoder, self.sam.prompt_encoder
         with autocast(sam.device, self.precision):
-            maps = sam.vision_encoder(pixels).fpn_hidden_states
-        fine, middle, coarse = (features.float() for features in maps)
+            fine, middle, coarse = self.encoder(pixels)
         rows, columns = ((np.arange(count) + 0.5) / count for count in coarse.shape[2:])
         square, cells = prompts.input_image_size, np.dstack(np.meshgrid(columns, rows))
         box, grid = (
-            torch.from_numpy((shares - 0.5) * self.size + square / 2).to(coarse)
+            torch.from_numpy((shares - 0.5) * pixels.shape[:1:-1] + square / 2).to(coarse)
             for shares in (corners, cells)
         )
         with autocast(sam.device, "float32"):
@@ -107,6 +109,31 @@ class MaskNetwork(nn.Module):
                 multimask_output=False,
             )
         return logits[0, 0, 0].cpu().numpy()
+
+
+def crop_around(corners: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the left and top, and the width and height, of a box's crop in an image of `size`."""
+    extent = corners[1] - corners[0]
+    extent = extent + 2 * max(MARGIN * extent.max(), 1)
+    extent = np.ceil(np.maximum(extent, NARROWEST * extent[::-1])).clip(1, size).astype(int)
+    return (corners.mean(axis=0) - extent / 2).round().clip(0, size - extent).astype(int), extent
+
+
+def fold_batch_norms(network: nn.Module) -> None:
+    """Merge each frozen batch norm into the convolution before it, which saves passes over maps."""
+    for parent in list(network.modules()):
+        for (_, layer), (name, norm) in pairwise(list[Any](parent.named_children())):
+            if isinstance(layer, nn.Conv2d) and hasattr(norm, "running_var"):
+                statistics = norm.running_mean, norm.running_var, 1e-5, norm.weight, norm.bias
+                layer.weight, layer.bias = fuse_conv_bn_weights(layer.weight, None, *statistics)
+                setattr(parent, name, nn.Identity())
+
+
+def store_weights(network: nn.Module, precision: str) -> None:
+    """Convert the weights once, which autocast would do again in every call."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            layer.to(getattr(torch, precision))
 
 
 def network_input(image: np.ndarray, size: np.ndarray, device: torch.device) -> Tensor:

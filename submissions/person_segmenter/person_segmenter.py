@@ -21,7 +21,7 @@ class PersonSegmenter(Segmenter):
     Args:
         masks: Set it to `False` to get only boxes, which is quicker.
         side: The image's shorter side for DETR. By default, its own, kept between 240 and 800.
-        crop: The width and height of a person's crop for SAM: multiples of 32, up to 1,024.
+        crop: The greatest width, and the height, of a person's crop for SAM: multiples of 32.
         detect_every: In a clip, the most frames from one run of DETR to the next.
         bfloat16: Whether to compute in bfloat16, on hardware that has it.
     """
@@ -34,7 +34,7 @@ class PersonSegmenter(Segmenter):
         self,
         masks: bool = True,
         side: int | None = None,
-        crop: Sequence[int] = (192, 320),
+        crop: Sequence[int] = (192, 288),
         detect_every: int = 4,
         bfloat16: bool = True,
     ) -> None:
@@ -42,7 +42,7 @@ class PersonSegmenter(Segmenter):
             raise GaitbenchError(f"side is {side!r}. Give a whole number from 64 to 4096.")
         if np.shape(crop) != (2,) or any(length not in range(32, 1025, 32) for length in crop):
             raise GaitbenchError(
-                f"crop is {crop!r}. Give two multiples of 32, up to 1024, such as [192, 320]."
+                f"crop is {crop!r}. Give two multiples of 32, up to 1024, such as [192, 288]."
             )
         if not isinstance(detect_every, int) or detect_every < 1:
             raise GaitbenchError(f"detect_every is {detect_every!r}. Give 1 or more frames.")
