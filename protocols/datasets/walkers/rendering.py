@@ -33,23 +33,22 @@ def render_silhouettes(
 
 
 def find_joints(
-    seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
+    seed: int,
+    subject: int,
+    condition: str,
+    run: int,
+    view: int,
+    *,
+    frames: int,
+    height: int,
+    in_3d: bool = False,
 ) -> Floats:
-    """Return the estimated poses [frames, joints, (x, y, confidence)] of one walk."""
+    """Return one walk's estimated [frames, joints, (x, y, confidence)], or in 3D (x, y, z)."""
     _, camera = set_up(seed, subject, condition, run, view, frames=frames, height=height)
     *_, joints = _walking_body(seed, subject, condition, run, frames)
-    rng = stream(seed, "estimator", subject, condition, run, view)
-    return estimate(joints, camera, rng, coat=condition == "cl")
-
-
-def find_joints3d(
-    seed: int, subject: int, condition: str, run: int, view: int, *, frames: int, height: int
-) -> Floats:
-    """Return the estimated 3D joints [frames, joints, (x, y, z)] of one walk."""
-    _, camera = set_up(seed, subject, condition, run, view, frames=frames, height=height)
-    *_, joints = _walking_body(seed, subject, condition, run, frames)
-    rng = stream(seed, "depth camera", subject, condition, run, view)
-    return estimate3d(joints, camera, rng, coat=condition == "cl")
+    source, estimator = ("depth camera", estimate3d) if in_3d else ("estimator", estimate)
+    rng = stream(seed, source, subject, condition, run, view)
+    return estimator(joints, camera, rng, coat=condition == "cl")
 
 
 def set_up(

@@ -8,7 +8,7 @@ from ....harness.data.modalities.packed_masks import Patch
 from ....harness.errors import GaitbenchError
 from .camera import Camera
 from .parts import paint_parts
-from .rendering import find_joints, find_joints3d, render_silhouettes, set_up
+from .rendering import find_joints, render_silhouettes, set_up
 from .solid import Solid
 
 VERSION = 1  # Raise it with any change to the pixels, so that stores are made again.
@@ -64,7 +64,9 @@ class Walkers:
 
     def joints3d(self, key: tuple[str, ...]) -> Floats:
         """Return what a depth camera finds in a walk, [frames, 17, (x, y, z)] in metres."""
-        return find_joints3d(self.seed, *_parse(key), frames=self.frames, height=self.height)
+        return find_joints(
+            self.seed, *_parse(key), frames=self.frames, height=self.height, in_3d=True
+        )
 
     def paint_parts(self, key: tuple[str, ...], silhouettes: Sequence[Patch]) -> list[Patch]:
         """Return a walk's silhouettes with the true body part of each pixel, for colour scenes."""
