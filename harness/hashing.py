@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,3 +22,15 @@ def file_digest(path: Path) -> str | None:
             return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     except OSError:
         return None
+
+
+def remembered_digest(path: Path) -> str | None:
+    """Return `file_digest`, and read the file again only if it has changed since."""
+    with suppress(OSError):
+        return _digest_at(path, path.stat().st_ctime_ns)
+    return None
+
+
+@lru_cache(maxsize=65536)
+def _digest_at(path: Path, changed: int) -> str | None:
+    return file_digest(path)

@@ -45,10 +45,11 @@ def single_engine(
     workers: int | None,
     datasets: Callable[[str, int, tuple[str, ...]], Walks],
     observer: Observer,
+    address: str | None = None,
 ) -> Iterator[Engine]:
-    """Start workers on this machine, and yield an engine for one submission."""
+    """Start workers, here or at an address, and yield an engine for one submission."""
     with (
-        start_backend(workers, None, observer) as backend,
+        start_backend(workers, address, observer) as backend,
         closing(backend.pool(source, declared_needs(source.code), observer)) as pool,
         closing(Engine(source, pool, datasets, observer, needs=Needs())) as engine,
     ):

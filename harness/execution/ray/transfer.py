@@ -13,7 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...hashing import file_digest
+from ...files.folders import File
+from ...hashing import file_digest, remembered_digest
 from ..cache.size_limit import owned, trim
 from ..methods import bind
 from ..tasks import Work
@@ -47,6 +48,9 @@ def pack(work: Work, cached: set[str], files: DriverFiles) -> PackedWork:
             if type(value) is StoredClip:
                 files.allowed.add(value.path)
                 return StoredClip, vars(value)
+            if type(value) is File:  # A user's video, which the node decodes.
+                files.allowed.add(value.path)
+                return File, tuple(value), remembered_digest(Path(value.path)) or "unreadable"
             return None
 
     content = io.BytesIO()
@@ -74,11 +78,14 @@ class NodeCache:
         node_cache = self
 
         class Unpacker(pickle.Unpickler):
-            """Puts each blob back, and points each clip at this node's copy."""
+            """Puts each blob back, and points each clip or video at this node's copy."""
 
             def persistent_load(self, name: Any) -> Any:
                 if isinstance(name, str):
                     return blobs[name]
+                if name[0] is File:
+                    file = File(*name[1])
+                    return file._replace(path=str(node_cache.file(file.path, name[2])))
                 clip = name[0](**name[1])
                 return replace(clip, path=str(node_cache.file(clip.path, clip.digest)))
 

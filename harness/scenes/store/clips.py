@@ -4,9 +4,7 @@ import itertools
 import os
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import cv2
@@ -17,7 +15,7 @@ from ...errors import GaitbenchError
 from ...files import images
 from ...files.folders import file_at
 from ...files.video import video_frames
-from ...hashing import file_digest
+from ...hashing import remembered_digest
 
 # Still frames are stored in one file for each item: each image's length, and then its bytes.
 LENGTH = struct.Struct("<Q")
@@ -36,9 +34,8 @@ class StoredClip:
 
     def check(self) -> None:
         """Raise if the file no longer matches its digest. It is read once in each process."""
-        with suppress(OSError):
-            if _digest(self.path, Path(self.path).stat().st_ctime_ns) == self.digest:
-                return
+        if remembered_digest(Path(self.path)) == self.digest:
+            return
         from ...data.store.damage import damaged_scene  # It imports pandas.
 
         raise damaged_scene(Path(self.path))
@@ -80,11 +77,6 @@ def as_rgb(image: images.Image) -> Pixels:
         image = np.clip(image * (255 / full) + 0.5, 0, 255).astype(np.uint8)
     order = cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB
     return np.asarray(cv2.cvtColor(image, order), np.uint8)
-
-
-@cache
-def _digest(path: str, changed: int) -> str | None:
-    return file_digest(Path(path))
 
 
 def _gaps(numbers: Iterable[int]) -> Iterator[int]:

@@ -1,7 +1,7 @@
 """Checks that the masks of a pass show one whole person, whichever segmenter found them."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, combinations
 
 import cv2
 import numpy as np
@@ -9,8 +9,7 @@ import numpy as np
 from ....harness.arrays import Bools, Pixels
 from ....harness.errors import GaitbenchError
 from ....harness.files.video import spread
-from ....harness.scenes import masks
-from .passes import LEAST_FRAMES, Instance, Track, VideoMasks, running_median
+from .passes import LEAST_FRAMES, Track, VideoMasks, running_median
 
 TOO_WIDE = "are too wide for one person: they hold a shadow or someone else, or lack the legs"
 SHAKEN = "may hold parts of the scene, because the camera moves"
@@ -23,6 +22,8 @@ _MOST_AREA = 0.27  # Over the height squared. A side view has about 0.17, and a 
 _MOST_WIDTH = 0.8  # Over the height. A long stride has about 0.6.
 _MOST_JUMP = 0.12  # Of the height in the frames around it.
 _FAINT = 35  # In grey levels. A shadow on a wall has an `outline_contrast` of about 25.
+_OTHER_CLOTHES = 20  # In grey levels, in any of the three channels.
+_TRUNK, _LEGS = (0.2, 0.45), (0.55, 0.8)  # In shares of a person's height, from the top.
 _HEAD = 0.1  # The top share of a person's height.
 
 
@@ -57,10 +58,37 @@ def one_at_a_time(passes: Sequence[Track], segmenter: str, where: str) -> list[T
     return sorted(kept)
 
 
-def outline_contrast(image: Pixels, person: Instance) -> float:
+def clothes_colours(image: Pixels, mask: Pixels) -> bytes:
+    """Return the median colours of a person's trunk and legs, or nothing if the mask lacks one."""
+    left, top, width, height = cv2.boundingRect(mask)
+    colours = b""
+    for start, stop in (_TRUNK, _LEGS):
+        band = np.s_[top + int(start * height) : top + int(stop * height), left : left + width]
+        if not mask[band].any():
+            return b""
+        colours += np.median(image[band][mask[band] > 0], axis=0).astype(np.uint8).tobytes()
+    return colours
+
+
+def looks_like_another(passes: Sequence[Track]) -> tuple[Track, Track] | None:
+    """Return the first two passes whose clothes clearly differ, if there are any.
+
+    The light changes along a path, so a colour must differ in nearly all frames of the two.
+    """
+    ranges = [
+        (track, *np.quantile(np.frombuffer(colours, np.uint8).reshape(-1, 6), [0.1, 0.9], axis=0))
+        for track in passes
+        if (colours := b"".join(each.colours for each in track))
+    ]
+    for (first, low, high), (second, other_low, other_high) in combinations(ranges, 2):
+        if np.maximum(low - other_high, other_low - high).max() > _OTHER_CLOTHES:
+            return first, second
+    return None
+
+
+def outline_contrast(image: Pixels, mask: Pixels) -> float:
     """Return how much the colour changes across the clearest third of a mask's outline."""
-    mask = masks.decode(person.mask, *image.shape[:2]).view(np.uint8)
-    window = np.ones((int(person.box[3]) // 200 * 2 + 3,) * 2, np.uint8)
+    window = np.ones((cv2.boundingRect(mask)[3] // 200 * 2 + 3,) * 2, np.uint8)
     outline = mask > cv2.erode(mask, window, borderValue=(0,))
     change = cv2.morphologyEx(image, cv2.MORPH_GRADIENT, window)[outline].max(axis=1)
     return float(np.quantile(change, 2 / 3))

@@ -31,12 +31,14 @@ class Instance(NamedTuple):
     Attributes:
         mask: COCO's compressed run lengths.
         box: The person's left, top, width and height.
+        colours: The median colours of their trunk and of their legs, as six bytes.
         tracked: For a tracker: the part of the video that it was given, and its id for the person.
     """
 
     frame: int
     mask: bytes
     box: masks.Box
+    colours: bytes = b""
     tracked: tuple[int, str] | None = None
 
 

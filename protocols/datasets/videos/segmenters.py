@@ -25,7 +25,7 @@ from ....harness.plurals import counted
 from ....harness.process_pool import ProcessPool
 from ....harness.progress import Progress
 from ....harness.scenes import annotations, masks
-from .mask_checks import are_shadows, outline_contrast
+from .mask_checks import are_shadows, clothes_colours, outline_contrast
 from .passes import Instance, VideoMasks
 
 _LEAST_SCORE = 0.5
@@ -57,7 +57,8 @@ def _subtracted(video: Video) -> VideoMasks | None:
         size = number + 1, len(frame), frame.shape[1]
         for mask in found:
             if box := _upright_box(mask):
-                instances.append(Instance(number, masks.encode(mask > 0), box))
+                colours = clothes_colours(frame, mask)
+                instances.append(Instance(number, masks.encode(mask > 0), box, colours))
     return VideoMasks(BACKGROUND, *size, instances, must_cross=not video.empty, shaken=video.drifts)
 
 
@@ -83,6 +84,7 @@ class SubmissionSegmenter:
     source: Source
     workers: int | None
     observer: Observer
+    address: str | None = None
 
     def __call__(
         self, videos: Sequence[Video], pool: ProcessPool, progress: Progress
@@ -92,7 +94,9 @@ class SubmissionSegmenter:
         if not parts:
             yield from (each for each in read if not isinstance(each, list))
             return
-        with single_engine(self.source, self.workers, _no_walks, self.observer) as engine:
+        with single_engine(
+            self.source, self.workers, _no_walks, self.observer, self.address
+        ) as engine:
             role = self._role(engine.description)
             name = engine.description.roles[role].name
             clips = [
@@ -130,8 +134,10 @@ class SubmissionSegmenter:
             people = groupby(self._people(part, output), lambda each: each.frame)
             by_frame = {frame - part.start: list(group) for frame, group in people}
             for image, group in zip(part.decode(list(by_frame)), by_frame.values(), strict=True):
-                instances += group
-                contrasts += (outline_contrast(image, each) for each in group)
+                for each in group:
+                    mask = masks.decode(each.mask, part.height, part.width).view(np.uint8)
+                    instances.append(each._replace(colours=clothes_colours(image, mask)))
+                    contrasts.append(outline_contrast(image, mask))
         if (shadows := are_shadows(contrasts)).any():
             self.observer.say(
                 f"Left out {counted(shadows.sum(), 'mask')} in {parts[0].file.where}, from frame "
@@ -155,7 +161,7 @@ class SubmissionSegmenter:
                 left, right = min(left, floor(x)), max(left + width, ceil(x + across))
                 box = left, top, right - left, height
                 tracked = (part.start, identity) if identity else None
-                yield Instance(part.start + frame, text.encode(), box, tracked)
+                yield Instance(part.start + frame, text.encode(), box, tracked=tracked)
 
 
 def _parts(video: Video) -> list[VideoPart] | None:

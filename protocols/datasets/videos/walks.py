@@ -4,7 +4,6 @@ The masks are found once, and kept in a file of the data set. Its lines are one 
 `_Header`, and then a tab and the masks of each pass.
 """
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -21,12 +20,14 @@ from ....harness.data.readers.extracted import doubt_remarks
 from ....harness.data.readers.video_walks import UnsuitedVideoError
 from ....harness.data.recordings import VIDEO, Recording
 from ....harness.errors import GaitbenchError
+from ....harness.files.bad_files import listed
 from ....harness.files.folders import File
 from ....harness.files.video import shrunk, video_frames
+from ....harness.hashing import remembered_digest
 from ....harness.plurals import counted
 from ....harness.scenes import masks
 from ..download import Download
-from .mask_checks import doubt, one_at_a_time
+from .mask_checks import doubt, looks_like_another, one_at_a_time
 from .passes import Track, VideoMasks, find_passes
 from .segmenters import VideoSegmenter, subtract_background
 
@@ -59,7 +60,7 @@ def write_passes(
     recordings = [recording for recording in recordings if recording.video]
     videos = [recording.video for recording in recordings if recording.video]
     results = segmenter(videos, download.pool, download.progress)
-    doubts, split = list[tuple[str, str]](), 0
+    doubts, others, split = list[tuple[str, str]](), list[str](), 0
     with file.open("wb") as written:
         for found, recording in zip(results, recordings, strict=True):
             if found is None:
@@ -73,6 +74,9 @@ def write_passes(
                     doubts.append((place, doubt(found, track)))
                     if strict and doubts[-1][1]:
                         raise UnsuitedVideoError(f"The masks of {place} {doubts[-1][1]}.")
+                if pair := looks_like_another(passes):
+                    first, second = (f"{track[0].frame} to {track[-1].frame}" for track in pair)
+                    others.append(f"{recording.source}, in frames {first} and {second}")
                 split += _write_video(written, recording, found, passes) > 1
             except GaitbenchError as error:
                 if strict and isinstance(error, UnsuitedVideoError):
@@ -80,6 +84,11 @@ def write_passes(
                 download.bad.add(error)
                 written.write(_Header(key=recording.key).model_dump_json().encode() + b"\n")
     remarks = doubt_remarks(doubts)
+    if others:
+        remarks.append(
+            f"In {counted(len(others), 'video')}, the clothes differ between passes, so these may "
+            f"show different people. If so, use `gaitbench extract` instead:{listed(others)}"
+        )
     if split:
         remarks.append(
             f"Split {counted(split, 'video')} into passes, which are walks of their own. Each is "
@@ -186,8 +195,9 @@ def _stored(file: Path) -> Iterator[tuple[tuple[str, ...], list[_PassReader]]]:
 
 
 def _digest(video: File) -> str:
-    with video.open() as stream:
-        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
+    if video.size is not None:  # A member of an archive.
+        return xxhash.xxh3_128_hexdigest(video.read())
+    return str(remembered_digest(Path(video.path)))
 
 
 def _damaged(file: object) -> GaitbenchError:

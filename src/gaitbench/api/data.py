@@ -82,6 +82,7 @@ def extract(
     *,
     segmenter: str | Path | None = None,
     workers: int | None = None,
+    address: str | None = None,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Find everyone in some videos, and write a folder of masks for each time that they pass.
@@ -95,6 +96,8 @@ def extract(
         segmenter: `background`, or a segmenter or tracker as a built-in's name or a file. The
             default is `person-tracker`.
         workers: The most Ray workers for the model. With 0, it runs in this process.
+        address: The `HOST:PORT` of a Ray cluster that this machine is part of. Its nodes are sent
+            the videos, and keep them in their caches.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -107,7 +110,7 @@ def extract(
 
     with Terminal(quiet=quiet) as terminal:
         listed = [videos] if isinstance(videos, str | Path) else videos
-        return extract_videos(listed, folder, segmenter, workers, terminal)
+        return extract_videos(listed, folder, segmenter, workers, address, terminal)
 
 
 def add_walkers(

@@ -95,6 +95,7 @@ def test_a_video_is_split_where_the_walker_leaves_or_turns_round(tmp_path, model
     assert walks["run"].tolist() == ["07-pass1", "07-pass2", "07-pass3"]
     # Without the frames at an edge, or at the turn.
     assert walks["frames"].tolist() == pytest.approx([24, 21, 21], abs=2)
+    assert not any("clothes differ" in note for note in dataset.info.notes())
     assert select(walks, [{"run": ["5..9"]}]).all()
     assert select(walks, [{"run": ["07-pass2"]}]).sum() == 1
     (mark,) = form_marks([dataset.info.form])
@@ -136,6 +137,16 @@ def test_a_second_person_is_refused(tmp_path, model, segmenter):
     video(tmp_path / "a.avi", TWO_PEOPLE)
     with pytest.raises(GaitbenchError, match=r"a\.avi.* two people at once.*gaitbench extract"):
         added(tmp_path, ["a.avi,1"], segmenter=segmenter and model(segmenter))
+
+
+@pytest.mark.parametrize("segmenter", [None, DARK_PIXELS], ids=["background", "model"])
+def test_someone_who_enters_after_another_has_left_is_reported(tmp_path, model, segmenter):
+    masks = walking([*RIGHT, *AWAY, *LEFT])
+    frames = np.array(list(filmed(masks, noise=2)))
+    frames[36:, 12:30][masks[36:, 12:30] > 0] = 10  # A black jacket.
+    film(tmp_path / "a.avi", frames)
+    notes = added(tmp_path, ["a.avi,1"], segmenter=segmenter and model(segmenter)).info.notes()
+    assert re.search(r"clothes differ.*\n.*a\.avi, in frames \d to 2\d and \d+ to 6\d", notes[1])
 
 
 @pytest.mark.parametrize("other", ["companion", "shadow"])
@@ -235,6 +246,8 @@ def test_extract_resumes_and_keeps_the_users_files(tmp_path, model, monkeypatch,
     assert not any((out / "a").iterdir())
     with pytest.raises(GaitbenchError, match=r"other masks of .* which DarkPixels found"):
         gaitbench.extract(first, out, segmenter="background")
+    with pytest.raises(GaitbenchError, match="Leave --address out"):
+        gaitbench.extract(first, out, segmenter="background", address="127.0.0.1:1")
     with pytest.raises(GaitbenchError, match="is no folder"):
         gaitbench.extract(first, second)
 

@@ -8,7 +8,7 @@ import typer
 
 import gaitbench
 
-from ..options import Workers
+from ..options import Address, Workers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -203,6 +203,7 @@ def extract(
         ),
     ] = None,
     workers: Workers = None,
+    address: Address = None,
 ) -> None:
     """Find everyone in videos, and write their masks.
 
@@ -213,7 +214,7 @@ def extract(
     Example:
       gaitbench extract hall.mp4 yard.mp4 masks
     """
-    gaitbench.extract(videos, folder, segmenter=segmenter, workers=workers)
+    gaitbench.extract(videos, folder, segmenter=segmenter, workers=workers, address=address)
 
 
 def protocols(
