@@ -65,6 +65,11 @@ class Answer:
             return self.session.ask(bind(Worker.compare, first, second))
 
     @property
+    def trace(self) -> Trace:
+        """What the model read for these outputs, and in its fits."""
+        return Trace.joined([self.session.trace, *(f.folder.trace for f in self.fits.values())])
+
+    @property
     def spec(self) -> OutputSpec:
         assert self.cache.spec
         return self.cache.spec
@@ -82,6 +87,7 @@ class Engine:
         needs: Needs that override the submission's own.
         fresh: Use no work of an earlier run.
         reuse: Use earlier work even if the model ran a program or opened a connection.
+        redo: Use no work of an earlier run, and replace only that of an earlier redo.
         cache: The cache's folder, if not the one in the home.
     """
 
@@ -95,20 +101,21 @@ class Engine:
         needs: Needs,
         fresh: bool = False,
         reuse: bool = False,
+        redo: bool = False,
         cache: Path | None = None,
     ) -> None:
         """Import the submission on a worker, and read its description."""
         self.source, self.pool, self._datasets = source, pool, datasets
         self._observer, self._reuse = observer, reuse
         root = cache or home() / "cache"
-        self._store = TracedCache(root, pool, observer, fresh=fresh, reuse=reuse)
+        self._store = TracedCache(root, pool, observer, fresh=fresh or redo, reuse=reuse)
         self._places, self._code = Places(source.path.parent), code_digest(source.code)
         self._notes_shown: set[str] = set()
         self._current: tuple[str, InferenceSession, dict[str, Fit]] | None = None
         with waiting():
             self.description: Description = pool.call(bind(Worker.describe))
         self._parameters = {name: source.parameters[name] for name in self.description.changed}
-        self._keys = ModelKeys(source, self.description)
+        self._keys = ModelKeys(source, self.description, redo=redo)
         pool.require(
             needs.over(combined_needs(traits.needs for traits in self.description.roles.values()))
         )
@@ -150,10 +157,8 @@ class Engine:
         """Return the identity of the trained model that gave some answers."""
         trace, training = Trace(), dict[str, str]()
         for answer in answers:
-            trace.update(answer.session.trace)
+            trace.update(answer.trace)
             training |= answer.training
-            for fit in answer.fits.values():
-                trace.update(fit.folder.trace)
         script = {self.source.path.name: self._code}
         parameters = parameter_digests(self._parameters)
         return ModelIdentity.of(script, parameters, trace, self._places, training)

@@ -64,7 +64,7 @@ def canonical(value: Any, text: Callable[[str], Any] = str) -> Any:
             return {"tensor": [str(value.dtype), list(value.shape), _array(raw, form)]}
         if torch and isinstance(value, torch.dtype | torch.device):
             return {kind: str(value)}
-        if name := _library_name(value):
+        if name := library_name(value):
             return {"name": name}
         raise NoCanonicalFormError(kind)
 
@@ -152,7 +152,7 @@ def _array(array: Any, form: Callable[[Any], Any]) -> list[Any]:
     return [str(array.dtype), list(array.shape), xxhash.xxh3_128_hexdigest(array.tobytes())]
 
 
-def _library_name(value: Any) -> str | None:
+def library_name(value: Any) -> str | None:
     """Return the name under which a library's class or function is imported."""
     module = sys.modules.get(getattr(value, "__module__", None) or "")
     name = getattr(value, "__name__", None)

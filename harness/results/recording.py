@@ -17,6 +17,8 @@ from .board_identity import matching_board
 from .db.database import transaction
 from .db.tables import Board, BoardName, Detail, Result, Submission
 from .entries import SHORT_ID, Entry
+from .redo.recipe import StoredRecipe
+from .redo.stored import store_recipe
 from .rows import BoardRows, ScoredRun
 from .training import TrainingHistory
 
@@ -48,12 +50,23 @@ class Recorded:
     change: str
 
 
-def record(submission: Submission, board: Board, run: RunInfo, card: Scorecard) -> str:
+def record(
+    submission: Submission,
+    board: Board,
+    run: RunInfo,
+    card: Scorecard,
+    recipe: StoredRecipe | None = None,
+) -> str:
     """Store one run as `record_seeds` does, and return its result's id."""
-    return record_seeds(submission, board, [scored(run, card)]).results[0]
+    return record_seeds(submission, board, [scored(run, card)], recipe).results[0]
 
 
-def record_seeds(submission: Submission, board: Board, runs: Sequence[ScoredRun]) -> Recorded:
+def record_seeds(
+    submission: Submission,
+    board: Board,
+    runs: Sequence[ScoredRun],
+    recipe: StoredRecipe | None = None,
+) -> Recorded:
     """Store the seeds of one model on the board that matches `board`.
 
     No stored result is changed. Outputs that are stored already add nothing, and other outputs
@@ -68,6 +81,9 @@ def record_seeds(submission: Submission, board: Board, runs: Sequence[ScoredRun]
         new = next((row for row, _ in placed if not row.results), None)
         change = _change(session, board, new.submission, runs) if new else ""
         results = [rows.append(row, run, rescore=True) for row, run in placed]
+        if recipe:
+            for row in {row for row, _ in placed}:
+                store_recipe(session, row.submission, board.id, recipe)
         if (name := runs[0].result.protocol) not in (board.protocol, results[0].protocol):
             session.merge(BoardName(board_id=board.id, name=name))
         return Recorded([result.id for result in results], change)

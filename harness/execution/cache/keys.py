@@ -28,12 +28,13 @@ class ModelKeys:
     """Makes the keys of one submission's folders in the cache.
 
     Every key covers the submission's code and parameters, the role, the seed and Python's version.
-    `weights` always maps each fitted role to the hash of its saved state.
+    `weights` always maps each fitted role to the hash of its saved state. A `redo` has keys of its
+    own, so that it never replaces the work that it checks.
     """
 
-    def __init__(self, source: Source, description: Description) -> None:
+    def __init__(self, source: Source, description: Description, *, redo: bool = False) -> None:
         self._file, self._description = source.path.name, description
-        self._code = code_digest(source.code)
+        self._code, self._redo = code_digest(source.code), ["redo"] if redo else []
         self._parameters = {n: canonical(source.parameters[n]) for n in description.changed}
 
     def fit(self, role: str, seed: int, training: str, weights: Mapping[str, str]) -> str:
@@ -53,7 +54,7 @@ class ModelKeys:
         precision = None if "precision" in unseen else traits.precision
         return fingerprint(
             [CACHE_VERSION, platform.python_version_tuple()[:2], self._file, self._code],
-            [parameters, role, seed, traits.size, precision, *more],
+            [parameters, role, seed, traits.size, precision, *more, *self._redo],
         )
 
 

@@ -20,7 +20,7 @@ from ...errors import GaitbenchError
 from ...files.atomic_write import drafted
 from ...files.limits import UNPACKED_BYTES
 from ...files.safe_zip import DAMAGE_ERRORS, SafeZip, TooLargeError
-from ..db.tables import Board, Detail, Result, Submission
+from ..db.tables import Board, Detail, RedoRecipe, Result, Submission
 from ..legacy.results import missing_fields
 from ..report.publishing import public_rows
 
@@ -32,6 +32,7 @@ TABLES: dict[str, type[SQLModel]] = {
     "boards": Board,
     "results": Result,
     "details": Detail,
+    "recipes": RedoRecipe,
 }
 MOST_BYTES = UNPACKED_BYTES
 MOST_BYTES_A_ROW = 2**26

@@ -12,6 +12,7 @@ from ..board_identity import matching_board, may_share_id
 from ..db.database import transaction
 from ..db.tables import Board, Detail, Result, Submission
 from ..legacy.old_boards import old_form
+from ..redo.stored import store_recipe
 from ..rows import BoardRows, ScoredRun, copy_row
 from .archive_file import InvalidArchiveError
 from .validate import ArchivedResult
@@ -81,6 +82,8 @@ def _merge(
     outcomes = ["present" if run.result.seed in row.results else added for row, run in placed]
     for row, run in placed:
         rows.append(row, run)
+        if seeds[0].recipe:
+            store_recipe(session, row.submission, board.id, seeds[0].recipe)
     if added == "replaced":
         keys = {"submission_id": submission.id, "board_id": board.id}
         session.exec(update(Result).filter_by(**keys).values(withdrawn=True))

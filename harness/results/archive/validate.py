@@ -20,9 +20,11 @@ from ...metrics.scale import Scale
 from ...metrics.scorecard import Chart, Matrix, Table
 from ...metrics.statistics.bootstrap import STORED_DRAWS
 from ..board_identity import identity_of
-from ..db.tables import CHANCE, Board, Detail, Result, Submission
+from ..db.tables import CHANCE, Board, Detail, RedoRecipe, Result, Submission
 from ..entries import stored_scale
 from ..misses import from_outcomes
+from ..redo.recipe import StoredRecipe
+from ..redo.stored import imported_recipe
 from .archive_file import MOST_BYTES, InvalidArchiveError, first_problem
 
 TOLERANCE = 1e-6
@@ -38,6 +40,7 @@ class ArchivedResult:
     board: Board
     result: Result
     detail: Detail
+    recipe: StoredRecipe | None
 
     def __str__(self) -> str:
         return f"{self.submission.name!r} on {self.board.protocol!r}, seed {self.result.seed}"
@@ -82,6 +85,8 @@ class _JsonColumns(BaseModel):
 
 def checked_results(rows: Sequence[SQLModel]) -> list[ArchivedResult]:
     """Return the checked results that an archive's rows make up."""
+    recipes = _recipes([row for row in rows if isinstance(row, RedoRecipe)])
+    rows = [row for row in rows if not isinstance(row, RedoRecipe)]
     keyed: dict[tuple[type, str], Any] = {
         (type(row), row.result_id if isinstance(row, Detail) else vars(row)["id"]): row
         for row in rows
@@ -95,6 +100,7 @@ def checked_results(rows: Sequence[SQLModel]) -> list[ArchivedResult]:
                 keyed[Board, row.board_id],
                 row,
                 keyed[Detail, row.id],
+                recipes.get((row.submission_id, row.board_id)),
             )
             for row in rows
             if isinstance(row, Result)
@@ -114,6 +120,15 @@ def checked_results(rows: Sequence[SQLModel]) -> list[ArchivedResult]:
         except InvalidArchiveError as error:
             raise InvalidArchiveError(f"for {archived}, {error}") from None
     return results
+
+
+def _recipes(rows: Sequence[RedoRecipe]) -> dict[tuple[str, str], StoredRecipe]:
+    try:
+        return {(row.submission_id, row.board_id): imported_recipe(row) for row in rows}
+    except ValidationError as error:
+        raise InvalidArchiveError(
+            f"a recipe is not as it should be ({first_problem(error)!r:.300})"
+        ) from None
 
 
 def _require(condition: Any, problem: str) -> None:

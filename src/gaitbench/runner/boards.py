@@ -40,7 +40,7 @@ def job_board(job: Job, description: Description) -> Board:
         inputs, heights = (*inputs, "masks"), set()
     return board_row(
         applied,
-        dataset.content(kind.unit, _used_rows(applied), inputs, heights),
+        dataset.content(kind.unit, used_rows(applied), inputs, heights),
         synthetic=dataset.synthetic,
         composed=dataset.composed and kind.in_scenes,
         variant=kind.variant(dataset, applied.split, description.roles),
@@ -80,7 +80,7 @@ def board_row(
     If it matches a stored board, it takes that board's id when it is stored.
     """
     protocol, content = applied.protocol, content or Content()
-    rows = _used_rows(applied, tested_only=self_reported)
+    rows = used_rows(applied, tested_only=self_reported)
     walks = applied.walks.iloc[rows]
     sides = _sides(applied, tested_only=self_reported)
     marked = np.stack([np.isin(rows, side) for side in sides], axis=1).tolist()
@@ -143,7 +143,7 @@ def identify_old_boards(job: Job, board: Board, progress: Progress) -> None:
 def _board_of_copy(job: Job, board: Board, name: str, main_input: str, progress: Progress) -> Board:
     dataset = open_dataset_view(name, progress)
     applied = replace(job.applied.protocol, dataset=name).on(dataset)
-    content = dataset.content(applied.protocol.kind.unit, _used_rows(applied), (main_input,))
+    content = dataset.content(applied.protocol.kind.unit, used_rows(applied), (main_input,))
     return board_row(applied, content, synthetic=dataset.synthetic, variant=board.definition)
 
 
@@ -153,5 +153,6 @@ def _sides(applied: AppliedProtocol, *, tested_only: bool) -> list[Ints]:
     return tested if tested_only else [applied.split.train, *tested]
 
 
-def _used_rows(applied: AppliedProtocol, *, tested_only: bool = False) -> Ints:
+def used_rows(applied: AppliedProtocol, *, tested_only: bool = False) -> Ints:
+    """Return the rows of the walks that a protocol trains or tests on."""
     return np.unique(np.concatenate(_sides(applied, tested_only=tested_only)))

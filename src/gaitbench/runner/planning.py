@@ -85,6 +85,11 @@ class Planner:
         planner._train_on, planner.named = [self._training_protocol(n) for n in train_on], set()
         return planner
 
+    def lent(self, job: Job) -> list[AppliedProtocol]:
+        """Return the protocols of `--train-on` that a job is fitted on."""
+        names = set(job.fitted_on.values()) - {job.name}
+        return [one for one in self._train_on if one.protocol.name in names]
+
     def dataset(self, name: str) -> DatasetView:
         if name not in self._datasets:
             self._datasets[name] = open_dataset_view(name, self._observer.progress)

@@ -17,6 +17,7 @@ from ...harness.results.db.database import transaction, with_retries
 from ...harness.results.db.tables import Detail, Result, Submission
 from ...harness.results.entries import Entry, hides_outcomes
 from ...harness.results.mlflow.mirror import Mirror
+from ...harness.results.redo.stored import IMPORTED, archived_recipe
 from ...harness.results.rows import copy_row
 from .stored import stored_entries
 
@@ -47,7 +48,7 @@ def import_archive(file: str | Path, on_conflict: OnConflict, observer: Observer
     if on_conflict not in get_args(OnConflict):
         raise GaitbenchError(f"--on-conflict is {on_conflict!r}. Say refuse, keep, add or replace.")
     path = Path(file).expanduser()
-    note = f"Imported from {path.name}: it was not run here."
+    note = f"{IMPORTED}{path.name}: it was not run here."
     try:
         results = validate.checked_results(archive_file.read_archive(path))
         outcomes = with_retries(lambda: merge(results, on_conflict, note))
@@ -67,6 +68,7 @@ def import_archive(file: str | Path, on_conflict: OnConflict, observer: Observer
 def _rows(entries: Sequence[Entry]) -> Iterator[SQLModel]:
     yield from {entry.submission.id: entry.submission for entry in entries}.values()
     yield from {entry.board.id: entry.board for entry in entries}.values()
+    yield from filter(None, map(archived_recipe, entries))
     for result in (result for entry in entries for result in entry.runs):
         with transaction() as session:  # One at a time, so that writers aren't held up.
             detail = session.get_one(Detail, result.id)
