@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.machinery import (
@@ -25,6 +25,7 @@ from ..errors import GaitbenchError
 from ..identity.libraries import BUILT_INS, belongs, is_installed, source_root
 from ..identity.parameters import check_parameters, is_same, texts
 from ..identity.scan import scan
+from .generated_file import CHOSEN, GeneratedFile, as_if_on_disk
 from .models import ROLES, Model
 
 
@@ -37,11 +38,16 @@ class Source:
     parameters: dict[str, Any] = field(default_factory=dict)
     node_paths: dict[str, str] = field(default_factory=dict)
     """On a node: the local copy of each absolute path in the code or the parameters."""
+    generated: bool = False
+    """It was generated from a class, so there is no file at `path`."""
 
     @classmethod
-    def read(cls, path: Path, parameters: dict[str, Any]) -> "Source":
+    def read(cls, path: Path | GeneratedFile, parameters: dict[str, Any]) -> "Source":
         try:
-            source = cls(path.resolve(), path.read_bytes(), parameters)
+            if isinstance(path, GeneratedFile):
+                source = cls(path.path, path.code, parameters, generated=True)
+            else:
+                source = cls(path.resolve(), path.read_bytes(), parameters)
         except OSError as error:
             raise GaitbenchError(
                 f"Can't read {path}: {error.strerror}. Give the path of a Python file."
@@ -191,7 +197,8 @@ def imported(source: Source) -> Iterator[ModuleType]:
     names = scan(source.path, source.code).imports
     imports, top = {_package(name) for level, name in names if not level}, source.top_package()
     folder = top.parent if top else source_root(source.path.parent)
-    with importable(folder, imports | {top.name} if top else imports):
+    on_disk = as_if_on_disk(source.path, source.code) if source.generated else nullcontext()
+    with importable(folder, imports | {top.name} if top else imports), on_disk:
         # Under its own name, so that a loader's subprocesses can import the classes in it.
         name, package = source.path.stem, _import_package(source.path, top) if top else ""
         if name in sys.modules or name in sys.stdlib_module_names or "." in name:
@@ -230,7 +237,7 @@ def model_classes(module: ModuleType, file: str) -> dict[str, type[Model]]:
     for role, (base, _, _) in ROLES.items():
         classes = {
             value
-            for value in vars(module).values()
+            for value in getattr(module, CHOSEN, vars(module).values())
             if isinstance(value, type) and issubclass(value, base) and value is not base
         }
         classes = {cls for cls in classes if cls.__module__ == module.__name__} or classes

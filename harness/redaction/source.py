@@ -60,7 +60,7 @@ def secret_parameters(code: str) -> set[str]:
     }
 
 
-def remember_secrets_in(submission: Path) -> None:
+def remember_secrets_in(submission: Path, code: bytes) -> None:
     """Remember the secrets in a submission, the modules beside it that it imports, and the settings
     files that those name. Call it before the model runs, since the model may print them.
     """
@@ -68,10 +68,12 @@ def remember_secrets_in(submission: Path) -> None:
     while waiting and len(seen) < MOST_FILES:
         with suppress(OSError, ValueError, RuntimeError):
             path = waiting.pop().resolve()
-            if path in seen or not path.is_file() or path.stat().st_size > LARGEST_FILE:
+            is_first = not seen  # It may have been generated, and then it is not on the disk.
+            is_small = is_first or (path.is_file() and path.stat().st_size <= LARGEST_FILE)
+            if path in seen or not is_small or (is_first and len(code) > LARGEST_FILE):
                 continue
             seen.add(path)
-            text = path.read_text("utf-8-sig", "replace")
+            text = (code if is_first else path.read_bytes()).decode("utf-8-sig", "replace")
             for start, end in labelled_secrets(text):
                 remember(text[start:end])
             if path.suffix == ".py":

@@ -267,6 +267,16 @@ def load_entries(
     return entries
 
 
+def refresh_names(entries: Sequence[Entry]) -> None:
+    """Update each entry's label and tries, which depend on the rows that were stored after it."""
+    with transaction() as session:
+        tries = _tries(session, list({entry.board.id for entry in entries}))
+        configurations = load_configurations(session, {e.submission.name for e in entries})
+    for entry in entries:
+        entry.configuration = configurations[entry.submission.id, entry.board.id]
+        entry.tries = tries[entry.board.id, entry.submission.name]
+
+
 def _tries(session: Session, boards: list[str]) -> dict[tuple[str, str], int]:
     counted = (
         select(Result.board_id, Submission.name, func.count(distinct(Result.submission_id)))

@@ -44,14 +44,7 @@ def comparison(entries: Sequence[Entry], links: Links) -> View:
             "number."
         ),
     )
-    headline = Table("Headline", baseline.headline, {"": baseline.headline})
-    plots = [
-        plot
-        for scores in (headline, *baseline.profiles)
-        for label in scores.rows
-        if (plot := _profile(scores, label, comparisons))
-    ]
-    yield Plots(plots)
+    yield Plots(difference_plots(comparisons))
     if len(others) == 1 and (matrices := _matrices(others[0], baseline)):
         yield Plots(matrices, across=3 if len(matrices) > 2 else 2)
     yield join(_differences(scores, comparisons) for scores in baseline.tables)
@@ -72,6 +65,18 @@ def _side_by_side(entries: Sequence[Entry], links: Links) -> Markup:
         if any(row)
     )
     return table(header, lines, "sides")
+
+
+def difference_plots(comparisons: Comparisons) -> list[Plot]:
+    """Draw some entries' differences from one baseline, on its headline and along each label."""
+    baseline = next(iter(comparisons.values())).second
+    headline = Table("Headline", baseline.headline, {"": baseline.headline})
+    return [
+        plot
+        for scores in (headline, *baseline.profiles)
+        for label in scores.rows
+        if (plot := _profile(scores, label, comparisons))
+    ]
 
 
 def _profile(scores: Table, label: str, comparisons: Comparisons) -> Plot | None:

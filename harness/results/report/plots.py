@@ -27,6 +27,11 @@ def write_plots(entry: Entry, folder: Path, formats: Sequence[str] = ("png",)) -
     return written
 
 
+def png(plot: Plot, subtitle: str) -> bytes:
+    """Return a plot as a PNG image."""
+    return _FORMATS["png"](_svg(plot, subtitle))
+
+
 def _svg(plot: Plot, subtitle: str) -> str:
     heading = {"text": plot.title, "subtitle": subtitle, "fontSize": 13, "offset": 10}
     fonts = {"labelFontSize": 12, "titleFontSize": 13, "titleFontWeight": "normal"}

@@ -34,9 +34,9 @@ def results(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> 
         >>> table = gaitbench.results("casia-b/lt")
         >>> table.pivot_table("value", index="label", columns="metric")
     """
-    from ..harness.results.report.documents import tidy
+    from ..runner.results.scores import scores_of
 
-    return tidy(list_entries(protocols, withdrawn=withdrawn))
+    return scores_of(list_entries(protocols, withdrawn=withdrawn))
 
 
 def list_entries(protocols: str | Sequence[str] = (), *, withdrawn: bool = False) -> list[Entry]:

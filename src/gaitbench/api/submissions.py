@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     import pandas as pd
     from numpy.typing import ArrayLike
 
+    from ..harness.plugin.models import Model
     from ..runner.request import OnReport, OnResult
 
 
 def submit(
-    submission: str | Path,
+    submission: str | Path | type[Model] | Sequence[type[Model]],
     protocols: str | Sequence[str] = (),
     *,
     parameters: Mapping[str, Any] | None = None,
@@ -35,7 +36,8 @@ def submit(
     """Fit a model, score it, and put the results on the leaderboard.
 
     Args:
-        submission: A Python file, or the name of a built-in submission such as `gei`.
+        submission: A Python file, or the name of a built-in submission such as `gei`. It may also
+            be a class, such as one from a notebook, or a list with a class for each role.
         protocols: Names such as `casia-b/lt`, patterns such as `casia-b/*`, or TOML files. The
             default is the core protocols of the data that you have added.
         parameters: Arguments for the model's `__init__`.
@@ -63,15 +65,16 @@ def submit(
         >>> scores = gaitbench.submit("my_model.py", "casia-b/lt", parameters={"strips": 8})
         >>> scores[["metric", "value", "low", "high"]]
     """
-    from ..harness.results.report.documents import tidy
     from ..runner.arguments import listed
+    from ..runner.built_ins import as_file
     from ..runner.request import ExecutionOptions, RunRequest, reporting
+    from ..runner.results.scores import scores_of
     from ..runner.runs.run_submissions import run_submissions
 
-    options = ExecutionOptions(workers, address, fresh, reuse)
-    with reporting(Path(submission).stem, on_report) as report, Terminal(quiet=quiet) as terminal:
+    options, file = ExecutionOptions(workers, address, fresh, reuse), as_file(submission)
+    with reporting(Path(file).stem, on_report) as report, Terminal(quiet=quiet) as terminal:
         request = RunRequest(
-            submission,
+            file,
             listed(protocols),
             parameters or {},
             seeds,
@@ -80,7 +83,7 @@ def submit(
             extra_metrics=listed(extra_metrics),
         )
         run_submissions([(request, report)], options, terminal, on_result)
-    return tidy(report.entries)
+    return scores_of(report.entries)
 
 
 def score(
@@ -103,8 +106,8 @@ def score(
 
     Args:
         file: Embeddings and their labels: an `.npz`, `.mat`, `.pt` or safetensors file, or a dict
-            of arrays or tensors with the same names. With `labels`, the embeddings alone.
-            With `truth`, a file of COCO results or MOT tracks.
+            or a DataFrame with the same names. With `labels`, the embeddings alone, as an array, a
+            tensor or a DataFrame. With `truth`, a file of COCO results or MOT tracks.
         protocols: Names, patterns or TOML files. Leave it out if the arrays say which walks are
             the gallery and which are probes.
         labels: For an array or tensor of embeddings, a dict or table with a `subject` for each,
@@ -131,9 +134,9 @@ def score(
         >>> gaitbench.score("embeddings.npz", "casia-b/lt", metric="cosine", name="my model")
         >>> gaitbench.score(embeddings, labels={"subject": subjects, "role": roles})
     """
-    from ..harness.results.report.documents import tidy
     from ..runner.arguments import listed
     from ..runner.request import reporting
+    from ..runner.results.scores import scores_of
     from ..runner.scoring.request import ScoreRequest, as_source
     from ..runner.scoring.score_file import score_file
 
@@ -156,11 +159,11 @@ def score(
         Terminal(quiet=quiet) as terminal,
     ):
         score_file(request, report, terminal)
-    return tidy(report.entries)
+    return scores_of(report.entries)
 
 
 def check(
-    submission: str | Path,
+    submission: str | Path | type[Model] | Sequence[type[Model]],
     *,
     parameters: Mapping[str, Any] | None = None,
     workers: int = 1,
@@ -171,7 +174,7 @@ def check(
     Nothing is stored.
 
     Args:
-        submission: A Python file, or the name of a built-in submission.
+        submission: A Python file, the name of a built-in submission, or a class, as for `submit`.
         parameters: Arguments for the model's `__init__`.
         workers: With 0, the model runs in this process, where a debugger works. Otherwise it runs
             in a Ray worker.
@@ -232,7 +235,7 @@ def picture(
     *,
     scene: int = 0,
     frame: int | None = None,
-    submission: str | Path | None = None,
+    submission: str | Path | type[Model] | Sequence[type[Model]] | None = None,
     parameters: Mapping[str, Any] | None = None,
     train_on: str | Sequence[str] = (),
     workers: int = 0,

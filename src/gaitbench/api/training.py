@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    model: Model,
+    model: Model | type[Model],
     protocol: str,
     *,
     extra_metrics: str | Path | Sequence[str | Path] = (),
@@ -28,7 +28,8 @@ def evaluate(
     It warns if something was left out of the scores, or if the model's `fit` never ran.
 
     Args:
-        model: An instance of a `Recognizer`, a `Classifier`, a `Segmenter` or a `Tracker`.
+        model: An instance of a `Recognizer`, a `Classifier`, a `Segmenter` or a `Tracker`. A
+            class is built with its default parameters.
         protocol: One protocol's name, or its TOML file.
         extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
         quiet: Whether to hide progress and messages.

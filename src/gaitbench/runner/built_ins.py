@@ -1,16 +1,24 @@
-"""Finding the built-in submissions, and writing a new submission from a template."""
+"""Finding and reading a submission, listing the built-in ones, and writing a new one."""
 
 import ast
 import os
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Union
 
 from .. import submissions
 from ..harness.errors import GaitbenchError
+from ..harness.plugin.generated_file import GeneratedFile
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..harness.plugin.models import Model
+    from ..harness.plugin.source import Source
+
+Submitted = Union[str, Path, GeneratedFile, "type[Model]", "Sequence[type[Model]]"]
+"""A file, a built-in's name, a class, or a class for each of several roles."""
 
 _SHIPPED = Path(submissions.__file__).parent
 
@@ -46,6 +54,23 @@ def locate(submission: str | Path) -> Path:
             f"submission: {', '.join(built_ins())}."
         )
     return path
+
+
+def as_file(submission: Submitted) -> str | Path | GeneratedFile:
+    """Return the file or the built-in's name as it is given, and for a class, its file."""
+    if isinstance(submission, str | os.PathLike):
+        return submission
+    from ..harness.plugin.classes.generating import file_of
+
+    return file_of(submission)
+
+
+def read_source(submission: Submitted, parameters: Mapping[str, Any]) -> "Source":
+    """Return a submission's code as it is now, with its parameters."""
+    from ..harness.plugin.source import Source
+
+    file = as_file(submission)
+    return Source.read(file if isinstance(file, GeneratedFile) else locate(file), dict(parameters))
 
 
 def write_template(file: str | Path, kind: str) -> Path:

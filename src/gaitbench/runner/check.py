@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,13 @@ import pandas as pd
 from ..harness.execution.backends import single_engine
 from ..harness.execution.messages import AnyTraining, ClipRequest, Request, Training
 from ..harness.observer import Observer
-from ..harness.plugin.source import Source
 from ..harness.plugin.traits import Traits
 from ..protocols.dataset_view import DatasetView
 from ..protocols.kinds.kind import encode_labels
 from ..protocols.kinds.scenes.scene_kind import clip_request, frame_examples, segmentation_request
 from ..protocols.kinds.scenes.segmentation import Segmentation
 from ..protocols.protocol import BUILT_IN_DATA
-from .built_ins import locate
+from .built_ins import Submitted, read_source
 from .planning import Planner
 
 SUBJECTS, WALKS_EACH, SCENES, FRAMES = 8, 8, 6, 4
@@ -26,10 +24,10 @@ _SCENE_ROLES = ("segmenter", "tracker")
 
 
 def check_submission(
-    submission: str | Path, parameters: Mapping[str, Any], workers: int, observer: Observer
+    submission: Submitted, parameters: Mapping[str, Any], workers: int, observer: Observer
 ) -> pd.DataFrame:
     """Run the preflight on each class of a submission, and return a row for each that passed."""
-    source = Source.read(locate(submission), dict(parameters))
+    source = read_source(submission, parameters)
     rows = []
     planner = Planner(observer)
     with single_engine(source, workers, planner.walks, observer) as engine:

@@ -11,13 +11,12 @@ from ..harness.execution.backends import single_engine
 from ..harness.execution.model_runner import ModelRunner
 from ..harness.files.output_files import check_replaceable, replacing
 from ..harness.observer import Observer
-from ..harness.plugin.source import Source
 from ..harness.scenes.drawing.pictures import write_picture
 from ..protocols.kinds.scenes.scene_kind import SceneKind, segmentation_request, tracks_of
 from ..protocols.protocol import one_protocol
 from ..protocols.scene_split import SceneSplit
 from ..protocols.split import InapplicableError
-from .built_ins import locate
+from .built_ins import Submitted, read_source
 from .planning import Planner
 
 
@@ -28,7 +27,7 @@ def draw_scene(
     *,
     scene: int,
     frame: int | None,
-    submission: str | Path | None,
+    submission: Submitted | None,
     parameters: Mapping[str, Any],
     train_on: Sequence[str],
     workers: int,
@@ -48,7 +47,7 @@ def draw_scene(
         marks = [mark for mark in ("synthetic", "composed") if getattr(dataset, mark)]
         caption = ", ".join([chosen.name, items["name"].iloc[0], *marks])
         if submission is not None:
-            source = Source.read(locate(submission), dict(parameters))
+            source = read_source(submission, parameters)
             with single_engine(source, workers, planner.walks, observer) as engine:
                 job = planner.job(chosen, engine.description)
                 model = ModelRunner(engine, job.trainings, 0, chosen.name)

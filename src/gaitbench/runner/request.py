@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..harness.errors import GaitbenchError
+from ..harness.plugin.generated_file import GeneratedFile
 from ..harness.plugin.needs import Needs
 from ..harness.redaction import HIDDEN, redacted
 from ..harness.results.entries import Entry
@@ -24,7 +25,7 @@ ALL_PROTOCOLS = "*"
 class RunRequest:
     """One submission with its parameters, and the protocols and seeds to run it on."""
 
-    submission: str | Path
+    submission: str | Path | GeneratedFile
     protocols: Sequence[str] = ()
     parameters: Mapping[str, Any] = field(default_factory=dict)
     seeds: int = 1

@@ -17,10 +17,10 @@ from ..harness.identity.libraries import BUILT_INS
 from ..harness.observer import Observer
 from ..harness.plugin.needs import Needs
 from ..harness.results.entries import Entry, title
-from ..harness.results.report.documents import tidy
 from ..harness.results.report.formatting import score_text
 from .built_ins import built_ins
 from .request import ExecutionOptions, OnReport, RunReport, RunRequest
+from .results.scores import scores_of
 from .runs.run_submissions import run_submissions
 
 MAX_SUBMISSIONS = 1000
@@ -78,7 +78,7 @@ def run_suite(
     _raise_failures(runs)
     if dry_run:
         return pd.DataFrame([row for report in reports for row in report.planned], dtype=object)
-    return tidy([entry for report in reports for entry in report.entries])
+    return scores_of([entry for report in reports for entry in report.entries])
 
 
 def _raise_failures(runs: Sequence[tuple[RunRequest, RunReport]]) -> None:

@@ -16,6 +16,8 @@ _COLUMNS += ["difference", "low", "high", "p", "significant"]
 class Comparison:
     """The paired differences between two submissions. Each is the first minus the second.
 
+    A notebook shows it as tables and plots.
+
     Attributes:
         differences: A row for each protocol and metric. It has both scores, their `difference`
             with its 95% interval (`low`, `high`), the `p` value, and whether it is `significant`.
@@ -31,6 +33,14 @@ class Comparison:
     probes: pd.DataFrame
     verdicts: list[str]
     contrasts: list[EntryComparison] = field(repr=False)
+
+    def __repr__(self) -> str:
+        return "\n".join(self.verdicts)
+
+    def _repr_html_(self) -> str:
+        from ...leaderboard.notebook import comparisons_html
+
+        return comparisons_html(self.contrasts)
 
 
 def compare_submissions(first: str, second: str, protocols: str | Sequence[str]) -> Comparison:

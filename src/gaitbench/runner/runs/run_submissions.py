@@ -2,13 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 
+from ...harness.errors import GaitbenchError
 from ...harness.execution.backends import start_backend
 from ...harness.execution.cache.size_limit import kept_within_limit
 from ...harness.execution.driver_lock import driver_lock, run_in_threads
 from ...harness.observer import Observer
+from ...harness.results.entries import refresh_names
 from ...harness.results.mlflow.mirror import Mirror
 from ...harness.results.run_log import RunLog
 from ..competitions.planner import PredictionPlanner
@@ -67,6 +69,9 @@ def run_submissions(
         else:
             for run in runs:
                 work(run)
+    if len(entries := [entry for _, report in requests for entry in report.entries]) > 1:
+        with suppress(GaitbenchError):  # The scores matter more, if the database has gone away.
+            refresh_names(entries)
 
 
 def _in_threads(runs: list[SubmissionRun], work: Callable[[SubmissionRun], None]) -> None:

@@ -17,7 +17,6 @@ from ...harness.execution.model_runner import ModelRunner
 from ...harness.execution.pool import Backend, WorkerPool
 from ...harness.home import home
 from ...harness.plugin.needs import declared_needs
-from ...harness.plugin.source import Source
 from ...harness.plugin.traits import Description
 from ...harness.redaction import remember_secrets_in
 from ...harness.registry import plugin_failure
@@ -26,7 +25,7 @@ from ...harness.results.run_log import RunLog, RunLogger
 from ...protocols.protocol import Protocol
 from ...protocols.split import InapplicableError
 from .. import boards
-from ..built_ins import locate
+from ..built_ins import read_source
 from ..competitions.planner import PredictionPlanner
 from ..planning import Job, Planner
 from ..request import ALL_PROTOCOLS, ExecutionOptions, OnResult, RunReport, RunRequest
@@ -56,8 +55,8 @@ class SubmissionRun:
         with self._catching_failures(None):
             if request.seeds < 1:
                 raise GaitbenchError(f"Can't run {request.seeds} seeds. Ask for 1 or more.")
-            self._source = Source.read(locate(request.submission), dict(request.parameters))
-            remember_secrets_in(self._source.path)
+            self._source = read_source(request.submission, request.parameters)
+            remember_secrets_in(self._source.path, self._source.code)
             self._extra_metrics = shared.extra_metrics(tuple(request.extra_metrics))
             self._planner = shared.with_train_on(request.train_on)
             for protocol in self._planner.choose(request.protocols):
@@ -240,7 +239,9 @@ class SubmissionRun:
             text = f"Can't {verb} {protocol.name}: {error}."
         elif isinstance(error, ModelError) and protocol:
             text = f"{error}\nFinished walks are kept."
-            if self._options.workers != 0:
+            if self._options.workers != 0 and self._source.generated:
+                text += " To debug it, pass workers=0."
+            elif self._options.workers != 0:
                 command = self._request.command([str(protocol.file or protocol.name)])
                 text += f" To debug it: {command} --workers 0"
         elif isinstance(error, GaitbenchError):

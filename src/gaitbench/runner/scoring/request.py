@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ...harness.errors import GaitbenchError
 from ...harness.metrics.scorecard import Scorecard
 from ...harness.results.db.tables import Board, Submission
@@ -55,6 +57,9 @@ class ScoreRequest:
 
 def as_source(outputs: Any, labels: Any) -> Path | Mapping[str, Any]:
     """Return the file or the named arrays that the first arguments of `gaitbench.score` give."""
+    if isinstance(outputs, pd.DataFrame):
+        # With `labels`, each column is a channel. Otherwise one column holds whole embeddings.
+        outputs = outputs.to_dict("list") if labels is None else outputs.to_numpy()
     is_path, has_names = isinstance(outputs, str | os.PathLike), hasattr(outputs, "keys")
     if is_path or has_names:
         if labels is not None:
