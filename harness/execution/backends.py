@@ -11,13 +11,22 @@ from ..plugin.source import Source
 from .engine import Engine
 from .messages import Walks
 from .pool import Backend, InlineBackend
+from .ray.placement import MAX_CPU_WORKERS
 
 
 @contextmanager
 def start_backend(
-    workers: int | None, address: str | None, observer: Observer, *, eager: bool = True
+    workers: int | None,
+    address: str | None,
+    observer: Observer,
+    *,
+    eager: bool = True,
+    fit_workers: int = 1,
 ) -> Iterator[Backend]:
-    """Start at most `workers` Ray actors, here or at an address. With 0, use this process."""
+    """Start at most `workers` Ray actors, here or at an address. With 0, use this process.
+
+    On a small machine, the `fit_workers` of one fit may share its cores.
+    """
     if workers is not None and workers < 0:
         raise GaitbenchError(f"Can't start {workers} workers. Ask for 0 or more.")
     if workers == 0:
@@ -33,7 +42,8 @@ def start_backend(
             f"Can't start Ray: {error}. Install it with `pip install ray`, or use --workers 0."
         ) from None
     cores = count_cores()
-    with joined_ray(address) if address else private_ray(max(cores, workers or 0), count_gpus()):
+    places = max(cores, workers or min(fit_workers, MAX_CPU_WORKERS))
+    with joined_ray(address) if address else private_ray(places, count_gpus()):
         scheduler = Scheduler(Cluster(local=not address), observer, workers, cores, eager=eager)
         with closing(scheduler):
             yield scheduler

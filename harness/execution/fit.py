@@ -16,7 +16,7 @@ from .cache.lookup import TracedFolder, require_unchanged_inputs
 from .cache.size_limit import checkpoint_folder, owned, timed
 from .messages import FitResult, ModelInstance, State
 from .pool import WorkerPool
-from .tasks import FitCall, FitTask
+from .tasks import FitCall
 
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -84,7 +84,7 @@ def run_fit(
             observer.progress(label, report.step, report.total, detail)
 
         observer.progress(label, 0, None)
-        for result in pool.perform(FitTask(load, FitCall(examples, checkpoints), listen)):
+        for result in pool.perform(pool.fit_task(load, FitCall(examples, checkpoints), listen)):
             if not isinstance(result, FitResult):
                 listen(result)
         observer.progress(label, 1, 1)

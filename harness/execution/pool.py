@@ -17,7 +17,7 @@ from .failures import CancelledError
 from .messages import ModelInstance
 from .methods import Method, Result
 from .tasks import FitCall, FitTask, SingleCallTask, Task, Work, WorkerSlot
-from .worker.worker import Worker, WorkerEnv
+from .worker.worker import FitListener, Worker, WorkerEnv
 
 
 class WorkerPool(ABC):
@@ -28,6 +28,8 @@ class WorkerPool(ABC):
     """A worker's share of the cores, or None to leave the process's settings alone."""
     driver_threads = 1
     """How many of the driver's threads give it tasks."""
+    fit_workers = 1
+    """How many workers run each fit together."""
 
     @abstractmethod
     def perform(self, task: Task) -> Iterator[Any]:
@@ -45,6 +47,14 @@ class WorkerPool(ABC):
     @abstractmethod
     def require(self, needs: Needs) -> None:
         """Use workers that meet these needs from now on, or raise if there can be none."""
+
+    def fit_task(self, load: ModelInstance, call: FitCall, listen: FitListener) -> FitTask:
+        """Return the task that runs a fit on `fit_workers` workers, or raise if there can't be."""
+        if self.fit_workers > 1:
+            raise GaitbenchError(
+                "--workers 0 runs the model in one process. Leave it or --fit-workers out."
+            )
+        return FitTask(load, call, listen)
 
     def fit_threads(self) -> int | None:
         """Return how many threads a fit that starts now may use."""

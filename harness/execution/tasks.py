@@ -15,6 +15,7 @@ from ..plugin.training import Examples, FrameExamples
 from .failures import WorkerDiedError
 from .messages import ModelInstance
 from .methods import Method
+from .worker.process_group import Member
 from .worker.worker import FitListener, Worker
 
 MAX_FAILURES = 4
@@ -35,6 +36,8 @@ class FitCall:
 
     examples: Examples | FrameExamples
     folder: Path
+    member: Member | None = None
+    """Its place in a fit on several workers."""
 
 
 Work = Method[Worker, Any] | FitCall

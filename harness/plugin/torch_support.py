@@ -25,18 +25,29 @@ def seed_everything(seed: int) -> None:
 def modules(model: object) -> list[Any]:
     """Return the torch modules that a model is or holds, in containers and plain objects too."""
     torch = loaded_torch()
+    return [module for _, module in _held(model, torch.nn.Module)] if torch else []
 
-    def search(value: Any, depth: int) -> Iterator[Any]:
+
+def weights(model: object, *, arrays_too: bool) -> dict[str, Any]:
+    """Return a model's torch parameters by name, and perhaps its other arrays of floats."""
+    torch, found = loaded_torch(), {}
+    for path, value in _held(model, torch.nn.Module | torch.Tensor | np.ndarray):
         if isinstance(value, torch.nn.Module):
-            yield value
-        elif depth and isinstance(value, list | tuple):
-            for item in value:
-                yield from search(item, depth - 1)
-        elif depth and isinstance(held := getattr(value, "__dict__", value), dict):
-            for item in held.values():
-                yield from search(item, depth - 1)
+            found |= dict(value.named_parameters(path))
+        elif isinstance(value, torch.nn.Parameter) or (arrays_too and "float" in str(value.dtype)):
+            found[path] = value
+    return found
 
-    return list(search(model, 3)) if torch else []
+
+def _held(value: Any, wanted: Any, path: str = "self", depth: int = 3) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, wanted):
+        yield path, value
+    elif depth and isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from _held(item, wanted, f"{path}[{index}]", depth - 1)
+    elif depth and isinstance(held := getattr(value, "__dict__", value), dict):
+        for name, item in held.items():
+            yield from _held(item, wanted, f"{path}.{name}", depth - 1)
 
 
 def evaluate(model: object) -> None:

@@ -94,6 +94,10 @@ class TrainingData(ABC, Generic[Example]):
 
     protocol: str | None = None
     """The protocol's name or file, for a set that came from `gaitbench.training_walks`."""
+    rank: int = 0
+    """This worker's number in the fit, from 0. Only rank 0's reports and checkpoints are kept."""
+    world_size: int = 1
+    """The number of workers that run this fit, which `--fit-workers` sets."""
 
     def __init__(self, classes: Sequence[str], folder: Path, listen: StepListener) -> None:
         self.classes = list(classes)
@@ -150,6 +154,8 @@ class TrainingSet(TrainingData[TrainingWalk]):
         classes: The names of the classes: the training subjects, or the protocol's labels.
         targets: Each walk's index into `classes`. Reading it decodes no walk.
         folder: A folder for checkpoints. It is still there when an interrupted fit starts again.
+        rank: This worker's number in the fit, from 0. Every rank gets all the walks.
+        world_size: The number of workers that run this fit, which `--fit-workers` sets.
         protocol: The protocol's name or file, for a set from `gaitbench.training_walks`.
 
     Example:
@@ -191,6 +197,7 @@ class TrainingSet(TrainingData[TrainingWalk]):
         rest = TrainingSet(
             self._examples.part(validation.kept), self._width, self.folder, self._listen
         )
+        rest.rank, rest.world_size = self.rank, self.world_size
         return rest, self._validator(self._examples, len(rest.classes))
 
     def __len__(self) -> int:
@@ -219,6 +226,8 @@ class TrainingFrames(TrainingData[TrainingFrame]):
         classes: The names of the classes. Class 0 is the background.
         ids: Each frame's `truth.ids`. Reading it decodes no image.
         folder: A folder for checkpoints. It is still there when an interrupted fit starts again.
+        rank: This worker's number in the fit, from 0. Every rank gets all the frames.
+        world_size: The number of workers that run this fit, which `--fit-workers` sets.
 
     Example:
         ```python

@@ -237,7 +237,8 @@ class Cluster:
 
     def __init__(self, *, local: bool) -> None:
         self.local = local
-        self.start, self.start_scorer = ActorStarter().start, Scorer
+        starter = ActorStarter()
+        self.start, self.start_group, self.start_scorer = starter.start, starter.start_group, Scorer
         known = GcsClient(address=ray.get_runtime_context().gcs_address).get_all_node_info()
         self.autoscales = any(node.instance_id for node in known.values())
 

@@ -50,13 +50,14 @@ class NodeRegistry:
     Attributes:
         nodes: The size of each usable node, by its id.
         cached_blobs: The hashes of the inputs that each node is believed to have cached.
+        refused: The reason why each other node gets no work.
     """
 
     def __init__(self, cluster: Cluster, observer: Observer) -> None:
         self._cluster, self._observer = cluster, observer
         self._build = "" if cluster.local else _node_inspector()(False)[0]
         self._asked: dict[str, Future[Any]] = {}
-        self._refused: dict[str, str] = {}
+        self.refused: dict[str, str] = {}
         self._names: dict[str, str] = {}
         self._next_refresh = 0.0
         self.nodes: dict[str, Resources] = {}
@@ -64,8 +65,8 @@ class NodeRegistry:
         self._refresh()
         wait(self._asked.values(), FIRST_ANSWER_SECONDS)
         self._refresh()
-        if self._refused:
-            raise GaitbenchError("\n".join(self._refused.values()))
+        if self.refused:
+            raise GaitbenchError("\n".join(self.refused.values()))
         if not (self.nodes or cluster.autoscales):
             raise GaitbenchError(
                 "No node of the cluster has a core for work, or none answers. "
@@ -75,14 +76,14 @@ class NodeRegistry:
     def update(self) -> None:
         if self._cluster.local or time.monotonic() < self._next_refresh:
             return
-        before, refused = set(self.nodes), set(self._refused)
+        before, refused = set(self.nodes), set(self.refused)
         self._refresh()
         for node in self.nodes.keys() - before:
             self._observer.say(f"The node {self._names[node]} has joined.")
         for node in before - self.nodes.keys():
             self._observer.say(f"The node {self._names[node]} is gone. Its work is done elsewhere.")
-        for node in self._refused.keys() - refused:
-            self._observer.say(f"{self._refused[node]} Until then it gets no work.")
+        for node in self.refused.keys() - refused:
+            self._observer.say(f"{self.refused[node]} Until then it gets no work.")
 
     def _refresh(self) -> None:
         self._next_refresh, alive = time.monotonic() + REFRESH_SECONDS, self._cluster.nodes()
@@ -91,7 +92,7 @@ class NodeRegistry:
             self.cached_blobs = {
                 node: blobs for node, blobs in self.cached_blobs.items() if node in alive
             }
-            for node in alive.keys() - self.cached_blobs.keys() - self._refused.keys():
+            for node in alive.keys() - self.cached_blobs.keys() - self.refused.keys():
                 self._inspect(node)
         usable = alive if self._cluster.local else self.cached_blobs
         self.nodes = {node: alive[node][1] for node in usable}
@@ -105,7 +106,7 @@ class NodeRegistry:
         if build == self._build:
             self.cached_blobs[node] = blobs
         else:
-            self._refused[node] = (
+            self.refused[node] = (
                 f"The node {self._names[node]} has {build}, and this machine has "
                 f"{self._build}. Install the same one there, and restart its Ray."
             )

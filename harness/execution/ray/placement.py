@@ -96,4 +96,4 @@ def first_fit(free: Mapping[str, Resources], resources: Resources) -> str | None
 def count_fitting(nodes: Iterable[Resources], resources: Resources) -> int:
     """Return how many workers of one size fit."""
     sizes = [zip(astuple(node), astuple(resources), strict=True) for node in nodes]
-    return sum(int(min(has / one for has, one in size if one) + 1e-6) for size in sizes)
+    return sum(max(int(min(has / one for has, one in size if one) + 1e-6), 0) for size in sizes)

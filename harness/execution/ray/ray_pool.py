@@ -3,8 +3,8 @@
 import math
 import queue
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import GaitbenchError
@@ -14,9 +14,12 @@ from ...plugin.needs import Needs
 from ...plugin.source import Source
 from ...plurals import counted
 from ..failures import CancelledError
+from ..messages import ModelInstance
 from ..methods import Result
 from ..pool import WorkerPool
-from ..tasks import Task
+from ..tasks import FitCall, FitTask, Task
+from ..worker.worker import FitListener
+from .group_fit import GroupFit
 from .placement import Allocation, Resources, allocate, count_fitting, first_fit
 from .remote_files import FileListing
 from .scorers import Scorers
@@ -118,11 +121,33 @@ class RayPool(WorkerPool):
         self.summary += f", with {resources} each" if resources.gpus else ", on the CPU"
         self._asked_cores = needs.cores
 
+    def fit_task(self, load: ModelInstance, call: FitCall, listen: FitListener) -> FitTask:
+        if (size := self.fit_workers) == 1:
+            return FitTask(load, call, listen)
+        # NCCL refuses two ranks on one GPU.
+        resources = replace(self.resources, gpus=math.ceil(self.resources.gpus))
+        capacity, problem = self._capacity, ""
+        room = count_fitting(capacity.nodes.values(), resources)
+        if size > (capacity.max_workers or size):
+            problem = f"--workers allows only {capacity.max_workers}. Raise that"
+        elif size > room and not capacity.autoscales:
+            place = "this machine" if capacity.local else "the cluster"
+            problem = f"{place} has room for {room}, with {resources} each. "
+            if capacity.local and not (resources.gpus or resources.memory or self._asked_cores):
+                problem += f"Add --workers {size} to share its cores"
+            else:
+                problem += "Use more machines"
+        if problem:
+            raise GaitbenchError(
+                f"The fit needs {size} workers, but {problem}, or lower --fit-workers."
+            )
+        return GroupFit(load, call, listen, size, resources, self.observer.say)
+
     def fit_threads(self) -> int | None:
         """Divide this machine's cores among the fits that may run on it from now on."""
         if self._asked_cores or not self._capacity.local:
             return self.threads
-        fits = max(self._capacity.count_driver_threads(), 1)
+        fits = max(self._capacity.count_driver_threads(), 1) * self.fit_workers
         return max(self.threads or 1, self._capacity.cores // fits)
 
     def perform(self, task: Task) -> Iterator[Any]:
@@ -154,10 +179,15 @@ class RayPool(WorkerPool):
 
     # The rest runs in the scheduler's thread.
 
+    @property
+    def groups(self) -> list[GroupFit]:
+        """Its unfinished fits on several workers."""
+        return [task for task in self.tasks if isinstance(task, GroupFit) and task.demand()]
+
     def demand(self) -> int:
-        """Return how many workers it could keep busy."""
-        busy = sum(bool(worker.pending) for worker in self.workers)
-        return busy + sum(task.demand() for task in self.tasks)
+        """Return how many workers it could keep busy. A group counts once it has its workers."""
+        busy = sum(bool(worker.pending or worker.group) for worker in self.workers)
+        return busy + sum(task.demand() for task in self.tasks) - len(self.groups)
 
     def update(self, worker: WorkerHandle) -> BaseException | None:
         """Update a worker, and learn how well workers start. If it has died, return the error."""
@@ -178,16 +208,18 @@ class RayPool(WorkerPool):
             self.observer.say(f"Waiting for the cluster to have {self.resources} free.")
         self._stalled = stalled
 
-    def note_nodes(self, *, any_suitable: bool) -> None:
-        """Record whether any node is large enough for a worker. Stop if none is for too long."""
-        if any_suitable or not self.tasks:
+    def note_nodes(self, nodes: Collection[Resources]) -> None:
+        """Record whether the living nodes can hold its workers. Stop if they can't for too long."""
+        size, resources = next(((g.size, g.resources) for g in self.groups), (1, self.resources))
+        more = f" for the last of the fit's {size} workers" if size > 1 else ""
+        if not self.tasks or count_fitting(nodes, resources) >= size:
             self._no_node_since = None
         elif self._no_node_since is None:
             self._no_node_since = time.monotonic()
-            self.observer.say(f"There is no node with {self.resources}. Waiting for one.")
+            self.observer.say(f"There is no node with {resources}{more}. Waiting for one.")
         elif time.monotonic() - self._no_node_since > NO_NODE_SECONDS:
             message = (
-                f"No node with {self.resources} came in {NO_NODE_SECONDS / 60:.0f} minutes. "
+                f"No node with {resources}{more} came in {NO_NODE_SECONDS / 60:.0f} minutes. "
                 "Fix the cluster, and run the command again: finished work is kept."
             )
             self.stop(GaitbenchError(message))

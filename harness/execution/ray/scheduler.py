@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,11 +25,13 @@ from ..tasks import FitTask, Task, WorkerLoss, WorkerSlot
 from .cluster import Cluster
 from .demand import Demand
 from .events import read_log_tail
+from .group_fit import GroupFit
 from .node_registry import NodeRegistry
-from .placement import Resources, first_fit, free_resources
+from .placement import Allocation, Resources, count_fitting, free_resources
 from .ray_pool import Capacity, RayPool
 from .scorers import Scorers
-from .start_actor import ran_out_of_memory
+from .start_actor import Actor, ran_out_of_memory
+from .worker_actor import WorkerConfig
 from .worker_handle import WorkerHandle
 
 TICK_SECONDS = 0.05
@@ -110,8 +113,8 @@ class Scheduler(Backend):
         pool.stop(CancelledError())
         if pool in self._pools:
             self._pools.remove(pool)
-        for worker in list(pool.workers):
-            self._kill(pool, worker)
+        while pool.workers:
+            self._kill(pool, pool.workers[0])
 
     def _serve(self) -> None:
         last_tick = 0.0
@@ -150,11 +153,17 @@ class Scheduler(Backend):
             self._remove_pool(pool)
 
     def _assign_calls(self, pool: RayPool) -> None:
-        for worker in list(pool.workers):
-            if (worker.config, worker.allocation) != pool.worker_spec and not worker.pending:
+        for worker in [one for one in pool.workers if not (one.pending or one.group)]:
+            if (worker.config, worker.allocation) != pool.worker_spec:
                 self._kill(pool, worker)  # It was started before the submission's needs were known.
+        for group in pool.groups:
+            group.update()
         for task in [task for task in pool.tasks if task.demand()]:
             available = [worker for worker in pool.workers if _is_available(worker, task)]
+            if isinstance(task, GroupFit):  # Ray may use a new node before we have checked it.
+                available = [
+                    worker for worker in task.workers if worker.node in self._registry.nodes
+                ]
             counts = Counter(worker.node for worker in available)
             # Idle workers first, and of those, the ones that hold this model already.
             workers = [worker for worker in available if worker.accepts_call]
@@ -188,14 +197,18 @@ class Scheduler(Backend):
         for pool in list(self._pools):
             with self._isolating_errors(pool):
                 for worker in list(pool.workers):
+                    if worker not in pool.workers:  # It went with another of its group.
+                        continue
                     if loss := worker.overdue():
                         self._lose(pool, worker, loss)
                     elif self._is_unneeded(pool, worker):
                         self._kill(pool, worker)
                 pool.report_busy_cluster()
-                pool.note_nodes(any_suitable=bool(self._suitable_nodes(pool.resources)))
+                pool.note_nodes(self._registry.nodes.values())
 
     def _is_unneeded(self, pool: RayPool, worker: WorkerHandle) -> bool:
+        if isinstance(worker.group, GroupFit):
+            return worker.group not in pool.tasks or worker.group.is_done_with(worker)
         waited = worker.seconds_since_progress()
         if worker.pending:
             task = worker.pending[0].task
@@ -203,7 +216,7 @@ class Scheduler(Backend):
         if worker.node:
             # A cluster gets even the last worker back: its submission may be waiting for another
             # command, which waits for these resources.
-            is_last = sum(bool(other.node) for other in pool.workers) == 1
+            is_last = sum(bool(other.node) for other in pool.workers) == 1 and not pool.groups
             return waited > IDLE_SECONDS and not (self.cluster.local and is_last)
         # Ray has not placed it yet. It is requested again if the suitable nodes have changed.
         outdated = worker.candidates != self._suitable_nodes(worker.allocation.resources)
@@ -214,6 +227,10 @@ class Scheduler(Backend):
 
     def _start_workers(self) -> None:
         """Start the workers that pools want, beginning with the pools that have none."""
+        for pool in list(self._pools):
+            with self._isolating_errors(pool):
+                for group in [group for group in pool.groups if not group.workers]:
+                    self._start_group(pool, group)
         wanted = {pool: pool.demand() for pool in self._pools if not pool.stopped}
         wanted |= {pool: pool.size for pool in self._new_pools if pool in wanted}
         self._new_pools.clear()
@@ -244,18 +261,60 @@ class Scheduler(Backend):
         config, allocation = pool.worker_spec
         if not (nodes := self._suitable_nodes(allocation.resources)):
             return False
-        owners = {worker: owner for owner in self._pools for worker in owner.workers}
-        spare = [w for w, owner in owners.items() if owner is not pool and _is_spare(owner, w)]
-        spare.sort(key=lambda worker: worker.last_progress)
-        for count in range(len(spare) + 1):
-            if self._fits(allocation.resources, [w for w in owners if w not in spare[:count]]):
-                break
-        else:
+        if not self._make_room(pool, allocation.resources, 1):
             return False
-        for worker in spare[:count]:
-            self._kill(owners[worker], worker)
+        actor = self.cluster.start(config, allocation.resources, nodes)
+        self._add_worker(pool, actor, config, allocation, nodes)
+        return True
+
+    def _start_group(self, pool: RayPool, group: GroupFit) -> None:
+        """Start all of a fit's workers if they fit, or if an autoscaler should see them wait."""
+        if not self._make_room(pool, group.resources, group.size):
+            others = [worker for owner in self._pools for worker in owner.workers]
+            is_next = all(worker.node for worker in others if worker.group)
+            if not (self.cluster.autoscales and is_next and self._allows(len(others) + group.size)):
+                return
+        config, allocation = pool.worker_spec
+        allocation = replace(allocation, resources=group.resources)
+        actors, release = self.cluster.start_group(
+            config, group.resources, group.size, self._registry.refused
+        )
+        workers = [self._add_worker(pool, actor, config, allocation, set()) for actor in actors]
+        group.begin(workers, release)
+
+    def _make_room(self, pool: RayPool, resources: Resources, count: int) -> bool:
+        """Kill as few idle workers as let `count` new ones fit. Return whether they do."""
+        owners = {worker: owner for owner in self._pools for worker in owner.workers}
+        # Another pool keeps a worker for as long as it would take to start it again.
+        spare = [
+            w for w, own in owners.items() if own is not pool and _is_idle(w, own.start_seconds)
+        ]
+        if count > 1:  # A group can't use the workers that its pool has.
+            spare += [worker for worker in pool.workers if _is_idle(worker, KEEP_MODEL_SECONDS)]
+        spare.sort(key=lambda worker: worker.last_progress)
+        for killed in range(len(spare) + 1):
+            others = [worker for worker in owners if worker not in spare[:killed]]
+            taken = [(worker.node, worker.allocation.resources) for worker in others]
+            free = free_resources(self._registry.nodes, taken).values()
+            if self._allows(len(others) + count) and count_fitting(free, resources) >= count:
+                for worker in spare[:killed]:
+                    self._kill(owners[worker], worker)
+                return True
+        return False
+
+    def _allows(self, workers: int) -> bool:
+        return workers <= (self._capacity.max_workers or workers)
+
+    def _add_worker(
+        self,
+        pool: RayPool,
+        actor: Actor,
+        config: WorkerConfig,
+        allocation: Allocation,
+        nodes: set[str],
+    ) -> WorkerHandle:
         worker = WorkerHandle(
-            self.cluster.start(config, allocation.resources, nodes),
+            actor,
             config,
             allocation,
             nodes,
@@ -264,14 +323,7 @@ class Scheduler(Backend):
             watch=partial(self._watch, pool),
         )
         pool.workers.append(worker)
-        return True
-
-    def _fits(self, resources: Resources, others: list[WorkerHandle]) -> bool:
-        """Tell whether one more worker fits beside some others."""
-        if self._capacity.max_workers and len(others) >= self._capacity.max_workers:
-            return False
-        taken = [(worker.node, worker.allocation.resources) for worker in others]
-        return first_fit(free_resources(self._registry.nodes, taken), resources) is not None
+        return worker
 
     def _track(self, future: Future[Any]) -> None:
         self._futures.add(future)
@@ -301,6 +353,9 @@ class Scheduler(Backend):
         """Kill a worker, and show the last of what it printed."""
         pool.workers.remove(worker)
         worker.actor.kill()
+        for other in worker.group.remove(worker) if isinstance(worker.group, GroupFit) else ():
+            other.return_calls(None)
+            self._kill(pool, other)
         show, log = pool.observer.printed, (worker.folder, worker.log_offset)
         if self.cluster.local and worker.node:
             show(read_log_tail(*log))
@@ -316,6 +371,8 @@ def _is_starting(worker: WorkerHandle) -> bool:
 
 def _is_available(worker: WorkerHandle, task: Task) -> bool:
     """Tell whether a worker can work on a task, now or soon."""
+    if worker.group:
+        return False
     if not worker.node:
         return _is_starting(worker)
     if worker.driver_thread in (task.driver_thread, None):
@@ -323,10 +380,9 @@ def _is_available(worker: WorkerHandle, task: Task) -> bool:
     return not worker.pending and worker.seconds_since_progress() > KEEP_MODEL_SECONDS
 
 
-def _is_spare(pool: RayPool, worker: WorkerHandle) -> bool:
-    """Tell whether a worker has been idle for longer than it would take to start it again."""
-    is_idle = bool(worker.node) and not worker.pending
-    return is_idle and worker.seconds_since_progress() > pool.start_seconds
+def _is_idle(worker: WorkerHandle, seconds: float) -> bool:
+    has_nothing = bool(worker.node) and not (worker.pending or worker.group)
+    return has_nothing and worker.seconds_since_progress() > seconds
 
 
 def _death(file: str, error: BaseException) -> WorkerLoss:

@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from functools import partial
 from importlib import import_module
 from typing import cast
 
 import ray
 from ray.actor import ActorClass, ActorHandle, ActorProxy
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 from threadpoolctl import threadpool_limits
 
 from ..messages import ModelInstance
 from ..tasks import Work
+from ..worker.process_group import Store
 from .events import Event
 from .placement import Resources
 from .transfer import PackedWork
@@ -31,6 +34,12 @@ class Actor:
 
     def run(self, work: Work | PackedWork, load: ModelInstance | None) -> Future[object]:
         return self._handle.run.remote(work, load).future()
+
+    def open_store(self) -> Future[Store]:
+        return self._handle.open_store.remote().future()
+
+    def ping(self) -> Future[None]:
+        return self._handle.ping.remote().future()
 
     def poll(self) -> Future[list[Event]]:
         return self._handle.poll.remote().future()
@@ -91,6 +100,24 @@ class ActorStarter:
             **resources.ray_options(), label_selector={NODE_LABEL: f"in({','.join(nodes)})"}
         )
         return Actor(options.remote(config))
+
+    def start_group(
+        self, config: WorkerConfig, resources: Resources, size: int, avoided: Collection[str]
+    ) -> tuple[list[Actor], Callable[[], None]]:
+        """Start actors on few nodes, all or none. Also return a function that frees their places.
+
+        So two commands never each hold a part of what they both wait for.
+        """
+        options = resources.ray_options()
+        bundle = dict(zip(("CPU", "GPU", "memory"), options.values(), strict=True))
+        selector = {NODE_LABEL: f"!in({','.join(avoided)})"} if avoided else {}
+        group = ray.util.placement_group(
+            [bundle] * size, "PACK", bundle_label_selector=[selector] * size
+        )
+        places = [PlacementGroupSchedulingStrategy(group, index) for index in range(size)]
+        classes = [self._class.options(**options, scheduling_strategy=one) for one in places]
+        actors = [Actor(one.remote(config)) for one in classes]
+        return actors, partial(ray.util.remove_placement_group, group)
 
 
 def ran_out_of_memory(error: BaseException) -> bool:

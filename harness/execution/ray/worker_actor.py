@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import threading
 import time
 import traceback
@@ -21,6 +22,7 @@ from ...home import home
 from ...plugin.source import Source
 from ..messages import FitResult, ModelInstance
 from ..tasks import FitCall, Work
+from ..worker.process_group import LOOPBACK, RankResult, Server, Store
 from ..worker.worker import Worker, WorkerEnv
 from .checkpoints import Checkpoints
 from .events import Event, EventQueue, IdleFit
@@ -81,6 +83,19 @@ class WorkerActor:
         self._events.flush(str(result) if isinstance(result, GaitbenchError) else "")
         return result
 
+    @ray.method
+    def open_store(self) -> Store:
+        """Return where the other workers of a fit can find this one, which is their rank 0."""
+        if self._host == LOOPBACK:
+            return self._folder / "store"
+        family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
+        server = socket.create_server((self._host, 0), family=family)
+        return Server(self._host, server.getsockname()[1], server.detach())
+
+    @ray.method(concurrency_group="answer")
+    def ping(self) -> None:
+        pass
+
     @ray.method(concurrency_group="poll")
     def poll(self) -> list[Event]:
         return self._events.poll()
@@ -88,6 +103,10 @@ class WorkerActor:
     @ray.method(concurrency_group="answer")
     def answer(self, ticket: str, result: object) -> None:
         self._events.answer(ticket, result)
+
+    @property
+    def _host(self) -> str:
+        return ray.util.get_node_ip_address() if self._config.listing else LOOPBACK
 
     @cached_property
     def _worker(self) -> Worker:
@@ -102,12 +121,17 @@ class WorkerActor:
         env = WorkerEnv(config.device, self._home, state, config.requirements, mirror)
         return Worker(source, env)
 
-    def _fit(self, call: FitCall) -> FitResult:
-        folder, checkpoints = call.folder, None
-        if self._config.listing:
+    def _fit(self, call: FitCall) -> FitResult | RankResult:
+        folder, member, checkpoints = call.folder, call.member, None
+        is_first = not (member and member.rank)
+        if self._config.listing or not is_first:
             folder = self._folder / "own" / uuid.uuid4().hex
             checkpoints = Checkpoints(folder, self._events.ask)
-        with self._monitoring_fit(checkpoints):
+        # Other ranks start from a copy of the checkpoints, and what they write is not kept.
+        with self._monitoring_fit(checkpoints if is_first else None):
+            if member:
+                member.set_variables(self._host)
+                return self._worker.fit_in_group(member, call.examples, folder, self._events.put)
             return self._worker.fit(call.examples, folder, self._events.put)
 
     @contextmanager

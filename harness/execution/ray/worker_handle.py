@@ -71,6 +71,8 @@ class WorkerHandle:
         self.load: ModelInstance | None = None
         self.driver_thread: int | None = None
         """The thread whose task it last worked on."""
+        self.group: Task | None = None
+        """The fit on several workers that it was started for. It does nothing else."""
         self._allowed, self._observer, self._watch = allowed, observer, watch
         self._idle_fit: WorkerLoss | None = None
         self._location, self._events = actor.location(), actor.poll()
@@ -103,11 +105,11 @@ class WorkerHandle:
 
     def update(self) -> BaseException | None:
         """Handle whatever the actor has returned. If it has died, return Ray's error."""
-        if not self.node and _succeeded(self._location):
+        if not self.node and succeeded(self._location):
             (self.node, self.folder), self.last_progress = self._location.result(), time.monotonic()
-        while self.pending and _succeeded(self.pending[0].result):
+        while self.pending and succeeded(self.pending[0].result):
             self._finish(self.pending.popleft())
-        if _succeeded(self._events):
+        if succeeded(self._events):
             for event in self._events.result():
                 self._handle(event)
             self._events = self.actor.poll()
@@ -181,5 +183,5 @@ class WorkerHandle:
             return error
 
 
-def _succeeded(future: Future[Any]) -> bool:
+def succeeded(future: Future[Any]) -> bool:
     return future.done() and not future.exception()

@@ -26,6 +26,7 @@ from .builder import ModelBuilder
 from .builder import WorkerEnv as WorkerEnv
 from .loaded_model import LoadedModel
 from .output_checks import check_alike
+from .process_group import Member, RankResult
 from .validation import Validation
 from .walk_inference import WalkInference, own_distances
 
@@ -73,14 +74,20 @@ class Worker:
         self._builder.scope, self._changes_sent = load.setup.role, None
 
     def fit(
-        self, examples: Examples | FrameExamples, folder: Path, listen: FitListener
+        self,
+        examples: Examples | FrameExamples,
+        folder: Path,
+        listen: FitListener,
+        rank: int = 0,
+        world_size: int = 1,
     ) -> FitResult:
         """Fit the model, with checkpoints in `folder`, and return its saved state."""
 
         def report(step: TrainingStep) -> None:
             self._tracer.log.collect_children()
-            with muted():
-                listen(step)
+            if rank == 0:
+                with muted():
+                    listen(step)
 
         loaded = self._loaded
         model = loaded.model
@@ -88,20 +95,33 @@ class Worker:
         self._tracer.files.ignore(folder)
         if isinstance(model, Segmenter):
             model.classes = list(examples.classes)
+        train: TrainingSet | TrainingFrames
+        if isinstance(examples, Examples):
+            width, validator = loaded.traits.size[1], partial(Validation, loaded)
+            train = TrainingSet(examples, width, folder, report, validator)
+        else:
+            train = TrainingFrames(examples, folder, report)
+        train.rank, train.world_size = rank, world_size
         listen(self.status().trace)
         start = time.perf_counter()
         with self._tracer.fitting(listen), after_training.withheld(type(model)):
             with self._builder.running("fit()"):
-                if isinstance(examples, Examples):
-                    width, validator = loaded.traits.size[1], partial(Validation, loaded)
-                    model.fit(TrainingSet(examples, width, folder, report, validator))
-                else:
-                    model.fit(TrainingFrames(examples, folder, report))
+                model.fit(train)
             saved = self._builder.save(model)
         fitted = FitResult(saved, time.perf_counter() - start, self.status())
         fitted.status.trace.update(self._tracer.state_trace(saved.values()))
         self._model_in_use = None
         return fitted
+
+    def fit_in_group(
+        self, member: Member, examples: Examples | FrameExamples, folder: Path, listen: FitListener
+    ) -> RankResult:
+        """Fit the model together with other workers. This worker can do nothing afterwards."""
+        self._builder.import_once()  # Its requirements may choose the torch that `join` imports.
+        exchanged = member.join(self._device)
+        model = self._loaded.model
+        fitted = self.fit(examples, folder, listen, member.rank, member.world_size)
+        return member.result(fitted, model, exchanged=exchanged())
 
     def run(
         self,
