@@ -50,7 +50,12 @@ class _LiveWorker(Worker):
         return super().status(traced=False)  # Nothing is cached, so no trace is needed.
 
     def fit(
-        self, examples: Examples | FrameExamples, folder: Path, listen: FitListener
+        self,
+        examples: Examples | FrameExamples,
+        folder: Path,
+        listen: FitListener,
+        rank: int = 0,
+        world_size: int = 1,
     ) -> FitResult:
         return FitResult({}, 0.0, self.status())
 

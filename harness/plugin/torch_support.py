@@ -30,7 +30,7 @@ def modules(model: object) -> list[Any]:
 
 def weights(model: object, *, arrays_too: bool) -> dict[str, Any]:
     """Return a model's torch parameters by name, and perhaps its other arrays of floats."""
-    torch, found = loaded_torch(), {}
+    torch, found = loaded_torch(), dict[str, Any]()
     for path, value in _held(model, torch.nn.Module | torch.Tensor | np.ndarray):
         if isinstance(value, torch.nn.Module):
             found |= dict(value.named_parameters(path))

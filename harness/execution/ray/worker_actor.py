@@ -106,7 +106,7 @@ class WorkerActor:
 
     @property
     def _host(self) -> str:
-        return ray.util.get_node_ip_address() if self._config.listing else LOOPBACK
+        return ray.util.get_node_ip_address() if self._config.listing else LOOPBACK  # type: ignore[no-untyped-call]
 
     @cached_property
     def _worker(self) -> Worker:

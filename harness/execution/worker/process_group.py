@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import psutil
 import xxhash
@@ -64,9 +64,8 @@ class Member:
     def join(self, device: str) -> Callable[[], bool]:
         """Wait for all the others. Return a function that tells if the group was used since."""
         import torch
-        import torch.distributed as dist
 
-        store: dist.Store
+        dist: Any = torch.distributed  # Its stores have no public types.
         timeout = timedelta(seconds=self.timeout)
         if isinstance(self.store, Path):
             store = dist.FileStore(str(self.store))
@@ -85,7 +84,7 @@ class Member:
             device_id=torch.device("cuda", 0) if device == "cuda" else None,
         )
         dist.barrier()  # Rank 0 may now write checkpoints, since the others have their copies.
-        count = cast(Any, dist.group.WORLD)._get_sequence_number_for_group
+        count = dist.group.WORLD._get_sequence_number_for_group
         before = count()
         return lambda: count() > before
 

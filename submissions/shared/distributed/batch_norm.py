@@ -51,7 +51,7 @@ def sync_batch_norm(network: nn.Module) -> Iterator[None]:
 def _forward(norm: BatchNorm, maps: Tensor) -> Tensor:
     if not norm.training or world_size() == 1:
         return type(norm).forward(norm, maps)
-    own = _Moments.apply(maps)  # type: ignore[no-untyped-call]
+    own = _Moments.apply(maps)
     count = own.new_full((1, own.shape[1]), maps.numel() // maps.shape[1])
     counts, means, variances = gather_alike(torch.cat([count, own])).unbind(1)
     total = counts.sum(0)

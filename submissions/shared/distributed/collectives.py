@@ -81,7 +81,7 @@ def gather_alike(values: Tensor) -> Tensor:
 def _gather(rows: Tensor, before: int, after: int) -> Tensor:
     """Put zeros in place of the other workers' rows, and add up the workers' tensors."""
     first, last = (rows.new_zeros(count, *rows.shape[1:]) for count in (before, after))
-    return _Sum.apply(torch.cat([first, rows, last]))  # type: ignore[no-untyped-call]
+    return _Sum.apply(torch.cat([first, rows, last]))
 
 
 class _Sum(torch.autograd.Function):
@@ -95,7 +95,7 @@ class _Sum(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:
-        return _Sum.apply(gradient)  # type: ignore[no-untyped-call]
+        return _Sum.apply(gradient)
 
 
 def average_gradients(network: nn.Module) -> None:
@@ -119,5 +119,6 @@ def average_gradients(network: nn.Module) -> None:
         return
     means = torch.cat([gradient.flatten() for gradient in gradients]).div_(world_size())
     dist.all_reduce(means)
-    for gradient, mean in zip(gradients, means.split([g.numel() for g in gradients]), strict=True):
+    parts = torch.split(means, [gradient.numel() for gradient in gradients])
+    for gradient, mean in zip(gradients, parts, strict=True):
         gradient.copy_(mean.view_as(gradient))
