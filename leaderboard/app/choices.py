@@ -10,7 +10,6 @@ from ...harness.results.db.database import transaction
 from ...harness.results.db.tables import Board, Result
 from ...harness.results.entries import LIVE, Entry, title
 from ...harness.results.ranking import Ranking
-from ...harness.results.report.formatting import parameters_text
 from . import cached, controls
 from .controls import StaleLinkError
 
@@ -65,11 +64,19 @@ def _default_order(board: Board) -> tuple[bool, ...]:
 
 
 def entry_titles(ranking: Ranking) -> dict[str, str]:
-    def described(entry: Entry) -> str:
-        settings = parameters_text(entry.submission.parameters)[:60]
-        return " · ".join(filter(None, [entry.submission.name, settings, entry.id]))
+    return {entry.id: f"{entry.label} · {entry.id}" for entry in ranking.entries}
 
-    return {entry.id: described(entry) for entry in ranking.entries}
+
+def choose_metric(label: str, ranking: Ranking, entries: Sequence[Entry]) -> str:
+    """Show the box that chooses one of the metrics that all the entries have."""
+    shared = set.intersection(*(set(r.metrics) for entry in entries for r in entry.results))
+    metrics = {name: name for name in (*ranking.metrics, *entries[0].names) if name in shared}
+    by = controls.choose_option(label, "by", metrics, width=None)
+    if by not in metrics:
+        raise StaleLinkError(
+            f"This link's metric, {by}, is not one that all these entries have.", "Pick another."
+        )
+    return by
 
 
 def choose_entry(boards: Sequence[Board]) -> tuple[Ranking, Entry]:

@@ -10,7 +10,7 @@ from ..privacy import shows_frames
 from ..views import comparison, failures, frontier, overview, protocols, runs, standings, submission
 from ..views.markup import aside, tag
 from . import cached, controls
-from .choices import board_titles, choose_board, choose_entry, entry_titles
+from .choices import board_titles, choose_board, choose_entry, choose_metric, entry_titles
 from .controls import StaleLinkError, links
 from .drawing import draw, errors_as_notices
 from .mlflow_links import mlflow_links
@@ -31,12 +31,8 @@ def show_board(boards: list[Board]) -> None:
         board = choose_board(boards)
     ranking = cached.ranking(board.id)
     entries = ranking.entries
-    shared = set.intersection(*(set(r.metrics) for entry in entries for r in entry.results))
-    metrics = {name: name for name in (*ranking.metrics, *entries[0].names) if name in shared}
     with right:
-        by = controls.choose_option("Rank by", "by", metrics, width=None)
-    if by not in metrics:
-        raise StaleLinkError(f"Not every entry of this board has this link's metric, {by}.")
+        by = choose_metric("Rank by", ranking, entries)
     if by != ranking.metrics[0]:
         ranking = cached.ranking(board.id, by)
     draw(standings.introduction(ranking, links))
@@ -53,11 +49,12 @@ def show_board(boards: list[Board]) -> None:
         )
     shown = ranking.only(filters)
     count = len(shown.entries)
+    # Above the table, where a filter doesn't move them.
+    draw(standings.downloads(shown))
     draw(standings.ranked_table(shown, links, controls.page_slice(count, ROWS_A_PAGE)))
     controls.pagination(count, ROWS_A_PAGE)
     if count < len(entries):
         draw([aside(f"Showing {count:,} of {len(entries):,} entries.")])
-    draw(standings.downloads(shown))
     draw(standings.appendix(ranking))
 
 
@@ -92,12 +89,16 @@ def show_submission(boards: list[Board]) -> None:
 
 
 def show_comparison(boards: list[Board]) -> None:
-    ranking = cached.ranking(choose_board(boards).id)
+    left, right = st.columns([3, 1])
+    with left:
+        ranking = cached.ranking(choose_board(boards).id)
     entries, titles = {entry.id: entry for entry in ranking.entries}, entry_titles(ranking)
     label = "Entries (the first is the baseline)"
-    chosen = controls.choose_several(label, "entries", titles, list(entries)[1::-1], MOST_COMPARED)
-    if len(chosen) > 1:
-        draw(comparison.comparison([entries[key] for key in chosen], links))
+    keys = controls.choose_several(label, "entries", titles, list(entries)[1::-1], MOST_COMPARED)
+    if len(chosen := [entries[key] for key in keys]) > 1:
+        with right:
+            by = choose_metric("Compare on", ranking, chosen)
+        draw(comparison.comparison(chosen, links, by))
     else:
         alone = "This board has one entry, so there is nothing to compare it with."
         draw([tag("h1", "Compare"), aside("Pick two or more." if len(entries) > 1 else alone)])

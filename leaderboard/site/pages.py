@@ -12,6 +12,7 @@ from ...harness.results.ranking import Ranking, rank
 from ...harness.results.report.formatting import file_name
 from ...harness.results.report.overview import load_overview
 from ...harness.results.report.publishing import public_entry, public_row
+from ...harness.results.report.verdict import verdict
 from ..views import comparison, frontier, labels, overview, protocols, standings, submission
 from ..views.blocks import Block, View
 from ..views.markup import join, link, tag
@@ -41,12 +42,12 @@ class Site:
         board = str(chosen.get("board"))
         if page == "protocols":
             return f"protocols.html#board-{board}"
-        if page == "boards":
-            metrics = self._metrics[board]
-            if (by := str(chosen.get("by", metrics[0]))) not in metrics:
-                return None
-            ending = "" if by == metrics[0] else f" by {metrics.index(by)}"
-            return f"{file_name(f'board {board}{ending}')}.html"
+        metrics = self._metrics.get(board, [])
+        if not metrics or (by := str(chosen.get("by", metrics[0]))) not in metrics:
+            return None
+        ending = "" if by == metrics[0] else f" by {metrics.index(by)}"
+        if page == "boards" or (page == "compare" and ending):
+            return file_name(f"{page.removesuffix('s')} {board}{ending}") + ".html"
         if page == "submission":
             return f"{file_name(f'''entry {board} {chosen['submission']}''')}.html"
         if page == "compare":
@@ -75,10 +76,9 @@ class Site:
         for key, ranking in self._rankings.items():
             top = ranking.entries[0]
             for by in self._metrics[key]:
-                view = self._board(rank(ranking.entries, by), costs=by == ranking.metrics[0])
-                yield str(self("boards", board=key, by=by)), title(top.board), view
+                yield from self._ranked_by(rank(ranking.entries, by))
             for entry in ranking.entries:
-                name = f"{entry.submission.name} on {title(top.board)}"
+                name = f"{entry.label} on {title(top.board)}"
                 own = also_on[entry]
                 view = chain(
                     submission.scores(entry, ranking, self), submission.provenance(entry, own, self)
@@ -87,6 +87,16 @@ class Site:
                 if entry is not top:
                     address = str(self("compare", board=key, entries=[entry.id]))
                     yield address, f"Compare {name}", comparison.comparison([top, entry], self)
+
+    def _ranked_by(self, ranking: Ranking) -> Iterator[Page]:
+        """Yield a board's page, and for a further metric, the comparison in its verdict."""
+        board, by = ranking.leader.board, ranking.metrics[0]
+        is_main = by == self._metrics[board.id][0]
+        view = self._board(ranking, costs=is_main)
+        yield str(self("boards", board=board.id, by=by)), title(board), view
+        if not is_main and (found := verdict(ranking)):
+            view = comparison.comparison([found.rival, ranking.leader], self, by)
+            yield str(self("compare", board=board.id, by=by)), f"Compare on {title(board)}", view
 
     def _overview(self) -> View:
         table = load_overview()
@@ -105,8 +115,8 @@ class Site:
     def _board(self, ranking: Ranking, *, costs: bool) -> View:
         yield from standings.introduction(ranking, self)
         yield _filters(sorted({name for entry in ranking.entries for name in entry.inputs}))
-        yield from standings.ranked_table(ranking, self)
         yield from standings.downloads(ranking)
+        yield from standings.ranked_table(ranking, self)
         yield from standings.appendix(ranking)
         if costs and (known := list(frontier.costs_of(ranking.entries, least=2))):
             yield tag("h2", "Accuracy against cost")

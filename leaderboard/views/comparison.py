@@ -8,10 +8,12 @@ from markupsafe import Markup
 
 from ...harness.metrics.scorecard import Table, cells
 from ...harness.results.entries import Entry
+from ...harness.results.marks import entry_marks
+from ...harness.results.ranking import main_metrics
 from ...harness.results.report import charts
 from ...harness.results.report.charts import Plot
 from ...harness.results.report.comparison import EntryComparison, compare_entries
-from ...harness.results.report.formatting import cost_columns, number, unique_names
+from ...harness.results.report.formatting import cost_columns, number
 from . import labels
 from .blocks import Links, Plots, View
 from .markup import aside, grid, join, table, tag
@@ -19,28 +21,27 @@ from .markup import aside, grid, join, table, tag
 Comparisons = Mapping[str, EntryComparison]
 
 
-def comparison(entries: Sequence[Entry], links: Links) -> View:
+def comparison(entries: Sequence[Entry], links: Links, by: str | None = None) -> View:
+    """Compare each entry with the first. The verdicts are on `by`, or on the main metric."""
     baseline, *others = entries
-    names = unique_names(entries)
-    comparisons = {names[entry]: compare_entries(entry, baseline) for entry in others}
-    verdicts = (
-        tag("p.verdict", tag("strong", f"{name} against {names[baseline]}. "), found.verdict())
-        for name, found in comparisons.items()
-    )
+    comparisons = {entry.label: compare_entries(entry, baseline) for entry in others}
+    verdicts = (tag("p.verdict", found.verdict(by)) for found in comparisons.values())
+    metrics = main_metrics(entries, by)
     yield join(
         tag("h1", "Compare"),
         labels.board_line(baseline.board, links),
         labels.board_notices(baseline.board),
         verdicts,
-        _side_by_side(entries, links),
+        _side_by_side(entries, metrics, links),
+        labels.terms(entries, metrics),
     )
     if not any(found.differences for found in comparisons.values()):
         return
     yield join(
-        tag("h2", f"Differences from {names[baseline]}"),
+        tag("h2", f"Differences from {baseline.label}"),
         aside(
             "Paired by subject, with 95% intervals. Rates differ in points. ▲ and ▼ mark an "
-            "interval that leaves out zero. Unlike ranks, these are not corrected for their "
+            "interval that leaves out zero. Unlike a board's marks, these are not corrected for their "
             "number."
         ),
     )
@@ -50,15 +51,15 @@ def comparison(entries: Sequence[Entry], links: Links) -> View:
     yield join(_differences(scores, comparisons) for scores in baseline.tables)
 
 
-def _side_by_side(entries: Sequence[Entry], links: Links) -> Markup:
-    metrics = dict.fromkeys(metric for entry in entries for metric in entry.headline)
+def _side_by_side(entries: Sequence[Entry], metrics: Sequence[str], links: Links) -> Markup:
     rows: dict[str, list[str]] = {m: [labels.score(e, m) for e in entries] for m in metrics}
     facts = [
-        {"inputs": ", ".join(e.inputs), "training": e.first.training, **cost_columns(e.first.cost)}
+        {"inputs": ", ".join(e.inputs), "training": e.training, **cost_columns(e.first.cost)}
         for e in entries
     ]
     rows |= {name: [own[name] for own in facts] for name in facts[0]}
-    header = [tag("th.name"), *(tag("th.wraps", labels.entry_name(e, links)) for e in entries)]
+    names = (labels.entry_name(entry, entry_marks(entry), links) for entry in entries)
+    header = [tag("td.name"), *(tag("th.wraps", name) for name in names)]
     lines = (
         tag("tr", tag("td.name", name), (tag("td.wraps", c or labels.gap("None")) for c in row))
         for name, row in rows.items()

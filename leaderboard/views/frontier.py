@@ -9,7 +9,6 @@ from ...harness.plurals import counted
 from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
 from ...harness.results.report.charts import COLOURS, Spec, field, plot
-from ...harness.results.report.formatting import unique_names
 from .blocks import Plots, View
 from .markup import aside
 
@@ -68,20 +67,20 @@ def _with_room_for_label(entries: Sequence[Entry], metric: str, cost: str) -> li
 
 
 def against_cost(ranking: Ranking, cost: str) -> View:
-    metric, names = ranking.metrics[0], unique_names(ranking.entries)
+    metric = ranking.metrics[0]
     entries = [entry for entry in ranking.entries if entry.first.cost.get(cost)]
     on_frontier = frontier(entries, metric, cost)
     others = entries if len(entries) <= MOST_NAMED else []
     labelled = _with_room_for_label([*reversed(on_frontier), *others], metric, cost)
     rows = [
         {
-            "entry": names[entry],
+            "entry": entry.label,
             "cost": entry.first.cost[cost] * (1000 if cost.startswith("seconds_a") else 1),
             **vars(entry.estimate(metric)),
             "hardware": _hardware(entry, cost),
             "timed on": entry.first.cost.get("hardware", ""),
             "place": "on the frontier" if entry in on_frontier else "behind it",
-            "label": entry.submission.name[:24] if entry in labelled else "",
+            "label": entry.configuration.short_label(20) if entry in labelled else "",
         }
         for entry in entries
     ]

@@ -9,9 +9,9 @@ from ...harness.metrics.scale import Scale
 from ...harness.metrics.statistics.intervals import Estimate
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry
-from ...harness.results.marks import Mark, board_marks, entry_marks
+from ...harness.results.marks import Mark, board_marks
 from ...harness.results.report import score_table
-from ...harness.results.report.formatting import board_notes, number, settings_text
+from ...harness.results.report.formatting import board_notes, number
 from ...harness.results.report.glossary import explain
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
@@ -36,34 +36,32 @@ def board_line(board: Board, links: Links, page: str = "boards", **chosen: str) 
     return tag("p", link(board.protocol, address), " ", board_badges(board))
 
 
+def small_print(key: str, parameters: dict[str, Any]) -> Markup:
+    return tag("small.clipped", key)
+
+
 def preset_badge(preset: str) -> Markup:
     return badge(f"preset: {preset}", "preset") if preset else Markup()
 
 
-def entry_badges(entry: Entry) -> Markup:
-    seeds = badge(f"mean of {len(entry.results)} seeds")
-    return join(
-        preset_badge(entry.preset),
-        seeds if len(entry.results) > 1 else None,
-        map(mark_badge, entry_marks(entry)),
-        badge("self-reported", "caution") if entry.board.self_reported else None,
-    )
+def entry_badges(entry: Entry, marks: Iterable[Mark]) -> Markup:
+    seeds = badge(f"mean of {len(entry.results)} seeds") if len(entry.results) > 1 else None
+    return join(seeds, map(mark_badge, marks))
 
 
 def entry_link(entry: Entry, links: Links) -> Markup:
-    address = links("submission", board=entry.board.id, submission=entry.id)
-    return link(entry.submission.name, address)
+    return link(entry.label, links("submission", board=entry.board.id, submission=entry.id))
 
 
-def entry_name(entry: Entry, links: Links) -> Markup:
-    """Return an entry's name, with what sets it apart from others."""
-    details = small_print(entry.id, entry.submission.parameters)
-    return join(tag("strong", entry_link(entry, links)), " ", entry_badges(entry), details)
-
-
-def small_print(key: str, parameters: dict[str, Any]) -> Markup:
-    settings = settings_text(parameters)
-    return tag("small.clipped", " · ".join(filter(None, [settings, key])), title=settings or None)
+def entry_name(entry: Entry, marks: Iterable[Mark], links: Links) -> Markup:
+    """Return an entry's name and marks, above its training data and its id."""
+    details = f"{entry.training} · {entry.id}"
+    return join(
+        tag("strong", entry_link(entry, links)),
+        " ",
+        entry_badges(entry, marks),
+        tag("small.clipped", details, title=details),
+    )
 
 
 def interval_text(estimate: Estimate, scale: Scale) -> str:

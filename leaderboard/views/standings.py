@@ -19,6 +19,7 @@ from ...harness.results.report.verdict import verdict
 from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
 from . import labels
 from .blocks import Code, Download, Downloads, Expander, Links, View
+from .frontier import machine
 from .markup import aside, badge, join, link, table, tag
 
 TRAININGS = {
@@ -28,6 +29,7 @@ TRAININGS = {
     UNDECLARED: "Undeclared",
 }
 
+LONGEST_PART = 50
 _IN_TOOLTIP = ("embedding", "hardware")
 _FORMAT_NAMES = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX"}
 _READING = (
@@ -57,7 +59,7 @@ class Filters:
 def searched(entry: Entry) -> str:
     """Return the text in which the search box looks for an entry."""
     submission = entry.submission
-    words = [submission.name, entry.id, submission.paper or "", entry.first.training]
+    words = [entry.label, entry.id, submission.paper or "", entry.training]
     return " ".join([*words, parameters_text(submission.parameters), *entry.inputs]).lower()
 
 
@@ -96,6 +98,7 @@ def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> Vie
     ]
     yield join(
         table(header, rows, "board", footer=chance),
+        labels.terms(shown.places, shown.metrics),
         aside(_READING, _timed_on(shown.entries[span])),
         map(aside, [*map(mark_note, scores.footnotes()), *scores.notes]),
     )
@@ -119,7 +122,6 @@ def _heading(column: Column, ranking: Ranking, links: Links) -> Markup:
 def _row(scores: ScoreTable, row: Sequence[Cell], by: str, links: Links) -> Markup:
     cells = list(zip(scores.columns, row, strict=True))
     entry = next(filter(None, (cell.entry for cell in row)))
-    details = {column.heading: cell.text for column, cell in cells if column.role == "detail"}
     hint = "; ".join(
         f"{c.heading}: {x.text}" for c, x in cells if c.heading in _IN_TOOLTIP and x.text
     )
@@ -128,7 +130,7 @@ def _row(scores: ScoreTable, row: Sequence[Cell], by: str, links: Links) -> Mark
         if column.role == "rank":
             return tag("td.rank", tag("span.first" if cell.bold else "span", cell.text))
         if column.role == "name":
-            return tag("td.name", _name(entry, cell, details, links))
+            return tag("td.name", labels.entry_name(entry, cell.marks, links))
         if column.metric == by:
             stacked = tag("div", labels.score_cell(cell))
             return tag("td.chosen", tag("div.beside", _bar(entry, by), stacked))
@@ -146,24 +148,11 @@ def _row(scores: ScoreTable, row: Sequence[Cell], by: str, links: Links) -> Mark
     )
 
 
-def _name(entry: Entry, cell: Cell, details: dict[str, str], links: Links) -> Markup:
-    address = links("submission", board=entry.board.id, submission=entry.id)
-    seeds = details.pop("seeds", "")
-    small_print = " · ".join(filter(None, details.values()))
-    return join(
-        tag("strong", link(cell.text, address)),
-        " ",
-        badge(f"mean of {seeds} seeds") if seeds else None,
-        map(labels.mark_badge, cell.marks),
-        tag("small.clipped", small_print, title=small_print),
-    )
-
-
 def _timed_on(entries: Sequence[Entry]) -> str:
-    machines = sorted({entry.first.cost.get("hardware", "") for entry in entries} - {""})
+    machines = sorted(set(map(machine, entries)) - {""})
     if len(machines) > 1:
         return f" Times come from {len(machines)} kinds of hardware: point at one to see which."
-    return "".join(f" Times are on {machine}." for machine in machines)
+    return "".join(f" Times are on {name}." for name in machines)
 
 
 def _bar(entry: Entry, metric: str) -> Markup:
@@ -183,9 +172,9 @@ def downloads(shown: Ranking) -> View:
     if not shown.entries:
         return
     board = shown.entries[0].board
-    stem = file_name(
-        " ".join([board.protocol, *mark_labels(board), board.id[:6], shown.metrics[0]])
-    )
+    # Each part is cut by itself, so that a long name loses no mark.
+    parts = [board.protocol, *mark_labels(board), board.id[:6], shown.metrics[0]]
+    stem = "-".join(file_name(part)[:LONGEST_PART] for part in parts)
 
     def content(suffix: str) -> str:
         return FORMATS[suffix](ranking_table(shown))

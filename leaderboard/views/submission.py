@@ -10,6 +10,7 @@ from ...harness.results.entries import Entry
 from ...harness.results.ranking import Ranking
 from ...harness.results.report import charts
 from ...harness.results.report.formatting import cost_columns, parameters_text, score_text
+from ...harness.results.report.score_table import mark_note
 from . import labels
 from .blocks import Block, Code, Expander, Links, Plots, View
 from .markup import aside, facts, grid, join, link, tag
@@ -51,12 +52,13 @@ def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
         )
         onward[text] = links("compare", board=entry.board.id, entries=[rival.id, entry.id])
     return join(
-        tag("h1", entry.submission.name, " ", labels.entry_badges(entry)),
+        tag("h1", entry.label, " ", labels.entry_badges(entry, ranking.marks(entry))),
         labels.board_line(entry.board, links),
         labels.board_notices(entry.board),
         tag("div.tiles", tiles),
         labels.terms([entry], entry.headline),
         tag("p.links", (link(text, address) for text, address in onward.items() if address)),
+        (aside(mark_note(mark)) for mark in ranking.marks(entry)),
         labels.notes([entry]),
     )
 
@@ -74,11 +76,10 @@ def provenance(
     known = {
         "id": entry.id,
         "paper": submission.paper or "",
-        "preset": entry.preset,
         "settings": parameters_text(submission.parameters),
         "inputs": ", ".join(entry.inputs),
         "distances": "its own" if entry.own_distances else "",
-        "training": result.training,
+        "training": entry.training,
         "seeds": ", ".join(str(each.seed) for each in entry.results),
         "tries on this board": str(entry.tries),
         **cost_columns(result.cost),
@@ -99,5 +100,5 @@ def provenance(
         yield Expander("Files and their hashes", [facts(submission.files)])
     metric = entry.headline[0]
     cited = citation(entry.board, {result.versions.get("gaitbench", "")})
-    text = f"{submission.name} ({entry.id}): {metric} {score_text(entry, metric)}. {cited}."
+    text = f"{entry.label}, entry {entry.id}: {metric} {score_text(entry, metric)}. {cited}."
     yield Expander("Cite this result", [Code(text)])
