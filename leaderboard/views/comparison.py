@@ -41,8 +41,8 @@ def comparison(entries: Sequence[Entry], links: Links, by: str | None = None) ->
         tag("h2", f"Differences from {baseline.label}"),
         aside(
             "Paired by subject, with 95% intervals. Rates differ in points. ▲ and ▼ mark an "
-            "interval that leaves out zero. Unlike a board's marks, these are not corrected for their "
-            "number."
+            "interval that leaves out zero. Unlike a board's marks, these are not corrected for "
+            "their number."
         ),
     )
     yield Plots(difference_plots(comparisons))

@@ -1,22 +1,31 @@
 import os
 import shutil
 import socket
+from contextlib import contextmanager
 
 import pytest
 
-from benchmarks.browsing import chromium, serving
-from tests.leaderboard.filling import fill
+from benchmarks.browsing import PROXY_NAME, chromium, serving
+from tests.leaderboard.filling import fill, hold_competition
+from tests.leaderboard.made_up import store_marked_boards
+
+
+@contextmanager
+def using(home):
+    """Use a home, with an MLflow address at a port of ours where nothing answers."""
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{unused.getsockname()[1]}")
+        patch.setenv("GAITBENCH_HOME", str(home))
+        patch.delenv("GAITBENCH_DATABASE_URL", raising=False)
+        yield
 
 
 @pytest.fixture(scope="package")
 def filled_once(tmp_path_factory, small_walkers):
     folder = tmp_path_factory.mktemp("filled")
     shutil.copytree(small_walkers, folder / "home")
-    with pytest.MonkeyPatch.context() as patch, socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        patch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{unused.getsockname()[1]}")
-        patch.setenv("GAITBENCH_HOME", str(folder / "home"))
-        patch.delenv("GAITBENCH_DATABASE_URL", raising=False)
+    with using(folder / "home"):
         fill(folder)
     return folder
 
@@ -48,7 +57,8 @@ def page(browser):
     tab.on("pageerror", thrown.append)
     yield tab
     context.close()
-    own = ("http://127.0.0.1:", "ws://127.0.0.1:", "data:", "blob:")
+    hosts = (f"{kind}://{host}:" for kind in ("http", "ws") for host in ("127.0.0.1", PROXY_NAME))
+    own = (*hosts, "data:", "blob:")
     assert asked
     assert [
         url for url in asked if not url.startswith(own) or "/planted" in url.split("?")[0]
@@ -60,8 +70,11 @@ def page(browser):
 def server(browser, filled_once, tmp_path_factory):
     home = tmp_path_factory.mktemp("served") / "home"
     shutil.copytree(filled_once / "home", home)
-    plain = {k: v for k, v in os.environ.items() if k != "GAITBENCH_DATABASE_URL"}
-    with serving(environment=plain | {"GAITBENCH_HOME": str(home)}) as served:
+    with using(home):
+        hold_competition(home.parent)
+        store_marked_boards()
+        environment = dict(os.environ)
+    with serving(environment=environment) as served:
         yield served.address, home
 
 

@@ -52,6 +52,11 @@ test = { view = "090", subject = "not first 60%" }
 gallery = { condition = "nm", run = "01..04" }
 probe = { condition = "cl" }
 
+[protocols.tracks]
+kind = "tracking"
+most_walks = 6
+probe = { view = "090" }
+
 [protocols.outlines]
 kind = "segmentation"
 most_walks = 12
@@ -74,6 +79,12 @@ def fill(folder):
     submit("tracked-gei", str(folder / "scenes.toml"))
     write_embeddings(folder / "elsewhere.npz", open_dataset("walkers").walks)
     gaitbench.score(folder / "elsewhere.npz", "walkers/per-view", quiet=True)
+
+
+def hold_competition(folder):
+    gaitbench.create_competition("cup", "walkers/per-view", folder / "cup.zip", quiet=True)
+    gaitbench.predict("gei", folder / "cup.zip", folder / "gei.csv", workers=0, quiet=True)
+    gaitbench.score_entry("cup", folder / "gei.csv", team="Osaka", quiet=True)
 
 
 def write_embeddings(path, walks):

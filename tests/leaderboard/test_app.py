@@ -1,17 +1,23 @@
-"""Each page of the leaderboard, in a real browser."""
+"""Each page of the app and the static site, in a real browser. All tests share one."""
 
 import csv
 import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
 from playwright.sync_api import expect
 
 import gaitbench
-from benchmarks.browsing import serving
+from benchmarks.browsing import PROXY_NAME, free_port, serving
+from gaitbench.harness.results import marks
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Attempt, Printed
-from gaitbench.harness.results.entries import title
+from gaitbench.harness.results.entries import load_boards, load_entries, title
 from gaitbench.harness.results.misses import from_outcomes
 from tests.leaderboard.filling import HOSTILE, entry
+from tests.leaderboard.proxy import nginx
 
 expect.set_options(timeout=60_000)
 
@@ -31,6 +37,13 @@ def pick(page, label, text):
     page.get_by_role("option", name=text, exact=True).click()
 
 
+def download(page, label, role="button"):
+    """Return the name and the text of the first download with a label."""
+    with page.expect_download() as started:
+        page.get_by_role(role, name=label).first.click()
+    return started.value.suggested_filename, started.value.path().read_text()
+
+
 def whole(page):
     """The page has finished, with no error, and no name has become markup."""
     page.wait_for_selector("[data-test-script-state=notRunning]")
@@ -40,7 +53,7 @@ def whole(page):
 
 def test_a_board_is_filtered_linked_to_and_downloaded_with_its_ranks(page, address):
     gei = entry("gei")
-    page.goto(address)
+    page.goto(f"{address}/?board={gei.board.id[:6]}")  # As `results` prints it.
     rows = page.locator("table.board tbody tr")
     expect(rows).to_have_count(4)
     expect(page.get_by_role("note")).to_contain_text("Synthetic data")
@@ -48,37 +61,36 @@ def test_a_board_is_filtered_linked_to_and_downloaded_with_its_ranks(page, addre
         f"{100 * gei.estimate('rank1/cl').value:.1f}"
     )
     expect(rows.filter(has_text="mean of 2 seeds")).to_contain_text("2 tries")
+    expect(page.locator(".terms div", has_text="in a coat").locator("dt")).to_have_text("cl")
     pick(page, "Rank by", "rank1-same-view/nm")
     expect(page.locator("th.chosen")).to_contain_text("same-view")
-    expect(rows.last.locator("strong")).to_have_text(HOSTILE)
+    expect(rows.last.locator("strong")).to_have_text(entry(HOSTILE).label)
     rank = rows.last.locator(".rank").inner_text()
     assert not rank.startswith("1")
     whole(page)
 
     page.get_by_role("searchbox", name="Search").fill("a_b")
-    page.keyboard.press("Enter")
+    name, text = download(page, "CSV")  # The click comes before the page has changed.
     expect(rows.locator(".rank")).to_have_text([rank])
     expect(page).to_have_url(re.compile(f"board={gei.board.id}&by=.*&search=a_b"))
     page.reload()
     expect(rows.locator(".rank")).to_have_text([rank])
-    with page.expect_download() as download:
-        page.get_by_role("button", name="CSV").click()
-    assert "synthetic" in download.value.suggested_filename
-    with download.value.path().open() as file:
-        figures = list(csv.DictReader(file))
+    assert "synthetic" in name
+    figures = list(csv.DictReader(text.splitlines()))
     assert {(row["submission"], row["rank"]) for row in figures} == {
         (f"'{HOSTILE}", rank.strip("="))
     }
     assert float(figures[0]["value"]) == entry(HOSTILE).estimate("rank1-same-view/nm").value
 
     page.get_by_role("searchbox", name="Search").fill("")
-    page.keyboard.press("Enter")
     expect(rows).to_have_count(4)
     pick(page, "Preset", "paper")
     expect(rows).to_have_count(1)
     pick(page, "Rank by", "rank1/cl")
     expect(page.locator("th.chosen")).to_contain_text("rank1/cl")
     expect(rows).to_contain_text(["rows=12"])
+    page.get_by_role("link", name="Compare them").click()
+    expect(page.locator(".verdict")).to_contain_text("On rank1/cl,")
 
 
 def test_a_link_leads_from_a_board_to_a_submission_and_on_to_a_comparison(page, address):
@@ -112,7 +124,7 @@ def test_the_overview_shows_gaps_and_the_other_pages_keep_its_board(page, addres
     named = entry("gei", "walkers/unknown-covariates-side")
     page.goto(f"{address}/overview?board={named.board.id}")
     row = page.locator("table.overview tbody tr", has_text=HOSTILE)
-    expect(row.locator(".gap")).to_have_count(4)
+    expect(row.locator(".gap")).to_have_count(len(load_boards()) - 1)
     expect(row.locator(".shaded")).to_have_count(1)
     expect(page.locator("thead")).to_contain_text("self-reported")
     expect(page.locator(".vega-embed svg.marks")).to_contain_text("gei")
@@ -122,7 +134,7 @@ def test_the_overview_shows_gaps_and_the_other_pages_keep_its_board(page, addres
     page.go_back()
     expect(page.locator("h1")).to_have_text("Overview")
     go_to(page, "Protocols")
-    expect(page.locator("article")).to_have_count(5)
+    expect(page.locator("article")).to_have_count(len(load_boards()))
     card = page.locator(f"#board-{entry('gei').board.id}")
     expect(card).to_contain_text("The sides share no subjects")
     expect(card.locator("tr", has_text="gallery")).to_have_text("gallery672")
@@ -159,7 +171,7 @@ def test_back_and_forward_take_one_press_for_each_page_and_each_choice(page, add
             assert page.url == link
 
 
-def test_failures_show_walks_and_scenes_but_not_through_a_proxy(page, address):
+def test_failures_show_walks_and_scenes_but_not_through_a_proxy(page, address, tmp_path):
     gei, tracked = entry("gei"), entry("tracked-gei", "walkers/pairs")
     miss = next(miss for miss in from_outcomes(gei.outcomes()) if miss.set == "cl")
     visit(page, address, "failures", gei, "&set=cl")
@@ -173,20 +185,93 @@ def test_failures_show_walks_and_scenes_but_not_through_a_proxy(page, address):
     expect(page.locator(".plot-title")).to_have_text(["Occlusion"])
     whole(page)
 
-    page.context.set_extra_http_headers({"X-Forwarded-For": "127.0.0.1"})
-    visit(page, address, "failures", gei)
-    expect(page.get_by_role("note")).to_contain_text("Pictures are off")
-    expect(page.locator("article").first).to_contain_text("Impostor")
-    expect(page.locator("article img")).to_have_count(0)
+    with nginx(tmp_path, port := free_port(), "/", address):
+        visit(page, f"http://127.0.0.1:{port}", "failures", gei)
+        expect(page.get_by_role("note")).to_contain_text("Pictures are off")
+        expect(page.locator("article").first).to_contain_text("Impostor")
+        expect(page.locator("article img")).to_have_count(0)
+
+
+def test_each_mark_is_on_the_screen_and_in_all_three_downloads(page, address):
+    expected = {mark.label for mark in vars(marks).values() if isinstance(mark, marks.Mark)}
+    seen = set()
+    for board in ("casia-b/lt", "marked"):
+        page.goto(f"{address}/?board={board}")
+        expect(page.locator("table.board")).to_be_visible()
+        shown = set(page.locator(".badge.caution").all_inner_texts())
+        seen |= shown
+        texts = [download(page, label)[1] for label in ("CSV", "Markdown", "LaTeX")]
+        for text in texts:
+            assert not [label for label in shown if label not in text.lower()]
+        in_csv = {row["label"]: row["marks"] for row in csv.DictReader(texts[0].splitlines())}
+        for row in page.locator("table.board tbody tr").all():
+            own = "; ".join(row.locator(".badge.caution").all_inner_texts())
+            listed = in_csv[row.locator("strong").inner_text()]
+            assert listed == own if board == "casia-b/lt" else listed.startswith(own)
+    assert seen == expected | {"2 tries", "mixed data"}
+
+
+def test_published_scores_stand_in_a_box_and_only_beside_a_standard_board(page, address):
+    page.goto(f"{address}/?board=casia-b/lt")
+    expect(page.locator("section.published tr", has_text="GaitSet")).to_contain_text("95.890.075.4")
+    expect(page.locator("table.board .rank")).to_contain_text(["rank", "1", "2", "3", "4", "5"])
+    expect(page.locator("table.board")).not_to_contain_text("GaitSet")
+    assert "GaitSet" not in download(page, "CSV")[1]
+    page.goto(f"{address}/?board=marked")
+    expect(page.get_by_text("Cite this board")).to_be_visible()
+    expect(page.locator("section.published")).to_have_count(0)
+
+
+def test_a_tracking_board_ranks_switches_from_the_fewest_and_shows_who_was_lost(page, address):
+    (tracker,) = [e for e in load_entries() if e.board.protocol == "walkers/tracks"]
+    page.goto(f"{address}/?board=walkers/tracks")
+    expect(page.locator("td.chosen")).to_contain_text(f"{100 * tracker.estimate('hota').value:.1f}")
+    expect(page.locator("td.text")).to_have_text("frames")
+    expect(page.locator(".terms dt")).to_have_text(["hota", "idf1", "mota", "switches"])
+    page.get_by_role("link", name="switches").click()
+    expect(page.locator("th.chosen")).to_have_text("switches ↑")
+    expect(page.locator("td.chosen .value")).to_have_text(f"{tracker.estimate('switches').value:g}")
+    page.goto(f"{address}/failures?submission={tracker.id}&board=walkers/tracks")
+    picture = page.locator(".scenes img").first
+    expect(picture).to_be_visible()
+    assert picture.evaluate("image => image.width == image.naturalWidth")
+    whole(page)
+
+
+def test_a_competition_s_board_is_marked_and_gives_no_probe_away(page, address):
+    (team,) = [each for each in load_entries() if each.submission.name == "Osaka"]
+    page.goto(f"{address}/?board={team.board.id}")
+    expect(page.locator("h1 .badge")).to_contain_text(["competition"])
+    expect(page.locator("td.chosen")).to_contain_text(f"{100 * team.first.score:.1f}")
+    page.goto(f"{address}/submission?submission={team.id}")
+    page.get_by_role("link", name="Where it fails").click()
+    expect(page.locator(".lede")).to_contain_text("would give labels away")
+    whole(page)
+    expect(page.locator("article, table")).to_have_count(0)
+    expect(page.get_by_test_id("stDownloadButton")).to_have_count(0)
+
+
+def test_on_a_phone_the_menu_closes_and_a_chosen_theme_follows_a_link(page, address):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{address}/runs")
+    page.get_by_test_id("stMainMenuButton").click()
+    page.get_by_role("menuitemradio", name="Dark").click()
+    page.keyboard.press("Escape")
+    page.get_by_test_id("stExpandSidebarButton").click()
+    page.get_by_test_id("stSidebarNavLink").filter(has_text="Protocols").click()
+    expect(page.get_by_test_id("stSidebar")).to_have_attribute("data-collapsed", "true")
+    page.get_by_role("link", name="casia-b/lt").click()
+    expect(page.locator("table.board")).to_have_css("color-scheme", "dark")
 
 
 def test_runs_show_what_is_under_way_and_why_one_failed(page, address):
     shared = {"batch": "b", "command": f"gaitbench submit {HOSTILE}", "host": "here"}
+    bar = "\r 0%\r50%\r\x1b[32m100%\x1b[0m\r\n"
     with transaction(write=True) as session:
         session.add(Attempt(id="a", name="slow", state="running", doing="fitting", **shared))
         session.add(Attempt(id="b", name=HOSTILE, state="failed", failed={"p": HOSTILE}, **shared))
         session.flush()
-        session.add(Printed(attempt_id="b", place=0, text=f"It printed {HOSTILE}\n"))
+        session.add(Printed(attempt_id="b", place=0, text=f"{bar}It printed {HOSTILE}\n"))
     page.goto(f"{address}/runs")
     expect(page.locator("article", has_text="slow")).to_contain_text("fitting")
     expect(page.locator(".reason")).to_contain_text(HOSTILE)
@@ -195,8 +280,15 @@ def test_runs_show_what_is_under_way_and_why_one_failed(page, address):
     expect(page.locator("article", has_text="slow")).to_contain_text("embedding")
     expect(page.locator("article", has_text="tracked-gei")).to_contain_text("Scored on walkers/")
     page.locator("article", has=page.locator(".reason")).get_by_role("link").click()
-    expect(page.get_by_text(f"It printed {HOSTILE}")).to_be_visible()
+    output = page.locator("code", has_text="It printed")
+    assert output.text_content().strip() == f"100%\nIt printed {HOSTILE}"
     whole(page)
+    page.go_back()
+    expect(page.locator("article > strong")).to_contain_text(
+        ["slow", HOSTILE, "tracked-gei", "gei"]
+    )
+    page.get_by_role("link", name="walkers/pairs").click()
+    expect(page.locator("h1")).to_contain_text("tracked-gei")
 
 
 def test_a_link_to_a_withdrawn_result_says_so_until_it_is_restored(page, address):
@@ -211,13 +303,60 @@ def test_a_link_to_a_withdrawn_result_says_so_until_it_is_restored(page, address
     whole(page)
 
 
-def test_an_empty_board_says_what_to_run_and_then_shows_it(page, walkers):
-    with serving("--no-frames") as served:
-        page.goto(served.address)
+def test_behind_a_proxy_an_empty_board_says_what_to_run_and_then_shows_it(page, walkers, tmp_path):
+    port, sockets = free_port(), []
+    url = f"http://{PROXY_NAME}:{port}/gait"
+    page.on("websocket", lambda socket: sockets.append(socket.url))
+    with serving("--url", url) as served, nginx(tmp_path, port, "/gait/", served.address):
+        page.goto(url)
         commands = ["gaitbench submit gei", "gaitbench run baselines"]
         expect(page.locator("code")).to_contain_text(commands)
         gaitbench.submit("gei", workers=0, quiet=True)
         expect(page.locator("table.board tbody tr")).to_contain_text(["gei"])
+        assert "rank1/cl" in download(page, "CSV")[1]
+        page.get_by_role("link", name="gei", exact=True).click()
+        expect(page.locator(".vega-embed svg.marks").first).to_be_visible()
         go_to(page, "Failures")
+        expect(page).to_have_url(re.compile(f"^{url}/failures"))
         expect(page.get_by_role("note")).to_contain_text("Pictures are off")
         expect(page.locator("article img")).to_have_count(0)
+        assert f"ws{url.removeprefix('http')}/_stcore/stream" in sockets
+
+
+@pytest.fixture
+def site(address, tmp_path):
+    """The address of an exported site, below a host's root."""
+    gaitbench.export(tmp_path / "host" / "gait", "walkers/per-view", site=True)
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "host")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as host:
+        threading.Thread(target=host.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{host.server_port}/gait/"
+        host.shutdown()
+
+
+def test_the_site_is_browsed_filtered_and_downloaded_from(page, site):
+    page.goto(site)
+    page.locator("table.overview tr", has_text=HOSTILE).get_by_role("link").click()
+    expect(page.locator("h1")).to_contain_text(HOSTILE)
+    expect(page.locator(".plot svg.marks")).to_have_count(6)
+    page.get_by_role("link", name="Compare with the top").click()
+    expect(page.locator(".verdict")).to_contain_text("On rank1/mean")
+    expect(page.locator(".plot svg.marks")).to_have_count(7)
+    page.locator("main").get_by_role("link", name="walkers/per-view").click()
+    page.get_by_role("link", name="rank1/cl").click()
+    expect(page.locator("th.chosen")).to_contain_text("rank1/cl")
+    page.get_by_label("Search").fill("a_b")
+    page.reload()
+    expect(page.locator("table.board tbody tr:visible strong")).to_contain_text([HOSTILE])
+    expect(page.locator("main img, main b")).to_have_count(0)
+    name, text = download(page, "CSV", "link")
+    figures = {(r["id"], r["metric"]): r["value"] for r in csv.DictReader(text.splitlines())}
+    assert float(figures[entry("gei").id, "rank1/cl"]) == entry("gei").estimate("rank1/cl").value
+    assert name.endswith("rank1-cl.csv")
+    page.get_by_role("link", name="Compare them").click()
+    expect(page.locator(".verdict")).to_contain_text("On rank1/cl,")
+    for width in (390, 768, 1440):
+        page.set_viewport_size({"width": width, "height": 900})
+        page.get_by_role("button", name="Boards").click()
+        expect(page.locator("#boards")).to_be_in_viewport(ratio=1)
+        page.keyboard.press("Escape")

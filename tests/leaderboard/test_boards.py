@@ -1,10 +1,8 @@
 """Ranks, marks and published figures."""
 
 import re
-from itertools import product
 
 import numpy as np
-import pandas as pd
 import pytest
 from markupsafe import Markup
 from scipy.stats import ttest_rel
@@ -12,63 +10,30 @@ from scipy.stats import ttest_rel
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.cli.tables import Printer
-from gaitbench.harness.metrics.scale import ERROR_RATE, RATE
-from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.metrics.statistics.paired_test import Paired, behind, difference
 from gaitbench.harness.results.db.database import transaction
-from gaitbench.harness.results.db.tables import Mirrored, Submission
+from gaitbench.harness.results.db.tables import Mirrored
 from gaitbench.harness.results.entries import load_boards, load_entries
 from gaitbench.harness.results.mlflow.tracking_store import store_name
 from gaitbench.harness.results.ranking import rank
-from gaitbench.harness.results.recording import RunInfo, record, set_withdrawn
+from gaitbench.harness.results.recording import set_withdrawn
 from gaitbench.harness.results.report.board_tables import ranking_table
 from gaitbench.harness.results.report.formats import FORMATS
 from gaitbench.harness.results.report.overview import load_overview, results_hash
 from gaitbench.harness.results.report.verdict import verdict
-from gaitbench.harness.results.training import TrainingHistory
 from gaitbench.leaderboard.app.mlflow_links import mlflow_links
 from gaitbench.leaderboard.views import standings
 from gaitbench.leaderboard.views.frontier import frontier
 from gaitbench.protocols.dataset_protocols import catalog
-from gaitbench.protocols.protocol import one_protocol
-from gaitbench.runner.boards import board_row
 from gaitbench.runner.results.stored import stored_entries
 from tests.driving import run
+from tests.leaderboard.made_up import casia_b, store
 from tests.postgres import postgres, postgres_server  # noqa: F401
-
-SUBJECTS = np.arange(20)
-
-
-def casia_b(subjects=124, **marks):
-    runs = [("nm", f"0{n}") for n in range(1, 7)] + list(product(["bg", "cl"], ["01", "02"]))
-    rows = [
-        (f"{subject:03d}", *run, f"{view:03d}", 50, 0.2)
-        for subject, run, view in product(range(1, subjects + 1), runs, range(0, 181, 18))
-    ]
-    walks = pd.DataFrame(
-        rows, columns=["subject", "condition", "run", "view", "frames", "intensity"]
-    )
-    return board_row(one_protocol("casia-b/lt").over(walks, None), **{"synthetic": False} | marks)
 
 
 @pytest.fixture(scope="module")
 def board():
     return casia_b(80)
-
-
-def store(board, name, rates, seed=0, **cost):
-    """Record made-up rates, each the same for all but one subject. The first is the headline."""
-    card = Scorecard(list(map(str, SUBJECTS)), list(rates))
-    for metric, rate in rates.items():
-        credit = rate + 0.001 * (len(name) == SUBJECTS)
-        scale = ERROR_RATE if metric == "missed" else RATE
-        card.add_rate(metric, credit, np.ones(len(SUBJECTS)), SUBJECTS, scale)
-    record(
-        Submission(id=name, name=name),
-        board,
-        RunInfo("p", seed, TrainingHistory(), "", cost, {}, {}),
-        card,
-    )
 
 
 def text_of(view):

@@ -1,55 +1,14 @@
 """`export --site`: files that any host can serve."""
 
-import csv
 import re
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from playwright.sync_api import expect
 
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Board
-from tests.driving import run
 from tests.leaderboard.filling import HOSTILE, entry
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def site(filled, tmp_path):
-    """The address of an exported site, below a host's root."""
-    assert run("export", "--site", tmp_path / "host" / "gait").returncode == 0
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "host")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as host:
-        threading.Thread(target=host.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{host.server_port}/gait/"
-        host.shutdown()
-
-
-def test_the_site_is_browsed_filtered_and_downloaded_from(page, site):
-    page.goto(site)
-    page.locator("table.overview tr", has_text=HOSTILE).get_by_role("link").click()
-    expect(page.locator("h1")).to_contain_text(HOSTILE)
-    expect(page.locator(".plot svg.marks")).to_have_count(6)
-    page.get_by_role("link", name="Compare with the top").click()
-    expect(page.locator(".verdict")).to_contain_text("On rank1/mean")
-    expect(page.locator(".plot svg.marks")).to_have_count(7)
-    page.locator("main").get_by_role("link", name="walkers/per-view").click()
-    page.get_by_role("link", name="rank1/cl").click()
-    expect(page.locator("th.chosen")).to_contain_text("rank1/cl")
-    page.get_by_label("Search").fill("a_b")
-    page.reload()
-    expect(page.locator("table.board tbody tr:visible strong")).to_have_text([HOSTILE])
-    expect(page.locator("main img, main b")).to_have_count(0)
-    with page.expect_download() as download:
-        page.get_by_role("link", name="CSV").click()
-    with download.value.path().open() as file:
-        figures = {(row["id"], row["metric"]): row["value"] for row in csv.DictReader(file)}
-    assert float(figures[entry("gei").id, "rank1/cl"]) == entry("gei").estimate("rank1/cl").value
 
 
 def test_every_link_stays_in_the_site_and_no_picture_is_in_it(filled, tmp_path):
