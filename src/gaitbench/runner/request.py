@@ -17,6 +17,7 @@ from ..harness.results.report.documents import submission_document
 from ..harness.results.report.formatting import parameters_text
 
 RERANKED = {"re-ranking": "k-reciprocal"}
+FIT_WORKERS = "fit workers"
 ALL_PROTOCOLS = "*"
 """The key in `RunReport.failed` of a failure that belongs to no single protocol."""
 
@@ -35,6 +36,8 @@ class RunRequest:
     rerank: bool = False
     extra_metrics: Sequence[str] = ()
     """Python files that define more metrics."""
+    fit_workers: int = 1
+    """How many workers run each fit together. A model's code may depend on it."""
     predict_arguments: Sequence[str] = ()
     """Only for `predict`: the command's arguments that name the data and the file to write."""
     in_suite: bool = False
@@ -46,7 +49,8 @@ class RunRequest:
     @property
     def options(self) -> dict[str, Any]:
         """The settings that are part of the submission's id, but are not given to the model."""
-        return RERANKED if self.rerank else {}
+        options: dict[str, Any] = {FIT_WORKERS: self.fit_workers} if self.fit_workers > 1 else {}
+        return options | RERANKED if self.rerank else options
 
     @property
     def label(self) -> str:
@@ -68,6 +72,8 @@ class RunRequest:
         words += [word for file in self.extra_metrics for word in ("--extra-metric", file)]
         if self.seeds > 1:
             words += ["--seeds", str(self.seeds)]
+        if self.fit_workers > 1:
+            words += ["--fit-workers", str(self.fit_workers)]
         if self.rerank:
             words.append("--rerank")
         return shlex.join(map(redacted, words))

@@ -59,9 +59,12 @@ def run_submissions(
             stack.push(run_log)  # End the log first, so that MLflow gets all the output.
             trim = stack.enter_context(kept_within_limit())
             work = partial(SubmissionRun.score, run_log=run_log, on_result=on_result, trim=trim)
-        eager = len(requests) == 1 and not dry_run
+        fit_workers = max(request.fit_workers for request, _ in requests)
+        eager = len(requests) == fit_workers == 1 and not dry_run
         backend = stack.enter_context(
-            start_backend(options.workers, options.address, observer, eager=eager)
+            start_backend(
+                options.workers, options.address, observer, eager=eager, fit_workers=fit_workers
+            )
         )
         runs = [run for run in runs if run.request_workers(backend)]
         if backend.parallel:

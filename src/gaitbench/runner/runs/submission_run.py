@@ -55,6 +55,10 @@ class SubmissionRun:
         with self._catching_failures(None):
             if request.seeds < 1:
                 raise GaitbenchError(f"Can't run {request.seeds} seeds. Ask for 1 or more.")
+            if request.fit_workers < 1:
+                raise GaitbenchError(
+                    f"Can't fit on {request.fit_workers} workers. Ask for 1 or more."
+                )
             self._source = read_source(request.submission, request.parameters)
             remember_secrets_in(self._source.path, self._source.code)
             self._extra_metrics = shared.extra_metrics(tuple(request.extra_metrics))
@@ -73,6 +77,7 @@ class SubmissionRun:
         with self._catching_failures(None):
             needs = self._request.needs.over(declared_needs(self._source.code))
             self._pool = backend.pool(self._source, needs, self._log)
+            self._pool.fit_workers = self._request.fit_workers
             self._log.on_cancel = self._pool.cancel
         if not self._pool:
             self._finish()
@@ -119,7 +124,11 @@ class SubmissionRun:
             by_training: dict[str, list[JobSeeds]] = defaultdict(list)
             for job, board in jobs:
                 with self._catching_failures(job.applied.protocol):
-                    seeds = JobSeeds(job, board, self._request, self._log)
+                    # With nothing to fit, it is the same model for any number of workers.
+                    request = (
+                        self._request if job.fitted_on else replace(self._request, fit_workers=1)
+                    )
+                    seeds = JobSeeds(job, board, request, self._log)
                     by_training[engine.training_key(job.trainings)].append(seeds)
             groups = product(by_training.values(), range(self._request.seeds))
             tasks = [partial(run, engine.for_thread(), seed, group) for group, seed in groups]
@@ -176,6 +185,8 @@ class SubmissionRun:
             if name in request.parameters
         }
         reads = dry_run.describe_inputs(description)
+        if request.fit_workers > 1:
+            reads += f" Each fit, if there is any, runs on {request.fit_workers} workers."
         log.say(f"Plan: {self._report.name}, in {self._pool.summary}.{reads}")
         for protocol in (
             self._chosen if request.protocols else planner.defaults_for(self._chosen, description)
