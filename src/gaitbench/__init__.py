@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         show_protocol,
     )
     from .api.maintenance import cache, doctor
+    from .api.paper import plot, table
     from .api.results import (
         compare,
         export,
@@ -63,6 +64,7 @@ if TYPE_CHECKING:
     from .runner.protocol_summary import ProtocolSummary
     from .runner.request import RunReport
     from .runner.results.compare import Comparison
+    from .runner.results.paper import PaperTable
 else:
     __getattr__ = lazy_getattr(__name__)
 
@@ -75,6 +77,7 @@ __all__ = [
     "Detections",
     "Finding",
     "GaitbenchError",
+    "PaperTable",
     "ProtocolSummary",
     "Recognizer",
     "RunReport",
@@ -112,6 +115,7 @@ __all__ = [
     "new",
     "on_device",
     "picture",
+    "plot",
     "predict",
     "remove_data",
     "restore",
@@ -126,6 +130,7 @@ __all__ = [
     "show_protocol",
     "status",
     "submit",
+    "table",
     "training_walks",
     "withdraw",
 ]

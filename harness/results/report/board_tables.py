@@ -8,6 +8,7 @@ from ..entries import Entry, published, title
 from ..marks import board_marks, entry_marks
 from ..ranking import Ranking
 from .formatting import board_notes, cost_columns, legend, number
+from .glossary import explain
 from .score_table import Cell, Column, ScoreTable, chance_row, filled, score_cell
 
 INTERVALS_IN_EVERY_CELL = 5
@@ -52,6 +53,7 @@ def ranking_table(ranking: Ranking, *, cost: bool = True) -> ScoreTable:
         board_notes(entries),
         board_marks(board),
         chance_row(columns, rows),
+        explain(ranking.places, ranking.metrics),
     )
 
 
@@ -76,10 +78,11 @@ def scorecard_table(table: Table, ranking: Ranking) -> ScoreTable:
     metrics = [metric for row in table.rows.values() for metric in row]
     return ScoreTable(
         f"{table.title}, on {title(board)}. {legend(ranking.entries, metrics)}",
-        [Column("row"), Column("submission", "name"), *scored],
+        [Column(""), Column("submission", "name"), *scored],
         rows,
         board_notes(ranking.entries),
         board_marks(board),
+        terms=explain(ranking.places, metrics),
     )
 
 

@@ -18,11 +18,14 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8
 
 HEIGHT = 330
 MOST_LABELLED_CELLS = 16
+FEW_PLACES = 6
+"""A line with at most this many points has a dot and a label at each."""
 MOST_POINTS = 400
 MOST_CELLS = 1600
 _ZERO_COLOUR = "#002051"
 _DARK_BELOW = 55  # A cell under this percentage is too dark for black text.
 _DASHES = [[1, 0], [7, 3], [2, 3], [9, 3, 2, 3]]
+_SHAPES = ["circle", "square", "triangle-up", "diamond", "cross"]
 _LEGEND = {"orient": "bottom", "title": None, "labelLimit": 130, "offset": 8}
 
 
@@ -32,6 +35,17 @@ class Plot:
 
     title: str
     spec: dict[str, Any]
+    subtitle: str = ""
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The titles of a chart's axes, the places along x, and whether y is in percent."""
+
+    x_label: str
+    places: Sequence[str]
+    y_label: str
+    percent: bool
 
 
 def curve_plots(entry: Entry) -> dict[str, Plot]:
@@ -70,12 +84,16 @@ def plot(title: str, rows: Sequence[Mapping[str, Any]], layers: list[Spec], **mo
     return Plot(title, spec | {"config": config} | more)
 
 
-def _by_line(names: Sequence[str], channel: str, styles: Sequence[Any]) -> Spec:
-    """Tell lines apart by a second channel as well as by colour."""
+def _by_line(
+    names: Sequence[str], channel: str, styles: Sequence[Any], *, models: bool = False
+) -> Spec:
+    """Tell lines apart by a second channel as well as by colour. `models` are named in full."""
     stroke = {"symbolType": "stroke", "symbolSize": 500, "symbolStrokeWidth": 2}
     legend = _LEGEND | {"symbolOpacity": 1} | (stroke if channel == "strokeDash" else {})
     legend["columns"] = 3 if max(map(len, names)) <= 8 else 2  # To fit a phone.
-    shown = legend if len(names) > 1 else None
+    if models:
+        legend |= {"labelLimit": 0, "columns": 1}
+    shown = legend if models or len(names) > 1 else None
     return {
         key: field("line", "nominal", scale={"domain": list(names), "range": values}, legend=shown)
         for key, values in (("color", COLOURS), (channel, styles))
@@ -91,8 +109,11 @@ def _tooltip(**formats: str | None) -> list[Spec]:
     return [field(n, format=f) if f else field(n, "nominal") for n, f in formats.items()]
 
 
-def curves(chart: Chart) -> Plot:
-    """Draw lines, such as a CMC curve or a training loss."""
+def curves(chart: Chart, legend: Sequence[str] = ()) -> Plot:
+    """Draw lines, such as a CMC curve or a training loss.
+
+    If the lines are models, `legend` lists them all, so that each has one colour in every panel.
+    """
     training = chart.name.startswith("training/")
     rows: list[Spec] = [
         {"line": name, "x": x, "y": y, "order": order}
@@ -106,16 +127,20 @@ def curves(chart: Chart) -> Plot:
         x_axis |= {"format": "~g", "values": [10.0**power for power in range(-8, 1)]}
     elif all(float(row["x"]).is_integer() for row in rows):
         x_axis |= {"tickMinStep": 1, "format": ",d"}
+        if len(places) <= FEW_PLACES:
+            x_axis |= {"values": places, "labelOverlap": False}
     scale = {"type": "log"} if chart.log_x else {"nice": False, "zero": False}
-    y_axis = {"title": chart.y_label} | ({} if training else {"format": "%"})
+    y_axis = {"title": chart.y_label} | ({} if training else {"format": "~%"})
+    # Models are often close to each other, so their plot shows only the range that they use.
+    y_scale = {"zero": False} if training or legend else {"domain": [0, 1]}
     encoding = {
         "x": field("x", scale=scale, axis=x_axis),
-        "y": field("y", scale={"zero": False} if training else {"domain": [0, 1]}, axis=y_axis),
+        "y": field("y", scale=y_scale, axis=y_axis),
     }
-    lines = _by_line(list(chart.lines), "strokeDash", _DASHES)
+    lines = _by_line(legend or list(chart.lines), "strokeDash", _DASHES, models=bool(legend))
     tooltip = _tooltip(line=None, x=".4~g", y=".4~g" if training else ".1%")
     filled = lines["color"] | {"legend": None}
-    dots = {"type": "circle", "size": 45, "opacity": float(len(places) <= 6)}
+    dots = {"type": "circle", "size": 45, "opacity": float(len(places) <= FEW_PLACES)}
     layers = [
         {"mark": {"type": "line", "strokeWidth": 2}, "encoding": lines | {"order": field("order")}},
         {"mark": dots, "encoding": {"fill": filled, "tooltip": tooltip}},
@@ -137,7 +162,7 @@ def profile(
         for label, estimate in points.items()
     ]
     labels = list(dict.fromkeys(row["at"] for row in rows))
-    shapes = _by_line(list(lines), "shape", ["circle", "square", "triangle-up", "diamond", "cross"])
+    shapes = _by_line(list(lines), "shape", _SHAPES)
     colour = {"color": shapes["color"]}
     axis = {"title": y_label, "format": "%", "tickCount": 6}
     if signed:
@@ -164,6 +189,53 @@ def profile(
         return plot(title, rows, [*layers, zero])
     joined = {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": x | y | colour}
     return plot(title, rows, [joined, *layers])
+
+
+def ablation(
+    title: str,
+    lines: Mapping[str, Mapping[str, Estimate]],
+    levels: Mapping[str, Estimate],
+    axes: Axes,
+    legend: Sequence[str],
+) -> Plot:
+    """Draw models' scores along a parameter. Each of `levels` is a line across the whole plot."""
+    rows = [
+        {"line": name, "at": place, **vars(points[place])}
+        for name, points in lines.items()
+        for place in axes.places
+        if place in points
+    ]
+    rows += [{"line": name, "level": estimate.value} for name, estimate in levels.items()]
+    shapes = _by_line(legend, "shape", _SHAPES, models=True)
+    colour = {"color": shapes["color"]}
+    y_axis = {"title": axes.y_label, "tickCount": 6} | ({"format": "~%"} if axes.percent else {})
+    x_axis = {"title": axes.x_label, "labelAngle": -40 if sum(map(len, axes.places)) > 44 else 0}
+    places = {"domain": list(axes.places), "paddingInner": 0.8, "paddingOuter": 0.3}
+    x = {"x": field("at", "nominal", scale=places, axis=x_axis)}
+    x["xOffset"] = field("line", "nominal", scale={"domain": list(lines)})
+
+    def layer(mark: Spec, height: str, encoding: Spec) -> Spec:
+        y = field(height, axis=y_axis, scale={"zero": False})
+        return {"mark": mark, "encoding": encoding | {"y": y}, "transform": [_having(height)]}
+
+    number = ".1%" if axes.percent else ".4~g"
+    tooltip = {"tooltip": _tooltip(line=None, at=None, value=number, low=number, high=number)}
+    upper = {"y2": {"field": "high"}}
+    layers = [
+        layer({"type": "rule", "strokeWidth": 1.5, "strokeDash": _DASHES[1]}, "level", colour),
+        layer({"type": "line", "strokeWidth": 2}, "value", x | colour),
+        layer({"type": "rule", "strokeWidth": 2, "opacity": 0.5}, "low", x | colour | upper),
+        layer(
+            {"type": "point", "filled": True, "size": 60, "opacity": 1},
+            "value",
+            x | shapes | tooltip,
+        ),
+    ]
+    return plot(title, rows, layers)
+
+
+def _having(name: str) -> Spec:
+    return {"filter": {"field": name, "valid": True}}
 
 
 def heatmap(matrix: Matrix, *, limit: float | None = None) -> Plot:

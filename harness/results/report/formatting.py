@@ -1,7 +1,7 @@
 """Scores and costs as text, the same in the terminal, on the page and in exports."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from ...metrics.scale import Scale
@@ -15,11 +15,13 @@ OLD_STATISTICS = (
 )
 
 
-def number(value: float | None, scale: Scale) -> str:
-    """Return a fraction as a percentage, and anything else as it is."""
+def number(value: float | None, scale: Scale, digits: int = 1) -> str:
+    """Return a fraction as a percentage with `digits` decimals. Anything else gets one more."""
     if value is None:
         return ""
-    return f"{100 * value:.1f}" if scale.is_fraction else f"{value:.2f}".removesuffix(".00")
+    if scale.is_fraction:
+        return f"{100 * value:z.{digits}f}"
+    return f"{value:z.{digits + 1}f}".removesuffix("." + "0" * (digits + 1))
 
 
 def with_interval(estimate: Estimate, scale: Scale) -> str:
@@ -59,13 +61,13 @@ def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
     return {entry: entry.label for entry in entries}
 
 
-def board_notes(entries: Sequence[Entry]) -> list[str]:
+def board_notes(entries: Sequence[Entry], labels: Mapping[Entry, str] | None = None) -> list[str]:
     """Return each note once. A note that only some entries have names those entries."""
     holders: dict[str, list[str]] = {}
-    for entry, name in unique_names(entries).items():
+    for entry in entries:
         old = [OLD_STATISTICS] if entry.has_old_statistics else []
         for note in dict.fromkeys([*entry.notes, *old]):
-            holders.setdefault(note, []).append(name)
+            holders.setdefault(note, []).append(labels[entry] if labels else entry.label)
     notes = []
     for note, names in holders.items():
         more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""

@@ -1,7 +1,11 @@
-"""Every submission's main score on every board, read without the results' large columns."""
+"""The Overview: every model's main score on every board, and a page of those as a table.
+
+The scores are read without the results' large columns, so that only one page is read whole.
+"""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any
 
@@ -10,23 +14,36 @@ from sqlmodel import col, select
 from ...hashing import fingerprint
 from ...metrics.scale import Scale
 from ..db.database import transaction
-from ..db.tables import Result, Submission
+from ..db.tables import Board, Result, Submission
 from ..entries import LIVE, SHORT_ID, load_entries, stored_scale
 from ..grouping import submission_groups
-from ..ranking import rank
+from ..naming import Configuration, load_configurations
+from ..ranking import main_metrics
+from .paper.rows import name_order
+from .paper.table import Sort, TableOptions, paper_table
+from .score_table import ScoreTable
 
 
 @dataclass(frozen=True)
 class OverviewRow:
-    """One submission, with its main score on each board that it is on."""
+    """One configuration, with its main score on each board that it is on."""
 
-    id: str
-    name: str
+    configuration: Configuration
     parameters: dict[str, Any]
-    scores: dict[str, float]
+    scores: dict[str, float] = field(default_factory=dict)
     """By board: the mean over seeds."""
-    ids: dict[str, str]
+    ids: dict[str, str] = field(default_factory=dict)
     """By board: the id of the model that was trained for it."""
+    results: dict[str, list[str]] = field(default_factory=dict)
+    """By board: the ids of its results."""
+
+    @property
+    def id(self) -> str:
+        return self.configuration.key[:SHORT_ID]
+
+    @property
+    def name(self) -> str:
+        return self.configuration.name
 
 
 @dataclass(frozen=True)
@@ -38,6 +55,41 @@ class Overview:
     """What each board ranks by."""
     scales: dict[str, Scale]
     """By board: the scale of that metric."""
+
+    def rows(self, boards: Sequence[Board], sort: Sort = "name") -> list[OverviewRow]:
+        """Return the models that are on any of the boards, by name or by their main scores."""
+        rows = [model for model in self.models if any(b.id in model.scores for b in boards)]
+        if sort == "score":
+            rows.sort(key=lambda model: [self._badness(model, board.id) for board in boards])
+        return rows
+
+    def table(
+        self,
+        boards: Sequence[Board],
+        rows: Sequence[OverviewRow],
+        options: TableOptions,
+        span: slice = slice(None),
+    ) -> ScoreTable:
+        """Return a span of some rows as `gaitbench table` makes it. It must not be empty.
+
+        Bold is the best of all `rows`, even where that one is on another page.
+        """
+        ids = []
+        for board in boards:
+            own = [model for model in rows if board.id in model.scores]
+            if own and not (options.metrics or options.conditions):
+                # Of those on other pages, only the best matters.
+                best = min(own, key=lambda model: self._badness(model, board.id))
+                own = [best, *rows[span]]
+            ids.append([key for model in own for key in model.results.get(board.id, [])])
+        entries = [entry for own in ids if own for entry in load_entries(results=own)]
+        keys = [model.configuration.key for model in rows[span]]
+        return paper_table(entries, boards, replace(options, sort="name"), keys)
+
+    def _badness(self, model: OverviewRow, board: str) -> float:
+        if board not in model.scores:
+            return float("inf")
+        return -model.scores[board] if self.scales[board].higher_is_better else model.scores[board]
 
 
 def results_hash(board: str | None = None) -> str:
@@ -59,40 +111,37 @@ def ids_by_board(submission: str) -> dict[str, str]:
 
 
 def load_overview() -> Overview:
-    query = select(Result.board_id, Result.submission_id, Result.headline, Result.score)
+    query = select(Result.id, Result.board_id, Result.submission_id, Result.headline, Result.score)  # type: ignore[call-overload]
     with transaction() as session:
         rows = session.exec(query.where(LIVE).order_by(col(Result.created))).all()
-        listed = select(Submission.id, Submission.name, Submission.parameters)
-        submissions = {key: (name, parameters) for key, name, parameters in session.exec(listed)}
+        parameters = dict(session.exec(select(Submission.id, Submission.parameters)).all())
+        configurations = load_configurations(session)
     seeds: dict[tuple[str, str], list[float]] = defaultdict(list)
+    results: dict[tuple[str, str], list[str]] = defaultdict(list)
     metrics: dict[str, str] = {}
-    needs_ranking = set()
-    for board, submission, headline, score in rows:
+    read_whole = set()
+    for result, board, submission, headline, score in rows:
+        results[submission, board].append(result)
+        # Where masks are beside boxes, for example, a board ranks by what all its entries have.
         if metrics.setdefault(board, headline[0]) != headline[0] or score is None:
-            needs_ranking.add(
-                board
-            )  # Such as masks beside boxes: it ranks by what all entries have.
+            read_whole.add(board)
         else:
             seeds[submission, board].append(score)
-    for (_, board), scores in seeds.items():
-        if 1 < len(set(scores)) < len(scores):
-            needs_ranking.add(
-                board
-            )  # The mean depends on whether the equal seeds are identical runs.
-    for board in needs_ranking:
-        ranking = rank(load_entries(board=board))
-        metrics[board] = ranking.metrics[0]
-        for entry in ranking.entries:
+    # Where some seeds have equal scores, the mean depends on whether they are identical runs.
+    read_whole |= {board for (_, board), own in seeds.items() if 1 < len(set(own)) < len(own)}
+    for board in read_whole:
+        entries = load_entries(board=board)
+        metrics[board] = main_metrics(entries)[0]
+        for entry in entries:
             seeds[entry.submission.id, board] = [entry.estimate(metrics[board]).value]
-    groups = submission_groups()
     models: dict[str, OverviewRow] = {}
     for (key, board), scores in seeds.items():
-        name, parameters = submissions[key]
-        model = models.setdefault(
-            groups[key], OverviewRow(key[:SHORT_ID], name, dict(parameters), {}, {})
-        )
+        configuration = configurations[key, board]
+        if (model := models.get(configuration.key)) is None:
+            model = models[configuration.key] = OverviewRow(configuration, dict(parameters[key]))
         model.scores[board], model.ids[board] = fmean(scores), key[:SHORT_ID]
-    by_name = sorted(models.values(), key=lambda model: model.name)
+        model.results[board] = results[key, board]
+    by_name = sorted(models.values(), key=lambda model: name_order(model.configuration))
     return Overview(by_name, metrics, _scales(metrics))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from ..db.tables import Board
@@ -67,6 +68,8 @@ class ScoreTable:
     """The marks that apply to the whole table."""
     chance: list[Cell] | None = None
     """A last row, with the score of random guesses."""
+    terms: dict[str, str] = field(default_factory=dict)
+    """The meanings of the metrics and conditions in the headings."""
 
     def footnotes(self) -> list[Mark]:
         """Return each mark of a column or a cell once, in the order of reading."""
@@ -74,28 +77,35 @@ class ScoreTable:
         return list(dict.fromkeys(mark for each in marked for mark in each.marks))
 
 
-def score_cell(entry: Entry, metric: str, uncertainty: Uncertainty = "both") -> Cell:
+def score_cell(
+    entry: Entry, metric: str, uncertainty: Uncertainty = "both", digits: int = 1
+) -> Cell:
     """Return an entry's score, or an empty cell if it lacks the metric."""
     if not entry.has(metric):
         return Cell()
-    estimate, scale = entry.estimate(metric), entry.scale(metric)
-    ends = number(estimate.low, scale), number(estimate.high, scale)
+    estimate, text = (
+        entry.estimate(metric),
+        partial(number, scale=entry.scale(metric), digits=digits),
+    )
+    ends = text(estimate.low), text(estimate.high)
     return Cell(
-        number(estimate.value, scale),
+        text(estimate.value),
         entry=entry,
         metric=metric,
         interval=ends if all(ends) and uncertainty in ("interval", "both") else None,
-        spread=number(entry.spread(metric), scale) if uncertainty in ("spread", "both") else "",
+        spread=text(entry.spread(metric)) if uncertainty in ("spread", "both") else "",
     )
 
 
-def chance_row(columns: Sequence[Column], rows: Sequence[Sequence[Cell]]) -> list[Cell] | None:
+def chance_row(
+    columns: Sequence[Column], rows: Sequence[Sequence[Cell]], digits: int = 1
+) -> list[Cell] | None:
     """Return the row of chance levels, or None if no column has one."""
     cells = [Cell("chance" if column.role == "name" else "") for column in columns]
     for place, column in enumerate(columns):
         if column.board and (level := column.board.chance.get(column.metric)) is not None:
             entry = next(filter(None, (row[place].entry for row in rows)), None)
-            cells[place] = Cell(number(level, entry.scale(column.metric)) if entry else "")
+            cells[place] = Cell(number(level, entry.scale(column.metric), digits) if entry else "")
     return cells if sum(bool(cell.text) for cell in cells) > 1 else None
 
 
@@ -114,4 +124,4 @@ def mark_list(marks: Iterable[Mark]) -> str:
 
 def mark_note(mark: Mark) -> str:
     """Return the sentences that explain a mark under a table."""
-    return f"{mark.label[:1].upper()}{mark.label[1:]}. {mark.explanation}"
+    return f"{mark.label[:1].upper()}{mark.label[1:]}. {mark.explanation}".strip()

@@ -14,7 +14,7 @@ import typer
 import gaitbench
 
 from ..harness.redaction import redacted
-from .commands import competitions, data, maintenance, results, runs, submissions
+from .commands import competitions, data, maintenance, paper, results, runs, submissions
 
 app = typer.Typer(
     help="Benchmark gait recognition under standard protocols.\n\nStart with: gaitbench submit gei",
@@ -30,6 +30,7 @@ for command in (
     *competitions.COMMANDS,
     *data.COMMANDS,
     *results.COMMANDS,
+    *paper.COMMANDS,
     *maintenance.COMMANDS,
 ):
     app.command(command.__name__.rstrip("_"))(command)

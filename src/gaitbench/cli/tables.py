@@ -1,6 +1,10 @@
 """Tables in the terminal. All is printed as plain text, so a name is never read as markup."""
 
+import re
+import textwrap
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, TextIO
 
 from rich.cells import cell_len
@@ -19,7 +23,8 @@ from ..harness.results.report.formatting import (
     parameters_text,
     with_interval,
 )
-from ..harness.results.report.score_table import ScoreTable, mark_list, mark_note
+from ..harness.results.report.glossary import explain, glossary_text
+from ..harness.results.report.score_table import Cell, ScoreTable, mark_list, mark_note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,6 +36,8 @@ GAP = 2
 MAX_PROBES = 5
 MAX_GAPS = 12
 LOG_WIDTH = 120
+NAME_WIDTH = 34
+_NUMBER = re.compile(r"(\*|\[|± |sd )?-?\d|\N{EN DASH}?$")
 
 
 class Printer:
@@ -60,9 +67,7 @@ class Printer:
     def entry(self, entry: Entry) -> None:
         """Print one submission's tables on one board, with its cost and notes."""
         seeds = f", mean of {len(entry.results)} seeds" if len(entry.results) > 1 else ""
-        self.heading(
-            f"{entry.submission.name} on {title(entry.board, entry.first.protocol)}{seeds}"
-        )
+        self.heading(f"{entry.label} on {title(entry.board, entry.first.protocol)}{seeds}")
         self.line(legend([entry], entry.names), "dim")
         estimates = {name: entry.estimate(name) for name in entry.names}
         for table in entry.tables:
@@ -72,6 +77,7 @@ class Printer:
         self.line("; ".join([entry.first.training, *costs]), "dim", wrap=True)
         for note in entry.notes:
             self.line(note)
+        self._terms(explain([entry], entry.headline))
         if entry.withdrawn:
             self.line(f"It is withdrawn from this board. To show it: gaitbench restore {entry.id}")
 
@@ -99,17 +105,25 @@ class Printer:
             self.score_table(published)
 
     def score_table(self, table: ScoreTable) -> None:
-        """Print a table and its notes. Each row's marks follow its scores, in words."""
+        """Print a table and its notes. Each row's marks are in words, beside its scores."""
         roles = [column.role for column in table.columns]
-        after = len(roles) - roles[::-1].index("score")
-        grid = [[column.title for column in table.columns]]
-        marks = ["marks"]
-        for row in (*table.rows, *filter(None, [table.chance])):
-            grid.append([f"{cell.text} {cell.uncertainty()}".strip() for cell in row])
-            marks.append(mark_list(mark for cell in row for mark in cell.marks))
-        if any(marks[1:]):
-            grid = [[*r[:after], m, *r[after:]] for r, m in zip(grid, marks, strict=True)]
-        self._grid(grid, fixed=roles.index("name") + 1)
+        name, after = roles.index("name"), len(roles) - roles[::-1].index("score")
+        rows = [*table.rows, *filter(None, [table.chance])]
+        grid = [list(map(_cell_lines, row, roles)) for row in rows]
+        marks = [mark_list(mark for cell in row for mark in cell.marks) for row in rows]
+        lines = [[c.title for c in table.columns], *(list(map(" ".join, row)) for row in grid)]
+        if any(marks):
+            for line, text in zip(lines, ["marks", *marks], strict=True):
+                line.insert(after, text)
+        headers, widths = 1, _widths(lines)[: after + any(marks)]
+        if sum(widths) + GAP * len(widths) > self._console.width:
+            # Names are wrapped, with their marks below them. Intervals go below their scores.
+            lines = [[column.group for column in table.columns], [c.heading for c in table.columns]]
+            for row, text in zip(grid, marks, strict=True):
+                row[name] = [*_wrapped(row[name][0]), *_wrapped(text and f"[{text}]")]
+                lines += map(list, zip_longest(*row, fillvalue=""))
+            headers = 2
+        self._grid(lines, fixed=name + 1, headers=headers, footer=bool(table.chance))
         for column in table.columns:
             if column.marks:
                 self.line(_printable(f"{column.title}: {mark_list(column.marks)}."), "dim")
@@ -117,15 +131,15 @@ class Printer:
             self.line(mark_note(mark), "dim")
         for note in table.notes:
             self.line(_printable(note))
+        self._terms(table.terms)
+
+    def _terms(self, terms: dict[str, str]) -> None:
+        if terms:
+            self.line(_printable(glossary_text(terms)), "dim", wrap=True)
 
     def listing(self, entries: Sequence[Entry]) -> None:
         """Name entries, with no scores and no ranks."""
-        self._rows(
-            [
-                {"submission": e.submission.name, "id": e.id, "board": title(e.board)}
-                for e in entries
-            ]
-        )
+        self._rows([{"submission": e.label, "id": e.id, "board": title(e.board)} for e in entries])
 
     def plan(self, rows: list[dict[str, Any]]) -> None:
         """Print one submission's rows from a dry run."""
@@ -183,7 +197,7 @@ class Printer:
 
     def contrast(self, contrast: "EntryComparison") -> None:
         """Print the differences between two submissions on one board, and the verdict."""
-        first, second = (f"{e.submission.name} ({e.id})" for e in (contrast.first, contrast.second))
+        first, second = (f"{e.label} ({e.id})" for e in (contrast.first, contrast.second))
         self.heading(f"{first} less {second}, on {title(contrast.first.board)}")
         self.line("Paired by subject, with 95% intervals. Rates differ in points.", "dim")
         estimates = {name: found.estimate for name, found in contrast.differences.items()}
@@ -233,7 +247,15 @@ class Printer:
         ]
         self._grid(fitting[0] if fitting else stacked, gap=GAP if fitting else 1)
 
-    def _grid(self, rows: list[list[str]], *, fixed: int = 1, gap: int = GAP) -> None:
+    def _grid(
+        self,
+        rows: list[list[str]],
+        *,
+        fixed: int = 1,
+        gap: int = GAP,
+        headers: int = 1,
+        footer: bool = False,
+    ) -> None:
         """Print rows under a header. Columns that don't fit follow below, after the fixed ones."""
         rows = [list(map(_printable, row)) for row in rows]
         widths = _widths(rows)
@@ -246,20 +268,35 @@ class Printer:
         numeric = [
             index >= fixed
             and rows[0][index] != "id"
-            and all(row[index][:1] in "-0123456789" for row in rows[1:])
+            and all(_NUMBER.match(row[index]) for row in rows[headers:])
             for index in range(len(widths))
         ]
         for block in blocks:
             if block is not blocks[0]:
                 self.line("")
-            for place, row in enumerate(rows):
+            is_bare = footer and not any(rows[-1][index] for index in block[fixed:])
+            for place, row in enumerate(rows[:-1] if is_bare else rows):
                 spaces = [" " * (widths[index] - cell_len(row[index])) for index in block]
                 cells = [
                     s + row[i] if numeric[i] else row[i] + s
                     for i, s in zip(block, spaces, strict=True)
                 ]
-                style = "underline" if not place else "dim" if row[0].startswith(" ") else None
-                self.line((" " * gap).join(cells).rstrip(), style)
+                style = "dim" if row[0].startswith(" ") else None
+                style = "underline" if place == headers - 1 else style
+                if line := (" " * gap).join(cells).rstrip():
+                    self.line(line, style)
+
+
+def _cell_lines(cell: Cell, role: str) -> list[str]:
+    """Return the pieces of a cell that may go on lines of their own."""
+    text = _printable(cell.text)
+    interval, spread = replace(cell, spread=""), replace(cell, interval=None)
+    pieces = [interval.uncertainty(), spread.uncertainty("sd" if cell.interval else "±")]
+    return [f"*{text}" if cell.bold and role == "score" else text, *filter(None, pieces)]
+
+
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(text, NAME_WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def _printable(text: str) -> str:

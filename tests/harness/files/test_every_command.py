@@ -62,6 +62,8 @@ logs Fitted
 cancel Fitted
 results
 compare Fitted GEI
+table table.tex
+plot cmc.svg
 export paper -p walkers/per-view
 export site --site
 export results.zip

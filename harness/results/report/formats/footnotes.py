@@ -5,6 +5,7 @@ from itertools import count, product
 from string import ascii_lowercase
 
 from ...marks import Mark
+from ..glossary import glossary_text
 from ..score_table import ScoreTable, mark_note
 
 
@@ -15,6 +16,8 @@ class Footnotes:
         letters = ("".join(each) for n in count(1) for each in product(ascii_lowercase, repeat=n))
         self._letters = dict(zip(table.footnotes(), letters, strict=False))
         self._notes = [*map(mark_note, table.marks), *table.notes]
+        if table.terms:
+            self._notes.append(glossary_text(table.terms))
 
     def letters(self, marks: Sequence[Mark]) -> str:
         """Return the letters of some marks, such as `a,c`."""

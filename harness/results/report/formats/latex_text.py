@@ -26,7 +26,9 @@ def _greek(name: str) -> str:
 
 
 _COMMANDS = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"\\{character}" for character in "&%#_{}"},
+    # As text, these two need a font that many systems have only as a bitmap.
+    **{"$": r"\ensuremath{\$}", "°": r"\ensuremath{^\circ}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
     **{"[": "{[}", "]": "{]}", "*": "{*}"},  # After \\ these would be read as its arguments.
@@ -34,7 +36,7 @@ _COMMANDS = {
     **{character: rf"\ensuremath{{\{name}}}" for character, name in _MATHS.items()},
     **{_greek(name): rf"\ensuremath{{\{name}}}" for name in _GREEK.split()},
 }
-_BUILT_IN = "ßæÆøØłŁœŒ°…\u2013\u2014\u2018\u2019\u201c\u201d"
+_BUILT_IN = "ßæÆøØłŁœŒ…\u2013\u2014\u2018\u2019\u201c\u201d"
 _ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
 
 

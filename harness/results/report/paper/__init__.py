@@ -1,0 +1,1 @@
+"""Tables and plots of several models on several boards, as a paper shows them."""
