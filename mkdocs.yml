@@ -105,6 +105,7 @@ nav:
       - evaluation/several-people.md
   - Results:
       - Boards, JSON and exports: results/results.md
+      - results/paper.md
       - results/leaderboard.md
   - Reference:
       - reference/commands.md

@@ -189,8 +189,8 @@ def test_the_tutorial_leads_to_a_table(project, no_mlflow):
             assert set(re.findall(r"[A-Za-z][\w/-]+", token.content)) <= set(
                 re.findall(r"[A-Za-z][\w/-]+", printed)
             )
-    (table,) = project.glob("tables/*/ranking.tex")
-    rows = re.findall(r"^\S+ & (\w+)[^&]* & \d+\.\d", table.read_text(), re.M)
+    table = (project / "results.tex").read_text()
+    rows = re.findall(r"^(\w+)\S* & (?:\\textbf\{)?\d+\.\d", table, re.M)
     assert sorted(rows) == ["RowWidths", "RowWidthsLDA", "gei"]
 
 

@@ -6,6 +6,7 @@ The scores are read without the results' large columns, so that only one page is
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -77,10 +78,9 @@ class Overview:
         ids = []
         for board in boards:
             own = [model for model in rows if board.id in model.scores]
-            if own and not (options.metrics or options.conditions):
-                # Of those on other pages, only the best matters.
-                best = min(own, key=lambda model: self._badness(model, board.id))
-                own = [best, *rows[span]]
+            if not (options.metrics or options.conditions):
+                # Of the rows on other pages, the best two decide what is bold.
+                own = [*sorted(own, key=partial(self._badness, board=board.id))[:2], *rows[span]]
             ids.append([key for model in own for key in model.results.get(board.id, [])])
         entries = [entry for own in ids if own for entry in load_entries(results=own)]
         keys = [model.configuration.key for model in rows[span]]

@@ -120,16 +120,23 @@ def restore(submission: str, protocols: str | Sequence[str] = ()) -> pd.DataFram
 
 
 def export(
-    folder: str | Path, protocols: str | Sequence[str] = (), *, site: bool = False
+    folder: str | Path,
+    protocols: str | Sequence[str] = (),
+    *,
+    site: bool = False,
+    each_entry: bool = False,
 ) -> pd.DataFrame:
-    """Write each board's tables (LaTeX, Markdown and CSV) and plots, or a static web site.
+    """Write a folder of all the tables and plots, or a static web site.
 
-    An earlier export in the folder is brought up to date, so withdrawn results leave it.
+    `summary/table.tex` is what `table` writes by default. Each board has a folder with its ranking,
+    its other tables and its plots. An earlier export in the folder is brought up to date, so
+    withdrawn results leave it.
 
     Args:
         folder: Where to write.
         protocols: Protocols, data sets or patterns, to export only their results.
         site: Whether to write the leaderboard as a static site instead.
+        each_entry: Whether to write each entry's own plots too, such as its matrices of views.
 
     Returns:
         A row for each `file`.
@@ -142,7 +149,7 @@ def export(
     """
     from ..runner.results.export import export_folder
 
-    return export_folder(folder, protocols, site)
+    return export_folder(folder, protocols, site, each_entry)
 
 
 def export_results(file: str | Path, protocols: str | Sequence[str] = ()) -> pd.DataFrame:

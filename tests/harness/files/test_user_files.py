@@ -159,7 +159,7 @@ def test_the_last_result_leaves_an_export_when_it_is_withdrawn(scored, tmp_path,
 
 def test_tables_with_no_record_are_named_and_a_renamed_copy_is_left(scored, tmp_path):
     gaitbench.export(tmp_path / "paper")
-    (place,) = (tmp_path / "paper").iterdir()
+    (place,) = (tmp_path / "paper").glob("walkers*")
     mine = contents(shutil.copytree(place, place.with_name(f"submitted-{place.name}")))
     (place / ".gaitbench-files").unlink()
     gaitbench.withdraw("MeanSilhouette")

@@ -93,11 +93,6 @@ def model_labels(
     """
     names = {model: model.configuration.name for model in models}
     details = {model: _details(model, parameters) for model in models}
-    for selector, label in labels.items():
-        found = fitting(models, selector)
-        names |= dict.fromkeys(found, label)
-        if len(found) == 1:
-            details[found[0]] = ()
 
     def label_of(model: Model) -> str:
         return Configuration("", names[model], details[model]).label
@@ -105,17 +100,23 @@ def model_labels(
     def row_of(model: Model) -> tuple[str, ...]:
         return label_of(model), *(str(model.parameters.get(name)) for name in parameters)
 
-    rows = {model: row_of(model) for model in models}
-    counts = Counter(rows.values())
-    details |= {model: model.configuration.details for model in models if counts[rows[model]] > 1}
+    counts = Counter(map(row_of, models))  # Some may differ only in their training data.
+    details |= {m: _details(m, parameters, training=True) for m in models if counts[row_of(m)] > 1}
+    for selector, label in labels.items():
+        found = fitting(models, selector)
+        names |= dict.fromkeys(found, label)
+        if len(found) == 1:
+            details[found[0]] = ()
     for (label, *_), count in Counter(map(row_of, models)).items():
         if count > 1:
             raise GaitbenchError(f"{count} models have the label {label!r}. Give each its own.")
     return {model: label_of(model) for model in models}
 
 
-def _details(model: Model, parameters: Collection[str]) -> tuple[str, ...]:
-    apart = {entry.training for entry in model.entries.values()}
+def _details(
+    model: Model, parameters: Collection[str], *, training: bool = False
+) -> tuple[str, ...]:
+    apart = set() if training else {entry.training for entry in model.entries.values()}
     if "preset" in parameters:
         apart.add(model.first.preset)
     return tuple(

@@ -121,8 +121,13 @@ def export(
     site: Annotated[
         bool, typer.Option("--site", help="Write the leaderboard as a static web site instead.")
     ] = False,
+    each_entry: Annotated[
+        bool, typer.Option("--each-entry", help="Write each entry's own plots too.")
+    ] = False,
 ) -> None:
-    """Write a paper's tables (LaTeX, Markdown and CSV) and plots.
+    """Write a folder of all the tables and plots.
+
+    For one table or one plot of your choice, use `gaitbench table` or `gaitbench plot`.
 
     \b
     Example:
@@ -132,12 +137,15 @@ def export(
         count = len(gaitbench.export_results(folder, protocol or []))
         print(f"Wrote {counted(count, 'result')} to {folder}.")
         return
-    if count := len(gaitbench.export(folder, protocol or [], site=site)):
+    if count := len(gaitbench.export(folder, protocol or [], site=site, each_entry=each_entry)):
         print(f"Wrote {count:,} files under {folder}.")
     else:
         print(f"Those results are all withdrawn, so {folder} now holds none of their tables.")
     if site:
         print(f"Open {folder / 'index.html'}, or put the folder on any web host.")
+    elif count:
+        print(f"The table of all models is {folder / 'summary' / 'table.tex'}.")
+        print("To choose its rows and columns, run: gaitbench table --help")
 
 
 def import_(

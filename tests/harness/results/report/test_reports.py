@@ -65,6 +65,8 @@ def test_compare_refuses_entries_that_share_no_board(walkers, model):
 def test_exports_hold_the_figures_and_keep_names_as_text(scored, tmp_path):
     files = {path.name: path for path in gaitbench.export(tmp_path / "out")["file"]}
     assert {path.suffix for path in files.values()} == {".tex", ".md", ".csv", ".png", ".pdf"}
+    assert files["table.md"].read_text() == gaitbench.table().markdown
+    assert {"cmc-plot.pdf", "cmc-plot.csv"} <= files.keys()
     assert "synthetic" in files["ranking.csv"].parent.name
     with files["ranking.csv"].open() as file:
         rows = {(row["submission"], row["metric"]): row for row in csv.DictReader(file)}
@@ -74,13 +76,13 @@ def test_exports_hold_the_figures_and_keep_names_as_text(scored, tmp_path):
     assert set(re.findall(r"<(\w+)", html)) <= ours
     assert HOSTILE.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") in html
     latex = files["rank-1-by-probe-view-identical-views-excluded.tex"].read_text()
-    assert r"a\_b \& 50\% {[}red{]} \$\textbackslash{}x\{ \textbar{}" in latex
+    assert r"a\_b \& 50\% {[}red{]} \ensuremath{\$}\textbackslash{}x\{ \textbar{}" in latex
     assert f"{100 * scored[0].loc['rank1/bg/054', 'value']:.1f}" in latex
 
 
 def test_plots_are_the_same_when_other_processes_draw_them(walkers, tmp_path, monkeypatch):
     def pictures(name):
-        files = gaitbench.export(tmp_path / name)["file"]
+        files = gaitbench.export(tmp_path / name, each_entry=True)["file"]
         return {path.name: path.read_bytes() for path in files if path.suffix == ".png"}
 
     submit("gei")
