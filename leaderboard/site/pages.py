@@ -102,7 +102,7 @@ class Site:
         table = load_overview()
         shown = {entry.id: entry.submission for entry in self._entries}
         table.models[:] = [
-            replace(model, name=shown[model.id].name, parameters=shown[model.id].parameters)
+            replace(model, parameters=shown[model.id].parameters)
             for model in table.models
             if model.id in shown
         ]
