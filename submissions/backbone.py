@@ -67,7 +67,7 @@ class BackboneModel(ImageModel):
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         self.settings = settings = load_settings(PRESETS, preset, changes)
         check_backbone(settings.backbone)
-        self.each_frame, self.most_frames = settings.on != "gei", settings.frames
+        self.each_frame, self.frames = settings.on != "gei", settings.frames
         if settings.on in ("masks", "rgb"):
             self.inputs: Sequence[str] = ["silhouettes", settings.on]
         else:
@@ -106,6 +106,8 @@ class BackboneClassifier(BackboneModel, ImageClassifier):
 
 class BackboneRecognizer(BackboneModel, ImageRecognizer):
     """Embeds a walk as the mean of its images' features."""
+
+    test_parameters = ["metric", "frames"]
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         super().__init__(preset, **changes)

@@ -31,6 +31,7 @@ class PcaLda(Recognizer):
     needs = {"gpus": 0}
     paper = "Han and Bhanu 2006, Individual Recognition Using Gait Energy Image"
     batch_size = 256
+    test_parameters = ["metric"]
 
     def __init__(self, components: int = 150, shrinkage: float = 0.1, lda: bool = True) -> None:
         self.settings = validated(Settings(components, shrinkage, lda))

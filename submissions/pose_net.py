@@ -101,6 +101,7 @@ class Network(nn.Module):
 class PoseNet(Recognizer):
     name = "pose-net"
     inputs = ("pose",)
+    test_parameters = ["metric"]
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         self.settings = load_settings(PRESETS, preset, changes)

@@ -72,6 +72,7 @@ class SkeletonLda(Recognizer):
     needs = {"gpus": 0}
     inputs = ["joints3d"]
     metric = "cosine"
+    test_parameters = ["metric"]
 
     def __init__(self, features: Features = "both", shrinkage: float = 0.3) -> None:
         self.settings = validated(Settings(features, shrinkage))

@@ -41,6 +41,7 @@ class SmallNet(Recognizer):
     name = "small-net"
     metric = "cosine"
     batch_size = 64
+    test_parameters = ["metric"]  # `--set metric=euclidean` reuses the trained network.
 
     def __init__(self, steps: int = 800, rate: float = 3e-3, channels: int = 64) -> None:
         self.steps, self.rate = steps, rate

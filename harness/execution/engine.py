@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ..arrays import Floats
+from ..errors import GaitbenchError
 from ..files import scratch
 from ..hashing import fingerprint
 from ..home import home
@@ -20,7 +21,7 @@ from ..plugin.needs import Needs, combined_needs
 from ..plugin.source import Source
 from ..plugin.training import Examples, FrameExamples
 from ..plugin.traits import Description
-from .cache.keys import ModelKeys, training_frames_key, training_walks_key
+from .cache.keys import ModelKeys, data_key, examples_key
 from .cache.lookup import TracedCache, TracedFolder
 from .cache.outputs import OutputCache, OutputSpec
 from .driver_lock import waiting
@@ -39,6 +40,7 @@ from .messages import (
 )
 from .methods import bind
 from .pool import WorkerPool
+from .saved_fits import SavedFits
 from .worker.worker import Worker
 
 LARGEST_SOURCE = 2**20
@@ -89,6 +91,7 @@ class Engine:
         reuse: Use earlier work even if the model ran a program or opened a connection.
         redo: Use no work of an earlier run, and replace only that of an earlier redo.
         cache: The cache's folder, if not the one in the home.
+        saved: Fits to load, in place of training or before it.
     """
 
     def __init__(
@@ -103,10 +106,11 @@ class Engine:
         reuse: bool = False,
         redo: bool = False,
         cache: Path | None = None,
+        saved: SavedFits | None = None,
     ) -> None:
         """Import the submission on a worker, and read its description."""
         self.source, self.pool, self._datasets = source, pool, datasets
-        self._observer, self._reuse = observer, reuse
+        self._observer, self._reuse, self._saved = observer, reuse, saved
         root = cache or home() / "cache"
         self._store = TracedCache(root, pool, observer, fresh=fresh or redo, reuse=reuse)
         self._places, self._code = Places(source.path.parent), code_digest(source.code)
@@ -115,7 +119,8 @@ class Engine:
         with waiting():
             self.description: Description = pool.call(bind(Worker.describe))
         self._parameters = {name: source.parameters[name] for name in self.description.changed}
-        self._keys = ModelKeys(source, self.description, redo=redo)
+        loaded = saved.digest if saved else ""
+        self._keys = ModelKeys(source, self.description, redo=redo, loaded=loaded)
         pool.require(
             needs.over(combined_needs(traits.needs for traits in self.description.roles.values()))
         )
@@ -134,6 +139,17 @@ class Engine:
     def training_key(self, trainings: Trainings) -> str:
         """Return a hash that is the same for protocols that share their fits."""
         return fingerprint({role: self._training_key(one, role) for role, one in trainings.items()})
+
+    def examples_key(self, training: AnyTraining, role: str) -> str:
+        """Return a hash of a role's training examples, which is the same in every home."""
+        return examples_key(training, partial(self.walks, role=role))
+
+    def walks(self, dataset: str | Walks, role: str) -> Walks:
+        """Return a data set's walks as a role reads them."""
+        if not isinstance(dataset, str):
+            return dataset
+        traits = self.description.roles[role]
+        return self._datasets(dataset, traits.size[0], traits.inputs)
 
     def answer(
         self, request: Request | ClipRequest, trainings: Trainings, seed: int, label: str
@@ -161,7 +177,10 @@ class Engine:
             training |= answer.training
         script = {self.source.path.name: self._code}
         parameters = parameter_digests(self._parameters)
-        return ModelIdentity.of(script, parameters, trace, self._places, training)
+        identity = ModelIdentity.of(script, parameters, trace, self._places, training)
+        if saved := self._saved:
+            return replace(identity, weights={saved.option: saved.digest})
+        return identity
 
     def sources(self, answers: Iterable[Answer]) -> dict[str, str]:
         """Return the text of the submission, and of the modules that it used from its folder."""
@@ -211,17 +230,19 @@ class Engine:
     def _inputs(self, request: Request | ClipRequest) -> Inputs:
         if isinstance(request, ClipRequest):
             return (ClipInputs if request.clips[0].crops else DetectionInputs)(request)
-        return WalkInputs(request, self._walks(request.dataset, request.role))
-
-    def _walks(self, dataset: str | Walks, role: str) -> Walks:
-        if not isinstance(dataset, str):
-            return dataset
-        traits = self.description.roles[role]
-        return self._datasets(dataset, traits.size[0], traits.inputs)
+        return WalkInputs(request, self.walks(request.dataset, request.role))
 
     def _training_keys(self, role: str, trainings: Trainings) -> dict[str, str]:
         needed = [one for one in self.description.needed(role) if one in trainings]
-        return {one: self._training_key(trainings[one], one) for one in needed}
+        if not self._saved or self._saved.continued:
+            return {one: self._training_key(trainings[one], one) for one in needed}
+        for one in needed:
+            if self.examples_key(trainings[one], one) != self._saved.examples.get(one):
+                raise GaitbenchError(
+                    f"This protocol trains the {one} on other walks too, and --weights does no "
+                    "training. Leave --weights out."
+                )
+        return {}
 
     def _session(
         self,
@@ -262,20 +283,21 @@ class Engine:
     ) -> Fit:
         examples: Examples | FrameExamples
         if isinstance(training, Training):
-            walks = self._walks(training.dataset, role).packed(training.rows)
+            walks = self.walks(training.dataset, role).packed(training.rows)
             fields = (training.targets, training.classes, training.frames, training.validation)
             examples = Examples(walks, *fields)
         else:
             examples = training
             for clip, _ in training.frames:
                 clip.check()
-        setup = replace(self._setup(role, fits), fitting=True)
+        setup = replace(self._setup(role, fits, seed), fitting=True)
         load = ModelInstance(setup, seed, self.pool.fit_threads())
         return run_fit(self.pool, load, examples, folder, self._observer)
 
-    def _setup(self, role: str, fits: dict[str, Fit]) -> ModelSetup:
-        uses = tuple(self._setup(used, fits) for used in self.description.roles[role].uses)
-        return ModelSetup(role, fits[role].state if role in fits else None, uses)
+    def _setup(self, role: str, fits: dict[str, Fit], seed: int) -> ModelSetup:
+        uses = tuple(self._setup(used, fits, seed) for used in self.description.roles[role].uses)
+        saved = self._saved.state(role, seed) if self._saved else None
+        return ModelSetup(role, fits[role].state if role in fits else saved, uses)
 
     def _start(
         self, role: str, input_type: str, trainings: Trainings, fits: dict[str, Fit], seed: int
@@ -286,7 +308,7 @@ class Engine:
             self.pool,
             self._observer,
             file=self.source.path.name,
-            load=ModelInstance(self._setup(role, fits), seed, self.pool.threads),
+            load=ModelInstance(self._setup(role, fits, seed), seed, self.pool.threads),
             traits=self.description.roles[role],
             known=Trace.joined([self.description.trace, *written]),
             classes=len(trainings[role].classes) if role == "classifier" else None,
@@ -320,9 +342,7 @@ class Engine:
             self._observer.say(note)
 
     def _training_key(self, training: AnyTraining, role: str) -> str:
-        if isinstance(training, FrameExamples):
-            return training_frames_key(training)
-        return training_walks_key(training, self._walks(training.dataset, role))
+        return data_key(training, partial(self.walks, role=role))
 
 
 def _weights(fits: dict[str, Fit]) -> dict[str, str]:

@@ -35,6 +35,8 @@ class ModelIdentity:
     """Files and variables that only some test walks made it read. They are not in the id."""
     loads_weights: bool = False
     """Whether it read a file that is neither code nor text."""
+    weights: dict[str, str] = field(default_factory=dict)
+    """The weights that gaitbench loaded into it, under the option's name, such as `--weights`."""
 
     @classmethod
     def of(
@@ -86,7 +88,7 @@ class ModelIdentity:
     def untrained_id(self) -> str:
         """A hash of everything except the training data."""
         parts = [self.files, self.parameters, self.folders, self.variables]
-        return fingerprint(*parts, self.libraries, self.hub_models)
+        return fingerprint(*parts, self.libraries, self.hub_models, *self.weights.items())
 
     @property
     def id(self) -> str:
@@ -114,6 +116,7 @@ def describe_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str
         "hub_models": "the hub model {}",
         "training": "the training data of the {}",
         "also_read": "{}",
+        "weights": "the folder of {}",
     }
     phrases = []
     for part, subject in subjects.items():

@@ -36,6 +36,8 @@ class Traits:
     """Whether it defines its own `distances`."""
     trains_on_gallery: bool = False
     test_parameters: frozenset[str] = frozenset()
+    classes: tuple[str, ...] = ()
+    """The name of its class, and then those of the classes that it inherits from."""
 
     @property
     def more_inputs(self) -> tuple[str, ...]:
@@ -126,6 +128,7 @@ def traits(
         measures=role == "recognizer" and overrides(cls, base, "distances"),
         trains_on_gallery=role == "recognizer" and bool(getattr(model, "trains_on_gallery", False)),
         test_parameters=frozenset(cls.test_parameters),
+        classes=tuple(parent.__name__ for parent in cls.__mro__),
         needs=Needs.checked(model.needs, f"{file}: {cls.__name__}.needs"),
     )
 

@@ -56,6 +56,13 @@ class LeakError(GaitbenchError):
     """A model has seen people that it would be tested on."""
 
 
+def refuse_seen(seen: Iterable[str], tested: AppliedProtocol, opening: str) -> None:
+    """Raise LeakError if a protocol tests any of the subjects that `seen_subjects` found."""
+    if shared := _test_subjects(tested).intersection(seen):
+        where = f"the test subjects of {tested.protocol.name}: {_listed(shared)}"
+        raise LeakError(f"{opening}, which overlap {where}. {_ADVICE}")
+
+
 class LeakCheck:
     """Compares what models have seen with what protocols test, in this home.
 
@@ -77,6 +84,30 @@ class LeakCheck:
         if overlap := self._overlap(record, tested):
             raise LeakError(f"{opening}, which overlap {overlap} {_ADVICE}")
 
+    def seen_subjects(self, record: TrainingRecord, dataset: str) -> list[str]:
+        """Return the subjects of a stored data set who are in a record, by id or by content."""
+        data = self.stored(dataset)
+        population = Population.among(data.population, self._stored)
+        people = sorted(person_ids(self._open_data(dataset).table("walk")).unique())
+        if record.population != population.name:
+            return sorted(_copied_subjects(record, population, set(people), set()))
+        seen = population.keys(record.subjects)
+        return [subject for subject in people if population.key(subject) in seen]
+
+    def stored(self, dataset: str) -> StoredData:
+        """Return a data set that is in the store."""
+        return StoredData(dataset, self._open_data, self._progress)
+
+    def population(self, name: str) -> Population:
+        """Return a population with all its data sets, including those that were removed."""
+        return Population.among(name, self._known)
+
+    def declared_records(self, text: str) -> Iterator[TrainingRecord]:
+        """Yield whom one entry of `trained_on` stands for, among the data sets here."""
+        for dataset, population, kind in self._resolve(text):
+            subjects = _trained_among(kind, _tables(dataset, population, kind))
+            yield self._record(population, frozenset(population.with_named_people(subjects)))
+
     def refuse_borrowed(
         self, trained: AppliedProtocol, tested: AppliedProtocol, opening: str
     ) -> None:
@@ -90,7 +121,7 @@ class LeakCheck:
             return
         trained = frozenset(_training_subjects(tested))
         record = self._record(self._population_of(tested.protocol), trained)
-        if copied := self._copied_subjects(record, tested, _test_subjects(tested), set()):
+        if copied := self._copied_among(record, tested, _test_subjects(tested), set()):
             raise LeakError(
                 f"{tested.protocol.name} leaks: its training walks hold copies of frames of its "
                 f"test subjects, {_listed(copied)}. Remove the copies. If they are meant, write "
@@ -103,9 +134,7 @@ class LeakCheck:
         for text in trained_on:
             opening = f"The weights were trained on the subjects of {text}"
             for dataset, population, kind in self._resolve(text):
-                named = [data for data in population.datasets if data.name == dataset]
-                unit = kind.unit if kind else "scene"
-                tables = [data.table(unit) for data in named or population.datasets]
+                tables = _tables(dataset, population, kind)
                 if population.name == self._population_of(tested.protocol).name:
                     tables.append(tested.walks)
                 elif not population.datasets and tested.protocol.entry.general:
@@ -114,9 +143,8 @@ class LeakCheck:
                         f"{population.name} is not added here, so its frames were not compared "
                         "with the test subjects'."
                     )
-                seen = [_trained(kind, table) for table in tables if table is not None]
                 try:
-                    self._refuse_subjects(population, set[str]().union(*seen), tested, opening)
+                    self._refuse_subjects(population, _trained_among(kind, tables), tested, opening)
                 except LeakError as error:
                     raise LeakError(f"{error}{_removed_hint(population.datasets)}") from None
         return list(dict.fromkeys(notes))
@@ -125,11 +153,14 @@ class LeakCheck:
     def _known(self) -> list[KnownData]:
         return known_data(self._open_data, self._progress)
 
+    @property
+    def _stored(self) -> list[StoredData]:
+        return [data for data in self._known if isinstance(data, StoredData)]
+
     def _population_of(self, protocol: Protocol) -> Population:
         """Return the population that a protocol uses now. Removed data sets are ignored."""
-        stored = [data for data in self._known if isinstance(data, StoredData)]
-        names = (data.population for data in stored if data.name == protocol.dataset)
-        return Population.among(next(names, protocol.population), stored)
+        names = (data.population for data in self._stored if data.name == protocol.dataset)
+        return Population.among(next(names, protocol.population), self._stored)
 
     def _resolve(self, text: str) -> Iterator[tuple[str, Population, Kind | None]]:
         """Yield each data set that a text names, with its protocol, or None for all subjects."""
@@ -150,7 +181,7 @@ class LeakCheck:
         if published and all(entry.dataset != published for entry in entries.values()):
             entries.setdefault(published, catalog()[published])
         for name in entries or [dataset]:
-            yield Population.among(name, self._known), entries.get(name)
+            yield self.population(name), entries.get(name)
 
     def _refuse_subjects(
         self, population: Population, subjects: Iterable[str], tested: AppliedProtocol, opening: str
@@ -177,25 +208,36 @@ class LeakCheck:
             if shared := [subject for subject in test if population.key(subject) in seen]:
                 return f"{where}: {_listed(shared)}."
         excused = own if _audit_decides(tested) else set()
-        if copied := self._copied_subjects(record, tested, test, excused):
+        if copied := self._copied_among(record, tested, test, excused):
             return f"{where}: {_listed(copied)}. The training data has copies of their frames."
         return None
 
-    def _copied_subjects(
+    def _copied_among(
         self, record: TrainingRecord, tested: AppliedProtocol, test: set[str], excused: set[str]
     ) -> list[str]:
         """Return the test subjects whose frames, in any data set here, are in a record."""
-        if not len(record.frame_hashes):
-            return []
         population = self._population_of(tested.protocol)
-        sets = [tested.frame_hashes()] if tested.frame_hashes else []
-        sets += [data.hashes for data in population.datasets]
-        keys, found = population.keys(test), set[str]()
-        for hashes in sets:
-            hits = _matches(hashes, record.frame_hashes, population, excused)
-            by_chance = len(record.frame_hashes) * len(hashes.values) / 2**MOTION_BITS
-            found |= _beyond_chance(hits[hits["subject"].isin(keys)], by_chance)
-        return [subject for subject in test if population.key(subject) in found]
+        return _copied_subjects(record, population, test, excused, tested.frame_hashes)
+
+
+def _copied_subjects(
+    record: TrainingRecord,
+    population: Population,
+    subjects: set[str],
+    excused: set[str],
+    more: Callable[[], FrameHashes] | None = None,
+) -> list[str]:
+    """Return the subjects whose frames, in a population's data or in `more`, are in a record."""
+    if not len(record.frame_hashes):
+        return []
+    sets = [more()] if more else []
+    sets += [data.hashes for data in population.datasets]
+    keys, found = population.keys(subjects), set[str]()
+    for hashes in sets:
+        hits = _matches(hashes, record.frame_hashes, population, excused)
+        by_chance = len(record.frame_hashes) * len(hashes.values) / 2**MOTION_BITS
+        found |= _beyond_chance(hits[hits["subject"].isin(keys)], by_chance)
+    return [subject for subject in subjects if population.key(subject) in found]
 
 
 def _matches(
@@ -255,6 +297,16 @@ def _kind_of(entry: ProtocolFile | None, key: str | None) -> Kind | None:
     protocols = protocols_of("", entry) if entry and key else []
     known = [*protocols, *filter(None, map(validation_variant, protocols))]
     return next((protocol.kind for protocol in known if protocol.key == key), None)
+
+
+def _tables(dataset: str, population: Population, kind: Kind | None) -> list[pd.DataFrame | None]:
+    """Return the labels of a named data set, or else of all in its population."""
+    named = [data for data in population.datasets if data.name == dataset]
+    return [data.table(kind.unit if kind else "scene") for data in named or population.datasets]
+
+
+def _trained_among(kind: Kind | None, tables: Iterable[pd.DataFrame | None]) -> set[str]:
+    return set[str]().union(*(_trained(kind, table) for table in tables if table is not None))
 
 
 def _trained(kind: Kind | None, walks: pd.DataFrame) -> set[str]:

@@ -37,10 +37,14 @@ MOST_FRAMES = 500_000
 """A larger set is remembered by an even sample of this many frames, which takes 8 MB."""
 UNITS: tuple[Unit, ...] = ("walk", "scene")
 _ABOUT = "about.json"
+_EDITION = 8
 
 
 class KnownData(ABC):
     """A data set as the leak check sees it: its labels, its population and its frames' hashes."""
+
+    edition: str
+    """It changes when other files are added under the same name."""
 
     def __init__(self, name: str, layout: str, population: str) -> None:
         self.name, self.layout, self.population = name, layout, population
@@ -72,6 +76,7 @@ class StoredData(KnownData):
         if self._info.layout == generated.NAME and (seed := self._info.recipe["spec"].get("seed")):
             population += f" (seed {seed})"
         super().__init__(name, self._info.layout, population)
+        self.edition = self._info.edition[:_EDITION]
 
     def table(self, unit: Unit) -> pd.DataFrame | None:
         try:
@@ -115,7 +120,7 @@ class RemovedData(KnownData):
     ADVICE = "Delete that folder to make gaitbench forget the removed data set."
 
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.edition = folder, folder.name[-_EDITION:]
         try:
             about = json.loads((folder / _ABOUT).read_bytes())
             super().__init__(about["name"], about["layout"], about["population"])
@@ -187,7 +192,7 @@ def known_data(open_data: Callable[[str], DatasetView], progress: Progress) -> l
 def remember(name: str, progress: Progress) -> Path | None:
     """Keep what the leak check needs of a data set that will be removed. Return its folder."""
     try:
-        info = dataset_info(name)
+        dataset_info(name)
     except GaitbenchError:
         return None  # It can't be read. The removal reports why, or deletes what is left.
     data = StoredData(name, lambda name: open_dataset_view(name, progress), progress)
@@ -196,7 +201,7 @@ def remember(name: str, progress: Progress) -> Path | None:
     with suppress(GaitbenchError):  # A damaged data set must still be removable.
         tables, named = {unit: data.table(unit) for unit in UNITS}, data.named_people
         hashes = data.hashes.sample(np.ones(len(data.hashes.lengths), bool), MOST_FRAMES)
-    place = f"{name}-{info.edition[:8]}"
+    place = f"{name}-{data.edition}"
     if (_removed().root / place / _ABOUT).exists():
         return _removed().root / place
     with store_folder.draft() as draft:

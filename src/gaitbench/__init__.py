@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from .api.runs import cancel, follow_logs, list_runs, list_suites, logs, run, status
     from .api.submissions import check, list_submissions, new, picture, score, submit
     from .api.training import evaluate, training_walks
+    from .api.weights import embed, load_model, weights
     from .harness.errors import GaitbenchError
     from .harness.plugin.clip import Clip, Crop, TrainingFrame, crops
     from .harness.plugin.detections import Detections
@@ -97,6 +98,7 @@ __all__ = [
     "create_competition",
     "crops",
     "doctor",
+    "embed",
     "evaluate",
     "export",
     "export_competition",
@@ -111,6 +113,7 @@ __all__ = [
     "list_runs",
     "list_submissions",
     "list_suites",
+    "load_model",
     "logs",
     "new",
     "on_device",
@@ -132,6 +135,7 @@ __all__ = [
     "submit",
     "table",
     "training_walks",
+    "weights",
     "withdraw",
 ]
 

@@ -197,10 +197,16 @@ class FlowImboRecognizer(FlowImbo, Recognizer):
     """Embeds a walk as the mean of its frames' features."""
 
     metric = "cosine"
+    stride: PositiveInt
+    test_parameters = ["metric", "stride"]
+
+    def __init__(self, preset: str = "quick", **changes: Any) -> None:
+        super().__init__(preset, **changes)
+        self.stride = self.settings.stride
 
     def fit(self, train: TrainingSet) -> None:
         self.fit_features(train)
 
     def embed_batch(self, walks: Sequence[Walk]) -> np.ndarray:
-        features = self.features(walks, self.settings.stride)
+        features = self.features(walks, self.stride)
         return normalize([frames.mean(axis=0) for frames in features])

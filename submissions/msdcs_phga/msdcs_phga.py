@@ -77,7 +77,7 @@ class MsdcsModel(ImageModel):
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         self.settings = settings = load_settings(PRESETS, preset, changes)
-        self.each_frame, self.most_frames = settings.on != "gei", settings.frames
+        self.each_frame, self.frames = settings.on != "gei", settings.frames
         if settings.on == "masks" and self.reads_masks:
             self.inputs: Sequence[str] = ["masks"]
         else:
@@ -109,6 +109,7 @@ class MsdcsRecognizer(MsdcsModel, ImageRecognizer):
     """Embeds a walk as the mean output of the merge layer, before its ReLU, on aligned frames."""
 
     reads_masks = False
+    test_parameters = ["metric", "frames"]
 
 
 class MsdcsSegmenter(Segmenter):

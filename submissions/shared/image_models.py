@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import PositiveInt
 from torch import Tensor
 
 from gaitbench import Classifier, Recognizer, TrainingSet, Walk
@@ -32,7 +33,7 @@ class ImageModel:
     network: Any
     each_frame = False
     """Whether `to_images` gives one image for each frame, or one for the whole walk."""
-    most_frames: int | None = None
+    frames: PositiveInt | None = None
     """The most frames of a walk that its embedding is averaged over."""
 
     def to_images(self, walk: Walk) -> np.ndarray:
@@ -47,7 +48,12 @@ class ImageModel:
         raise NotImplementedError
 
     def fit(self, train: TrainingSet) -> None:
-        self.network = self.build(len(train.classes)).to(self.device).eval()
+        network = self.build(len(train.classes)).to(self.device).eval()
+        if hasattr(self, "network"):  # Training continues from loaded weights, with a new head.
+            loaded = self.network.state_dict().items()
+            body = {name: value for name, value in loaded if not name.startswith("head.")}
+            network.load_state_dict(body, strict=False)
+        self.network = network
         if self.settings.epochs and self.settings.steps != 0:
             images = TrainingImages(train, self.to_images, self.each_frame, self.settings.images)
             self.learn(train, images)
@@ -82,6 +88,7 @@ class ImageRecognizer(ImageModel, Recognizer):
     """Trains on the training subjects, and embeds a walk as the mean of its images' features."""
 
     metric = "cosine"
+    test_parameters: Sequence[str] = ["metric"]
 
     def fit(self, train: TrainingSet) -> None:
         super().fit(train)
@@ -89,6 +96,6 @@ class ImageRecognizer(ImageModel, Recognizer):
 
     def embed_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
         if self.each_frame:
-            walks = [sample_frames(walk, self.most_frames) for walk in walks]
+            walks = [sample_frames(walk, self.frames) for walk in walks]
         features = self.apply(self.network.embed, walks)
         return [mean_embedding(each) for each in features]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from gaitbench import Recognizer, TrainingSet, Walk, on_device
@@ -40,9 +41,13 @@ class SetRecognizer(Recognizer):
     `network` maps `[walks, frames, height, width]` to `[walks, strips, dimensions]`.
     """
 
+    test_parameters = ["metric", "mirror", "precision"]
+    mirror: bool
+
     def __init__(self, settings: SetSettings, network: nn.Module, strips: int) -> None:
         self.settings, self.strips = settings, strips
         self.metric, self.precision = settings.metric, settings.precision
+        self.mirror = settings.mirror
         is_3d = any(isinstance(layer, nn.Conv3d) for layer in network.modules())
         layout = torch.channels_last_3d if is_3d else torch.channels_last
         self.network = network.to(self.device, memory_format=layout)  # type: ignore[call-overload]
@@ -94,7 +99,7 @@ class SetRecognizer(Recognizer):
         energies = (torch.from_numpy(walk.gei[None]).to(self.device) for walk in walks)
         moved = energies if self.settings.energy else on_device(walks, self.device)
         sets = [self._shrunk(frames) for frames in moved]
-        if not self.settings.mirror:
+        if not self.mirror:
             return self.embed_sets(sets)
         return (self.embed_sets(sets) + self.embed_sets([frames.flip(2) for frames in sets])) / 2
 
@@ -103,10 +108,11 @@ class SetRecognizer(Recognizer):
         return torch.cat([self.network(frames[None]) for frames in sets])
 
     def save(self, folder: Path) -> None:
-        torch.save(self.network.state_dict(), folder / "weights")
+        weights = {name: value.contiguous() for name, value in self.network.state_dict().items()}
+        save_file(weights, folder / "network.safetensors")
 
     def load(self, folder: Path) -> None:
-        self.network.load_state_dict(torch.load(folder / "weights", "cpu", weights_only=True))
+        self.network.load_state_dict(load_file(folder / "network.safetensors"))
 
     def _shrunk(self, frames: Tensor) -> Tensor:
         side = self.settings.shrink

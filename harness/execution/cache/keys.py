@@ -5,7 +5,8 @@ and `lookup` uses the work under a key only if that trace still holds.
 """
 
 import platform
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -18,7 +19,7 @@ from ...identity.parameters import canonical
 from ...plugin.source import Source
 from ...plugin.training import FrameExamples, Instances
 from ...plugin.traits import Description
-from ..messages import ClipInput, Training, Transform, Walks
+from ..messages import AnyTraining, ClipInput, Training, Transform, Walks
 
 CACHE_VERSION = 2
 """Part of every key. Raise it when a walk, a transform or a stored output changes its meaning."""
@@ -29,10 +30,14 @@ class ModelKeys:
 
     Every key covers the submission's code and parameters, the role, the seed and Python's version.
     `weights` always maps each fitted role to the hash of its saved state. A `redo` has keys of its
-    own, so that it never replaces the work that it checks.
+    own, so that it never replaces the work that it checks. `loaded` is the hash of any weights that
+    gaitbench loads into the models.
     """
 
-    def __init__(self, source: Source, description: Description, *, redo: bool = False) -> None:
+    def __init__(
+        self, source: Source, description: Description, *, redo: bool = False, loaded: str = ""
+    ) -> None:
+        self._loaded = [loaded] if loaded else []
         self._file, self._description = source.path.name, description
         self._code, self._redo = code_digest(source.code), ["redo"] if redo else []
         self._parameters = {n: canonical(source.parameters[n]) for n in description.changed}
@@ -54,14 +59,18 @@ class ModelKeys:
         precision = None if "precision" in unseen else traits.precision
         return fingerprint(
             [CACHE_VERSION, platform.python_version_tuple()[:2], self._file, self._code],
-            [parameters, role, seed, traits.size, precision, *more, *self._redo],
+            [parameters, role, seed, traits.size, precision, *more, *self._redo, *self._loaded],
         )
 
 
-def training_walks_key(training: Training, walks: Walks) -> str:
-    """Return the key of a training set of walks, which are rows of `walks`."""
+def data_key(training: AnyTraining, walks: Callable[[str], Walks]) -> str:
+    """Return the key of some training data. `walks` opens a data set as the model reads it."""
+    if isinstance(training, FrameExamples):
+        frames = [(clip.digest, _instances_key(truth)) for clip, truth in training.frames]
+        return fingerprint(frames, list(training.classes))
+    source = walks(training.dataset) if isinstance(training.dataset, str) else training.dataset
     return fingerprint(
-        walks.digests(training.rows),
+        source.digests(training.rows),
         np.asarray(training.targets).tolist(),
         list(training.classes),
         training.frames and [each.tolist() for each in training.frames],
@@ -69,10 +78,11 @@ def training_walks_key(training: Training, walks: Walks) -> str:
     )
 
 
-def training_frames_key(training: FrameExamples) -> str:
-    """Return the key of a training set of annotated frames."""
-    frames = [(clip.digest, _instances_key(truth)) for clip, truth in training.frames]
-    return fingerprint(frames, list(training.classes))
+def examples_key(training: AnyTraining, walks: Callable[[str], Walks]) -> str:
+    """Return a hash of some examples and their labels, whatever is held out for validation."""
+    if isinstance(training, Training):
+        training = replace(training, validation=None)
+    return data_key(training, walks)
 
 
 def walk_key(digest: str, transform: Transform | None, frames: Ints | None) -> str:

@@ -22,6 +22,7 @@ def predict(
     format: str | None = None,
     parameters: Mapping[str, Any] | None = None,
     train_on: str | Sequence[str] = (),
+    weights: str | Path | None = None,
     rerank: bool = False,
     workers: int | None = None,
     address: str | None = None,
@@ -40,6 +41,7 @@ def predict(
         parameters: Arguments for the model's `__init__`.
         train_on: Protocols whose training data the model is fitted on. The default is the
             competition's own training walks.
+        weights: A folder that `gaitbench.weights` wrote. Nothing is trained.
         rerank: Whether to match by k-reciprocal distances.
         workers: The largest number of Ray workers. With 0, the model runs in this process. The
             default is as many as the machine can hold.
@@ -58,7 +60,9 @@ def predict(
     from ..runner.competitions.predict import write_predictions
     from ..runner.request import ExecutionOptions, RunRequest
 
-    request = RunRequest(submission, (), parameters or {}, train_on=listed(train_on), rerank=rerank)
+    request = RunRequest(
+        submission, (), parameters or {}, train_on=listed(train_on), rerank=rerank, weights=weights
+    )
     options = ExecutionOptions(workers, address, fresh, reuse)
     with Terminal(quiet=quiet) as terminal:
         return write_predictions(request, str(data), str(file), format, options, terminal)

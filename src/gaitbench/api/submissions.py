@@ -23,6 +23,8 @@ def submit(
     parameters: Mapping[str, Any] | None = None,
     seeds: int = 1,
     train_on: str | Sequence[str] = (),
+    weights: str | Path | None = None,
+    init_weights: str | Path | None = None,
     rerank: bool = False,
     extra_metrics: str | Path | Sequence[str | Path] = (),
     workers: int | None = None,
@@ -44,6 +46,9 @@ def submit(
         seeds: How many seeds to run. The scores are their mean.
         train_on: Protocols whose training data the model is fitted on. The default is the training
             data of each protocol that is scored.
+        weights: A folder that `gaitbench.weights` wrote. Nothing is trained. The parameters and
+            the number of seeds are then the folder's, unless you give them.
+        init_weights: Such a folder, from which training continues.
         rerank: Whether to match by k-reciprocal distances.
         extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
         workers: The largest number of Ray workers. With 0, the model runs in this process, where
@@ -80,6 +85,8 @@ def submit(
             seeds,
             listed(train_on),
             rerank=rerank,
+            weights=weights,
+            init_weights=init_weights,
             extra_metrics=listed(extra_metrics),
         )
         run_submissions([(request, report)], options, terminal, on_result)
@@ -92,7 +99,7 @@ def score(
     *,
     labels: Mapping[str, Any] | pd.DataFrame | None = None,
     name: str | None = None,
-    metric: str = "euclidean",
+    metric: str | None = None,
     parts_last: bool = False,
     trained_on: Sequence[str] = (),
     trained_on_gallery: bool = False,
@@ -113,7 +120,8 @@ def score(
         labels: For an array or tensor of embeddings, a dict or table with a `subject` for each,
             and with `condition`, `run` and `view`, or `role`.
         name: The name on the leaderboard. The default is the file's name, or `embeddings`.
-        metric: The distance between embeddings: `euclidean` or `cosine`.
+        metric: The distance between embeddings: `euclidean` or `cosine`. The default is
+            `euclidean`, or the model's own for a file that `embed` wrote.
         parts_last: Whether the embeddings are `[walks, channels, parts]`, as OpenGait writes them.
         trained_on: The protocols or data sets that the model was trained on, for the leak check.
         trained_on_gallery: Whether it also learned from the gallery walks and their subjects. The

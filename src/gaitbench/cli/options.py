@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import ast
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -44,6 +45,16 @@ TrainOn = Annotated[
     typer.Option(
         metavar="PROTOCOL", help="Fit the model on this protocol's training data. May be repeated."
     ),
+]
+Weights = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FOLDER", help="Load what `gaitbench weights` wrote there, and do no training."
+    ),
+]
+InitWeights = Annotated[
+    Path | None,
+    typer.Option(metavar="FOLDER", help="Continue the training from the weights in this folder."),
 ]
 Rerank = Annotated[
     bool, typer.Option("--rerank", help="Re-rank the matches by k-reciprocal distances.")

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,6 +17,7 @@ from ..harness.execution.model_runner import ModelRunner
 from ..harness.metrics.plugins.loading import load_metrics
 from ..harness.metrics.plugins.scoring import add_metrics
 from ..harness.observer import Observer
+from ..harness.plugin import state
 from ..harness.plugin.models import Model, fit_calls
 from ..harness.plugin.training import Examples, TrainingSet
 from ..protocols.kinds.walks.walk_kind import WalkKind
@@ -38,6 +40,11 @@ def evaluate_model(
                 if (source := one_protocol(name)).id != chosen.id:
                     lead = f"This object's fit() was given the training walks of {source.name}"
                     planner.leaks.refuse_borrowed(planner.apply(source), job.applied, lead)
+            if weights := vars(model).get(state.CARD):
+                (traits,) = engine.description.roles.values()
+                weights = replace(weights, continued=bool(fit_calls(model)))
+                for role in weights.card.roles:
+                    planner.check_weights(job, weights, role, traits)
             runner = ModelRunner(engine, job.trainings, 0, chosen.name)
             card = chosen.kind.evaluate(job.dataset, job.applied.split, runner)
         except InapplicableError as error:
@@ -52,6 +59,8 @@ def evaluate_model(
 
 def _unfitted_notes(model: Model) -> list[str]:
     if type(model).fit is Model.fit or not model.trainable or fit_calls(model):
+        return []
+    if state.CARD in vars(model):
         return []
     return [
         f"{type(model).__name__}.fit() never ran on this object, and evaluate() does not call it, "

@@ -4,16 +4,17 @@ import copy
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from ..harness.errors import GaitbenchError
+from ..harness.execution.cache.keys import examples_key
 from ..harness.execution.messages import AnyTraining, Training, Walks
 from ..harness.metrics.plugins.loading import load_metrics
 from ..harness.observer import Observer
 from ..harness.plugin.training import PackedValidation
-from ..harness.plugin.traits import Description
+from ..harness.plugin.traits import Description, Traits
 from ..protocols.dataset_view import DatasetView, open_dataset_view
 from ..protocols.leaks.overlap import LeakCheck, LeakError
 from ..protocols.protocol import (
@@ -29,6 +30,8 @@ from ..protocols.protocol import (
 )
 from ..protocols.split import NO_ROWS, InapplicableError, Split
 from ..protocols.validation_in_fit import validation_for, validation_protocol
+from .weights.checks import refuse_seen_subjects
+from .weights.folder import Weights
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,22 @@ class Job:
     roles: list[str]
     """Such as "recognizer" and "segmenter". The one that is scored comes first."""
     trainings: dict[str, AnyTraining]
-    fitted_on: dict[str, str]
+    """A role with loaded weights has one only if they were trained on this protocol's own."""
+    sources: dict[str, AppliedProtocol]
     """For each role that is fitted, the protocol whose training data it gets."""
     notes: list[str] = field(default_factory=list)
     """What the leak check could not compare, or had to change. It is shown beside the score."""
+    weights: Weights | None = None
+    """What is loaded into the model, in place of training or before it."""
 
     @property
     def name(self) -> str:
         return self.applied.protocol.name
+
+    @property
+    def fitted_on(self) -> dict[str, str]:
+        """The names of the `sources`."""
+        return {role: source.protocol.name for role, source in self.sources.items()}
 
 
 class Planner:
@@ -62,6 +73,7 @@ class Planner:
         self._applied: dict[tuple[str, str], AppliedProtocol] = {}
         self._held_out: dict[object, PackedValidation | None] = {}
         self._train_on: list[AppliedProtocol] = []
+        self._weights: Weights | None = None
         self.audited: set[AppliedProtocol] = set()
         """The protocols whose audits have been shown, which a suite does once."""
         self.named: set[str] = set()
@@ -79,10 +91,16 @@ class Planner:
             if protocol.qualifier and protocol.file and protocol.qualifier != protocol.file.name:
                 self._observer.say(f"{protocol.name} is the one in {protocol.file}.")
 
-    def with_train_on(self, train_on: Sequence[str]) -> "Planner":
-        """Return a planner for one submission and its `--train-on`. It shares this one's data."""
+    def with_train_on(self, train_on: Sequence[str], weights: Weights | None = None) -> "Planner":
+        """Return a planner for one submission and its `--train-on`. It shares this one's data.
+
+        Its jobs load the `weights`, in place of training or before it.
+        """
+        if weights:
+            weights.check_training(train_on)
         planner = copy.copy(self)
         planner._train_on, planner.named = [self._training_protocol(n) for n in train_on], set()
+        planner._weights = weights
         return planner
 
     def lent(self, job: Job) -> list[AppliedProtocol]:
@@ -142,7 +160,7 @@ class Planner:
         """Return the job of a submission on a protocol, or raise `InapplicableError`."""
         applied, used = self.apply(protocol), protocol.kind.roles_used(description.roles)
         roles = list(dict.fromkeys(used + [r for role in used for r in description.needed(role)]))
-        job = Job(applied, self.dataset(protocol.dataset), roles, {}, {})
+        job = Job(applied, self.dataset(protocol.dataset), roles, {}, {}, weights=self._weights)
         for role in roles:
             traits = description.roles[role]
             if traits.more_inputs and protocol.kind.alters_walks:
@@ -154,11 +172,39 @@ class Planner:
                 check_gallery_training(applied)
         declared = [text for role in roles for text in description.roles[role].trained_on or ()]
         job.notes.extend(self.leaks.refuse_declared(declared, applied))
-        for role in roles:
-            if description.roles[role].fits:
-                job.fitted_on[role], job.trainings[role] = self._training(job, role, description)
-        self._check_train_on(description)
-        return job
+        if self._weights:
+            fitted = {
+                role: description.roles[role] for role in roles if description.roles[role].fits
+            }
+            self._weights.check_roles([*fitted] or roles)
+            for role, traits in fitted.items():
+                self.check_weights(job, self._weights, role, traits)
+        return self._with_trainings(job, description)
+
+    def training_job(self, protocol: Protocol, role: str, description: Description) -> Job:
+        """Return a job that only fits a role on a protocol's training data, and tests nothing."""
+        applied, roles = self.apply(protocol), description.needed(role)[::-1]
+        job = Job(applied, self.dataset(protocol.dataset), roles, {}, {}, weights=self._weights)
+        for traits in (description.roles[one] for one in roles):
+            protocol.kind.check_inputs(job.dataset, Split(applied.split.train, []), traits.inputs)
+            if traits.trains_on_gallery:
+                check_gallery_training(applied)
+        return self._with_trainings(job, description)
+
+    def check_weights(self, job: Job, weights: Weights, role: str, traits: Traits) -> None:
+        """Refuse a role's weights if they would leak, or know other classes than the job's."""
+        own, key = None, None
+        with suppress(InapplicableError):
+            own = self._examples(job.applied, role, traits)
+        if own:
+            key = examples_key(
+                own, partial(self.walks, height=traits.size[0], inputs=traits.inputs)
+            )
+        job.notes.extend(refuse_seen_subjects(weights, role, key, job.applied, self.leaks))
+        if own and key == weights.saved.examples.get(role):
+            job.trainings[role] = own
+        elif role == "classifier" and not weights.continued:
+            raise InapplicableError("the classifier learned its classes from other walks")
 
     def drop_unused_train_on(self, train_on: Sequence[str], description: Description) -> list[str]:
         """Forget each `train_on` that the submission has no `fit` for, and return the others."""
@@ -195,8 +241,25 @@ class Planner:
                     "which is fitted on one protocol. Leave one out."
                 )
 
-    def _training(self, job: Job, role: str, description: Description) -> tuple[str, AnyTraining]:
-        """Return the name of the protocol that a role is fitted on, and its training data."""
+    def _with_trainings(self, job: Job, description: Description) -> Job:
+        if not job.weights or job.weights.continued:
+            for role in job.roles:
+                if description.roles[role].fits:
+                    job.sources[role], job.trainings[role] = self._training(job, role, description)
+        self._check_train_on(description)
+        return job
+
+    def _examples(self, source: AppliedProtocol, role: str, traits: Traits) -> AnyTraining | None:
+        """Return what a protocol gives a role to train on."""
+        protocol, split = source.protocol, source.split
+        if traits.trains_on_gallery:
+            split = replace(split, train=np.union1d(split.train, split.gallery))
+        return protocol.kind.training(self.dataset(protocol.dataset), split, role, traits.size[0])
+
+    def _training(
+        self, job: Job, role: str, description: Description
+    ) -> tuple[AppliedProtocol, AnyTraining]:
+        """Return the protocol that a role is fitted on, and its training data."""
         applied, traits, other = job.applied, description.roles[role], self._train_on_for(role)
         source = other if other and other.protocol.id != applied.protocol.id else applied
         protocol = source.protocol
@@ -204,15 +267,14 @@ class Planner:
         gallery = applied.split.gallery if traits.trains_on_gallery else NO_ROWS
         if len(gallery) and source is not applied:
             raise InapplicableError("a model with trains_on_gallery can't use --train-on")
-        split = replace(source.split, train=np.union1d(source.split.train, gallery))
-        training = protocol.kind.training(dataset, split, role, traits.size[0])
+        training = self._examples(source, role, traits)
         if isinstance(training, Training) and isinstance(training.dataset, str):
             validation = self._validation(source, training)
             if validation and self._has_seen_validation(source, role, description):
                 validation = None
                 job.notes.append(
-                    "train.split() gave no validation set, since the weights in trained_on have "
-                    "seen its subjects."
+                    "train.split() gave no validation set, since the weights that it starts from "
+                    "have seen its subjects."
                 )
             if validation:
                 enrolled = np.flatnonzero(np.isin(training.rows, gallery))
@@ -232,7 +294,7 @@ class Planner:
             self.leaks.refuse_borrowed(source, applied, lead)
             if isinstance(training, Training):
                 training = replace(training, borrowed=True)
-        return protocol.name, training
+        return source, training
 
     def _validation(self, source: AppliedProtocol, training: Training) -> PackedValidation | None:
         protocol = source.protocol
@@ -247,9 +309,13 @@ class Planner:
         """Tell whether pretrained weights were trained on the validation set's subjects."""
         used = [description.roles[each] for each in description.needed(role)]
         declared = [text for traits in used for text in traits.trained_on or ()]
-        if declared and (offered := validation_protocol(source.protocol)):
+        if (declared or self._weights) and (offered := validation_protocol(source.protocol)):
+            held_out = offered.on(self.dataset(offered.dataset))
             try:
-                self.leaks.refuse_declared(declared, offered.on(self.dataset(offered.dataset)))
+                self.leaks.refuse_declared(declared, held_out)
+                if self._weights:
+                    for each in description.needed(role):
+                        refuse_seen_subjects(self._weights, each, None, held_out, self.leaks)
             except LeakError:
                 return True
         return False

@@ -28,7 +28,7 @@ def submission_row(
     """Return the row that identifies a trained model: its code, parameters and training data."""
     model, traits = engine.identity(answers.values()), engine.description.roles[job.roles[0]]
     model_id = fingerprint(traits.name, model.untrained_id, options)
-    training_id = engine.training_key(job.trainings) if job.trainings else None
+    training_id = engine.training_key(job.trainings) if job.sources else None
     return Submission(
         id=fingerprint(model_id, training_id),
         model_id=model_id,
@@ -44,8 +44,8 @@ def submission_row(
 
 def weights_digest(answers: Answers) -> str | None:
     """Return a hash of what one seed's fits made, or None if there are none."""
-    fits = _fits(answers)
-    return fingerprint({role: fit.digest for role, fit in fits.items()}) if fits else None
+    fitted = fits(answers)
+    return fingerprint({role: fit.digest for role, fit in fitted.items()}) if fitted else None
 
 
 def output_summary(answers: Answers) -> list[float] | None:
@@ -61,33 +61,39 @@ def training_history(job: Job, engine: Engine, answers: Answers) -> TrainingHist
     """Return what the model has seen, as far as is known."""
     roles = engine.description.roles
     declared = [name for role in job.roles for name in roles[role].trained_on or ()]
-    return TrainingHistory(
+    history = TrainingHistory(
         fitted_on=tuple(dict.fromkeys(job.fitted_on.values())),
         trained_on=tuple(dict.fromkeys(declared)),
-        undeclared=any(_has_undeclared_weights(engine, *pair) for pair in answers.items()),
+        undeclared=has_undeclared_weights(engine, answers, loaded=bool(job.weights)),
     )
+    return job.weights.card.seen(job.roles).added_to(history) if job.weights else history
 
 
-def _has_undeclared_weights(engine: Engine, role: str, answer: Answer) -> bool:
-    """Tell whether a class with no `trained_on` read data, or has a network that wasn't fitted."""
-    roles = engine.description.roles
-    if any(roles[used].trained_on is not None for used in engine.description.needed(role)):
-        return False
-    # A trace doesn't say which class of the file read the weights, so each must declare.
-    unfitted = bool(answer.status.parameters) and not answer.fits
-    return unfitted or engine.identity([answer]).loads_weights
+def has_undeclared_weights(engine: Engine, answers: Answers, *, loaded: bool) -> bool:
+    """Tell whether a class with no `trained_on` read data, or has a network that wasn't fitted.
+
+    A network that gaitbench has `loaded` from a folder of weights counts as fitted.
+    """
+    description = engine.description
+    for role, answer in answers.items():
+        # A trace doesn't say which class of the file read the weights, so each must declare.
+        if all(description.roles[used].trained_on is None for used in description.needed(role)):
+            fitted = answer.fits or (loaded and description.roles[role].fits)
+            if (answer.status.parameters and not fitted) or engine.identity([answer]).loads_weights:
+                return True
+    return False
 
 
 def cost(description: Description, answers: Answers, threads: int | None) -> dict[str, Any]:
     """Return the model's size, operations and times, and the hardware that they were taken on."""
-    fits, read = _fits(answers), set[str]()
+    fitted, read = fits(answers), set[str]()
     for role, answer in answers.items():
         is_clip = isinstance(answer.inputs, ClipInputs)
         read.update([FRAMES] if is_clip else description.roles[role].inputs)
     costs: dict[str, Any] = {
         "parameters": sum(answer.status.parameters or 0 for answer in answers.values()) or None,
         "inputs": sorted(read),
-        "training_seconds": sum(fit.seconds for fit in fits.values()) if fits else None,
+        "training_seconds": sum(fit.seconds for fit in fitted.values()) if fitted else None,
     }
     for role, answer in answers.items():
         form, inputs = answer.spec, answer.inputs
@@ -109,10 +115,10 @@ def cost(description: Description, answers: Answers, threads: int | None) -> dic
 
 def curves(answers: Answers) -> Curves:
     """Return the training curves that the fits logged."""
-    fits = _fits(answers)
+    fitted = fits(answers)
     return {
-        f"{role} {name}" if len(fits) > 1 else name: points
-        for role, fit in fits.items()
+        f"{role} {name}" if len(fitted) > 1 else name: points
+        for role, fit in fitted.items()
         for name, points in fit.curves.items()
     }
 
@@ -123,5 +129,6 @@ def versions(libraries: dict[str, str] | None = None) -> dict[str, str]:
     return own if libraries is None else own | {"python": platform.python_version()} | libraries
 
 
-def _fits(answers: Answers) -> dict[str, Fit]:
+def fits(answers: Answers) -> dict[str, Fit]:
+    """Return the fit of each role that was trained for some answers."""
     return {role: fit for answer in answers.values() for role, fit in answer.fits.items()}

@@ -42,6 +42,10 @@ class RunRequest:
     """Only for `predict`: the command's arguments that name the data and the file to write."""
     in_suite: bool = False
     """A suite's `train_on` applies only to those of its submissions that have a `fit`."""
+    weights: str | Path | None = None
+    """A folder of weights to score with no training."""
+    init_weights: str | Path | None = None
+    """A folder of weights from which training continues."""
 
     def __post_init__(self) -> None:
         redacted(self.parameters)  # From now on, its secrets are hidden wherever they appear.
@@ -69,6 +73,8 @@ class RunRequest:
         for name, value in sorted(redacted(self.parameters).items()):
             words += ["--set", f"{name}={value if _is_plain(value) else repr(value)}"]
         words += [word for name in self.train_on for word in ("--train-on", name)]
+        for option, folder in (("--weights", self.weights), ("--init-weights", self.init_weights)):
+            words += [option, str(folder)] if folder else []
         words += [word for file in self.extra_metrics for word in ("--extra-metric", file)]
         if self.seeds > 1:
             words += ["--seeds", str(self.seeds)]

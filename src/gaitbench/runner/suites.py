@@ -44,6 +44,8 @@ class _Run(_SharedKeys):
     """One `[[runs]]` table."""
 
     submission: Names = Field(min_length=1)
+    weights: str | None = None
+    init_weights: str | None = None
     set: dict[str, Any] = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
 
@@ -166,6 +168,8 @@ def _requests(entry: _Run, folder: Path) -> Iterator[RunRequest]:
                 entry.rerank,
                 metrics,
                 in_suite=True,
+                weights=entry.weights and _path_from(folder, entry.weights),
+                init_weights=entry.init_weights and _path_from(folder, entry.init_weights),
             )
 
 

@@ -56,6 +56,9 @@ submit {model} -p walkers/per-view --workers 1
 submit {model} -p walkers/per-view --workers 0 --fresh
 run suite.toml --workers 0
 score embeddings.npz
+weights Fitted trained
+weights Fitted trained
+embed {model} walkers walkers.npz --weights trained --workers 0
 picture walkers/segmentation scene.png --frame 0
 status
 logs Fitted

@@ -17,6 +17,7 @@ from ..options import (
     Settings,
     Submission,
     TrainOn,
+    Weights,
     Workers,
     parameters,
 )
@@ -40,6 +41,7 @@ def predict(
     ] = None,
     settings: Settings = None,
     train_on: TrainOn = None,
+    weights: Weights = None,
     rerank: Rerank = False,
     workers: Workers = None,
     address: Address = None,
@@ -59,6 +61,7 @@ def predict(
         format=file_format,
         parameters=parameters(settings),
         train_on=train_on or [],
+        weights=weights,
         rerank=rerank,
         workers=workers,
         address=address,

@@ -13,6 +13,7 @@ import gaitbench
 from ..options import (
     Address,
     Fresh,
+    InitWeights,
     Json,
     OneWorker,
     Protocols,
@@ -21,6 +22,7 @@ from ..options import (
     Settings,
     Submission,
     TrainOn,
+    Weights,
     Workers,
     parameters,
 )
@@ -50,6 +52,8 @@ def submit(
         ),
     ] = 1,
     train_on: TrainOn = None,
+    weights: Weights = None,
+    init_weights: InitWeights = None,
     rerank: Rerank = False,
     extra_metrics: ExtraMetrics = None,
     workers: Workers = None,
@@ -73,6 +77,8 @@ def submit(
             parameters=parameters(settings),
             seeds=seeds,
             train_on=train_on or [],
+            weights=weights,
+            init_weights=init_weights,
             rerank=rerank,
             extra_metrics=extra_metrics or [],
             workers=workers,
@@ -100,8 +106,12 @@ def score(
         str | None, typer.Option(help="The name on the leaderboard. By default, the file's name.")
     ] = None,
     metric: Annotated[
-        str, typer.Option(help="The distance between embeddings: euclidean or cosine.")
-    ] = "euclidean",
+        str | None,
+        typer.Option(
+            help="The distance between embeddings: euclidean or cosine. By default, euclidean, "
+            "or the model's own for a file from `embed`."
+        ),
+    ] = None,
     parts_last: Annotated[
         bool,
         typer.Option(
@@ -144,7 +154,7 @@ def score(
             file,
             protocol or [],
             name=name,
-            metric=metric.lower(),
+            metric=metric and metric.lower(),
             parts_last=parts_last,
             trained_on=trained_on or [],
             trained_on_gallery=trained_on_gallery,

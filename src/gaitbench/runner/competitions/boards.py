@@ -7,6 +7,7 @@ from ...harness.hashing import fingerprint
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import Entry, load_entries
 from ...harness.results.recording import set_withdrawn
+from ...harness.results.training import TrainingHistory
 from ...protocols.competition.grading import grade, public_scorecard
 from ...protocols.competition.key import ALL, PRIVATE, PUBLIC, CompetitionKey
 from ...protocols.competition.predictions import Predictions
@@ -37,6 +38,7 @@ def record_entry(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, par
         protocol=board.protocol,
         command=shlex.join(words),
         cost={},
+        history=TrainingHistory.reported(()),
     )
 
 

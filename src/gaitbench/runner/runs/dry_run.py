@@ -28,8 +28,8 @@ def describe_inputs(description: Description) -> str:
 def fitting_steps(job: Job) -> list[str]:
     """Return a phrase for each fit, such as "fit on 270 walks"."""
     steps = []
-    for role, training in job.trainings.items():
-        source = f" of {job.fitted_on[role]}" if job.fitted_on[role] != job.name else ""
+    for role, name in job.fitted_on.items():
+        training, source = job.trainings[role], f" of {name}" if name != job.name else ""
         if isinstance(training, Training):
             steps.append(f"fit on {len(training.rows):,} walks{source}")
         else:
@@ -59,7 +59,7 @@ def preview(engine: Engine, job: Job, seed: int) -> dict[str, Any]:
     Outputs in scenes are not counted, since which are needed depends on the earlier ones.
     """
     fitted = all(engine.cached_fits(role, job.trainings, seed) is not None for role in job.roles)
-    fit = ("cached" if fitted else "to do") if job.trainings else "none"
+    fit = ("cached" if fitted else "to do") if job.sources else "none"
     row = {"protocol": job.name, "seed": seed, "fit": fit, "outputs": None, "cached": None}
     if isinstance(kind := job.applied.protocol.kind, WalkKind):
         model = ModelRunner(engine, job.trainings, seed, job.name)

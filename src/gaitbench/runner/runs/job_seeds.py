@@ -20,6 +20,9 @@ from ...harness.results.run_log import RunLog, RunLogger
 from .. import boards, provenance
 from ..planning import Job
 from ..request import RunRequest
+from ..weights.checks import change_notes
+from ..weights.describe import fit_record
+from ..weights.fit_records import FitRecord
 
 
 class JobSeeds:
@@ -28,6 +31,7 @@ class JobSeeds:
     def __init__(self, job: Job, board: Board, request: RunRequest, log: RunLogger) -> None:
         self.job, self._board, self._request, self._log = job, board, request, log
         self._scored: dict[int, tuple[Submission, ScoredRun]] = {}
+        self._fits: dict[int, FitRecord | None] = {}
 
     def score(self, engine: Engine, seed: int, extra_metrics: ExtraMetrics) -> None:
         job, request, protocol = self.job, self._request, self.job.applied.protocol
@@ -39,6 +43,9 @@ class JobSeeds:
         card.define(protocol.entry.conditions)
         card.notes += job.notes
         answers = model.answers
+        identity = engine.identity(answers.values())
+        if job.weights:
+            card.notes += change_notes(job.weights, identity.files)
         run = RunInfo(
             protocol=job.name,
             seed=seed,
@@ -46,7 +53,7 @@ class JobSeeds:
             command=request.command([str(protocol.file or protocol.name)]),
             cost=provenance.cost(engine.description, answers, engine.pool.threads)
             | {"own_distances": model.own_distances},
-            versions=provenance.versions(engine.identity(answers.values()).versions),
+            versions=provenance.versions(identity.versions),
             curves=provenance.curves(answers),
             attempt_id=self._log.attempt.id,
             lent=any(name != job.name for name in job.fitted_on.values()),
@@ -55,6 +62,7 @@ class JobSeeds:
         )
         submission = provenance.submission_row(engine, job, answers, request.options)
         engine.pool.check()
+        self._fits[seed] = fit_record(engine, job, answers, request.options)
         self._scored[seed] = submission, scored(run, card)
 
     def record(self, run_log: RunLog) -> list[Entry]:
@@ -74,6 +82,9 @@ class JobSeeds:
             for submission, runs in models.values():
                 recorded = with_retries(partial(record_seeds, submission, self._board, runs), log)
                 results += recorded.results
+                for run, result in zip(runs, recorded.results, strict=True):
+                    if fits := self._fits[run.result.seed]:
+                        fits.write(result)
                 if recorded.change:
                     log.say(f"{name}: {recorded.change}")
         if len(results) < self._request.seeds:

@@ -29,6 +29,7 @@ from ..built_ins import read_source
 from ..competitions.planner import PredictionPlanner
 from ..planning import Job, Planner
 from ..request import ALL_PROTOCOLS, ExecutionOptions, OnResult, RunReport, RunRequest
+from ..weights.checks import check_model, open_weights, with_card_settings
 from . import dry_run
 from .job_seeds import JobSeeds
 
@@ -59,10 +60,16 @@ class SubmissionRun:
                 raise GaitbenchError(
                     f"Can't fit on {request.fit_workers} workers. Ask for 1 or more."
                 )
-            self._source = read_source(request.submission, request.parameters)
+            self._weights = weights = open_weights(request.weights, request.init_weights, self._log)
+            source = read_source(request.submission, request.parameters)
+            self._source = with_card_settings(weights, source)
+            if weights and not weights.continued:
+                weights.check_seed(request.seeds - 1)
+                if request.seeds == 1 and not request.predict_arguments:
+                    self._request = replace(request, seeds=weights.card.seeds)
             remember_secrets_in(self._source.path, self._source.code)
             self._extra_metrics = shared.extra_metrics(tuple(request.extra_metrics))
-            self._planner = shared.with_train_on(request.train_on)
+            self._planner = shared.with_train_on(request.train_on, weights)
             for protocol in self._planner.choose(request.protocols):
                 with self._catching_failures(protocol):
                     self._planner.apply(protocol)
@@ -172,8 +179,11 @@ class SubmissionRun:
             needs=request.needs,
             fresh=self._options.fresh,
             reuse=self._options.reuse,
+            saved=self._weights.saved if self._weights else None,
         )
         description, jobs = engine.description, []
+        if self._weights:
+            check_model(self._weights, description, self._source.path.name)
         if request.in_suite:
             train_on = planner.drop_unused_train_on(request.train_on, description)
             self._request = replace(request, train_on=train_on)

@@ -11,6 +11,7 @@ from ...harness.metrics.tracking.hota_mota_idf1 import score_tracking
 from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.mlflow.mirror import Mirror
+from ...harness.results.training import TrainingHistory
 from ...harness.scenes import annotations
 from ...harness.scenes.formats import coco, mot
 from ..request import RunReport
@@ -65,7 +66,7 @@ def score_detections(request: ScoreRequest, report: RunReport, observer: Observe
         protocol=protocol,
         command=request.command(),
         cost={},
-        trained_on=request.trained_on,
+        history=TrainingHistory.reported(tuple(request.trained_on)),
     )
     report.entries.append(entry)
     with Mirror(observer):

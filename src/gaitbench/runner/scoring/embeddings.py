@@ -16,6 +16,7 @@ from ...harness.metrics.scorecard import Scorecard
 from ...harness.observer import Observer
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.mlflow.mirror import Mirror
+from ...harness.results.training import TrainingHistory
 from ...protocols import datasets
 from ...protocols.dataset_protocols import MANIFEST, catalog
 from ...protocols.kinds.walks.classification import Classification, LogitScoring
@@ -26,6 +27,7 @@ from ...protocols.split import InapplicableError
 from ..boards import reported_board
 from ..planning import check_gallery_training
 from ..request import RunReport
+from ..weights.embeddings_file import CardedFile
 from .labels import OWN_ROLES, with_types, without_junk
 from .request import ARRAYS, ScoreRequest, record_self_reported
 
@@ -37,12 +39,15 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
     protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
     source, where = request.file, describe(request.file)
     saved = read_embeddings(source, parts_last=request.parts_last)
+    if carded := CardedFile.read(source, saved):
+        saved, request = carded.saved, _with_card(request, carded)
+    request = replace(request, metric=request.metric or "euclidean")
     walks, (_, parts, channels) = saved.walks, saved.values.shape
     name = source.name if isinstance(source, Path) else where
     observer.say(f"{name}: {len(walks):,} walks, {parts:,} parts x {channels:,} channels.")
     if saved.unused:
         observer.say(f"These arrays are not used: {', '.join(map(repr, saved.unused[:20]))}.")
-    if parts > channels and not request.parts_last and not saved.are_logits:
+    if parts > channels and not (request.parts_last or saved.are_logits or carded):
         raise GaitbenchError(
             f"{where} would be {parts:,} parts of {channels:,} channels, but parts are "
             "seldom the more numerous. If they are last, as in OpenGait, add --parts-last. "
@@ -57,10 +62,13 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
         files={name if isinstance(source, Path) else ARRAYS: digest},
     )
     cost = {"embedding_shape": [parts, channels], "embedding_size": parts * channels}
+    history = TrainingHistory.reported(tuple(request.trained_on))
+    if carded:
+        history = carded.card.seen.added_to(replace(history, undeclared=False))
     with Mirror(observer):
         for protocol in protocols or [_protocol_from_roles(where, walks)]:
             try:
-                board, card = _scored(request, protocol, saved, leaks)
+                board, card = _scored(request, protocol, saved, carded, leaks)
             except InapplicableError as error:
                 what = source if isinstance(source, Path) else "the input"
                 text = f"Can't score {what} on {protocol.name}: {str(error).rstrip('.')}. "
@@ -80,9 +88,17 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
                     protocol=protocol.name,
                     command=request.command(str(protocol.file or protocol.name)),
                     cost=cost,
-                    trained_on=request.trained_on,
+                    history=history,
                 )
                 report.entries.append(entry)
+
+
+def _with_card(request: ScoreRequest, carded: CardedFile) -> ScoreRequest:
+    """Return a request with what the card says of the model, where the user said nothing."""
+    if request.parts_last:
+        raise GaitbenchError(f"{carded.where} has its parts first, so leave out --parts-last.")
+    on_gallery = request.trained_on_gallery or carded.card.trains_on_gallery
+    return replace(request, metric=carded.metric(request.metric), trained_on_gallery=on_gallery)
 
 
 def _digest(saved: SavedOutputs) -> str:
@@ -95,7 +111,11 @@ def _digest(saved: SavedOutputs) -> str:
 
 
 def _scored(
-    request: ScoreRequest, protocol: Protocol, saved: SavedOutputs, leaks: LeakCheck
+    request: ScoreRequest,
+    protocol: Protocol,
+    saved: SavedOutputs,
+    carded: CardedFile | None,
+    leaks: LeakCheck,
 ) -> tuple[Board, Scorecard]:
     kind, where = protocol.kind, describe(request.file)
     if not isinstance(kind, WalkKind) or kind.reads_frames:
@@ -107,7 +127,10 @@ def _scored(
         raise GaitbenchError(
             f"{protocol.name} works on frames, so it needs `gaitbench submit`.{other}"
         )
-    walks, notes = without_junk(with_types(where, saved.walks, protocol), protocol)
+    if carded:
+        carded.check_data(protocol)
+    walks = saved.walks if carded else with_types(where, saved.walks, protocol)
+    walks, notes = without_junk(walks, protocol)
     if request.split:
         walks = datasets.with_split(protocol.entry.dataset, walks, request.split)
     _refuse_repeats(where, walks, protocol)
@@ -120,13 +143,15 @@ def _scored(
             "classifier",
             values.mean(axis=1),
         )
-    applied = replace(protocol, kind=kind).over(walks, None)
+    applied = replace(protocol, kind=kind).over(walks, carded.duplicates if carded else None)
     applied.refuse_leaks()
     if request.trained_on_gallery:
         check_gallery_training(applied)
     notes += leaks.refuse_declared(request.trained_on, applied)
+    if carded:
+        notes += carded.refuse_leaks(applied, leaks)
     planned = kind.plan(protocol.dataset, walks, applied.split, role, None)
-    outputs = [Outputs(values, part.rows, request.metric) for part in planned]
+    outputs = [Outputs(values, part.rows, str(request.metric)) for part in planned]
     board = reported_board(applied, request.trained_on_gallery)
     card = kind.checked_score(walks, applied.split, outputs)
     card.notes += notes

@@ -27,7 +27,7 @@ class ScoreRequest:
 
     file: Path | Mapping[str, Any]
     protocols: Sequence[str] = ()
-    metric: str = "euclidean"
+    metric: str | None = None
     parts_last: bool = False
     trained_on: Sequence[str] = ()
     split: Path | None = None
@@ -40,7 +40,7 @@ class ScoreRequest:
         words = ["gaitbench", "score", str(self.file) if isinstance(self.file, Path) else ARRAYS]
         if self.truth:
             words += ["--truth", str(self.truth)]
-        else:
+        elif self.metric:
             words += ["--metric", self.metric]
         if self.protocols:
             words += ["-p", protocol]
@@ -81,11 +81,10 @@ def record_self_reported(
     protocol: str,
     command: str,
     cost: dict[str, Any],
-    trained_on: Sequence[str] = (),
+    history: TrainingHistory,
 ) -> Entry:
     """Store the scores of outputs that gaitbench did not make, and return their entry."""
-    history, versions = TrainingHistory.reported(tuple(trained_on)), provenance.versions()
-    run = RunInfo(protocol, 0, history, command, cost, versions, {})
+    run = RunInfo(protocol, 0, history, command, cost, provenance.versions(), {})
     (entry,) = load_entries(results=[record(submission, board, run, card)])
     entry.first.protocol = protocol  # It may have been stored under another name.
     return entry

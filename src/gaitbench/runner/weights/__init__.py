@@ -1,0 +1,1 @@
+"""Trained models outside the cache: folders of weights, files of embeddings, and their cards."""
