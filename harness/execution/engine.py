@@ -120,7 +120,9 @@ class Engine:
             self.description: Description = pool.call(bind(Worker.describe))
         self._parameters = {name: source.parameters[name] for name in self.description.changed}
         loaded = saved.digest if saved else ""
-        self._keys = ModelKeys(source, self.description, redo=redo, loaded=loaded)
+        self._keys = ModelKeys(
+            source, self.description, redo=redo, loaded=loaded, fit_workers=pool.fit_workers
+        )
         pool.require(
             needs.over(combined_needs(traits.needs for traits in self.description.roles.values()))
         )

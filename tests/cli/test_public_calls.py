@@ -24,6 +24,7 @@ CALLS = {
         "submit",
         {"protocols": ["p"], "seeds": 3, "extra_metrics": ["x.py"], **RUNNING_ARGUMENTS},
     ),
+    "submit m.py --fit-workers 4": ("submit", {"fit_workers": 4}),
     f"predict m.py d f.csv --format hid {RUNNING}": (
         "predict",
         {"data": "d", "format": "hid", **RUNNING_ARGUMENTS},

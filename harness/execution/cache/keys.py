@@ -31,13 +31,20 @@ class ModelKeys:
     Every key covers the submission's code and parameters, the role, the seed and Python's version.
     `weights` always maps each fitted role to the hash of its saved state. A `redo` has keys of its
     own, so that it never replaces the work that it checks. `loaded` is the hash of any weights that
-    gaitbench loads into the models.
+    gaitbench loads into the models. A fit's key also covers its number of workers.
     """
 
     def __init__(
-        self, source: Source, description: Description, *, redo: bool = False, loaded: str = ""
+        self,
+        source: Source,
+        description: Description,
+        *,
+        redo: bool = False,
+        loaded: str = "",
+        fit_workers: int = 1,
     ) -> None:
         self._loaded = [loaded] if loaded else []
+        self._fit_workers = [fit_workers] if fit_workers > 1 else []
         self._file, self._description = source.path.name, description
         self._code, self._redo = code_digest(source.code), ["redo"] if redo else []
         self._parameters = {n: canonical(source.parameters[n]) for n in description.changed}
@@ -45,7 +52,8 @@ class ModelKeys:
     def fit(self, role: str, seed: int, training: str, weights: Mapping[str, str]) -> str:
         """Return a fit's key, which has no test parameter. `training` is its data's key."""
         used = {name: weights[name] for name in self._description.needed(role) if name in weights}
-        return self._key(role, seed, self._description.after_training(role), training, used)
+        unseen = self._description.after_training(role)
+        return self._key(role, seed, unseen, training, used, *self._fit_workers)
 
     def outputs(
         self, role: str, seed: int, weights: Mapping[str, str], input_type: str, device: str

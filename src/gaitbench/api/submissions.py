@@ -27,6 +27,7 @@ def submit(
     init_weights: str | Path | None = None,
     rerank: bool = False,
     extra_metrics: str | Path | Sequence[str | Path] = (),
+    fit_workers: int = 1,
     workers: int | None = None,
     address: str | None = None,
     fresh: bool = False,
@@ -51,6 +52,8 @@ def submit(
         init_weights: Such a folder, from which training continues.
         rerank: Whether to match by k-reciprocal distances.
         extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
+        fit_workers: How many workers run each fit together, with a GPU each if there are GPUs. In
+            `fit`, torch's default process group is ready, and `train` has `rank` and `world_size`.
         workers: The largest number of Ray workers. With 0, the model runs in this process, where
             a debugger works. The default is as many as the machine can hold.
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
@@ -85,6 +88,7 @@ def submit(
             seeds,
             listed(train_on),
             rerank=rerank,
+            fit_workers=fit_workers,
             weights=weights,
             init_weights=init_weights,
             extra_metrics=listed(extra_metrics),

@@ -35,6 +35,7 @@ class _SharedKeys(BaseModel):
     protocols: Names = []
     train_on: Names = []
     seeds: int = Field(default=1, ge=1, le=100)
+    fit_workers: int = Field(default=1, ge=1)
     needs: dict[str, Any] = {}
     rerank: bool = False
     extra_metrics: Names = []
@@ -167,6 +168,7 @@ def _requests(entry: _Run, folder: Path) -> Iterator[RunRequest]:
                 needs,
                 entry.rerank,
                 metrics,
+                fit_workers=entry.fit_workers,
                 in_suite=True,
                 weights=entry.weights and _path_from(folder, entry.weights),
                 init_weights=entry.init_weights and _path_from(folder, entry.init_weights),

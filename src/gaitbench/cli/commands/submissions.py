@@ -56,6 +56,12 @@ def submit(
     init_weights: InitWeights = None,
     rerank: Rerank = False,
     extra_metrics: ExtraMetrics = None,
+    fit_workers: Annotated[
+        int,
+        typer.Option(
+            min=1, metavar="N", help="Train one model on this many workers or GPUs together."
+        ),
+    ] = 1,
     workers: Workers = None,
     address: Address = None,
     fresh: Fresh = False,
@@ -81,6 +87,7 @@ def submit(
             init_weights=init_weights,
             rerank=rerank,
             extra_metrics=extra_metrics or [],
+            fit_workers=fit_workers,
             workers=workers,
             address=address,
             fresh=fresh,
