@@ -60,6 +60,7 @@ nav:
   - glossary.md
   - Guides:
       - guides/existing-repository.md
+      - guides/notebooks.md
       - guides/from-opengait.md
       - guides/video.md
       - guides/own-data.md

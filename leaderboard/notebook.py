@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 
 from markupsafe import Markup
 
@@ -13,7 +14,8 @@ from ..harness.results.report.charts import Plot, curve_plots
 from ..harness.results.report.comparison import EntryComparison
 from ..harness.results.report.formats.footnotes import Footnotes
 from ..harness.results.report.formatting import board_notes, with_interval
-from ..harness.results.report.plots import png
+from ..harness.results.report.paper.plots import leaders_figures
+from ..harness.results.report.plots import PICTURES, as_svg
 from ..harness.results.report.score_table import Cell, Column, ScoreTable, score_cell
 from ..harness.results.report.verdict import verdict
 from .views.comparison import difference_plots
@@ -21,8 +23,8 @@ from .views.markup import join, tag
 
 MOST_ROWS = 30
 MOST_PLOTTED_BOARDS = 3
-MOST_PLOTS = 2
-"""For each board. A plot adds about 50 kB to the notebook."""
+MOST_PLOTS, MOST_PANELS = 2, 3
+"""For each board, since every plot is saved in the notebook."""
 
 
 def results_html(shown: Collection[tuple[str, str]]) -> str | None:
@@ -40,7 +42,7 @@ def results_html(shown: Collection[tuple[str, str]]) -> str | None:
         ranking, found = ranking.only(first.__contains__), verdict(ranking)
         parts += [_table(ranking_table(ranking, cost=False)), tag("p", found.text) if found else ""]
         if len(boards) <= MOST_PLOTTED_BOARDS:
-            parts.append(_plots(_board_plots(first), title(first[0].board)))
+            parts.append(_board_plots(first))
     return _output(parts)
 
 
@@ -55,8 +57,13 @@ def comparisons_html(comparisons: Sequence[EntryComparison]) -> str:
     return _output(parts)
 
 
-def _board_plots(entries: Sequence[Entry]) -> list[Plot]:
-    return list(curve_plots(entries[0]).values())
+def _board_plots(entries: Sequence[Entry]) -> Markup:
+    """Draw one entry's first charts, or the first curve of several entries together."""
+    if len(entries) == 1:
+        subtitle = f"{entries[0].configuration.short_label(40)} on {title(entries[0].board)}"
+        return _plots(list(curve_plots(entries[0]).values()), subtitle)
+    figure = next(iter(leaders_figures(entries).values()), None)
+    return tag("p", _image(figure.panels[:MOST_PANELS])) if figure else Markup()
 
 
 def _difference_table(found: EntryComparison) -> ScoreTable:
@@ -105,11 +112,14 @@ def _table(table: ScoreTable) -> Markup:
 
 
 def _plots(plots: Sequence[Plot], subtitle: str) -> Markup:
-    def image(plot: Plot) -> Markup:
-        address = f"data:image/png;base64,{b64encode(png(plot, subtitle)).decode()}"
-        return tag("img", src=address, alt=plot.title, width="460")
+    titled = (replace(plot, subtitle=subtitle) for plot in plots[:MOST_PLOTS])
+    return tag("p", (_image([plot]) for plot in titled))
 
-    return tag("p", map(image, plots[:MOST_PLOTS]))
+
+def _image(panels: Sequence[Plot]) -> Markup:
+    address = f"data:image/png;base64,{b64encode(PICTURES['png'](as_svg(panels))).decode()}"
+    width = 460 if len(panels) == 1 else 920
+    return tag("img", src=address, alt=panels[0].title, width=str(width))
 
 
 def _output(parts: Iterable[str]) -> str:

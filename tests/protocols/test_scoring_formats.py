@@ -152,6 +152,8 @@ def test_arrays_in_python_are_identified_by_their_content():
     labels, values = saved.walks[["role", "camera", "subject"]], saved.values[:, 0]
     assert scored(reid()) == scored(values, labels=labels).expected
     gaitbench.score(torch.tensor(values, requires_grad=True), labels=labels.to_dict("list"))
+    gaitbench.score(pd.DataFrame(values), labels=labels)
+    gaitbench.score(labels.assign(embeddings=list(values)))
     assert len(gaitbench.list_entries()) == 1
     gaitbench.score(values * 2, labels=labels)
     assert len(gaitbench.list_entries()) == 2

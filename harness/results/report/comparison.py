@@ -8,6 +8,7 @@ import pandas as pd
 from ...errors import GaitbenchError
 from ...metrics.statistics.paired_test import Difference, difference
 from ..entries import Entry, hides_outcomes, named, title
+from ..training import UNTRAINED
 from .formatting import number
 
 
@@ -56,7 +57,8 @@ class EntryComparison:
             text = f"The paired test shows that {winner.label} is better ({p})."
         else:
             text = f"The paired test can't tell them apart ({p})."
-        if min(len(self.first.results), len(self.second.results)) == 1:
+        sides = self.first, self.second
+        if any(len(e.results) == 1 and UNTRAINED not in e.training_kinds for e in sides):
             advice = "" if self.first.board.self_reported else ": see --seeds"
             text += f" With one seed, that is about these weights, not the method{advice}."
         return text
@@ -98,7 +100,7 @@ def compare_by_name(entries: Sequence[Entry], first: str, second: str) -> list[E
 
 
 def _named(entries: Sequence[Entry], name: str) -> dict[str, Entry]:
-    if not (found := named(entries, name)):
+    if not (found := [entry for entry in entries if entry.label == name] or named(entries, name)):
         raise GaitbenchError(f"No result has the name or id {name}. List them: gaitbench results")
     return {entry.board.id: entry for entry in found}
 

@@ -34,11 +34,6 @@ def write_plots(entry: Entry, folder: Path, formats: Sequence[str] = ("png",)) -
     return written
 
 
-def png(plot: Plot, subtitle: str) -> bytes:
-    """Return a plot as a PNG image."""
-    return PICTURES["png"](as_svg([replace(plot, subtitle=subtitle)]))
-
-
 def as_svg(panels: Sequence[Plot]) -> str:
     """Draw one chart, or several in a grid with one legend."""
     fonts = {"labelFontSize": 12, "titleFontSize": 13, "titleFontWeight": "normal"}

@@ -48,7 +48,7 @@ def test_compare_gives_differences_by_condition_and_view_and_the_probes_behind_t
     assert coats["difference"].sum() / 36 == pytest.approx(
         differences.loc["rank1/cl", "difference"]
     )
-    assert "these weights" in found.verdicts[0]
+    assert "these weights" not in found.verdicts[0]  # Neither has any.
     assert "earns more on" in run("compare", "gei", HOSTILE).stdout
     itself = gaitbench.compare("gei", "gei")
     assert itself.probes.empty
