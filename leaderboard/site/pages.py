@@ -81,7 +81,8 @@ class Site:
                 name = f"{entry.label} on {title(top.board)}"
                 own = also_on[entry]
                 view = chain(
-                    submission.scores(entry, ranking, self), submission.provenance(entry, own, self)
+                    submission.scores(entry, ranking, self),
+                    submission.provenance(entry, own, self, published=True),
                 )
                 yield str(self("submission", board=key, submission=entry.id)), name, view
                 if entry is not top:

@@ -14,6 +14,7 @@ from ...harness.results.report.score_table import mark_note
 from . import labels
 from .blocks import Block, Code, Expander, Links, Plots, View
 from .markup import aside, facts, grid, join, link, tag
+from .redoing import how_to_redo
 from .standings import citation
 
 
@@ -64,7 +65,12 @@ def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
 
 
 def provenance(
-    entry: Entry, boards: Sequence[tuple[Board, str]], links: Links, mlflow: Markup | None = None
+    entry: Entry,
+    boards: Sequence[tuple[Board, str]],
+    links: Links,
+    mlflow: Markup | None = None,
+    *,
+    published: bool = False,
 ) -> View:
     """Say what was run. `boards` are all that the submission is on, with its id on each."""
     result, submission = entry.first, entry.submission
@@ -89,8 +95,8 @@ def provenance(
         "MLflow": mlflow or "",
         "also on": join(others),
     }
-    yield join(tag("h2", "What was run"), facts(known), tag("h3", "To redo it"))
-    yield Code(entry.results[-1].command)
+    yield join(tag("h2", "What was run"), facts(known))
+    yield from how_to_redo(entry, published=published)
     sources: list[Block] = []
     for name, text in submission.sources.items():
         sources += [tag("h3", name), Code(text, "python")]

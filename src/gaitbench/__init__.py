@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     )
     from .api.maintenance import cache, doctor
     from .api.paper import plot, table
+    from .api.redoing import bundle, redo
     from .api.results import (
         compare,
         export,
@@ -91,6 +92,7 @@ __all__ = [
     "Walk",
     "add_data",
     "add_walkers",
+    "bundle",
     "cache",
     "cancel",
     "check",
@@ -120,6 +122,7 @@ __all__ = [
     "picture",
     "plot",
     "predict",
+    "redo",
     "remove_data",
     "restore",
     "results",

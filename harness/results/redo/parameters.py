@@ -5,9 +5,10 @@ Numbers, text and lists stand for themselves. Any other value is `{"type": ..., 
 
 import enum
 import math
+import re
 import sys
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from importlib import import_module
@@ -106,9 +107,20 @@ def file_keys(encoded: Any) -> list[str]:
     return [str(part.get("value")) for part in _parts(encoded) if part.get("type") in _REFERENCES]
 
 
-def names_code(encoded: Any) -> bool:
-    """Tell whether a value names a class or a function, which `decode` would import."""
-    return any(part.get("type") == LIBRARY_NAME for part in _parts(encoded))
+def may_name_code(encoded: Any) -> bool:
+    """Tell whether a value names a function or a class, or has a text that could be an address."""
+    is_word = re.compile(r"[\w<>|+-]*").fullmatch
+    named = any(part.get("type") == LIBRARY_NAME for part in _parts(encoded))
+    return named or not all(map(is_word, texts_in(encoded)))
+
+
+def texts_in(encoded: Any) -> list[str]:
+    """Return the user's texts in a value."""
+    if isinstance(encoded, list):
+        return [text for item in encoded for text in texts_in(item)]
+    if isinstance(encoded, dict) and encoded.get("type") not in _REFERENCES:
+        return texts_in(encoded.get("value"))
+    return [encoded] if isinstance(encoded, str) else []
 
 
 def with_texts(encoded: Any, change: Callable[[str], str]) -> Any:
@@ -118,6 +130,16 @@ def with_texts(encoded: Any, change: Callable[[str], str]) -> Any:
     if isinstance(encoded, dict) and encoded.get("type") not in _REFERENCES:
         return encoded | {"value": with_texts(encoded.get("value"), change)}
     return change(encoded) if isinstance(encoded, str) else encoded
+
+
+def with_file_keys(encoded: Any, keys: Mapping[str, str]) -> Any:
+    """Return a value that refers to its files by other keys."""
+    if isinstance(encoded, list):
+        return [with_file_keys(item, keys) for item in encoded]
+    if not isinstance(encoded, dict):
+        return encoded
+    value, is_key = encoded.get("value"), encoded.get("type") in _REFERENCES
+    return encoded | {"value": keys[str(value)] if is_key else with_file_keys(value, keys)}
 
 
 def _parts(encoded: Any) -> Iterator[dict[str, Any]]:

@@ -4,14 +4,15 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
 from ...redaction import redacted, redacted_source
 from ..db.tables import Submission
-from ..report.private_paths import PathRedactor, cut_source, cut_text
+from ..report.private_paths import CUT, PathRedactor, cut_source, cut_text, last_name
 from ..report.publishing import public_row
-from .parameters import with_texts
+from .parameters import texts_in, with_file_keys, with_texts
 from .recipe import MODEL_FOLDER, Original, Recipe, RedoJob, StoredRecipe, SubmitRecipe
 
 _UP, _UP_STAND_IN = "../", "\ue000"
@@ -26,9 +27,18 @@ def for_bundle(job: RedoJob) -> RedoJob:
 
 
 def for_archive(stored: StoredRecipe, submission: Submission) -> StoredRecipe:
-    """Return a recipe that adds no file's content to what `public_row` shows of its submission."""
-    recipe = _with_parameters(stored.recipe, PathRedactor(submission.files, submission.sources).cut)
-    recipe = _anonymous(recipe, public_row(submission).sources.values())
+    """Return a recipe that shows no more files' contents or folders than `public_row` does."""
+    paths, shown = PathRedactor(submission.files, submission.sources), public_row(submission)
+    # The names of data files lose their folders, as they do in `Submission.files`.
+    keys: dict[str, str] = {}
+    for key, file in stored.recipe.files.items():
+        is_cut = file.path.startswith(f"{MODEL_FOLDER}/") and key not in shown.sources
+        keys[key] = f"{len(keys) + 1}/{last_name(key)}" if is_cut and "/" in key else key
+    recipe = _with_parameters(
+        stored.recipe, lambda value: with_file_keys(with_texts(value, paths.cut), keys)
+    )
+    files = {keys[key]: file for key, file in recipe.files.items()}
+    recipe = _anonymous(recipe.model_copy(update={"files": files}), shown.sources.values())
     return StoredRecipe(recipe=recipe, protocol=_cleaned(stored.protocol))
 
 
@@ -41,7 +51,8 @@ def without_absolute_paths(job: RedoJob) -> RedoJob:
                 contents[key] = _cut(redacted_source(text), cut_source).encode()
             else:
                 contents[key] = _cut(redacted(text), cut_text).encode()
-    recipe = _with_parameters(job.recipe, lambda text: _cut(text, PathRedactor().cut))
+    cut = partial(_cut, cut=PathRedactor().cut)
+    recipe = _with_parameters(job.recipe, lambda value: with_texts(value, cut))
     return replace(job, recipe=recipe, contents=contents)
 
 
@@ -64,10 +75,10 @@ def _cut(text: str, cut: Callable[[str], str]) -> str:
     return cut(text.replace(_UP, _UP_STAND_IN)).replace(_UP_STAND_IN, _UP)
 
 
-def _with_parameters(recipe: Recipe, change: Callable[[str], str]) -> Recipe:
+def _with_parameters(recipe: Recipe, change: Callable[[Any], Any]) -> Recipe:
     if not isinstance(run := recipe.run, SubmitRecipe):
         return recipe
-    parameters = {name: with_texts(value, change) for name, value in run.parameters.items()}
+    parameters = {name: change(value) for name, value in run.parameters.items()}
     return recipe.model_copy(update={"run": run.model_copy(update={"parameters": parameters})})
 
 
@@ -76,13 +87,18 @@ def _anonymous(recipe: Recipe, texts: Iterable[str]) -> Recipe:
     run, said = recipe.run, [*texts, *recipe.files]
     folders = [posixpath.dirname(file.path) for file in recipe.files.values()]
     if isinstance(run, SubmitRecipe):
-        with_texts(list(run.parameters.values()), lambda text: said.append(text) or text)  # type: ignore[func-returns-value]
+        said += texts_in(list(run.parameters.values()))
         # The names of files that it only listed have never been shown.
         present = {path: kind for path, kind in run.present.items() if kind != "listed"}
         folders += [run.working, *run.import_paths, *map(posixpath.dirname, present)]
     names = _FolderNames(folders, words_in(said))
     files = {
-        key: file.model_copy(update={"path": names.file(file.path)})
+        key: file.model_copy(
+            update={
+                "path": names.file(file.path),
+                "cut_path": file.cut_path and names.file(file.cut_path),
+            }
+        )
         for key, file in recipe.files.items()
     }
     if isinstance(run, SubmitRecipe):
@@ -99,7 +115,7 @@ def _anonymous(recipe: Recipe, texts: Iterable[str]) -> Recipe:
 
 
 class _FolderNames:
-    """Gives the folders under `MODEL_FOLDER` paths that show no name but the `public` ones."""
+    """Gives the model's folders paths that show no name but the `public` ones."""
 
     def __init__(self, folders: Iterable[str], public: set[str]) -> None:
         self._public, self._numbers = public, dict[tuple[str, ...], int]()
@@ -111,10 +127,10 @@ class _FolderNames:
 
     def folder(self, path: str) -> str:
         parts = tuple(path.split("/"))
-        if parts[0] != MODEL_FOLDER:
+        if parts[0] not in (MODEL_FOLDER, CUT):
             return path
-        names = (self._name(parts[: end + 1]) for end in range(self._start, len(parts)))
-        return "/".join([MODEL_FOLDER, *names])
+        ends = range(1 if parts[0] == CUT else self._start, len(parts))
+        return "/".join([parts[0], *(self._name(parts[: end + 1]) for end in ends)])
 
     def file(self, path: str) -> str:
         return posixpath.join(self.folder(posixpath.dirname(path)), posixpath.basename(path))

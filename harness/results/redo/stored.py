@@ -92,6 +92,8 @@ def _job(entry: Entry, published: bool) -> RedoJob:
             f"Can't redo {entry.id} on {entry.first.protocol}: {reason}."
         ) from None
     if published:
+        with transaction() as session:  # The entry's own may be a public copy already.
+            submission = session.get_one(Submission, submission.id)
         stored, submission = for_archive(stored, submission), public_row(submission)
     return RedoJob(stored.recipe, [original], _contents(stored.recipe, submission, stored), foreign)
 

@@ -14,7 +14,7 @@ import typer
 import gaitbench
 
 from ..harness.redaction import redacted
-from .commands import competitions, data, maintenance, paper, results, runs, submissions, weights
+from .commands import competitions, data, maintenance, paper, redoing, results, runs, submissions, weights
 
 app = typer.Typer(
     help="Benchmark gait recognition under standard protocols.\n\nStart with: gaitbench submit gei",
@@ -27,6 +27,7 @@ app = typer.Typer(
 for command in (
     *submissions.COMMANDS,
     *weights.COMMANDS,
+    *redoing.COMMANDS,
     *runs.COMMANDS,
     *competitions.COMMANDS,
     *data.COMMANDS,

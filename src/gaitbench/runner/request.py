@@ -46,6 +46,8 @@ class RunRequest:
     """A folder of weights to score with no training."""
     init_weights: str | Path | None = None
     """A folder of weights from which training continues."""
+    redo: str = ""
+    """Only for `redo`: its command. The files that the other fields name are temporary."""
 
     def __post_init__(self) -> None:
         redacted(self.parameters)  # From now on, its secrets are hidden wherever they appear.
@@ -65,6 +67,8 @@ class RunRequest:
 
     def command(self, protocols: Sequence[str]) -> str:
         """Return the command that scores it on some protocols."""
+        if self.redo:
+            return self.redo
         if self.predict_arguments:
             words = ["gaitbench", "predict", str(self.submission), *self.predict_arguments]
         else:
@@ -94,6 +98,8 @@ class ExecutionOptions:
     fresh: bool = False
     reuse: bool = False
     """Whether to use the cache even for a model that runs programs or opens connections."""
+    working: Path | None = None
+    """The model's working folder, if not the current one."""
 
 
 @dataclass
@@ -109,6 +115,7 @@ class RunReport:
         failed: The error of each protocol that failed, by its name. `"*"` stands for all of them.
         planned: After a dry run, a row for each protocol and seed.
         written: After `predict`, the files that were written.
+        redone: After `redo`, a row for each protocol that says whether it came out the same.
 
     Example:
         >>> gaitbench.submit("gei", "walkers/*", on_report=lambda report: print(report.skipped))
@@ -120,12 +127,14 @@ class RunReport:
     failed: dict[str, GaitbenchError] = field(default_factory=dict)
     planned: list[dict[str, Any]] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
+    redone: list[dict[str, Any]] = field(default_factory=list)
 
     def document(self) -> dict[str, Any]:
         """Return the object that `--json` prints."""
         failed = {protocol: redacted(str(error)) for protocol, error in self.failed.items()}
         document = submission_document(self.name, self.entries)
-        return document | {"skipped": self.skipped, "failed": failed}
+        document |= {"skipped": self.skipped, "failed": failed}
+        return document | {"redo": self.redone} if self.redone else document
 
     def raise_failures(self) -> None:
         """Raise one `GaitbenchError` with every failure, or if nothing was done at all."""

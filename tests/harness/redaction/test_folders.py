@@ -73,7 +73,7 @@ class Named(Recognizer):
     gaitbench.export(public / "tables")
     gaitbench.export_results(public / "results.zip")
     assert leaks(["Dropbox", "Secret", tmp_path.name], public) == []
-    assert leaks(["submit .../m.py -p .../mine.toml"], public / "site")
+    assert leaks(["submit .../m.py -p .../mine.toml"], public / "results.zip")
     assert list(gaitbench.import_results(public / "results.zip")["outcome"]) == ["present"]
     monkeypatch.setenv("GAITBENCH_HOME", str(tmp_path / "colleague"))
     assert list(gaitbench.import_results(public / "results.zip")["outcome"]) == ["added"]

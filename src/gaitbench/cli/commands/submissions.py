@@ -76,7 +76,7 @@ def submit(
     Example:
       gaitbench submit my_model.py -p casia-b/lt --set strips=8
     """
-    with _reporting(Path(submission).stem, as_json) as (printer, on_report):
+    with printing_report(Path(submission).stem, as_json) as (printer, on_report):
         gaitbench.submit(
             submission,
             protocol or [],
@@ -150,7 +150,7 @@ def score(
     Example:
       gaitbench score embeddings.npz -p casia-b/lt --metric cosine
     """
-    with _reporting(name or file.stem, as_json) as (printer, keep_report):
+    with printing_report(name or file.stem, as_json) as (printer, keep_report):
 
         def on_report(report: "gaitbench.RunReport") -> None:
             keep_report(report)
@@ -173,7 +173,7 @@ def score(
 
 
 @contextmanager
-def _reporting(
+def printing_report(
     name: str, as_json: bool
 ) -> "Iterator[tuple[Printer, Callable[[gaitbench.RunReport], None]]]":
     """Yield a printer and an `on_report` function. The JSON is printed even after a failure."""

@@ -15,10 +15,12 @@ from ...harness.results.db.database import with_retries
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import Entry, load_entries
 from ...harness.results.recording import RunInfo, record_seeds, scored
+from ...harness.results.redo.recipe import StoredRecipe
 from ...harness.results.rows import ScoredRun
 from ...harness.results.run_log import RunLog, RunLogger
 from .. import boards, provenance
 from ..planning import Job
+from ..redo.submit_recipe import RecipeWriter
 from ..request import RunRequest
 from ..weights.checks import change_notes
 from ..weights.describe import fit_record
@@ -28,10 +30,13 @@ from ..weights.fit_records import FitRecord
 class JobSeeds:
     """One job on its board, with the seeds that have been scored so far."""
 
-    def __init__(self, job: Job, board: Board, request: RunRequest, log: RunLogger) -> None:
+    def __init__(
+        self, job: Job, board: Board, request: RunRequest, log: RunLogger, recipes: RecipeWriter
+    ) -> None:
         self.job, self._board, self._request, self._log = job, board, request, log
         self._scored: dict[int, tuple[Submission, ScoredRun]] = {}
         self._fits: dict[int, FitRecord | None] = {}
+        self._writer, self._recipes = recipes, dict[str, StoredRecipe | None]()
 
     def score(self, engine: Engine, seed: int, extra_metrics: ExtraMetrics) -> None:
         job, request, protocol = self.job, self._request, self.job.applied.protocol
@@ -61,6 +66,8 @@ class JobSeeds:
             output_summary=provenance.output_summary(answers),
         )
         submission = provenance.submission_row(engine, job, answers, request.options)
+        if submission.id not in self._recipes:
+            self._recipes[submission.id] = self._writer.write(answers.values())
         engine.pool.check()
         self._fits[seed] = fit_record(engine, job, answers, request.options)
         self._scored[seed] = submission, scored(run, card)
@@ -80,7 +87,9 @@ class JobSeeds:
             with suppress(GaitbenchError):
                 run_log.write()  # So that MLflow gets the output up to here.
             for submission, runs in models.values():
-                recorded = with_retries(partial(record_seeds, submission, self._board, runs), log)
+                recipe = self._recipes[submission.id]
+                store = partial(record_seeds, submission, self._board, runs, recipe)
+                recorded = with_retries(store, log)
                 results += recorded.results
                 for run, result in zip(runs, recorded.results, strict=True):
                     if fits := self._fits[run.result.seed]:

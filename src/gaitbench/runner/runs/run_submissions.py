@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, chdir, suppress
 from functools import partial
 
 from ...harness.errors import GaitbenchError
@@ -61,6 +61,8 @@ def run_submissions(
             work = partial(SubmissionRun.score, run_log=run_log, on_result=on_result, trim=trim)
         fit_workers = max(request.fit_workers for request, _ in requests)
         eager = len(requests) == fit_workers == 1 and not dry_run
+        if options.working:  # Only now, since MLflow's address may be a relative path.
+            stack.enter_context(chdir(options.working))
         backend = stack.enter_context(
             start_backend(
                 options.workers, options.address, observer, eager=eager, fit_workers=fit_workers

@@ -28,6 +28,7 @@ from .. import boards
 from ..built_ins import read_source
 from ..competitions.planner import PredictionPlanner
 from ..planning import Job, Planner
+from ..redo.submit_recipe import RecipeWriter
 from ..request import ALL_PROTOCOLS, ExecutionOptions, OnResult, RunReport, RunRequest
 from ..weights.checks import check_model, open_weights, with_card_settings
 from . import dry_run
@@ -135,7 +136,8 @@ class SubmissionRun:
                     request = (
                         self._request if job.fitted_on else replace(self._request, fit_workers=1)
                     )
-                    seeds = JobSeeds(job, board, request, self._log)
+                    recipes = RecipeWriter(engine, job, request, self._planner.lent(job))
+                    seeds = JobSeeds(job, board, request, self._log, recipes)
                     by_training[engine.training_key(job.trainings)].append(seeds)
             groups = product(by_training.values(), range(self._request.seeds))
             tasks = [partial(run, engine.for_thread(), seed, group) for group, seed in groups]
@@ -180,6 +182,7 @@ class SubmissionRun:
             fresh=self._options.fresh,
             reuse=self._options.reuse,
             saved=self._weights.saved if self._weights else None,
+            redo=bool(request.redo),
         )
         description, jobs = engine.description, []
         if self._weights:

@@ -14,6 +14,7 @@ from ...harness.results.mlflow.mirror import Mirror
 from ...harness.results.training import TrainingHistory
 from ...harness.scenes import annotations
 from ...harness.scenes.formats import coco, mot
+from ..redo.score_recipe import score_recipe
 from ..request import RunReport
 from .request import ScoreRequest, record_self_reported
 
@@ -67,6 +68,7 @@ def score_detections(request: ScoreRequest, report: RunReport, observer: Observe
         command=request.command(),
         cost={},
         history=TrainingHistory.reported(tuple(request.trained_on)),
+        recipe=score_recipe(request, digest),
     )
     report.entries.append(entry)
     with Mirror(observer):

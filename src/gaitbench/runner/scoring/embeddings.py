@@ -26,6 +26,7 @@ from ...protocols.protocol import Protocol, distinct_protocols, find_protocols, 
 from ...protocols.split import InapplicableError
 from ..boards import reported_board
 from ..planning import check_gallery_training
+from ..redo.score_recipe import on_protocol, score_recipe
 from ..request import RunReport
 from ..weights.embeddings_file import CardedFile
 from .labels import OWN_ROLES, with_types, without_junk
@@ -65,6 +66,7 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
     history = TrainingHistory.reported(tuple(request.trained_on))
     if carded:
         history = carded.card.seen.added_to(replace(history, undeclared=False))
+    recipe = score_recipe(request, digest, saved)
     with Mirror(observer):
         for protocol in protocols or [_protocol_from_roles(where, walks)]:
             try:
@@ -89,6 +91,7 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
                     command=request.command(str(protocol.file or protocol.name)),
                     cost=cost,
                     history=history,
+                    recipe=on_protocol(recipe, protocol) if protocols else recipe,
                 )
                 report.entries.append(entry)
 

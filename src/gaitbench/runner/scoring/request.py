@@ -14,6 +14,7 @@ from ...harness.metrics.scorecard import Scorecard
 from ...harness.results.db.tables import Board, Submission
 from ...harness.results.entries import Entry, load_entries
 from ...harness.results.recording import RunInfo, record
+from ...harness.results.redo.recipe import StoredRecipe
 from ...harness.results.training import TrainingHistory
 from .. import provenance
 
@@ -34,9 +35,13 @@ class ScoreRequest:
     truth: Path | None = None
     extra_metrics: Sequence[str] = ()
     trained_on_gallery: bool = False
+    redo: str = ""
+    """Only for `redo`: its command."""
 
     def command(self, protocol: str = "") -> str:
         """Return the command that scores the file again. Arrays must be saved first."""
+        if self.redo:
+            return self.redo
         words = ["gaitbench", "score", str(self.file) if isinstance(self.file, Path) else ARRAYS]
         if self.truth:
             words += ["--truth", str(self.truth)]
@@ -82,9 +87,10 @@ def record_self_reported(
     command: str,
     cost: dict[str, Any],
     history: TrainingHistory,
+    recipe: StoredRecipe | None = None,
 ) -> Entry:
     """Store the scores of outputs that gaitbench did not make, and return their entry."""
     run = RunInfo(protocol, 0, history, command, cost, provenance.versions(), {})
-    (entry,) = load_entries(results=[record(submission, board, run, card)])
+    (entry,) = load_entries(results=[record(submission, board, run, card, recipe)])
     entry.first.protocol = protocol  # It may have been stored under another name.
     return entry

@@ -1,0 +1,1 @@
+"""Redoing a result: writing its recipe when it is scored, and following that recipe later."""

@@ -1,0 +1,91 @@
+"""Choosing the entries to redo, and writing their bundle."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from ...harness.errors import GaitbenchError
+from ...harness.files.atomic_write import write_whole
+from ...harness.files.output_files import check_replaceable, replacing
+from ...harness.results.entries import Entry, by_submission, named, title
+from ...harness.results.redo.bundle import MOST_BYTES, MOST_RECIPE_BYTES, bundle_bytes
+from ...harness.results.redo.public import for_bundle
+from ...harness.results.redo.recipe import RedoJob
+from ...harness.results.redo.stored import redo_jobs
+from ..results.stored import stored_entries
+from .find_files import FileFinder
+
+
+def chosen_entries(name: str, protocols: Sequence[str]) -> list[Entry]:
+    """Return the entries of one id, or of one submission's name. Withdrawn ones count too."""
+    shown, withdrawn = stored_entries(protocols), stored_entries(protocols, withdrawn=True)
+    by_id = [e for e in shown + withdrawn if len(name) >= 4 and e.submission.id.startswith(name)]
+    entries = by_id or named(shown, name) or named(withdrawn, name)
+    if not entries:
+        where = " on those protocols" if protocols else ""
+        raise GaitbenchError(
+            f"No result{where} has the id or name {name}. List them: gaitbench results"
+        )
+    if len(by_submission(entries)) > 1:
+        listed = "".join(f"\n  {e.id}  {title(e.board)}  {e.label}" for e in entries)
+        raise GaitbenchError(f"Several submissions fit {name}:{listed}\nGive one's id.")
+    return entries
+
+
+def write_bundle(
+    name: str, file: str | Path, protocols: Sequence[str], include: Sequence[str]
+) -> pd.DataFrame:
+    """Write a bundle, and return a row for each file that its entries need."""
+    path, jobs = Path(file).expanduser(), redo_jobs(chosen_entries(name, protocols))
+    if path.suffix.lower() != ".zip":
+        raise GaitbenchError(f"A bundle is a zip file, so end {path} with .zip.")
+    keys = sorted({key for job in jobs for key in job.recipe.files})
+    if unknown := sorted(set(include) - set(keys)):
+        raise GaitbenchError(
+            f"--include names {', '.join(unknown)}, which {name} does not use. Its files are: "
+            f"{', '.join(keys[:50]) or 'none'}."
+        )
+    public = _with_included([for_bundle(job) for job in jobs], jobs, include)
+    check_replaceable(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path):
+            write_whole(path, [bundle_bytes(public)])
+    except OSError as error:
+        raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
+    rows = [
+        (key, file.size, file.digest, held is not None, held is not None and not file.matches(held))
+        for job in public
+        for key, file in job.recipe.files.items()
+        for held in [job.contents.get(key)]
+    ]
+    table = pd.DataFrame(rows, columns=["file", "bytes", "hash", "included", "cleaned"])
+    return table.drop_duplicates(ignore_index=True).astype(
+        {"bytes": "Int64", "included": bool, "cleaned": bool}
+    )
+
+
+def _with_included(
+    public: list[RedoJob], private: list[RedoJob], include: Sequence[str]
+) -> list[RedoJob]:
+    """Add the files that the user asked for by name, exactly as they are."""
+    finder, left, jobs = FileFinder(), MOST_BYTES - 2 * MOST_RECIPE_BYTES, []
+    for job, own in zip(public, private, strict=True):
+        contents = dict(job.contents)
+        for key in own.recipe.files.keys() & set(include):
+            file = own.recipe.files[key]
+            if key in own.contents and file.matches(own.contents[key]):
+                contents[key] = own.contents[key]
+            elif not (found := finder.find(file)):
+                raise GaitbenchError(
+                    f"Can't include {key}: it has changed or is gone. Run the command in a folder "
+                    "that has the original."
+                )
+            elif (left := left - found.stat().st_size) < 0:
+                raise GaitbenchError(f"{key} is too large for a bundle. Send it beside the bundle.")
+            else:
+                contents[key] = found.read_bytes()
+        jobs.append(replace(job, contents=contents))
+    return jobs

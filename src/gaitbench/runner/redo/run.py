@@ -1,0 +1,240 @@
+"""Redoing entries: checking all that they need, running them again, and comparing the scores."""
+
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...harness.data.readers.saved_arrays import read_arrays
+from ...harness.errors import GaitbenchError
+from ...harness.files import scratch
+from ...harness.observer import Observer
+from ...harness.plugin.needs import Needs
+from ...harness.results.redo.bundle import read_bundle
+from ...harness.results.redo.parameters import may_name_code
+from ...harness.results.redo.recipe import Original, RedoJob, ScoreRecipe, SubmitRecipe
+from ...harness.results.redo.stored import redo_jobs
+from ...harness.results.report.documents import tidy
+from ..built_ins import built_ins
+from ..request import ExecutionOptions, OnResult, RunReport, RunRequest
+from ..runs.run_submissions import run_submissions
+from ..scoring.request import ScoreRequest
+from ..scoring.score_file import score_file
+from .bundles import chosen_entries
+from .find_data import DataFinder
+from .find_files import FileFinder
+from .verdict import judge, version_changes
+from .workspace import Workspace
+
+MOST_LISTED = 40
+
+
+@dataclass(frozen=True)
+class RedoRequest:
+    """What to redo, and what the user supplies for it. The fields are those of `gaitbench.redo`."""
+
+    entry: str
+    protocols: Sequence[str]
+    files: Sequence[str]
+    data: Sequence[str]
+    parameters: Mapping[str, Any]
+    trust: bool | Callable[[], bool]
+
+    @property
+    def is_bundle(self) -> bool:
+        return self.entry.lower().endswith(".zip")
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """A job with its files, and with the arguments for its protocols."""
+
+    workspace: Workspace
+    protocols: list[str]
+    train_on: list[str]
+
+
+def redo_entries(
+    request: RedoRequest,
+    report: RunReport,
+    options: ExecutionOptions,
+    observer: Observer,
+    on_result: OnResult | None,
+) -> None:
+    """Fill in the report. Nothing runs unless all that is needed is there."""
+    jobs = _jobs(request)
+    report.name = jobs[0].originals[0].name
+    _check_parameters(request, jobs)
+    with scratch.temporary() as folder:
+        data, finder = DataFinder(folder, request.data, observer), FileFinder(request.files)
+        prepared = [
+            _prepare(job, Workspace(folder / str(number), job, finder, request.parameters), data)
+            for number, job in enumerate(jobs)
+        ]
+        workspaces = [one.workspace for one in prepared]
+        _say_what_differs(workspaces, observer)
+        _refuse_lacking(request, [*data.lacking, *(t for w in workspaces for t in w.lacking)])
+        if any(job.foreign and _has_code(job) for job in jobs):
+            _ask_for_trust(request, observer)
+        with data.generating():
+            for one in prepared:
+                one.workspace.lay_out()
+                own = RunReport(one.workspace.job.originals[0].name)
+                try:
+                    _run(one, request, own, options, observer, on_result)
+                finally:
+                    _merge(own, one, report)
+
+
+def redo_table(report: RunReport) -> pd.DataFrame:
+    """Return the table that `submit` returns, with each protocol's verdict."""
+    table = tidy(report.entries)
+    for column in ("same_score", "same_id"):
+        failed = [verdict["protocol"] for verdict in report.redone if not verdict[column]]
+        table[column] = ~table["protocol"].isin(failed)
+    table.attrs["verdicts"] = [verdict["text"] for verdict in report.redone]
+    return table
+
+
+def _jobs(request: RedoRequest) -> list[RedoJob]:
+    if not request.is_bundle:
+        return redo_jobs(chosen_entries(request.entry, request.protocols))
+    patterns = [pattern.lower() for pattern in request.protocols]
+
+    def is_chosen(original: Original) -> bool:
+        name = original.title.partition(" ")[0].lower()
+        return not patterns or any(
+            fnmatchcase(name, p) or name.startswith(f"{p}/") for p in patterns
+        )
+
+    jobs = read_bundle(Path(request.entry).expanduser())
+    jobs = [replace(job, originals=list(filter(is_chosen, job.originals))) for job in jobs]
+    if not any(job.originals for job in jobs):
+        raise GaitbenchError(f"{request.entry} has no result on those protocols. Leave out -p.")
+    return [job for job in jobs if job.originals]
+
+
+def _check_parameters(request: RedoRequest, jobs: Sequence[RedoJob]) -> None:
+    runs = [job.recipe.run for job in jobs]
+    lost = {name for run in runs if isinstance(run, SubmitRecipe) for name in run.lost_parameters}
+    if others := sorted(request.parameters.keys() - lost):
+        raise GaitbenchError(
+            f"A redo changes no parameter, so leave out --set {others[0]}. It takes only the "
+            "values that could not be stored."
+        )
+
+
+def _prepare(job: RedoJob, workspace: Workspace, data: DataFinder) -> _Prepared:
+    run, protocols = job.recipe.run, [one.protocol for one in job.originals if one.protocol]
+    if isinstance(run, ScoreRecipe):
+        return _Prepared(workspace, list(map(data.for_score, protocols)), [])
+    if len(protocols) < len(job.originals):
+        raise GaitbenchError("The recipe is damaged: it names no protocol.")
+    if run.built_in and run.submission not in built_ins():
+        workspace.lacking.append(f"The built-in submission {run.submission}. Upgrade gaitbench.")
+    train_on = [data.for_submit(protocol, training=True) for protocol in run.train_on]
+    return _Prepared(workspace, list(map(data.for_submit, protocols)), train_on)
+
+
+def _say_what_differs(workspaces: Sequence[Workspace], observer: Observer) -> None:
+    originals = [original for one in workspaces for original in one.job.originals]
+    versions = dict.fromkeys(phrase for one in originals for phrase in version_changes(one))
+    differing = f"These versions differ: {'; '.join(versions)}."
+    observer.say(differing if versions else "The versions of its libraries are the same.")
+    for note in dict.fromkeys(note for one in workspaces for note in one.notes):
+        observer.say(note)
+
+
+def _refuse_lacking(request: RedoRequest, lacking: list[str]) -> None:
+    if lacking := list(dict.fromkeys(lacking)):
+        if len(lacking) > MOST_LISTED:
+            more = f"And {len(lacking) - MOST_LISTED:,} more. --file also takes a folder to search."
+            lacking[MOST_LISTED:] = [more]
+        listed = "".join(f"\n  - {text}" for text in lacking)
+        raise GaitbenchError(f"Can't redo {request.entry}. This is lacking:{listed}")
+
+
+def _has_code(job: RedoJob) -> bool:
+    """Tell whether following a recipe can run anything but gaitbench's own code."""
+    run = job.recipe.run
+    if isinstance(run, ScoreRecipe):
+        return bool(job.recipe.extra_metrics)
+    values = [variable.value for variable in run.variables.values() if variable.value is not None]
+    brought = job.recipe.files, run.present, run.import_paths, run.requirements, values
+    return any(brought) or may_name_code(list(run.parameters.values()))
+
+
+def _ask_for_trust(request: RedoRequest, observer: Observer) -> None:
+    if request.is_bundle:
+        warning, reading = f"{request.entry} holds code", "unpack the bundle"
+    else:
+        warning = f"{request.entry} was not run by you in this home"
+        reading = f"run gaitbench bundle {shlex.quote(request.entry)} FILE.zip, and unpack that"
+    warning += ". A redo runs its author's code, with your rights and your files. To read the "
+    warning += f"code first, {reading}."
+    if request.trust is not False:
+        observer.say(warning)
+    if not (request.trust() if callable(request.trust) else request.trust):
+        lead = f"{warning}\n" if request.trust is False else ""
+        raise GaitbenchError(f"{lead}Nothing was run. If you trust the code, add --trust.")
+
+
+def _run(
+    prepared: _Prepared,
+    request: RedoRequest,
+    report: RunReport,
+    options: ExecutionOptions,
+    observer: Observer,
+    on_result: OnResult | None,
+) -> None:
+    workspace, recipe = prepared.workspace, prepared.workspace.job.recipe
+    run, metrics = recipe.run, [str(workspace.path(key)) for key in recipe.extra_metrics]
+    command = shlex.join(["gaitbench", "redo", request.entry])
+    if isinstance(run, ScoreRecipe):
+        file = workspace.path(run.file)
+        scoring = ScoreRequest(
+            read_arrays(file, lambda names: names) if run.arrays else file,
+            prepared.protocols,
+            metric=run.metric or "euclidean",
+            parts_last=run.parts_last,
+            trained_on=tuple(run.trained_on),
+            split=workspace.path(run.split) if run.split else None,
+            truth=workspace.path(run.truth) if run.truth else None,
+            extra_metrics=metrics,
+            trained_on_gallery=run.trained_on_gallery,
+            redo=command,
+        )
+        score_file(scoring, report, observer)
+        for entry in report.entries if on_result else ():
+            on_result(entry)  # type: ignore[misc]
+        return
+    with workspace.environment():
+        submission = RunRequest(
+            built_ins()[run.submission] if run.built_in else workspace.path(run.submission),
+            prepared.protocols,
+            workspace.parameters(),
+            seeds=1 + max(seed for original in workspace.job.originals for seed in original.scores),
+            train_on=prepared.train_on,
+            needs=Needs.checked({"requirements": run.requirements}, "The recipe's needs"),
+            rerank=run.rerank,
+            extra_metrics=metrics,
+            redo=command,
+        )
+        options = replace(options, working=workspace.working)
+        run_submissions([(submission, report)], options, observer, on_result)
+
+
+def _merge(own: RunReport, prepared: _Prepared, report: RunReport) -> None:
+    """Add one job's results to the report, each with its verdict."""
+    report.entries += own.entries
+    report.skipped |= own.skipped
+    report.failed |= own.failed
+    originals = prepared.workspace.job.originals
+    for original in originals:
+        key = original.protocol.key if original.protocol and len(originals) > 1 else None
+        if entries := [e for e in own.entries if key in (None, e.first.protocol.split("/")[-1])]:
+            report.redone.append(judge(original, entries).document())
