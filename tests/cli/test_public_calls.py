@@ -33,6 +33,11 @@ CALLS = {
         "score",
         {"metric": "cosine", "parts_last": True, "trained_on": ["t"], "extra_metrics": ["x.py"]},
     ),
+    "redo b.zip --file w --data d --set a=1 --trust": (
+        "redo",
+        {"data": ["d"], "parameters": {"a": 1}, "trust": True},
+    ),
+    "bundle a b.zip --include w": ("bundle", {"entry": "a", "include": ["w"]}),
     "new m.py --kind tracker": ("new", {"kind": "tracker"}),
     "submissions": ("list_submissions", {}),
     "check m.py --workers 0": ("check", {"workers": 0}),

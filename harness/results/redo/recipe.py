@@ -17,6 +17,7 @@ from .parameters import file_keys
 
 MODEL_FOLDER = "model"
 """The folder in which the model's files lie as they lay on the disk, relative to each other."""
+WEIGHTS_FOLDER = "weights"
 MOST_FILES = 100_000
 MOST_SEEDS = 1000
 
@@ -133,6 +134,7 @@ class SubmitRecipe(_Checked):
         submission: The key of its file, or the name of a built-in.
         parameters: Those that differ from their defaults, in the form of `parameters.encode`.
         lost_parameters: Those that could not be kept, each with the reason.
+        weights: The argument that was given a folder. Its files are in `WEIGHTS_FOLDER`.
         requirements: The packages that a suite asked for.
         working: The working folder.
         import_paths: Other folders that it imported the user's modules from.
@@ -146,6 +148,8 @@ class SubmitRecipe(_Checked):
     lost_parameters: dict[Line, Line] = {}
     train_on: list[ProtocolRecipe] = Field(default=[], max_length=10)
     rerank: bool = False
+    fit_workers: int = Field(default=1, ge=1, le=1024)
+    weights: Literal["weights", "init_weights"] | None = None
     requirements: list[Line] = []
     variables: dict[VariableName, Variable] = {}
     working: RelativePath = "working"

@@ -88,7 +88,8 @@ def bundle(
         entry: An entry's id, or a submission's name.
         file: The `.zip` file to write.
         protocols: Only these protocols, data sets or patterns. The default is all that it is on.
-        include: The names of files to put in exactly as they are, such as your weights.
+        include: The names of files to put in exactly as they are, such as your weights. The
+            name `weights` stands for the whole folder that `submit` was given as its `weights`.
 
     Returns:
         A row for each `file` that the entry needs, with its `bytes` and `hash`. `included` says

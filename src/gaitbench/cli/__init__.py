@@ -14,7 +14,17 @@ import typer
 import gaitbench
 
 from ..harness.redaction import redacted
-from .commands import competitions, data, maintenance, paper, redoing, results, runs, submissions, weights
+from .commands import (
+    competitions,
+    data,
+    maintenance,
+    paper,
+    redoing,
+    results,
+    runs,
+    submissions,
+    weights,
+)
 
 app = typer.Typer(
     help="Benchmark gait recognition under standard protocols.\n\nStart with: gaitbench submit gei",

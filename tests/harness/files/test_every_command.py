@@ -24,6 +24,7 @@ FOLDERS = [
     *("cache/fits", "cache/outputs", "cache/received-1", "cache/huggingface/hub", "packages"),
     *("data/.drafts", "data/.locks", "data/walkers", "data/casia-b", "mlflow/artifacts", "workers"),
     "removed-data",
+    "cache/inputs",
 ]
 """Each gets files under the names that gaitbench itself would use, and under others."""
 NAMES = ["mine/notes.txt", f"{KEY}/values", f"{KEY}/fit.pickle", f"{KEY}.lock", "a.removed/file"]
@@ -54,6 +55,8 @@ new started.py
 check {model} --workers 0
 submit {model} -p walkers/per-view --workers 1
 submit {model} -p walkers/per-view --workers 0 --fresh
+bundle Fitted fitted.zip
+redo fitted.zip --trust --workers 0
 run suite.toml --workers 0
 score embeddings.npz
 weights Fitted trained

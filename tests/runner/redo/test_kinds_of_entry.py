@@ -1,6 +1,7 @@
 """Each kind of entry is redone in an empty folder: by its id, and from its bundle in a new home."""
 
 import shutil
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,10 @@ import pytest
 
 import gaitbench
 from gaitbench import GaitbenchError
+from gaitbench.harness.results.redo.recipe import ScoreRecipe, SubmitRecipe
+from gaitbench.runner.request import RunRequest
+from gaitbench.runner.scoring.request import ScoreRequest
+from tests.harness.plugin.test_classes import cells  # noqa: F401
 from tests.runner.redo.conftest import PRIVATE, assert_same, redo
 
 FITTED = """
@@ -30,6 +35,17 @@ class Fitted(gaitbench.Recognizer):
     def embed(self, walk):
         values = bands(walk.gei, self.rows) ** self.power * self.weights[: self.rows] * self.scale
         return helper.shifted(values * self.noise, self.extra)
+"""
+TRAINED = """
+class Trained(gaitbench.Recognizer):
+    def __init__(self, rows=4):
+        self.rows = rows
+
+    def fit(self, train):
+        self.scale = getattr(self, "scale", 1) + np.random.rand(self.rows)
+
+    def embed(self, walk):
+        return walk.gei.reshape(self.rows, -1).sum(axis=1) * self.scale
 """
 METRIC = """
 from gaitbench.extend import Metric, RankingTrials
@@ -135,3 +151,32 @@ def test_scored_tracks(lab):
         (lab.root / folder / "walk.txt").write_text("\n".join(kept))
     scores = gaitbench.score(lab.root / "mine/walk.txt", truth=lab.root / "truth/walk.txt")
     redo_everywhere(lab, scores, files=[lab.root / "mine", lab.root / "truth"])
+
+
+def test_a_class_from_a_notebook_with_a_module_that_is_edited_later(lab, cells):  # noqa: F811
+    (module := lab.root / "nets" / "rows.py").parent.mkdir()
+    module.write_text("ROWS = 8")
+    body = "import gaitbench\nfrom nets.rows import ROWS\n" + TRAINED.replace("self.rows", "ROWS")
+    scores = lab.submit(
+        cells(body.replace("ROWS = rows", "pass"))["Trained"], lab.project / "own.toml"
+    )
+    module.write_text("ROWS = 2")
+    redo_everywhere(lab, scores)
+
+
+@pytest.mark.parametrize("option", ["weights", "init_weights"])
+def test_a_folder_of_weights(lab, option):
+    trained = lab.submit(lab.write("trained.py", TRAINED), parameters={"rows": 8})
+    gaitbench.weights(trained["id"][0], folder := lab.root / "trained")
+    scores = lab.submit("trained.py", **{option: folder})
+    assert scores["id"][0] != trained["id"][0]
+    redo_everywhere(lab, scores, include="weights")
+
+
+def test_every_option_of_a_run_is_in_its_recipe():
+    elsewhere = {"protocols", "seeds", "extra_metrics", "init_weights", "needs"}
+    no_score = {"predict_arguments", "in_suite", "redo"}
+    for request, recipe in ((RunRequest, SubmitRecipe), (ScoreRequest, ScoreRecipe)):
+        assert {
+            f.name for f in fields(request)
+        } - elsewhere - no_score <= recipe.model_fields.keys()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -42,12 +43,13 @@ def write_bundle(
     if path.suffix.lower() != ".zip":
         raise GaitbenchError(f"A bundle is a zip file, so end {path} with .zip.")
     keys = sorted({key for job in jobs for key in job.recipe.files})
-    if unknown := sorted(set(include) - set(keys)):
+    chosen = {word: [k for k in keys if Path(k).is_relative_to(word)] for word in include}
+    if unknown := sorted(word for word, found in chosen.items() if not found):
         raise GaitbenchError(
             f"--include names {', '.join(unknown)}, which {name} does not use. Its files are: "
             f"{', '.join(keys[:50]) or 'none'}."
         )
-    public = _with_included([for_bundle(job) for job in jobs], jobs, include)
+    public = _with_included([for_bundle(job) for job in jobs], jobs, [*chain(*chosen.values())])
     check_replaceable(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

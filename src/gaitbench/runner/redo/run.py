@@ -199,7 +199,7 @@ def _run(
         scoring = ScoreRequest(
             read_arrays(file, lambda names: names) if run.arrays else file,
             prepared.protocols,
-            metric=run.metric or "euclidean",
+            metric=run.metric,
             parts_last=run.parts_last,
             trained_on=tuple(run.trained_on),
             split=workspace.path(run.split) if run.split else None,
@@ -221,6 +221,9 @@ def _run(
             train_on=prepared.train_on,
             needs=Needs.checked({"requirements": run.requirements}, "The recipe's needs"),
             rerank=run.rerank,
+            fit_workers=run.fit_workers,
+            weights=workspace.weights if run.weights == "weights" else None,
+            init_weights=workspace.weights if run.weights == "init_weights" else None,
             extra_metrics=metrics,
             redo=command,
         )

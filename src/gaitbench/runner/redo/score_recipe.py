@@ -1,11 +1,12 @@
 """Writing the recipe of a result that `score` stores."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...harness.data.readers.embedding_files import SavedOutputs
+from ...harness.data.readers.saved_arrays import given_arrays
 from ...harness.execution.cache.size_limit import trim
 from ...harness.results.redo.recipe import ScoreRecipe, StoredRecipe
 from ...protocols.protocol import Protocol
@@ -15,16 +16,15 @@ from .data_recipe import protocol_recipe
 
 
 @never_failing
-def score_recipe(
-    request: ScoreRequest, digest: str, saved: SavedOutputs | None = None
-) -> StoredRecipe:
-    """Return the recipe of a file with this `digest`, or of `saved` arrays. It has no protocol."""
+def score_recipe(request: ScoreRequest, digest: str, unused: Collection[str] = ()) -> StoredRecipe:
+    """Return the recipe, with no protocol, of a file or of all the arrays but the `unused` ones."""
     collector = FileCollector()
     if isinstance(request.file, Path):
         file = collector.add_data("outputs", request.file, digest)
     else:
-        assert saved
-        arrays = _as_given(saved, request.parts_last)
+        arrays: dict[str, Any] = given_arrays(
+            ARRAYS, request.file, lambda names: [name for name in names if name not in unused]
+        )
         file = collector.add_arrays(ARRAYS, lambda path: np.savez(path, **arrays))
         trim()
     run = ScoreRecipe(
@@ -43,10 +43,3 @@ def score_recipe(
 def on_protocol(recipe: StoredRecipe | None, protocol: Protocol) -> StoredRecipe | None:
     """Return a recipe for one of the protocols that were asked for."""
     return recipe and recipe.model_copy(update={"protocol": protocol_recipe(protocol)})
-
-
-def _as_given(saved: SavedOutputs, parts_last: bool) -> dict[str, Any]:
-    """Return arrays that are read as `saved` again."""
-    values = saved.values.swapaxes(1, 2) if parts_last else saved.values
-    labels = {str(name): column.to_numpy(str) for name, column in saved.walks.items()}
-    return labels | {"logits" if saved.are_logits else "embeddings": values}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...harness.data.store.dataset import dataset_info
 from ...harness.execution.engine import Answer, Engine
+from ...harness.hashing import file_digest
 from ...harness.identity import code_digest
 from ...harness.identity.libraries import BUILT_INS
 from ...harness.identity.model import file_names
@@ -24,6 +25,7 @@ from ...harness.results.redo.parameters import encode
 from ...harness.results.redo.public import as_text, words_in
 from ...harness.results.redo.recipe import (
     MODEL_FOLDER,
+    WEIGHTS_FOLDER,
     StoredRecipe,
     SubmitRecipe,
     Variable,
@@ -33,6 +35,7 @@ from ...protocols.protocol import AppliedProtocol
 from ..built_ins import built_ins
 from ..planning import Job
 from ..request import RunRequest
+from ..weights.folder import CARD, HASHES, Weights
 from .collector import FileCollector, never_failing, read_small_files
 from .data_recipe import applied_recipe
 
@@ -49,9 +52,15 @@ class RecipeWriter:
     """Writes one job's recipe. Make it before the model runs, while its files are unedited."""
 
     def __init__(
-        self, engine: Engine, job: Job, request: RunRequest, train_on: Sequence[AppliedProtocol]
+        self,
+        engine: Engine,
+        job: Job,
+        request: RunRequest,
+        train_on: Sequence[AppliedProtocol],
+        weights: Weights | None,
     ) -> None:
         self._job, self._request, self._train_on = job, request, train_on
+        self._weights, self._weight_files = weights, _weight_files(weights) if weights else {}
         self._source, self._description = engine.source, engine.description
         self._places = Places(self._source.path.parent)
         self._import_root = (self._source.top_package() or self._source.path).parent
@@ -72,6 +81,8 @@ class RecipeWriter:
         collector = FileCollector([Path(dataset_info(a.protocol.dataset).source) for a in used])
         keys = self._collect(collector, trace)
         parameters, lost = self._encoded_parameters(collector, keys)
+        for name, (path, digest) in self._weight_files.items():
+            collector.add(key := f"{WEIGHTS_FOLDER}/{name}", path, None, path=key, digest=digest)
         inputs = {name for role in job.roles for name in self._description.roles[role].inputs}
         run = SubmitRecipe(
             submission=self._built_in or self._source.path.name,
@@ -80,6 +91,8 @@ class RecipeWriter:
             lost_parameters=lost,
             train_on=[applied_recipe(one, inputs, training=True) for one in self._train_on],
             rerank=request.rerank,
+            fit_workers=request.fit_workers,
+            weights=self._weights and ("init_weights" if self._weights.continued else "weights"),
             requirements=list(request.needs.requirements),
             variables=dict(_variables(trace, words_in(collector.texts.values()))),
             working=self._working(trace),
@@ -187,6 +200,14 @@ class RecipeWriter:
 
     def _path(self, place: Place) -> Path:
         return _normal(self._places.path(place))
+
+
+def _weight_files(weights: Weights) -> dict[str, tuple[Path, str | None]]:
+    """Return the path and the hash of each file in a folder of weights, by its name there."""
+    digests = {name: file_digest(weights.folder / name) for name in (CARD, HASHES)}
+    return {
+        name: (weights.folder / name, one) for name, one in (digests | weights.card.files).items()
+    }
 
 
 def _counts(seen: Observation) -> bool:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +12,11 @@ from typing import Any
 from ...harness.errors import GaitbenchError
 from ...harness.home import home
 from ...harness.identity.digests import LARGEST_TEXT
+from ...harness.identity.libraries import is_installed
 from ...harness.identity.variables import variable_digest
 from ...harness.results.redo.parameters import decode
 from ...harness.results.redo.public import without_absolute_paths
-from ...harness.results.redo.recipe import RecipeFile, RedoJob, SubmitRecipe
+from ...harness.results.redo.recipe import WEIGHTS_FOLDER, RecipeFile, RedoJob, SubmitRecipe
 from ...harness.results.redo.wording import describe_file
 from ...harness.results.report.private_paths import CUT
 from .find_files import FileFinder
@@ -65,6 +66,10 @@ class Workspace:
     def working(self) -> Path:
         return self._root / self._run.working
 
+    @property
+    def weights(self) -> Path:
+        return self._root / WEIGHTS_FOLDER
+
     def lay_out(self) -> None:
         """Write the files. A large one is linked, unless the model would change it."""
         run = self.job.recipe.run
@@ -100,24 +105,31 @@ class Workspace:
     @contextmanager
     def environment(self) -> Iterator[None]:
         """Set the model's variables and its search path, as they were."""
-        run, search_path = self._run, list(sys.path)
-        added = [str(self._root / folder) for folder in run.import_paths]
-        others = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        run, before_path = self._run, list(sys.path)
+        added = [self._root / folder for folder in run.import_paths]
+        roots = added if run.built_in else [*added, self.path(run.submission).parent]
+
+        def search_path(others: Iterable[str]) -> list[str]:
+            # They may be relative to the working folder, which is about to change.
+            folders = [Path(folder).absolute() for folder in others]
+            return [str(one) for one in added + folders if not _would_merge(one, roots)]
+
         values = {
-            n: v.value for n, v in run.variables.items() if v.value is not None or not v.digest
+            name: variable.value
+            for name, variable in run.variables.items()
+            if variable.value is not None or not variable.digest
         }
-        # These two may be relative to the working folder, which is about to change.
-        values["PYTHONPATH"] = os.pathsep.join([*added, *map(os.path.abspath, others)]) or None
+        inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+        values["PYTHONPATH"] = os.pathsep.join(search_path(inherited)) or None
         values["GAITBENCH_HOME"] = str(home())
         before = {name: os.environ.get(name) for name in values}
         _set_variables(values)
-        sys.path[:0] = added
+        sys.path[:] = ours = search_path(filter(None, sys.path))
         try:
             yield
         finally:
-            sys.path[:] = search_path + [
-                path for path in sys.path if path not in (*search_path, *added)
-            ]
+            # A library may have added a folder of its own, and it stays imported.
+            sys.path[:] = before_path + [folder for folder in sys.path if folder not in ours]
             _set_variables(before)
 
     @property
@@ -156,6 +168,17 @@ class Workspace:
             (path if kind == "folder" else path.parent).mkdir(parents=True, exist_ok=True)
             if not os.path.lexists(path):
                 path.touch()
+
+
+def _would_merge(folder: Path, roots: Sequence[Path]) -> bool:
+    """Tell whether Python would join a package in `roots` with the user's own copy in `folder`.
+
+    It does so with packages that have no `__init__.py`.
+    """
+    if folder in roots or is_installed(folder):
+        return False
+    packages = (one for root in roots for one in root.glob("*/") if any(one.rglob("*.py")))
+    return any((folder / p.name).is_dir() and not (p / "__init__.py").exists() for p in packages)
 
 
 def _is_small(path: Path) -> bool:

@@ -136,7 +136,8 @@ class SubmissionRun:
                     request = (
                         self._request if job.fitted_on else replace(self._request, fit_workers=1)
                     )
-                    recipes = RecipeWriter(engine, job, request, self._planner.lent(job))
+                    lent = self._planner.lent(job)
+                    recipes = RecipeWriter(engine, job, request, lent, self._weights)
                     seeds = JobSeeds(job, board, request, self._log, recipes)
                     by_training[engine.training_key(job.trainings)].append(seeds)
             groups = product(by_training.values(), range(self._request.seeds))

@@ -38,7 +38,7 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
     extras = load_metrics(request.extra_metrics)
     found = [protocol for pattern in request.protocols for protocol in find_protocols(pattern)]
     protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
-    source, where = request.file, describe(request.file)
+    source, where, given = request.file, describe(request.file), request
     saved = read_embeddings(source, parts_last=request.parts_last)
     if carded := CardedFile.read(source, saved):
         saved, request = carded.saved, _with_card(request, carded)
@@ -66,7 +66,7 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
     history = TrainingHistory.reported(tuple(request.trained_on))
     if carded:
         history = carded.card.seen.added_to(replace(history, undeclared=False))
-    recipe = score_recipe(request, digest, saved)
+    recipe = score_recipe(given, digest, saved.unused)
     with Mirror(observer):
         for protocol in protocols or [_protocol_from_roles(where, walks)]:
             try:
