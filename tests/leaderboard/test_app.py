@@ -16,6 +16,7 @@ from gaitbench.harness.results.db.database import transaction
 from gaitbench.harness.results.db.tables import Attempt, Printed
 from gaitbench.harness.results.entries import load_boards, load_entries, title
 from gaitbench.harness.results.misses import from_outcomes
+from gaitbench.harness.results.redo.bundle import read_bundle
 from tests.leaderboard.filling import HOSTILE, entry
 from tests.leaderboard.proxy import nginx
 
@@ -103,7 +104,14 @@ def test_a_link_leads_from_a_board_to_a_submission_and_on_to_a_comparison(page, 
     titles = page.locator(".plot-title")
     expect(titles).to_contain_text(["by probe view", "CMC", "DET", HOSTILE, "Rank-1, cl"])
     expect(page.locator(".vega-embed svg.marks")).to_have_count(7)
-    expect(page.locator("code", has_text="gaitbench submit")).to_contain_text("--seeds 2")
+    expect(page.locator("code", has_text=f"gaitbench redo {seeded.id}")).to_be_visible()
+    with page.expect_download() as started:
+        page.get_by_role("button", name="Bundle").click()
+    (job,) = read_bundle(started.value.path())
+    assert (list(job.originals[0].scores), list(job.contents)) == (
+        [0, 1],
+        [*seeded.submission.sources],
+    )
     page.get_by_text("Source", exact=True).click()
     expect(page.get_by_text("class Rows(Recognizer)")).to_be_visible()
     whole(page)

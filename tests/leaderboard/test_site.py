@@ -34,9 +34,9 @@ def test_no_folder_of_the_owner_s_is_published(filled, model, tmp_path):
         board = session.get_one(Board, entry("gei").board.id)
         board.audit = [f"005/fb-00 ({private}/fb00) and 005/fb-01 ({private}/fb01) are duplicates"]
     files = gaitbench.export(tmp_path / "site", site=True)["file"]
-    text = "".join(path.read_text() for path in files if path.suffix != ".js")
+    text = "".join(path.read_text() for path in files if path.suffix not in (".js", ".zip"))
     assert not [name for name in ("ann lee", filled.name, tmp_path.name) if name in text]
-    for shown in "submit .../my_model.py", "one=.../a.pt", "kept/c.pt", "005/fb-01 (.../fb01)":
+    for shown in "gaitbench redo redo-", "one=.../a.pt", "kept/c.pt", "005/fb-01 (.../fb01)":
         assert shown in text
     assert private in entry("Named").first.command
 
@@ -48,7 +48,9 @@ def test_writing_again_drops_what_was_withdrawn_and_spares_other_files(filled, t
     assert list(folder.glob(f"*{blind.id}*"))
     gaitbench.withdraw(blind.id)
     gaitbench.export(folder, "walkers/per-view", site=True)
-    assert not [path for path in folder.iterdir() if blind.id in path.name + path.read_text()]
+    assert not [
+        path for path in folder.iterdir() if blind.id in path.name + path.read_text("latin-1")
+    ]
     assert (folder / "CNAME").read_text() == "ours"
 
 

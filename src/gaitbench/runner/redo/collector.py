@@ -61,15 +61,22 @@ def read_small_files(paths: Iterable[Path]) -> dict[Path, bytes]:
 
 
 def is_settings(path: Path, text: str) -> bool:
-    """Tell whether a text file holds settings, and neither data, weights nor just a secret."""
-    stem = path.stem.lower().removesuffix("s")
-    if path.suffix.lower() not in SETTINGS or path.name.startswith("."):
+    """Tell whether a text file holds settings, and neither data nor just a secret."""
+    stem, suffix, words = path.stem.lower().removesuffix("s"), path.suffix.lower(), text.split()
+    if suffix not in SETTINGS or path.name.startswith(".") or is_data(path, text):
         return False
     if is_secret_name(stem) or stem in ("token", "key", "auth", "cookie"):
         return False
-    if path.suffix.lower() == ".txt" and any(map(looks_random, text.split())):
-        return False
-    return len(_NUMBER.findall(text)) <= MOST_SETTINGS
+    # Plain text has no labels by which a secret could be found in it.
+    may_be_password = len(words) == 1 and not _NUMBER.fullmatch(words[0])
+    return suffix != ".txt" or not (may_be_password or any(map(looks_random, words)))
+
+
+def is_data(path: Path, text: str | None) -> bool:
+    """Tell whether a file is binary, a table, or full of numbers."""
+    if text is None or path.suffix.lower() in (".csv", ".tsv"):
+        return True
+    return len(_NUMBER.findall(text)) > MOST_SETTINGS
 
 
 class FileCollector:
@@ -142,7 +149,7 @@ class FileCollector:
             self.texts[key] = redacted_source(text)
         elif text is not None and not licensed and is_settings(source, text):
             self.texts[key] = redacted(text)
-        elif not (file.is_code or source.name.startswith(".")) and self._kept < MOST_KEPT:
+        elif not file.is_code and is_data(source, text) and self._kept < MOST_KEPT:
             self._kept += 1
             if not kept_path(file.digest).exists():
                 keep(lambda path: path.write_bytes(content))
