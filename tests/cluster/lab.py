@@ -5,6 +5,7 @@ nothing else. Each node has its own home, and sees an empty folder where the dri
 """
 
 import ctypes
+import json
 import os
 import secrets
 import shutil
@@ -47,7 +48,7 @@ def _own_network():
 
 
 class Lab:
-    def __init__(self, folder, hidden):
+    def __init__(self, folder, hidden, autoscaling):
         self._folder, self._hidden, self._count = folder, hidden, 1
         self.nodes = {}
         # With this file in its HOME, Ray doesn't ask cloud metadata addresses who it is.
@@ -60,10 +61,21 @@ class Lab:
             "RAY_health_check_period_ms": "500",
             "RAY_health_check_initial_delay_ms": "500",
         }
-        options = ["--head", "--port=6379", "--include-dashboard=false", "--no-monitor"]
-        self.head = self._start(
-            "head", [], HEAD, [*options, "--num-cpus=0", f"--temp-dir={folder / 't'}"], {}
-        )
+        options = ["--head", "--port=6379", "--include-dashboard=false", "--num-cpus=0"]
+        options.append(f"--temp-dir={folder / 't'}")
+        if autoscaling:
+            (file := folder / "autoscaling.json").write_text(json.dumps(autoscaling))
+            options.append(f"--autoscaling-config={file}")
+            paths = [str(Path(__file__).parents[2]), *filter(None, [os.getenv("PYTHONPATH")])]
+            self._environment |= {
+                "RAY_enable_autoscaler_v2": "1",
+                "RAY_CLOUD_INSTANCE_ID": "head",
+                "AUTOSCALER_UPDATE_INTERVAL_S": "1",
+                "PYTHONPATH": os.pathsep.join(paths),
+            }
+        else:
+            options.append("--no-monitor")
+        self.head = self._start("head", [], HEAD, options, {})
 
     def start_node(self, name, *, cores=1, gpus=0, wait=True, **environment):
         self._count += 1
@@ -128,7 +140,7 @@ class Lab:
 
 
 @contextmanager
-def laboratory(hidden):
+def laboratory(hidden, autoscaling=None):
     """Give a head with no nodes yet. They won't see what is in the folder `hidden`."""
     token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with (
@@ -136,7 +148,7 @@ def laboratory(hidden):
         patch.dict(os.environ, token),
         tempfile.TemporaryDirectory(prefix="lab", dir="/tmp") as folder,  # Short, for sockets.
     ):
-        lab = Lab(Path(folder), hidden)
+        lab = Lab(Path(folder), hidden, autoscaling)
         try:
             yield lab
         finally:

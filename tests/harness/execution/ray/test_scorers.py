@@ -1,0 +1,57 @@
+"""Scoring beside the workers."""
+
+import pickle
+from collections import Counter
+from concurrent.futures import Future
+
+import pytest
+
+from gaitbench.harness.execution.pool import InlinePool
+from gaitbench.harness.execution.ray import scorers
+from gaitbench.runner.results.stored import stored_entries
+from tests.driving import MEAN, submit
+
+
+class Scorer:
+    ready, killed, error = True, False, None
+
+    def run(self, score, threads):
+        future = Future()
+        future.set_exception(self.error) if self.error else future.set_result("scorer")
+        return future
+
+    def kill(self):
+        self.killed = True
+
+
+def test_the_driver_scores_unless_a_scorer_is_ready_and_alive(monkeypatch):
+    started = []
+    pool = scorers.Scorers(lambda node: started.append(Scorer()) or started[-1])
+
+    def where(workers):
+        pool.update(Counter(workers))
+        return pool.run(lambda: "driver", 1)
+
+    assert [where("a"), where("a")] == ["driver", "driver"]
+    monkeypatch.setattr(scorers, "START_SECONDS", -1)
+    assert [where("a"), where("a")] == ["scorer", "scorer"]
+    started[0].ready = False
+    assert where("a") == "driver"
+    started[0].ready, started[0].error = True, RuntimeError("It died.")
+    assert [where("a"), where("a"), where("")] == ["driver", "scorer", "driver"]
+    assert [one.killed for one in started] == [True, True]
+
+
+@pytest.mark.parametrize("protocol", ["per-view", "known-covariates"])
+def test_a_scorecard_from_another_process_is_the_same_result(walkers, model, monkeypatch, protocol):
+    file, sent = model(MEAN), []
+    here = submit(file, f"walkers/{protocol}")
+
+    def elsewhere(self, score):
+        sent.append(score)
+        return pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(score))()))
+
+    monkeypatch.setattr(InlinePool, "score", elsewhere)
+    assert submit(file, f"walkers/{protocol}")["value"].equals(here["value"])
+    (entry,) = stored_entries()
+    assert len(sent) == len(entry.details) == 1
