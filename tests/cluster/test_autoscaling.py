@@ -24,6 +24,10 @@ def test_a_cluster_grows_from_no_workers_and_shrinks_again(walkers, model, tmp_p
         "cluster_name": "lab",
         "provider": provider,
         "max_workers": 2,
+        "cluster_synced_files": [],
+        "file_mounts": {},
+        "worker_start_ray_commands": [],
+        **{f"{kind}setup_commands": [] for kind in ("", "head_", "worker_")},
         "idle_timeout_minutes": 0.15,
         "head_node_type": "head",
         "available_node_types": {
