@@ -57,7 +57,7 @@ timeout 400 sbatch --wait --nodes 2 --cpus-per-task 1 --chdir "$OLDPWD" --output
   "$recipe" "$@" || status=$?
 cat job.log || tail ./*.log
 sleep 5
-if pgrep -a 'raylet|gcs_server' || compgen -G 'tmp?/tmp.*'; then
+if pgrep -a raylet || pgrep -a gcs_server || compgen -G 'tmp?/tmp.*'; then
   echo "The job left these behind." >&2
   exit 1
 fi
