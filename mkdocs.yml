@@ -108,6 +108,7 @@ nav:
       - Boards, JSON and exports: results/results.md
       - results/paper.md
       - results/leaderboard.md
+      - results/redo.md
   - Reference:
       - reference/commands.md
       - reference/python.md

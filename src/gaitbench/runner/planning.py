@@ -105,8 +105,7 @@ class Planner:
 
     def lent(self, job: Job) -> list[AppliedProtocol]:
         """Return the protocols of `--train-on` that a job is fitted on."""
-        names = set(job.fitted_on.values()) - {job.name}
-        return [one for one in self._train_on if one.protocol.name in names]
+        return [one for one in self._train_on if one.protocol.name in job.fitted_on.values()]
 
     def dataset(self, name: str) -> DatasetView:
         if name not in self._datasets:
