@@ -64,6 +64,7 @@ nav:
       - guides/from-opengait.md
       - guides/video.md
       - guides/own-data.md
+      - guides/several-gpus.md
       - guides/clusters.md
       - guides/team.md
       - guides/competitions.md
@@ -82,6 +83,7 @@ nav:
       - models/baselines.md
       - models/published-systems.md
       - systems/gaitset-gaitbase.md
+      - systems/deepgaitv2.md
       - systems/opengait.md
       - systems/person-segmenter.md
       - systems/backbone.md
@@ -113,6 +115,7 @@ nav:
       - reference/commands.md
       - reference/python.md
       - gaitbench.metrics: reference/metrics.md
+      - gaitbench.distributed: reference/distributed.md
       - gaitbench.extend: reference/extend.md
       - Your files: reference/files.md
       - reference/limits.md

@@ -8,9 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from tests.driving import COMMAND
+from gaitbench.runner.results.stored import stored_entries
+from tests.driving import COMMAND, submit
 
 VISITOR = Path(__file__).with_name("visitor.py")
 ADDRESS = re.compile(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"')
@@ -62,3 +64,22 @@ def test_submit_and_both_servers_stay_on_loopback(traced, home):
         lines = traced(sys.executable, VISITOR, server)
         assert any("bind(" in line and "(8600)" in line for line in lines)
         assert not beyond_loopback(lines)
+
+
+def test_a_fit_on_two_workers_stays_on_loopback_and_follows_one_worker(traced, home, tmp_path):
+    guide = (Path(__file__).parents[2] / "docs/guides/several-gpus.md").read_text()
+    (file := tmp_path / "net.py").write_text(re.search(r"```python\n(.*?)```", guide, re.S)[1])
+    options = ["-p", "walkers/per-view", "--set", "steps=3", "--fit-workers", "2"]
+    lines = traced(
+        "env", "MLFLOW_TRACKING_URI=http://127.0.0.1:9", *COMMAND, "submit", file, *options
+    )
+    assert not beyond_loopback(lines)
+    (two,) = stored_entries()
+    assert two.submission.parameters == {"steps": 3, "fit workers": 2}
+    assert two.first.command.endswith("--fit-workers 2")
+
+    submit(file, parameters={"steps": 3})
+    (one,) = (entry for entry in stored_entries() if entry.id != two.id)
+    losses = [np.array(entry.details[0].curves["loss"]) for entry in (one, two)]
+    assert np.allclose(*losses, rtol=1e-3)
+    assert len(list(home.glob("cache/fits/*/"))) == 2
