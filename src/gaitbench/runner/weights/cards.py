@@ -5,7 +5,7 @@ A card has a checksum, so that an edit or damage is noticed. That stops accident
 
 import json
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import xxhash
@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from ...harness.data.frame_hashes import Hashes
 from ...harness.errors import GaitbenchError
 from ...harness.hashing import fingerprint
+from ...harness.plugin.models import ROLES
 from ...harness.results.training import TrainingHistory
 from ...protocols.leaks.overlap import TrainingRecord
 
@@ -21,7 +22,8 @@ FORMAT = 1
 CARD_BYTES = 64 * 2**20
 
 Line = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$", max_length=1000)]
-Role = Literal["segmenter", "tracker", "recognizer", "classifier"]
+Role = Annotated[str, StringConstraints(pattern=f"^({'|'.join(ROLES)})$")]
+Metric = Annotated[str, StringConstraints(pattern="^(euclidean|cosine)$")]
 FrameHashSets = Mapping[str, Hashes]
 """The hashes of each training set's frames, by its `frame_hashes`."""
 
@@ -194,7 +196,7 @@ class EmbeddingsCard(_Card):
         duplicates: Its walks that are copies: two walks' numbers, and how many frames they share.
     """
 
-    metric: Literal["euclidean", "cosine"]
+    metric: Metric
     own_distances: bool
     trains_on_gallery: bool
     dataset: Line
@@ -212,9 +214,8 @@ def hashes_digest(hashes: Hashes) -> str:
 
 def checked_hashes(seen: Provenance, arrays: Mapping[str, Any], problem: str) -> FrameHashSets:
     """Return the hashes that a card names, or raise `problem` if any is absent or differs."""
-    wanted = {one.frame_hashes: arrays.get(one.frame_hashes) for one in seen.training}
+    wanted = {one.frame_hashes: arrays.get(one.frame_hashes, np.array(0)) for one in seen.training}
     for digest, hashes in wanted.items():
-        is_list = hashes is not None and hashes.dtype == np.uint64 and hashes.ndim == 1
-        if not is_list or hashes_digest(hashes) != digest:
+        if hashes.dtype != np.uint64 or hashes.ndim != 1 or hashes_digest(hashes) != digest:
             raise GaitbenchError(problem)
     return wanted

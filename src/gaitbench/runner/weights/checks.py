@@ -85,7 +85,7 @@ def refuse_seen_subjects(
     `own` is the `examples_key` of the protocol's own training data. Weights may have seen exactly
     that, even if it has the test subjects in it, as a closed set does.
     """
-    seen, notes = weights.card.seen([role]), []
+    seen, notes = weights.card.seen([role]), list[str]()
     for training in seen.training:
         if training.examples == own:
             refuse_second_training(tested, role)

@@ -176,7 +176,7 @@ def _card(
         dataset=dataset,
         catalog=stored.entry.dataset,
         population=stored.population,
-        columns=list(other_labels(view.table("walk"))),
+        columns=other_labels(view.table("walk")).columns.tolist(),
         seen=seen,
         overlaps=[overlap for overlap in overlaps if overlap.subjects],
         duplicates=view.duplicates("walk")[["first", "second", "shared"]].to_numpy().tolist(),

@@ -23,9 +23,9 @@ def export_weights(model: str, folder: Path, observer: Observer) -> Path:
     entry, seeds = _with_fits(entries)
     record = seeds[0][0]
     leaks, roles, hashes = LeakCheck(progress=observer.progress), {}, dict[str, Hashes]()
-    for role, card in record.card.roles.items():
-        seen, own = with_hashes(card.seen, record.hashes, leaks)
-        roles[role], hashes = card.model_copy(update={"seen": seen}), hashes | dict(own)
+    for role, trained in record.card.roles.items():
+        seen, own = with_hashes(trained.seen, record.hashes, leaks)
+        roles[role], hashes = trained.model_copy(update={"seen": seen}), hashes | dict(own)
         for note in filter(None, (training.note for training in seen.training)):
             observer.say(note)
     more = {

@@ -72,7 +72,7 @@ class Weights:
     def saved(self) -> SavedFits:
         """What the engine needs of them."""
         roles = self.card.roles.items()
-        examples = {str(r): one.examples for r, card in roles for one in card.seen.training[-1:]}
+        examples = {r: one.examples for r, card in roles for one in card.seen.training[-1:]}
         return SavedFits(self.card.digest, self.states, examples, self.continued)
 
     @property
