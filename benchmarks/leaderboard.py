@@ -28,7 +28,7 @@ from benchmarks.features.bench import HEADER, Bench
 from gaitbench.harness.execution.messages import Outputs
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.db.database import transaction
-from gaitbench.harness.results.db.tables import Board, Result, Submission
+from gaitbench.harness.results.db.tables import Board, Detail, Result, Submission
 from gaitbench.harness.results.entries import load_boards
 from gaitbench.harness.results.recording import RunInfo, record
 from gaitbench.harness.results.training import TrainingHistory
@@ -75,8 +75,8 @@ def fill(submissions: int, protocols: int) -> None:
         record(
             submission, board, RunInfo(board.protocol, 0, TrainingHistory(), "", cost, {}, {}), card
         )
-    # The other boards get copies of those results, less the details, which no ranking reads.
-    table = Result.__table__
+    # The other boards get copies of those results, less the matrices, which no table reads.
+    table, details = Result.__table__, Detail.__table__
     with transaction(write=True) as session:
         for index in range(1, protocols):
             key = f"copy{index:02d}"
@@ -87,6 +87,10 @@ def fill(submissions: int, protocols: int) -> None:
             copies = select(*(changed.get(column.name, column) for column in table.c))
             copies = copies.where(table.c.board_id == board.id)
             session.exec(insert(table).from_select(list(table.c), copies))
+            changed = {"result_id": details.c.result_id + key, "matrices": literal("[]")}
+            copies = select(*(changed.get(column.name, column) for column in details.c))
+            copies = copies.join_from(details, table).where(table.c.board_id == board.id)
+            session.exec(insert(details).from_select(list(details.c), copies))
 
 
 def visit(page: Page, address: str, server: psutil.Process, row: Row) -> None:

@@ -155,7 +155,7 @@ class SingleToMulti(SceneKind):
             else:
                 credit, explain = _classified(model.fitted(role, gallery.training()), taken, stage)
             credits[stage][taken.present] = credit
-        chance = {
+        chance: dict[str, Floats] = {
             masks: _at_random(len(tested.people), probes[masks], galleries[masks])
             for masks in tested.true_masks
         }

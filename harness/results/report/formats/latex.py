@@ -31,7 +31,7 @@ def latex(table: ScoreTable, key: str = "") -> str:
                 r"\centering",
                 rf"\caption{{{escaped(part.caption)}{' (Continued.)' if floats else ''}}}",
                 *([rf"\label{{tab:{key}}}"] if key and not floats else []),
-                r"\smallskip",
+                r"\medskip",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 *_tabular(part, footnotes),
                 r"}\par\smallskip",

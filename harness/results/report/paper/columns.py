@@ -36,9 +36,7 @@ def score_columns(
     scored = {board.id: own for board in boards if (own := entries_on(board, models))}
     boards = [board for board in boards if board.id in scored]
     headings, columns = board_headings(boards, labels), []
-    names = {
-        key: list(dict.fromkeys(n for e in own for n in e.names)) for key, own in scored.items()
-    }
+    names = {key: _metric_names(own) if metrics else [] for key, own in scored.items()}
     every = list(dict.fromkeys(name for own in names.values() for name in own))
     for pattern in metrics:
         if not _fitting_metrics(every, pattern):
@@ -62,8 +60,15 @@ def score_columns(
     return columns
 
 
+def _metric_names(entries: Sequence[Entry]) -> list[str]:
+    return list(dict.fromkeys(name for entry in entries for name in entry.names))
+
+
 def _fitting_metrics(names: Sequence[str], pattern: str) -> list[str]:
-    """A `*` stays within one piece of a name, and `map` stands for `map/*` if there is no `map`."""
+    """Return the names that fit a pattern, in which a `*` stays within one piece of a name.
+
+    `map` stands for `map/*` if there is no `map`.
+    """
 
     def fits(name: str, pieces: list[str]) -> bool:
         own = name.lower().split("/")

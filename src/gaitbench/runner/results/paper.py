@@ -126,7 +126,7 @@ def _load(protocols: Sequence[str]) -> tuple[list[Entry], dict[str, list[Board]]
     entries: dict[str, list[Entry]] = {}
     boards: dict[str, list[Board]] = {}
     for pattern in protocols or ["*"]:
-        if not (found := by_board(stored_entries(pattern))):
+        if not (found := by_board(stored_entries(pattern if protocols else ()))):
             where = f" on {pattern}" if protocols else ""
             raise GaitbenchError(f"There are no results{where}. List them: gaitbench results")
         entries |= {own[0].board.id: own for own in found}
