@@ -124,9 +124,8 @@ class Printer:
                 lines += map(list, zip_longest(*row, fillvalue=""))
             headers = 2
         self._grid(lines, fixed=name + 1, headers=headers, footer=bool(table.chance))
-        for column in table.columns:
-            if column.marks:
-                self.line(_printable(f"{column.title}: {mark_list(column.marks)}."), "dim")
+        for group, own in {c.group: c.marks for c in table.columns if c.marks}.items():
+            self.line(_printable(f"{group}: {mark_list(own)}."), "dim")
         for mark in table.footnotes():
             self.line(mark_note(mark), "dim")
         for note in table.notes:

@@ -61,6 +61,6 @@ def escaped(text: str) -> str:
 def _is_known(character: str) -> bool:
     if character.isascii() or character in _COMMANDS or character in _BUILT_IN:
         return True
-    letter, *accents = unicodedata.normalize("NFD", character)
-    is_accented = letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS
+    parts = unicodedata.normalize("NFD", character)
+    is_accented = len(parts) == 2 and parts[0].isascii() and parts[1] in _ACCENTS
     return is_accented and ord(character) < 0x180
