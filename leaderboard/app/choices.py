@@ -14,7 +14,7 @@ from . import cached, controls
 from .controls import StaleLinkError
 
 SHORTEST_ID = 4
-_ON_ONE_BOARD = ("submission", "entries", "by", "set", "cost", "input", "preset")
+_ON_ONE_BOARD = ("submission", "entries", "by", "set", "plot", "input", "preset")
 
 
 def board_titles(boards: Sequence[Board]) -> dict[str, str]:

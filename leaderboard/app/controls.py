@@ -4,7 +4,7 @@ Streamlit shows a box's options as plain text, but its label as Markdown: labels
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -13,6 +13,8 @@ from ...harness.errors import GaitbenchError
 
 PAGE = "page"
 NARROW = 164  # Two fit side by side on a phone.
+
+Option = TypeVar("Option", bound=str)
 
 
 class StaleLinkError(GaitbenchError):
@@ -92,17 +94,36 @@ def _box(
     st.selectbox(label, options, format_func=options.__getitem__, width=width or "stretch", **bound)
 
 
+def choose_known(label: str, key: str, options: Mapping[Option, str]) -> Option:
+    """Show a box as `choose_option` does, and refuse a link that has any other value."""
+    known: dict[str, Option] = {option: option for option in options}
+    if (value := st.query_params.get(key, next(iter(known)))) not in known:
+        raise StaleLinkError(f"This link's {key}, {value}, is not here.", "Pick another.")
+    return known[choose_option(label, key, {name: options[known[name]] for name in known})]
+
+
 def choose_several(
-    label: str, key: str, options: Mapping[str, str], default: Sequence[str], most: int
+    label: str,
+    key: str,
+    options: Mapping[str, str],
+    default: Sequence[str] = (),
+    most: int | None = None,
 ) -> list[str]:
+    """Show a box for several options, in order. With no default, none stands for all."""
     values = list(dict.fromkeys(st.query_params.get_all(key)))[:most]
     if absent := [value for value in values if value not in options]:
-        raise StaleLinkError(f"This link's entry, {absent[0]}, is not here.")
-    if not values and st.session_state.get(f"control-{key}") != []:
+        raise StaleLinkError(f"One of this link's {key}, {absent[0]}, is not here.")
+    if default and not values and st.session_state.get(f"control-{key}") != []:
         values = list(default)
         st.query_params.from_dict({**st.query_params.to_dict(), key: values})
-    bound = _bound(key, values, ())
-    st.multiselect(label, options, format_func=options.__getitem__, max_selections=most, **bound)
+    st.multiselect(
+        label,
+        options,
+        format_func=options.__getitem__,
+        max_selections=most,
+        placeholder=None if default else "All",
+        **_bound(key, values, ()),
+    )
     return values
 
 

@@ -15,12 +15,13 @@ from ..views.welcome import welcome
 from . import cached, pages
 from .choices import complete_link
 from .drawing import draw, errors_as_notices
+from .overview_page import show_overview
 
 _ICON = Path(__file__).parents[1] / "views" / "icon.svg"
 _SCRIPT = Path(__file__).with_name("app.js").read_text()
 _PAGES = {
     "Boards": pages.show_board,
-    "Overview": pages.show_overview,
+    "Overview": show_overview,
     "Submission": pages.show_submission,
     "Compare": pages.show_comparison,
     "Failures": pages.show_failures,
@@ -46,18 +47,12 @@ def show() -> None:
 
 
 def _show_results_page(page: Callable[[list[Board]], None]) -> None:
-    complete_link(load_boards())
     # Taken before the page reads anything, so that no change can fall between the two.
-    watched = None if page is pages.show_overview else st.query_params.get("board")
-    state = partial(_state, watched)
-    seen = state()
+    seen = results_hash()
     with errors_as_notices():
         if boards := load_boards():
+            complete_link(boards)
             page(boards)
         else:
             draw(welcome())
-    cached.watch(state, seen)
-
-
-def _state(board: str | None) -> object:
-    return [each.id for each in load_boards()], results_hash(board)
+    cached.watch(seen)

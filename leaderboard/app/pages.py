@@ -7,7 +7,15 @@ from ...harness.results.db.tables import Board
 from ...harness.results.misses import from_outcomes
 from ...harness.results.report.overview import ids_by_board
 from ..privacy import shows_frames
-from ..views import comparison, failures, frontier, overview, protocols, runs, standings, submission
+from ..views import (
+    comparison,
+    failures,
+    model_plots,
+    protocols,
+    runs,
+    standings,
+    submission,
+)
 from ..views.markup import aside, tag
 from . import cached, controls
 from .choices import board_titles, choose_board, choose_entry, choose_metric, entry_titles
@@ -58,28 +66,6 @@ def show_board(boards: list[Board]) -> None:
     draw(standings.appendix(ranking))
 
 
-def show_overview(boards: list[Board]) -> None:
-    draw([overview.HEADING])
-    datasets = {board.id: board.protocol.partition("/")[0] for board in boards}
-    with st.container(horizontal=True):
-        search = controls.search("Name or setting")
-        dataset = controls.choose_option("Data set", "data", _any_of(set(datasets.values())))
-    chosen = [board for board in boards if dataset in ("", datasets[board.id])]
-    table = cached.overview()
-    models = overview.in_order(table, chosen, search)
-    draw(
-        overview.matrix(table, chosen, models[controls.page_slice(len(models), ROWS_A_PAGE)], links)
-    )
-    controls.pagination(len(models), ROWS_A_PAGE)
-    draw([tag("h2", "Accuracy against cost")])
-    with st.container(horizontal=True):
-        ranking = cached.ranking(choose_board(boards).id)
-        costs = frontier.costs_of(ranking.entries)
-        cost = controls.choose_option("Cost", "cost", costs, width=220) if costs else ""
-    absent = [aside("This board has no such cost.")]
-    draw(frontier.against_cost(ranking, cost) if cost in costs else absent)
-
-
 def show_submission(boards: list[Board]) -> None:
     ranking, entry = choose_entry(boards)
     draw(submission.scores(entry, ranking, links))
@@ -99,6 +85,10 @@ def show_comparison(boards: list[Board]) -> None:
         with right:
             by = choose_metric("Compare on", ranking, chosen)
         draw(comparison.comparison(chosen, links, by))
+        if curves := model_plots.curves_of(chosen):
+            draw([tag("h2", "Curves")])
+            name = controls.choose_known("Curve", "plot", curves)
+            draw(model_plots.together(name, chosen))
     else:
         alone = "This board has one entry, so there is nothing to compare it with."
         draw([tag("h1", "Compare"), aside("Pick two or more." if len(entries) > 1 else alone)])

@@ -1,8 +1,9 @@
 """The static site's pages. Failures and Runs are private, so it has neither."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, product
+from typing import Any
 
 from markupsafe import Markup
 
@@ -10,12 +11,14 @@ from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, by_board, by_submission, title
 from ...harness.results.ranking import Ranking, rank
 from ...harness.results.report.formatting import file_name
-from ...harness.results.report.overview import load_overview
+from ...harness.results.report.paper.table import TableOptions, paper_table
 from ...harness.results.report.publishing import public_entry, public_row
+from ...harness.results.report.score_table import Uncertainty
 from ...harness.results.report.verdict import verdict
 from ..views import comparison, frontier, labels, overview, protocols, standings, submission
 from ..views.blocks import Block, View
 from ..views.markup import join, link, tag
+from ..views.model_plots import ablations_of, curves_of, together
 
 Page = tuple[str, str, Iterable[Block]]
 """Its file, its title and what it shows."""
@@ -67,7 +70,8 @@ class Site:
         )
 
     def pages(self) -> Iterator[Page]:
-        yield "index.html", "Overview", self._overview()
+        for form in product(overview.COLUMNS, overview.UNCERTAINTIES):
+            yield _overview_file(*form), "Overview", self._overview(*form)
         yield "protocols.html", "Protocols", protocols.protocols(self._boards, self)
         also_on: dict[Entry, tuple[tuple[Board, str], ...]] = {}
         for group in by_submission(self._entries):
@@ -93,36 +97,58 @@ class Site:
         """Yield a board's page, and for a further metric, the comparison in its verdict."""
         board, by = ranking.leader.board, ranking.metrics[0]
         is_main = by == self._metrics[board.id][0]
-        view = self._board(ranking, costs=is_main)
+        view = self._board(ranking, plots=is_main)
         yield str(self("boards", board=board.id, by=by)), title(board), view
         if not is_main and (found := verdict(ranking)):
             view = comparison.comparison([found.rival, ranking.leader], self, by)
             yield str(self("compare", board=board.id, by=by)), f"Compare on {title(board)}", view
 
-    def _overview(self) -> View:
-        table = load_overview()
-        shown = {entry.id: entry.submission for entry in self._entries}
-        table.models[:] = [
-            replace(model, parameters=shown[model.id].parameters)
-            for model in table.models
-            if model.id in shown
-        ]
+    def _overview(self, columns: str, below: Uncertainty) -> View:
+        options = TableOptions(conditions=bool(columns), uncertainty=below)
+        scores = paper_table(self._entries, self._boards, options)
         yield overview.HEADING
-        yield _filters([])
-        yield from overview.matrix(
-            table, self._boards, overview.in_order(table, self._boards), self
+        yield join(
+            _choice("Columns", overview.COLUMNS, columns, lambda c: _overview_file(c, below)),
+            _choice(
+                "Below a score", overview.UNCERTAINTIES, below, partial(_overview_file, columns)
+            ),
+            _filters([]),
         )
+        yield from overview.downloads(lambda: scores)
+        yield from overview.paper_table(scores, self)
 
-    def _board(self, ranking: Ranking, *, costs: bool) -> View:
+    def _board(self, ranking: Ranking, *, plots: bool) -> View:
         yield from standings.introduction(ranking, self)
         yield _filters(sorted({name for entry in ranking.entries for name in entry.inputs}))
         yield from standings.downloads(ranking)
         yield from standings.ranked_table(ranking, self)
         yield from standings.appendix(ranking)
-        if costs and (known := list(frontier.costs_of(ranking.entries, least=2))):
-            yield tag("h2", "Accuracy against cost")
+        if not plots:
+            return
+        entries = ranking.entries
+        if len(entries) > 1:
+            for name, heading in (curves_of(entries) | ablations_of(entries)).items():
+                yield tag("h2", heading)
+                yield from together(name, entries)
+        if known := list(frontier.costs_of(entries, least=2)):
+            yield tag("h2", "Score against cost")
             for cost in known:
                 yield from frontier.against_cost(ranking, cost)
+
+
+def _overview_file(columns: str, below: str) -> str:
+    return "-".join(filter(None, ["index", columns, below.replace("interval", "")])) + ".html"
+
+
+def _choice(
+    label: str, options: Mapping[Any, str], chosen: str, address: Callable[[str], str]
+) -> Markup:
+    """Return a row of links to the other forms of a page."""
+    links = (
+        tag("a", text, href=address(key), aria_current="page" if key == chosen else None)
+        for key, text in options.items()
+    )
+    return tag("p.choice", tag("span", label), links)
 
 
 def _filters(inputs: list[str]) -> Markup:

@@ -16,6 +16,7 @@ from ...harness.results.report.comparison import EntryComparison, compare_entrie
 from ...harness.results.report.formatting import cost_columns, number
 from . import labels
 from .blocks import Links, Plots, View
+from .legend import with_legend
 from .markup import aside, grid, join, table, tag
 
 Comparisons = Mapping[str, EntryComparison]
@@ -45,7 +46,7 @@ def comparison(entries: Sequence[Entry], links: Links, by: str | None = None) ->
             "their number."
         ),
     )
-    yield Plots(difference_plots(comparisons))
+    yield from with_legend(difference_plots(comparisons))
     if len(others) == 1 and (matrices := _matrices(others[0], baseline)):
         yield Plots(matrices, across=3 if len(matrices) > 2 else 2)
     yield join(_differences(scores, comparisons) for scores in baseline.tables)

@@ -10,6 +10,7 @@ from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
 from ...harness.results.report.charts import COLOURS, Spec, field, plot
 from .blocks import Plots, View
+from .legend import legend
 from .markup import aside
 
 COSTS = {
@@ -58,7 +59,7 @@ def _with_room_for_label(entries: Sequence[Entry], metric: str, cost: str) -> li
     """Return the entries whose labels would not overlap an earlier one's."""
     spots = {e: (math.log(e.first.cost[cost]), e.estimate(metric).value) for e in entries}
     xs, ys = zip(*spots.values(), strict=True)
-    across, down = 0.2 * (max(xs) - min(xs)), 0.05 * max(ys)
+    across, down = 0.04 * (max(xs) - min(xs)), 0.05 * max(ys)
     kept: dict[Entry, tuple[float, float]] = {}
     for entry, (x, y) in spots.items():
         if all(abs(x - left) > across or abs(y - top) > down for left, top in kept.values()):
@@ -80,7 +81,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
             "hardware": _hardware(entry, cost),
             "timed on": entry.first.cost.get("hardware", ""),
             "place": "on the frontier" if entry in on_frontier else "behind it",
-            "label": entry.configuration.short_label(20) if entry in labelled else "",
+            "label": ranking.rank_text(entry) if entry in labelled else "",
         }
         for entry in entries
     ]
@@ -97,7 +98,8 @@ def against_cost(ranking: Ranking, cost: str) -> View:
     name = f"{COSTS[cost]} and {metric}, on {title(entries[0].board)}"
     layers = _layers(".1%" if ranking.scale.is_fraction else ".4~g")
     yield Plots([plot(name, rows, layers, encoding=encoding, height=380)], across=1)
-    text = "No cheaper entry scores as well as one on the frontier."
+    yield legend([(ranking.rank_text(e), e.label) for e in entries if e in labelled])
+    text = "A point's number is its rank. No cheaper entry scores as well as one on the frontier."
     if len({row["hardware"] for row in rows}) > 1:
         text += " Each kind of hardware has a frontier of its own."
     if absent := len(ranking.entries) - len(entries):

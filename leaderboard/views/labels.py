@@ -1,7 +1,6 @@
 """How boards, entries and scores are labelled, the same on every page."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
 
 from markupsafe import Markup
 
@@ -11,14 +10,17 @@ from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry
 from ...harness.results.marks import Mark, board_marks
 from ...harness.results.report import score_table
-from ...harness.results.report.formatting import board_notes, number
+from ...harness.results.report.formatting import board_notes, number, parameters_text
 from ...harness.results.report.glossary import explain
 from .blocks import Links
 from .markup import aside, badge, join, link, notice, tag
 
+FORMAT_NAMES = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX"}
+
 
 def mark_badge(mark: Mark) -> Markup:
-    return badge(mark.label, "caution", mark.explanation)
+    """Return a mark as a warning, or if it has no explanation, as a plain fact."""
+    return badge(mark.label, "caution", mark.explanation) if mark.explanation else badge(mark.label)
 
 
 def board_badges(board: Board) -> Markup:
@@ -36,28 +38,28 @@ def board_line(board: Board, links: Links, page: str = "boards", **chosen: str) 
     return tag("p", link(board.protocol, address), " ", board_badges(board))
 
 
-def small_print(key: str, parameters: dict[str, Any]) -> Markup:
-    return tag("small.clipped", key)
-
-
-def preset_badge(preset: str) -> Markup:
-    return badge(f"preset: {preset}", "preset") if preset else Markup()
-
-
 def entry_badges(entry: Entry, marks: Iterable[Mark]) -> Markup:
     seeds = badge(f"mean of {len(entry.results)} seeds") if len(entry.results) > 1 else None
     return join(seeds, map(mark_badge, marks))
 
 
 def entry_link(entry: Entry, links: Links) -> Markup:
-    return link(entry.label, links("submission", board=entry.board.id, submission=entry.id))
+    address = links("submission", board=entry.board.id, submission=entry.id)
+    return name_link(entry.label, entry, address)
+
+
+def name_link(label: str, entry: Entry, address: str | None) -> Markup:
+    """Link an entry's label, with the settings that follow its name in a lighter type."""
+    settings = label.removeprefix(entry.configuration.name)
+    text = join(label[: len(label) - len(settings)], tag("span.settings", settings))
+    return tag("strong", link(text, address))
 
 
 def entry_name(entry: Entry, marks: Iterable[Mark], links: Links) -> Markup:
     """Return an entry's name and marks, above its training data and its id."""
     details = f"{entry.training} · {entry.id}"
     return join(
-        tag("strong", entry_link(entry, links)),
+        entry_link(entry, links),
         " ",
         entry_badges(entry, marks),
         tag("small.clipped", details, title=details),
@@ -92,9 +94,23 @@ def gap(hint: str = "Not scored") -> Markup:
 
 def terms(entries: Iterable[Entry], metrics: Iterable[str]) -> Markup:
     """Say what the terms in some metrics' names mean."""
-    meanings = explain(entries, metrics).items()
-    listed = [tag("div", tag("dt", term), tag("dd", text)) for term, text in meanings]
+    return glossary(explain(entries, metrics))
+
+
+def mark_notes(marks: Iterable[Mark]) -> Markup:
+    return glossary({mark_badge(mark): mark.explanation for mark in marks if mark.explanation})
+
+
+def glossary(meanings: Mapping[str, str]) -> Markup:
+    listed = [tag("div", tag("dt", term), tag("dd", text)) for term, text in meanings.items()]
     return tag("dl.terms", listed) if listed else Markup()
+
+
+def searched(entry: Entry) -> str:
+    """Return the text in which the search box looks for an entry."""
+    submission = entry.submission
+    words = [entry.label, entry.id, submission.paper or "", entry.training]
+    return " ".join([*words, parameters_text(submission.parameters), *entry.inputs]).lower()
 
 
 def notes(entries: list[Entry]) -> Markup:

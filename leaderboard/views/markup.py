@@ -44,11 +44,19 @@ def notice(title: str, text: str) -> Markup:
 
 
 def table(
-    header: Sequence[Markup], rows: Iterable[Markup], kind: str = "", footer: Sequence[Markup] = ()
+    header: Sequence[Markup],
+    rows: Iterable[Markup],
+    kind: str = "",
+    footer: Sequence[Markup] = (),
+    above: Sequence[Markup] = (),
 ) -> Markup:
-    """Return a table of `th` cells and `tr` rows, which scrolls sideways if it must."""
+    """Return a table of `th` cells and `tr` rows, which scrolls sideways if it must.
+
+    `footer` and `above` are the cells of a last row, and of an upper row of headings.
+    """
+    head = tag("thead", tag("tr", above) if above else None, tag("tr", header))
     last = tag("tfoot", tag("tr", footer)) if footer else None
-    whole = tag(f"table.{kind}", tag("thead", tag("tr", header)), tag("tbody", rows), last)
+    whole = tag(f"table.{kind}", head, tag("tbody", rows), last)
     return tag("div.scroll", whole, tabindex="0")
 
 

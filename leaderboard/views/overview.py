@@ -1,90 +1,97 @@
-"""The Overview page: each model's main score on each board."""
+"""The Overview page: the table of `gaitbench table`, with models as rows and boards as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
 
 from markupsafe import Markup
 
-from ...harness.results.db.tables import Board
-from ...harness.results.marks import board_marks
-from ...harness.results.report.formatting import number, parameters_text
-from ...harness.results.report.overview import Overview, OverviewRow
+from ...harness.results.report.formats import PAPER_FORMATS
+from ...harness.results.report.formatting import parameters_text
+from ...harness.results.report.overview import OverviewRow
+from ...harness.results.report.score_table import Cell, Column, ScoreTable, Uncertainty
 from . import labels
-from .blocks import Links, View
+from .blocks import Download, Downloads, Links, View
 from .markup import aside, join, link, table, tag
 
 HEADING = join(
     tag("h1", "Overview"),
     tag(
         "p.lede",
-        "Each model's headline score on each board. Compare down a column, not along a row.",
+        "Each model's score on each board, ready for a paper. Compare down a column, not along a "
+        "row.",
     ),
 )
+COLUMNS = {"": "Main metric", "conditions": "Each condition"}
+UNCERTAINTIES: dict[Uncertainty, str] = {
+    "interval": "95% interval",
+    "spread": "Spread over seeds",
+    "none": "Nothing",
+}
 
 
-def in_order(overview: Overview, boards: Sequence[Board], search: str = "") -> list[OverviewRow]:
-    """Return the models that are on any of the boards: on the most first, then by name."""
-    ids = {board.id for board in boards}
-    found = [
-        model
-        for model in overview.models
-        if ids & model.scores.keys()
-        if all(word in _searched(model) for word in search.lower().split())
-    ]
-    return sorted(found, key=lambda model: -len(ids & model.scores.keys()))
+def fits(model: OverviewRow, search: str) -> bool:
+    ids = " ".join(model.ids.values())
+    text = f"{model.configuration.label} {ids} {parameters_text(model.parameters)}".lower()
+    return all(word in text for word in search.lower().split())
 
 
-def _searched(model: OverviewRow) -> str:
-    ids = " ".join(dict.fromkeys(model.ids.values()))
-    return f"{model.name} {ids} {parameters_text(model.parameters)}".lower()
+def downloads(whole: Callable[[], ScoreTable]) -> View:
+    """Offer a table in each format. It is made only when it is asked for."""
+
+    def content(suffix: str) -> str:
+        return PAPER_FORMATS[suffix](whole())
+
+    formats = labels.FORMAT_NAMES.items()
+    yield Downloads([Download(name, f"table.{s}", partial(content, s)) for s, name in formats])
 
 
-def matrix(
-    overview: Overview, boards: Sequence[Board], models: Sequence[OverviewRow], links: Links
-) -> View:
-    if not models:
-        yield aside("No model fits these filters.")
-        return
-    boards = [board for board in boards if board.id in overview.metrics]
-    best = {}
-    for board in boards:
-        pick = max if overview.scales[board.id].higher_is_better else min
-        best[board.id] = pick(m.scores[board.id] for m in overview.models if board.id in m.scores)
-
-    def cell(model: OverviewRow, board: str) -> Markup:
-        if (value := model.scores.get(board)) is None:
-            return tag("td", labels.gap())
-        address = links("submission", board=board, submission=model.ids[board])
-        scale = overview.scales[board]
-        # A darker cell is a better score. Only a fraction has a known range to shade.
-        share = (value if scale.higher_is_better else 1 - value) if scale.is_fraction else 0
-        return tag(
-            "td.shaded.best" if value == best[board] else "td.shaded",
-            link(number(value, scale), address),
-            style=f"--share:{45 * min(max(share, 0), 1):.0f}%",
+def paper_table(scores: ScoreTable, links: Links) -> View:
+    groups = [list(own) for _, own in groupby(scores.columns, lambda column: column.group)]
+    rows = [
+        tag(
+            "tr",
+            (_cell(*pair, links) for pair in zip(scores.columns, row, strict=True)),
+            data_search=labels.searched(row[0].entry) if row[0].entry else None,
         )
-
-    header = [tag("th.name", "model"), *(_column(b, overview.metrics[b.id], links) for b in boards)]
-    rows = (
-        tag("tr", _name(model), (cell(model, b.id) for b in boards), data_search=_searched(model))
-        for model in models
-    )
+        for row in scores.rows
+    ]
+    chance = zip(scores.columns, scores.chance or [], strict=False)
     yield join(
-        table(header, rows, "overview"),
-        aside(
-            "A dash is a gap: that model was not scored there, and no mean is taken across boards. "
-            "Bold is a board's best score. Its own page says whether that lead is real."
+        table(
+            [tag(f"th.{column.role}", column.heading) for column in scores.columns],
+            rows,
+            "overview",
+            footer=[_cell(*pair, links) for pair in chance],
+            above=[_group(columns, links) for columns in groups],
         ),
+        labels.glossary(scores.terms),
+        aside(
+            "Rates are percentages. Below a score is its 95% interval, or its standard deviation "
+            "(sd) over seeds. A dash means not scored. The best score in a column is bold, and "
+            "its board says whether that lead is significant."
+        ),
+        labels.mark_notes(scores.footnotes()),
+        map(aside, scores.notes),
     )
 
 
-def _column(board: Board, metric: str, links: Links) -> Markup:
-    dataset, _, name = board.protocol.partition("/")
-    cautions = (tag("div", labels.mark_badge(mark)) for mark in board_marks(board))
-    title = link(name, links("boards", board=board.id))
-    return tag("th.wraps", tag("small", dataset), title, tag("small", metric), cautions)
+def _group(columns: Sequence[Column], links: Links) -> Markup:
+    """Return the upper heading of one board's columns."""
+    if (board := columns[0].board) is None:
+        return tag("td.name")
+    title = link(columns[0].group, links("boards", board=board.id))
+    marks = tag("div", map(labels.mark_badge, columns[0].marks))
+    return tag("th.group", title, marks, colspan=str(len(columns)))
 
 
-def _name(model: OverviewRow) -> Markup:
-    preset = str(model.parameters.get("preset", ""))
-    name = tag("strong", model.name), " ", labels.preset_badge(preset)
-    return tag("td.name", *name, labels.small_print(model.id, model.parameters))
+def _cell(column: Column, cell: Cell, links: Links) -> Markup:
+    if cell.entry is None:
+        return tag(f"td.{column.role}", cell.text)
+    address = links("submission", board=cell.entry.board.id, submission=cell.entry.id)
+    marks = join(map(labels.mark_badge, cell.marks))
+    if column.role == "name":
+        return tag("td.name", labels.name_link(cell.text, cell.entry, address), " ", marks)
+    score = labels.score_cell(cell)
+    linked = tag("a", score, href=address) if address else score
+    return tag("td.score.best" if cell.bold else "td.score", linked, marks)

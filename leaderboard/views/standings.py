@@ -13,8 +13,8 @@ from ...harness.results.marks import mark_labels
 from ...harness.results.ranking import Ranking
 from ...harness.results.report.board_tables import published_table, ranking_table
 from ...harness.results.report.formats import FORMATS
-from ...harness.results.report.formatting import file_name, parameters_text
-from ...harness.results.report.score_table import Cell, Column, ScoreTable, mark_note
+from ...harness.results.report.formatting import file_name
+from ...harness.results.report.score_table import Cell, Column, ScoreTable
 from ...harness.results.report.verdict import verdict
 from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
 from . import labels
@@ -31,7 +31,6 @@ TRAININGS = {
 
 LONGEST_PART = 50
 _IN_TOOLTIP = ("embedding", "hardware")
-_FORMAT_NAMES = {"csv": "CSV", "md": "Markdown", "tex": "LaTeX"}
 _READING = (
     "Rates are percentages, above their 95% intervals. A rank is the position by score, and "
     "filters never change it."
@@ -52,15 +51,8 @@ class Filters:
             (not self.reads or self.reads in entry.inputs)
             and (not self.preset or self.preset == entry.preset)
             and (not self.training or self.training in entry.training_kinds)
-            and all(word in searched(entry) for word in self.search.lower().split())
+            and all(word in labels.searched(entry) for word in self.search.lower().split())
         )
-
-
-def searched(entry: Entry) -> str:
-    """Return the text in which the search box looks for an entry."""
-    submission = entry.submission
-    words = [entry.label, entry.id, submission.paper or "", entry.training]
-    return " ".join([*words, parameters_text(submission.parameters), *entry.inputs]).lower()
 
 
 def introduction(ranking: Ranking, links: Links) -> View:
@@ -98,9 +90,10 @@ def ranked_table(shown: Ranking, links: Links, span: slice = slice(None)) -> Vie
     ]
     yield join(
         table(header, rows, "board", footer=chance),
-        labels.terms(shown.places, shown.metrics),
+        labels.glossary(scores.terms),
         aside(_READING, _timed_on(shown.entries[span])),
-        map(aside, [*map(mark_note, scores.footnotes()), *scores.notes]),
+        labels.mark_notes(scores.footnotes()),
+        map(aside, scores.notes),
     )
 
 
@@ -143,7 +136,7 @@ def _row(scores: ScoreTable, row: Sequence[Cell], by: str, links: Links) -> Mark
     return tag(
         "tr",
         (drawn(column, cell) for column, cell in cells if _has_cell(column)),
-        data_search=searched(entry),
+        data_search=labels.searched(entry),
         data_inputs=" ".join(entry.inputs),
     )
 
@@ -179,7 +172,9 @@ def downloads(shown: Ranking) -> View:
     def content(suffix: str) -> str:
         return FORMATS[suffix](ranking_table(shown))
 
-    files = [Download(n, f"{stem}.{s}", partial(content, s)) for s, n in _FORMAT_NAMES.items()]
+    files = [
+        Download(n, f"{stem}.{s}", partial(content, s)) for s, n in labels.FORMAT_NAMES.items()
+    ]
     yield Downloads(files)
 
 

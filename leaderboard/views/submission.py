@@ -1,16 +1,16 @@
 """The Submission page: the scores, curves and matrices of one entry, and how to redo it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from markupsafe import Markup
 
-from ...harness.metrics.scorecard import Table
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry
 from ...harness.results.ranking import Ranking
 from ...harness.results.report import charts
 from ...harness.results.report.formatting import cost_columns, parameters_text, score_text
-from ...harness.results.report.score_table import mark_note
+from ...harness.results.report.glossary import explain
 from . import labels
 from .blocks import Block, Code, Expander, Links, Plots, View
 from .markup import aside, facts, grid, join, link, tag
@@ -29,15 +29,19 @@ def scores(entry: Entry, ranking: Ranking, links: Links) -> View:
     yield join(
         tag("h2", "Tables"),
         aside("Rates are percentages, above their 95% intervals."),
-        (_table(entry, table) for table in entry.tables),
+        _tables(entry),
     )
 
 
-def _table(entry: Entry, table: Table) -> Markup:
-    rows = [[name, *(labels.score(entry, m) for m in row)] for name, row in table.rows.items()]
-    metrics = [metric for row in table.rows.values() for metric in row if entry.has(metric)]
-    whole = grid(["", *table.columns], rows)
-    return join(tag("h3", table.title), whole, labels.terms([entry], metrics))
+def _tables(entry: Entry) -> Iterator[Markup]:
+    """Yield each table, with the meanings of the terms that no earlier one has."""
+    explained: dict[str, str] = {}
+    for table in entry.tables:
+        rows = [[name, *(labels.score(entry, m) for m in row)] for name, row in table.rows.items()]
+        terms = explain([entry], filter(entry.has, chain(*table.rows.values())))
+        new = labels.glossary({term: terms[term] for term in terms if term not in explained})
+        yield join(tag("h3", table.title), grid(["", *table.columns], rows), new)
+        explained |= terms
 
 
 def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
@@ -59,7 +63,7 @@ def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
         tag("div.tiles", tiles),
         labels.terms([entry], entry.headline),
         tag("p.links", (link(text, address) for text, address in onward.items() if address)),
-        (aside(mark_note(mark)) for mark in ranking.marks(entry)),
+        labels.mark_notes(ranking.marks(entry)),
         labels.notes([entry]),
     )
 
@@ -86,7 +90,7 @@ def provenance(
         "inputs": ", ".join(entry.inputs),
         "distances": "its own" if entry.own_distances else "",
         "training": entry.training,
-        "seeds": ", ".join(str(each.seed) for each in entry.results),
+        "seeds": ", ".join(f"seed {each.seed}" for each in entry.results),
         "tries on this board": str(entry.tries),
         **cost_columns(result.cost),
         "precision": str(result.cost.get("precision", "")),

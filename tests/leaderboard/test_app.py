@@ -17,6 +17,7 @@ from gaitbench.harness.results.db.tables import Attempt, Printed
 from gaitbench.harness.results.entries import load_boards, load_entries, title
 from gaitbench.harness.results.misses import from_outcomes
 from gaitbench.harness.results.redo.bundle import read_bundle
+from tests.driving import run
 from tests.leaderboard.filling import HOSTILE, entry
 from tests.leaderboard.proxy import nginx
 
@@ -124,18 +125,42 @@ def test_a_link_leads_from_a_board_to_a_submission_and_on_to_a_comparison(page, 
     expect(page.locator(".verdict")).to_contain_text([HOSTILE, "rows"])
     found = gaitbench.compare(HOSTILE, "gei").differences.set_index("metric")["difference"]
     expect(page.locator("table.snug").first).to_contain_text(f"{100 * found['rank1/nm']:.1f}")
-    expect(page.locator(".vega-embed svg.marks")).to_have_count(4)
+    expect(page.locator(".vega-embed svg.marks")).to_have_count(4 + 3)
+    whole(page)
+
+
+def test_the_overview_is_the_table_of_the_command_that_it_shows(page, address, tmp_path):
+    gei, seeded = entry("gei"), entry("rows")
+    page.goto(f"{address}/overview?boards={gei.board.id}&models={seeded.id}&board={gei.board.id}")
+    pick(page, "Models, in order", "gei")
+    page.keyboard.press("Escape")
+    pick(page, "Columns", "Each condition")
+    pick(page, "Below a score", "Spread over seeds")
+    rows = page.locator("table.overview tbody tr")
+    expect(rows.first).to_contain_text(f"sd {100 * seeded.spread('rank1/cl'):.1f}")
+    expect(rows.locator("strong")).to_have_text([seeded.label, "gei"])
+    expect(page.locator("thead")).to_contain_text("synthetic data")
+    page.get_by_text("The command for this table").click()
+    command = page.locator("code", has_text="gaitbench table").inner_text().split()[3:]
+    for label, file in {"CSV": "table.csv", "Markdown": "table.md", "LaTeX": "table.tex"}.items():
+        assert run("table", tmp_path / file, *command).returncode == 0
+        assert download(page, label) == (file, (tmp_path / file).read_text())
+    expect(page.locator(".legend li")).to_have_text(["gei", seeded.label])
+    expect(page.locator(".vega-embed svg.marks")).to_have_count(3)
+    points = csv.DictReader(download(page, "plot's data")[1].splitlines())
+    first = next(p for p in points if (p["model"], p["panel"]) == ("gei", "cl"))
+    assert float(first["identification rate"]) == pytest.approx(gei.estimate("rank1/cl").value)
     whole(page)
 
 
 def test_the_overview_shows_gaps_and_the_other_pages_keep_its_board(page, address):
     named = entry("gei", "walkers/unknown-covariates-side")
-    page.goto(f"{address}/overview?board={named.board.id}")
+    page.goto(f"{address}/overview?board={named.board.id}&plot=seconds_a_walk")
     row = page.locator("table.overview tbody tr", has_text=HOSTILE)
-    expect(row.locator(".gap")).to_have_count(len(load_boards()) - 1)
-    expect(row.locator(".shaded")).to_have_count(1)
+    expect(row.get_by_text("\N{EN DASH}")).to_have_count(len(load_boards()) - 1)
+    expect(row.locator(".value")).to_have_count(1)
     expect(page.locator("thead")).to_contain_text("self-reported")
-    expect(page.locator(".vega-embed svg.marks")).to_contain_text("gei")
+    expect(page.locator(".legend")).to_have_text("1gei")
     whole(page)
     go_to(page, "Submission")
     expect(page.locator(".plot-title")).to_contain_text(["Precision and recall", "Confusion, nm"])
@@ -344,13 +369,17 @@ def site(address, tmp_path):
 
 def test_the_site_is_browsed_filtered_and_downloaded_from(page, site):
     page.goto(site)
-    page.locator("table.overview tr", has_text=HOSTILE).get_by_role("link").click()
+    page.get_by_role("link", name="Each condition").click()
+    expect(page.locator("thead")).to_contain_text("rank1/cl")
+    assert "rank1/cl" in download(page, "LaTeX", "link")[1]
+    page.locator("table.overview tr", has_text=HOSTILE).get_by_role("link").first.click()
     expect(page.locator("h1")).to_contain_text(HOSTILE)
     expect(page.locator(".plot svg.marks")).to_have_count(6)
     page.get_by_role("link", name="Compare with the top").click()
     expect(page.locator(".verdict")).to_contain_text("On rank1/mean")
     expect(page.locator(".plot svg.marks")).to_have_count(7)
     page.locator("main").get_by_role("link", name="walkers/per-view").click()
+    expect(page.locator("h2")).to_contain_text(["CMC", "DET", "Score by rows"])
     page.get_by_role("link", name="rank1/cl").click()
     expect(page.locator("th.chosen")).to_contain_text("rank1/cl")
     page.get_by_label("Search").fill("a_b")

@@ -118,9 +118,9 @@ def test_the_overview_takes_the_mean_of_seeds_on_a_metric_that_all_share(board):
 def test_postgresql_withdraws_and_counts_tries_too(postgres, board):  # noqa: F811
     store(board, "a", {"rank1": 0.5})
     store(board, "bb", {"rank1": 0.7})
-    before = results_hash(board.id)
+    before = results_hash()
     set_withdrawn(load_entries()[:1], True)
-    assert results_hash(board.id) != before
+    assert results_hash() != before
     assert [(e.id, e.tries) for e in stored_entries("casia-b")] == [("bb", 1)]
     assert [model.name for model in load_overview().models] == ["bb"]
     assert [held.published[0]["model"] for held in load_boards()] == ["GaitSet"]

@@ -52,15 +52,6 @@ def parameters_text(parameters: dict[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in parameters.items())
 
 
-def settings_text(parameters: dict[str, Any]) -> str:
-    """Return the parameters other than the preset, which is shown by itself."""
-    return parameters_text({n: v for n, v in parameters.items() if n != "preset"})
-
-
-def unique_names(entries: Sequence[Entry]) -> dict[Entry, str]:
-    return {entry: entry.label for entry in entries}
-
-
 def board_notes(entries: Sequence[Entry], labels: Mapping[Entry, str] | None = None) -> list[str]:
     """Return each note once. A note that only some entries have names those entries."""
     holders: dict[str, list[str]] = {}

@@ -10,7 +10,7 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from sqlmodel import col, select
+from sqlmodel import col, func, select
 
 from ...hashing import fingerprint
 from ...metrics.scale import Scale
@@ -23,6 +23,9 @@ from ..ranking import main_metrics
 from .paper.rows import name_order
 from .paper.table import Sort, TableOptions, paper_table
 from .score_table import ScoreTable
+
+MOST_BY_ID = 100
+"""For more rows than this, whole boards are read."""
 
 
 @dataclass(frozen=True)
@@ -75,15 +78,20 @@ class Overview:
 
         Bold is the best of all `rows`, even where that one is on another page.
         """
-        ids = []
-        for board in boards:
-            own = [model for model in rows if board.id in model.scores]
-            if not (options.metrics or options.conditions):
-                # Of the rows on other pages, the best two decide what is bold.
-                own = [*sorted(own, key=partial(self._badness, board=board.id))[:2], *rows[span]]
-            ids.append([key for model in own for key in model.results.get(board.id, [])])
-        entries = [entry for own in ids if own for entry in load_entries(results=own)]
         keys = [model.configuration.key for model in rows[span]]
+        if options.metrics or options.conditions or len(keys) > MOST_BY_ID:
+            chosen = {model.configuration.key for model in rows}
+            loaded = (entry for board in boards for entry in load_entries(board=board.id))
+            entries = [entry for entry in loaded if entry.configuration.key in chosen]
+        else:
+            ids = []
+            for board in boards:
+                # Of the rows on other pages, the best two decide what is bold.
+                best = sorted(rows, key=partial(self._badness, board=board.id))[:2]
+                ids += [
+                    key for row in (*best, *rows[span]) for key in row.results.get(board.id, [])
+                ]
+            entries = load_entries(results=ids)
         return paper_table(entries, boards, replace(options, sort="name"), keys)
 
     def _badness(self, model: OverviewRow, board: str) -> float:
@@ -92,12 +100,13 @@ class Overview:
         return -model.scores[board] if self.scales[board].higher_is_better else model.scores[board]
 
 
-def results_hash(board: str | None = None) -> str:
-    """Return a hash that changes when a result is added, withdrawn or restored."""
-    query = select(Result.id, Result.withdrawn)
+def results_hash() -> str:
+    """Return a hash that changes when a result is added, withdrawn or restored. None is deleted."""
     with transaction() as session:
-        rows = session.exec(query if board is None else query.where(Result.board_id == board))
-        return fingerprint(sorted(map(tuple, rows)))
+        withdrawn = session.exec(select(Result.id).where(col(Result.withdrawn)))
+        return fingerprint(
+            sorted(withdrawn), session.exec(select(func.count(col(Result.id)))).one()
+        )
 
 
 def ids_by_board(submission: str) -> dict[str, str]:
