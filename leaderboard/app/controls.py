@@ -121,6 +121,7 @@ def choose_several(
         options,
         format_func=options.__getitem__,
         max_selections=most,
+        wrap=True,
         placeholder=None if default else "All",
         **_bound(key, values, ()),
     )

@@ -12,6 +12,8 @@ from .blocks import Plots, View
 from .markup import tag
 
 _SYMBOLS = {"circle": "●", "square": "■", "triangle-up": "▲", "diamond": "◆", "cross": "✚"}
+_LEVEL = [7, 3]
+"""A model that lacks an ablation's parameter is a dashed line across the plot."""
 _SECOND_CHANNELS = {"shape", "strokeDash"}
 
 
@@ -23,7 +25,8 @@ def with_legend(plots: Sequence[Plot]) -> View:
     lines = next(encoding for encoding in encodings if encoding.keys() & _SECOND_CHANNELS)
     colours, styles = lines["color"]["scale"], (lines.get("shape") or lines["strokeDash"])["scale"]
     items = zip(colours["domain"], cycle(colours["range"]), cycle(styles["range"]))
-    yield legend([(_sample(colour, style), name) for name, colour, style in items])
+    levels = {row["line"] for row in plots[0].spec["data"]["values"] if "level" in row}
+    yield legend([(_sample(c, _LEVEL if n in levels else style), n) for n, c, style in items])
     yield Plots([replace(plot, spec=_without_legends(plot.spec)) for plot in plots])
 
 

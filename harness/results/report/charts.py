@@ -116,7 +116,8 @@ def curves(chart: Chart, legend: Sequence[str] = ()) -> Plot:
     """
     training = chart.name.startswith("training/")
     rows: list[Spec] = [
-        {"line": name, "x": x, "y": y, "order": order}
+        # A sum just above 1 would stretch the axis to 105%.
+        {"line": name, "x": x, "y": y if training else round(y, 9), "order": order}
         for name, points in chart.lines.items()
         for order, (x, y) in enumerate(_thinned(points))
         if x > 0 or not chart.log_x
@@ -169,6 +170,7 @@ def profile(
         axis["labelExpr"] = "datum.value ? format(100 * datum.value, '+~g') : '0'"
     slanted = sum(map(len, labels)) > 44
     x_axis = {"title": None, "labelAngle": -40 if slanted else 0, "labelFlush": False}
+    x_axis["labelOverlap"] = len(labels) > MOST_LABELLED_CELLS  # True hides those that overlap.
     x = {"x": field("at", "nominal", scale={"domain": labels, "paddingInner": 0.5}, axis=x_axis)}
     x["xOffset"] = field("line", "nominal", scale={"domain": list(lines)})
     y = {"y": field("value", axis=axis, scale={"zero": True})}
@@ -210,6 +212,7 @@ def ablation(
     colour = {"color": shapes["color"]}
     y_axis = {"title": axes.y_label, "tickCount": 6} | ({"format": "~%"} if axes.percent else {})
     x_axis = {"title": axes.x_label, "labelAngle": -40 if sum(map(len, axes.places)) > 44 else 0}
+    x_axis["labelOverlap"] = len(axes.places) > MOST_LABELLED_CELLS
     places = {"domain": list(axes.places), "paddingInner": 0.8, "paddingOuter": 0.3}
     x = {"x": field("at", "nominal", scale=places, axis=x_axis)}
     x["xOffset"] = field("line", "nominal", scale={"domain": list(lines)})

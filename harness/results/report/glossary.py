@@ -38,7 +38,7 @@ _METRICS = {
     "missed-gallery": "the share of gallery walks that give no usable mask",
     "mask": "scored by the overlap of masks",
     "box": "scored by the overlap of boxes",
-    "hota": "higher order tracking accuracy, the geometric mean of deta and assa",
+    "hota": "higher order tracking accuracy, for finding people and for following them",
     "deta": "detection accuracy: how well people are found in each frame",
     "assa": "association accuracy: how well a track keeps to one person",
     "idf1": "the F1 score of the boxes that have the right identity",
