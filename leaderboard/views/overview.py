@@ -7,6 +7,7 @@ from itertools import groupby
 from markupsafe import Markup
 
 from ...harness.results.report.formats import PAPER_FORMATS
+from ...harness.results.report.formats.latex import latex
 from ...harness.results.report.formatting import parameters_text
 from ...harness.results.report.overview import OverviewRow
 from ...harness.results.report.score_table import Cell, Column, ScoreTable, Uncertainty
@@ -40,7 +41,7 @@ def downloads(whole: Callable[[], ScoreTable]) -> View:
     """Offer a table in each format. It is made only when it is asked for."""
 
     def content(suffix: str) -> str:
-        return PAPER_FORMATS[suffix](whole())
+        return latex(whole(), "table") if suffix == "tex" else PAPER_FORMATS[suffix](whole())
 
     formats = labels.FORMAT_NAMES.items()
     yield Downloads([Download(name, f"table.{s}", partial(content, s)) for s, name in formats])
