@@ -39,7 +39,8 @@ def results_html(shown: Collection[tuple[str, str]]) -> str | None:
     for entries in boards:
         ranking = rank(entries).only(lambda entry: (entry.board.id, entry.id) in shown)
         first = ranking.entries[:MOST_ROWS]
-        ranking, found = ranking.only(first.__contains__), verdict(ranking)
+        found = verdict(ranking) if len(ranking.entries) == len(entries) else None
+        ranking = ranking.only(first.__contains__)
         parts += [_table(ranking_table(ranking, cost=False)), tag("p", found.text) if found else ""]
         if len(boards) <= MOST_PLOTTED_BOARDS:
             parts.append(_board_plots(first))

@@ -9,6 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlmodel import Session, col, select
 
@@ -61,7 +62,7 @@ class _Sibling:
     """The details that follow the parameters."""
 
     def text(self) -> Hashable:
-        return frozenset((name, self.values[name]) for name in self.shown), *self.more
+        return frozenset((name, self.values[name]) for name in self.shown), tuple(self.more)
 
 
 def load_configurations(
@@ -77,7 +78,7 @@ def load_configurations(
     query = select(Submission.id, Submission.parameters, Submission.files, Submission.identity)
     if names is not None:
         query = query.where(col(Submission.name).in_(names))
-    stored = {key: columns for key, *columns in session.exec(query)}
+    stored: dict[str, list[Any]] = {key: columns for key, *columns in session.exec(query)}
     by_name: dict[str, list[_Sibling]] = defaultdict(list)
     for key in dict.fromkeys(keys.values()):
         parameters, files, identity = stored[key]

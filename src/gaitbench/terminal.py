@@ -5,6 +5,7 @@ import textwrap
 import threading
 import time
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Self
 
 from rich.console import Console
@@ -49,6 +50,7 @@ class Terminal(Observer):
         self._console = Console(
             stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False
         )
+        has_widgets = self._console.is_jupyter and bool(find_spec("ipywidgets"))  # Bars need them.
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=self._console.width // 8),
@@ -61,7 +63,7 @@ class Terminal(Observer):
             transient=True,
             refresh_per_second=4,
             redirect_stdout=False,
-            disable=quiet or not (self._console.is_terminal or self._console.is_jupyter),
+            disable=quiet or not (self._console.is_terminal or has_widgets),
         )
         self._bar_of_thread: dict[int, _Bar] = {}
         self._lock = threading.RLock()

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...errors import GaitbenchError
 from ..generated_file import GeneratedFile, shown_in_tracebacks
-from .definitions import Namespace, is_unimportable, is_users, statements
+from .definitions import Namespace, is_users, statements
 from .values import ContentWriter
 
 _DYNAMIC = {"globals", "eval", "exec"}
@@ -28,23 +28,33 @@ def refuse_dynamic_names(name: str, text: str, built_ins: Collection[str]) -> No
 
 def refuse_changed_imports(namespace: Namespace, modules: Collection[str]) -> None:
     """Refuse `config.RATE = 2` on one of the user's modules, since workers import them anew."""
-    if not any(is_users(sys.modules.get(module)) for module in modules):
-        return
-    for node in statements(namespace):
+    tops = {name.partition(".")[0] for name in modules}
+    own = [
+        module
+        for name, module in list(sys.modules.items())
+        if name.partition(".")[0] in tops
+        and (is_users(module) or name.startswith("gaitbench.submissions."))
+    ]
+    for node in statements(namespace) if own else ():
         if not isinstance(node, ast.Attribute | ast.Subscript) or isinstance(node.ctx, ast.Load):
             continue
         root: ast.expr = node
         while isinstance(root, ast.Attribute | ast.Subscript):
             root = root.value
-        owner = namespace.get(root.id) if isinstance(root, ast.Name) else None
-        if isinstance(owner, type) and not is_unimportable(owner):
-            owner = sys.modules.get(owner.__module__)
-        if isinstance(owner, ModuleType) and is_users(owner):
+        changed = namespace.get(root.id) if isinstance(root, ast.Name) else None
+        if owner := next((module for module in own if _holds(module, changed)), None):
             raise GaitbenchError(
                 f"Your code sets {ast.unparse(node)}, but workers import {owner.__name__} from its "
                 "file, and would not see that. Make it a parameter of the model, or change the "
                 "file. Then restart Python."
             )
+
+
+def _holds(module: ModuleType, value: Any) -> bool:
+    """Tell whether a value is this module, or one of its globals."""
+    if isinstance(value, ModuleType) or value is None:
+        return value is module
+    return any(value is member for member in vars(module).values())
 
 
 def is_same(first: Any, second: Any, outer: Namespace) -> bool:

@@ -32,8 +32,8 @@ def file_of(submitted: Any) -> Path | GeneratedFile:
     classes = list(submitted) if isinstance(submitted, list | tuple) else [submitted]
     for cls in classes or [submitted]:
         _check_is_model(cls)
-    if len(classes) == 1 and (file := _own_file(classes[0])):
-        return file
+    if len(classes) == 1 and (own := _own_file(classes[0])):
+        return own
     main = vars(sys.modules["__main__"])
     is_script = "__file__" in main and "_ih" not in main and classes[-1].__module__ == "__main__"
     folder = Path(main["__file__"]).resolve().parent if is_script else Path.cwd()

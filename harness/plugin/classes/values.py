@@ -76,7 +76,7 @@ class _Writer(ABC):
             raise UnwritableError(f"it holds a {type(value).__name__}") from None
         if isinstance(reduced, str):
             return self._named(value, reduced)
-        build, arguments, state, items, pairs, *_ = *reduced, None, None, None
+        build, arguments, state, items, pairs = [*reduced, None, None, None][:5]
         text = f"{self.write(build)}({self._items(arguments)})"
         contents = {"state": state, "items": items and list(items), "pairs": pairs and list(pairs)}
         given = [
@@ -211,7 +211,7 @@ class ContentWriter(_Writer):
         own = {n: v for n, v in closure(value).items() if self._outer.get(n, self) is not v}
         node = function_node(value) if is_unimportable(unwrapped(value)) else None
         code = ast.dump(node) if node else value.__code__.co_name
-        return code + self.write([value.__defaults__, value.__kwdefaults__, own])
+        return code + self.write([value.__defaults__, value.__kwdefaults__, own, vars(value)])
 
 
 def import_path(value: Any, name: str | None = None) -> tuple[str, str] | None:

@@ -126,6 +126,7 @@ def test_a_global_has_its_value_on_a_worker(cells, cell, expression):
         ("class A:\n  w = np.random.rand(2)", "A.w", "", "A.w is not what"),
         ("class A:\n  k = 1\nclass B(A): pass", "B.k", "class A:\n  k = 2", "base class of B"),
         ("def f(): return 1", "f()", "import functools; f = functools.cache(f)", "f is not what"),
+        ("def f(): return 1", "f()", "f.scale = 2", "f is not what"),
         ("def f(): return 1\ng = f", "f() + g()", "def f(): return 2", "f stands for two"),
     ],
 )
@@ -143,7 +144,7 @@ def test_only_classes_of_models_are_taken(cells):
 
 def test_a_module_is_imported_from_where_the_notebook_found_it(cells, tmp_path):
     (tmp_path / "code").mkdir()
-    (tmp_path / "code/helpers.py").write_text(f"{IMPORTS}\nK = 3\n{USING.format('K')}")
+    (tmp_path / "code/helpers.py").write_text(f"{IMPORTS}\nK, D = 3, dict()\n{USING.format('K')}")
     found = cells("import sys\nsys.path.append('code')\nimport helpers", USING.format("helpers.K"))
     assert read_source(found["helpers"].Mine, {}).path == tmp_path / "code/helpers.py"
     source = read_source(found["Mine"], {})
@@ -153,6 +154,9 @@ def test_a_module_is_imported_from_where_the_notebook_found_it(cells, tmp_path):
     assert str(source.path) not in linecache.cache
     with pytest.raises(GaitbenchError, match=r"sets helpers\.K, but workers import helpers"):
         read_source(cells("helpers.K = 4")["Mine"], {})
+    found["_ih"].pop()
+    with pytest.raises(GaitbenchError, match=r"sets D\[1\]"):
+        read_source(cells("from helpers import D\nD[1] = 2")["Mine"], {})
 
 
 def test_an_error_shows_the_line(cells, walkers):
