@@ -76,7 +76,8 @@ class _Writer(ABC):
             raise UnwritableError(f"it holds a {type(value).__name__}") from None
         if isinstance(reduced, str):
             return self._named(value, reduced)
-        build, arguments, state, items, pairs = [*reduced, None, None, None][:5]
+        padded: list[Any] = [*reduced, None, None, None]
+        build, arguments, state, items, pairs = padded[:5]
         text = f"{self.write(build)}({self._items(arguments)})"
         contents = {"state": state, "items": items and list(items), "pairs": pairs and list(pairs)}
         given = [

@@ -72,14 +72,15 @@ class EntryComparison:
 
     def probes(self) -> pd.DataFrame:
         """Return the probes on which the two differ in credit, the largest difference first."""
-        keys = ["set", "probe", "copy"]
+        outcomes = {"first": self.first.outcomes(), "second": self.second.outcomes()}
+        has_frames = all("frame" in own for own in outcomes.values())
+        keys = ["set", "probe", *(["frame"] if has_frames else [])]
         sides = []
-        for name, entry in (("first", self.first), ("second", self.second)):
-            outcomes = entry.outcomes()
-            side = pd.DataFrame({key: outcomes.get(key, []) for key in ("set", "probe", "credit")})
-            side["copy"] = side.groupby(keys[:2]).cumcount()  # A user's labels need not be unique.
+        for name, own in outcomes.items():
+            side = pd.DataFrame({key: own.get(key, []) for key in (*keys, "credit")})
+            side["copy"] = side.groupby(keys).cumcount()  # A user's labels need not be unique.
             sides.append(side.rename(columns={"credit": name}))
-        both = sides[0].merge(sides[1], on=keys).drop(columns="copy")
+        both = sides[0].merge(sides[1], on=[*keys, "copy"]).drop(columns="copy")
         both["difference"] = both["first"] - both["second"]
         both = both[both["difference"].abs() > 1e-9]
         return both.sort_values(
