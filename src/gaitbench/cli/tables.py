@@ -208,7 +208,8 @@ class Printer:
         for name, won in () if hides_outcomes(contrast.first.board) else sides:
             self.heading(f"{name} earns more on {won.sum():,} probes")
             for row in probes[won].head(MAX_PROBES).itertuples():
-                self.line(f"  {row.probe}: {row.first:.0%} against {row.second:.0%}")
+                frame = f", frame {row.frame}" if "frame" in probes else ""
+                self.line(f"  {row.probe}{frame}: {row.first:.0%} against {row.second:.0%}")
         self.line(f"\n{contrast.verdict()}", wrap=True)
 
     def _table(
