@@ -190,7 +190,7 @@ def test_the_tutorial_leads_to_a_table(project, no_mlflow):
                 re.findall(r"[A-Za-z][\w/-]+", printed)
             )
     table = (project / "results.tex").read_text()
-    rows = re.findall(r"^(\w+)\S* & (?:\\textbf\{)?\d+\.\d", table, re.M)
+    rows = re.findall(r"^(\w+)[^&\n]* & (?:\\textbf\{)?\d+\.\d", table, re.M)
     assert sorted(rows) == ["RowWidths", "RowWidthsLDA", "gei"]
 
 

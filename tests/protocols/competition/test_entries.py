@@ -202,7 +202,7 @@ def test_a_public_board_says_what_it_lacks_and_only_final_boards_travel(
     enter(answered(cup, "all"), "B")
     assert "is not kept by subject here" in str(gaitbench.compare("A", "B").verdicts)
     entry = load_entries()[0]
-    page = "".join(failures.summary(entry, entry.outcomes(), lambda *_, **__: "#"))
+    page = "".join(failures.summary(entry, entry.outcomes(), [], lambda *_, **__: "#"))
     assert "keeps no outcomes" in page
     gaitbench.reveal_competition("cup")
     gaitbench.export_results(tmp_path / "results.zip")
