@@ -79,6 +79,7 @@ nav:
       - models/validation.md
       - models/inputs.md
       - The cache: models/cache.md
+      - models/weights.md
   - Built-in models:
       - models/baselines.md
       - models/published-systems.md

@@ -115,6 +115,28 @@ def test_weights_give_the_same_scores_in_another_home_and_are_refused_on_their_p
     assert "fitting" not in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("name", "parameters", "pickled"),
+    [
+        ("pca-lda", {"components": 10}, True),
+        ("gaitbase", {"steps": 1, "energy": True, "channels": (4, 4, 4, 4)}, False),
+        ("backbone", {"steps": 1, "backbone": "lenet", "side": 32}, True),
+    ],
+)
+def test_a_built_in_is_written_out_and_loaded(name, parameters, pickled, move, tmp_path):
+    sides = 'train = { subject = "001..002", view = "090" }\n'
+    few = protocol(tmp_path, sides + 'test = { subject = "003..005", view = "090" }')
+    _, folder = trained(name, few, parameters=parameters)
+    assert bool(card_of(folder)["pickles"]) == pickled
+    (before,) = gaitbench.list_entries()
+    move()
+    submit(name, few, weights=folder, quiet=True)
+    if "steps" in parameters:  # Training continues from them, and not from a new network.
+        submit(name, few, init_weights=folder, parameters={"steps": 0}, quiet=True)
+    for entry in gaitbench.list_entries():
+        assert entry.first.output_summary == before.first.output_summary
+
+
 def test_copies_under_other_names_are_found_after_the_training_data_is_gone(model, move, tmp_path):
     file = model(MODEL)
     write_casia_b_tree(tmp_path / "tree", Walkers(subjects=4, views=(90,), frames=6))

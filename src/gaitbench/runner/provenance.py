@@ -77,8 +77,9 @@ def has_undeclared_weights(engine: Engine, answers: Answers, *, loaded: bool) ->
     description = engine.description
     for role, answer in answers.items():
         # A trace doesn't say which class of the file read the weights, so each must declare.
-        if all(description.roles[used].trained_on is None for used in description.needed(role)):
-            fitted = answer.fits or (loaded and description.roles[role].fits)
+        used = [description.roles[one] for one in description.needed(role)]
+        if all(traits.trained_on is None for traits in used):
+            fitted = answer.fits or (loaded and any(traits.fits for traits in used))
             if (answer.status.parameters and not fitted) or engine.identity([answer]).loads_weights:
                 return True
     return False

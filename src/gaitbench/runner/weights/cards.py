@@ -9,7 +9,14 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import xxhash
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from ...harness.data.frame_hashes import Hashes
 from ...harness.errors import GaitbenchError
@@ -21,7 +28,13 @@ from ...protocols.leaks.overlap import TrainingRecord
 FORMAT = 1
 CARD_BYTES = 64 * 2**20
 
-Line = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f\x7f-\x9f]*$", max_length=1000)]
+
+def _printable(text: Any) -> Any:
+    return "".join(c if c.isprintable() else " " for c in text) if isinstance(text, str) else text
+
+
+Line = Annotated[str, BeforeValidator(_printable)]
+"""Text that messages may show, so it has no control characters."""
 Role = Annotated[str, StringConstraints(pattern=f"^({'|'.join(ROLES)})$")]
 Metric = Annotated[str, StringConstraints(pattern="^(euclidean|cosine)$")]
 FrameHashSets = Mapping[str, Hashes]
@@ -161,7 +174,7 @@ class WeightsCard(_Card):
     training_seconds: float = 0
     pickles: list[Line] = []
     versions: dict[str, str] = {}
-    code: dict[str, str]
+    code: dict[Line, str]
     files: dict[Line, str] = {}
     results: list[Line] = []
     roles: dict[Role, RoleCard] = Field(min_length=1)

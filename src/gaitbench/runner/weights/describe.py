@@ -56,9 +56,7 @@ def seen_by(
     description = engine.description
     used = [description.roles[one] for one in description.needed(role)]
     own = Provenance(
-        trained_on=[
-            " ".join(redacted(text).split()) for traits in used for text in traits.trained_on or ()
-        ],
+        trained_on=[redacted(text) for traits in used for text in traits.trained_on or ()],
         undeclared=provenance.has_undeclared_weights(engine, answers, loaded=bool(weights)),
         training=[_training_set(role, engine, job)] if job and role in job.sources else [],
     )
