@@ -17,7 +17,12 @@ from gaitbench import Clip, Detections, GaitbenchError, crops
 from gaitbench.submissions.colour_tracker import ColourTracker
 from gaitbench.submissions.person_segmenter import PersonSegmenter
 from gaitbench.submissions.person_tracker.motion import BoxFilter, CameraMotion
-from gaitbench.submissions.person_tracker.tracks import CONFIRMATIONS, RecentFrames, Track
+from gaitbench.submissions.person_tracker.tracks import (
+    CONFIRMATIONS,
+    SMOOTHING,
+    RecentFrames,
+    Track,
+)
 
 __all__ = ["PersonSegmenter", "PersonTracker"]
 
@@ -64,7 +69,7 @@ class PersonTracker(ColourTracker):
             for index in np.flatnonzero(people.scores >= self.start_score).tolist():
                 owners.setdefault(index, Track(BoxFilter(people.boxes[index]), looks[index]))
 
-            recent.frames.append({})
+            recent.start_frame(moved)
             for index, track in owners.items():
                 recent.add(track, people, index)
                 track.seen, track.missed = track.seen + 1, 0
@@ -74,7 +79,7 @@ class PersonTracker(ColourTracker):
                 track.missed += 1
                 track.motion.keep_size()
             tracks = [*owners.values(), *(track for track in lost if self.may_return(track, clip))]
-            if len(recent.frames) > self.memory + CONFIRMATIONS:
+            if len(recent.frames) > self.memory + CONFIRMATIONS + SMOOTHING:
                 yield recent.pop()
         while recent.frames:
             yield recent.pop()

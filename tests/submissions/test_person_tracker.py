@@ -84,6 +84,12 @@ def test_colour_tells_apart_people_who_meet_and_turn_back():
     assert {number: path[39] for number, path in paths.items()} == {1: 52, 2: 132}
 
 
+def test_boxes_lose_their_jitter_but_stay_at_the_edge_that_cuts_them():
+    (path,) = Scene(30, lambda n: [(3 * n - 12 + 2 * (-1) ** n, RED, 0.9)]).paths().values()
+    assert [path[frame] for frame in range(4)] == [0] * 4
+    assert [path[frame] for frame in range(10, 24)] == [3 * frame - 12 for frame in range(10, 24)]
+
+
 def test_someone_who_enters_where_another_left_gets_a_new_id():
     paths = Scene(50, lambda frame: [(215 - 3 * abs(frame - 25), RED, 0.9)]).paths()
     assert [list(path) for path in paths.values()] == [list(range(20)), list(range(31, 50))]
