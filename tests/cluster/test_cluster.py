@@ -231,6 +231,60 @@ def test_a_node_that_joins_takes_over_a_fit_from_its_checkpoint(model, lab, home
     assert stored_entries()[0].details[0].curves == {"loss": [[1, 2], [2, 1]]}
 
 
+def test_a_fit_on_two_nodes_survives_the_death_of_either(model, lab, home):
+    code = """
+    needs = {"cores": 2, "gpus": 0}
+    def fit(self, train):
+        import torch.distributed as dist
+        saved = train.folder / "step"
+        done = int(saved.read_text()) if saved.exists() else 0
+        nodes = [None, None]
+        dist.all_gather_object(nodes, os.readlink("/proc/self/ns/net"))
+        print("rank", train.rank, "of", len(set(nodes)), "nodes, from step", done)
+        if train.rank == 1:
+            pathlib.Path(__file__).with_name("read by " + "rank 1").read_text()
+        train.report(step=done + 1, loss=train.rank - done)
+        saved.write_text(str(done + 1 + 10 * train.rank))
+        if done < 2 and train.rank == done:
+            pathlib.Path(os.environ["GAITBENCH_HOME"], f"doomed-{done}").touch()
+            time.sleep(600)
+        dist.barrier()
+    """
+    file = model(MEAN + code)
+    file.with_name("read by rank 1").write_text("text")
+    command = [*COMMAND, "submit", file, "-p", "walkers/per-view", "--fit-workers", "2", *THERE]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as driver:
+        try:
+            for rank in (0, 1):
+                node = node_to_kill(lab, home, rank)
+                lab.kill_node(node)
+                lab.start_node(node, gpus=1, cores=2)
+            said = driver.communicate(timeout=300)[1]
+        finally:
+            driver.kill()
+    assert driver.returncode == 0, said
+    assert {line for line in said.splitlines() if line.startswith("rank")} == {
+        f"rank {rank} of 2 nodes, from step {step}" for rank in (0, 1) for step in (0, 1, 2)
+    }
+    (entry,) = stored_entries()
+    assert entry.details[0].curves == {"loss": [[1, 0], [2, -1], [3, -2]]}
+    assert "read by rank 1" in entry.submission.files
+    wait_until(lambda: not lab.workers())
+
+
+def node_to_kill(lab, home, rank):
+    """Wait until that fit's checkpoint has reached the driver, and return the node of a rank."""
+
+    def nodes():
+        return [name for name in lab.nodes if (lab.home(name) / f"doomed-{rank}").exists()]
+
+    def saved():
+        return [path.read_text() for path in home.glob("cache/fits/*/checkpoints/step")]
+
+    wait_until(lambda: nodes() and saved() == [str(rank + 1)], 300)
+    return nodes()[0]
+
+
 def test_a_node_with_another_gaitbench_is_named_at_once(lab):
     other = lab.home("other-version")
     shutil.copytree(Path(gaitbench.__file__).parent, other / "gaitbench")
