@@ -76,7 +76,7 @@ def _card(attempt: Attempt, made: EntriesMade, links: Links) -> Markup:
         (
             tag(
                 "div.reason",
-                tag("strong", "What was left" if name == "*" else name),
+                tag("strong", "Why it stopped" if name == "*" else name),
                 f"\n{as_shown(why)}",
                 tabindex="0",
             )

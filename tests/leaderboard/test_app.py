@@ -64,7 +64,11 @@ def test_a_board_is_filtered_linked_to_and_downloaded_with_its_ranks(page, addre
     )
     expect(rows.filter(has_text="mean of 2 seeds")).to_contain_text("2 tries")
     expect(page.locator(".terms div", has_text="in a coat").locator("dt")).to_have_text("cl")
-    pick(page, "Rank by", "rank1-same-view/nm")
+    page.get_by_role("combobox", name="Board").press("Tab")  # This one is chosen by keyboard.
+    page.keyboard.type("rank1-same-view/nm")
+    expect(page.get_by_role("option")).to_have_count(1)
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
     expect(page.locator("th.chosen")).to_contain_text("same-view")
     expect(rows.last.locator("strong")).to_have_text(entry(HOSTILE).label)
     rank = rows.last.locator(".rank").inner_text()
