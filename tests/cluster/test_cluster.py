@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -13,6 +14,7 @@ import gaitbench
 from gaitbench.runner.results.stored import stored_entries
 from tests.cluster.lab import ADDRESS, laboratory
 from tests.driving import COMMAND, MEAN, run, submit, wait_until
+from tests.protocols.datasets.test_videos import DARK_PIXELS, RIGHT, video, walking
 
 pytestmark = pytest.mark.usefixtures("walkers")
 THERE = ["--address", ADDRESS]
@@ -168,6 +170,14 @@ def test_scenes_and_built_ins_run_on_nodes(home):
     there = run(*arguments, "--workers", 1, *THERE)
     assert there.returncode == 0, there.stderr
     assert json.loads(run(*arguments, "--workers", 0, "--fresh").stdout) == json.loads(there.stdout)
+
+
+def test_a_node_extracts_a_video_that_it_can_t_see(model, tmp_path):
+    path, out = video(tmp_path / "a.avi", walking(RIGHT)), tmp_path / "out"
+    done = run("extract", path, out, "--segmenter", model(DARK_PIXELS), "--workers", 1, *THERE)
+    assert done.returncode == 0, done.stderr
+    mask = cv2.imread(out / "a" / "001" / "00010.png", cv2.IMREAD_GRAYSCALE)
+    np.testing.assert_array_equal(mask, walking(RIGHT)[10])
 
 
 def test_shares_of_gpus_are_placed_side_by_side(model):
