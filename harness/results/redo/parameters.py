@@ -72,6 +72,8 @@ def encode(
             return _typed(SAVED_ARRAY, save(value))
         if torch and isinstance(value, torch.Tensor):
             return _typed("tensor", form(value.detach().cpu().numpy()))
+        if torch and isinstance(value, torch.Size):
+            return _typed("Size", list(value))
         if torch and isinstance(value, torch.device):
             return _typed("device", str(value))
         if torch and isinstance(value, torch.dtype):
@@ -177,6 +179,7 @@ _BUILDERS: dict[str, Callable[[Any], Any]] = {
     "scalar": lambda array: array[()],
     "array": lambda parts: _array(*parts),
     "tensor": lambda array: import_module("torch").from_numpy(array),
+    "Size": lambda sides: import_module("torch").Size(sides),
     "device": lambda name: import_module("torch").device(name),
     LIBRARY_NAME: resolve_name,
 }

@@ -34,11 +34,13 @@ def applied_recipe(
     protocol, info = applied.protocol, dataset_info(applied.protocol.dataset)
     walks = applied.walks.iloc[applied.split.train if training else used_rows(applied)]
     form = forms.form_of(info, edition_folder(protocol.dataset, info))
-    subjects = counted(len(set(walks["subject"]) - {""}), "subject")
+    summary = counted(len(walks), protocol.kind.unit)
+    if subjects := set(walks["subject"]) - {""}:
+        summary += f" of {counted(len(subjects), 'subject')}"
     data = DataRecipe(
         name=protocol.dataset,
         catalog=protocol.entry.dataset,
-        summary=f"{counted(len(walks), protocol.kind.unit)} of {subjects}",
+        summary=summary,
         digest=fingerprint(sorted(zip(walk_names(walks), walks["frames"].tolist(), strict=True))),
         intensity=float(walks["intensity"].fillna(0).mean()),
         form=form,

@@ -39,6 +39,7 @@ class DataFinder:
         self.lacking: list[str] = []
         self._folder, self._accepted, self._observer = folder, accepted, observer
         self._to_generate: dict[Walkers, str] = {}
+        self._reported: set[str] = set()
         self._stored = {name: dataset_info(name) for name in dataset_names()}
         for name in set(accepted) - self._stored.keys():
             self.lacking.append(
@@ -92,6 +93,9 @@ class DataFinder:
                 return name
             differences.append(f" Your {name} {difference}.")
         free = f"{data.name}-2" if data.name in self._stored else data.name
+        if data.name in self._reported:  # Each of its protocols may use other walks.
+            return free
+        self._reported.add(data.name)
         text = f"The data set {data.name}, with the {data.summary} that it used (hash "
         text += f"{data.digest}).{''.join(differences[:3])} Add it: {add_command(data, free)}"
         if copies:

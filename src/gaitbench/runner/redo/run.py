@@ -14,6 +14,7 @@ from ...harness.errors import GaitbenchError
 from ...harness.files import scratch
 from ...harness.observer import Observer
 from ...harness.plugin.needs import Needs
+from ...harness.results.entries import Entry
 from ...harness.results.redo.bundle import read_bundle
 from ...harness.results.redo.parameters import may_name_code
 from ...harness.results.redo.recipe import Original, RedoJob, ScoreRecipe, SubmitRecipe
@@ -94,8 +95,8 @@ def redo_table(report: RunReport) -> pd.DataFrame:
     """Return the table that `submit` returns, with each protocol's verdict."""
     table = tidy(report.entries)
     for column in ("same_score", "same_id"):
-        failed = [verdict["protocol"] for verdict in report.redone if not verdict[column]]
-        table[column] = ~table["protocol"].isin(failed)
+        same = {(one["protocol"], one["board"]) for one in report.redone if one[column]}
+        table[column] = [key in same for key in zip(table["protocol"], table["board"], strict=True)]
     table.attrs["verdicts"] = [verdict["text"] for verdict in report.redone]
     return table
 
@@ -136,8 +137,9 @@ def _prepare(job: RedoJob, workspace: Workspace, data: DataFinder) -> _Prepared:
         raise GaitbenchError("The recipe is damaged: it names no protocol.")
     if run.built_in and run.submission not in built_ins():
         workspace.lacking.append(f"The built-in submission {run.submission}. Upgrade gaitbench.")
+    scored = list(map(data.for_submit, protocols))
     train_on = [data.for_submit(protocol, training=True) for protocol in run.train_on]
-    return _Prepared(workspace, list(map(data.for_submit, protocols)), train_on)
+    return _Prepared(workspace, scored, train_on)
 
 
 def _say_what_differs(workspaces: Sequence[Workspace], observer: Observer) -> None:
@@ -239,5 +241,10 @@ def _merge(own: RunReport, prepared: _Prepared, report: RunReport) -> None:
     originals = prepared.workspace.job.originals
     for original in originals:
         key = original.protocol.key if original.protocol and len(originals) > 1 else None
-        if entries := [e for e in own.entries if key in (None, e.first.protocol.split("/")[-1])]:
+        if entries := [entry for entry in own.entries if key in (None, _key(entry))]:
             report.redone.append(judge(original, entries).document())
+
+
+def _key(entry: Entry) -> str:
+    """Return `runs` for the protocol `lab/runs (own.toml)`."""
+    return entry.first.protocol.partition("/")[2].partition(" ")[0]

@@ -24,6 +24,7 @@ class Verdict:
     """Whether one entry came out the same. The manual describes its fields, in the JSON."""
 
     protocol: str
+    board: str
     id: str
     original_id: str
     same_id: bool
@@ -87,7 +88,7 @@ def judge(original: Original, entries: Sequence[Entry]) -> Verdict:
     )
     if changes:
         text += f" What differs: {'; '.join(changes)}."
-    names = entry.first.protocol, entry.id, old_id
+    names = entry.first.protocol, entry.board.id, entry.id, old_id
     return Verdict(*names, same_id, same_score, metric, now, was, changes, text)
 
 
