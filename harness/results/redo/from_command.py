@@ -70,7 +70,7 @@ def _protocol(entry: Entry, given: list[str]) -> ProtocolRecipe | None:
     protocol = _named_protocol(entry.first.protocol.partition(" ")[0])
     if given[0].lower().endswith(".toml"):
         table = entry.board.definition | {"description": entry.board.description}
-        return protocol.model_copy(update={"table": table})
+        return ProtocolRecipe(key=protocol.key, data=protocol.data, table=table)
     return protocol
 
 

@@ -41,6 +41,8 @@ def encode(
 
     def form(value: Any) -> Any:
         kind, torch = type(value), sys.modules.get("torch")
+        if kind is str and re.search("[\ud800-\udfff]", value):  # As in an odd file name.
+            raise TypeError("invalid text")
         if kind is str and (key := file_key(value)):
             return _typed(ABSOLUTE_FILE if value.startswith(("/", "~")) else FILE, key)
         if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):

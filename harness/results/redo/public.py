@@ -30,10 +30,12 @@ def for_archive(stored: StoredRecipe, submission: Submission) -> StoredRecipe:
     """Return a recipe that shows no more files' contents or folders than `public_row` does."""
     paths, shown = PathRedactor(submission.files, submission.sources), public_row(submission)
     # The names of data files lose their folders, as they do in `Submission.files`.
-    keys: dict[str, str] = {}
+    keys, taken = dict[str, str](), set(stored.recipe.files)
     for key, file in stored.recipe.files.items():
         is_cut = file.path.startswith(f"{MODEL_FOLDER}/") and key not in shown.sources
-        keys[key] = f"{len(keys) + 1}/{last_name(key)}" if is_cut and "/" in key else key
+        name = last_name(key) if is_cut else key
+        keys[key] = f"{name} ({len(keys)})" if name != key and name in taken else name
+        taken.add(keys[key])
     recipe = _with_parameters(
         stored.recipe, lambda value: with_file_keys(with_texts(value, paths.cut), keys)
     )

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
+import tomli_w
 import xxhash
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -33,6 +34,14 @@ def _inside(path: str) -> str:
     if {"", ".", ".."} & set(parts) or re.match(r".:", path):
         raise ValueError("it is no plain relative path")
     return path
+
+
+def _fits_toml(table: dict[str, Any]) -> dict[str, Any]:
+    try:
+        tomli_w.dumps(table)
+    except TypeError:
+        raise ValueError("it is no TOML table") from None
+    return table
 
 
 def _model_variable(name: str) -> str:
@@ -113,7 +122,7 @@ class ProtocolRecipe(_Checked):
 
     key: Name
     data: DataRecipe
-    table: dict[str, Any] | None = None
+    table: Annotated[dict[str, Any], AfterValidator(_fits_toml)] | None = None
     file: Name = "protocol.toml"
 
 

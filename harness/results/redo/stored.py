@@ -11,13 +11,14 @@ from sqlmodel import Session
 from ...errors import GaitbenchError
 from ...hashing import fingerprint
 from ...home import home
-from ..db.database import transaction
+from ..db.backends import PostgreSQL
+from ..db.database import backend, transaction
 from ..db.tables import RedoRecipe, Submission
 from ..entries import Entry, title
 from ..report.publishing import public_row
 from .from_command import NoRecipeError, recipe_from_command
 from .public import for_archive
-from .recipe import Original, Recipe, RedoJob, StoredRecipe
+from .recipe import Original, RedoJob, StoredRecipe
 
 IMPORTED = "Imported from "
 """How the note starts that every imported result gains."""
@@ -51,12 +52,12 @@ def imported_recipe(row: RedoRecipe) -> StoredRecipe:
 
 
 def archived_recipe(entry: Entry) -> RedoRecipe | None:
-    """Return the row of an entry's recipe as an archive holds it, if it has one."""
-    if stored := _stored(entry):
-        content = for_archive(stored, entry.submission).model_dump(mode="json")
-        return RedoRecipe(
-            submission_id=entry.submission.id, board_id=entry.board.id, content=content
-        )
+    """Return the row of an entry's recipe as an archive holds it, if it has a valid one."""
+    with suppress(ValidationError):
+        if stored := _stored(entry):
+            content = for_archive(stored, entry.submission).model_dump(mode="json")
+            key, board = entry.submission.id, entry.board.id
+            return RedoRecipe(submission_id=key, board_id=board, content=content)
     return None
 
 
@@ -67,7 +68,7 @@ def redo_jobs(entries: Sequence[Entry], *, published: bool = False) -> list[Redo
     """
     jobs: list[RedoJob] = []
     for entry in entries:
-        job = _job(entry, published)
+        job = _checked_job(entry, published)
         if shared := next((other for other in jobs if _can_join(job, other)), None):
             shared.originals.extend(job.originals)
         else:
@@ -75,38 +76,37 @@ def redo_jobs(entries: Sequence[Entry], *, published: bool = False) -> list[Redo
     return jobs
 
 
+def _checked_job(entry: Entry, published: bool) -> RedoJob:
+    try:
+        return _job(entry, published)
+    except NoRecipeError as error:
+        reason = str(error)
+    except ValidationError:
+        reason = "its record is damaged, or is from a newer gaitbench"
+    raise GaitbenchError(f"Can't redo {entry.id} on {entry.first.protocol}: {reason}.")
+
+
 def _job(entry: Entry, published: bool) -> RedoJob:
     submission = entry.submission
-    try:
-        if stored := _stored(entry):
-            foreign = stored.author != author()
-        else:
-            stored = recipe_from_command(entry)
-            foreign = any(note.startswith(IMPORTED) for run in entry.runs for note in run.notes)
-        original = _original(entry, stored)
-    except (NoRecipeError, ValidationError) as error:
-        reason = (
-            "its record is not as it should be" if isinstance(error, ValidationError) else error
-        )
-        raise GaitbenchError(
-            f"Can't redo {entry.id} on {entry.first.protocol}: {reason}."
-        ) from None
+    if stored := _stored(entry):
+        foreign = stored.author != author()
+    else:
+        stored = recipe_from_command(entry)
+        notes = (note for run in entry.runs for note in run.notes)
+        foreign = isinstance(backend(), PostgreSQL) or any(n.startswith(IMPORTED) for n in notes)
     if published:
         with transaction() as session:  # The entry's own may be a public copy already.
             submission = session.get_one(Submission, submission.id)
         stored, submission = for_archive(stored, submission), public_row(submission)
-    return RedoJob(stored.recipe, [original], _contents(stored.recipe, submission, stored), foreign)
+    texts = submission.sources | stored.texts
+    contents = {k: texts[k].encode(errors="replace") for k in stored.recipe.files if k in texts}
+    return RedoJob(stored.recipe, [_original(entry, stored)], contents, foreign)
 
 
 def _stored(entry: Entry) -> StoredRecipe | None:
     with transaction() as session:
         row = session.get(RedoRecipe, (entry.submission.id, entry.board.id))
     return StoredRecipe.model_validate(row.content) if row else None
-
-
-def _contents(recipe: Recipe, submission: Submission, stored: StoredRecipe) -> dict[str, bytes]:
-    texts = submission.sources | stored.texts
-    return {key: texts[key].encode(errors="replace") for key in recipe.files if key in texts}
 
 
 def _original(entry: Entry, stored: StoredRecipe) -> Original:

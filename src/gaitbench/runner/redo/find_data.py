@@ -161,10 +161,7 @@ class DataFinder:
         # An old result's table is its board's definition, which has more than a file may have.
         fields = kind_class(protocol.table.get("kind")).model_fields
         table = {key: value for key, value in protocol.table.items() if key in fields}
-        try:
-            text = protocol_text(protocol.model_copy(update={"table": table}), name)
-        except TypeError as error:
-            raise GaitbenchError(f"The protocol {protocol.key} is damaged: {error}.") from None
+        text = protocol_text(protocol.model_copy(update={"table": table}), name)
         path = next(one for one in numbered(self._folder / "protocol") if not one.exists())
         path.mkdir()
         (file := (path / protocol.file).with_suffix(".toml")).write_text(text, "utf-8")

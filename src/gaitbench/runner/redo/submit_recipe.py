@@ -92,7 +92,7 @@ class RecipeWriter:
             train_on=[applied_recipe(one, inputs, training=True) for one in self._train_on],
             rerank=request.rerank,
             fit_workers=request.fit_workers,
-            weights=self._weights and ("init_weights" if self._weights.continued else "weights"),
+            weights=_weights_argument(self._weights),
             requirements=list(request.needs.requirements),
             variables=dict(_variables(trace, words_in(collector.texts.values()))),
             working=self._working(trace),
@@ -200,6 +200,12 @@ class RecipeWriter:
 
     def _path(self, place: Place) -> Path:
         return _normal(self._places.path(place))
+
+
+def _weights_argument(weights: Weights | None) -> Literal["weights", "init_weights"] | None:
+    if weights is None:
+        return None
+    return "init_weights" if weights.continued else "weights"
 
 
 def _weight_files(weights: Weights) -> dict[str, tuple[Path, str | None]]:
