@@ -12,9 +12,14 @@ import torch
 
 from gaitbench import Segmenter, TrainingFrames
 from gaitbench.submissions.shared.backbones import check_backbone, pretraining_data
-from gaitbench.submissions.shared.detection import cached_frames, image_tensor, train_detector
+from gaitbench.submissions.shared.detection import (
+    as_example,
+    cached_frames,
+    image_tensor,
+    train_detector,
+)
 from gaitbench.submissions.shared.feature_maps import Pyramid
-from gaitbench.submissions.shared.mask_rcnn import build_small_mask_rcnn, mask_example
+from gaitbench.submissions.shared.mask_rcnn import build_small_mask_rcnn, require_masks
 
 
 class MaskRcnn(Segmenter):
@@ -53,7 +58,7 @@ class MaskRcnn(Segmenter):
         train_detector(
             train,
             self.network,
-            lambda index: mask_example(frame(index)),
+            lambda index: as_example(require_masks(frame(index))),
             count=len(train),
             batch=2,
             steps=min(self.steps, 6 * len(train)),  # At most twelve epochs.

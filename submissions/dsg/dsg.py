@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from scipy.special import expit
 from torch import Tensor
-from torchvision.models.detection.anchor_utils import AnchorGenerator
 
 from gaitbench import (
     Classifier,
@@ -23,11 +22,14 @@ from gaitbench import (
     Recognizer,
     Segmenter,
     Tracker,
+    TrainingFrame,
     TrainingFrames,
     TrainingSet,
     Walk,
     crops,
 )
+from gaitbench.submissions.dsg import detectors
+from gaitbench.submissions.dsg.mask_branch import MaskBranch, separate_people
 from gaitbench.submissions.dsg.region_network import fit_regions, regions_of
 from gaitbench.submissions.dsg.regions import vote
 from gaitbench.submissions.dsg.settings import PRESETS
@@ -35,13 +37,11 @@ from gaitbench.submissions.dsg.siamese import Siamese, TrainingCrops, masked_cro
 from gaitbench.submissions.dsg.tracking import track_by_appearance
 from gaitbench.submissions.shared import detection, mask_rcnn
 from gaitbench.submissions.shared.backbones import check_backbone, pretraining_data
-from gaitbench.submissions.shared.feature_maps import LastMap, Pyramid
 from gaitbench.submissions.shared.images import mean_embedding
 from gaitbench.submissions.shared.settings import load_settings
 from gaitbench.submissions.shared.training_loop import batch_indices, run_training, total_steps
 
-MOBILENET = "mobilenetv2_100.ra_in1k"
-IMAGES_PER_STEP, TRIPLES_PER_STEP, FRAMES_AT_ONCE = 2, 32, 8
+TRIPLES_PER_STEP, FRAMES_AT_ONCE = 32, 8
 
 
 class DsgModel:
@@ -65,56 +65,46 @@ class DsgModel:
 class DsgSegmenter(DsgModel, Segmenter):
     """Stage 1: Mask R-CNN on MobileNetV2 finds a mask for each person."""
 
-    def build(self) -> Any:
-        settings, classes = self.settings, len(self.classes)
-        if not settings.pyramid:
-            return mask_rcnn.build_mask_rcnn(
-                LastMap(MOBILENET, settings.pretrained),
-                AnchorGenerator(((32, 64, 128, 256, 512),), ((0.5, 1.0, 2.0),)),
-                settings.side,
-                num_classes=classes,
-                box_score_thresh=settings.threshold,
-            )
-        # A small image needs a pyramid: at stride 32 alone, a person would be one cell wide.
-        body = Pyramid(MOBILENET, settings.pyramid, settings.pretrained, levels=4, pooled=False)
-        for early in (body.body.conv_stem, body.body.blocks[:3]):
-            early.requires_grad_(False)  # Training these layers would take a third of each step.
-        network = mask_rcnn.build_small_mask_rcnn(
-            body,
-            classes,
-            settings.side,
-            max_size=7 * settings.side // 3,
-            rpn_pre_nms_top_n_train=200,
-            rpn_pre_nms_top_n_test=60,
-            rpn_post_nms_top_n_train=100,
-            rpn_post_nms_top_n_test=24,
-            box_batch_size_per_image=32,
-            box_score_thresh=settings.threshold,
-        )
-        # Use small initial weights. With torchvision's, most ReLUs of this narrow head die at once.
-        torch.nn.init.normal_(network.roi_heads.mask_predictor.mask_fcn_logits.weight, std=0.01)
-        return network
-
     def fit(self, train: TrainingFrames) -> None:
-        settings, frame = self.settings, detection.cached_frames(train)
-        self.network = self.build().to(self.device)
+        settings, count, cached = self.settings, len(train), detection.cached_frames(train)
+
+        def frame(index: int) -> TrainingFrame:
+            return mask_rcnn.require_masks(cached(index))
+
+        def example(index: int) -> detection.Example:
+            if settings.pyramid:
+                return detectors.crowded_example(frame, count, settings.side)
+            return detection.as_example(frame(index))
+
+        if settings.pyramid:
+            self.network = detectors.build_small(settings)
+        else:
+            self.network = detectors.build_full_size(settings, len(self.classes))
+        batch, epochs = settings.segmenter_batch, settings.segmenter_epochs
         detection.train_detector(
             train,
-            self.network,
-            lambda index: mask_rcnn.mask_example(frame(index)),
-            count=len(train),
-            batch=IMAGES_PER_STEP,
-            steps=total_steps(
-                len(train), IMAGES_PER_STEP, settings.segmenter_epochs, settings.segmenter_steps
-            ),
+            self.network.to(self.device),
+            example,
+            count=count,
+            batch=batch,
+            steps=total_steps(count, batch, epochs, settings.segmenter_steps),
             optimiser=settings.segmenter_optimiser,
             rate=settings.segmenter_rate,
         )
+        if settings.pyramid:
+            self.masks = MaskBranch().to(self.device)
+            # One of its epochs is a step for each frame.
+            self.masks.fit(train, frame, total_steps(count, 1, epochs, settings.mask_steps))
 
     def segment_clip(self, clip: Clip, frames: Sequence[int]) -> Iterator[Any]:
-        images = (detection.image_tensor(image, self.device) for image in clip.frames(frames))
-        while some := list(islice(images, FRAMES_AT_ONCE if self.settings.pyramid else 1)):
-            yield from self.network(some)
+        images, small = clip.frames(frames), self.settings.pyramid > 0
+        while some := list(islice(images, FRAMES_AT_ONCE if small else 1)):
+            found = self.network([detection.image_tensor(image, self.device) for image in some])
+            yield from map(self.with_masks, some, found) if small else found
+
+    def with_masks(self, image: np.ndarray, found: dict[str, Tensor]) -> Detections:
+        boxes, scores = (found[name].float().cpu().numpy() for name in ("boxes", "scores"))
+        return separate_people(self.masks.log_odds(image, boxes), boxes, scores)
 
 
 class DsgTracker(DsgModel, Tracker):

@@ -24,6 +24,10 @@ class RegionNetwork(nn.Module):
     def __init__(self, settings: Settings, classes: int) -> None:
         super().__init__()
         self.convolutions = FeatureMaps(settings.backbone, settings.pretrained, levels=0)
+        if settings.backbone.startswith("vgg"):
+            layers = self.convolutions.body.features
+            ends = [n for n, layer in enumerate(layers, 1) if isinstance(layer, nn.MaxPool2d)]
+            del layers[ends[settings.vgg_blocks - 1] :]
         self.convolutions.to(memory_format=torch.channels_last)
         self.width = self.features(torch.zeros(1, *settings.region_size)).shape[1]
         dense = nn.Sequential(nn.Linear(self.width, HIDDEN), nn.ReLU())

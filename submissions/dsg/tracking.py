@@ -1,7 +1,6 @@
 """Tracking by appearance alone. The gallery is taken from one frame, and is never updated."""
 
 import zlib
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -10,14 +9,17 @@ from scipy.optimize import linear_sum_assignment
 
 from gaitbench import Detections
 
+SEEN_TOGETHER = 0.2
+
 
 def gallery_frame(counts: Sequence[int]) -> int:
-    """Return the first frame that shows the most common number of people.
+    """Return the first frame that shows everyone, given the number of people in each frame.
 
-    Empty frames are ignored. If two numbers are equally common, the higher one is used.
+    Everyone is the highest number that over a fifth of the frames with people reach. Someone may be
+    hidden for most of a clip, but false detections are rare.
     """
-    tally = Counter(count for count in counts if count)
-    return counts.index(max(tally, key=lambda count: (tally[count], count), default=0))
+    seen = sorted((count for count in counts if count), reverse=True)
+    return counts.index(seen[int(SEEN_TOGETHER * len(seen))] if seen else 0)
 
 
 def track_by_appearance(

@@ -4,18 +4,18 @@ The network gives each pixel a score for being a person, and a point. The points
 close together, and those of different people lie apart.
 """
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+
+from gaitbench.submissions.shared.specks import remove_specks
 
 OUTPUTS = 5  # The score, two offsets from the pixel's position, and two free coordinates.
 UNITS = (16, 96)  # The pixels in a unit of x and of y. People are much taller than they are wide.
 RADIUS = 1.0
 SAMPLES = 300
 SEPARATION = 1.6  # The least distance between two people's centres.
-SPECK = 16  # A piece of a mask with fewer pixels is dropped, since it would upset alignment.
 
 
 def points_of(outputs: Tensor) -> Tensor:
@@ -63,8 +63,5 @@ def group_pixels(inside: np.ndarray, points: np.ndarray, smallest: int) -> np.nd
     if centres:
         distances = np.linalg.norm(points - np.array(centres)[:, None], axis=2)
         masks[:, inside] = (distances == distances.min(axis=0)) & (distances < 2 * RADIUS)
-    for mask in masks:
-        _, pieces = cv2.connectedComponents(mask.view(np.uint8))
-        own = pieces[mask]
-        mask[mask] = np.bincount(own)[own] >= SPECK
+    remove_specks(masks)
     return masks

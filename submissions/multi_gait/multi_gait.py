@@ -5,7 +5,6 @@ by colour and position. The recognizer fills in what other people hide.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -24,7 +23,6 @@ from gaitbench import (
     Walk,
 )
 from gaitbench.submissions.colour_tracker import ColourTracker
-from gaitbench.submissions.multi_gait.crowding import crowded_crop
 from gaitbench.submissions.multi_gait.filling import beside, fill_logits, filled_energy
 from gaitbench.submissions.multi_gait.instances import (
     OUTPUTS,
@@ -32,12 +30,13 @@ from gaitbench.submissions.multi_gait.instances import (
     instance_losses,
     points_of,
 )
-from gaitbench.submissions.multi_gait.unet import UNet
+from gaitbench.submissions.shared.crowding import crowded_crop
 from gaitbench.submissions.shared.detection import cached_frames
 from gaitbench.submissions.shared.settings import validated
-from gaitbench.submissions.shared.training_loop import Batch, run_training
+from gaitbench.submissions.shared.unet import UNet, train_unet
 
 CROPS_PER_STEP = WALKS_PER_STEP = 8
+CROP, SCALES = (128, 80), (0.7, 1.6)
 SMALLEST = 100  # The fewest pixels of a person.
 MOST_WALKS, DIRECTIONS = 600, 200  # The whitening learns this many directions from this many walks.
 SHRINKAGE = 0.03  # A direction in which a person varies much less than this is left as it is.
@@ -47,21 +46,6 @@ SHRINKAGE = 0.03  # A direction in which a person varies much less than this is 
 class Settings:
     segmenter_steps: NonNegativeInt = 4500
     filling_steps: NonNegativeInt = 600
-
-
-def minimise(train: Any, network: UNet, steps: int, batch: Batch, losses: Any) -> None:
-    """Train with AdamW. The rate rises for a twentieth of the steps, and then falls to 0."""
-    run_training(
-        train,
-        network,
-        torch.optim.AdamW(network.parameters(), 5e-3, fused=True),
-        steps=steps,
-        batch=batch,
-        losses=losses,
-        rate=lambda step: min(20 * (step + 1) / steps, 1, 2 * (1 - step / steps)),
-        mixed=False,
-        clip=5,
-    )
 
 
 class PixelSegmenter(Segmenter):
@@ -82,13 +66,15 @@ class PixelSegmenter(Segmenter):
             )
 
         def batch(step: int, rng: np.random.Generator) -> list[Tensor]:
-            crops = [crowded_crop(frame, len(train), rng) for _ in range(CROPS_PER_STEP)]
+            crops = [
+                crowded_crop(frame, len(train), rng, CROP, SCALES) for _ in range(CROPS_PER_STEP)
+            ]
             return [torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)]
 
         def losses(crops: list[Tensor]) -> dict[str, Tensor]:
             return instance_losses(self.outputs(crops[0]), crops[1].long())
 
-        minimise(train, self.network, self.steps, batch, losses)
+        train_unet(train, self.network, self.steps, batch, losses)
 
     def outputs(self, images: Tensor) -> Tensor:
         outputs: Tensor = self.network(images.movedim(3, 1) / 64 - 2)
@@ -142,7 +128,7 @@ class FillingRecognizer(Recognizer):
             loss = functional.binary_cross_entropy_with_logits(logits, whole, hidden.float())
             return {"filling": loss / hidden.float().mean().clamp(min=1e-3)}
 
-        minimise(train, self.network, self.steps, batch, losses)
+        train_unet(train, self.network, self.steps, batch, losses)
 
     def fit_whitening(self, train: TrainingSet) -> None:
         """Find how one person's images vary: between walks, and when someone hides them."""

@@ -8,7 +8,7 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.ops import MultiScaleRoIAlign
 
 from gaitbench import GaitbenchError, TrainingFrame
-from gaitbench.submissions.shared.detection import Example, as_example, keep_float32
+from gaitbench.submissions.shared.detection import keep_float32
 from gaitbench.submissions.shared.feature_maps import LastMap, Pyramid
 
 
@@ -50,11 +50,11 @@ def build_small_mask_rcnn(body: Pyramid, classes: int, side: int, **options: Any
     return build_mask_rcnn(body, anchors, side, **small | options)
 
 
-def mask_example(frame: TrainingFrame) -> Example:
-    """Turn a frame into a training example. Raise an error if it has no masks."""
+def require_masks(frame: TrainingFrame) -> TrainingFrame:
+    """Return a training frame, or raise an error if it has no masks."""
     if frame.truth.masks is None:
         raise GaitbenchError(
             "Mask R-CNN learns from masks, and this data has only boxes. Train it on other data, "
             "for example: --train-on penn-fudan/segmentation"
         )
-    return as_example(frame)
+    return frame

@@ -10,7 +10,15 @@ import torch
 
 import gaitbench
 from gaitbench import Crop, Detections, GaitbenchError, TrainingFrame, TrainingWalk, Walk
-from gaitbench.submissions.dsg import dsg, region_network, regions, siamese, tracking
+from gaitbench.submissions.dsg import (
+    detectors,
+    dsg,
+    mask_branch,
+    region_network,
+    regions,
+    siamese,
+    tracking,
+)
 from gaitbench.submissions.dsg.settings import PRESETS
 from gaitbench.submissions.shared.feature_maps import LastMap
 from tests.submissions.fake_training import FakeTrainingSet
@@ -60,8 +68,45 @@ def test_the_papers_recognition_network_has_its_size():
     assert size(network) == 27_570_516
 
 
+def test_the_quick_preset_keeps_a_grid_of_features_for_each_region():
+    network = region_network.RegionNetwork(replace(PRESETS["quick"], pretrained=False), classes=2)
+    assert network.width == 256 * 8 * 4
+
+
+@pytest.mark.parametrize("side", [64, 112, 300])
+def test_a_mask_returns_to_its_place_in_the_image(side):
+    person = np.pad(figure(side=side) > 127, [(30, 9), (50, 21)])
+    branch = mask_branch.MaskBranch()
+    # In place of the network: the bright pixels in the box.
+    branch.forward = lambda given: torch.where(given[:, 3:4] > 0, given[:, :2], -2)
+    image = np.dstack([person * np.uint8(255)] * 3)
+    (box,) = mask_branch.people_in(person.astype(np.uint8))[1]
+    boxes = np.array([box + np.array([-3, -3, 3, 3]), [0, 0, 20, 20]])
+    found = branch.log_odds(image, boxes)[..., 0] > 0
+    assert (found[0] ^ person).sum() < 0.03 * person.sum()
+    assert not found[1].any()
+
+
+def test_people_with_the_same_box_are_kept_and_a_repeated_mask_is_dropped():
+    odds = np.full((4, 20, 30, 2), -9.0)
+    odds[..., :24, 1] = 9
+    odds[0, :, :12, 0], odds[1, :, :11, 0], odds[2, :, 10:, 0] = 3, 5, 4  # The last box is empty.
+    boxes, scores = np.tile([0.0, 0, 30, 20], (4, 1)), np.array([0.9, 0.6, 0.7, 1])
+    found = mask_branch.separate_people(odds, boxes, scores)
+    columns = [np.flatnonzero(mask.any(axis=0)).tolist() for mask in found.masks]
+    assert columns == [list(range(10)), list(range(10, 24))]
+    assert not len(mask_branch.separate_people(odds[:0], boxes[:0], scores[:0]))
+
+
+def test_the_quick_segmenter_trains_on_frames_with_nobody_in_them(tmp_path):
+    empty = replace(crossing(0), truth=crossing(0).truth[:0])
+    train = frames(tmp_path, [empty, crossing(4)])
+    dsg.DsgSegmenter(pretrained=False, side=32, segmenter_epochs=1).fit(train)
+    assert [list(each) for each in train.losses] == [["loss"], ["masks loss"], ["masks loss"]]
+
+
 def test_the_papers_segmenter_stands_on_mobilenet_v2():
-    body = LastMap(dsg.MOBILENET, pretrained=False)
+    body = LastMap(detectors.MOBILENET, pretrained=False)
     assert size(body) == 2_223_872
     assert body(torch.zeros(1, 3, 64, 96))["0"].shape == (1, 1280, 2, 3)
 
@@ -136,9 +181,10 @@ def test_a_cap_on_walks_leaves_no_class_out():
 
 
 @pytest.mark.parametrize(
-    ("counts", "frame"), [([2, 2, 1], 0), ([0, 0, 0, 1, 2, 2], 4), ([1, 2], 1), ([0, 0], 0)]
+    ("counts", "frame"),
+    [([0] * 20 + [1, 2, 2], 21), ([1] * 7 + [2] * 3, 7), ([3] + [2] * 9, 1), ([0, 0], 0)],
 )
-def test_people_are_enrolled_when_the_usual_number_is_first_seen(counts, frame):
+def test_people_are_enrolled_when_everyone_is_first_seen(counts, frame):
     assert tracking.gallery_frame(counts) == frame
 
 
@@ -173,10 +219,11 @@ def test_two_walkers_keep_their_ids_after_crossing(tmp_path):
     assert tracks[0].ids.tolist() != tracks[-1].ids.tolist()
 
 
-def test_the_paper_preset_takes_a_step_in_scenes(tmp_path):
+def test_the_paper_preset_takes_a_step_in_scenes(tmp_path, monkeypatch):
     options = {"preset": "paper", "pretrained": False, "side": 64}
     segmenter = dsg.DsgSegmenter(**options, segmenter_steps=1)
-    segmenter.build = lambda build=segmenter.build: few_boxes(build())
+    build = detectors.build_full_size
+    monkeypatch.setattr(detectors, "build_full_size", lambda *given: few_boxes(build(*given)))
     for stage in (segmenter, dsg.DsgTracker(**options, tracker_steps=1)):
         train = frames(tmp_path / type(stage).__name__, [crossing(0), crossing(9)])
         stage.fit(train)
@@ -214,7 +261,13 @@ def test_data_that_a_stage_cannot_learn_from_is_explained(tmp_path):
 
 @pytest.mark.usefixtures("walkers")
 def test_every_stage_passes_the_preflight():
-    small = {"pretrained": False, "side": 32, "segmenter_steps": 2, "tracker_steps": 2}
+    small = {
+        "pretrained": False,
+        "side": 32,
+        "segmenter_steps": 2,
+        "tracker_steps": 2,
+        "mask_steps": 2,
+    }
     small |= {"backbone": "test_efficientnet", "regions": 2, "epochs": 1, "most_walks": 8}
     checked = gaitbench.check("dsg", parameters=small, workers=0, quiet=True)
     assert set(checked["role"]) == {"segmenter", "tracker", "recognizer", "classifier"}

@@ -1,11 +1,14 @@
 """A small U-Net, which gives some numbers for each pixel of an image."""
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import Conv2dNormActivation
+
+from gaitbench.submissions.shared.training_loop import Batch, run_training
 
 
 class UNet(nn.Module):
@@ -40,3 +43,28 @@ class UNet(nn.Module):
             maps = up(finer + functional.interpolate(narrow(maps), scale_factor=2))
         outputs: Tensor = self.head(maps)[..., :height, :width]
         return outputs
+
+
+def train_unet(
+    train: Any,
+    network: UNet,
+    steps: int,
+    batch: Batch,
+    losses: Any,
+    *,
+    stage: str = "",
+    mixed: bool = False,
+) -> None:
+    """Train with AdamW. The rate rises for a twentieth of the steps, and then falls to 0."""
+    run_training(
+        train,
+        network,
+        torch.optim.AdamW(network.parameters(), 5e-3, fused=True),
+        steps=steps,
+        batch=batch,
+        losses=losses,
+        rate=lambda step: min(20 * (step + 1) / steps, 1, 2 * (1 - step / steps)),
+        stage=stage,
+        mixed=mixed,
+        clip=5,
+    )
