@@ -132,8 +132,9 @@ class FrcnnRecognizer(WalkDetector, Recognizer):
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         super().__init__(preset, **changes)
+        steps = self.settings.steps and self.settings.steps * self.settings.recognizer_factor
         # The clusters would describe only the training subjects, so they are left out.
-        self.settings = replace(self.settings, clustering=False)
+        self.settings = replace(self.settings, steps=steps, clustering=False)
 
     def embed(self, walk: Walk) -> Tensor:
         each = self.detect(sample_frames(walk, self.settings.frames))

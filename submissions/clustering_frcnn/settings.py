@@ -42,6 +42,8 @@ class Settings:
     epochs: NonNegativeInt = 20
     steps: NonNegativeInt | None = None
     """The most training steps, whatever the number of epochs."""
+    recognizer_factor: PositiveInt = 1
+    """Multiplies `steps` for the recognizer. People take longer to learn than a few classes do."""
     steps_each: PositiveFloat | None = None
     """The most steps for each training walk or scene. This keeps `gaitbench check` short."""
     batch: Annotated[int, Field(ge=2)] = 8
@@ -60,7 +62,7 @@ PRESETS = {
     "paper": Settings(),
     "quick": Settings(
         on="silhouettes",
-        frames=4,
+        frames=12,
         bfloat16=True,
         walk_side=64,
         channels=32,
@@ -69,6 +71,7 @@ PRESETS = {
         sampled=16,
         balance=10.0,
         steps=500,
+        recognizer_factor=3,
         steps_each=2.5,
         optimiser="adamw",
         rate=1e-3,

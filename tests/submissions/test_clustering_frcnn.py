@@ -200,6 +200,16 @@ def test_a_frame_with_no_box_has_no_class_and_is_embedded_whole(tmp_path):
     assert recognizer.embed(walk).norm() == pytest.approx(1)
 
 
+def test_only_the_recognizer_trains_for_longer(tmp_path):
+    walks = [TrainingWalk(np.full((2, 64, 44), 255, np.uint8), 0, np.ones(2, bool))] * 2
+    steps = []
+    for kind in (clustering_frcnn.FrcnnClassifier, clustering_frcnn.FrcnnRecognizer):
+        train = FakeTrainingSet(walks, tmp_path / kind.__name__, "ab")
+        kind(**TINY, steps=1, batch=2, clustering=False).fit(train)
+        steps.append(len(train.losses))
+    assert steps == [1, 3]
+
+
 def test_it_passes_no_judgement_of_its_own():
     folder = Path(clustering_frcnn.__file__).parent
     sources = list(folder.glob("*.py"))
