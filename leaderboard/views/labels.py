@@ -57,7 +57,8 @@ def name_link(label: str, entry: Entry, address: str | None) -> Markup:
 
 def entry_name(entry: Entry, marks: Iterable[Mark], links: Links) -> Markup:
     """Return an entry's name and marks, above its training data and its id."""
-    details = f"{entry.training} · {entry.id}"
+    in_label = entry.training in entry.configuration.details
+    details = entry.id if in_label else f"{entry.training} · {entry.id}"
     return join(
         entry_link(entry, links),
         " ",

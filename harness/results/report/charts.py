@@ -168,7 +168,7 @@ def profile(
     axis = {"title": y_label, "format": "%", "tickCount": 6}
     if signed:
         axis["labelExpr"] = "datum.value ? format(100 * datum.value, '+~g') : '0'"
-    slanted = sum(map(len, labels)) > 44
+    slanted = sum(map(len, labels)) > 36
     x_axis = {"title": None, "labelAngle": -40 if slanted else 0, "labelFlush": False}
     x_axis["labelOverlap"] = len(labels) > MOST_LABELLED_CELLS  # True hides those that overlap.
     x = {"x": field("at", "nominal", scale={"domain": labels, "paddingInner": 0.5}, axis=x_axis)}
@@ -276,7 +276,8 @@ def heatmap(matrix: Matrix, *, limit: float | None = None) -> Plot:
     if labelled:
         text_colour = {"condition": {"test": dark, "value": "white"}, "value": "black"}
         text = {"text": field("percent", format=".1~f"), "color": text_colour}
-        layers.append({"mark": {"type": "text", "fontSize": 11}, "encoding": text})
+        size = 11 if len(matrix.columns) <= 10 else 9  # To fit a phone.
+        layers.append({"mark": {"type": "text", "fontSize": size}, "encoding": text})
     height = min(90 + 44 * len(matrix.rows), 350)
     view = {"fill": _ZERO_COLOUR if sparse else None}
     return plot(matrix.title, rows, layers, encoding=encoding, height=height, view=view)

@@ -125,7 +125,7 @@ def _annotated(
         numbers, clip.decode(numbers), true, found, strict=True
     ):
         picture = np.asarray(cv2.resize(image, size, interpolation=filter_), np.uint8)
-        tags = []
+        tags: list[tuple[str, tuple[float, float], Colour]] = []
         for at, person in enumerate(people):
             blue = blues[person["identity"]] if person["identity"] else _TRUE[at % len(_TRUE)]
             region = _region(person, clip, size)
