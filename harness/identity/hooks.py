@@ -104,6 +104,11 @@ def listening(listener: EventListener) -> Iterator[None]:
         _listeners.remove(listener)
 
 
+def is_tracing() -> bool:
+    """Tell whether a submission's code is running in this process."""
+    return bool(_listeners)
+
+
 @contextmanager
 def muted() -> Iterator[None]:
     """Send no events from this thread in this block."""

@@ -50,9 +50,9 @@ class ImageModel:
     def fit(self, train: TrainingSet) -> None:
         network = self.build(len(train.classes)).to(self.device).eval()
         if hasattr(self, "network"):  # Training continues from loaded weights, with a new head.
-            loaded = self.network.state_dict().items()
+            loaded = self.network.state_dict(keep_vars=True).items()
             body = {name: value for name, value in loaded if not name.startswith("head.")}
-            network.load_state_dict(body, strict=False)
+            network.load_state_dict(body, strict=False, assign=True)
         self.network = network
         if self.settings.epochs and self.settings.steps != 0:
             images = TrainingImages(train, self.to_images, self.each_frame, self.settings.images)

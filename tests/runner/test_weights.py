@@ -123,7 +123,7 @@ def test_weights_give_the_same_scores_in_another_home_and_are_refused_on_their_p
         ("backbone", {"steps": 1, "backbone": "lenet", "side": 32}, True),
     ],
 )
-def test_a_built_in_is_written_out_and_loaded(name, parameters, pickled, move, tmp_path):
+def test_a_built_in_is_written_out_and_loaded(name, parameters, pickled, move, tmp_path, capsys):
     sides = 'train = { subject = "001..002", view = "090" }\n'
     few = protocol(tmp_path, sides + 'test = { subject = "003..005", view = "090" }')
     _, folder = trained(name, few, parameters=parameters)
@@ -131,8 +131,9 @@ def test_a_built_in_is_written_out_and_loaded(name, parameters, pickled, move, t
     (before,) = gaitbench.list_entries()
     move()
     submit(name, few, weights=folder, quiet=True)
-    if "steps" in parameters:  # Training continues from them, and not from a new network.
-        submit(name, few, init_weights=folder, parameters={"steps": 0}, quiet=True)
+    no_steps = {"steps": 0} if "steps" in parameters else {}
+    submit(name, few, init_weights=folder, parameters=no_steps, quiet=True)
+    assert ("did not continue" in capsys.readouterr().err) == (name == "pca-lda")
     for entry in gaitbench.list_entries():
         assert entry.first.output_summary == before.first.output_summary
 
@@ -189,6 +190,9 @@ def test_a_changed_folder_or_another_model_is_refused(model, tmp_path):
     refused("rate was 1.0, and is now 2", parameters={"rate": 2})
     refused("has no seed 2", seeds=3)
     refused("give --init-weights", train_on=PER_VIEW)
+    inside = MODEL.replace('print("fitting")', "load_model(__file__, 'trained')")
+    with pytest.raises(GaitbenchError, match="can't call load_model"):
+        submit(model(inside, "outer.py"))
     wider = model(MODEL.replace("(rows, 44)", "(rows, 44, 1)"))
     refused(r"`mean` was \[64, 44\]", file=wider)
 

@@ -1,7 +1,8 @@
 """Importing a submission on a worker, and building, saving and loading its models."""
 
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -48,6 +49,8 @@ class ModelBuilder:
         self._open.callback(self.tracer.close)
         self._classes: dict[str, type[Model]] = {}
         self._untrained: state.Untrained | None = None
+        self._started_from: Mapping[int, Any] | None = None
+        """The arrays that were loaded into the model that is being fitted, if any were."""
         self._not_default: dict[str, bool] = {}
         """For each test parameter that was given, whether that changes it in any class."""
 
@@ -121,9 +124,18 @@ class ModelBuilder:
             with self.running("load()"), state.located(self.tracer.places):
                 model.load(folder)
             vars(model).update(later)  # Its own `load` may have replaced them.
+        if setup.fitting:
+            self._started_from = state.held_arrays(model) or None if setup.state else None
         return LoadedModel(model, setup.role, read, seed, self._source.path)
 
     def save(self, model: Model) -> State:
+        loaded = self._started_from
+        if loaded is not None and not any(key in loaded for key in state.held_arrays(model)):
+            print(
+                f"{type(model).__name__}.fit() replaced all the loaded weights. If it builds a new "
+                "model, its training did not continue from --init-weights.",
+                file=sys.stderr,
+            )
         with self._scratch() as name:
             try:
                 with (

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -108,6 +109,12 @@ def load_attributes(model: Any, folder: Path) -> None:
     else:
         loaded = index["values"] | {key: array_named(name) for key, name in index["arrays"].items()}
     vars(model).update({name: value for name, value in loaded.items() if name not in rebuilt})
+
+
+def held_arrays(model: Any) -> MutableMapping[int, Any]:
+    """Return a model's tensors and arrays by their ids, without keeping them in memory."""
+    found = named_arrays(model, _attributes(model)).values()
+    return weakref.WeakValueDictionary({id(array): array for array in found})
 
 
 def exported(files: Mapping[str, bytes]) -> dict[str, bytes]:

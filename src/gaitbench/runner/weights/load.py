@@ -11,6 +11,7 @@ from ...harness.execution.messages import ModelSetup
 from ...harness.execution.worker.builder import ModelBuilder, WorkerEnv
 from ...harness.files import scratch
 from ...harness.home import home
+from ...harness.identity.hooks import is_tracing
 from ...harness.machine import count_gpus
 from ...harness.observer import Observer
 from ...harness.plugin import state, torch_support
@@ -34,6 +35,12 @@ def load_trained(
     device: str | None,
 ) -> Model:
     """Return one class of a submission, built as a worker would build it."""
+    if is_tracing():
+        raise GaitbenchError(
+            "A submission can't call load_model(), since those weights would not be checked for "
+            "leaks. Subclass the trained class and give --weights, or read the safetensors file "
+            "yourself and declare trained_on."
+        )
     weights = open_weights(folder, None, observer)
     assert weights
     weights.check_seed(seed)
