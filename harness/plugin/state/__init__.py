@@ -20,6 +20,7 @@ from .attributes import (
     save_attributes,
     trained_from,
 )
+from .pickling import _load_storage as _load_storage  # Earlier fits' pickles name it here.
 from .pickling import located
 
 __all__ = [

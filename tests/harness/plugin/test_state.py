@@ -86,6 +86,7 @@ def test_weights_of_another_shape_are_refused(tmp_path):
 
 
 def test_a_state_that_is_one_pickle_still_loads(tmp_path):
-    (tmp_path / "state.pickle").write_bytes(pickle.dumps({"mean": np.ones(2)}))
+    content = pickle.dumps({"mean": np.ones(2), "reads_tensors": state._load_storage}, 0)
+    (tmp_path / "state.pickle").write_bytes(content.replace(b"state.pickling", b"state"))
     (new := Net()).load(tmp_path)
     assert new.mean.tolist() == [1, 1]
