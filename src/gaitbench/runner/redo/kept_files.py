@@ -3,6 +3,7 @@
 They may be biometric, so they stay in the home's cache and never enter the database.
 """
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,5 +25,6 @@ def keep(write: Callable[[Path], object], suffix: str = "") -> Path:
     with scratch.temporary() as folder:
         write(draft := folder / f"{_NAME}{suffix}")
         path = kept_path(str(file_digest(draft)))
-        owned(path.parent).move_in(draft, _NAME)
+        with owned(path.parent).drafted(_NAME) as moved:
+            shutil.move(draft, moved)  # The cache may be on another disk.
     return path
