@@ -35,7 +35,7 @@ class CropEncoder(nn.Module):
         rows, columns = tokens.shape[1:3]
         tiled = window.tile(rows // window.shape[2], columns // window.shape[3])
         positions = center_crop(self.positions, [rows, columns]) + tiled
-        tokens, maps = tokens + positions.permute(0, 2, 3, 1), []
+        tokens, maps = tokens + positions.permute(0, 2, 3, 1), list[Tensor]()
         for index, block in enumerate(self.backbone.blocks):
             tokens = hiera_block(block, tokens)
             if index in self.backbone.stage_ends:

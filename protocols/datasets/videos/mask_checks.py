@@ -76,11 +76,11 @@ def looks_like_another(passes: Sequence[Track]) -> tuple[Track, Track] | None:
     The light changes along a path, so a colour must differ in nearly all frames of the two.
     """
     ranges = [
-        (track, *np.quantile(np.frombuffer(colours, np.uint8).reshape(-1, 6), [0.1, 0.9], axis=0))
+        (track, np.quantile(np.frombuffer(colours, np.uint8).reshape(-1, 6), [0.1, 0.9], axis=0))
         for track in passes
         if (colours := b"".join(each.colours for each in track))
     ]
-    for (first, low, high), (second, other_low, other_high) in combinations(ranges, 2):
+    for (first, (low, high)), (second, (other_low, other_high)) in combinations(ranges, 2):
         if np.maximum(low - other_high, other_low - high).max() > _OTHER_CLOTHES:
             return first, second
     return None
