@@ -1,6 +1,7 @@
 """The training that GaitSet, GaitBase and DeepGaitV2 share, on one worker or several."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
@@ -83,17 +84,20 @@ class SetRecognizer(Recognizer):
                 found["cross-entropy"] = settings.cross_entropy * whole
             return found
 
-        run_training(
-            train,
-            trained,
-            _optimiser(trained, settings),
-            steps=steps,
-            batch=batch,
-            losses=losses,
-            rate=lambda step: settings.rate_share(step, steps),
-            mixed=settings.mixed_precision,
-            distributed=True,
-        )
+        with ExitStack() as hooks:
+            if self.device == "cpu" and not settings.mixed_precision:
+                _make_batch_norm_accurate(trained, hooks)
+            run_training(
+                train,
+                trained,
+                _optimiser(trained, settings),
+                steps=steps,
+                batch=batch,
+                losses=losses,
+                rate=lambda step: settings.rate_share(step, steps),
+                mixed=settings.mixed_precision,
+                distributed=True,
+            )
 
     def embed_batch(self, walks: Sequence[Walk]) -> Tensor:
         energies = (torch.from_numpy(walk.gei[None]).to(self.device) for walk in walks)
@@ -117,6 +121,17 @@ class SetRecognizer(Recognizer):
     def _shrunk(self, frames: Tensor) -> Tensor:
         side = self.settings.shrink
         return nn.functional.avg_pool2d(frames, side) if side > 1 else frames
+
+
+def _make_batch_norm_accurate(network: nn.Module, hooks: ExitStack) -> None:
+    """Give each batch norm its maps channels first, until `hooks` closes.
+
+    On a CPU, torch's sums over channels-last maps lose several digits. The gradient is then off by
+    about 0.5%, and differently for each number of workers.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d):
+            hooks.enter_context(layer.register_forward_pre_hook(lambda _, x: x[0].contiguous()))
 
 
 def _optimiser(network: nn.Module, settings: SetSettings) -> torch.optim.Optimizer:
