@@ -104,9 +104,12 @@ class Site:
             yield str(self("compare", board=board.id, by=by)), f"Compare on {title(board)}", view
 
     def _overview(self, columns: str, below: Uncertainty) -> View:
+        yield overview.HEADING
+        if not self._boards:
+            yield tag("p", "There are no results.")
+            return
         options = TableOptions(conditions=bool(columns), uncertainty=below)
         scores = paper_table(self._entries, self._boards, options)
-        yield overview.HEADING
         yield join(
             _choice("Columns", overview.COLUMNS, columns, lambda c: _overview_file(c, below)),
             _choice(

@@ -54,7 +54,7 @@ def test_stored_pictures_are_not_read_as_part_of_the_download_around_them(home):
     assert keep("casia-b", "a" * 32 + ".jpg", Path.touch)
     gaitbench.add_data(home / "data" / "casia-b")
     assert dataset_info("casia-b").stray_images == 0
-    assert not list(home.rglob("*.jpg"))
+    assert len(list(home.rglob("*.jpg"))) == 1  # The data is the same, so its pictures stay.
 
 
 def test_a_tree_of_walkers_is_written_again_but_not_over_an_edit(tmp_path):
