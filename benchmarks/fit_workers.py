@@ -1,6 +1,6 @@
 """One fit on two workers, against the same fit on one. Each worker has one core.
 
-    python -m benchmarks.fit_workers [--steps 30]
+    python -m benchmarks.fit_workers [--steps 25]
 
 It trains GaitBase's published network on batches of 8 x 4 walks of 4 frames. The fit is timed by
 gaitbench, from the call of `fit` to the saved weights. The commands are timed from start to exit.
@@ -44,7 +44,7 @@ def main(folder: Path, steps: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=30)
+    parser.add_argument("--steps", type=int, default=25)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["GAITBENCH_HOME"] = str(Path(scratch, "home"))
         main(Path(scratch), parser.parse_args().steps)
