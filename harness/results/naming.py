@@ -165,6 +165,8 @@ def _number_versions(siblings: Sequence[_Sibling]) -> None:
 def _details(sibling: _Sibling, short: dict[str, str]) -> tuple[str, ...]:
     values = {name: short[value] for name, value in sibling.values.items() if name in sibling.shown}
     preset = values.pop(PRESET, "")
+    if sibling.values.get("name") == sibling.model.name:
+        values.pop("name", None)
     settings = [f"{name}={value}" for name, value in values.items()]
     return tuple(filter(None, [preset, *settings, *sibling.more]))
 

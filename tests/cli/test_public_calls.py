@@ -38,6 +38,13 @@ CALLS = {
         {"data": ["d"], "parameters": {"a": 1}, "trust": True},
     ),
     "bundle a b.zip --include w": ("bundle", {"entry": "a", "include": ["w"]}),
+    "weights a out": ("weights", {"model": "a"}),
+    "embed m.py d e.npz --seed 2": ("embed", {"dataset": "d", "seed": 2}),
+    "table t.tex -p p --label a=b --uncertainty none": (
+        "table",
+        {"protocols": ["p"], "labels": {"a": "b"}, "uncertainty": "none"},
+    ),
+    "plot p.pdf --along dims --model a": ("plot", {"along": "dims", "models": ["a"]}),
     "new m.py --kind tracker": ("new", {"kind": "tracker"}),
     "submissions": ("list_submissions", {}),
     "check m.py --workers 0": ("check", {"workers": 0}),

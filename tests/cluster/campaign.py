@@ -109,9 +109,8 @@ class Campaign:
         assert scores() == self._expected, said
         self._restarting.result()
         assert catch_up(Observer())
-        ours = [
-            r["status"] for r in self._mlflow.runs() if r["run_name"] == f"round-{self._rounds}"
-        ]
+        name = f"round-{self._rounds} ("
+        ours = [run["status"] for run in self._mlflow.runs() if run["run_name"].startswith(name)]
         assert ours == ["FINISHED"] * 4, said
         wait_until(lambda: not (self._lab.workers() or strays()), 60)
 

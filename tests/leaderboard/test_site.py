@@ -14,7 +14,7 @@ from tests.leaderboard.filling import HOSTILE, entry
 def test_every_link_stays_in_the_site_and_no_picture_is_in_it(filled, tmp_path):
     files = {path.name: path for path in gaitbench.export(tmp_path / "site", site=True)["file"]}
     kinds = {path.suffix for path in files.values()}
-    assert kinds == {".html", ".css", ".js", ".svg", ".csv", ".md", ".tex"}
+    assert kinds == {".html", ".css", ".js", ".svg", ".csv", ".md", ".tex", ".zip"}
     pages = "".join(path.read_text() for path in files.values() if path.suffix == ".html")
     named = set(re.findall(r'(?:href|src)="([^"#]*)', pages))
     assert named == files.keys()
