@@ -87,7 +87,9 @@ def load_configurations(
         changed = identity.get("parameters", ()) if identity else _given(session, key, values)
         # One that is no identifier is an option of gaitbench's, such as re-ranking.
         shown = {n for n in values if n in changed or n == PRESET or not n.isidentifier()}
-        by_name[models[key].name].append(_Sibling(key, models[key], values, shown, key in listed))
+        sibling = _Sibling(key, models[key], values, shown, key in listed)
+        sibling.more += [f"from {option}" for option in (identity or {}).get("weights", ())]
+        by_name[models[key].name].append(sibling)
     named = {found.key: found for siblings in by_name.values() for found in _named(siblings)}
     return {entry: named[key] for entry, key in keys.items()}
 
