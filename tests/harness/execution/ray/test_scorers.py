@@ -1,6 +1,8 @@
 """Scoring beside the workers."""
 
 import pickle
+import subprocess
+import sys
 from collections import Counter
 from concurrent.futures import Future
 
@@ -55,3 +57,27 @@ def test_a_scorecard_from_another_process_is_the_same_result(walkers, model, mon
     assert submit(file, f"walkers/{protocol}")["value"].equals(here["value"])
     (entry,) = stored_entries()
     assert len(sent) == len(entry.details) == 1
+
+
+WITH_A_REAL_SCORER = """
+import sys, time
+import gaitbench
+from gaitbench.harness.execution.ray import scheduler, scorers
+
+def run(self, score, threads):
+    with scorers.waiting():
+        while not any(slot.scorer.ready for slot in self._slots):
+            time.sleep(0.05)
+        return self._slots[0].scorer.run(score, threads).result()
+
+scorers.START_SECONDS, scorers.Scorers.run = -1, run
+scheduler.Scheduler._count_driver_threads = lambda self: 2
+gaitbench.submit(sys.argv[1], "walkers/per-view", workers=1, fresh=True)
+"""
+
+
+def test_a_real_scorer_gives_the_driver_s_result(walkers, model):
+    submit(file := model(MEAN))
+    subprocess.run([sys.executable, "-c", WITH_A_REAL_SCORER, file], check=True, timeout=300)
+    (entry,) = stored_entries()
+    assert len(entry.details) == 1
