@@ -12,6 +12,7 @@ from .engine import Engine
 from .messages import Walks
 from .pool import Backend, InlineBackend
 from .ray.placement import MAX_CPU_WORKERS
+from .saved_fits import SavedFits
 
 
 @contextmanager
@@ -56,11 +57,26 @@ def single_engine(
     datasets: Callable[[str, int, tuple[str, ...]], Walks],
     observer: Observer,
     address: str | None = None,
+    *,
+    fresh: bool = False,
+    reuse: bool = False,
+    saved: SavedFits | None = None,
 ) -> Iterator[Engine]:
-    """Start workers, here or at an address, and yield an engine for one submission."""
+    """Start workers, here or at an address, and yield an `Engine` for one submission."""
     with (
         start_backend(workers, address, observer) as backend,
         closing(backend.pool(source, declared_needs(source.code), observer)) as pool,
-        closing(Engine(source, pool, datasets, observer, needs=Needs())) as engine,
+        closing(
+            Engine(
+                source,
+                pool,
+                datasets,
+                observer,
+                needs=Needs(),
+                fresh=fresh,
+                reuse=reuse,
+                saved=saved,
+            )
+        ) as engine,
     ):
         yield engine

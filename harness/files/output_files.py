@@ -4,13 +4,14 @@ The home records the digest of each such file, so that one which is unchanged ca
 """
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import GaitbenchError
 from ..hashing import file_digest
 from ..home import home
+from .atomic_write import write_whole
 from .ownership import OwnedFolder, numbered
 
 
@@ -39,6 +40,21 @@ def check_replaceable(path: Path) -> None:
             f"{path} exists, and gaitbench didn't write it here or it was edited since. "
             "Name another file, or move that one away."
         )
+
+
+def write_output_files(files: Mapping[Path, bytes]) -> None:
+    """Write some files, unless any of them would replace one that this home didn't write."""
+    for path in files:
+        check_replaceable(path)
+    for path, content in files.items():
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path):
+                write_whole(path, [content])
+        except OSError as error:
+            raise GaitbenchError(
+                f"Can't write {path}: {error.strerror}. Pick another place."
+            ) from None
 
 
 def _is_foreign(path: Path) -> bool:

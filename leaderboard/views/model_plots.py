@@ -10,7 +10,12 @@ from ...harness.results.report.charts import COLOURS
 from ...harness.results.report.formats import as_csv
 from ...harness.results.report.formatting import file_name
 from ...harness.results.report.paper.columns import score_columns
-from ...harness.results.report.paper.plots import Figure, ablation_figure, curves_figure
+from ...harness.results.report.paper.plots import (
+    Figure,
+    ablation_figure,
+    curve_titles,
+    curves_figure,
+)
 from ...harness.results.report.paper.rows import Model, model_labels
 from .blocks import Download, Downloads, View
 from .legend import with_legend
@@ -23,8 +28,7 @@ ALONG = "along:"
 
 def curves_of(entries: Sequence[Entry]) -> dict[str, str]:
     """Return the titles of the curves that the first entries have, by name."""
-    charts = (chart for entry in entries[:MOST_LINES] for chart in entry.details[0].charts)
-    return {chart["name"]: chart["title"] for chart in charts if any(chart["lines"].values())}
+    return curve_titles(entries[:MOST_LINES])
 
 
 def ablations_of(entries: Sequence[Entry]) -> dict[str, str]:

@@ -28,16 +28,16 @@ class Figure:
     records: list[dict[str, object]]
 
 
-def curve_names(entries: Sequence[Entry]) -> list[str]:
-    """Return the names of the curves that some entries have, such as `cmc` and `det`."""
+def curve_titles(entries: Sequence[Entry]) -> dict[str, str]:
+    """Return the title of each curve that some entries have, by a name such as `cmc` or `det`."""
     charts = (chart for entry in entries for chart in entry.details[0].charts)
-    return list(dict.fromkeys(chart["name"] for chart in charts if any(chart["lines"].values())))
+    return {chart["name"]: chart["title"] for chart in charts if any(chart["lines"].values())}
 
 
 def leaders_figures(entries: Sequence[Entry]) -> dict[str, Figure]:
     """Return each curve by name, for the first few of one board's entries: one for each colour."""
     models = [Model({entry.board.id: entry}) for entry in entries[: len(COLOURS)]]
-    names = curve_names(entries[: len(COLOURS)])
+    names = curve_titles(entries[: len(COLOURS)])
     return {name: curves_figure(name, [entries[0].board], models, {}) for name in names}
 
 
@@ -47,10 +47,10 @@ def curves_figure(
     """Draw one stored curve, with a line for each model and a panel for each probe set."""
     _check_count(len(models))
     entries = [entry for board in boards for entry in entries_on(board, models)]
-    if name not in (known := curve_names(entries)):
-        choices = f"They have:{listed(known)}" if known else "They have no curves."
+    if name not in (known := curve_titles(entries)):
+        choices = f"They have:{listed(list(known))}" if known else "They have no curves."
         raise GaitbenchError(f"These results have no curve {name!r}. {choices}")
-    models = [model for model in models if name in curve_names(list(model.entries.values()))]
+    models = [model for model in models if name in curve_titles(list(model.entries.values()))]
     names = _with_marks(model_labels(models, labels))
     headings, figure = board_headings(boards, labels), Figure([], [])
     for board in boards:

@@ -8,14 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from ...harness.errors import GaitbenchError
-from ...harness.files.atomic_write import write_whole
-from ...harness.files.output_files import check_replaceable, replacing
-from ...harness.results.entries import Entry, by_submission, named, title
+from ...harness.files.output_files import write_output_files
+from ...harness.results.entries import Entry, named
 from ...harness.results.redo.bundle import MOST_BYTES, MOST_RECIPE_BYTES, bundle_bytes
 from ...harness.results.redo.public import for_bundle
 from ...harness.results.redo.recipe import RedoJob
 from ...harness.results.redo.stored import redo_jobs
-from ..results.stored import stored_entries
+from ..results.stored import require_one_submission, stored_entries
 from .find_files import FileFinder
 
 
@@ -29,9 +28,7 @@ def chosen_entries(name: str, protocols: Sequence[str]) -> list[Entry]:
         raise GaitbenchError(
             f"No result{where} has the id or name {name}. List them: gaitbench results"
         )
-    if len(by_submission(entries)) > 1:
-        listed = "".join(f"\n  {e.id}  {title(e.board)}  {e.label}" for e in entries)
-        raise GaitbenchError(f"Several submissions fit {name}:{listed}\nGive one's id.")
+    require_one_submission(entries, name)
     return entries
 
 
@@ -50,13 +47,7 @@ def write_bundle(
             f"{', '.join(keys[:50]) or 'none'}."
         )
     public = _with_included([for_bundle(job) for job in jobs], jobs, [*chain(*chosen.values())])
-    check_replaceable(path)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path):
-            write_whole(path, [bundle_bytes(public)])
-    except OSError as error:
-        raise GaitbenchError(f"Can't write {path}: {error.strerror}. Pick another place.") from None
+    write_output_files({path: bundle_bytes(public)})
     rows = [
         (key, file.size, file.digest, held is not None, held is not None and not file.matches(held))
         for job in public

@@ -57,10 +57,9 @@ class RecipeWriter:
         job: Job,
         request: RunRequest,
         train_on: Sequence[AppliedProtocol],
-        weights: Weights | None,
     ) -> None:
         self._job, self._request, self._train_on = job, request, train_on
-        self._weights, self._weight_files = weights, _weight_files(weights) if weights else {}
+        self._weight_files = _weight_files(job.weights) if job.weights else {}
         self._source, self._description = engine.source, engine.description
         self._places = Places(self._source.path.parent)
         self._import_root = (self._source.top_package() or self._source.path).parent
@@ -92,7 +91,7 @@ class RecipeWriter:
             train_on=[applied_recipe(one, inputs, training=True) for one in self._train_on],
             rerank=request.rerank,
             fit_workers=request.fit_workers,
-            weights=_weights_argument(self._weights),
+            weights=_weights_argument(job.weights),
             requirements=list(request.needs.requirements),
             variables=dict(_variables(trace, words_in(collector.texts.values()))),
             working=self._working(trace),

@@ -9,8 +9,7 @@ from typing import get_args
 import pandas as pd
 
 from ...harness.errors import GaitbenchError
-from ...harness.files.atomic_write import write_whole
-from ...harness.files.output_files import check_replaceable, replacing
+from ...harness.files.output_files import write_output_files
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import Entry, by_board
 from ...harness.results.report.formats import PAPER_FORMATS, as_csv
@@ -83,7 +82,7 @@ def make_table(
     if path:
         suffix, key = path.suffix[1:].lower(), re.sub(r"[^A-Za-z0-9]+", "-", path.stem)
         text = latex(table, key) if suffix == "tex" else PAPER_FORMATS[suffix](table)
-        _write({path: text.encode(errors="replace")})
+        write_output_files({path: text.encode(errors="replace")})
     return PaperTable(table)
 
 
@@ -115,7 +114,7 @@ def make_plot(
         check_labels(labels, models, headings)
         figure = curves_figure((curve or "cmc").lower(), boards, models, labels)
     picture = PICTURES[path.suffix[1:].lower()](as_svg(figure.panels))
-    _write(
+    write_output_files(
         {path: picture, path.with_suffix(".csv"): as_csv(figure.records).encode(errors="replace")}
     )
     return pd.DataFrame(figure.records)
@@ -144,17 +143,3 @@ def _checked_path(file: str | Path, suffixes: Collection[str]) -> Path:
         endings = " or ".join(f".{suffix}" for suffix in suffixes)
         raise GaitbenchError(f"{path} has no format that gaitbench writes. End it in {endings}.")
     return path
-
-
-def _write(files: Mapping[Path, bytes]) -> None:
-    for path in files:
-        check_replaceable(path)
-    for path, content in files.items():
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path):
-                write_whole(path, [content])
-        except OSError as error:
-            raise GaitbenchError(
-                f"Can't write {path}: {error.strerror}. Pick another place."
-            ) from None

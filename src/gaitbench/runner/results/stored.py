@@ -22,6 +22,13 @@ def stored_entries(protocols: str | Sequence[str] = (), *, withdrawn: bool = Fal
     return sorted(entries, key=lambda entry: min(result.created for result in entry.results))
 
 
+def require_one_submission(entries: Sequence[Entry], name: str) -> None:
+    """Raise if the entries that fit a name are those of several submissions."""
+    if len(by_submission(entries)) > 1:
+        listed = "".join(f"\n  {e.id}  {title(e.board)}  {e.label}" for e in entries)
+        raise GaitbenchError(f"Several submissions fit {name}:{listed}\nGive one's id.")
+
+
 def change_withdrawn(
     submission: str, protocols: str | Sequence[str], observer: Observer, *, withdrawn: bool
 ) -> list[Entry]:
@@ -36,9 +43,7 @@ def change_withdrawn(
         raise GaitbenchError(
             f"No {which}{where} has the name or id {submission}. List them: gaitbench results{flag}"
         )
-    if len(by_submission(entries)) > 1:
-        listed = "".join(f"\n  {e.id}  {title(e.board)}  {e.label}" for e in entries)
-        raise GaitbenchError(f"Several submissions fit {submission}:{listed}\nGive one's id.")
+    require_one_submission(entries, submission)
     with Mirror(observer):
         set_withdrawn(entries, withdrawn)
     return load_entries(results=[result.id for entry in entries for result in entry.runs])

@@ -137,7 +137,7 @@ class SubmissionRun:
                         self._request if job.fitted_on else replace(self._request, fit_workers=1)
                     )
                     lent = self._planner.lent(job)
-                    recipes = RecipeWriter(engine, job, request, lent, self._weights)
+                    recipes = RecipeWriter(engine, job, request, lent)
                     seeds = JobSeeds(job, board, request, self._log, recipes)
                     by_training[engine.training_key(job.trainings)].append(seeds)
             groups = product(by_training.values(), range(self._request.seeds))

@@ -1,20 +1,19 @@
 """Embedding every walk of a data set, into a file that `score` reads."""
 
 import os
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from ...harness.errors import GaitbenchError
-from ...harness.execution.backends import start_backend
+from ...harness.execution.backends import single_engine
 from ...harness.execution.cache.size_limit import kept_within_limit
 from ...harness.execution.engine import Engine
 from ...harness.execution.messages import Request, Training
 from ...harness.execution.model_runner import ModelRunner
 from ...harness.files.output_files import check_replaceable, replacing
 from ...harness.observer import Observer
-from ...harness.plugin.needs import Needs, declared_needs
 from ...harness.plugin.traits import Description
 from ...harness.redaction import remember_secrets_in
 from ...protocols.protocol import Protocol, available, find_protocols, one_protocol
@@ -51,16 +50,15 @@ def embed_dataset(
     planner = Planner(observer).with_train_on((), weights)
     with (
         kept_within_limit(),
-        start_backend(options.workers, options.address, observer) as backend,
-        closing(backend.pool(source, declared_needs(source.code), observer)) as pool,
-        closing(
-            Engine(
-                *(source, pool, planner.walks, observer),
-                needs=Needs(),
-                fresh=options.fresh,
-                reuse=options.reuse,
-                saved=weights.saved if weights else None,
-            )
+        single_engine(
+            source,
+            options.workers,
+            planner.walks,
+            observer,
+            options.address,
+            fresh=options.fresh,
+            reuse=options.reuse,
+            saved=weights.saved if weights else None,
         ) as engine,
     ):
         description = engine.description
