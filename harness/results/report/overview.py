@@ -64,7 +64,7 @@ class Overview:
         """Return the models that are on any of the boards, by name or by their main scores."""
         rows = [model for model in self.models if any(b.id in model.scores for b in boards)]
         if sort == "score":
-            rows.sort(key=lambda model: [self._badness(model, board.id) for board in boards])
+            rows.sort(key=lambda model: [self._best_first(model, board.id) for board in boards])
         return rows
 
     def table(
@@ -87,14 +87,14 @@ class Overview:
             ids = []
             for board in boards:
                 # Of the rows on other pages, the best two decide what is bold.
-                best = sorted(rows, key=partial(self._badness, board=board.id))[:2]
+                best = sorted(rows, key=partial(self._best_first, board=board.id))[:2]
                 ids += [
                     key for row in (*best, *rows[span]) for key in row.results.get(board.id, [])
                 ]
             entries = load_entries(results=ids)
         return paper_table(entries, boards, replace(options, sort="name"), keys)
 
-    def _badness(self, model: OverviewRow, board: str) -> float:
+    def _best_first(self, model: OverviewRow, board: str) -> float:
         if board not in model.scores:
             return float("inf")
         return -model.scores[board] if self.scales[board].higher_is_better else model.scores[board]

@@ -49,13 +49,13 @@ def paper_table(
     labels = options.labels
     scored = score_columns(boards, models, options.metrics, labels, conditions=options.conditions)
     cells = {model: [_cell(model, column, options) for column in scored] for model in models}
-    _embolden(list(cells.values()))
+    _make_best_bold(list(cells.values()))
     if keys is not None:
         by_key = {model.configuration.key: model for model in models}
         models = [by_key[key] for key in keys if key in by_key]
     models = [model for model in models if any(cell.entry for cell in cells[model])]
     if options.sort == "score":
-        models.sort(key=lambda model: [_badness(cell) for cell in cells[model]])
+        models.sort(key=lambda model: [_best_first(cell) for cell in cells[model]])
     shown = {column.board.id: column.board for column in scored if column.board}
     headings = [*(b.protocol for b in shown.values()), *(c.metric for c in scored)]
     check_labels(labels, models, ["model", *headings, *options.parameters])
@@ -89,11 +89,11 @@ def _sign(cell: Cell) -> int:
     return -1 if cell.entry and cell.entry.scale(cell.metric).higher_is_better else 1
 
 
-def _badness(cell: Cell) -> float:
+def _best_first(cell: Cell) -> float:
     return _sign(cell) * cell.entry.estimate(cell.metric).value if cell.entry else float("inf")
 
 
-def _embolden(rows: Sequence[list[Cell]]) -> None:
+def _make_best_bold(rows: Sequence[list[Cell]]) -> None:
     """Make each column's best scores bold, as they are printed. A score alone is not the best."""
     for place, column in enumerate(zip(*rows, strict=True)):
         printed = {i: _sign(cell) * float(cell.text) for i, cell in enumerate(column) if cell.entry}

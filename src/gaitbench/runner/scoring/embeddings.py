@@ -28,7 +28,7 @@ from ..boards import reported_board
 from ..planning import check_gallery_training
 from ..redo.score_recipe import on_protocol, score_recipe
 from ..request import RunReport
-from ..weights.embeddings_file import CardedFile
+from ..weights.embeddings_file import FileWithCard
 from .labels import OWN_ROLES, with_types, without_junk
 from .request import ARRAYS, ScoreRequest, record_self_reported
 
@@ -40,15 +40,15 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
     protocols, leaks = distinct_protocols(found), LeakCheck(progress=observer.progress)
     source, where, given = request.file, describe(request.file), request
     saved = read_embeddings(source, parts_last=request.parts_last)
-    if carded := CardedFile.read(source, saved):
-        saved, request = carded.saved, _with_card(request, carded)
+    if with_card := FileWithCard.read(source, saved):
+        saved, request = with_card.saved, _with_card(request, with_card)
     request = replace(request, metric=request.metric or "euclidean")
     walks, (_, parts, channels) = saved.walks, saved.values.shape
     name = source.name if isinstance(source, Path) else where
     observer.say(f"{name}: {len(walks):,} walks, {parts:,} parts x {channels:,} channels.")
     if saved.unused:
         observer.say(f"These arrays are not used: {', '.join(map(repr, saved.unused[:20]))}.")
-    if parts > channels and not (request.parts_last or saved.are_logits or carded):
+    if parts > channels and not (request.parts_last or saved.are_logits or with_card):
         raise GaitbenchError(
             f"{where} would be {parts:,} parts of {channels:,} channels, but parts are "
             "seldom the more numerous. If they are last, as in OpenGait, add --parts-last. "
@@ -64,13 +64,13 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
     )
     cost = {"embedding_shape": [parts, channels], "embedding_size": parts * channels}
     history = TrainingHistory.reported(tuple(request.trained_on))
-    if carded:
-        history = carded.card.seen.added_to(replace(history, undeclared=False))
+    if with_card:
+        history = with_card.card.seen.added_to(replace(history, undeclared=False))
     recipe = score_recipe(given, digest, saved.unused)
     with Mirror(observer):
         for protocol in protocols or [_protocol_from_roles(where, walks)]:
             try:
-                board, card = _scored(request, protocol, saved, carded, leaks)
+                board, card = _scored(request, protocol, saved, with_card, leaks)
             except InapplicableError as error:
                 what = source if isinstance(source, Path) else "the input"
                 text = f"Can't score {what} on {protocol.name}: {str(error).rstrip('.')}. "
@@ -96,12 +96,12 @@ def score_embeddings(request: ScoreRequest, report: RunReport, observer: Observe
                 report.entries.append(entry)
 
 
-def _with_card(request: ScoreRequest, carded: CardedFile) -> ScoreRequest:
+def _with_card(request: ScoreRequest, with_card: FileWithCard) -> ScoreRequest:
     """Return a request with what the card says of the model, where the user said nothing."""
     if request.parts_last:
-        raise GaitbenchError(f"{carded.where} has its parts first, so leave out --parts-last.")
-    on_gallery = request.trained_on_gallery or carded.card.trains_on_gallery
-    return replace(request, metric=carded.metric(request.metric), trained_on_gallery=on_gallery)
+        raise GaitbenchError(f"{with_card.where} has its parts first, so leave out --parts-last.")
+    on_gallery = request.trained_on_gallery or with_card.card.trains_on_gallery
+    return replace(request, metric=with_card.metric(request.metric), trained_on_gallery=on_gallery)
 
 
 def _digest(saved: SavedOutputs) -> str:
@@ -117,7 +117,7 @@ def _scored(
     request: ScoreRequest,
     protocol: Protocol,
     saved: SavedOutputs,
-    carded: CardedFile | None,
+    with_card: FileWithCard | None,
     leaks: LeakCheck,
 ) -> tuple[Board, Scorecard]:
     kind, where = protocol.kind, describe(request.file)
@@ -130,9 +130,9 @@ def _scored(
         raise GaitbenchError(
             f"{protocol.name} works on frames, so it needs `gaitbench submit`.{other}"
         )
-    if carded:
-        carded.check_data(protocol)
-    walks = saved.walks if carded else with_types(where, saved.walks, protocol)
+    if with_card:
+        with_card.check_data(protocol)
+    walks = saved.walks if with_card else with_types(where, saved.walks, protocol)
     walks, notes = without_junk(walks, protocol)
     if request.split:
         walks = datasets.with_split(protocol.entry.dataset, walks, request.split)
@@ -146,13 +146,13 @@ def _scored(
             "classifier",
             values.mean(axis=1),
         )
-    applied = replace(protocol, kind=kind).over(walks, carded.duplicates if carded else None)
+    applied = replace(protocol, kind=kind).over(walks, with_card.duplicates if with_card else None)
     applied.refuse_leaks()
     if request.trained_on_gallery:
         check_gallery_training(applied)
     notes += leaks.refuse_declared(request.trained_on, applied)
-    if carded:
-        notes += carded.refuse_leaks(applied, leaks)
+    if with_card:
+        notes += with_card.refuse_leaks(applied, leaks)
     planned = kind.plan(protocol.dataset, walks, applied.split, role, None)
     outputs = [Outputs(values, part.rows, str(request.metric)) for part in planned]
     board = reported_board(applied, request.trained_on_gallery)

@@ -53,7 +53,7 @@ def write_embeddings(
 
 
 @dataclass(frozen=True, eq=False)
-class CardedFile:
+class FileWithCard:
     """What `score` learns from the card of a file.
 
     Attributes:
@@ -68,7 +68,7 @@ class CardedFile:
     duplicates: pd.DataFrame
 
     @classmethod
-    def read(cls, source: Path | Mapping[str, Any], saved: SavedOutputs) -> "CardedFile | None":
+    def read(cls, source: Path | Mapping[str, Any], saved: SavedOutputs) -> "FileWithCard | None":
         """Read the card that came with some outputs, if there is one."""
         where, names = describe(source), [name for name in saved.unused if name.startswith(_CARD)]
         if not names:
