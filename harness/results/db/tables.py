@@ -33,6 +33,12 @@ class Submission(SQLModel, table=True):
     """The record of its `ModelIdentity`. Release 0.1.0 kept none."""
     legacy_id: str | None = None
     """The id under which release 0.1.0 stored the same code, files and parameters."""
+    team: str | None = Field(default=None, sa_type=Text)
+    """The outside team that sent it, to an intake or a competition."""
+    run_by_owner: bool = False
+    """The team sent code, and the data's owner ran it. Only rounded scores are stored."""
+    private_source: bool = False
+    """The team keeps its code to itself, so `sources`, `files` and `parameters` are empty."""
 
 
 class Board(SQLModel, table=True):
@@ -190,3 +196,32 @@ class Printed(SQLModel, table=True):
     attempt_id: str = Field(primary_key=True, foreign_key="attempt.id", ondelete="CASCADE")
     place: int = Field(primary_key=True)
     text: str = Field(sa_type=Text)
+
+
+class Team(SQLModel, table=True):
+    """An outside team that may send entries to the intake."""
+
+    name: str = Field(primary_key=True, sa_type=Text)
+    token_hash: str | None = None
+    """The SHA-256 of its token, or None once that is revoked."""
+
+
+class Upload(SQLModel, table=True):
+    """One entry that a team sent to the intake. Those that have not ended are its queue."""
+
+    id: str = Field(primary_key=True)
+    number: int
+    """Its place in the order of arrival."""
+    team: str = Field(foreign_key="team.name", sa_type=Text)
+    competition: str | None = None
+    job: dict[str, Any] = Field(sa_type=JSON)
+    """A `JobSpec`: what was sent, and what it is scored on."""
+    created: datetime = Field(default_factory=now, sa_type=DateTime(timezone=True))
+    state: str = "waiting"
+    """Then "trial" and "running", and at last "done" or "failed"."""
+    error: str | None = None
+    """The kind of failure. It is never text from the model."""
+    counted: bool = True
+    """Whether it counts towards the team's limits."""
+    scores: list[dict[str, Any]] = Field(default_factory=list, sa_type=JSON)
+    """The rounded scores that the team is told."""

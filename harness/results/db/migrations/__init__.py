@@ -1,4 +1,4 @@
 """The database's schema, version by version."""
 
-HEAD = "0003"
+HEAD = "0004"
 """The newest revision. Knowing it saves importing Alembic at every start."""
