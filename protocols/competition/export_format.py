@@ -47,8 +47,9 @@ class Contents(BaseModel):
     """The two constants in `_JOINTS`, which had a field before there could be others."""
     constants: dict[str, Any] | None = None
     """Any other constants of the inputs, by their names on a `Walk`."""
-    probes: Ids
-    galleries: dict[Id, Ids] = Field(min_length=1)
+    probes: list[Id]
+    galleries: dict[Id, Ids]
+    """Both are empty in an export of the training walks alone."""
     walks: dict[Id, WalkListing]
 
     @model_validator(mode="after")
@@ -57,6 +58,8 @@ class Contents(BaseModel):
         arrays = {*map(silhouettes, self.heights), *other_arrays(self.inputs)}
         if used - self.walks.keys() or any(w.arrays.keys() != arrays for w in self.walks.values()):
             raise ValueError("it doesn't list every walk's arrays")
+        if bool(self.probes) != bool(self.galleries):
+            raise ValueError("it has only one of its two test sides")
         described = self.all_constants().keys() == set(constant_names(self.inputs))
         if not (arrays and described) or SILHOUETTES in self.inputs:
             raise ValueError("it doesn't describe its inputs")

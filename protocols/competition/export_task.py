@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...harness.data.modalities.registry import sent_inputs
 from ...harness.data.store.dataset import BASE_HEIGHT
+from ...harness.errors import GaitbenchError
 from ...harness.execution.messages import Walks
 from ...harness.progress import Progress
 from ..dataset_view import DatasetView, Unit
@@ -29,19 +30,12 @@ class ExportTask(PredictionTask):
     def __init__(self, path: Path, progress: Progress) -> None:
         self._export = Export(path)
         contents = self._contents = self._export.contents
-        self.data = _ExportView(self._export, progress)
+        self.data = self._view(self._export, progress)
         height = min(contents.heights, key=lambda one: abs(one - BASE_HEIGHT), default=BASE_HEIGHT)
         self.frame_hashes = cache(
             partial(hash_frames, self.data, progress, height=height, inputs=contents.inputs)
         )
-        kind = Unlabelled(
-            origin="published",
-            train=[{"role": ["train"]}],
-            gallery=[{"role": ["gallery"]}],
-            probe=[{"role": ["probe"]}],
-        )
-        entry = ProtocolFile(self.data.name, contents.name, False, True, None, {})
-        self.protocol = Protocol(self.data.name, "blind", kind, entry)
+        self.protocol = self._protocol()
         self.header = [
             predictions.PROBE,
             predictions.GALLERY,
@@ -61,8 +55,27 @@ class ExportTask(PredictionTask):
     def close(self) -> None:
         self._export.close()
 
+    def _view(self, export: Export, progress: Progress) -> "ExportView":
+        if not export.contents.probes:
+            export.close()
+            raise GaitbenchError(
+                f"{export.path} holds only training walks, so there is nothing to predict. Send "
+                "your code to the organiser: gaitbench submit MODEL --to URL"
+            )
+        return ExportView(export, progress)
 
-class _ExportView(DatasetView):
+    def _protocol(self) -> Protocol:
+        kind = Unlabelled(
+            origin="published",
+            train=[{"role": ["train"]}],
+            gallery=[{"role": ["gallery"]}],
+            probe=[{"role": ["probe"]}],
+        )
+        entry = ProtocolFile(self.data.name, self._contents.name, False, True, None, {})
+        return Protocol(self.data.name, "blind", kind, entry)
+
+
+class ExportView(DatasetView):
     """An export as a data set. A walk's id is its run, and no stored data has its name."""
 
     composed = False

@@ -27,13 +27,18 @@ from .export_format import (
     other_arrays,
     silhouettes,
 )
-from .key import CompetitionKey
+from .key import CompetitionKey, KnownIds
 
 _LEVEL = 1  # Deflating is most of an export's time.
 
 
 def write_export(
-    key: CompetitionKey, data: DatasetView, file: IO[bytes], progress: Progress
+    key: CompetitionKey,
+    data: DatasetView,
+    file: IO[bytes],
+    progress: Progress,
+    *,
+    training_only: bool = False,
 ) -> None:
     """Write the walks sorted by id and with a fixed date, so that neither reveals a label."""
     _check_unchanged(key, data)
@@ -41,9 +46,11 @@ def write_export(
     inputs = (*rules.inputs, "silhouettes") if rules.heights else tuple(rules.inputs)
     sources = [data.walks_with(height, inputs) for height in rules.heights or [BASE_HEIGHT]]
     listed, constants = {}, {}
+    places = [one for one in np.argsort(key.ids).tolist() if one in train or not training_only]
+    sides = KnownIds({}, {}) if training_only else key.sides
     with zipfile.ZipFile(file, "w") as archive:
-        for done, place in enumerate(np.argsort(key.ids).tolist()):
-            progress("Exporting walks", done, len(key.ids))
+        for done, place in enumerate(places):
+            progress("Exporting walks", done, len(places))
             name, digests = key.ids[place], {}
             packed = _at_each_height(sources, key.rows[place], same_frames=bool(rules.inputs))
             walk = Walk(np.zeros((packed[0].frames, 0, 0), np.uint8), 0, packed[0].inputs.values())
@@ -57,11 +64,11 @@ def write_export(
             constants = {each: getattr(walk, each) for each in constant_names(inputs)}
         fields = {"name": key.name, "depth": key.depth, "heights": rules.heights}
         fields |= constant_fields(constants)
-        fields |= {"inputs": rules.inputs, "probes": list(key.sides.probes), "walks": listed}
-        fields["galleries"] = {name: list(walks) for name, walks in key.sides.galleries.items()}
+        fields |= {"inputs": rules.inputs, "probes": list(sides.probes), "walks": listed}
+        fields["galleries"] = {name: list(walks) for name, walks in sides.galleries.items()}
         listing = Contents.model_validate(fields).model_dump_json(exclude_none=True)
         _add(archive, LISTING, listing.encode())
-    progress("Exporting walks", len(key.ids), len(key.ids))
+    progress("Exporting walks", len(places), len(places))
 
 
 def _check_unchanged(key: CompetitionKey, data: DatasetView) -> None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
         predict,
         reveal_competition,
         score_entry,
+        validate,
     )
     from .api.data import (
         add_data,
@@ -138,6 +139,7 @@ __all__ = [
     "submit",
     "table",
     "training_walks",
+    "validate",
     "weights",
     "withdraw",
 ]

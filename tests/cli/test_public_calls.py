@@ -29,6 +29,7 @@ CALLS = {
         "predict",
         {"data": "d", "format": "hid", **RUNNING_ARGUMENTS},
     ),
+    f"validate m.py d {RUNNING}": ("validate", {"data": "d", **RUNNING_ARGUMENTS}),
     "score e.npz --metric Cosine --parts-last --trained-on t --name n --extra-metric x.py": (
         "score",
         {"metric": "cosine", "parts_last": True, "trained_on": ["t"], "extra_metrics": ["x.py"]},
@@ -73,7 +74,7 @@ CALLS = {
     "data show d": ("show_data", {"name": "d"}),
     "data remove d": ("remove_data", {"name": "d"}),
     "competition create c p c.zip --no-training": ("create_competition", {"training": False}),
-    "competition export c c.zip": ("export_competition", {"name": "c"}),
+    "competition export c c.zip --training-only": ("export_competition", {"training_only": True}),
     "competition score c p.csv --team t": ("score_entry", {"team": "t"}),
     "competition reveal c --yes": ("reveal_competition", {"name": "c"}),
     "competition list": ("list_competitions", {}),

@@ -68,6 +68,61 @@ def predict(
         return write_predictions(request, str(data), str(file), format, options, terminal)
 
 
+def validate(
+    submission: str | Path,
+    data: str | Path,
+    *,
+    parameters: Mapping[str, Any] | None = None,
+    train_on: str | Sequence[str] = (),
+    weights: str | Path | None = None,
+    rerank: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    fresh: bool = False,
+    reuse: bool = False,
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Score a model on people who are held out from a competition's training walks.
+
+    Use it to compare your own models. It is not the competition's score, and it is not stored.
+
+    Args:
+        submission: A Python file, or the name of a built-in submission.
+        data: The competition's zip file.
+        parameters: Arguments for the model's `__init__`.
+        train_on: Protocols whose training data the model is fitted on. The default is the
+            competition's training walks, without those of the people who are held out.
+        weights: A folder that `gaitbench.weights` wrote. Nothing is trained.
+        rerank: Whether to match by k-reciprocal distances.
+        workers: The largest number of Ray workers. With 0, the model runs in this process. The
+            default is as many as the machine can hold.
+        address: The `HOST:PORT` of a Ray cluster that this machine is part of.
+        fresh: Whether to ignore cached fits and outputs.
+        reuse: Whether to use the cache even if the model runs programs or opens connections.
+        quiet: Whether to hide progress and messages.
+
+    Returns:
+        A row for each metric, with its `value`, `low`, `high` and `chance`. The table's
+        `attrs["notes"]` says how to read them.
+
+    Raises:
+        GaitbenchError: If the model fails, or may have seen the people who are held out.
+
+    Example:
+        >>> gaitbench.validate("my_model.py", "cup.zip").loc["rank1"]
+    """
+    from ..runner.arguments import listed
+    from ..runner.competitions.validate import validate_on_export
+    from ..runner.request import ExecutionOptions, RunRequest
+
+    request = RunRequest(
+        submission, (), parameters or {}, train_on=listed(train_on), rerank=rerank, weights=weights
+    )
+    options = ExecutionOptions(workers, address, fresh, reuse)
+    with Terminal(quiet=quiet) as terminal:
+        return validate_on_export(request, str(data), options, terminal)
+
+
 def create_competition(
     name: str,
     protocol: str | Path,
@@ -119,12 +174,15 @@ def create_competition(
         )
 
 
-def export_competition(name: str, file: str | Path, *, quiet: bool = False) -> Path:
+def export_competition(
+    name: str, file: str | Path, *, training_only: bool = False, quiet: bool = False
+) -> Path:
     """Write a competition's zip file again, from its key and its data set.
 
     Args:
         name: The competition's name.
         file: The `.zip` file to write.
+        training_only: Whether to leave out the test walks, for entrants who send their code.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -136,7 +194,7 @@ def export_competition(name: str, file: str | Path, *, quiet: bool = False) -> P
     from ..runner.competitions import organise
 
     with Terminal(quiet=quiet) as terminal:
-        return organise.export_competition(name, file, terminal)
+        return organise.export_competition(name, file, terminal, training_only=training_only)
 
 
 def list_competitions() -> pd.DataFrame:

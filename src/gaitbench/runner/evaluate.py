@@ -16,6 +16,7 @@ from ..harness.execution.messages import Training
 from ..harness.execution.model_runner import ModelRunner
 from ..harness.metrics.plugins.loading import load_metrics
 from ..harness.metrics.plugins.scoring import add_metrics
+from ..harness.metrics.scorecard import Scorecard
 from ..harness.observer import Observer
 from ..harness.plugin import state
 from ..harness.plugin.models import Model, fit_calls
@@ -50,10 +51,15 @@ def evaluate_model(
         except InapplicableError as error:
             raise GaitbenchError(f"Can't score {chosen.name}: {error}.") from None
     add_metrics(card, extras)
+    return metrics_table(card, [*_unfitted_notes(model), *job.notes])
+
+
+def metrics_table(card: Scorecard, notes: Sequence[str]) -> pd.DataFrame:
+    """Return a scorecard's metrics, the headline first. `attrs` has these notes and its own."""
     names = list(dict.fromkeys([*card.headline, *card.metrics]))
     rows = [vars(card.metrics[name]) for name in names]
     table = pd.DataFrame(rows, pd.Index(names, name="metric"), dtype=float)
-    table.attrs["notes"] = [*_unfitted_notes(model), *job.notes, *card.notes]
+    table.attrs["notes"] = [*notes, *card.notes]
     return table
 
 

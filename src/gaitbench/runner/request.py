@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..harness.errors import GaitbenchError
+from ..harness.metrics.scorecard import Scorecard
 from ..harness.plugin.generated_file import GeneratedFile
 from ..harness.plugin.needs import Needs
 from ..harness.redaction import HIDDEN, redacted
@@ -38,8 +39,9 @@ class RunRequest:
     """Python files that define more metrics."""
     fit_workers: int = 1
     """How many workers run each fit together. A model's code may depend on it."""
+    predict_command: str = "predict"
     predict_arguments: Sequence[str] = ()
-    """Only for `predict`: the command's arguments that name the data and the file to write."""
+    """Only for `predict` and `validate`: the command's arguments after the submission."""
     in_suite: bool = False
     """A suite's `train_on` applies only to those of its submissions that have a `fit`."""
     weights: str | Path | None = None
@@ -70,7 +72,8 @@ class RunRequest:
         if self.redo:
             return self.redo
         if self.predict_arguments:
-            words = ["gaitbench", "predict", str(self.submission), *self.predict_arguments]
+            words = ["gaitbench", self.predict_command, str(self.submission)]
+            words += self.predict_arguments
         else:
             words = ["gaitbench", "submit", str(self.submission)]
             words += [word for name in protocols for word in ("-p", name)]
@@ -115,6 +118,7 @@ class RunReport:
         failed: The error of each protocol that failed, by its name. `"*"` stands for all of them.
         planned: After a dry run, a row for each protocol and seed.
         written: After `predict`, the files that were written.
+        validated: After `validate`, its scorecard.
         redone: After `redo`, a row for each protocol that says whether it came out the same.
 
     Example:
@@ -128,6 +132,7 @@ class RunReport:
     planned: list[dict[str, Any]] = field(default_factory=list)
     written: list[Path] = field(default_factory=list)
     redone: list[dict[str, Any]] = field(default_factory=list)
+    validated: list[Scorecard] = field(default_factory=list)
 
     def document(self) -> dict[str, Any]:
         """Return the object that `--json` prints."""
@@ -142,7 +147,7 @@ class RunReport:
             errors = list(self.failed.values())
             text = "\n\n".join(dict.fromkeys(map(str, errors)))
             raise GaitbenchError(redacted(text)) from errors[0].__cause__
-        if not (self.entries or self.planned or self.written):
+        if not (self.entries or self.planned or self.written or self.validated):
             reasons = "".join(f"\n  - {name}: {why}." for name, why in self.skipped.items())
             raise GaitbenchError(f"Nothing was scored.{reasons}\nPick a protocol with -p.")
 

@@ -80,6 +80,7 @@ export site --site
 restore Fitted
 competition create cup walkers/per-view cup.zip --public 0.5
 competition export cup again.zip
+validate {model} cup.zip --workers 0
 predict {model} cup.zip sent.csv --workers 0
 competition score cup sent.csv --team Us
 competition list

@@ -71,6 +71,46 @@ def predict(
     print(f"Wrote {path}. Send it to the organiser.")
 
 
+def validate(
+    submission: Submission,
+    data: Annotated[str, typer.Argument(help="A competition's zip file.")],
+    settings: Settings = None,
+    train_on: TrainOn = None,
+    weights: Weights = None,
+    rerank: Rerank = False,
+    workers: Workers = None,
+    address: Address = None,
+    fresh: Fresh = False,
+    reuse: Reuse = False,
+) -> None:
+    """Score a model on a part of a competition's training walks.
+
+    A fifth of the people are held out from training. This is not the competition's score.
+
+    \b
+    Example:
+      gaitbench validate my_model.py cup.zip
+    """
+    from ..tables import Printer
+
+    table = gaitbench.validate(
+        submission,
+        data,
+        parameters=parameters(settings),
+        train_on=train_on or [],
+        weights=weights,
+        rerank=rerank,
+        workers=workers,
+        address=address,
+        fresh=fresh,
+        reuse=reuse,
+    )
+    printer, rates = Printer(), table.loc[["rank1", "rank5", "map"]].dropna(axis=1, how="all")
+    printer.heading(f"Validation of {Path(submission).stem} on the training walks, in percent")
+    printer.frame(rates.map(lambda rate: f"{100 * rate:.1f}").reset_index())
+    printer.line("\n".join(["", *table.attrs["notes"]]), wrap=True)
+
+
 @app.command()
 def create(
     name: Name,
@@ -123,14 +163,21 @@ def create(
 
 
 @app.command()
-def export(name: Name, file: Export) -> None:
+def export(
+    name: Name,
+    file: Export,
+    training_only: Annotated[
+        bool,
+        typer.Option("--training-only", help="Leave out the test walks, for teams that send code."),
+    ] = False,
+) -> None:
     """Write a competition's zip file again.
 
     \b
     Example:
       gaitbench competition export cup cup-again.zip
     """
-    print(f"Wrote {gaitbench.export_competition(name, file)}.")
+    print(f"Wrote {gaitbench.export_competition(name, file, training_only=training_only)}.")
 
 
 @app.command()
@@ -195,4 +242,4 @@ def list_() -> None:
     Printer().frame(table)
 
 
-COMMANDS: list[Callable[..., None]] = [predict]
+COMMANDS: list[Callable[..., None]] = [predict, validate]

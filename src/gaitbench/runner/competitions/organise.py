@@ -79,14 +79,17 @@ def create_competition(
     return store.key_path
 
 
-def export_competition(name: str, file: str | Path, observer: Observer) -> Path:
+def export_competition(
+    name: str, file: str | Path, observer: Observer, *, training_only: bool
+) -> Path:
     """Write a competition's export again, from its key and its data set."""
     key, target = CompetitionStorage(name).key(), Path(file).expanduser()
     _check_target(target)
+    if training_only and not key.train:
+        raise GaitbenchError(f"{name} has no training walks. Leave --training-only out.")
+    data = open_dataset_view(key.dataset, observer.progress)
     with storage.durable_file(target) as draft:
-        write_export(
-            key, open_dataset_view(key.dataset, observer.progress), draft, observer.progress
-        )
+        write_export(key, data, draft, observer.progress, training_only=training_only)
     return target
 
 

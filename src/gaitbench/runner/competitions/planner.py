@@ -1,23 +1,25 @@
-"""Planning the run of `predict`, whose probes have no labels and whose result is a file."""
+"""Planning the runs of `predict` and `validate`, which store no result."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from ...harness.execution.engine import Engine
 from ...harness.execution.model_runner import ModelRunner
 from ...harness.observer import Observer
 from ...protocols.competition.task import PredictionTask
 from ...protocols.protocol import AppliedProtocol, Protocol
 from ..planning import Job, Planner
+from ..request import RunReport
 from ..runs.dry_run import fitting_steps
 
 
-class PredictionPlanner(Planner):
+class PredictionPlanner(Planner, ABC):
     """A planner with one protocol to choose. `--train-on` still finds the stored data sets."""
 
-    def __init__(self, task: PredictionTask, target: Path, observer: Observer) -> None:
+    def __init__(self, task: PredictionTask, observer: Observer) -> None:
         super().__init__(observer)
-        self._task, self._target = task, target
+        self._task = task
         self._datasets[task.data.name] = task.data
 
     def choose(self, patterns: Sequence[str]) -> list[Protocol]:
@@ -34,7 +36,6 @@ class PredictionPlanner(Planner):
         warnings = "".join(f"\n    {text}" for text in (*self._task.warnings, *job.notes))
         return f"  {job.name}: {', '.join([*fitting_steps(job), match])}.{warnings}"
 
-    def write_predictions(self, job: Job, model: ModelRunner) -> Path:
-        """Run the model, write the CSV, and return its path."""
-        self._task.answer(job.applied.split, model, self._target)
-        return self._target
+    @abstractmethod
+    def run(self, job: Job, engine: Engine, model: ModelRunner, report: RunReport) -> None:
+        """Run the model, and put what it made in the report."""

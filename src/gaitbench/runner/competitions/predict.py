@@ -6,13 +6,16 @@ from pathlib import Path
 
 from ...harness.data.store.dataset import dataset_names
 from ...harness.errors import GaitbenchError
+from ...harness.execution.engine import Engine
+from ...harness.execution.model_runner import ModelRunner
 from ...harness.files.output_files import replacing
 from ...harness.observer import Observer
 from ...protocols.competition.export_task import ExportTask
 from ...protocols.competition.task import PredictionTask
 from ...protocols.competition.upload_task import HEADERS, UploadTask
 from ...protocols.dataset_view import open_dataset_view
-from ..request import ExecutionOptions, RunRequest, reporting
+from ..planning import Job
+from ..request import ExecutionOptions, RunReport, RunRequest, reporting
 from ..runs.run_submissions import run_submissions
 from .planner import PredictionPlanner
 
@@ -32,10 +35,22 @@ def write_predictions(
     with closing(_task(data, file_format, observer)) as task:
         task.check_target(target)
         request = replace(request, protocols=[task.protocol.name], predict_arguments=arguments)
-        prediction = PredictionPlanner(task, target, observer)
+        prediction = _CsvPlanner(task, target, observer)
         with replacing(target, observer.say), reporting(request.label, None) as report:
             run_submissions([(request, report)], options, observer, prediction=prediction)
     return target
+
+
+class _CsvPlanner(PredictionPlanner):
+    """Writes the model's predictions to a CSV file."""
+
+    def __init__(self, task: PredictionTask, target: Path, observer: Observer) -> None:
+        super().__init__(task, observer)
+        self._target = target
+
+    def run(self, job: Job, engine: Engine, model: ModelRunner, report: RunReport) -> None:
+        self._task.answer(job.applied.split, model, self._target)
+        report.written.append(self._target)
 
 
 def _task(data: str, form: str | None, observer: Observer) -> PredictionTask:

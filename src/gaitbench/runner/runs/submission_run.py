@@ -151,7 +151,7 @@ class SubmissionRun:
                     task()
 
     def predict(self, prediction: PredictionPlanner) -> None:
-        """Write the predictions for probes that have no labels. No result is stored."""
+        """Do the work of `predict` or `validate`. No result is stored."""
         with self._running():
             engine, jobs = self._plan(lambda job, _: self._log.say(prediction.describe_job(job)))
             with closing(engine):
@@ -159,7 +159,7 @@ class SubmissionRun:
                     with self._catching_failures(job.applied.protocol):
                         rerank = self._request.rerank
                         model = ModelRunner(engine, job.trainings, 0, job.name, rerank=rerank)
-                        self._report.written.append(prediction.write_predictions(job, model))
+                        prediction.run(job, engine, model, self._report)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -224,7 +224,7 @@ class SubmissionRun:
         places = {protocol.name: place for place, protocol in enumerate(self._chosen)}
         report.entries.sort(key=lambda entry: places.get(entry.first.protocol, 0))
         if attempt.state != "cancelled" and not self._interrupted:
-            done = (report.entries or report.written) and not report.failed
+            done = (report.entries or report.written or report.validated) and not report.failed
             attempt.state = "done" if done else "failed"
 
     @contextmanager
