@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         show_data,
         show_protocol,
     )
+    from .api.entering import follow_entry, send_entry, sent_entries
     from .api.maintenance import cache, doctor
     from .api.paper import plot, table
     from .api.redoing import bundle, redo
@@ -107,6 +108,7 @@ __all__ = [
     "export_competition",
     "export_results",
     "extract",
+    "follow_entry",
     "follow_logs",
     "import_results",
     "list_competitions",
@@ -131,6 +133,8 @@ __all__ = [
     "run",
     "score",
     "score_entry",
+    "send_entry",
+    "sent_entries",
     "serve_leaderboard",
     "serve_mlflow",
     "show_data",

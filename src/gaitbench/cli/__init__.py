@@ -17,6 +17,7 @@ from ..harness.redaction import redacted
 from .commands import (
     competitions,
     data,
+    entering,
     maintenance,
     paper,
     redoing,
@@ -40,6 +41,7 @@ for command in (
     *redoing.COMMANDS,
     *runs.COMMANDS,
     *competitions.COMMANDS,
+    *entering.COMMANDS,
     *data.COMMANDS,
     *results.COMMANDS,
     *paper.COMMANDS,

@@ -84,6 +84,7 @@ validate {model} cup.zip --workers 0
 predict {model} cup.zip sent.csv --workers 0
 competition score cup sent.csv --team Us
 competition list
+entries http://lab.invalid
 competition reveal cup --yes
 leaderboard
 mlflow
@@ -130,6 +131,9 @@ def execute(words):
         assert done.returncode == 0, done.stderr
     elif words[0] == "cancel":
         with pytest.raises(GaitbenchError, match="not under way"):
+            app(words, standalone_mode=False)
+    elif words[0] == "entries":  # It is refused before any request.
+        with pytest.raises(GaitbenchError, match="plain HTTP"):
             app(words, standalone_mode=False)
     else:
         assert not app(words, standalone_mode=False)

@@ -60,12 +60,18 @@ def read_small_files(paths: Iterable[Path]) -> dict[Path, bytes]:
     return contents
 
 
+def has_private_name(path: Path) -> bool:
+    """Tell whether a file is hidden, or is named like a secret, as `credentials.json` is."""
+    stem = path.stem.lower().removesuffix("s")
+    is_word = stem in ("token", "key", "auth", "cookie")
+    is_key = path.suffix.lower() in (".pem", ".key", ".p12", ".pfx", ".env")
+    return path.name.startswith(".") or is_secret_name(stem) or is_word or is_key
+
+
 def is_settings(path: Path, text: str) -> bool:
     """Tell whether a text file holds settings, and neither data nor just a secret."""
-    stem, suffix, words = path.stem.lower().removesuffix("s"), path.suffix.lower(), text.split()
-    if suffix not in SETTINGS or path.name.startswith(".") or is_data(path, text):
-        return False
-    if is_secret_name(stem) or stem in ("token", "key", "auth", "cookie"):
+    suffix, words = path.suffix.lower(), text.split()
+    if suffix not in SETTINGS or has_private_name(path) or is_data(path, text):
         return False
     # Plain text has no labels by which a secret could be found in it.
     may_be_password = len(words) == 1 and not _NUMBER.fullmatch(words[0])
