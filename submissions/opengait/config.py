@@ -23,6 +23,7 @@ class Config:
         testing: Its `evaluator_cfg`.
         transforms: The steps of each test transform.
         classes: The names of a classifier's outputs. A recognizer has none.
+        gpu_precision: The precision in which OpenGait tests it.
     """
 
     def __init__(self, file: Path, defaults: Path) -> None:
@@ -42,6 +43,7 @@ class Config:
         if (task := str(self.testing.get("eval_func"))) == "evaluate_segmentation":
             raise self.error("it gives masks, and no embeddings", "Pick a recognition model.")
         self.metric, self.classes = METRICS[metric], CLASSES.get(task, ())
+        self.gpu_precision = "float16" if self.testing.get("enable_float16") else "float32"
 
     def error(self, problem: str, advice: str) -> GaitbenchError:
         return GaitbenchError(f"Can't use {self.file}: {problem}. {advice}")

@@ -67,4 +67,7 @@ def seed_global_generators(rng: np.random.Generator) -> None:
     random.seed(int(rng.integers(2**32)))
     seed = random.getrandbits(32)
     np.random.seed(seed)  # noqa: NPY002
-    torch.manual_seed(seed)
+    # `torch.manual_seed` would take as long as a GPU needs for a walk.
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        torch.cuda.manual_seed(seed)

@@ -5,6 +5,8 @@ that need CUDA, a process group or a folder of pickles. It contains none of Open
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -27,6 +29,9 @@ from gaitbench.submissions.opengait.network import (
     image_channels,
     seed_global_generators,
 )
+from gaitbench.submissions.opengait.packing import PICTURES, allows_packing, run_packed
+
+GPU_BATCH_SIZE = 16
 
 
 class _Adapter:
@@ -48,8 +53,9 @@ class _Adapter:
         checkpoint: str,
         trained_on: str | Sequence[str] | None = None,
         size: tuple[int, int] | None = None,
-        precision: str = "float32",
+        precision: str | None = None,
         inputs: str | Sequence[str] | None = None,
+        batch_size: int | None = None,
     ) -> None:
         source = Checkout(checkout)
         self.config = source.config(config)
@@ -63,7 +69,10 @@ class _Adapter:
         self.name: str | None = f"opengait-{self.config.file.stem}"
         self.files: Sequence[str | Path] = [*source.files(), self.config.file, weights, *pretrained]
         self.trained_on = [trained_on] if isinstance(trained_on, str) else trained_on
-        self.metric, self.precision = self.config.metric, precision
+        self.metric, on_gpu = self.config.metric, self.device == "cuda"
+        self.precision = precision or (self.config.gpu_precision if on_gpu else "float32")
+        # One walk keeps a CPU busy, and the feature maps of several would only take more memory.
+        self.batch_size = (GPU_BATCH_SIZE if on_gpu else 1) if batch_size is None else batch_size
         # Every walk gets the same subject, type and view. A classifier looks up the type's class.
         self.labels = ["", next(iter(self.config.classes), ""), ""]
         try:
@@ -80,6 +89,8 @@ class _Adapter:
                 "Give the checkout that it was written for, with any file that model_cfg names.",
             ) from error
         restore(self.network, weights, strict=self.config.testing["restore_ckpt_strict"])
+        self.packs: bool | None = None if PICTURES.issuperset(self.pickles) else False
+        """Whether the model can take several walks in one call. None means not yet known."""
 
     def _choose_inputs(self, given: str | Sequence[str] | None, size: Any) -> None:
         names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
@@ -98,21 +109,45 @@ class _Adapter:
 
     def _outputs(self, walk: Walk) -> Tensor:
         """Return what OpenGait's test phase gives for a walk, as `[parts, channels]`."""
-        pickles = as_pickles(walk, self.config, self.pickles)
-        seed_global_generators(walk.rng)
         try:
-            with CudaMeans(self.device):
-                batch = self.network.inputs_pretreament(self.collate([(pickles, self.labels)]))
-                (output,) = self.network(batch)["inference_feat"]["embeddings"]
+            (output,) = self._forward(self._batch(walk))
+        except GaitbenchError:
+            raise
         except Exception as error:
+            pickles = as_pickles(walk, self.config, self.pickles)
             shapes = [list(frames[0].shape) for frames in pickles]
             error.add_note(
                 f"{self.config.model} was given {len(walk)} frames of {list(self.pickles)}, in the "
                 f"shapes {shapes}. If its pickles held something else, set size or inputs."
             )
             raise
-        parts_first: Tensor = output.T if output.ndim == 2 else output
-        return parts_first
+        return output
+
+    def _packed_outputs(self, walks: Sequence[Walk]) -> Tensor | None:
+        """Return the outputs of several walks from one call, or None if each needs its own."""
+        if min(len(walks), self.batch_size) < 2 or self.packs is False:
+            return None
+        if self.packs is None:
+            self.packs = allows_packing(self._forward, *map(self._batch, walks[:2]))
+        outputs = run_packed(self._forward, list(map(self._batch, walks))) if self.packs else None
+        self.packs = outputs is not None
+        return outputs
+
+    def _batch(self, walk: Walk) -> Any:
+        """Sample and transform one walk by itself, so that no other walk can affect that."""
+        pickles = as_pickles(walk, self.config, self.pickles)
+        seed_global_generators(deepcopy(walk.rng))  # A second try must draw the same frames.
+        with self._cuda_calls():
+            return self.network.inputs_pretreament(self.collate([(pickles, self.labels)]))
+
+    def _forward(self, batch: Any) -> Tensor:
+        with self._cuda_calls():
+            outputs: Tensor = self.network(batch)["inference_feat"]["embeddings"]
+        return outputs.mT if outputs.ndim == 3 else outputs
+
+    def _cuda_calls(self) -> AbstractContextManager[object]:
+        """On a GPU, OpenGait's calls need no change, and checking each one would cost time."""
+        return nullcontext() if self.device == "cuda" else CudaMeans(self.device)
 
 
 class OpenGait(_Adapter, Recognizer):
@@ -120,6 +155,10 @@ class OpenGait(_Adapter, Recognizer):
 
     def embed(self, walk: Walk) -> Tensor:
         return self._outputs(walk)
+
+    def embed_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
+        packed = self._packed_outputs(walks)
+        return [self.embed(walk) for walk in walks] if packed is None else list(packed.cpu())
 
 
 class OpenGaitClassifier(_Adapter, Classifier):
@@ -142,3 +181,8 @@ class OpenGaitClassifier(_Adapter, Classifier):
 
     def classify(self, walk: Walk) -> Tensor:
         return self._outputs(walk).mean(dim=0)
+
+    def classify_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
+        if (packed := self._packed_outputs(walks)) is None:
+            return [self.classify(walk) for walk in walks]
+        return list(packed.mean(dim=1).cpu())

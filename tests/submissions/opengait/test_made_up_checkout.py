@@ -8,7 +8,7 @@ import torch
 import yaml
 
 import gaitbench
-from gaitbench import GaitbenchError, Walk
+from gaitbench import GaitbenchError, Recognizer, Walk
 from gaitbench.harness.data.modalities.skeletons.joints import LAYOUTS
 from gaitbench.submissions.opengait import OpenGait, OpenGaitClassifier
 from tests.driving import MEAN, submit
@@ -50,6 +50,39 @@ class Brightness(Toy):
         noise = torch.tensor([0.0, 99.0, 0.0])
         parts = torch.stack([scores + noise, scores - noise], 1)
         return {"inference_feat": {"embeddings": parts[None]}}
+
+class Sets(Toy):
+    calls = 0
+    def inputs_pretreament(self, batch):
+        (frames,), (_, kind, view) = batch
+        frames = torch.from_numpy(frames).float()[None] + random.random()
+        return [frames], torch.zeros(1), [kind], [view], torch.tensor([[frames.shape[1]]])
+    def features(self, frames): return frames
+    def lengths(self, given): return given
+    def forward(self, batch):
+        self.calls += 1
+        (frames,), *_, lengths = batch
+        sets = self.features(frames[0]).split(self.lengths(lengths[0].tolist()))
+        return {"inference_feat": {"embeddings": torch.stack([s.mean(0) for s in sets])}}
+
+class InPlace(Sets):
+    def features(self, frames): return frames.mul_(2)
+class LooksBack(Sets):
+    def features(self, x): return x + 1e-9 * torch.cat([x[:1], x[:-1]])
+class LooksAhead(Sets):
+    def features(self, x): return x + 1e-9 * torch.cat([x[1:], x[-1:]])
+class HidesNaN(Sets):
+    def features(self, x): return x + torch.cat([x[:1], x[:-1]]).nan_to_num()
+class Positions(Sets):
+    def features(self, x): return x + torch.arange(len(x))[:, None, None]
+class Chance(Sets):
+    def features(self, x): return x * torch.rand(())
+class IgnoresLengths(Sets):
+    def lengths(self, given): return [sum(given)]
+class RefusesPacks(Sets):
+    def lengths(self, given): return [torch.tensor(given).item()]
+class MixesLongPacks(Sets):
+    def features(self, x): return x - x.mean() if len(x) > 8 else x
 """,
 }
 SIL, CUT, RGB, NOTHING = (
@@ -67,11 +100,11 @@ def sustech1k(place):
 def parameters(tmp_path):
     """Writes the checkout, with a configuration and its checkpoint."""
 
-    def write(*transforms, model="Toy", channels=1, data=None, task="recognition"):
+    def write(*transforms, model="Toy", channels=1, data=None, task="recognition", **testing):
         settings = {
             "data_cfg": data,
             "model_cfg": {"model": model, "channels": channels},
-            "evaluator_cfg": {"transform": list(transforms), "eval_func": task},
+            "evaluator_cfg": {"transform": list(transforms), "eval_func": task, **testing},
         }
         folder = tmp_path / "checkout"
         for name, text in (CHECKOUT | {"toy.yaml": yaml.dump(settings)}).items():
@@ -181,6 +214,61 @@ def test_every_random_draw_comes_from_the_walk(parameters):
     random.random()
     assert torch.equal(model.embed(walk_with(1)), first)
     assert (first != other).all()
+
+
+def noise(*lengths):
+    rng = np.random.default_rng(0)
+    return [Walk(rng.integers(256, size=(n, 64, 64), dtype=np.uint8), n) for n in lengths]
+
+
+@pytest.mark.parametrize(
+    ("name", "packs"),
+    [
+        *((name, True) for name in ("Sets", "InPlace")),
+        *((name, False) for name in ("LooksBack", "LooksAhead", "HidesNaN", "Positions", "Chance")),
+        *((name, False) for name in ("IgnoresLengths", "RefusesPacks", "MixesLongPacks", "Toy")),
+    ],
+)
+def test_walks_share_a_call_only_if_each_gets_its_own_output(parameters, name, packs):
+    model = OpenGait(**parameters(CUT, model=name), batch_size=4)
+    together = model.embed_batch(noise(2, 3, 1, 4))
+    assert model.packs == packs
+    assert all(map(torch.equal, together, map(model.embed, noise(2, 3, 1, 4))))
+
+
+@pytest.mark.parametrize(("batch_size", "calls"), [(None, 3), (4, 1)])
+def test_a_cpu_packs_only_if_it_is_asked_to(parameters, batch_size, calls):
+    model = OpenGait(**parameters(CUT, model="Sets"), batch_size=batch_size)
+    model.embed_batch(noise(1, 2))
+    model.network.calls = 0
+    model.embed_batch(noise(2, 3, 1))
+    assert model.network.calls == calls
+
+
+def test_a_classifiers_pack_gives_each_walks_scores(parameters):
+    settings = parameters(CUT, model="Sets", task="evaluate_scoliosis")
+    model = OpenGaitClassifier(**settings, batch_size=4)
+    together = torch.stack(model.classify_batch(noise(2, 3, 1)))
+    assert model.packs
+    assert torch.allclose(together, torch.stack(list(map(model.classify, noise(2, 3, 1)))))
+
+
+@pytest.mark.parametrize(
+    ("device", "enabled", "chosen", "expected"),
+    [
+        ("cuda", True, None, ("float16", 16)),
+        ("cuda", False, None, ("float32", 16)),
+        ("cuda", True, "float32", ("float32", 16)),
+        ("cpu", True, None, ("float32", 1)),
+    ],
+)
+def test_a_gpu_has_the_configurations_precision(
+    parameters, monkeypatch, device, enabled, chosen, expected
+):
+    monkeypatch.setattr(Recognizer, "device", device)
+    monkeypatch.setattr(torch.nn.Module, "to", lambda network, device: network)
+    model = OpenGait(**parameters(CUT, enable_float16=enabled), precision=chosen)
+    assert (model.precision, model.batch_size) == expected
 
 
 def test_a_classifier_is_scored_by_its_own_outputs(parameters, tmp_path, capsys):

@@ -82,11 +82,13 @@ def copy(opengait, tmp_path):
 def test_embeddings_are_opengaits_own(opengait, theirs, name):
     stem = Path(name).name
     config = f"configs/{name}.yaml" if name in SHAPES else theirs / "tiny.yaml"
-    model = OpenGait(opengait, config, theirs / "checkpoints" / f"{stem}-00001.pt")
+    model = OpenGait(opengait, config, theirs / "checkpoints" / f"{stem}-00001.pt", batch_size=2)
     gaitbench.add_data(theirs / "frames", name="two", quiet=True)
     walks = [Walk(walk.unpack(model.size[1])) for walk in open_dataset("two").packed([0, 1])]
     with torch.no_grad():
         ours = torch.stack(model.embed_batch(walks)).numpy()
+    # These two convolve over time. GaitPart does so only after it has split the walks.
+    assert model.packs == (stem not in ("gaitgl", "DeepGaitV2_casiab"))
     expected = np.load(theirs / f"{stem}.npy").transpose(0, 2, 1)
     assert ours.shape[1:] == SHAPES.get(name, (6, 8))
     assert np.abs(ours - expected).max() < 1e-5 * np.abs(expected[0] - expected[1]).max()
