@@ -1,6 +1,6 @@
 """Set pooling and horizontal pooling, which GaitSet and GaitBase share.
 
-Feature maps stay in channels-last layout, because convolutions are fastest in it.
+Feature maps stay in channels-last layout, because training is fastest in it.
 """
 
 from collections.abc import Callable, Sequence

@@ -56,6 +56,6 @@ def test_an_edit_to_a_shared_part_is_run_identified_and_shown(tmp_path, monkeypa
     assert len({entry.submission.model_id for entry in entries}) == 2
     for entry in entries:
         assert entry.submission.sources.keys() == entry.submission.files.keys()
-        assert {"gaitbase.py", "gaitbase/resnet.py"} < entry.submission.sources.keys()
+        assert {"gaitbase.py", "shared/strips.py"} < entry.submission.sources.keys()
     edited = ["amin" in entry.submission.sources["shared/strips.py"] for entry in entries]
     assert sorted(edited) == [False, True]

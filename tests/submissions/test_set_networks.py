@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from safetensors.torch import load_file
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.cuda import built
 from benchmarks.opengait_models import CONFIGS, twin
 from gaitbench import GaitbenchError, TrainingSet, Walk
 from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.plugin.training import Examples
-from gaitbench.submissions import gaitset
+from gaitbench.submissions import gaitbase, gaitset
 from gaitbench.submissions.deepgaitv2 import DeepGaitV2
-from gaitbench.submissions.gaitbase import GaitBase, fused, gaitbase
+from gaitbench.submissions.gaitbase import GaitBase
 from gaitbench.submissions.gaitset import GaitSet
 from gaitbench.submissions.shared import training_loop
 from gaitbench.submissions.shared.set_augmentation import Augmentation
@@ -154,80 +154,24 @@ def test_strips_add_their_mean_and_maximum():
     assert pool_strips(maps, [1, 2]).flatten().tolist() == [4 + 10, 1 + 2, 7 + 10]
 
 
-@pytest.mark.parametrize(
-    ("precision", "onednn", "tolerance"),
-    [("float32", True, 1e-5), ("float32", False, 1e-5), ("bfloat16", True, 1e-2)],
-)
-@pytest.mark.parametrize("device", ["cpu", cuda])
-def test_fused_inference_gives_the_plain_answers(monkeypatch, precision, onednn, tolerance, device):
-    monkeypatch.setattr(fused, "CPU_PIXELS", 3 * 64 * 44)  # Chunks straddle the walks.
-    monkeypatch.setattr(fused, "WINOGRAD_CHANNELS", {device: 16})
-    monkeypatch.setattr(fused, "GPU_PIXELS", 6 * 64 * 44)
-    monkeypatch.setattr(fused, "GPU_SIZES", 1)
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    if not onednn:
-        monkeypatch.setattr(fused, "has_onednn", lambda weight: False)
-    model = build(GaitBase, "paper", device=device, channels=(16, 8, 16, 32), precision=precision)
-    for norm in model.network.modules():
-        if isinstance(norm, nn.BatchNorm2d):
-            for values in (norm.weight, norm.bias, norm.running_mean, norm.running_var):
-                values.data += torch.rand_like(values) - 0.5
-    walks = noise(1, 7, 2)
-    fast = embed(model, walks)
-    sets = [torch.from_numpy(walk.silhouettes)[None].to(device) for walk in walks]
-    plain = torch.cat([model.network(frames) for frames in sets])
-    assert (fast - plain).norm() < tolerance * plain.norm()
+def test_energy_images_give_the_same_embeddings_together_and_alone():
+    model, walks = build(GaitBase, "transfer"), noise(3, 1, 2)
+    alone = torch.cat([embed(model, [walk]) for walk in walks])
+    assert (embed(model, walks) - alone).norm() < 1e-4 * (alone[0] - alone[1]).norm()
 
 
-@pytest.mark.parametrize("shape", [(16, 11), (1, 1), (5, 8)])
-@pytest.mark.parametrize("onednn", [True, False])
-def test_winograd_is_a_convolution(shape, onednn, monkeypatch):
-    if not onednn:
-        monkeypatch.setattr(fused, "has_onednn", lambda weight: False)
-    torch.manual_seed(0)
-    maps = torch.randn(2, *shape, 3).permute(0, 3, 1, 2)
-    weight, bias = torch.randn(5, 3, 3, 3), torch.randn(5)
-    found = fused.WinogradConvolution(weight, bias)(maps, relu=False)
-    assert torch.allclose(found, nn.functional.conv2d(maps, weight, bias, padding=1), atol=1e-4)
-
-
-def test_fusing_hides_no_operations_from_a_count():
-    model, (walk,) = build(GaitBase), noise(2)
-    with FlopCounterMode(display=False) as counted:
-        embed(model, [walk])
-    with FlopCounterMode(display=False) as plain:
-        model.network(torch.zeros(1, 2, 32, 22))
-    assert counted.get_total_flops() == plain.get_total_flops()
-
-
-def test_new_weights_replace_the_fused_ones(train, tmp_path):
+def test_saved_weights_keep_their_names_and_load_into_another_model(train, tmp_path):
     model, other, walks = build(GaitBase, steps=2, **SMALL_BATCH), build(GaitBase), noise(2)
-    untrained = embed(other, walks)
-    assert torch.equal(embed(model, walks), untrained)
     model.fit(train())
     model.save(tmp_path)
+    assert not torch.equal(embed(other, walks), embed(model, walks))
     other.load(tmp_path)
-    plain = model.network(nn.functional.avg_pool2d(torch.from_numpy(walks[0].silhouettes), 2)[None])
-    assert torch.allclose(embed(model, walks), plain, atol=1e-5)
     assert torch.equal(embed(other, walks), embed(model, walks))
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda backbone: backbone[0][0].weight.data.mul_(2),
-        lambda backbone: backbone[2].first[1].running_mean.add_(0.1),
-        lambda backbone: backbone.append(nn.Tanh()),
-    ],
-    ids=["weight", "statistics", "layer"],
-)
-def test_a_backbone_that_changes_between_calls_gives_its_new_output(change):
-    model, walks = build(GaitBase), noise(2)
-    before = embed(model, walks)
-    change(model.network.backbone)
-    plain = model.network(nn.functional.avg_pool2d(torch.from_numpy(walks[0].silhouettes), 2)[None])
-    assert not torch.allclose(before, plain, atol=1e-5)
-    assert torch.allclose(embed(model, walks), plain, atol=1e-5)
+    layers = [f"{block}.{name}" for block in range(2, 6) for name in ("first", "second")]
+    layers += ["0", "3.shortcut", "4.shortcut", "5.shortcut"]
+    names = {f"backbone.{layer}.{part}" for layer in layers for part in (0, 1)} | {"projection"}
+    saved = load_file(tmp_path / "network.safetensors")  # Users' folders of weights have these.
+    assert {name.rpartition(".")[0] for name in saved} == names
 
 
 def test_an_interrupted_fit_ends_with_the_same_weights(train, monkeypatch):

@@ -1,24 +1,20 @@
 """GaitBase: a small ResNet on each frame, the maximum over frames, and horizontal strips.
 
-`resnet.py` has the backbone and `shared/set_recognizer.py` the training. `fused.py` and
-`winograd.py` only make inference faster, so you can skip them when you read the paper.
+This file has the network. `shared/set_recognizer.py` has the training.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
-from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
-from gaitbench.submissions.gaitbase import resnet
-from gaitbench.submissions.gaitbase.fused import FusedBackbone
 from gaitbench.submissions.shared.set_recognizer import SetRecognizer
 from gaitbench.submissions.shared.set_settings import SetSettings
 from gaitbench.submissions.shared.settings import load_settings
 from gaitbench.submissions.shared.strips import StripLinear, as_maps, pool_sets, pool_strips
+
+STRIDES = (1, 2, 2, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,40 +64,49 @@ PRESETS = {
 }
 
 
+def layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
+    """Return a convolution and its batch norm."""
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    nn.init.xavier_uniform_(convolution.weight)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+
+
+class Block(nn.Module):
+    """A basic residual block: two 3 x 3 convolutions and a shortcut."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.first, self.second = layer(inputs, outputs, 3, stride), layer(outputs, outputs, 3)
+        reshapes = stride > 1 or inputs != outputs
+        self.shortcut = layer(inputs, outputs, 1, stride) if reshapes else nn.Identity()
+
+    def forward(self, maps: Tensor) -> Tensor:
+        change = self.second(self.first(maps).relu_())
+        return change.add_(self.shortcut(maps)).relu_()
+
+
 class Network(nn.Module):
     """Maps `[walks, frames, height, width]` to embeddings, `[walks, strips, dimensions]`."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self.strips, self.backbone = settings.strips, resnet.backbone(settings.channels)
-        self.projection = StripLinear(settings.strips, settings.channels[-1], settings.dimensions)
+        channels, self.strips = settings.channels, settings.strips
+        blocks = map(Block, [channels[0], *channels], channels, STRIDES)
+        self.backbone = nn.Sequential(layer(1, channels[0], 3), nn.ReLU(inplace=True), *blocks)
+        self.projection = StripLinear(self.strips, channels[-1], settings.dimensions)
 
     def forward(self, sets: Tensor) -> Tensor:
-        return self.head(pool_sets(self.backbone(as_maps(sets)), len(sets)))
-
-    def head(self, maxima: Tensor) -> Tensor:
-        """Pool each walk's map into strips, and give each strip its own linear layer."""
-        return self.projection(pool_strips(maxima, [self.strips]))
+        maps = self.backbone(as_maps(sets))  # The paper's ResNet-9, on each frame.
+        maxima = pool_sets(maps, len(sets))  # Temporal pooling.
+        strips = pool_strips(maxima, [self.strips])  # Horizontal pooling.
+        return self.projection(strips)  # The separate fully connected layers.
 
 
 class GaitBase(SetRecognizer):
     name = "gaitbase"
     paper = "Fan et al., CVPR 2023: https://arxiv.org/abs/2211.06597"
-    network: Network
 
     def __init__(self, preset: str = "quick", **changes: Any) -> None:
         settings = load_settings(PRESETS, preset, changes)
         settings.check_strips(settings.strips, "strips")
         super().__init__(settings, Network(settings), settings.strips)
-        self._layers = repr(self.network)
-        self._fused: FusedBackbone | None = None
-
-    def embed_sets(self, sets: Sequence[Tensor]) -> Tensor:
-        # Use the plain network while FLOPs are counted, because the counter can't see fused
-        # operators. Use it also if a subclass has changed the layers.
-        if is_in_torch_dispatch_mode() or repr(self.network) != self._layers:
-            return super().embed_sets(sets)
-        backbone, dtype = self.network.backbone, getattr(torch, self.precision)
-        if not (self._fused and self._fused.matches(backbone, dtype)):
-            self._fused = FusedBackbone(backbone, dtype)
-        return self.network.head(self._fused.set_maxima(sets))
