@@ -30,6 +30,10 @@ class WorkerDiedError(ModelError):
     """A worker's process ended, or was ended, in the middle of a call."""
 
 
+class PreflightError(ModelError):
+    """A model's output depends on its batch, on earlier calls or on chance."""
+
+
 class CancelledError(Exception):
     """The run was cancelled. It is not a GaitbenchError, so no further protocol is tried."""
 

@@ -4,6 +4,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from pathlib import Path
 from typing import Any, TextIO
 
 from ..errors import GaitbenchError
@@ -30,6 +31,8 @@ class WorkerPool(ABC):
     """How many of the driver's threads give it tasks."""
     fit_workers = 1
     """How many workers run each fit together."""
+    cache: Path | None = None
+    """A cache of its own, if what its workers return must not enter the home's."""
 
     @abstractmethod
     def perform(self, task: Task) -> Iterator[Any]:
