@@ -12,7 +12,7 @@ from streamlit.web import bootstrap
 
 from ..harness.errors import GaitbenchError
 from .app import main  # noqa: F401 (loaded now, so that the first visitor needn't wait for it)
-from .privacy import LOCAL_NAMES
+from .privacy import LOCAL_NAMES, is_public
 
 
 def serve(host: str, port: int, url: str) -> None:
@@ -35,6 +35,7 @@ def serve(host: str, port: int, url: str) -> None:
         "global.disableWidgetStateDuplicationWarning": True,
         "logger.hideWelcomeMessage": True,
         "client.showErrorLinks": False,
+        "client.showErrorDetails": "none" if is_public() else "full",
         "runner.magicEnabled": False,
         # A full collection after each click would walk every cached board.
         "runner.postScriptGC": False,

@@ -47,7 +47,7 @@ class Entry:
     configuration: Configuration
     """Its row in a table of several boards, and its name."""
     tries: int = 1
-    """How many rows of this name are on this board, withdrawn ones included."""
+    """How many rows of this name, or of its team, are on this board, withdrawn ones included."""
     repeats: list[Result] = field(default_factory=list)
     """The runs that repeat an earlier seed's outputs. They count in no score."""
 
@@ -132,9 +132,15 @@ class Entry:
         return stored_scale(self.first.scales, metric)
 
     @property
+    def is_rounded(self) -> bool:
+        """Whether it has only rounded main scores, since any more could give the data away."""
+        is_final = "competition" in self.board.definition and not hides_outcomes(self.board)
+        return hides_outcomes(self.board) or (self.submission.run_by_owner and not is_final)
+
+    @property
     def has_old_statistics(self) -> bool:
         """Whether release 0.1.0 scored any seed. Every later result has an archive of draws."""
-        return not all(result.draws for result in self.results)
+        return not (self.submission.run_by_owner or all(result.draws for result in self.results))
 
     def spread(self, metric: str) -> float | None:
         """Return the standard deviation between seeds, or None with one."""
@@ -143,6 +149,8 @@ class Entry:
 
     def paired(self, metric: str) -> Paired | None:
         """Return its data for a paired test, or None if the metric has no such test."""
+        if self.is_rounded:
+            return None
         sums = [open_arrays(result.sums) for result in self.results]
         if all(metric in archive for archive in sums):
             return Paired.from_sums(np.stack([archive[metric] for archive in sums]))
@@ -192,6 +200,8 @@ class Entry:
 
     def outcomes(self) -> dict[str, NDArray[Any]]:
         """Return the per-probe outcomes, with `credit` as the mean over seeds."""
+        if self.is_rounded:
+            return {}
         seeds = [np.load(io.BytesIO(detail.outcomes)) for detail in self.details]
         if "credit" not in seeds[0]:
             return dict(seeds[0])
@@ -261,7 +271,7 @@ def load_entries(
         seeds.sort(key=lambda result: result.seed)
         counted, submission = distinct_runs(seeds), submissions[key]
         repeats = [result for result in seeds if not any(result is other for other in counted)]
-        tried = tries.get((board_id, submission.name), 1)
+        tried = tries.get((board_id, submission.team or submission.name), 1)
         configuration = configurations[key, board_id]
         entries.append(Entry(submission, boards[board_id], counted, configuration, tried, repeats))
     return entries
@@ -274,15 +284,17 @@ def refresh_names(entries: Sequence[Entry]) -> None:
         configurations = load_configurations(session, {e.submission.name for e in entries})
     for entry in entries:
         entry.configuration = configurations[entry.submission.id, entry.board.id]
-        entry.tries = tries[entry.board.id, entry.submission.name]
+        entry.tries = tries[entry.board.id, entry.submission.team or entry.submission.name]
 
 
 def _tries(session: Session, boards: list[str]) -> dict[tuple[str, str], int]:
+    # A team chooses its entries' names, so it could hide its tries by renaming them.
+    sender = func.coalesce(Submission.team, Submission.name)
     counted = (
-        select(Result.board_id, Submission.name, func.count(distinct(Result.submission_id)))
+        select(Result.board_id, sender, func.count(distinct(Result.submission_id)))
         .join(Submission)
         .where(col(Result.board_id).in_(boards))
-        .group_by(Result.board_id, Submission.name)
+        .group_by(Result.board_id, sender)
     )
     return {(board, name): count for board, name, count in session.exec(counted)}
 

@@ -46,6 +46,9 @@ TRAINED_ON_GALLERY = Mark(
 SELF_REPORTED = Mark("self-reported", "These outputs were made elsewhere, and only scored here.")
 
 OWN_DISTANCES = Mark("own distances", "It supplies its distances, such as by re-ranking.")
+RUN_BY_OWNER = Mark(
+    "run by the owner", "An outside team sent the code, and the data's owner ran it in a sandbox."
+)
 UNDECLARED_TRAINING = Mark(
     UNDECLARED_TEXT, "Nobody says what its weights have seen, so it may know the test subjects."
 )
@@ -93,6 +96,7 @@ def board_marks(board: Board) -> list[Mark]:
 def model_marks(entry: "Entry") -> list[Mark]:
     """Return the marks for how an entry's model was made and run."""
     flags = {
+        RUN_BY_OWNER: entry.submission.run_by_owner,
         OWN_DISTANCES: entry.own_distances,
         UNDECLARED_TRAINING: UNDECLARED in entry.training_kinds,
     }
@@ -101,11 +105,15 @@ def model_marks(entry: "Entry") -> list[Mark]:
 
 def entry_marks(entry: "Entry") -> list[Mark]:
     """Return an entry's own marks. `Ranking.marks` adds the one for its gap to the leader."""
+    team = entry.submission.team
+    whose = "from this team" if team else "of this name"
     tries = Mark(
         f"{entry.tries:,} tries",
-        "That many rows of this name are on the board, withdrawn ones included.",
+        f"That many rows {whose} are on the board, withdrawn ones included.",
     )
-    return model_marks(entry) + ([tries] if entry.tries > 1 else [])
+    # On a competition's board, every row is named after its team.
+    sender = [Mark(f"team {team}", "")] if team and team != entry.submission.name else []
+    return sender + model_marks(entry) + ([tries] if entry.tries > 1 else [])
 
 
 def mark_labels(board: Board) -> list[str]:

@@ -10,6 +10,9 @@ from .entries import Entry
 from .equality import SCORE_TOLERANCE
 from .marks import GAP_NOT_SIGNIFICANT, LEAD_NOT_SIGNIFICANT, TOO_NOISY, Mark, entry_marks
 
+ROUNDING = 0.0005 + SCORE_TOLERANCE
+"""The most by which a rounded score differs from the exact one."""
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -74,7 +77,9 @@ def rank(entries: Sequence[Entry], by: str | None = None) -> Ranking:
     ordered = sorted(entries, key=scores.__getitem__)
     places, first_equal, place = {}, ordered[0], 1
     for position, entry in enumerate(ordered, start=1):
-        if scores[entry] - scores[first_equal] > SCORE_TOLERANCE:
+        # Rounding must not put an outsider's copy of a model above or below the model itself.
+        tolerance = SCORE_TOLERANCE if entry.is_rounded == first_equal.is_rounded else ROUNDING
+        if scores[entry] - scores[first_equal] > tolerance:
             first_equal, place = entry, position
         places[entry] = place
     shared = frozenset(place for place, count in Counter(places.values()).items() if count > 1)

@@ -11,6 +11,8 @@ from ...harness.results.db.tables import Result
 from ...harness.results.entries import LIVE, Entry, load_entries
 from ...harness.results.ranking import Ranking, rank
 from ...harness.results.report.overview import Overview, load_overview, results_hash
+from ...harness.results.report.publishing import public_entry
+from ..privacy import is_public
 from .controls import StaleLinkError
 
 BOARDS_KEPT = 4
@@ -45,7 +47,8 @@ def watch(seen: str) -> None:
 
 @st.cache_resource(max_entries=BOARDS_KEPT, show_spinner=False)
 def _entries(board: str, state: str) -> list[Entry]:
-    return load_entries(board=board)
+    entries = load_entries(board=board)
+    return [public_entry(entry, entry.board) for entry in entries] if is_public() else entries
 
 
 @st.cache_resource(max_entries=BOARDS_KEPT, show_spinner="Ranking")

@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 import streamlit as st
 
 from ...harness.errors import GaitbenchError
+from ..privacy import has_page
 
 PAGE = "page"
 NARROW = 164  # Two fit side by side on a phone.
@@ -27,8 +28,10 @@ class StaleLinkError(GaitbenchError):
         self.advice = advice
 
 
-def links(page: str, **chosen: str | list[str]) -> str:
-    """Return the URL of a page with some choices."""
+def links(page: str, **chosen: str | list[str]) -> str | None:
+    """Return the URL of a page with some choices, or None if visitors may not see that page."""
+    if not has_page(page):
+        return None
     if page == "boards" and "by" in chosen:
         # Ranking by another column keeps the filters.
         chosen = {key: text for key, text in st.query_params.items() if key != PAGE} | chosen

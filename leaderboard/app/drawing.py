@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from ...harness.errors import GaitbenchError
+from ..privacy import is_public
 from ..views.blocks import Block, Code, Downloads, Expander, Plots
 from ..views.markup import link, notice, tag
 from .controls import StaleLinkError, links
@@ -44,7 +45,8 @@ def errors_as_notices() -> Iterator[None]:
         back = tag("p", link("Go to the boards", links("boards")))
         draw([notice(str(error), error.advice), back])
     except GaitbenchError as error:
-        draw([notice("The results can't be read.", str(error))])
+        why = "Tell the leaderboard's owner." if is_public() else str(error)  # It may name a path.
+        draw([notice("The results can't be read.", why)])
 
 
 def _plots(block: Plots) -> None:

@@ -10,7 +10,10 @@ import streamlit as st
 from ...harness.results.db.tables import Board
 from ...harness.results.entries import load_boards
 from ...harness.results.report.overview import results_hash
+from ...harness.results.report.publishing import public_row
+from ..privacy import has_page, is_public
 from ..views.blocks import STYLE
+from ..views.markup import tag
 from ..views.welcome import welcome
 from . import cached, pages
 from .choices import complete_link
@@ -33,8 +36,10 @@ def show() -> None:
     listed = [
         st.Page(partial(_show_results_page, page), title=title, url_path=title.lower())
         for title, page in _PAGES.items()
+        if has_page(title.lower())
     ]
-    listed.append(st.Page(pages.show_runs, title="Runs", url_path="runs"))
+    if has_page("runs"):
+        listed.append(st.Page(pages.show_runs, title="Runs", url_path="runs"))
     page = st.navigation(listed, position="top")
     st.set_page_config(f"{page.title} · gaitbench", _ICON, layout="wide")
     st.logo(Path(__file__).with_name("logo.svg"), size="medium")
@@ -52,7 +57,14 @@ def _show_results_page(page: Callable[[list[Board]], None]) -> None:
     with errors_as_notices():
         if boards := load_boards():
             complete_link(boards)
-            page(boards)
+            page(list(map(_public_board, boards)) if is_public() else boards)
         else:
-            draw(welcome())
+            draw([tag("h1", "No results yet")] if is_public() else welcome())
     cached.watch(seen)
+
+
+def _public_board(board: Board) -> Board:
+    """Return a board without its audit's findings, which name test walks and subjects."""
+    shown = public_row(board)
+    shown.audit = ["Only the data's owner can read it."]
+    return shown

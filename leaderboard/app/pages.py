@@ -6,7 +6,7 @@ from ...harness.results.attempts import load_attempts, load_output
 from ...harness.results.db.tables import Board
 from ...harness.results.misses import from_outcomes
 from ...harness.results.report.overview import ids_by_board
-from ..privacy import shows_frames
+from ..privacy import is_public, shows_frames
 from ..views import (
     comparison,
     failures,
@@ -71,7 +71,8 @@ def show_submission(boards: list[Board]) -> None:
     draw(submission.scores(entry, ranking, links))
     ids = ids_by_board(entry.submission.id)
     elsewhere = [(board, ids[board.id]) for board in boards if board.id in ids]
-    draw(submission.provenance(entry, elsewhere, links, mlflow_links(entry)))
+    mlflow = None if is_public() else mlflow_links(entry)
+    draw(submission.provenance(entry, elsewhere, links, mlflow, published=is_public()))
 
 
 def show_comparison(boards: list[Board]) -> None:

@@ -72,6 +72,8 @@ def summary(entry: Entry, outcomes: Outcomes, missed: list[MissedProbe], links: 
         text += f" The examples are from seed {entry.first.seed}."
     if hides_outcomes(entry.board):
         text = "A competition's public board keeps no outcomes, since they would give labels away."
+    elif entry.is_rounded:
+        text = "An outside team's entry keeps no outcomes, since they could carry the data out."
     elif not missed:
         text = "It misses no probe on this board."
     yield join(

@@ -26,11 +26,9 @@ def scores(entry: Entry, ranking: Ranking, links: Links) -> View:
     if matrices := list(charts.matrix_plots(entry).values()):
         yield tag("h2", "Matrices")
         yield Plots(matrices, across=3 if len(matrices) > 2 else 2)
-    yield join(
-        tag("h2", "Tables"),
-        aside("Rates are percentages, above their 95% intervals."),
-        _tables(entry),
-    )
+    if entry.tables:
+        reading = aside("Rates are percentages, above their 95% intervals.")
+        yield join(tag("h2", "Tables"), reading, _tables(entry))
 
 
 def _tables(entry: Entry) -> Iterator[Markup]:
@@ -50,7 +48,8 @@ def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
     tiles = [tag("div", tag("small", "rank"), *rank)]
     tiles += [tag("div", tag("small", m), labels.score(entry, m)) for m in entry.headline]
     rival = next((other for other in ranking.entries if other is not entry), None)
-    onward = {"Where it fails": links("failures", board=entry.board.id, submission=entry.id)}
+    failures = links("failures", board=entry.board.id, submission=entry.id)
+    onward = {"Where it fails": None if entry.is_rounded else failures}
     if rival:
         text = (
             "Compare with the runner-up" if entry is ranking.entries[0] else "Compare with the top"
@@ -85,6 +84,8 @@ def provenance(
     ]
     known = {
         "id": entry.id,
+        "team": submission.team or "",
+        "source": "private, at the team's choice" if submission.private_source else "",
         "paper": submission.paper or "",
         "settings": parameters_text(submission.parameters),
         "inputs": ", ".join(entry.inputs),
@@ -100,7 +101,8 @@ def provenance(
         "also on": join(others),
     }
     yield join(tag("h2", "What was run"), facts(known))
-    yield from how_to_redo(entry, published=published)
+    if not submission.private_source:
+        yield from how_to_redo(entry, published=published)
     sources: list[Block] = []
     for name, text in submission.sources.items():
         sources += [tag("h3", name), Code(text, "python")]

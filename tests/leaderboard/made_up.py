@@ -1,16 +1,19 @@
 """Boards with made-up scores, for what real runs would take long to show."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from gaitbench.harness.hashing import fingerprint
 from gaitbench.harness.metrics.scale import ERROR_RATE, RATE
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.db.tables import Board, Submission
 from gaitbench.harness.results.marks import MIXED
 from gaitbench.harness.results.recording import RunInfo, record
 from gaitbench.harness.results.training import TrainingHistory
+from gaitbench.protocols.competition.grading import public_scorecard
 from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.boards import board_row
 
@@ -29,7 +32,7 @@ def casia_b(subjects=124, **marks):
     return board_row(one_protocol("casia-b/lt").over(walks, None), **{"synthetic": False} | marks)
 
 
-def store(board, name, rates, seed=0, key=None, training=None, **cost):
+def store(board, name, rates, seed=0, key=None, training=None, sent=None, **cost):
     """Record made-up rates, each the same for all but one subject. The first is the headline."""
     card = Scorecard(list(map(str, SUBJECTS)), list(rates))
     for metric, rate in rates.items():
@@ -37,7 +40,7 @@ def store(board, name, rates, seed=0, key=None, training=None, **cost):
         scale = ERROR_RATE if metric == "missed" else RATE
         card.add_rate(metric, credit, np.ones(len(SUBJECTS)), SUBJECTS, scale)
     record(
-        Submission(id=key or name, name=name),
+        Submission(id=key or name, name=name, **sent or {}),
         board,
         RunInfo("p", seed, training or TrainingHistory(), "", cost, {}, {}),
         card,
@@ -64,4 +67,24 @@ def store_marked_boards():
         "definition": {"competition": "cup", "end_to_end": 1, "trained_on_gallery": True},
         "form": [MIXED],
     }
-    store(Board(**standard.model_dump() | flags | changes), "alone", {"rank1/nm": 0.5})
+    store(
+        Board(**standard.model_dump() | flags | changes),
+        "alone",
+        {"rank1/nm": 0.5},
+        sent={"run_by_owner": True},
+    )
+
+
+def store_team_entry(like, team, name):
+    """Store an entry's rounded main scores, as an intake does for a team with a private source."""
+    card = Scorecard([], like.headline)
+    for metric in like.headline:
+        card.add(metric, like.estimate(metric), like.scale(metric))
+    label, sent = f"{team}: {name}", {"team": team, "run_by_owner": True, "private_source": True}
+    record(
+        Submission(id=fingerprint(label), name=label, identity={}, **sent),
+        like.board,
+        RunInfo(like.first.protocol, 0, TrainingHistory(), "", {}, {}, {}),
+        public_scorecard(replace(card, chance=like.board.chance)),
+    )
+    return label

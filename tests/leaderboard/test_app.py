@@ -1,6 +1,7 @@
 """Each page of the app and the static site, in a real browser. All tests share one."""
 
 import csv
+import os
 import re
 import threading
 from functools import partial
@@ -17,8 +18,10 @@ from gaitbench.harness.results.db.tables import Attempt, Printed
 from gaitbench.harness.results.entries import load_boards, load_entries, title
 from gaitbench.harness.results.misses import from_outcomes
 from gaitbench.harness.results.redo.bundle import read_bundle
+from gaitbench.leaderboard.privacy import PUBLIC
 from tests.driving import run
 from tests.leaderboard.filling import HOSTILE, entry
+from tests.leaderboard.made_up import store_team_entry
 from tests.leaderboard.proxy import nginx
 
 expect.set_options(timeout=60_000)
@@ -401,3 +404,32 @@ def test_the_site_is_browsed_filtered_and_downloaded_from(page, site):
         page.get_by_role("button", name="Boards").click()
         expect(page.locator("#boards")).to_be_in_viewport(ratio=1)
         page.keyboard.press("Escape")
+
+
+def test_outsiders_see_no_walk_s_name_and_none_of_the_owner_s_runs(page, filled):
+    gei = entry("gei")
+    theirs = entry(store_team_entry(gei, "Osaka", "net"))
+    with serving(environment=os.environ | {PUBLIC: "1"}) as served:
+        address = served.address
+        page.goto(f"{address}/?board={gei.board.id}")
+        expect(page.locator("tbody tr", has_text="Osaka: net")).to_contain_text("run by the owner")
+        tabs = page.get_by_test_id("stTopNavLink")
+        assert set(map(str.strip, tabs.all_inner_texts())) - {""} == {
+            *("Boards", "Overview", "Submission", "Compare", "Protocols")
+        }
+        for path, text in (("failures", "Impostor"), ("runs", "Ended")):
+            visit(page, address, path, gei)
+            expect(page.locator("table.board")).to_be_visible()
+            expect(page.get_by_text(text)).to_have_count(0)
+        page.goto(f"{address}/protocols?board={gei.board.id}")
+        expect(page.locator("article.protocol")).to_contain_text("Only the data's owner")
+        assert gei.board.audit[0] not in page.content()
+        page.goto(f"{address}/compare?board={gei.board.id}&entries={theirs.id}&entries={gei.id}")
+        expect(page.locator(".verdict")).to_contain_text("no paired test")
+        whole(page)
+        for one in (theirs, next(e for e in load_entries() if str(filled) in e.first.command)):
+            visit(page, address, "submission", one)
+            expect(page.get_by_text("Cite this result")).to_be_visible()
+            whole(page)
+            for private in ("Where it fails", "MLflow", str(filled)):
+                assert private not in page.locator("body").text_content()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...errors import GaitbenchError
 from ...metrics.statistics.paired_test import Difference, difference
-from ..entries import Entry, hides_outcomes, named, title
+from ..entries import Entry, named, title
 from ..training import UNTRAINED
 from .formatting import number
 
@@ -64,7 +64,7 @@ class EntryComparison:
         return text
 
     def _why_unpaired(self) -> str:
-        if hides_outcomes(self.first.board):
+        if self.first.is_rounded or self.second.is_rounded:
             return ", because it is not kept by subject here"
         if old := [entry.label for entry in (self.first, self.second) if entry.has_old_statistics]:
             return f" until you submit {' and '.join(old)} again: gaitbench 0.1.0 stored too little"

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FLAGS = ("complete", "synthetic", "composed", "leaky", "self_reported")
+_TEAM_FIELDS = ("team", "run_by_owner")
 
 
 def result_document(entry: Entry) -> dict[str, Any]:
@@ -24,6 +25,7 @@ def result_document(entry: Entry) -> dict[str, Any]:
         "training": entry.first.training,
         "inputs": entry.inputs,
         "own_distances": entry.own_distances,
+        **team_fields(entry),
         "tries": entry.tries,
         "withdrawn": entry.withdrawn,
         "metrics": {name: _score(entry, name) for name in entry.names},
@@ -69,13 +71,15 @@ def tidy(entries: Sequence[Entry]) -> "pd.DataFrame":
             *(", ".join(entry.inputs), entry.own_distances, entry.tries, entry.withdrawn),
             ", ".join(entry.board.form),
             *scale_fields(entry, metric).values(),
+            *team_fields(entry).values(),
             *(entry.label, *map(entry.submission.parameters.get, parameters)),
         ]
         for entry in entries
         for metric in entry.names
     ]
     facts = ["training", "id", "board", "inputs", "own_distances", "tries", "withdrawn", "form"]
-    facts += ["unit", "higher_is_better", "label", *(f"param_{name}" for name in parameters)]
+    facts += ["unit", "higher_is_better", *_TEAM_FIELDS]
+    facts += ["label", *(f"param_{name}" for name in parameters)]
     table = pd.DataFrame(rows, columns=[*names, *_FLAGS, *facts])
     return table.astype(dict.fromkeys(["value", "low", "high", "spread"], float))
 
@@ -84,6 +88,11 @@ def scale_fields(entry: Entry, metric: str) -> dict[str, Any]:
     """Return a metric's unit and direction, as every JSON document and table names them."""
     scale = entry.scale(metric)
     return {"unit": scale.unit, "higher_is_better": scale.higher_is_better}
+
+
+def team_fields(entry: Entry) -> dict[str, Any]:
+    """Return the outside team that sent an entry, if any, and whether its code was run here."""
+    return {name: getattr(entry.submission, name) for name in _TEAM_FIELDS}
 
 
 def _score(entry: Entry, metric: str) -> dict[str, float | None]:

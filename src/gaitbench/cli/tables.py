@@ -13,7 +13,7 @@ from rich.console import Console
 from ..harness.metrics.scale import Scale
 from ..harness.metrics.scorecard import Table
 from ..harness.metrics.statistics.intervals import Estimate
-from ..harness.results.entries import Entry, by_board, hides_outcomes, title
+from ..harness.results.entries import Entry, by_board, title
 from ..harness.results.ranking import rank
 from ..harness.results.report.board_tables import published_table, ranking_table
 from ..harness.results.report.formatting import (
@@ -205,7 +205,7 @@ class Printer:
             self._table(table, estimates, contrast.first.scale, lambda _: None)
         probes = contrast.probes()
         sides = ((first, probes["difference"] > 0), (second, probes["difference"] < 0))
-        for name, won in () if hides_outcomes(contrast.first.board) else sides:
+        for name, won in () if contrast.first.is_rounded or contrast.second.is_rounded else sides:
             self.heading(f"{name} earns more on {won.sum():,} probes")
             for row in probes[won].head(MAX_PROBES).itertuples():
                 frame = f", frame {row.frame}" if "frame" in probes else ""
