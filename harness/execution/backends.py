@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from ..errors import GaitbenchError
 from ..machine import count_cores, count_gpus
 from ..observer import Observer
+from ..optimiser.steps import STEPS
 from ..plugin.needs import Needs, declared_needs
 from ..plugin.source import Source
 from .engine import Engine
@@ -60,6 +61,7 @@ def single_engine(
     *,
     fresh: bool = False,
     reuse: bool = False,
+    optimise: bool = True,
     saved: SavedFits | None = None,
 ) -> Iterator[Engine]:
     """Start workers, here or at an address, and yield an `Engine` for one submission."""
@@ -76,6 +78,7 @@ def single_engine(
                 fresh=fresh,
                 reuse=reuse,
                 saved=saved,
+                steps=STEPS if optimise else (),
             )
         ) as engine,
     ):

@@ -17,6 +17,7 @@ from ..identity.parameters import parameter_digests
 from ..identity.places import Places
 from ..identity.trace import Trace
 from ..observer import Observer
+from ..optimiser.steps import STEPS, Steps
 from ..plugin.needs import Needs, combined_needs
 from ..plugin.source import Source
 from ..plugin.training import Examples, FrameExamples
@@ -24,6 +25,7 @@ from ..plugin.traits import Description
 from .cache.keys import ModelKeys, data_key, examples_key
 from .cache.lookup import TracedCache, TracedFolder
 from .cache.outputs import OutputCache, OutputSpec
+from .cache_check import cached_steps
 from .driver_lock import waiting
 from .fit import Fit, run_fit, stored_fit
 from .inference import InferenceSession
@@ -63,8 +65,9 @@ class Answer:
 
     def compare(self, first: Floats, second: Floats) -> Floats:
         """Return the model's own distances or similarities between two stacks of its outputs."""
+        runner = self.session.runner
         with waiting():
-            return self.session.ask(bind(Worker.compare, first, second))
+            return runner.pool.call(bind(Worker.compare, first, second), runner.load)
 
     @property
     def trace(self) -> Trace:
@@ -75,6 +78,11 @@ class Answer:
     def spec(self) -> OutputSpec:
         assert self.cache.spec
         return self.cache.spec
+
+    @property
+    def steps(self) -> Steps:
+        """The optimiser's steps that made these outputs, whenever that was."""
+        return cached_steps(self.cache, self.inputs.keys)
 
     def seconds(self) -> float:
         """Return the time that workers took for these inputs, whenever that was."""
@@ -92,6 +100,7 @@ class Engine:
         redo: Use no work of an earlier run, and replace only that of an earlier redo.
         cache: The cache's folder, if not the one in the home.
         saved: Fits to load, in place of training or before it.
+        steps: The steps that the optimiser may take. With none, the model runs as it is written.
     """
 
     def __init__(
@@ -107,9 +116,10 @@ class Engine:
         redo: bool = False,
         cache: Path | None = None,
         saved: SavedFits | None = None,
+        steps: Steps = STEPS,
     ) -> None:
         """Import the submission on a worker, and read its description."""
-        self.source, self.pool, self._datasets = source, pool, datasets
+        self.source, self.pool, self._datasets, self._steps = source, pool, datasets, steps
         self._observer, self._reuse, self._saved = observer, reuse, saved
         root = cache or home() / "cache"
         self._store = TracedCache(root, pool, observer, fresh=fresh or redo, reuse=reuse)
@@ -169,7 +179,7 @@ class Engine:
         except BaseException:
             self.close()  # So that the cache is free for others.
             raise
-        return Answer(cache, inputs, session.status, fits, training_keys, session)
+        return Answer(cache, inputs, session.runner.status, fits, training_keys, session)
 
     def identity(self, answers: Iterable[Answer]) -> ModelIdentity:
         """Return the identity of the trained model that gave some answers."""
@@ -227,7 +237,7 @@ class Engine:
                         role, trainings[role], fits, 0, TracedFolder(folder, Trace())
                     )
         session = self._start(request.role, "", trainings, fits, 0)
-        return session.preflight(self._inputs(request).trial())
+        return session.preflight(self._inputs(request)).spec
 
     def _inputs(self, request: Request | ClipRequest) -> Inputs:
         if isinstance(request, ClipRequest):
@@ -314,8 +324,9 @@ class Engine:
             traits=self.description.roles[role],
             known=Trace.joined([self.description.trace, *written]),
             classes=len(trainings[role].classes) if role == "classifier" else None,
+            steps=self._steps,
             store=self._store,
-            key=partial(self._keys.outputs, role, seed, _weights(fits), input_type),
+            key=partial(self._keys.outputs, role, seed, _weights(fits), input_type, self._steps),
         )
 
     def _mark(self, session: InferenceSession, fits: dict[str, Fit], *, finished: bool) -> None:

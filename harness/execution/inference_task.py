@@ -10,9 +10,10 @@ import numpy as np
 
 from ..arrays import Ints
 from ..errors import GaitbenchError
+from ..optimiser.steps import Steps
 from .failures import ModelError
 from .inputs import Inputs
-from .messages import ModelInstance
+from .messages import ModelInstance, OutputBatch
 from .methods import bind
 from .tasks import MAX_FAILURES, Call, Task, WorkerLoss, WorkerSlot
 from .worker.worker import Worker
@@ -44,7 +45,7 @@ class InferenceResult:
     """The outputs of some inputs. `check` is a cause from the preflight, for trial inputs."""
 
     indices: Ints
-    outputs: Any
+    outputs: OutputBatch
     check: str
 
 
@@ -54,7 +55,7 @@ class InferenceTask(Task):
     Timing therefore never changes which walks share a batch.
 
     Args:
-        classes, shape, typical: The arguments of `Worker.run`.
+        classes, shape, typical, steps: The arguments of `Worker.run`.
         trusted: The workers whose outputs are known to agree. The task adds to it.
         trial: Inputs that every other worker computes first. Each worker computes two of them again
             later, to reveal a model that changes with use. Without a trial, all inputs go in one
@@ -73,12 +74,13 @@ class InferenceTask(Task):
         classes: int | None = None,
         shape: tuple[int, ...] | None = None,
         typical: bool = False,
+        steps: Steps = (),
         trial: tuple[Inputs, Ints] | None = None,
         seconds_per_frame: float = 0.0,
     ) -> None:
         super().__init__(load)
         self._inputs, self._batch_size = inputs, batch_size
-        self._options = classes, shape, typical
+        self._options = classes, shape, typical, steps
         self._trusted, self._trial = trusted, trial
         self._batches = np.split(indices, range(batch_size, len(indices), batch_size))
         starts = np.arange(0, len(indices), batch_size)

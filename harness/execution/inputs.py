@@ -68,6 +68,9 @@ class Inputs(ABC):
     def tolerance(self, outputs: Floats, metric: str, precision: str, device: str) -> float:
         return preflight.tolerance(outputs, metric, precision, device)
 
+    def optimiser_tolerance(self, outputs: Floats, metric: str, precision: str) -> float:
+        return preflight.optimiser_tolerance(outputs, metric, precision)
+
     def change(self, before: Floats, after: Floats, metric: str) -> float:
         return preflight.change(before, after, metric)
 
@@ -174,6 +177,9 @@ class DetectionInputs(ClipInputs):
 
     def tolerance(self, outputs: Floats, metric: str, precision: str, device: str) -> float:
         return preflight.TOLERATED
+
+    def optimiser_tolerance(self, outputs: Floats, metric: str, precision: str) -> float:
+        return 0.0 if precision == "float32" else preflight.TOLERATED
 
     def change(self, before: Floats, after: Floats, metric: str) -> float:
         sides = parse_detections(before), parse_detections(after)

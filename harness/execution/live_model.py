@@ -10,6 +10,7 @@ from ..errors import GaitbenchError
 from ..files import scratch
 from ..identity.trace import Trace
 from ..observer import Observer
+from ..optimiser.steps import STEPS
 from ..plugin import torch_support
 from ..plugin.models import ROLES, Model
 from ..plugin.needs import Needs
@@ -62,7 +63,11 @@ class _LiveWorker(Worker):
 
 @contextmanager
 def live_engine(
-    model: Model, datasets: Callable[[str, int, tuple[str, ...]], Walks], observer: Observer
+    model: Model,
+    datasets: Callable[[str, int, tuple[str, ...]], Walks],
+    observer: Observer,
+    *,
+    optimise: bool,
 ) -> Iterator[Engine]:
     """Yield an engine for a model object. Nothing is cached, since the model may change."""
     role = next((name for name, role in ROLES.items() if isinstance(model, role.base)), None)
@@ -77,11 +82,13 @@ def live_engine(
     read = traits(model, role, list(ROLES), source.path.name, fitted=True)
     # A classifier counts as fitted on the protocol, which says what its classes are.
     read = replace(read, fits=role == "classifier", uses=())
-    live = LoadedModel(model, role, read, 0, source.path)
+    live, steps = LoadedModel(model, role, read, 0, source.path), STEPS if optimise else ()
     with (
         scratch.temporary() as cache,
         torch_support.undisturbed(model),
         closing(InlinePool(source, Needs(), observer, partial(_LiveWorker, live))) as pool,
-        closing(Engine(source, pool, datasets, observer, needs=Needs(), cache=cache)) as own,
+        closing(
+            Engine(source, pool, datasets, observer, needs=Needs(), cache=cache, steps=steps)
+        ) as own,
     ):
         yield own

@@ -90,22 +90,46 @@ class ClipInput:
 
 @dataclass(frozen=True)
 class WorkerStatus:
-    """What a worker's outputs depend on, and the size of its model."""
+    """What a worker's outputs depend on, the size of its model, and whether torch is imported."""
 
     trace: Trace
     device: str
     hardware: str
     parameters: int | None
+    has_torch: bool = False
 
 
 @dataclass(frozen=True)
 class OutputBatch:
-    """The outputs of some inputs, stacked; how many each input gave; and the time it took."""
+    """The outputs of some inputs, stacked; how many each input gave; and the time it took.
+
+    Attributes:
+        steps: The steps that the optimiser has taken on this model.
+        optimiser_error: What went wrong, if some inputs had to run without the optimiser.
+    """
 
     values: Floats
     counts: list[int]
     seconds: float
     status: WorkerStatus
+    steps: tuple[str, ...] = ()
+    optimiser_error: str = ""
+
+    def split(self) -> list["OutputBatch"]:
+        """Return a batch for each input, with an equal share of the time."""
+        each = np.split(self.values, np.cumsum(self.counts)[:-1])
+        seconds = self.seconds / len(each)
+        return [replace(self, values=one, counts=[len(one)], seconds=seconds) for one in each]
+
+    @staticmethod
+    def joined(parts: Sequence["OutputBatch"]) -> "OutputBatch":
+        return replace(
+            parts[-1],
+            values=np.concatenate([part.values for part in parts]),
+            counts=[count for part in parts for count in part.counts],
+            seconds=sum(part.seconds for part in parts),
+            optimiser_error=max(part.optimiser_error for part in parts),
+        )
 
 
 @dataclass(frozen=True)

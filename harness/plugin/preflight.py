@@ -8,6 +8,8 @@ TOLERATED = 0.055
 """A share of the distance between walks. bfloat16's rounding is about 2%, and padding 15%."""
 TOLERATED_IN_FLOAT32 = 0.005
 """The same share on a CPU in float32, where rounding is about 0.001%."""
+TOLERATED_FROM_OPTIMISER = 0.001
+"""The same share between the optimised and the plain model in float32. Rounding is up to 0.01%."""
 
 WALKS = 8
 
@@ -50,6 +52,18 @@ def tolerance(outputs: Floats, metric: str, precision: str, device: str) -> floa
     # An untrained network may give outputs so alike that rounding is a large part of their spacing.
     narrow = TOLERATED_IN_FLOAT32 * spacing(outputs, metric)
     return min(max(narrow, 10 * rounding(outputs, metric)), widest)
+
+
+def optimiser_tolerance(outputs: Floats, metric: str, precision: str) -> float:
+    """Return how far the optimiser may move an output.
+
+    If outputs are so alike that its rounding could reorder their matches, the model runs plainly.
+    """
+    between = spacing(outputs, metric)
+    if precision != "float32":
+        return TOLERATED * between
+    narrow = max(TOLERATED_FROM_OPTIMISER * between, 10 * rounding(outputs, metric))
+    return min(narrow, TOLERATED_IN_FLOAT32 * between)
 
 
 def choose(lengths: Ints, count: int = WALKS) -> Ints:

@@ -135,11 +135,34 @@ def count_flops(model: object, run: Callable[[], object]) -> int | None:
     """Return the floating-point operations of a call, where torch can count them."""
     if not modules(model):
         return None
-    from torch.utils.flop_counter import FlopCounterMode
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils.flop_counter import flop_registry
+
+    counts: list[int] = []
+
+    class Counter(TorchDispatchMode):
+        """Uses the formulas of torch's `FlopCounterMode`, which imports all of torch's compiler."""
+
+        @classmethod
+        def _should_skip_dynamo(cls) -> bool:
+            return "torch._dynamo" in sys.modules
+
+        def __torch_dispatch__(
+            self, op: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            formula, kwargs = flop_registry.get(op.overloadpacket), kwargs or {}
+            if not formula:
+                with self:  # In inference mode, `linear` and `conv2d` arrive whole.
+                    if (output := op.decompose(*args, **kwargs)) is not NotImplemented:
+                        return output
+            output = op(*args, **kwargs)
+            if formula:
+                counts.append(formula(*args, **kwargs, out_val=output))
+            return output
 
     try:
-        with FlopCounterMode(display=False) as counter:
+        with Counter():  # type: ignore[no-untyped-call]
             run()
     except Exception:  # Scripted and compiled modules may refuse to be traced.
         return None
-    return counter.get_total_flops() or None
+    return sum(counts) or None

@@ -140,6 +140,8 @@ def _change(session: Session, board: Board, new: Submission, runs: Sequence[Scor
         changes = ["its options changed"]
     elif earlier.weights_digest != runs[-1].result.weights_digest:
         changes = ["the same training gave other weights"]
+    elif earlier.cost.get("optimised") != runs[-1].result.cost.get("optimised"):
+        changes = ["it was optimised in another way, and rounding changed a score"]
     else:
         changes = ["the same model gave other outputs"]
     ours, theirs = new.id[:SHORT_ID], old.id[:SHORT_ID]

@@ -9,7 +9,7 @@ from typer.main import get_command
 import gaitbench
 from gaitbench.cli import app
 
-RUNNING = "--set a=1 --train-on t --rerank --workers 2 --address h:1 --fresh --reuse"
+RUNNING = "--set a=1 --train-on t --rerank --workers 2 --address h:1 --fresh --reuse --no-optimise"
 RUNNING_ARGUMENTS = {
     "parameters": {"a": 1},
     "train_on": ["t"],
@@ -18,6 +18,7 @@ RUNNING_ARGUMENTS = {
     "address": "h:1",
     "fresh": True,
     "reuse": True,
+    "optimise": False,
 }
 CALLS = {
     f"submit m.py -p p --seeds 3 --extra-metric x.py {RUNNING}": (
@@ -39,6 +40,10 @@ CALLS = {
         {"data": ["d"], "parameters": {"a": 1}, "trust": True},
     ),
     "bundle a b.zip --include w": ("bundle", {"entry": "a", "include": ["w"]}),
+    "redo a --no-optimise": ("redo", {"optimise": False}),
+    "embed m.py d e.npz --no-optimise": ("embed", {"optimise": False}),
+    "extract v.mp4 out --no-optimise": ("extract", {"optimise": False}),
+    "run s.toml --no-optimise": ("run", {"optimise": False}),
     "weights a out": ("weights", {"model": "a"}),
     "embed m.py d e.npz --seed 2": ("embed", {"dataset": "d", "seed": 2}),
     "table t.tex -p p --label a=b --uncertainty none": (
@@ -48,7 +53,7 @@ CALLS = {
     "plot p.pdf --along dims --model a": ("plot", {"along": "dims", "models": ["a"]}),
     "new m.py --kind tracker": ("new", {"kind": "tracker"}),
     "submissions": ("list_submissions", {}),
-    "check m.py --workers 0": ("check", {"workers": 0}),
+    "check m.py --workers 0 --no-optimise": ("check", {"workers": 0, "optimise": False}),
     "picture p s.png --scene 2 --frame 3": ("picture", {"scene": 2, "frame": 3}),
     "run s.toml --dry-run --fresh": ("run", {"dry_run": True, "fresh": True, "reuse": False}),
     "status --all": ("list_runs", {"everything": True}),

@@ -16,6 +16,7 @@ from ...arrays import Ints
 from ...hashing import fingerprint
 from ...identity import code_digest
 from ...identity.parameters import canonical
+from ...optimiser.steps import Steps
 from ...plugin.source import Source
 from ...plugin.training import FrameExamples, Instances
 from ...plugin.traits import Description
@@ -56,10 +57,20 @@ class ModelKeys:
         return self._key(role, seed, unseen, training, used, *self._fit_workers)
 
     def outputs(
-        self, role: str, seed: int, weights: Mapping[str, str], input_type: str, device: str
+        self,
+        role: str,
+        seed: int,
+        weights: Mapping[str, str],
+        input_type: str,
+        steps: Steps,
+        device: str,
     ) -> str:
-        """Return the key of a model's outputs. Under it, each output has its input's key."""
-        return self._key(role, seed, (), dict(weights), input_type, device, version("gaitbench"))
+        """Return the key of a model's outputs. Under it, each output has its input's key.
+
+        `steps` are those that the optimiser may take.
+        """
+        made = input_type, steps, device, version("gaitbench")
+        return self._key(role, seed, (), dict(weights), *made)
 
     def _key(self, role: str, seed: int, unseen: Collection[str], *more: object) -> str:
         traits = self._description.roles[role]

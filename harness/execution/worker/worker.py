@@ -15,6 +15,7 @@ from ...identity.hooks import muted
 from ...identity.trace import Trace
 from ...identity.trace_log import SOME_INPUTS
 from ...machine import hardware
+from ...optimiser.steps import Steps
 from ...plugin import after_training, torch_support
 from ...plugin.models import Segmenter
 from ...plugin.source import Source
@@ -31,6 +32,7 @@ from .validation import Validation
 from .walk_inference import WalkInference, own_distances
 
 if TYPE_CHECKING:
+    from ...optimiser.mode import Optimiser
     from .clip_inference import ClipInference
 
     Inference = WalkInference | ClipInference
@@ -54,9 +56,10 @@ class Worker:
         self._model_in_use: LoadedModel | None = None
         self._largest_batch = sys.maxsize
         self._changes_sent: int | None = None
+        self._optimisers: dict[Steps, Optimiser] = {}
 
     def close(self) -> None:
-        self._model_in_use = None
+        self._model_in_use, self._optimisers = None, {}
         self._builder.close()
 
     def describe(self) -> Description:
@@ -71,7 +74,7 @@ class Worker:
     def load(self, load: ModelInstance) -> None:
         """Choose the model that the next call builds, and drop the current one."""
         self._instance_spec, self._model_in_use, self._largest_batch = load, None, sys.maxsize
-        self._builder.scope, self._changes_sent = load.setup.role, None
+        self._builder.scope, self._changes_sent, self._optimisers = load.setup.role, None, {}
 
     def fit(
         self,
@@ -130,21 +133,25 @@ class Worker:
         classes: int | None,
         shape: tuple[int, ...] | None = None,
         typical: bool = False,
+        steps: Steps = (),
     ) -> OutputBatch:
         """Return the outputs for walks or clips, taken `batch_size` at a time, all of one shape.
 
         What the model reads for a `typical` input is part of its id. What it reads only for
         others is not, since that would give it another id on a board that has none of those.
+        The optimiser may take the `steps`. A batch that fails with them is run again without.
         """
         inference, start = self._inference(inputs[0], classes), time.perf_counter()
-        outputs: list[Floats] = []
+        outputs, problem = list[Floats](), ""
         watch = self._tracer.watch(self._builder.scope if typical else SOME_INPUTS)
         with torch_support.inference(self._loaded.model), watch:
             while (first := len(outputs)) < len(inputs):
                 size = min(batch_size, self._largest_batch)
                 batch = inputs[first : first + size]
                 try:
-                    outputs += inference.answer(batch, size)
+                    found, failure = self._optimised(inference, batch, size, steps)
+                    outputs += found or inference.answer(batch, size)
+                    problem = problem or failure
                     continue
                 except ModelError as error:
                     if size == 1 or not torch_support.is_out_of_memory(error.__cause__):
@@ -161,7 +168,9 @@ class Worker:
         counts = [len(output) for output in outputs]
         status = self.status(traced=self._changes_sent != self._tracer.log.changes)
         self._changes_sent = self._tracer.log.changes
-        return OutputBatch(np.concatenate(outputs), counts, time.perf_counter() - start, status)
+        taken = tuple(self._optimisers[steps].taken) if steps in self._optimisers else ()
+        seconds = time.perf_counter() - start
+        return OutputBatch(np.concatenate(outputs), counts, seconds, status, taken, problem)
 
     def compare(self, first: Floats, second: Floats) -> Floats:
         """Return the model's own distances or similarities between two stacks of outputs."""
@@ -184,6 +193,7 @@ class Worker:
             self._device,
             hardware(self._device),
             torch_support.count_parameters(loaded.model) if loaded else None,
+            torch_support.loaded_torch() is not None,
         )
 
     @property
@@ -195,6 +205,24 @@ class Worker:
             if spec.threads:
                 _limit_threads(spec.threads)
         return self._model_in_use
+
+    def _optimised(
+        self, inference: "Inference", batch: Sequence[Any], size: int, steps: Steps
+    ) -> tuple[list[Floats], str]:
+        """Return a batch's optimised outputs. Without steps there are none, nor after an error."""
+        if not steps:
+            return [], ""
+        try:
+            if steps not in self._optimisers:
+                from ...optimiser.mode import Optimiser
+
+                self._optimisers = {steps: Optimiser(steps)}  # Only one, as it holds weights.
+            with self._optimisers[steps]:
+                return inference.answer(batch, size), ""
+        except Exception as error:
+            if size > 1 and torch_support.is_out_of_memory(error.__cause__):
+                raise
+            return [], getattr(error, "problem", f"it raised {type(error).__name__}")
 
     def _inference(self, item: WalkInput | ClipInput, classes: int | None) -> "Inference":
         if isinstance(item, WalkInput):

@@ -236,6 +236,7 @@ class Original(_Checked):
         headline: Its main metric.
         scores: For each seed, each metric's value.
         identity: The parts of `Submission.identity` that are hashes by name.
+        optimised: The steps that the optimiser took.
     """
 
     id: Digest
@@ -250,6 +251,7 @@ class Original(_Checked):
     )
     versions: dict[Line, Line]
     identity: dict[Name, dict[Line, Line]] | None
+    optimised: list[Line] = []
 
 
 @dataclass(frozen=True)

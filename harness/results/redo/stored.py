@@ -122,6 +122,7 @@ def _original(entry: Entry, stored: StoredRecipe) -> Original:
         scores={run.seed: {m: v[0] for m, v in run.metrics.items()} for run in entry.runs},
         versions=entry.first.versions,
         identity=identity and {k: part for k, part in identity.items() if isinstance(part, dict)},
+        optimised=sorted({step for run in entry.runs for step in run.cost.get("optimised", ())}),
     )
 
 

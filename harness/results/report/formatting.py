@@ -82,6 +82,7 @@ def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
         "time a frame": duration(cost.get("seconds_a_frame")),
         "training time": duration(cost.get("training_seconds")),
         "embedding": " x ".join(f"{side:,}" for side in shape) if shape else "",
+        "optimised": ", ".join(cost.get("optimised", ())),
         "hardware": cost.get("hardware", ""),
     }
 

@@ -85,6 +85,7 @@ class SubmissionSegmenter:
     workers: int | None
     observer: Observer
     address: str | None = None
+    optimise: bool = True
 
     def __call__(
         self, videos: Sequence[Video], pool: ProcessPool, progress: Progress
@@ -95,7 +96,12 @@ class SubmissionSegmenter:
             yield from (each for each in read if not isinstance(each, list))
             return
         with single_engine(
-            self.source, self.workers, _no_walks, self.observer, self.address
+            self.source,
+            self.workers,
+            _no_walks,
+            self.observer,
+            self.address,
+            optimise=self.optimise,
         ) as engine:
             role = self._role(engine.description)
             name = engine.description.roles[role].name

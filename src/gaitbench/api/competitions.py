@@ -28,6 +28,7 @@ def predict(
     address: str | None = None,
     fresh: bool = False,
     reuse: bool = False,
+    optimise: bool = True,
     quiet: bool = False,
 ) -> Path:
     """Run a model on a competition's probes, and write the CSV file to send to the organiser.
@@ -48,6 +49,7 @@ def predict(
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
         fresh: Whether to ignore cached fits and outputs.
         reuse: Whether to use the cache even if the model runs programs or opens connections.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -63,7 +65,7 @@ def predict(
     request = RunRequest(
         submission, (), parameters or {}, train_on=listed(train_on), rerank=rerank, weights=weights
     )
-    options = ExecutionOptions(workers, address, fresh, reuse)
+    options = ExecutionOptions(workers, address, fresh, reuse, optimise)
     with Terminal(quiet=quiet) as terminal:
         return write_predictions(request, str(data), str(file), format, options, terminal)
 
@@ -80,6 +82,7 @@ def validate(
     address: str | None = None,
     fresh: bool = False,
     reuse: bool = False,
+    optimise: bool = True,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Score a model on people who are held out from a competition's training walks.
@@ -99,6 +102,7 @@ def validate(
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
         fresh: Whether to ignore cached fits and outputs.
         reuse: Whether to use the cache even if the model runs programs or opens connections.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -118,7 +122,7 @@ def validate(
     request = RunRequest(
         submission, (), parameters or {}, train_on=listed(train_on), rerank=rerank, weights=weights
     )
-    options = ExecutionOptions(workers, address, fresh, reuse)
+    options = ExecutionOptions(workers, address, fresh, reuse, optimise)
     with Terminal(quiet=quiet) as terminal:
         return validate_on_export(request, str(data), options, terminal)
 

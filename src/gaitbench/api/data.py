@@ -83,6 +83,7 @@ def extract(
     segmenter: str | Path | None = None,
     workers: int | None = None,
     address: str | None = None,
+    optimise: bool = True,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Find everyone in some videos, and write a folder of masks for each time that they pass.
@@ -98,6 +99,7 @@ def extract(
         workers: The most Ray workers for the model. With 0, it runs in this process.
         address: The `HOST:PORT` of a Ray cluster that this machine is part of. Its nodes are sent
             the videos, and keep them in their caches.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -110,7 +112,9 @@ def extract(
 
     with Terminal(quiet=quiet) as terminal:
         listed = [videos] if isinstance(videos, str | Path) else videos
-        return extract_videos(listed, folder, segmenter, workers, address, terminal)
+        return extract_videos(
+            listed, folder, segmenter, workers, address, terminal, optimise=optimise
+        )
 
 
 def add_walkers(

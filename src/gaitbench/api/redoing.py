@@ -24,6 +24,7 @@ def redo(
     trust: bool | Callable[[], bool] = False,
     workers: int | None = None,
     address: str | None = None,
+    optimise: bool = True,
     quiet: bool = False,
     on_result: OnResult | None = None,
     on_report: OnReport | None = None,
@@ -44,6 +45,7 @@ def redo(
             database. That code runs with your rights. A function is called to ask.
         workers: The largest number of Ray workers. With 0, the model runs in this process.
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
+        optimise: Whether to repeat the optimiser's steps that the original took.
         quiet: Whether to hide progress and messages.
         on_result: A function to call with each protocol's entry, as soon as it is stored.
         on_report: A function to call with the `RunReport` at the end, even after a failure.
@@ -68,7 +70,8 @@ def redo(
         str(entry), listed(protocols), listed(files), listed(data), parameters or {}, trust
     )
     with reporting(str(entry), on_report) as report, Terminal(quiet=quiet) as terminal:
-        redo_entries(request, report, ExecutionOptions(workers, address), terminal, on_result)
+        options = ExecutionOptions(workers, address, optimise=optimise)
+        redo_entries(request, report, options, terminal, on_result)
     return redo_table(report)
 
 

@@ -22,6 +22,7 @@ def run(
     fresh: bool = False,
     reuse: bool = False,
     dry_run: bool = False,
+    optimise: bool = True,
     quiet: bool = False,
     on_report: OnReport | None = None,
 ) -> pd.DataFrame:
@@ -35,6 +36,7 @@ def run(
         fresh: Whether to ignore cached fits and outputs.
         reuse: Whether to use the cache even if a model runs programs or opens connections.
         dry_run: Whether only to plan the work, and to say how much of it is cached.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
         on_report: A function to call with each submission's `RunReport` at the end, even if some
             have failed.
@@ -52,7 +54,7 @@ def run(
     from ..runner.request import ExecutionOptions
     from ..runner.suites import run_suite
 
-    options = ExecutionOptions(workers, address, fresh, reuse)
+    options = ExecutionOptions(workers, address, fresh, reuse, optimise)
     with Terminal(quiet=quiet) as terminal:
         return run_suite(suite, options, terminal, dry_run=dry_run, on_report=on_report)
 

@@ -32,6 +32,7 @@ def submit(
     address: str | None = None,
     fresh: bool = False,
     reuse: bool = False,
+    optimise: bool = True,
     quiet: bool = False,
     on_result: OnResult | None = None,
     on_report: OnReport | None = None,
@@ -59,6 +60,7 @@ def submit(
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
         fresh: Whether to ignore cached fits and outputs.
         reuse: Whether to use the cache even if the model runs programs or opens connections.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
         on_result: A function to call with each protocol's entry, as soon as it is stored.
         on_report: A function to call with the `RunReport` at the end, even after a failure.
@@ -79,7 +81,7 @@ def submit(
     from ..runner.results.scores import scores_of
     from ..runner.runs.run_submissions import run_submissions
 
-    options, file = ExecutionOptions(workers, address, fresh, reuse), as_file(submission)
+    options, file = ExecutionOptions(workers, address, fresh, reuse, optimise), as_file(submission)
     with reporting(Path(file).stem, on_report) as report, Terminal(quiet=quiet) as terminal:
         request = RunRequest(
             file,
@@ -179,6 +181,7 @@ def check(
     *,
     parameters: Mapping[str, Any] | None = None,
     workers: int = 1,
+    optimise: bool = True,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Fit a model on a few inputs and try it on a few more, to find mistakes early.
@@ -190,6 +193,7 @@ def check(
         parameters: Arguments for the model's `__init__`.
         workers: With 0, the model runs in this process, where a debugger works. Otherwise it runs
             in a Ray worker.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -206,7 +210,7 @@ def check(
     from ..runner.check import check_submission
 
     with Terminal(quiet=quiet) as terminal:
-        return check_submission(submission, parameters or {}, workers, terminal)
+        return check_submission(submission, parameters or {}, workers, terminal, optimise=optimise)
 
 
 def new(file: str | Path, *, kind: str = "recognizer") -> Path:

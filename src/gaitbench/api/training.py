@@ -21,6 +21,7 @@ def evaluate(
     protocol: str,
     *,
     extra_metrics: str | Path | Sequence[str | Path] = (),
+    optimise: bool = True,
     quiet: bool = True,
 ) -> pd.DataFrame:
     """Score a model object as it is now, in this process. Nothing is fitted, cached or stored.
@@ -32,6 +33,7 @@ def evaluate(
             class is built with its default parameters.
         protocol: One protocol's name, or its TOML file.
         extra_metrics: Python files that each define a `gaitbench.extend.Metric` to compute too.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -47,7 +49,7 @@ def evaluate(
     from ..runner.evaluate import evaluate_model
 
     with Terminal(quiet=quiet) as terminal:
-        table = evaluate_model(model, protocol, listed(extra_metrics), terminal)
+        table = evaluate_model(model, protocol, listed(extra_metrics), terminal, optimise=optimise)
     for note in table.attrs["notes"]:
         warnings.warn(note, stacklevel=2)
     return table

@@ -87,6 +87,7 @@ def embed(
     address: str | None = None,
     fresh: bool = False,
     reuse: bool = False,
+    optimise: bool = True,
     quiet: bool = False,
 ) -> Path:
     """Write a recognizer's embeddings of every walk in a data set, in the form that `score` reads.
@@ -108,6 +109,7 @@ def embed(
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
         fresh: Whether to ignore cached fits and outputs.
         reuse: Whether to use the cache even if the model runs programs or opens connections.
+        optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -129,6 +131,6 @@ def embed(
         weights=weights,
         init_weights=init_weights,
     )
-    options = ExecutionOptions(workers, address, fresh, reuse)
+    options = ExecutionOptions(workers, address, fresh, reuse, optimise)
     with Terminal(quiet=quiet) as terminal:
         return embed_dataset(request, dataset, file, seed, options, terminal)

@@ -88,6 +88,9 @@ Reuse = Annotated[
         "--reuse", help="Use the cache even if the model runs programs or opens connections."
     ),
 ]
+NoOptimise = Annotated[
+    bool, typer.Option("--no-optimise", help="Run the model's torch layers as they are written.")
+]
 Json = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
 ]

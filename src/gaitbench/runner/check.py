@@ -24,13 +24,18 @@ _SCENE_ROLES = ("segmenter", "tracker")
 
 
 def check_submission(
-    submission: Submitted, parameters: Mapping[str, Any], workers: int, observer: Observer
+    submission: Submitted,
+    parameters: Mapping[str, Any],
+    workers: int,
+    observer: Observer,
+    *,
+    optimise: bool,
 ) -> pd.DataFrame:
     """Run the preflight on each class of a submission, and return a row for each that passed."""
     source = read_source(submission, parameters)
     rows = []
     planner = Planner(observer)
-    with single_engine(source, workers, planner.walks, observer) as engine:
+    with single_engine(source, workers, planner.walks, observer, optimise=optimise) as engine:
         trainings: dict[str, AnyTraining] = {}
         for role, traits in engine.description.roles.items():
             added = (planner.dataset(protocol.dataset) for protocol in planner.choose([]))

@@ -28,13 +28,18 @@ from .planning import Planner
 
 
 def evaluate_model(
-    given: Model | type[Model], protocol: str, extra_metrics: Sequence[str], observer: Observer
+    given: Model | type[Model],
+    protocol: str,
+    extra_metrics: Sequence[str],
+    observer: Observer,
+    *,
+    optimise: bool = True,
 ) -> pd.DataFrame:
     """Score a model object in this process, and return its metrics, with notes in `attrs`."""
     model = given() if isinstance(given, type) and issubclass(given, Model) else given
     chosen, extras = one_protocol(protocol), load_metrics(extra_metrics)
     planner = Planner(observer)
-    with live_engine(model, planner.walks, observer) as engine:
+    with live_engine(model, planner.walks, observer, optimise=optimise) as engine:
         try:
             job = planner.job(chosen, engine.description)
             for name in filter(None, fit_calls(model)):

@@ -49,14 +49,19 @@ _VIDEOS_A_SHEET = 25
 
 
 def video_segmenter(
-    name: str | Path, workers: int | None, observer: Observer, address: str | None = None
+    name: str | Path,
+    workers: int | None,
+    observer: Observer,
+    address: str | None = None,
+    *,
+    optimise: bool = True,
 ) -> VideoSegmenter:
     """Return background subtraction, or the submission that a name or a path stands for."""
     if name == BACKGROUND:
         if address:
             raise GaitbenchError(f"{BACKGROUND} runs only on this machine. Leave --address out.")
         return subtract_background
-    return SubmissionSegmenter(Source.read(locate(name), {}), workers, observer, address)
+    return SubmissionSegmenter(Source.read(locate(name), {}), workers, observer, address, optimise)
 
 
 def extract_videos(
@@ -66,6 +71,8 @@ def extract_videos(
     workers: int | None,
     address: str | None,
     observer: Observer,
+    *,
+    optimise: bool = True,
 ) -> pd.DataFrame:
     """Write a folder for each video, and then the manifest and sheets of all that are there."""
     root = Path(folder).expanduser()
@@ -74,7 +81,9 @@ def extract_videos(
     paths = list(dict.fromkeys(path for each in given for path in _videos_at(each)))
     if not paths:
         raise GaitbenchError("Give at least one video.")
-    segment = video_segmenter(segmenter or PRETRAINED, workers, observer, address)
+    segment = video_segmenter(
+        segmenter or PRETRAINED, workers, observer, address, optimise=optimise
+    )
     if segmenter == BACKGROUND:  # It has no cache to resume from.
         done = {one.video_digest for one in _records(root).values() if one.segmenter == BACKGROUND}
         paths = [path for path in paths if file_digest(path) not in done]

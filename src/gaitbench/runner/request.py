@@ -10,6 +10,7 @@ from typing import Any
 
 from ..harness.errors import GaitbenchError
 from ..harness.metrics.scorecard import Scorecard
+from ..harness.optimiser.steps import STEPS, Steps
 from ..harness.plugin.generated_file import GeneratedFile
 from ..harness.plugin.needs import Needs
 from ..harness.redaction import HIDDEN, redacted
@@ -48,6 +49,8 @@ class RunRequest:
     """A folder of weights to score with no training."""
     init_weights: str | Path | None = None
     """A folder of weights from which training continues."""
+    steps: Steps = STEPS
+    """The steps that the optimiser may take. They are no part of the model's id."""
     redo: str = ""
     """Only for `redo`: its command. The files that the other fields name are temporary."""
 
@@ -89,18 +92,21 @@ class RunRequest:
             words += ["--fit-workers", str(self.fit_workers)]
         if self.rerank:
             words.append("--rerank")
+        if not self.steps:
+            words.append("--no-optimise")
         return shlex.join(map(redacted, words))
 
 
 @dataclass(frozen=True)
 class ExecutionOptions:
-    """Where submissions run, and whether they may use the cache."""
+    """Where submissions run, and whether they may use the cache and the optimiser."""
 
     workers: int | None = None
     address: str | None = None
     fresh: bool = False
     reuse: bool = False
     """Whether to use the cache even for a model that runs programs or opens connections."""
+    optimise: bool = True
     working: Path | None = None
     """The model's working folder, if not the current one."""
 

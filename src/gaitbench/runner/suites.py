@@ -15,6 +15,7 @@ from ..harness.files.toml_file import problems_error, problems_in, read_toml
 from ..harness.hashing import fingerprint
 from ..harness.identity.libraries import BUILT_INS
 from ..harness.observer import Observer
+from ..harness.optimiser.steps import STEPS
 from ..harness.plugin.needs import Needs
 from ..harness.results.entries import Entry, title
 from ..harness.results.report.formatting import score_text
@@ -38,6 +39,7 @@ class _SharedKeys(BaseModel):
     fit_workers: int = Field(default=1, ge=1)
     needs: dict[str, Any] = {}
     rerank: bool = False
+    optimise: bool = True
     extra_metrics: Names = []
 
 
@@ -170,6 +172,7 @@ def _requests(entry: _Run, folder: Path) -> Iterator[RunRequest]:
                 metrics,
                 fit_workers=entry.fit_workers,
                 in_suite=True,
+                steps=STEPS if entry.optimise else (),
                 weights=entry.weights and _path_from(folder, entry.weights),
                 init_weights=entry.init_weights and _path_from(folder, entry.init_weights),
             )

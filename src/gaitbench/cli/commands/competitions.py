@@ -12,6 +12,7 @@ from ..options import (
     Address,
     Fresh,
     Json,
+    NoOptimise,
     Rerank,
     Reuse,
     Settings,
@@ -47,6 +48,7 @@ def predict(
     address: Address = None,
     fresh: Fresh = False,
     reuse: Reuse = False,
+    no_optimise: NoOptimise = False,
 ) -> None:
     """Write a model's predictions for a competition.
 
@@ -67,6 +69,7 @@ def predict(
         address=address,
         fresh=fresh,
         reuse=reuse,
+        optimise=not no_optimise,
     )
     print(f"Wrote {path}. Send it to the organiser.")
 
@@ -82,6 +85,7 @@ def validate(
     address: Address = None,
     fresh: Fresh = False,
     reuse: Reuse = False,
+    no_optimise: NoOptimise = False,
 ) -> None:
     """Score a model on a part of a competition's training walks.
 
@@ -104,6 +108,7 @@ def validate(
         address=address,
         fresh=fresh,
         reuse=reuse,
+        optimise=not no_optimise,
     )
     printer, rates = Printer(), table.loc[["rank1", "rank5", "map"]].dropna(axis=1, how="all")
     printer.heading(f"Validation of {Path(submission).stem} on the training walks, in percent")

@@ -8,7 +8,7 @@ import typer
 
 import gaitbench
 
-from ..options import Address, Workers
+from ..options import Address, NoOptimise, Workers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -204,6 +204,7 @@ def extract(
     ] = None,
     workers: Workers = None,
     address: Address = None,
+    no_optimise: NoOptimise = False,
 ) -> None:
     """Find everyone in videos, and write their masks.
 
@@ -214,7 +215,14 @@ def extract(
     Example:
       gaitbench extract hall.mp4 yard.mp4 masks
     """
-    gaitbench.extract(videos, folder, segmenter=segmenter, workers=workers, address=address)
+    gaitbench.extract(
+        videos,
+        folder,
+        segmenter=segmenter,
+        workers=workers,
+        address=address,
+        optimise=not no_optimise,
+    )
 
 
 def protocols(

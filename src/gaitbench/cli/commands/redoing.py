@@ -10,7 +10,7 @@ import typer
 
 import gaitbench
 
-from ..options import Address, Filter, Json, Workers, parameters
+from ..options import Address, Filter, Json, NoOptimise, Workers, parameters
 from .submissions import printing_report
 
 OTHER_SCORE = 3
@@ -46,6 +46,7 @@ def redo(
     ] = False,
     workers: Workers = None,
     address: Address = None,
+    no_optimise: NoOptimise = False,
     as_json: Json = False,
 ) -> None:
     """Train and score an entry again, and compare.
@@ -73,6 +74,7 @@ def redo(
             trust=trust or (_ask if sys.stdin.isatty() else False),
             workers=workers,
             address=address,
+            optimise=not no_optimise,
             on_result=printer.entry,
             on_report=on_report,
         )

@@ -8,7 +8,7 @@ import typer
 
 import gaitbench
 
-from ..options import Address, Fresh, Json, Reuse, Workers
+from ..options import Address, Fresh, Json, NoOptimise, Reuse, Workers
 from ..output import result_stream
 
 _NAME_HELP = "A run's id, a batch's id or a submission's name."
@@ -26,6 +26,7 @@ def run(
     address: Address = None,
     fresh: Fresh = False,
     reuse: Reuse = False,
+    no_optimise: NoOptimise = False,
     as_json: Json = False,
 ) -> None:
     """Score a suite of many submissions at once.
@@ -45,6 +46,7 @@ def run(
                 address=address,
                 fresh=fresh,
                 reuse=reuse,
+                optimise=not no_optimise,
                 dry_run=dry_run,
                 on_report=reports.append,
             )

@@ -15,6 +15,7 @@ from ..options import (
     Fresh,
     InitWeights,
     Json,
+    NoOptimise,
     OneWorker,
     Protocols,
     Rerank,
@@ -66,6 +67,7 @@ def submit(
     address: Address = None,
     fresh: Fresh = False,
     reuse: Reuse = False,
+    no_optimise: NoOptimise = False,
     as_json: Json = False,
 ) -> None:
     """Fit a model, score it, and store the results.
@@ -92,6 +94,7 @@ def submit(
             address=address,
             fresh=fresh,
             reuse=reuse,
+            optimise=not no_optimise,
             on_result=printer.entry,
             on_report=on_report,
         )
@@ -229,7 +232,12 @@ def submissions() -> None:
         printer.line(f"  {name:<24}{about}")
 
 
-def check(submission: Submission, settings: Settings = None, workers: OneWorker = 1) -> None:
+def check(
+    submission: Submission,
+    settings: Settings = None,
+    workers: OneWorker = 1,
+    no_optimise: NoOptimise = False,
+) -> None:
     """Try a model on a few walks, to find mistakes early.
 
     It is refused if its output depends on its batch, on earlier calls or on chance. Nothing is
@@ -239,7 +247,9 @@ def check(submission: Submission, settings: Settings = None, workers: OneWorker 
     Example:
       gaitbench check my_model.py --workers 0
     """
-    passed = gaitbench.check(submission, parameters=parameters(settings), workers=workers)
+    passed = gaitbench.check(
+        submission, parameters=parameters(settings), workers=workers, optimise=not no_optimise
+    )
     for name, role, data, shape in passed[["submission", "role", "data", "shape"]].to_numpy():
         output = f" Its output is {list(shape)}." if shape else ""
         print(f"{name} passed as a {role}, on {data}.{output}")

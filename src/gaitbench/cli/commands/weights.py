@@ -13,6 +13,7 @@ from ..options import (
     Address,
     Fresh,
     InitWeights,
+    NoOptimise,
     Reuse,
     Settings,
     Submission,
@@ -57,6 +58,7 @@ def embed(
     address: Address = None,
     fresh: Fresh = False,
     reuse: Reuse = False,
+    no_optimise: NoOptimise = False,
 ) -> None:
     """Write a model's embeddings of a data set.
 
@@ -79,6 +81,7 @@ def embed(
         address=address,
         fresh=fresh,
         reuse=reuse,
+        optimise=not no_optimise,
     )
     print(f"Wrote {path}. Score it with: gaitbench score {shlex.quote(str(path))} -p {dataset}")
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, chdir, suppress
+from dataclasses import replace
 from functools import partial
 
 from ...harness.errors import GaitbenchError
@@ -39,7 +40,8 @@ def run_submissions(
         name for request, _ in requests for name in (*request.protocols, *request.train_on)
     )
     runs = []
-    for request, report in requests:
+    for given, report in requests:
+        request = given if options.optimise else replace(given, steps=())
         prefix = f"{request.label}: " if len(requests) > 1 else ""
         log = run_log.open(request.label, request.command(request.protocols), prefix)
         runs.append(SubmissionRun(request, report, options, log))

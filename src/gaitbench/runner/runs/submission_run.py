@@ -184,6 +184,7 @@ class SubmissionRun:
             reuse=self._options.reuse,
             saved=self._weights.saved if self._weights else None,
             redo=bool(request.redo),
+            steps=request.steps,
         )
         description, jobs = engine.description, []
         if self._weights:

@@ -58,6 +58,7 @@ def embed_dataset(
             options.address,
             fresh=options.fresh,
             reuse=options.reuse,
+            optimise=options.optimise,
             saved=weights.saved if weights else None,
         ) as engine,
     ):
