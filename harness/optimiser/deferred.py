@@ -6,6 +6,7 @@ its buffer. So `view`, and writing through a view, work exactly as on a plain te
 
 import math
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -31,12 +32,10 @@ GRAPH_LOCK = threading.RLock()
 """Held while a graph changes, since a model may hand a deferred tensor to another thread."""
 
 
-class Buffer:
+class Buffer(ABC):
     """The memory behind a deferred tensor and its views, which is filled on its first use."""
 
-    def __init__(self, fill: Callable[[], Tensor] | None = None) -> None:
-        self._fill = fill
-        self.memory: Tensor | None = None
+    memory: Tensor | None = None
 
     def filled(self) -> Tensor:
         with GRAPH_LOCK:
@@ -44,16 +43,24 @@ class Buffer:
                 self.memory = self._new_memory()
             return self.memory
 
+    @abstractmethod
+    def _new_memory(self) -> Tensor: ...
+
+
+class IndexBuffer(Buffer):
+    """A buffer for the positions of maxima, which are slow to find and rarely read."""
+
+    def __init__(self, find: Callable[[], Tensor]) -> None:
+        self.find = find
+
     def _new_memory(self) -> Tensor:
-        assert self._fill
-        return self._fill()
+        return self.find().contiguous()
 
 
 class FrameBuffer(Buffer):
     """A buffer that will hold a node's value. A layer that works in place gives it a new node."""
 
     def __init__(self, node: Node, layout: Layout, log: StepLog) -> None:
-        super().__init__()
         self.node, self.layout, self._log = node, layout, log
         node.users.add(self)
 

@@ -1,7 +1,7 @@
-"""A convolution with its residual sum and its ReLU, in one call of oneDNN or cuDNN."""
+"""A convolution with its residual sum and its ReLU, fused as far as oneDNN or cuDNN can."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -30,10 +30,17 @@ def has_onednn(weight: Tensor) -> bool:
     return weight.dtype is torch.float32
 
 
-def has_cudnn(weight: Tensor) -> bool:
-    """Tell whether cuDNN can fuse in every precision. That needs an Ampere GPU or a later one."""
-    usable = weight.is_cuda and torch.backends.cudnn.is_acceptable(weight.float())  # type: ignore[no-untyped-call]
-    return bool(usable and torch.version.cuda and torch.cuda.get_device_capability() >= (8, 0))
+@cache
+def has_cudnn(device: torch.device, dtype: torch.dtype) -> bool:
+    """Tell whether cuDNN can fuse a ReLU, which needs Ampere or later, and whether it keeps NaN."""
+    if not (device.type == "cuda" and torch.version.cuda and torch.backends.cudnn.enabled):
+        return False
+    if torch.cuda.get_device_capability(device) < (8, 0):
+        return False
+    nan = torch.full((8, 8, 3, 3), torch.nan, dtype=dtype, device=device)
+    nan = nan.contiguous(memory_format=torch.channels_last)
+    found = torch.cudnn_convolution_relu(nan, nan, None, (1, 1), (1, 1), (1, 1), 1)
+    return bool(found.isnan().all())
 
 
 def channels_last(ndim: int) -> torch.memory_format:
@@ -69,7 +76,9 @@ class DirectConvolution:
         self._format = channels_last(weight.ndim)
         self._weight, self._bias = weight.to(memory_format=self._format), bias  # type: ignore[call-overload]
         self._geometry, self._onednn = geometry, has_onednn(weight)
-        self._cudnn = has_cudnn(weight) and weight.ndim == 4 and geometry.groups == 1
+        self._cudnn = (
+            weight.ndim == 4 and geometry.groups == 1 and has_cudnn(weight.device, weight.dtype)
+        )
         self._packed: dict[torch.Size | bytes, Tensor] = {}
 
     def __call__(self, maps: Tensor, residual: Tensor | None = None, slope: float = 1) -> Tensor:
@@ -82,8 +91,8 @@ class DirectConvolution:
         maps = maps.contiguous(memory_format=self._format)
         if residual is not None:
             residual = residual.contiguous(memory_format=self._format)
-        if self._onednn:
-            return self._with_onednn(maps, residual, slope)
+        if self._onednn:  # Its own ReLU would turn a NaN into zero, and so hide a fault.
+            return add_and_activate(self._with_onednn(maps, residual), None, slope)
         weight, bias, own = self._weight, self._bias, self._geometry
         settings = own.stride, own.padding, own.dilation, own.groups
         if self._cudnn and slope == 0:
@@ -93,7 +102,7 @@ class DirectConvolution:
         convolve = torch.conv2d if weight.ndim == 4 else torch.conv3d
         return add_and_activate(convolve(maps, weight, bias, *settings), residual, slope)
 
-    def _with_onednn(self, maps: Tensor, residual: Tensor | None, slope: float) -> Tensor:
+    def _with_onednn(self, maps: Tensor, residual: Tensor | None) -> Tensor:
         onednn, own = torch.ops.mkldnn, self._geometry
         settings = own.padding, own.stride, own.dilation, own.groups
         if maps.shape not in self._packed:
@@ -102,9 +111,6 @@ class DirectConvolution:
             layout = onednn._get_mkldnn_serialized_md(packed).numpy().tobytes()
             self._packed[maps.shape] = self._packed.setdefault(layout, packed)
         given = self._packed[maps.shape], self._bias, *settings
-        last: tuple[str, list[Any]] = ("leaky_relu", [slope]) if slope else ("relu", [])
-        if slope == 1:
-            last = "none", []
         if residual is None:
-            return onednn._convolution_pointwise(maps, *given, *last, "")
-        return onednn._convolution_pointwise.binary(maps, residual, *given, "add", 1.0, *last, "")
+            return onednn._convolution_pointwise(maps, *given, "none", [], "")
+        return onednn._convolution_pointwise.binary(maps, residual, *given, "add", 1, None, [], "")

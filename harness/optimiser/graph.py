@@ -18,7 +18,7 @@ from .steps import CHUNKS, FUSION, StepLog
 from .threads import run_in_threads
 from .windows import FrameWindows
 
-CPU_CHUNK_BYTES = 2**20
+CPU_CHUNK_BYTES = 2**23
 """The size of a chunk's largest maps. With larger weights it grows, so that they are read less."""
 GPU_CHUNK_BYTES = 2**28
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..deferred import Buffer, DeferredTensor
+from ..deferred import DeferredTensor, IndexBuffer
 from ..direct import as_frames, as_video
 from ..layout import IMAGES, VIDEOS, from_frames, is_channels_last
 from ..recorder import Recorder, meta, new_meta, require
@@ -47,11 +47,11 @@ def reduce(recorder: Recorder, func: Any, input: Tensor, dim: Any, keepdim: bool
 
 
 def maximum(recorder: Recorder, _: Any, input: Tensor, dim: int, keepdim: bool = False) -> Any:
-    """Return `torch.max` along an axis. Its indices are slow to find, so they are deferred."""
+    """Return `torch.max` along an axis, with deferred indices."""
     require(isinstance(dim, int))
     values = _values(recorder, input)
     largest = _reduced(torch.amax, values, dim, keepdim)
-    buffer = Buffer(lambda: values.max(dim, keepdim).indices.contiguous())
+    buffer = IndexBuffer(lambda: values.max(dim, keepdim).indices)
     view = new_meta(largest.shape, torch.int64, last=False)
     return torch.return_types.max((largest, DeferredTensor(view, buffer, values.device)))
 

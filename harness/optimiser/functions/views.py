@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..deferred import DeferredTensor, FrameBuffer
-from ..layout import Layout, is_channels_last
-from ..recorder import Recorder, is_waiting, meta, new_meta, require
+from ..deferred import DeferredTensor, FrameBuffer, IndexBuffer
+from ..layout import IMAGES, Layout, is_channels_last
+from ..recorder import Recorder, is_waiting, new_meta, require
 
 
 def view(recorder: Recorder, func: Any, input: DeferredTensor, *args: Any, **options: Any) -> Any:
@@ -36,18 +36,26 @@ def view(recorder: Recorder, func: Any, input: DeferredTensor, *args: Any, **opt
     return wrap(results) if isinstance(results, Tensor) else tuple(map(wrap, results))
 
 
-def concatenate(recorder: Recorder, _: Any, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Record a join along the channels, the rows or the columns."""
-    require(tensors and all(map(is_waiting, tensors)))
-    order, views = recorder.order(tensors[0]), [meta(tensor) for tensor in tensors]
-    require(all(recorder.order(tensor, [order]) for tensor in tensors) and order[dim] in "CHW")
-    dim %= len(order)
-    others = {(each.dtype, each.shape[:dim], each.shape[dim + 1 :]) for each in views}
+def concatenate(recorder: Recorder, _: Any, tensors: Sequence[Any], dim: int = 0) -> Tensor:
+    """Record a join of maps along the channels, the rows or the columns, or a join of indices."""
+    require(
+        all(isinstance(each, DeferredTensor) and each.buffer.memory is None for each in tensors)
+    )
+    views = [tensor.meta for tensor in tensors]
+    require(dim in range(-views[0].ndim, views[0].ndim))
+    dim %= views[0].ndim
+    others = {(each.dtype, each.ndim, each.shape[:dim], each.shape[dim + 1 :]) for each in views}
     require(len(others) == 1)
-    ((dtype, before, after),) = others
+    ((dtype, _, before, after),) = others
     shape = *before, sum(each.shape[dim] for each in views), *after
+    if isinstance(tensors[0].buffer, IndexBuffer):
+        finders = [tensor.buffer.find for tensor in tensors]
+        buffer = IndexBuffer(lambda: torch.cat([find() for find in finders], dim))
+        return DeferredTensor(new_meta(shape, dtype, last=False), buffer, tensors[0].device)
+    order = recorder.order(tensors[0])
+    require(all(recorder.order(tensor, [order]) for tensor in tensors) and order[dim] in "CHW")
     output = new_meta(shape, dtype, last=all(map(is_channels_last, views)))
-    axis, inputs = "TCHW".index(order[dim]), [recorder.node(tensor, order) for tensor in tensors]
+    axis, inputs = IMAGES.index(order[dim]), [recorder.node(tensor, order) for tensor in tensors]
     return recorder.apply(lambda *maps: torch.cat(maps, axis), inputs, output, order)
 
 

@@ -8,8 +8,8 @@ from ..direct import DirectConvolution, Geometry
 from .tiles import from_tiles, to_tiles
 from .transforms import POINTS, count_tiles, transform_kernels
 
-BLOCK_BYTES = 2**19
-"""The tiles that are multiplied at once should fit in a core's cache, unless the weights don't."""
+BLOCK_BYTES = 2**21
+"""The tiles that are multiplied at once should fit in the cache, unless the weights don't."""
 _NOTHING = np.empty(0, np.float32)
 
 # Compile them on import, where the files that Numba reads are not taken for the model's.
