@@ -68,6 +68,7 @@ nav:
       - guides/clusters.md
       - guides/team.md
       - guides/competitions.md
+      - guides/entering.md
   - Extending:
       - extending/index.md
       - extending/data-set.md

@@ -14,9 +14,12 @@ from ....harness.plugin.source import Source
 from ....harness.results.redo.public import as_text
 from ...redo.collector import has_private_name, is_data, is_settings
 
+_TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+"""These more often list the entrant's own people or results than anything that a model needs."""
+
 
 class ModelFiles:
-    """A submission's modules, and the data and settings that those name, inside its folder.
+    """A submission's modules, and the weights and settings that those name, inside its folder.
 
     Attributes:
         root: The submission's folder, or the one that holds its package.
@@ -42,10 +45,11 @@ class ModelFiles:
         names = scan(file, ast.unparse(tree).encode())
         for text in _declared(tree):
             self._add_declared(text)
-        for text in sorted((names.constants | names.paths) - names.outputs):
+        written = {_normal(file.parent, text) for text in names.outputs}
+        for text in sorted(names.constants | names.paths):
             for folder in dict.fromkeys([file.parent, self._main.parent]):
                 with suppress(OSError, ValueError):  # Most text is no path.
-                    if (path := _normal(folder, text)).is_file():
+                    if (path := _normal(folder, text)).is_file() and path not in written:
                         self._add_file(path, declared=False)
                     elif path.is_dir() and self._is_inside(path) and path not in self._search_path:
                         self._search_path.append(path)  # The code may add it to `sys.path`.
@@ -79,10 +83,10 @@ class ModelFiles:
             self.left_out[path] = "its name says that it is private"
         elif path.suffix == ".py":
             self._add_module(path)
-        elif declared or _is_data_or_settings(path):
+        elif declared or _is_weights_or_settings(path):
             self._choose(path)
         else:
-            self.left_out[path] = "it is neither settings nor data. To send it, list it in `files`"
+            self.left_out[path] = "it is neither weights nor settings, and is not in `files`"
 
     def _choose(self, path: Path) -> bool:
         """Add a file, and return whether it is new."""
@@ -132,6 +136,8 @@ def _declared(tree: ast.Module) -> Iterator[str]:
                     yield from (str(one.value) for one in items if isinstance(one, ast.Constant))
 
 
-def _is_data_or_settings(path: Path) -> bool:
+def _is_weights_or_settings(path: Path) -> bool:
+    if path.suffix.lower() in _TABLES:
+        return False
     text = as_text(path.read_bytes()) if path.stat().st_size <= LARGEST_TEXT else None
     return text is None or is_data(path, text) or is_settings(path, text)
