@@ -1,4 +1,4 @@
-"""Starting a private Ray instance on this machine, or joining a cluster."""
+"""Starting a private Ray instance or joining a cluster, and starting workers there."""
 
 import gc
 import logging
@@ -11,9 +11,10 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -32,12 +33,16 @@ from ray._raylet import (  # type: ignore[attr-defined]
     GcsClient,
     persist_port,
 )
+from ray.actor import ActorClass
+from ray.exceptions import OutOfMemoryError as OutOfMemoryError
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from ...errors import GaitbenchError
 from ...redaction import redacted
 from .placement import GIGABYTE, Resources
-from .start_actor import NODE_LABEL, ActorStarter, Scorer
+from .worker_actor import CONCURRENCY_GROUPS, Actor, WorkerActor, WorkerConfig
 
+NODE_LABEL = "ray.io/node-id"
 _TUNING = ("RAY_memory_", "RAY_OBJECT_STORE_", "RAY_BACKEND_LOG_", "RAY_raylet_start_wait_")
 """The only settings of Ray's that a private instance inherits. Others are meant for a cluster, and
 may turn the token off, name an outside server, or upload the working folder."""
@@ -237,8 +242,8 @@ class Cluster:
 
     def __init__(self, *, local: bool) -> None:
         self.local = local
-        starter = ActorStarter()
-        self.start, self.start_group, self.start_scorer = starter.start, starter.start_group, Scorer
+        remote = ray.remote(concurrency_groups=CONCURRENCY_GROUPS)  # type: ignore[call-overload]
+        self._worker_class: ActorClass[WorkerActor] = remote(WorkerActor)
         known = GcsClient(address=ray.get_runtime_context().gcs_address).get_all_node_info()
         self.autoscales = any(node.instance_id for node in known.values())
 
@@ -254,16 +259,37 @@ class Cluster:
             for key, (name, has) in sizes.items()
         }
 
-    def request(self, resources: Resources) -> Future[None]:
-        """Start an empty task that needs some resources. Cancelling its future withdraws it."""
-        task = ray.remote(_do_nothing).options(**resources.ray_options(), max_retries=0).remote()
-        future = task.future()
-        future.add_done_callback(lambda done: done.cancelled() and ray.cancel(task))
-        return future
+    def start(self, config: WorkerConfig, avoided: Collection[str]) -> Actor:
+        """Start a worker. Ray delays it until a node that is not `avoided` has room for it."""
+        options = config.resources.ray_options()
+        return self._worker_class.options(**options, label_selector=_not_on(avoided)).remote(config)
 
-    def on_node(self, node: str, function: Callable[..., Any], *arguments: Any) -> "Future[Any]":
-        """Call a function on one node."""
-        task: Any = ray.remote(num_cpus=0, max_retries=1, label_selector={NODE_LABEL: node})(
-            function
+    def start_group(
+        self, config: WorkerConfig, size: int, avoided: Collection[str]
+    ) -> tuple[list[Actor], Callable[[], None]]:
+        """Start workers on few nodes, all or none. Also return a function that frees their places.
+
+        So two commands never each hold a part of what they both wait for.
+        """
+        options = config.resources.ray_options()
+        bundle = dict(zip(("CPU", "GPU", "memory"), options.values(), strict=True))
+        group = ray.util.placement_group(
+            [bundle] * size, "PACK", bundle_label_selector=[_not_on(avoided)] * size
         )
-        return task.remote(*arguments).future()
+        places = [PlacementGroupSchedulingStrategy(group, index) for index in range(size)]
+        classes = [self._worker_class.options(**options, scheduling_strategy=one) for one in places]
+        actors = [one.remote(config) for one in classes]
+        return actors, partial(ray.util.remove_placement_group, group)
+
+    @staticmethod
+    def kill(actor: Any) -> None:
+        ray.kill(actor)
+
+    def on_node(self, node: str, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """Call a function on one node."""
+        remote = ray.remote(num_cpus=0, max_retries=1, label_selector={NODE_LABEL: node})
+        return remote(function).remote(*arguments).future()
+
+
+def _not_on(nodes: Collection[str]) -> dict[str, str]:
+    return {NODE_LABEL: f"!in({','.join(nodes)})"} if nodes else {}

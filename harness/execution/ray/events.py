@@ -5,7 +5,6 @@ import faulthandler
 import os
 import sys
 import threading
-import uuid
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,35 +25,22 @@ LOG = "output"
 
 @dataclass(frozen=True)
 class Printed:
-    """Text that the worker printed, and the position after it in the log."""
+    """Text that the worker printed, and the position after it in the log.
+
+    It names the secrets in that text, since the driver doesn't know those from a `.env` file.
+    """
 
     text: str
     log_offset: int
-
-
-@dataclass(frozen=True)
-class Secrets:
-    """Secrets in the worker's output that only it knows, such as those from a `.env` file."""
-
-    values: list[str]
+    secrets: list[str]
 
 
 @dataclass(frozen=True)
 class IdleFit:
-    """The fit has used almost no processor time for this long."""
-
-    seconds: float
+    """The fit has used almost no processor time for its whole time limit."""
 
 
-@dataclass(frozen=True)
-class Question:
-    """A call of the driver's `DriverFiles`. Its result goes back under the ticket."""
-
-    ticket: str
-    method: Method[DriverFiles, Any]
-
-
-Event = Printed | Secrets | IdleFit | Question | TrainingStep | Trace
+Event = Printed | IdleFit | TrainingStep | Trace | Method[DriverFiles, Any]
 
 
 class EventQueue:
@@ -69,57 +55,48 @@ class EventQueue:
         self._log = (folder / LOG).open("rb", buffering=0)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._changed = threading.Condition()
-        self._waiting: list[Event] = []
-        self._added = self._sent = self._handled = 0
-        self._answers: dict[str, Future[Any]] = {}
+        self._unanswered: list[tuple[Event, Future[Any]]] = []
 
     def put(self, event: Event) -> None:
-        with self._changed:
-            self._waiting.append(event)
-            self._added += 1
-            self._changed.notify_all()
+        self._add(event)
 
     def ask(self, method: Method[DriverFiles, Result]) -> Result:
         """Have the driver call a method, and return its result. Raise its OSError."""
-        ticket, answer = uuid.uuid4().hex, Future[Result]()
-        self._answers[ticket] = answer
-        self.put(Question(ticket, method))
-        return answer.result()
+        answer: Result = self._add(method).result()
+        if isinstance(answer, OSError):
+            raise answer
+        return answer
 
-    def answer(self, ticket: str, result: object) -> None:
-        answer = self._answers.pop(ticket)
-        if isinstance(result, OSError):
-            answer.set_exception(result)
-        else:
-            answer.set_result(result)
-
-    def poll(self) -> list[Event]:
-        """Wait for events, and return them. The driver polls again when it has handled them."""
+    def poll(self, answers: list[object]) -> list[Event]:
+        """Take the driver's answer to each event of the last poll, and wait for new events."""
         with self._changed:
-            self._handled = self._sent
-            self._changed.notify_all()
-            while not self._waiting:
+            for (_, future), answer in zip(self._unanswered, answers, strict=False):
+                future.set_result(answer)
+            del self._unanswered[: len(answers)]
+            while not self._unanswered:
                 self._changed.wait(POLL_SECONDS)
                 self._read_log()
-            events, self._waiting, self._sent = self._waiting, [], self._added
-            return events
+            return [event for event, _ in self._unanswered]
 
-    def flush(self, error: str = "") -> None:
+    def flush(self, error: str) -> None:
         """Wait until the driver has handled every event so far, and knows an error's secrets."""
         with self._changed:
-            self._read_log()
-            self._put_secrets(error)
-            added = self._added
-            self._changed.wait_for(lambda: self._handled >= added)
+            self._read_log(error)
+            last = self._unanswered[-1:]
+        for _, future in last:
+            future.result()
 
-    def _put_secrets(self, text: str) -> None:
-        if text and (found := [secret for secret in known_secrets() if secret in text]):
-            self.put(Secrets(found))
+    def _add(self, event: Event) -> Future[Any]:
+        with self._changed:
+            self._unanswered.append((event, future := Future[Any]()))
+            self._changed.notify()
+        return future
 
-    def _read_log(self) -> None:
-        if text := self._decoder.decode(self._log.read(MAX_LOG_BYTES)):
-            self._put_secrets(text)
-            self.put(Printed(text, self._log.tell()))
+    def _read_log(self, error: str = "") -> None:
+        text = self._decoder.decode(self._log.read(MAX_LOG_BYTES))
+        if text or error:
+            secrets = [secret for secret in known_secrets() if secret in text or secret in error]
+            self.put(Printed(text, self._log.tell(), secrets))
 
 
 def read_log_tail(folder: str, start: int) -> str:

@@ -3,9 +3,7 @@
 Ray Train is not used: see "Fits on several workers" in docs/contributing/internals.md.
 """
 
-import time
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -13,10 +11,10 @@ from ...errors import GaitbenchError
 from ..failures import ModelError
 from ..messages import ModelInstance
 from ..tasks import Call, FitCall, FitTask, WorkerLoss, WorkerSlot
-from ..worker.process_group import Member, RankResult
+from ..worker.process_group import Member, RankResult, Store
 from ..worker.worker import FitListener
-from .placement import Resources
-from .worker_handle import FIRST_CALL_SECONDS, WorkerHandle, succeeded
+from .worker_actor import WorkerConfig
+from .worker_handle import FIRST_CALL_SECONDS, WorkerHandle
 
 LINGER_SECONDS = 5.0
 """A rank that has finished is then killed, so that one which still waits for it gets an error."""
@@ -26,7 +24,7 @@ class GroupFit(FitTask):
     """A fit on `size` workers. If one is lost, new ones all continue from the checkpoints.
 
     Attributes:
-        resources: What each of them takes.
+        config: What each of them starts with.
         workers: Those that are alive.
     """
 
@@ -36,11 +34,11 @@ class GroupFit(FitTask):
         call: FitCall,
         listen: FitListener,
         size: int,
-        resources: Resources,
+        config: WorkerConfig,
         say: Callable[[str], None],
     ) -> None:
         super().__init__(load, call, listen)
-        self.size, self.resources, self._work, self._say = size, resources, call, say
+        self.size, self.config, self._work, self._say = size, config, call, say
         self.workers: list[WorkerHandle] = []
         self._call, self._ended = Call(call), False  # This call counts every rank's failures.
 
@@ -48,20 +46,16 @@ class GroupFit(FitTask):
         """Make an attempt on new workers. `release` frees their resources when all are gone."""
         self.workers, self._release = list(workers), release
         self._ranks: dict[Hashable, int] = {worker: rank for rank, worker in enumerate(workers)}
-        self._unsent, self._store = set(self._ranks), workers[0].actor.open_store()
+        self._unsent: dict[Hashable, Member] = {}
         self._results: dict[Hashable, RankResult] = {}
-        self._error: GaitbenchError | None = None
-        self._pings: list[Future[None]] = []
+        self._has_error = False
         for worker in workers:
             worker.group = self
+        workers[0].when_done(workers[0].actor.open_store.remote().future(), self._invite)
 
     def take(self, slot: WorkerSlot) -> Call | None:
-        if not (slot.worker in self._unsent and succeeded(self._store)):
-            return None
-        self._unsent.remove(slot.worker)
-        timeout = self.workers[0].config.time_limit + FIRST_CALL_SECONDS
-        member = Member(self._ranks[slot.worker], self.size, self._store.result(), timeout)
-        return Call(replace(self._work, member=member))
+        member = self._unsent.pop(slot.worker, None)
+        return Call(replace(self._work, member=member)) if member else None
 
     def finish(self, call: Call, result: Any, worker: Hashable) -> None:
         if isinstance(result, RankResult):
@@ -69,11 +63,9 @@ class GroupFit(FitTask):
             self.emit(result.fit.status.trace)
             if len(self._results) == self.size:
                 self._end(self._outcome([self._results[one] for one in self._ranks]))
-        elif not self._error:
-            # A rank fails when another dies, often before Ray knows of that death. So the error
-            # counts only once all the others have answered.
-            self._error = self._explained(result, self._ranks[worker])
-            self._pings = [one.actor.ping() for one in self.workers if one not in self._results]
+        elif not self._has_error:
+            self._has_error = True
+            self._fail_unless_one_died(self._explained(result, self._ranks[worker]))
 
     def lose(self, call: Call, loss: WorkerLoss | None) -> None:
         super().lose(self._call, loss)
@@ -81,16 +73,14 @@ class GroupFit(FitTask):
     def demand(self) -> int:
         return int(not self._ended)
 
-    def update(self) -> None:
-        """Report an error that no death explains, and count any rank's progress for all."""
-        if self.workers and self._error and all(map(succeeded, self._pings)):
-            self._end(self._error)
+    def share_progress(self) -> None:
+        """Count any rank's progress for all, since they wait for each other."""
         busy = [worker for worker in self.workers if worker.pending]
         for worker in busy:
             worker.last_progress = max(other.last_progress for other in busy)
 
     def is_done_with(self, worker: WorkerHandle) -> bool:
-        return worker in self._results and time.monotonic() - worker.last_progress > LINGER_SECONDS
+        return worker in self._results and worker.seconds_since_progress() > LINGER_SECONDS
 
     def remove(self, worker: WorkerHandle) -> list[WorkerHandle]:
         """Forget a killed worker, and return the others if they can't finish without it."""
@@ -103,6 +93,23 @@ class GroupFit(FitTask):
         if not self.workers:
             self._release()
         return others
+
+    def _invite(self, store: Store) -> None:
+        timeout = self.config.time_limit + FIRST_CALL_SECONDS
+        for worker, rank in self._ranks.items():
+            self._unsent[worker] = Member(rank, self.size, store, timeout)
+
+    def _fail_unless_one_died(self, error: GaitbenchError) -> None:
+        """Ping the ranks, since one fails when another dies, often before Ray knows of that."""
+        silent = [one for one in self.workers if one not in self._results]
+
+        def answered(_: None) -> None:
+            silent.pop()
+            if not silent:
+                self._end(error)
+
+        for one in silent:
+            one.when_done(one.actor.ping.remote().future(), answered)
 
     def _end(self, outcome: object) -> None:
         if not self._ended:
@@ -119,7 +126,7 @@ class GroupFit(FitTask):
 
     def _outcome(self, results: list[RankResult]) -> object:
         """Return rank 0's result, if it is the model that all the ranks trained."""
-        first, file = results[0].weights, self.workers[0].config.source.path.name
+        first, file = results[0].weights, self.config.source.path.name
         for rank, result in enumerate(results):
             for name in sorted(first.keys() & result.weights.keys()):
                 if result.weights[name] != first[name]:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import Any
 
 from ...errors import GaitbenchError
 from ...observer import Observer
@@ -49,18 +48,20 @@ class NodeRegistry:
 
     Attributes:
         nodes: The size of each usable node, by its id.
-        cached_blobs: The hashes of the inputs that each node is believed to have cached.
+        seen: The same with the nodes that are gone, since one like them may return.
+        cached_blobs: The hashes of the inputs that each node of a cluster is believed to have.
         refused: The reason why each other node gets no work.
     """
 
     def __init__(self, cluster: Cluster, observer: Observer) -> None:
         self._cluster, self._observer = cluster, observer
         self._build = "" if cluster.local else _node_inspector()(False)[0]
-        self._asked: dict[str, Future[Any]] = {}
+        self._asked: dict[str, Future[tuple[str, set[str]]]] = {}
         self.refused: dict[str, str] = {}
         self._names: dict[str, str] = {}
         self._next_refresh = 0.0
         self.nodes: dict[str, Resources] = {}
+        self.seen: dict[str, Resources] = {}
         self.cached_blobs: dict[str, set[str]] = {}
         self._refresh()
         wait(self._asked.values(), FIRST_ANSWER_SECONDS)
@@ -96,6 +97,7 @@ class NodeRegistry:
                 self._inspect(node)
         usable = alive if self._cluster.local else self.cached_blobs
         self.nodes = {node: alive[node][1] for node in usable}
+        self.seen = self.seen | self.nodes  # A new dict, since other threads read it.
 
     def _inspect(self, node: str) -> None:
         if node not in self._asked:

@@ -43,18 +43,10 @@ class Resources:
         return ", ".join(parts)
 
 
-@dataclass(frozen=True)
-class Allocation:
-    """The resources that Ray reserves for a worker, and the threads that it may run."""
-
-    resources: Resources
-    threads: int
-
-
 def allocate(
     needs: Needs, nodes: Iterable[Resources], workers_per_node: int | None = None
-) -> Allocation:
-    """Return a worker's allocation. By default it has a GPU, if any, and an even share of cores.
+) -> tuple[Resources, int]:
+    """Return what Ray reserves for a worker, and its threads. By default it gets an even share.
 
     Args:
         workers_per_node: A number of workers that must fit on one machine.
@@ -72,25 +64,19 @@ def allocate(
     )
     threads = needs.cores or max(1, int(cores_each))
     # A GPU's worker sets only one core aside, which leaves room for models that need no GPU.
-    return Allocation(
-        Resources(needs.cores or (1 if gpus else threads), gpus, needs.memory or 0), threads
-    )
+    return Resources(needs.cores or (1 if gpus else threads), gpus, needs.memory or 0), threads
 
 
 def free_resources(
     nodes: Mapping[str, Resources], taken: Iterable[tuple[str, Resources]]
-) -> dict[str, Resources]:
+) -> Iterable[Resources]:
     """Return what is free on each node. A worker with no node yet counts on the first it fits."""
     free = dict(nodes)
     for node, resources in sorted(taken, key=lambda one: not one[0]):
-        if (node := node or first_fit(free, resources) or "") in free:
+        node = node or next((one for one, left in free.items() if left.holds(resources)), "")
+        if node in free:
             free[node] -= resources
-    return free
-
-
-def first_fit(free: Mapping[str, Resources], resources: Resources) -> str | None:
-    """Return the first node that has these resources free."""
-    return next((node for node, left in free.items() if left.holds(resources)), None)
+    return free.values()
 
 
 def count_fitting(nodes: Iterable[Resources], resources: Resources) -> int:

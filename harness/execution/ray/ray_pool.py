@@ -3,8 +3,8 @@
 import math
 import queue
 import time
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...errors import GaitbenchError
@@ -19,15 +19,16 @@ from ..methods import Result
 from ..pool import WorkerPool
 from ..tasks import FitCall, FitTask, Task
 from ..worker.worker import FitListener
+from .cluster import Cluster
 from .group_fit import GroupFit
-from .placement import Allocation, Resources, allocate, count_fitting, first_fit
+from .node_registry import NodeRegistry
+from .placement import allocate, count_fitting
 from .remote_files import FileListing
 from .scorers import Scorers
 from .worker_actor import WorkerConfig
 from .worker_handle import WorkerHandle
 
 DEFAULT_TIME_LIMIT = 900.0
-MAX_START_SECONDS = 5.0
 BUSY_CLUSTER_SECONDS = 30.0
 """After this wait for a first worker, the user is told that the cluster is busy."""
 NO_NODE_SECONDS = 600.0
@@ -42,15 +43,19 @@ _END = object()
 class Capacity:
     """The machines and limits that all of a scheduler's pools share."""
 
-    local: bool
-    """Whether Ray is a private instance on this machine."""
-    autoscales: bool
+    cluster: Cluster
+    registry: NodeRegistry
     cores: int
     max_workers: int | None
-    nodes: dict[str, Resources]
-    """Every node seen so far, including those that are gone, since one like them may return."""
-    count_driver_threads: Callable[[], int]
-    scorers: Scorers
+    pools: list["RayPool"]
+    scorers: Scorers = field(default_factory=Scorers)
+
+    @property
+    def driver_threads(self) -> int:
+        return sum(pool.driver_threads for pool in list(self.pools))
+
+    def allows(self, workers: int) -> bool:
+        return workers <= (self.max_workers or workers)
 
 
 class RayPool(WorkerPool):
@@ -58,7 +63,6 @@ class RayPool(WorkerPool):
 
     Args:
         call_soon: Runs a function in the scheduler's thread.
-        on_cancel: Is called in that thread, to remove the pool and kill its workers.
     """
 
     def __init__(
@@ -67,56 +71,45 @@ class RayPool(WorkerPool):
         needs: Needs,
         observer: Observer,
         capacity: Capacity,
-        *,
         call_soon: Callable[[Callable[[], object]], None],
-        on_cancel: Callable[["RayPool"], None],
     ) -> None:
-        self.source, self.observer, self._capacity = source, observer, capacity
-        self._call_soon, self._on_cancel = call_soon, on_cancel
-        self._listing = None if capacity.local else FileListing.of(source)
+        self.source, self.observer, self._call_soon = source, observer, call_soon
+        self._capacity, self._cluster = capacity, capacity.cluster
+        self._listing = None if self._cluster.local else FileListing.of(source)
         self.allowed_files = set(self._listing.files if self._listing else ())
         self.tasks: dict[Task, queue.SimpleQueue[Any]] = {}
         """Each task, with the queue of results that its owner reads."""
         self.workers: list[WorkerHandle] = []
         self.stopped: BaseException | None = None
-        self.start_seconds = 2.0
-        """What a new worker costs, and so how long an idle one is kept from other submissions."""
+        """Why it has ended. The scheduler then removes it, and kills its workers."""
         self._failed_starts, self._last_failed_start = 0, -math.inf
         self._stalled = False
         self._no_node_since: float | None = None
         self.require(needs)
 
-    @property
-    def resources(self) -> Resources:
-        """What each new worker takes."""
-        return self.worker_spec[1].resources
-
     def require(self, needs: Needs) -> None:
-        local, nodes, most = self._capacity.local, self._capacity.nodes, self._capacity.max_workers
-        allocation = allocate(needs, nodes.values(), most if local else None)
-        resources = allocation.resources
-        if first_fit(nodes, resources) is None and not self._capacity.autoscales:
-            sizes = "; ".join(sorted({str(size) for size in nodes.values()}))
+        local, most = self._cluster.local, self._capacity.max_workers
+        nodes = self._capacity.registry.seen.values()
+        resources, self.threads = allocate(needs, nodes, most if local else None)
+        fitting = count_fitting(nodes, resources)
+        if not (fitting or self._cluster.autoscales):
+            sizes = "; ".join(sorted({str(size) for size in nodes}))
             has = "This machine has" if local else "The nodes have"
             raise GaitbenchError(
                 f"{self.source.path.name} asks for {resources} for each worker. {has}: {sizes}. "
                 "Lower its `needs`, or run it on a larger machine."
             )
-        config = WorkerConfig(
+        self.config = WorkerConfig(
             self.source,
-            device="cuda" if resources.gpus else "cpu",
+            resources,
             requirements=needs.requirements,
             time_limit=needs.time_limit or DEFAULT_TIME_LIMIT,
             home=home() if local else None,
             listing=self._listing,
         )
-        # One attribute, so that the scheduler's thread never sees half of a change.
-        self.worker_spec: tuple[WorkerConfig, Allocation] = config, allocation
-        self.threads = allocation.threads
-        fitting = count_fitting(nodes.values(), resources)
         self.size = min(fitting, most or fitting)
         self.summary = counted(self.size, "Ray worker")
-        if self._capacity.autoscales:
+        if self._cluster.autoscales:
             self.summary = "Ray workers that an autoscaler provides"
         self.summary += f", with {resources} each" if resources.gpus else ", on the CPU"
         self._asked_cores = needs.cores
@@ -124,16 +117,15 @@ class RayPool(WorkerPool):
     def fit_task(self, load: ModelInstance, call: FitCall, listen: FitListener) -> FitTask:
         if (size := self.fit_workers) == 1:
             return FitTask(load, call, listen)
-        # NCCL refuses two ranks on one GPU.
-        resources = replace(self.resources, gpus=math.ceil(self.resources.gpus))
-        capacity, problem = self._capacity, ""
-        room = count_fitting(capacity.nodes.values(), resources)
-        if size > (capacity.max_workers or size):
+        one, local, capacity = self.config.resources, self._cluster.local, self._capacity
+        resources = replace(one, gpus=math.ceil(one.gpus))  # NCCL refuses two ranks on one GPU.
+        room, problem = count_fitting(capacity.registry.seen.values(), resources), ""
+        if not capacity.allows(size):
             problem = f"--workers allows only {capacity.max_workers}. Raise that"
-        elif size > room and not capacity.autoscales:
-            place = "this machine" if capacity.local else "the cluster"
+        elif size > room and not self._cluster.autoscales:
+            place = "this machine" if local else "the cluster"
             problem = f"{place} has room for {room}, with {resources} each. "
-            if capacity.local and not (resources.gpus or resources.memory or self._asked_cores):
+            if local and not (resources.gpus or resources.memory or self._asked_cores):
                 problem += f"Add --workers {size} to share its cores"
             else:
                 problem += "Use more machines"
@@ -141,13 +133,14 @@ class RayPool(WorkerPool):
             raise GaitbenchError(
                 f"The fit needs {size} workers, but {problem}, or lower --fit-workers."
             )
-        return GroupFit(load, call, listen, size, resources, self.observer.say)
+        config = replace(self.config, resources=resources)
+        return GroupFit(load, call, listen, size, config, self.observer.say)
 
     def fit_threads(self) -> int | None:
         """Divide this machine's cores among the fits that may run on it from now on."""
-        if self._asked_cores or not self._capacity.local:
+        if self._asked_cores or not self._cluster.local:
             return self.threads
-        fits = max(self._capacity.count_driver_threads(), 1) * self.fit_workers
+        fits = max(self._capacity.driver_threads, 1) * self.fit_workers
         return max(self.threads or 1, self._capacity.cores // fits)
 
     def perform(self, task: Task) -> Iterator[Any]:
@@ -172,7 +165,6 @@ class RayPool(WorkerPool):
 
     def cancel(self) -> None:
         self.stopped = self.stopped or CancelledError()
-        self._call_soon(lambda: self._on_cancel(self))
 
     def close(self) -> None:
         self.cancel()
@@ -189,28 +181,21 @@ class RayPool(WorkerPool):
         busy = sum(bool(worker.pending or worker.group) for worker in self.workers)
         return busy + sum(task.demand() for task in self.tasks) - len(self.groups)
 
-    def update(self, worker: WorkerHandle) -> BaseException | None:
-        """Update a worker, and learn how well workers start. If it has died, return the error."""
-        node, seconds = worker.node, worker.first_call_seconds
-        error = worker.update()
-        if worker.node != node:
+    def check_starts(self) -> None:
+        """Forget failed starts if a worker runs. If none has room to, tell the user once."""
+        if is_running := any(worker.node for worker in self.workers):
             self._failed_starts = 0
-        if seconds is None and worker.first_call_seconds is not None:
-            self.start_seconds = min(1 + worker.first_call_seconds, MAX_START_SECONDS)
-        return error
-
-    def report_busy_cluster(self) -> None:
-        """Tell the user, once, if no worker can start because others hold the resources."""
-        stalled = not any(worker.node for worker in self.workers) and any(
+        stalled = not is_running and any(
             worker.seconds_since_progress() > BUSY_CLUSTER_SECONDS for worker in self.workers
         )
         if stalled and not self._stalled:
-            self.observer.say(f"Waiting for the cluster to have {self.resources} free.")
+            self.observer.say(f"Waiting for the cluster to have {self.config.resources} free.")
         self._stalled = stalled
 
-    def note_nodes(self, nodes: Collection[Resources]) -> None:
+    def check_nodes(self) -> None:
         """Record whether the living nodes can hold its workers. Stop if they can't for too long."""
-        size, resources = next(((g.size, g.resources) for g in self.groups), (1, self.resources))
+        size, config = next(((one.size, one.config) for one in self.groups), (1, self.config))
+        nodes, resources = self._capacity.registry.nodes.values(), config.resources
         more = f" for the last of the fit's {size} workers" if size > 1 else ""
         if not self.tasks or count_fitting(nodes, resources) >= size:
             self._no_node_since = None

@@ -1,53 +1,78 @@
 """Scoring on the workers' nodes, for runs in which the driver can't keep up with the models.
 
 A scorer is an actor of its own, which imports no submission, so labels never reach a model's
-process. It reserves no cores: it uses those of a worker whose submission waits for its score.
+process. A Ray task would not do, since Ray may give its process to a worker afterwards. A scorer
+reserves no cores: it uses those of a worker whose submission waits for its score.
 """
 
-import threading
+import os
 import time
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
+
+import ray
+from threadpoolctl import threadpool_limits
 
 from ..driver_lock import waiting
 from ..methods import Result
-from .start_actor import Scorer
+from .cluster import NODE_LABEL, Cluster
 
 START_SECONDS = 1.5
 """What a scorer costs. One more starts each time the driver has held others up for this long."""
 
 
-@dataclass(eq=False)
-class _Slot:
-    scorer: Scorer
-    node: str
-    is_busy: bool = False
+class _ScorerActor:
+    """Calls scoring functions on the CPU."""
+
+    @ray.method
+    def prepare(self) -> None:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        for module in ("pandas", "scipy.special", "gaitbench.harness.metrics.scorecard"):
+            import_module(module)
+
+    @ray.method
+    def run(self, score: Callable[[], object], threads: int) -> object:
+        with threadpool_limits(threads):
+            return score()
+
+
+class Scorer:
+    """The driver's reference to a scoring actor on one node."""
+
+    def __init__(self, node: str) -> None:
+        options = ray.remote(_ScorerActor).options(num_cpus=0, label_selector={NODE_LABEL: node})
+        self.node, self.is_busy, self._actor = node, False, options.remote()
+        self.started = self._actor.prepare.remote().future()
+
+    def run(self, score: Callable[[], object], threads: int) -> Future[Any]:
+        return self._actor.run.remote(score, threads).future()
+
+    def kill(self) -> None:
+        Cluster.kill(self._actor)
 
 
 class Scorers:
     """Up to one scorer for each worker. A thread never waits for one to start or to be free."""
 
-    def __init__(self, start: Callable[[str], Scorer]) -> None:
-        self._start, self._lock = start, threading.Lock()
-        self._slots: list[_Slot] = []
+    def __init__(self) -> None:
+        self._scorers: list[Scorer] = []
         self._driver_seconds = 0.0
 
     def run(self, score: Callable[[], Result], threads: int) -> Result:
-        """Call a function on a free scorer, or else in this thread."""
-        with self._lock:
-            slot = next((one for one in self._slots if not one.is_busy and one.scorer.ready), None)
-            if slot:
-                slot.is_busy = True
-        if slot:
+        """Call a function on a free scorer, or else here. The caller holds the driver's lock."""
+        free = (one for one in self._scorers if one.started.done() and not one.is_busy)
+        if scorer := next(free, None):
+            scorer.is_busy = True
             # If the scorer dies or the function raises, the driver repeats it and reports that.
             with waiting(), suppress(Exception):
-                result: Any = slot.scorer.run(score, threads).result()
-                slot.is_busy = False
+                result: Result = scorer.run(score, threads).result()
+                scorer.is_busy = False
                 return result
-            self._remove(slot)
+            self._remove(scorer)
         start = time.monotonic()
         try:
             return score()
@@ -56,20 +81,20 @@ class Scorers:
 
     def update(self, workers: Counter[str]) -> None:
         """Start a scorer if it would pay. End the idle ones on nodes that have no `workers`."""
-        for slot in list(self._slots):
-            if not (workers[slot.node] or slot.is_busy):
-                self._remove(slot)
-        room = workers - Counter(slot.node for slot in self._slots)
+        for scorer in list(self._scorers):
+            if not (workers[scorer.node] or scorer.is_busy):
+                self._remove(scorer)
+        room = workers - Counter(scorer.node for scorer in self._scorers)
         if room and self._driver_seconds > START_SECONDS:
             self._driver_seconds = 0
             ((node, _),) = room.most_common(1)
-            self._slots.append(_Slot(self._start(node), node))
+            self._scorers.append(Scorer(node))
 
     def close(self) -> None:
-        for slot in list(self._slots):
-            self._remove(slot)
+        for scorer in list(self._scorers):
+            self._remove(scorer)
 
-    def _remove(self, slot: _Slot) -> None:
-        with self._lock, suppress(ValueError):
-            self._slots.remove(slot)
-            slot.scorer.kill()
+    def _remove(self, scorer: Scorer) -> None:
+        with suppress(ValueError):  # Another thread has removed it.
+            self._scorers.remove(scorer)
+            scorer.kill()

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import psutil
 import ray
+from ray.actor import ActorProxy
 
 from ...errors import GaitbenchError
 from ...files import scratch
@@ -26,12 +27,13 @@ from ..worker.process_group import LOOPBACK, RankResult, Server, Store
 from ..worker.worker import Worker, WorkerEnv
 from .checkpoints import Checkpoints
 from .events import Event, EventQueue, IdleFit
+from .placement import Resources
 from .remote_files import FileListing, RemoteFiles
 from .transfer import NodeCache, PackedWork
 
 KEEP_LOG_SECONDS = 600
 """A dead worker's folder is left this long for its driver to read."""
-CONCURRENCY_GROUPS = {"poll": 1, "answer": 1}
+CONCURRENCY_GROUPS = {"poll": 1, "ping": 1}
 """These methods have threads of their own, so that they work during a call."""
 
 
@@ -40,7 +42,7 @@ class WorkerConfig:
     """What an actor starts with. On a cluster it has a `listing`, and no `home`."""
 
     source: Source
-    device: str
+    resources: Resources
     requirements: tuple[str, ...]
     time_limit: float
     home: Path | None
@@ -59,7 +61,7 @@ class WorkerActor:
         self._node_cache = NodeCache(self._home, self._events.ask)
         # torch's threads spin while they wait, which makes a fit very slow on a busy machine.
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-        if config.device == "cpu":
+        if not config.resources.gpus:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # With num_gpus=0, Ray hides no GPU.
 
     @ray.method
@@ -92,17 +94,13 @@ class WorkerActor:
         server = socket.create_server((self._host, 0), family=family)
         return Server(self._host, server.getsockname()[1], server.detach())
 
-    @ray.method(concurrency_group="answer")
+    @ray.method(concurrency_group="ping")
     def ping(self) -> None:
         pass
 
     @ray.method(concurrency_group="poll")
-    def poll(self) -> list[Event]:
-        return self._events.poll()
-
-    @ray.method(concurrency_group="answer")
-    def answer(self, ticket: str, result: object) -> None:
-        self._events.answer(ticket, result)
+    def poll(self, answers: list[object]) -> list[Event]:
+        return self._events.poll(answers)
 
     @property
     def _host(self) -> str:
@@ -118,8 +116,8 @@ class WorkerActor:
                 config.listing, self._folder / "files", self._node_cache, self._events.ask
             )
             source, mirror = files.source(source), files.root
-        env = WorkerEnv(config.device, self._home, state, config.requirements, mirror)
-        return Worker(source, env)
+        device = "cuda" if config.resources.gpus else "cpu"
+        return Worker(source, WorkerEnv(device, self._home, state, config.requirements, mirror))
 
     def _fit(self, call: FitCall) -> FitResult | RankResult:
         folder, member, checkpoints = call.folder, call.member, None
@@ -148,7 +146,7 @@ class WorkerActor:
                 if time.monotonic() - since > limit:
                     # Ray's own threads take a few hundredths of a core.
                     if abs(_cpu_seconds() - worked) < 0.05 * limit:
-                        self._events.put(IdleFit(limit))
+                        self._events.put(IdleFit())
                     worked, since = _cpu_seconds(), time.monotonic()
 
         watcher = threading.Thread(target=watch, daemon=True)
@@ -161,6 +159,9 @@ class WorkerActor:
             if checkpoints:
                 checkpoints.send(skip_open=False)
                 shutil.rmtree(checkpoints.folder, ignore_errors=True)
+
+
+Actor = ActorProxy[WorkerActor]
 
 
 def _cpu_seconds() -> float:

@@ -22,7 +22,14 @@ from gaitbench.harness.observer import Observer
 from gaitbench.harness.plugin.needs import Needs
 from gaitbench.harness.plugin.source import Source
 from tests.driving import submit, wait_until
-from tests.harness.execution.ray.test_scheduler import PATIENCE, Actor, Cluster, call, in_thread
+from tests.harness.execution.ray.test_scheduler import (
+    PATIENCE,
+    Actor,
+    Cluster,
+    call,
+    in_thread,
+    remote,
+)
 
 
 class Rank(Actor):
@@ -30,15 +37,24 @@ class Rank(Actor):
         super().__init__(starts=True)
         self.member, self.result, self.pinged = None, Future(), Future()
 
+    @remote
     def open_store(self):
         return in_thread(Path)
 
+    @remote
     def ping(self):
         return self.pinged
 
+    @remote
     def run(self, work, load):
         self.member = pickle.loads(work.content).member
         return self.result
+
+    def kill(self):
+        super().kill()
+        for future in (self.result, self.pinged):
+            if not future.done():
+                future.set_exception(RuntimeError("It died."))
 
     def finish(self, *, exchanged=True, **attributes):
         status = WorkerStatus(Trace(untraced={f"rank {self.member.rank}"}), "cpu", "", None)
@@ -57,10 +73,10 @@ class Groups(Cluster):
     def nodes(self):
         return {"node": ("node", self.size)} if self.alive else {}
 
-    def start_group(self, config, resources, size, avoided):
+    def start_group(self, config, size, avoided):
         ranks = [Rank() for _ in range(size)]
         self.groups.append(ranks)
-        self.asked.append(resources)
+        self.asked.append(config.resources)
         return ranks, lambda: self.released.append(ranks)
 
     def ranks(self, attempt=0):

@@ -4,6 +4,7 @@ import pickle
 import threading
 from concurrent.futures import Future
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -30,19 +31,34 @@ from tests.driving import wait_until
 PATIENCE = 30
 
 
+def remote(method):
+    """Give a method that returns a future the form of a Ray actor's: `.remote().future()`."""
+
+    def start(actor, *arguments):
+        future = method(actor, *arguments)
+        return SimpleNamespace(future=lambda: future)
+
+    return property(lambda actor: SimpleNamespace(remote=partial(start, actor)))
+
+
 class Actor:
     """Answers each call with its method's name."""
+
+    node = "node"
 
     def __init__(self, starts):
         self._starts, self._death, self.killed = starts, Future(), False
 
+    @remote
     def location(self):
-        return in_thread(lambda: ("node", "")) if self._starts else self._death
+        return in_thread(lambda: (self.node, "")) if self._starts else self._death
 
+    @remote
     def run(self, work, load):
         return in_thread(lambda: pickle.loads(work.content).function.__name__)
 
-    def poll(self):
+    @remote
+    def poll(self, answers):
         return self._death
 
     def kill(self):
@@ -53,17 +69,20 @@ class Actor:
 
 class Cluster:
     local = autoscales = False
-    start_scorer = request = None
 
     def __init__(self):
-        self.alive, self.starts, self.actors = True, True, []
+        self.alive, self.starts, self.actors, self.refreshes = True, True, [], 0
 
     def nodes(self):
+        self.refreshes += 1
         return {"node": ("node", Resources(8))} if self.alive else {}
 
-    def start(self, config, resources, nodes):
+    def start(self, config, avoided):
         self.actors.append(Actor(self.starts))
         return self.actors[-1]
+
+    def kill(self, actor):
+        actor.kill()
 
     def on_node(self, node, function, *arguments):
         return in_thread(lambda: ("same", set()) if arguments == (True,) else "")
@@ -164,6 +183,7 @@ def test_quick_refusals_from_a_node_not_yet_known_to_be_gone_fail_nothing(
         return actor
 
     refusals = 2 * ray_pool.MAX_FAILED_STARTS
+    monkeypatch.setattr(ray_pool, "FAILED_START_SECONDS", PATIENCE)
     monkeypatch.setattr(backend.cluster, "start", start)
     assert call(new_pool()).result(PATIENCE) == "describe"
 
@@ -175,6 +195,67 @@ def test_a_submissions_last_idle_worker_is_given_back_to_a_cluster(backend, new_
         patch.setattr(scheduler, "IDLE_SECONDS", 0)
         wait_until(lambda: backend.cluster.actors[0].killed)
     assert call(pool).result(PATIENCE) == "describe"
+
+
+def settle(backend):
+    """Wait until the scheduler has had a few chances to start and to kill workers."""
+    for _ in range(3):
+        wait_until(lambda seen=backend.cluster.refreshes: backend.cluster.refreshes > seen)
+
+
+def test_a_lasting_shortage_at_most_doubles_the_workers_and_is_withdrawn(
+    backend, new_pool, monkeypatch
+):
+    class Busy(SingleCallTask):
+        wanted = 1
+
+        def take(self, slot):
+            return None
+
+        def demand(self):
+            return self.wanted
+
+    def waiting(wanted):
+        task.wanted = wanted
+        settle(backend)
+        return sum(not (actor.killed or actor._starts) for actor in cluster.actors)
+
+    cluster, pool, task = backend.cluster, new_pool(), Busy(None)
+    cluster.alive, cluster.starts, cluster.autoscales = False, False, True
+    monkeypatch.setattr(scheduler, "PATIENCE_SECONDS", 1e6)
+    monkeypatch.setattr(scheduler, "STARTING_SECONDS", 0)
+    settle(backend)
+    in_thread(lambda: list(pool.perform(task)))
+    wait_until(lambda: pool.tasks)
+    assert [waiting(1), waiting(600), waiting(1)] == [1, 4, 1]
+    cluster.alive = cluster.starts = True
+    cluster.actors[-1].kill()
+    wait_until(lambda: [worker.node for worker in pool.workers] == ["node"])
+    task.wanted = 8
+    wait_until(lambda: [worker.node for worker in pool.workers] == ["node"] * 8)
+    cluster.starts = False
+    assert waiting(600) == 0
+    monkeypatch.setattr(scheduler, "PATIENCE_SECONDS", -1)
+    assert [waiting(600), waiting(11), waiting(8)] == [8, 3, 0]
+
+
+def test_a_worker_on_a_new_node_gets_no_work_until_that_has_the_same_gaitbench(
+    backend, new_pool, monkeypatch
+):
+    cluster, build = backend.cluster, Future()
+    nodes, on_node = cluster.nodes, cluster.on_node
+    cluster.on_node = lambda node, *rest: build if node == "new" else on_node(node, *rest)
+    cluster.nodes = lambda: nodes() | {"new": ("new", Resources(8))}
+    monkeypatch.setattr(Actor, "node", "new")
+    pool = new_pool()
+    answer = call(pool)
+    wait_until(lambda: [worker.node for worker in pool.workers] == ["new"])
+    settle(backend)
+    assert not answer.done()
+    monkeypatch.setattr(Actor, "node", "node")
+    build.set_result(("another", set()))
+    assert answer.result(PATIENCE) == "describe"
+    assert [actor.killed for actor in cluster.actors] == [True, False]
 
 
 def test_a_fit_may_leave_a_link_to_a_checkpoint_that_it_has_removed(tmp_path):

@@ -15,7 +15,11 @@ from tests.driving import MEAN, submit
 
 
 class Scorer:
-    ready, killed, error = True, False, None
+    is_busy, killed, error = False, False, None
+
+    def __init__(self, node):
+        self.node, self.started = node, Future()
+        self.started.set_result(None)
 
     def run(self, score, threads):
         future = Future()
@@ -28,7 +32,8 @@ class Scorer:
 
 def test_the_driver_scores_unless_a_scorer_is_ready_and_alive(monkeypatch):
     started = []
-    pool = scorers.Scorers(lambda node: started.append(Scorer()) or started[-1])
+    monkeypatch.setattr(scorers, "Scorer", lambda node: started.append(Scorer(node)) or started[-1])
+    pool = scorers.Scorers()
 
     def where(workers):
         pool.update(Counter(workers))
@@ -37,9 +42,10 @@ def test_the_driver_scores_unless_a_scorer_is_ready_and_alive(monkeypatch):
     assert [where("a"), where("a")] == ["driver", "driver"]
     monkeypatch.setattr(scorers, "START_SECONDS", -1)
     assert [where("a"), where("a")] == ["scorer", "scorer"]
-    started[0].ready = False
+    started[0].started = Future()
     assert where("a") == "driver"
-    started[0].ready, started[0].error = True, RuntimeError("It died.")
+    started[0].started.set_result(None)
+    started[0].error = RuntimeError("It died.")
     assert [where("a"), where("a"), where("")] == ["driver", "scorer", "driver"]
     assert [one.killed for one in started] == [True, True]
 
@@ -62,16 +68,16 @@ def test_a_scorecard_from_another_process_is_the_same_result(walkers, model, mon
 WITH_A_REAL_SCORER = """
 import sys, time
 import gaitbench
-from gaitbench.harness.execution.ray import scheduler, scorers
+from gaitbench.harness.execution.ray import ray_pool, scorers
 
 def run(self, score, threads):
     with scorers.waiting():
-        while not any(slot.scorer.ready for slot in self._slots):
+        while not any(scorer.started.done() for scorer in self._scorers):
             time.sleep(0.05)
-        return self._slots[0].scorer.run(score, threads).result()
+        return self._scorers[0].run(score, threads).result()
 
 scorers.START_SECONDS, scorers.Scorers.run = -1, run
-scheduler.Scheduler._count_driver_threads = lambda self: 2
+ray_pool.Capacity.driver_threads = 2
 gaitbench.submit(sys.argv[1], "walkers/per-view", workers=1, fresh=True)
 """
 
