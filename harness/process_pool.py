@@ -3,8 +3,6 @@
 import os
 import signal
 import sys
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
@@ -14,6 +12,7 @@ from typing import Self, TypeVar
 
 import loky  # type: ignore[import-untyped, unused-ignore]
 
+from .child_process import end_with
 from .errors import GaitbenchError
 from .machine import count_cores
 
@@ -84,12 +83,4 @@ def _ctrl_c_held() -> Iterator[None]:
 def _serve(parent: int) -> None:
     # Ctrl-C is the parent's to answer: it ends the workers, and they print nothing.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform != "win32":  # where a worker's parent may be a launcher, and never changes
-        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-
-
-def _end_with(parent: int) -> None:
-    # A parent that is killed outright can't end its workers.
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+    end_with(parent)

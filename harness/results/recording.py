@@ -73,20 +73,31 @@ def record_seeds(
     make a new row. A model that was withdrawn from this board stays withdrawn.
     """
     with transaction(write=True) as session:
-        board = matching_board(session, board)
-        board.add_chance(runs[0].chance)
-        session.flush()
-        rows = BoardRows(session, submission, board.id)
-        placed = rows.place(runs)
-        new = next((row for row, _ in placed if not row.results), None)
-        change = _change(session, board, new.submission, runs) if new else ""
-        results = [rows.append(row, run, rescore=True) for row, run in placed]
-        if recipe:
-            for row in {row for row, _ in placed}:
-                store_recipe(session, row.submission, board.id, recipe)
-        if (name := runs[0].result.protocol) not in (board.protocol, results[0].protocol):
-            session.merge(BoardName(board_id=board.id, name=name))
-        return Recorded([result.id for result in results], change)
+        return append_seeds(session, submission, board, runs, recipe)
+
+
+def append_seeds(
+    session: Session,
+    submission: Submission,
+    board: Board,
+    runs: Sequence[ScoredRun],
+    recipe: StoredRecipe | None,
+) -> Recorded:
+    """Do what `record_seeds` does, as a part of the caller's transaction."""
+    board = matching_board(session, board)
+    board.add_chance(runs[0].chance)
+    session.flush()
+    rows = BoardRows(session, submission, board.id)
+    placed = rows.place(runs)
+    new = next((row for row, _ in placed if not row.results), None)
+    change = _change(session, board, new.submission, runs) if new else ""
+    results = [rows.append(row, run, rescore=True) for row, run in placed]
+    if recipe:
+        for row in {row for row, _ in placed}:
+            store_recipe(session, row.submission, board.id, recipe)
+    if (name := runs[0].result.protocol) not in (board.protocol, results[0].protocol):
+        session.merge(BoardName(board_id=board.id, name=name))
+    return Recorded([result.id for result in results], change)
 
 
 def scored(run: RunInfo, card: Scorecard) -> ScoredRun:

@@ -1,6 +1,5 @@
 """Scoring an entrant's predictions against the key, with the same code as `submit`."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +9,11 @@ from ...harness.data.walk_names import walk_names
 from ...harness.metrics.identification import cmc_map
 from ...harness.metrics.identification.chance import RandomRanking
 from ...harness.metrics.identification.matching import Matches
+from ...harness.metrics.rounding import rounded_scorecard
 from ...harness.metrics.scorecard import Scorecard
-from ...harness.metrics.statistics.intervals import Estimate
 from ..kinds.walks.search import search
-from .key import CompetitionKey
+from .key import ALL, CompetitionKey
 from .predictions import REST_ROW, Predictions, RankedLists
-
-PUBLIC_DIGITS = 3
 
 
 def grade(key: CompetitionKey, predictions: Predictions, part: str) -> Scorecard:
@@ -35,28 +32,14 @@ def grade(key: CompetitionKey, predictions: Predictions, part: str) -> Scorecard
     return card
 
 
-def public_scorecard(card: Scorecard) -> Scorecard:
-    """Return only a scorecard's headline, rounded, which is safe to publish.
-
-    Outcomes, sums by subject and cells all reveal labels. So would a score's last digits, since
-    an entrant can use ties to give each probe a different weight.
-    """
-    public = Scorecard([], card.headline)
-    for name in card.headline:
-        public.add(name, _rounded(card.metrics[name]), card.scales[name])
-        public.chance[name] = round(card.chance[name], PUBLIC_DIGITS)
+def public_scorecard(card: Scorecard, part: str) -> Scorecard:
+    """Return the little of a part's scorecard that is safe to publish."""
+    public = rounded_scorecard(card)
     rows = {name.partition("/")[2] or "all": [name] for name in card.headline}
     public.add_table("Identification", ["rank-1"], rows)
-    public.notes.append("These are the public probes. Their scores are rounded to 0.1 point.")
+    probes = "all the" if part == ALL else f"the {part}"
+    public.notes.append(f"These are {probes} probes. Their scores are rounded to 0.1 point.")
     return public
-
-
-def _rounded(exact: Estimate) -> Estimate:
-    """Round the interval outwards, so that it still covers and never has zero width."""
-    value, step = round(exact.value, PUBLIC_DIGITS), 10**PUBLIC_DIGITS
-    if exact.low is None or exact.high is None:
-        return Estimate(value)
-    return Estimate(value, math.floor(exact.low * step) / step, math.ceil(exact.high * step) / step)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from filelock import FileLock
 from pydantic import BaseModel
@@ -28,12 +28,25 @@ from .key import CompetitionKey
 _KEY = "key.json"
 
 
+class ClosedError(GaitbenchError):
+    """A competition takes no more entries, from one team or from any."""
+
+
+class SentCode(BaseModel):
+    """The code that made an entry, if the organiser ran it. A private one has only its `id`."""
+
+    id: str
+    sources: dict[str, str]
+    parameters: dict[str, Any]
+
+
 class EntryRecord(BaseModel):
     """One team's entry. `sheet` is the hash of its CSV, and `file` is the CSV's name."""
 
     team: str
     sheet: str
     file: str
+    code: SentCode | None = None
 
 
 class CompetitionStorage:

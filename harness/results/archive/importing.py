@@ -124,7 +124,8 @@ def _board(session: Session, archived: ArchivedResult, protocols: Sequence[str])
 def _check_submission(session: Session, archived: ArchivedResult) -> None:
     """Refuse an id that a different submission has here."""
     theirs, ours = archived.submission, session.get(Submission, archived.submission.id)
-    if ours and (ours.name, ours.self_reported) != (theirs.name, theirs.self_reported):
+    fields = ("name", "self_reported", "team", "run_by_owner")
+    if ours and any(getattr(ours, name) != getattr(theirs, name) for name in fields):
         raise InvalidArchiveError(
             f"{archived} has the id of another submission here, {ours.name!r}"
         )
@@ -132,7 +133,9 @@ def _check_submission(session: Session, archived: ArchivedResult) -> None:
 
 def _check_subjects(session: Session, archived: ArchivedResult, board: Board) -> None:
     """Refuse another number of subjects, since a ranking pairs results subject by subject."""
-    on_board = select(Detail.subjects).join(Result).where(Result.board_id == board.id)
-    subjects = session.exec(on_board.limit(1)).first()
+    if archived.submission.run_by_owner and not archived.detail.subjects:
+        return  # It has only rounded scores.
+    full = select(Detail.subjects).join(Result).join(Submission).filter_by(run_by_owner=False)
+    subjects = session.exec(full.where(Result.board_id == board.id).limit(1)).first()
     if subjects is not None and len(subjects) != len(archived.detail.subjects):
         raise InvalidArchiveError(f"{archived} has other subjects than the rest of its board")

@@ -235,6 +235,7 @@ class Original(_Checked):
         board_key: The part of its board's identity that is the same on every machine.
         headline: Its main metric.
         scores: For each seed, each metric's value.
+        rounded: Whether those were rounded, as an outside team's are.
         identity: The parts of `Submission.identity` that are hashes by name.
         optimised: The steps that the optimiser took.
     """
@@ -249,6 +250,7 @@ class Original(_Checked):
     scores: dict[Annotated[int, Field(ge=0, lt=MOST_SEEDS)], dict[Line, float | None]] = Field(
         min_length=1
     )
+    rounded: bool = False
     versions: dict[Line, Line]
     identity: dict[Name, dict[Line, Line]] | None
     optimised: list[Line] = []

@@ -18,7 +18,7 @@ from ..entries import Entry, title
 from ..report.publishing import public_row
 from .from_command import NoRecipeError, recipe_from_command
 from .public import for_archive
-from .recipe import Original, RedoJob, StoredRecipe
+from .recipe import Original, ProtocolRecipe, RedoJob, StoredRecipe
 
 IMPORTED = "Imported from "
 """How the note starts that every imported result gains."""
@@ -88,6 +88,8 @@ def _checked_job(entry: Entry, published: bool) -> RedoJob:
 
 def _job(entry: Entry, published: bool) -> RedoJob:
     submission = entry.submission
+    if submission.private_source:
+        raise NoRecipeError("its source is private, and only the intake that received it has it")
     if stored := _stored(entry):
         foreign = stored.author != author()
     else:
@@ -100,7 +102,7 @@ def _job(entry: Entry, published: bool) -> RedoJob:
         stored, submission = for_archive(stored, submission), public_row(submission)
     texts = submission.sources | stored.texts
     contents = {k: texts[k].encode(errors="replace") for k in stored.recipe.files if k in texts}
-    return RedoJob(stored.recipe, [_original(entry, stored)], contents, foreign)
+    return RedoJob(stored.recipe, [original_of(entry, stored.protocol)], contents, foreign)
 
 
 def _stored(entry: Entry) -> StoredRecipe | None:
@@ -109,17 +111,19 @@ def _stored(entry: Entry) -> StoredRecipe | None:
     return StoredRecipe.model_validate(row.content) if row else None
 
 
-def _original(entry: Entry, stored: StoredRecipe) -> Original:
+def original_of(entry: Entry, protocol: ProtocolRecipe | None) -> Original:
+    """Return what a redo is compared with."""
     identity = entry.submission.identity
     return Original(
         id=entry.submission.id,
         name=entry.submission.name,
-        protocol=stored.protocol,
+        protocol=protocol,
         title=title(entry.board, entry.first.protocol),
         board=entry.board.id,
         board_key=entry.board.key,
         headline=entry.first.headline[0],
         scores={run.seed: {m: v[0] for m, v in run.metrics.items()} for run in entry.runs},
+        rounded=entry.submission.run_by_owner,
         versions=entry.first.versions,
         identity=identity and {k: part for k, part in identity.items() if isinstance(part, dict)},
         optimised=sorted({step for run in entry.runs for step in run.cost.get("optimised", ())}),

@@ -109,6 +109,8 @@ class ExecutionOptions:
     optimise: bool = True
     working: Path | None = None
     """The model's working folder, if not the current one."""
+    mlflow: bool = True
+    """Whether to copy the results to MLflow."""
 
 
 @dataclass

@@ -23,18 +23,23 @@ _DESCRIPTIONS = {
 
 def record_entry(key: CompetitionKey, sent: EntryRecord, sheet: Predictions, part: str) -> Entry:
     """Score an entry on a part's probes, and put it on that board. Doing so twice adds nothing."""
-    card, board = grade(key, sheet, part), _board(key, part)
+    card, board, code = grade(key, sheet, part), _board(key, part), sent.code
     submission = Submission(
-        id=fingerprint(key.opaque("c", ""), sent.team, sent.sheet),
+        id=fingerprint(key.opaque("c", ""), sent.team, code.id if code else sent.sheet),
         name=sent.team,
+        team=sent.team,
         self_reported=True,
-        files={"predictions.csv": sent.sheet},
     )
+    if code:  # It has seen data that its team hasn't, so even a hash of its output would leak.
+        submission.run_by_owner, submission.private_source = True, not code.sources
+        submission.sources, submission.parameters = code.sources, code.parameters
+    else:
+        submission.files = {"predictions.csv": sent.sheet}
     words = ["gaitbench", "competition", "score", key.name, sent.file, "--team", sent.team]
     return record_self_reported(
         submission,
         board,
-        public_scorecard(card) if part == PUBLIC else card,
+        public_scorecard(card, part) if part == PUBLIC or code else card,
         protocol=board.protocol,
         command=shlex.join(words),
         cost={},

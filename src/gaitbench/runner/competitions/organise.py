@@ -1,6 +1,5 @@
 """The organiser's side of a competition: its key and export, its entries, and the reveal."""
 
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,16 +18,16 @@ from ...protocols.competition.create import create_key
 from ...protocols.competition.key import PARTS, PUBLIC, CompetitionKey, Rules
 from ...protocols.competition.predictions import most_bytes
 from ...protocols.competition.read_predictions import SHOWN, RefusedError, read_predictions
-from ...protocols.competition.storage import CompetitionStorage, EntryRecord
+from ...protocols.competition.storage import ClosedError, CompetitionStorage, EntryRecord, SentCode
+from ...protocols.competition.team_names import team_name
 from ...protocols.competition.write_export import write_export
 from ...protocols.dataset_view import open_dataset_view
 from ...protocols.protocol import one_protocol
 from ...protocols.split import InapplicableError
 from ..arguments import listed
+from ..intake.queue import pending_uploads
 from ..planning import Planner
 from .boards import keep_final_entries, record_entry
-
-MAX_TEAM_LENGTH = 100
 
 
 def create_competition(
@@ -106,30 +105,36 @@ def list_competitions() -> pd.DataFrame:
 
 
 def score_entry(name: str, file: Path, team: str, observer: Observer) -> Entry:
+    """Call `keep_and_score`, and copy its result to MLflow."""
+    entry = keep_and_score(name, file, team)
+    with Mirror(observer):
+        return entry
+
+
+def keep_and_score(name: str, file: Path, team: str, code: SentCode | None = None) -> Entry:
     """Keep a team's CSV, and return its result on the public board."""
     store = CompetitionStorage(name)
     key = store.key()
     with store.locked():
         if store.revealed:
-            raise GaitbenchError(f"{name} was revealed, so it takes no more entries.")
-        earlier, content = store.entries(), _read_csv_bytes(file.expanduser(), key)
+            raise ClosedError(f"{name} was revealed, so it takes no more entries.")
+        earlier, content = store.entries(), read_csv_bytes(file.expanduser(), key)
         file_name = file.name if file.name.isprintable() else ascii(file.name)
         sent = EntryRecord(
-            team=_team_name(team, earlier),
+            team=team_name(team, (one.team for one in earlier)),
             sheet=storage.predictions_digest(content),
             file=file_name,
+            code=code,
         )
         others = {one.sheet for one in earlier if one.team == sent.team} - {sent.sheet}
         if key.rules.entries and len(others) >= key.rules.entries:
-            raise GaitbenchError(f"{sent.team} has used all its entries: {key.rules.entries}.")
+            raise ClosedError(f"{sent.team} has used all its entries: {key.rules.entries}.")
         try:
             sheet = read_predictions(content, str(file), key.sides, key.depth)
         except RefusedError as error:
             raise _with_all_faults(error, store.folder) from None
         store.keep_entry(sent, content)
-        entry = record_entry(key, sent, sheet, PUBLIC)
-    with Mirror(observer):
-        return entry
+        return record_entry(key, sent, sheet, PUBLIC)
 
 
 def reveal_competition(name: str, observer: Observer) -> list[Entry]:
@@ -137,6 +142,11 @@ def reveal_competition(name: str, observer: Observer) -> list[Entry]:
     store = CompetitionStorage(name)
     key = store.key()
     with store.locked():
+        if any(upload.competition == name for upload in pending_uploads()):
+            raise GaitbenchError(
+                f"Some entries to {name} are still in the intake's queue. Let the intake finish "
+                "them first. To see them: gaitbench intake entries"
+            )
         if not (sent := store.entries()):
             raise GaitbenchError(f"{name} has no entries yet, so there is nothing to reveal.")
         for one in sent:
@@ -159,18 +169,8 @@ def _check_target(path: Path) -> None:
         raise GaitbenchError(f"Can't write {path}. Name a .zip file in a folder that exists.")
 
 
-def _team_name(text: str, earlier: list[EntryRecord]) -> str:
-    """Return a team's name as it was first spelt, whatever its case and spacing now."""
-    team = " ".join(unicodedata.normalize("NFC", text).split())
-    if not (team.isprintable() and 0 < len(team) <= MAX_TEAM_LENGTH):
-        raise GaitbenchError(
-            f"{text[:MAX_TEAM_LENGTH]!a} can't name a team. "
-            f"Give --team 1 to {MAX_TEAM_LENGTH} visible characters."
-        )
-    return next((one.team for one in earlier if one.team.casefold() == team.casefold()), team)
-
-
-def _read_csv_bytes(path: Path, key: CompetitionKey) -> bytes:
+def read_csv_bytes(path: Path, key: CompetitionKey) -> bytes:
+    """Return the bytes of an entrant's CSV, unless it is over the competition's limit."""
     most = most_bytes(len(key.sides.probes), len(key.galleries), key.depth)
     try:
         with path.open("rb") as file:

@@ -10,6 +10,7 @@ from typing import Any
 
 from ...harness.identity import describe_changes
 from ...harness.identity.libraries import Libraries, plain_version
+from ...harness.metrics.rounding import PUBLIC_DIGITS
 from ...harness.plurals import counted
 from ...harness.results.entries import SHORT_ID, Entry
 from ...harness.results.equality import SCORE_TOLERANCE
@@ -57,7 +58,7 @@ def judge(original: Original, entries: Sequence[Entry]) -> Verdict:
     entry, metric = entries[0], original.headline
     scores = {run.seed: run.metrics for one in entries for run in one.runs}
     pairs = {
-        (seed, name): (was, scores[seed][name][0])
+        (seed, name): (was, _as_original(scores[seed][name][0], original))
         for seed, metrics in original.scores.items()
         for name, was in metrics.items()
         if name in scores[seed]
@@ -103,6 +104,8 @@ def _changes(original: Original, entry: Entry, *, same_id: bool, same_score: boo
         changes += describe_changes(
             *map(PathRedactor().cut, (original.identity, submission.identity))
         )
+    elif original.rounded and not same_id:
+        changes.append("the original has the id of its team's upload")
     elif not (same_id or submission.self_reported):
         changes.append("the original has no record of what its model read")
     if not (changes or (same_id and same_score)):
@@ -110,6 +113,10 @@ def _changes(original: Original, entry: Entry, *, same_id: bool, same_score: boo
     if len(changes) > MOST_CHANGES:
         changes[MOST_CHANGES:] = [f"and {len(changes) - MOST_CHANGES:,} more"]
     return changes
+
+
+def _as_original(value: float | None, original: Original) -> float | None:
+    return round(value, PUBLIC_DIGITS) if value is not None and original.rounded else value
 
 
 def _agree(first: float | None, second: float | None) -> bool:

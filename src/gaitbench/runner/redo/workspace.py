@@ -123,14 +123,14 @@ class Workspace:
         values["PYTHONPATH"] = os.pathsep.join(search_path(inherited)) or None
         values["GAITBENCH_HOME"] = str(home())
         before = {name: os.environ.get(name) for name in values}
-        _set_variables(values)
+        set_variables(values)
         sys.path[:] = ours = search_path(filter(None, sys.path))
         try:
             yield
         finally:
             # A library may have added a folder of its own, and it stays imported.
             sys.path[:] = before_path + [folder for folder in sys.path if folder not in ours]
-            _set_variables(before)
+            set_variables(before)
 
     @property
     def _run(self) -> SubmitRecipe:
@@ -194,7 +194,8 @@ def _lacking_file(key: str, file: RecipeFile) -> str:
     return f"{text} Give it: --file PATH"
 
 
-def _set_variables(values: Mapping[str, str | None]) -> None:
+def set_variables(values: Mapping[str, str | None]) -> None:
+    """Set environment variables, and unset those whose value is None."""
     for name, value in values.items():
         os.environ.pop(name, None)
         if value is not None:

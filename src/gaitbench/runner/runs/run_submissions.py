@@ -57,7 +57,8 @@ def run_submissions(
             stack.enter_context(kept_within_limit())
             work = partial(SubmissionRun.predict, prediction=prediction)
         elif not dry_run:
-            stack.enter_context(Mirror(observer))
+            if options.mlflow:
+                stack.enter_context(Mirror(observer))
             stack.push(run_log)  # End the log first, so that MLflow gets all the output.
             trim = stack.enter_context(kept_within_limit())
             work = partial(SubmissionRun.score, run_log=run_log, on_result=on_result, trim=trim)
