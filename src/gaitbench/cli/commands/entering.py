@@ -32,8 +32,8 @@ _ONLY_WITH_TO = {"to", "name", "public_source", "no_wait"}
 _ALSO_WITH_TO = {"submission", "settings", "weights", "as_json"}
 
 
-def sent_elsewhere(context: typer.Context) -> bool:
-    """Do the work of `submit` if it has --to. Refuse each option that would have no effect."""
+def send_if_asked(context: typer.Context) -> bool:
+    """Send `submit`'s model if it has --to, and return whether it has. Refuse unused options."""
     options = context.params
     given = {
         option.name: max(option.opts, key=len)
