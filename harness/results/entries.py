@@ -134,8 +134,7 @@ class Entry:
     @property
     def is_rounded(self) -> bool:
         """Whether it has only rounded main scores, since any more could give the data away."""
-        is_final = "competition" in self.board.definition and not hides_outcomes(self.board)
-        return hides_outcomes(self.board) or (self.submission.run_by_owner and not is_final)
+        return hides_outcomes(self.board) or self.submission.run_by_owner
 
     @property
     def has_old_statistics(self) -> bool:
