@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from .graph import Node
-from .layout import Layout
+from .layout import Layout, Part
 from .steps import StepLog
 
 _PROPERTIES = (
@@ -73,6 +73,7 @@ class FrameBuffer(Buffer):
         value, sizes = self.node.compute(self._log), self.layout.sizes
         memory = value.new_empty(math.prod(sizes))
         memory.as_strided(sizes, self.layout.strides).copy_(value.view(sizes))
+        self._log.passes -= len(memory)
         self.replace_node(Node(self.node.maps))  # Free the value.
         return memory
 
@@ -82,10 +83,12 @@ class DeferredTensor(Tensor):
 
     Attributes:
         meta: A tensor on the meta device, with its shape, strides and offset.
+        parts: For each order of axes that has been tried, the part of its buffer that it is.
     """
 
     meta: Tensor
     buffer: Buffer
+    parts: dict[str, Part | None]
     _plain: Tensor | None
 
     @staticmethod
@@ -93,7 +96,7 @@ class DeferredTensor(Tensor):
         self = Tensor._make_wrapper_subclass(
             cls, meta.shape, meta.stride(), meta.storage_offset(), dtype=meta.dtype, device=device
         )
-        vars(self).update(meta=meta, buffer=buffer, _plain=None)
+        vars(self).update(meta=meta, buffer=buffer, parts={}, _plain=None)
         return self
 
     def plain(self) -> Tensor:

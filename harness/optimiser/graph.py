@@ -5,6 +5,7 @@ changed, and no model ever holds one. So it doesn't matter when a graph runs.
 """
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -33,6 +34,10 @@ class Maps:
     shape: tuple[int, int, int, int]
     dtype: torch.dtype
     device: torch.device
+
+    @property
+    def numel(self) -> int:
+        return math.prod(self.shape)
 
     def empty(self) -> Tensor:
         layout = torch.channels_last
@@ -91,6 +96,7 @@ def _run(target: Node, log: StepLog) -> None:
     functions = [_function(node, log) for node in nodes]
     last_user = {given: node for node in nodes for given in node.inputs}
     results = {node: node.maps.empty() for node in kept}
+    log.passes -= sum(node.maps.numel for node in kept)
 
     def run_chunk(chunk: slice) -> None:
         values = {node: node.value[chunk] for node in last_user if node.value is not None}
@@ -130,6 +136,7 @@ def _fuse(nodes: list[Node], kept: set[Node], log: StepLog) -> None:
             if not isinstance(given.layer, Convolution) or uses[given] > 1 or given in kept:
                 continue
             if (fused := given.layer.fused_with(node.layer)) and log.take(FUSION):
+                log.passes += node.maps.numel if fused.norm is node.layer else 0
                 others = [other for other in node.inputs if other is not given]
                 node.define(fused, [*given.inputs, *others], given.windows)
                 break
@@ -150,7 +157,7 @@ def _function(node: Node, log: StepLog) -> Callable[..., Tensor]:
 def _chunks(nodes: list[Node], threads: int, log: StepLog) -> list[slice]:
     """Cut the frames into chunks that fit in the cache, and that the threads can share evenly."""
     frames = nodes[-1].maps.shape[0]
-    largest = max(torch.Size(node.maps.shape).numel() * node.maps.dtype.itemsize for node in nodes)
+    largest = max(node.maps.numel * node.maps.dtype.itemsize for node in nodes)
     weights = {node.layer.weight for node in nodes if isinstance(node.layer, Convolution)}
     size = max(CPU_CHUNK_BYTES, sum(weight.values.nbytes for weight in weights) // 2)
     if nodes[-1].maps.device.type != "cpu":

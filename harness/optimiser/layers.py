@@ -11,15 +11,16 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from ..identity.hooks import muted
 from .direct import DirectConvolution, Geometry
-from .steps import WINOGRAD, StepLog
+from .small_maps import SmallMapConvolution
+from .steps import SMALL_MAPS, WINOGRAD, StepLog
 from .weights import WeightCopy
 from .winograd.gpu import GpuWinograd
 from .winograd.transforms import KERNEL, LANES, POINTS, count_tiles
 
 WINOGRAD_CHANNELS = {"cpu": 32, "cuda": 128}
 """With fewer channels than this, Winograd's transforms cost more time than they save."""
-WINOGRAD_MULTIPLICATIONS = 10**8
-"""A layer that does less in one call would hardly repay the time to load Numba."""
+FEWEST_MULTIPLICATIONS = 10**8
+"""A layer that does less in one call would hardly repay transforming its weights."""
 
 Kernel = Callable[[Tensor, Tensor | None, float], Tensor]
 """A prepared convolution. It takes maps, a residual and the slope of a leaky ReLU."""
@@ -80,28 +81,37 @@ class Convolution:
 
     def kernel(self, shape: tuple[int, ...], log: StepLog) -> Kernel:
         """Return the fastest way to compute outputs of this shape."""
-        winograd = self._suits_winograd(shape) and log.take(WINOGRAD)
-        key = self.bias, self.norm, self.geometry, self.dtype, winograd
-        return self.weight.derived(key, lambda: self._prepare(winograd=winograd))
+        method = self._method(shape, log)
+        size = shape[2:] if method == SMALL_MAPS else ()
+        key = self.bias, self.norm, self.geometry, self.dtype, method, size
+        return self.weight.derived(key, lambda: self._prepare(method, size))
 
-    def _suits_winograd(self, shape: tuple[int, ...]) -> bool:
+    def _method(self, shape: tuple[int, ...], log: StepLog) -> str | None:
+        """Return the step that needs the fewest multiplications, or None for the direct way."""
         (frames, _, height, width), weight, own = shape, self.weight.values, self.geometry
         usual = weight.shape[-2:] == (KERNEL, KERNEL) and own.padding[-2:] == (1, 1)
-        usual &= {*own.stride, *own.dilation, own.groups} == {1}
-        # Its rounding error is too large for 16 bits.
-        if not (usual and self.learned and self.dtype is torch.float32):
-            return False
-        channels = weight.shape[:2]
-        able = math.gcd(*channels) % LANES == 0 if weight.is_cpu else len(own.stride) == 2
-        return (
-            able
-            and min(channels) >= WINOGRAD_CHANNELS[weight.device.type]
-            and frames * height * width * weight.numel() >= WINOGRAD_MULTIPLICATIONS
-            # Most of a tile may lie outside a small map.
-            and count_tiles(height, width) * POINTS**2 < 0.7 * height * width * KERNEL**2
-        )
+        usual &= {*own.stride, *own.dilation, own.groups} == {1} and self.learned
+        kernels, pixels = frames * weight.numel() // KERNEL**2, height * width
+        direct = pixels * KERNEL**2
+        if not usual or kernels * direct < FEWEST_MULTIPLICATIONS:
+            return None
+        counts = {SMALL_MAPS: pixels**2} if len(own.stride) == 2 else {}
+        if self._suits_winograd():
+            counts[WINOGRAD] = count_tiles(height, width) * POINTS**2
+        for step, count in sorted(counts.items(), key=lambda item: item[1]):
+            if count < 0.7 * direct and log.take(step):
+                log.multiplications += kernels * (direct - count)
+                return step
+        return None
 
-    def _prepare(self, *, winograd: bool) -> Kernel:
+    def _suits_winograd(self) -> bool:
+        weight = self.weight.values
+        channels, is_2d = weight.shape[:2], len(self.geometry.stride) == 2
+        able = math.gcd(*channels) % LANES == 0 if weight.is_cpu else is_2d
+        precise = self.dtype is torch.float32  # It rounds too much for 16 bits.
+        return able and precise and min(channels) >= WINOGRAD_CHANNELS[weight.device.type]
+
+    def _prepare(self, method: str | None, size: tuple[int, ...]) -> Kernel:
         weight = self.weight.values.float()
         if weight.ndim > 2 + len(self.geometry.stride):
             weight = weight.squeeze(2)
@@ -112,8 +122,11 @@ class Convolution:
                 weight, bias, mean, variance, self.norm.epsilon, scale, shift
             )
             weight, bias = (each.detach() for each in folded)
-        if not winograd:
-            return DirectConvolution(weight.to(self.dtype), bias.to(self.dtype), self.geometry)
+        weight, bias = weight.to(self.dtype), bias.to(self.dtype)
+        if method is None:
+            return DirectConvolution(weight, bias, self.geometry)
+        if method == SMALL_MAPS:
+            return SmallMapConvolution(weight, bias, size)
         if not weight.is_cpu:
             return GpuWinograd(weight, bias)
         with muted():

@@ -12,6 +12,8 @@ IMAGES, VIDEOS = "TCHW", "NCTHW"
 ORDERS = (IMAGES, VIDEOS, "NTCHW", "THWC", "NTHWC")
 """The orders of axes in which a model may hold its maps."""
 
+Part = tuple[slice, ...]
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -36,7 +38,7 @@ class Layout:
             return [(1, 0), (walks * frames, frame_stride), *rest]
         return [(walks, walk_stride), (frames, frame_stride), *rest]
 
-    def find(self, view: Tensor, order: str) -> tuple[slice, ...] | None:
+    def find(self, view: Tensor, order: str) -> Part | None:
         """Return the part of `[frames, channels, height, width]` that a view with this order is.
 
         Return None if it is no such part, as when it skips rows or merges two axes.

@@ -14,6 +14,10 @@ from .functions import HANDLERS, Handler
 from .recorder import NotRecordedError, Recorder
 from .steps import STEPS, StepLog, Steps
 
+MULTIPLICATIONS_PER_PASS = 20
+PASSES_PER_CALL = 400_000
+"""One core reads and writes this many numbers in the time that Python takes to record a call."""
+CORES_PER_GPU = 100
 _CONVOLUTIONS = (torch.conv2d, torch.conv3d)
 
 
@@ -31,6 +35,14 @@ class Optimiser(TorchFunctionMode):
         self._recorder = Recorder(StepLog(steps))
         self.taken = self._recorder.log.taken
 
+    @property
+    def pays(self) -> bool:
+        """Whether it has saved more time than it took, by an estimate from the shapes alone."""
+        log = self._recorder.log
+        saved = log.passes + log.multiplications / MULTIPLICATIONS_PER_PASS
+        cores = CORES_PER_GPU if log.on_gpu else torch.get_num_threads()
+        return saved / cores > log.calls * PASSES_PER_CALL
+
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
@@ -39,7 +51,9 @@ class Optimiser(TorchFunctionMode):
             handler = HANDLERS.get(func)
             if handler and not torch.is_grad_enabled() and _takes(handler, len(args), *kwargs):
                 with GRAPH_LOCK, suppress(NotRecordedError):
-                    return handler(self._recorder, func, *args, **kwargs)
+                    result = handler(self._recorder, func, *args, **kwargs)
+                    self._recorder.log.calls += 1
+                    return result
         return func(*args, **kwargs)
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .deferred import DeferredTensor, FrameBuffer
 from .direct import channels_last
 from .graph import Layer, Maps, Node
-from .layout import ORDERS, Layout, to_frames
+from .layout import ORDERS, Layout, Part, to_frames
 from .steps import StepLog
 from .weights import WeightCopies
 
@@ -34,6 +34,8 @@ def is_waiting(value: object) -> bool:
 
 def is_ordinary(value: object) -> bool:
     """Tell whether a value is a dense tensor of floats, on a CPU or a CUDA GPU."""
+    if is_waiting(value):
+        return True
     if not (isinstance(value, Tensor) and type(value) in (Tensor, nn.Parameter, DeferredTensor)):
         return False
     dense = value.layout is torch.strided and not value.is_nested
@@ -61,22 +63,18 @@ class Recorder:
 
     def order(self, tensor: Tensor, orders: Sequence[str] = ORDERS) -> str:
         """Return an order of axes in which a waiting tensor is a stack of frames."""
-        require(is_waiting(tensor))
-        layout, view = _buffer(tensor).layout, meta(tensor)
         for order in orders:
-            if layout.find(view, order):
+            if _part(tensor, order):
                 return order
         raise NotRecordedError
 
     def node(self, tensor: Tensor, order: str) -> Node:
         """Return a tensor's frames. A plain one is copied, since the model may still change it."""
-        if not is_waiting(tensor):
+        if not (part := _part(tensor, order)):
             require(is_ordinary(tensor) and tensor.ndim == len(order) and tensor.numel())
+            self.log.passes -= tensor.numel()
             return Node.holding(to_frames(tensor, order))
-        buffer = _buffer(tensor)
-        node, part = buffer.node, buffer.layout.find(meta(tensor), order)
-        if not part:
-            return Node.holding(to_frames(tensor, order))
+        node = _buffer(tensor).node
         frames, channels, height, width = (each.stop - each.start for each in part)
         shape = frames, channels, height, width
         if shape == node.maps.shape:
@@ -89,12 +87,15 @@ class Recorder:
     def output(self, node: Node, view: Tensor, order: str) -> Tensor:
         """Return a node as a tensor with a new buffer, and with the shape and strides of `view`."""
         buffer = FrameBuffer(node, Layout.of(view, order), self.log)
-        return DeferredTensor(view, buffer, node.maps.device)
+        tensor = DeferredTensor(view, buffer, node.maps.device)
+        tensor.parts[order] = tuple(slice(0, size) for size in node.maps.shape)
+        return tensor
 
     def apply(self, layer: Layer, inputs: Sequence[Node], view: Tensor, order: str) -> Tensor:
-        """Record a layer whose output looks like `view`."""
-        walks, frames, channels, height, width = Layout.of(view, order).sizes
-        maps = Maps((walks * frames, channels, height, width), view.dtype, inputs[0].maps.device)
+        """Record a layer whose output looks like `view`, and has the frames of its first input."""
+        first = inputs[0].maps
+        channels, height, width = (view.shape[order.index(axis)] for axis in "CHW")
+        maps = Maps((first.shape[0], channels, height, width), view.dtype, first.device)
         return self.output(Node(maps, layer, inputs), view, order)
 
     def apply_in_place(self, layer: Layer, inputs: Sequence[Node], tensor: Tensor) -> Tensor:
@@ -108,3 +109,12 @@ def _buffer(tensor: Tensor) -> FrameBuffer:
     assert isinstance(tensor, DeferredTensor)
     assert isinstance(tensor.buffer, FrameBuffer)
     return tensor.buffer
+
+
+def _part(tensor: Tensor, order: str) -> Part | None:
+    """Return the part of its buffer's node that a waiting tensor is, if it is one."""
+    if not (isinstance(tensor, DeferredTensor) and is_waiting(tensor)):
+        return None
+    if order not in tensor.parts:
+        tensor.parts[order] = _buffer(tensor).layout.find(tensor.meta, order)
+    return tensor.parts[order]

@@ -45,11 +45,15 @@ def convolve(
     geometry = _geometry(weight, stride, padding, dilation, groups)
     shape = len(view), len(weight), *_output_sizes(view, weight, geometry)
     require(min(shape) > 0)
-    output = new_meta(shape, dtype, last=is_channels_last(view) or is_channels_last(weight))
+    already_last = is_channels_last(view) or is_channels_last(weight)
+    output = new_meta(shape, dtype, last=already_last)
     frames = output.shape[:-2].numel() // len(weight)
     if not is_waiting(input):  # A depthwise convolution is too quick to repay copying its input.
         require(frames >= FEWEST_FRAMES and output.numel() >= FEWEST_OUTPUTS and groups == 1)
     require(recorder.log.take(CHANNELS_LAST))
+    recorder.log.on_gpu |= weight.is_cuda
+    if not already_last:  # Plain torch would change the layout, and change it back.
+        recorder.log.passes += view.numel() + output.numel()
 
     along_frames = weight.shape[2], geometry.stride[0], geometry.padding[0]
     if order == VIDEOS and along_frames == (1, 1, 0) and recorder.log.take(AS_2D):

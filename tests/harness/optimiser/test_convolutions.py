@@ -6,7 +6,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from gaitbench.harness.optimiser import direct
-from gaitbench.harness.optimiser.steps import AS_2D, FUSION, WINOGRAD
+from gaitbench.harness.optimiser.steps import AS_2D, FUSION, SMALL_MAPS, WINOGRAD
 from gaitbench.harness.optimiser.winograd import cpu, gpu
 from tests.harness.optimiser.comparing import assert_close, same, trained
 
@@ -68,6 +68,12 @@ def test_2d(processor, options, winograd):
 def test_3d(processor, options, step, walks):
     conv, videos = nn.Conv3d(8, 16, **options), torch.randn(walks, 8, 13, 8, 7)
     assert step in check_block(conv, nn.BatchNorm3d(16, affine=False), videos)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 2), (3, 2), (1, 5)])
+def test_small_maps(processor, size):
+    conv, frames = nn.Conv2d(8, 16, 3, padding=1), torch.randn(5, 8, *size)
+    assert SMALL_MAPS in check_block(conv, nn.BatchNorm2d(16), frames)
 
 
 def test_groups_and_single_channels(processor):
