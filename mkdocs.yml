@@ -67,6 +67,7 @@ nav:
       - guides/several-gpus.md
       - guides/clusters.md
       - guides/team.md
+      - guides/sandbox.md
       - guides/competitions.md
       - guides/entering.md
   - Extending:

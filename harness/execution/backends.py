@@ -1,7 +1,7 @@
 """Choosing where submissions run: in this process, in a private Ray, or on a Ray cluster."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 from ..errors import GaitbenchError
 from ..machine import count_cores, count_gpus
@@ -63,11 +63,15 @@ def single_engine(
     reuse: bool = False,
     optimise: bool = True,
     saved: SavedFits | None = None,
+    backend: Backend | None = None,
 ) -> Iterator[Engine]:
-    """Start workers, here or at an address, and yield an `Engine` for one submission."""
+    """Start workers, here or at an address, and yield an `Engine` for one submission.
+
+    A given `backend` is used in place of those workers.
+    """
     with (
-        start_backend(workers, address, observer) as backend,
-        closing(backend.pool(source, declared_needs(source.code), observer)) as pool,
+        nullcontext(backend) if backend else start_backend(workers, address, observer) as started,
+        closing(started.pool(source, declared_needs(source.code), observer)) as pool,
         closing(
             Engine(
                 source,

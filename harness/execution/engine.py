@@ -121,7 +121,7 @@ class Engine:
         """Import the submission on a worker, and read its description."""
         self.source, self.pool, self._datasets, self._steps = source, pool, datasets, steps
         self._observer, self._reuse, self._saved = observer, reuse, saved
-        root = cache or home() / "cache"
+        root = cache or pool.cache or home() / "cache"
         self._store = TracedCache(root, pool, observer, fresh=fresh or redo, reuse=reuse)
         self._places, self._code = Places(source.path.parent), code_digest(source.code)
         self._notes_shown: set[str] = set()

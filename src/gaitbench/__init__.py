@@ -63,6 +63,7 @@ if TYPE_CHECKING:
     from .harness.plugin.models import Classifier, Recognizer, Segmenter, Tracker
     from .harness.plugin.training import TrainingFrames, TrainingSet
     from .harness.plugin.walk import TrainingWalk, Walk
+    from .harness.sandbox.settings import Sandbox
     from .runner.data_sets import DataSummary
     from .runner.doctor.finding import Finding
     from .runner.protocol_summary import ProtocolSummary
@@ -85,6 +86,7 @@ __all__ = [
     "ProtocolSummary",
     "Recognizer",
     "RunReport",
+    "Sandbox",
     "Segmenter",
     "Tracker",
     "TrainingFrame",

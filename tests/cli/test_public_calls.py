@@ -25,6 +25,8 @@ CALLS = {
         "submit",
         {"protocols": ["p"], "seeds": 3, "extra_metrics": ["x.py"], **RUNNING_ARGUMENTS},
     ),
+    "submit m.py --sandbox": ("submit", {"sandbox": True}),
+    "redo a --sandbox-option gpu=true": ("redo", {"sandbox": gaitbench.Sandbox(gpu=True)}),
     "submit m.py --fit-workers 4": ("submit", {"fit_workers": 4}),
     f"predict m.py d f.csv --format hid {RUNNING}": (
         "predict",

@@ -18,6 +18,13 @@ from tests.driving import run
 from tests.postgres import postgres, postgres_server  # noqa: F401
 
 
+@pytest.fixture(autouse=True)
+def quick_sandbox(request, monkeypatch):
+    """Starting a sandbox takes a second, so only its own test does."""
+    if "sandbox" not in request.node.name:
+        monkeypatch.setattr("gaitbench.harness.sandbox.probe.check_sandbox", lambda _: None)
+
+
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     """Installs made-up libraries, here and for child processes, as all that gaitbench requires."""
@@ -56,6 +63,17 @@ def test_a_new_home_has_no_problem_and_nothing_is_contacted_or_made(sound, home,
     assert problems() == []
     assert told("home") == str(home)
     assert (contacted, list(home.iterdir())) == ([], [])
+
+
+def test_the_sandbox_is_tried(sound, home, tmp_path, monkeypatch):
+    assert "bwrap works" in told("sandbox")
+    assert list(home.iterdir()) == []
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert (problems(), "apt install bubblewrap" in told("sandbox")) == ([], True)
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    ((name, text),) = problems()
+    assert (name, "No permissions" in text) == ("sandbox", True)
 
 
 def test_every_real_requirement_is_tried_under_its_modules_name(monkeypatch):

@@ -114,8 +114,12 @@ def file_keys(encoded: Any) -> list[str]:
 def may_name_code(encoded: Any) -> bool:
     """Tell whether a value names a function or a class, or has a text that could be an address."""
     is_word = re.compile(r"[\w<>|+-]*").fullmatch
-    named = any(part.get("type") == LIBRARY_NAME for part in _parts(encoded))
-    return named or not all(map(is_word, texts_in(encoded)))
+    return names_library(encoded) or not all(map(is_word, texts_in(encoded)))
+
+
+def names_library(encoded: Any) -> bool:
+    """Tell whether building a value imports a module that the value chooses."""
+    return any(part.get("type") == LIBRARY_NAME for part in _parts(encoded))
 
 
 def texts_in(encoded: Any) -> list[str]:

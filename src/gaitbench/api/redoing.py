@@ -11,6 +11,7 @@ from ..terminal import Terminal
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..harness.sandbox.settings import Sandbox
     from ..runner.request import OnReport, OnResult
 
 
@@ -22,6 +23,7 @@ def redo(
     data: str | Sequence[str] = (),
     parameters: Mapping[str, Any] | None = None,
     trust: bool | Callable[[], bool] = False,
+    sandbox: bool | Sandbox = False,
     workers: int | None = None,
     address: str | None = None,
     optimise: bool = True,
@@ -41,8 +43,10 @@ def redo(
             recognised by their hashes.
         data: Stored data sets to use, even if their walks differ from the original's.
         parameters: The values of parameters that could not be stored, such as secrets.
-        trust: Whether to run code that came from someone else, in a bundle, an import or a shared
-            database. That code runs with your rights. A function is called to ask.
+        trust: Whether code from someone else may run with your rights. Such code is in a bundle, an
+            import, a shared database or a sandbox's result. By default it runs in a sandbox. A
+            function is called to ask, if no sandbox can run it.
+        sandbox: Whether to use a sandbox for your own code too. A `Sandbox` also sets its limits.
         workers: The largest number of Ray workers. With 0, the model runs in this process.
         address: The `HOST:PORT` of a Ray cluster that this machine is part of.
         optimise: Whether to repeat the optimiser's steps that the original took.
@@ -62,12 +66,19 @@ def redo(
     Example:
         >>> assert gaitbench.redo("5d1c07aa")["same_score"].all()
     """
+    from ..harness.sandbox.settings import as_sandbox
     from ..runner.arguments import listed
     from ..runner.redo.run import RedoRequest, redo_entries, redo_table
     from ..runner.request import ExecutionOptions, reporting
 
     request = RedoRequest(
-        str(entry), listed(protocols), listed(files), listed(data), parameters or {}, trust
+        str(entry),
+        listed(protocols),
+        listed(files),
+        listed(data),
+        parameters or {},
+        trust,
+        as_sandbox(sandbox),
     )
     with reporting(str(entry), on_report) as report, Terminal(quiet=quiet) as terminal:
         options = ExecutionOptions(workers, address, optimise=optimise)

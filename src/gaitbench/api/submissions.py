@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from ..harness.plugin.models import Model
+    from ..harness.sandbox.settings import Sandbox
     from ..runner.request import OnReport, OnResult
 
 
@@ -33,6 +34,7 @@ def submit(
     fresh: bool = False,
     reuse: bool = False,
     optimise: bool = True,
+    sandbox: bool | Sandbox = False,
     quiet: bool = False,
     on_result: OnResult | None = None,
     on_report: OnReport | None = None,
@@ -61,6 +63,8 @@ def submit(
         fresh: Whether to ignore cached fits and outputs.
         reuse: Whether to use the cache even if the model runs programs or opens connections.
         optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
+        sandbox: Whether to run the model where it can't reach your files, the labels or the
+            network. A `Sandbox` also sets its limits.
         quiet: Whether to hide progress and messages.
         on_result: A function to call with each protocol's entry, as soon as it is stored.
         on_report: A function to call with the `RunReport` at the end, even after a failure.
@@ -75,6 +79,7 @@ def submit(
         >>> scores = gaitbench.submit("my_model.py", "casia-b/lt", parameters={"strips": 8})
         >>> scores[["metric", "value", "low", "high"]]
     """
+    from ..harness.sandbox.settings import as_sandbox
     from ..runner.arguments import listed
     from ..runner.built_ins import as_file
     from ..runner.request import ExecutionOptions, RunRequest, reporting
@@ -94,6 +99,7 @@ def submit(
             weights=weights,
             init_weights=init_weights,
             extra_metrics=listed(extra_metrics),
+            sandbox=as_sandbox(sandbox),
         )
         run_submissions([(request, report)], options, terminal, on_result)
     return scores_of(report.entries)
@@ -182,6 +188,7 @@ def check(
     parameters: Mapping[str, Any] | None = None,
     workers: int = 1,
     optimise: bool = True,
+    sandbox: bool | Sandbox = False,
     quiet: bool = False,
 ) -> pd.DataFrame:
     """Fit a model on a few inputs and try it on a few more, to find mistakes early.
@@ -194,6 +201,8 @@ def check(
         workers: With 0, the model runs in this process, where a debugger works. Otherwise it runs
             in a Ray worker.
         optimise: Whether to speed up a model's torch layers. With False, it runs as it is written.
+        sandbox: Whether to run the model where it can't reach your files, the labels or the
+            network. A `Sandbox` also sets its limits.
         quiet: Whether to hide progress and messages.
 
     Returns:
@@ -207,10 +216,18 @@ def check(
     Example:
         >>> gaitbench.check("my_model.py", workers=0)
     """
+    from ..harness.sandbox.settings import as_sandbox
     from ..runner.check import check_submission
 
     with Terminal(quiet=quiet) as terminal:
-        return check_submission(submission, parameters or {}, workers, terminal, optimise=optimise)
+        return check_submission(
+            submission,
+            parameters or {},
+            workers,
+            terminal,
+            optimise=optimise,
+            sandbox=as_sandbox(sandbox),
+        )
 
 
 def new(file: str | Path, *, kind: str = "recognizer") -> Path:

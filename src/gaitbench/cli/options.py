@@ -91,6 +91,22 @@ Reuse = Annotated[
 NoOptimise = Annotated[
     bool, typer.Option("--no-optimise", help="Run the model's torch layers as they are written.")
 ]
+InSandbox = Annotated[
+    bool,
+    typer.Option(
+        "--sandbox",
+        help="Keep the model from your files, the test labels and the network.",
+    ),
+]
+SandboxOptions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--sandbox-option",
+        metavar="NAME=VALUE",
+        help="Use a sandbox, and set its seconds, memory_gb, disk_gb, processes, output_gb or gpu. "
+        "May be repeated.",
+    ),
+]
 Json = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
 ]
@@ -98,15 +114,22 @@ Json = Annotated[
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-def parameters(settings: list[str] | None) -> dict[str, Any]:
+def parameters(settings: list[str] | None, option: str = "--set") -> dict[str, Any]:
     """Read the `name=value` pairs of `--set`. A value is a Python literal, or else text."""
     read: dict[str, Any] = {}
     for setting in settings or []:
         name, equals, text = (piece.strip() for piece in setting.partition("="))
         if not equals or not name.isidentifier():
-            raise gaitbench.GaitbenchError(f"--set {setting} is not of the form NAME=VALUE.")
+            raise gaitbench.GaitbenchError(f"{option} {setting} is not of the form NAME=VALUE.")
         try:
             read[name] = ast.literal_eval(text)
         except (ValueError, SyntaxError, TypeError):
             read[name] = _WORDS.get(text.lower(), text)
     return read
+
+
+def sandbox_of(wanted: bool, options: list[str] | None) -> "bool | gaitbench.Sandbox":
+    """Return the argument `sandbox` for `--sandbox` and `--sandbox-option`."""
+    if not options:
+        return wanted
+    return gaitbench.Sandbox.from_options(parameters(options, "--sandbox-option"))

@@ -11,6 +11,8 @@ from ..harness.execution.backends import single_engine
 from ..harness.execution.messages import AnyTraining, ClipRequest, Request, Training
 from ..harness.observer import Observer
 from ..harness.plugin.traits import Traits
+from ..harness.sandbox.pool import SandboxBackend
+from ..harness.sandbox.settings import Sandbox
 from ..protocols.dataset_view import DatasetView
 from ..protocols.kinds.kind import encode_labels
 from ..protocols.kinds.scenes.scene_kind import clip_request, frame_examples, segmentation_request
@@ -30,12 +32,16 @@ def check_submission(
     observer: Observer,
     *,
     optimise: bool,
+    sandbox: Sandbox | None = None,
 ) -> pd.DataFrame:
     """Run the preflight on each class of a submission, and return a row for each that passed."""
     source = read_source(submission, parameters)
     rows = []
     planner = Planner(observer)
-    with single_engine(source, workers, planner.walks, observer, optimise=optimise) as engine:
+    backend = SandboxBackend(sandbox) if sandbox else None
+    with single_engine(
+        source, workers, planner.walks, observer, optimise=optimise, backend=backend
+    ) as engine:
         trainings: dict[str, AnyTraining] = {}
         for role, traits in engine.description.roles.items():
             added = (planner.dataset(protocol.dataset) for protocol in planner.choose([]))

@@ -17,6 +17,7 @@ from ..harness.redaction import HIDDEN, redacted
 from ..harness.results.entries import Entry
 from ..harness.results.report.documents import submission_document
 from ..harness.results.report.formatting import parameters_text
+from ..harness.sandbox.settings import Sandbox
 
 RERANKED = {"re-ranking": "k-reciprocal"}
 FIT_WORKERS = "fit workers"
@@ -51,6 +52,8 @@ class RunRequest:
     """A folder of weights from which training continues."""
     steps: Steps = STEPS
     """The steps that the optimiser may take. They are no part of the model's id."""
+    sandbox: Sandbox | None = None
+    """The sandbox that the model runs in, in place of the run's workers."""
     redo: str = ""
     """Only for `redo`: its command. The files that the other fields name are temporary."""
 
@@ -94,6 +97,8 @@ class RunRequest:
             words.append("--rerank")
         if not self.steps:
             words.append("--no-optimise")
+        if self.sandbox:
+            words += ["--sandbox-option", "gpu=true"] if self.sandbox.gpu else ["--sandbox"]
         return shlex.join(map(redacted, words))
 
 

@@ -32,7 +32,7 @@ class Careless(gaitbench.Recognizer):
 """
 MARKING = """
 from helper import ROWS
-Path(os.environ["TMPDIR"], "mark").touch()
+Path(os.environ.get("TMPDIR", "/tmp"), "mark").touch()
 
 class Marking(gaitbench.Recognizer):
     def embed(self, walk):
@@ -92,15 +92,17 @@ def marking(lab):
     return scores, mark
 
 
-def test_the_code_of_others_runs_only_with_trust(lab, marking):
+def test_the_code_of_others_runs_in_a_sandbox_or_with_trust(lab, marking):
     (scores, mark), key = marking, marking[0]["id"][0]
     bundle = lab.bundle(scores)
     gaitbench.export_results(archive := lab.root / "results.zip")
     lab.leave("abroad", home=True)
     gaitbench.import_results(archive)
     gaitbench.bundle(key, lab.root / "passed-on.zip")
+    assert_same(redo(key), scores)
+    lab.patch.setenv("PATH", str(lab.root))  # Now there is no bubblewrap.
     for entry in (key, bundle):
-        with pytest.raises(GaitbenchError, match=r"(?s)runs its author's code.*--trust"):
+        with pytest.raises(GaitbenchError, match=r"(?s)author's code.*no sandbox.*--trust"):
             redo(entry)
         with pytest.raises(GaitbenchError, match="Nothing was run"):
             redo(entry, trust=lambda: False)
@@ -109,6 +111,16 @@ def test_the_code_of_others_runs_only_with_trust(lab, marking):
     assert not mark.exists()
     assert_same(redo(key, trust=lambda: True), scores)
     assert mark.exists()
+
+
+def test_code_that_would_run_outside_the_sandbox_needs_trust(lab, marking):
+    good, key = members(lab.bundle(marking[0])), '"parameters": {}'
+    named = json.dumps({"a": {"type": "name", "value": "helper:ROWS"}})
+    recipe = good["recipe.json"].decode().replace(key, f'"parameters": {named}')
+    Path("named.zip").write_bytes(zipped(good | {"recipe.json": recipe}))
+    for sandbox in (False, True):
+        with pytest.raises(GaitbenchError, match=r"(?s)names a library.*Nothing was run"):
+            redo("named.zip", sandbox=sandbox)
 
 
 def test_a_hostile_bundle_is_refused(lab, marking):

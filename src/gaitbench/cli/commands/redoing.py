@@ -10,7 +10,17 @@ import typer
 
 import gaitbench
 
-from ..options import Address, Filter, Json, NoOptimise, Workers, parameters
+from ..options import (
+    Address,
+    Filter,
+    InSandbox,
+    Json,
+    NoOptimise,
+    SandboxOptions,
+    Workers,
+    parameters,
+    sandbox_of,
+)
 from .submissions import printing_report
 
 OTHER_SCORE = 3
@@ -42,17 +52,19 @@ def redo(
         ),
     ] = None,
     trust: Annotated[
-        bool, typer.Option("--trust", help="Run someone else's code without being asked.")
+        bool, typer.Option("--trust", help="Run someone else's code with your own rights.")
     ] = False,
     workers: Workers = None,
     address: Address = None,
     no_optimise: NoOptimise = False,
+    sandbox: InSandbox = False,
+    sandbox_options: SandboxOptions = None,
     as_json: Json = False,
 ) -> None:
     """Train and score an entry again, and compare.
 
     It works from any folder, and uses no cached work. A bundle or an imported result holds someone
-    else's code, which a redo runs with your rights. The exit status is 3 if the score differs.
+    else's code, which a redo runs in a sandbox. The exit status is 3 if the score differs.
 
     \b
     Example:
@@ -75,6 +87,7 @@ def redo(
             workers=workers,
             address=address,
             optimise=not no_optimise,
+            sandbox=sandbox_of(sandbox, sandbox_options),
             on_result=printer.entry,
             on_report=on_report,
         )

@@ -14,18 +14,21 @@ from ..options import (
     Address,
     Fresh,
     InitWeights,
+    InSandbox,
     Json,
     NoOptimise,
     OneWorker,
     Protocols,
     Rerank,
     Reuse,
+    SandboxOptions,
     Settings,
     Submission,
     TrainOn,
     Weights,
     Workers,
     parameters,
+    sandbox_of,
 )
 from ..output import result_stream
 
@@ -68,6 +71,8 @@ def submit(
     fresh: Fresh = False,
     reuse: Reuse = False,
     no_optimise: NoOptimise = False,
+    sandbox: InSandbox = False,
+    sandbox_options: SandboxOptions = None,
     as_json: Json = False,
 ) -> None:
     """Fit a model, score it, and store the results.
@@ -95,6 +100,7 @@ def submit(
             fresh=fresh,
             reuse=reuse,
             optimise=not no_optimise,
+            sandbox=sandbox_of(sandbox, sandbox_options),
             on_result=printer.entry,
             on_report=on_report,
         )
@@ -237,6 +243,8 @@ def check(
     settings: Settings = None,
     workers: OneWorker = 1,
     no_optimise: NoOptimise = False,
+    sandbox: InSandbox = False,
+    sandbox_options: SandboxOptions = None,
 ) -> None:
     """Try a model on a few walks, to find mistakes early.
 
@@ -248,7 +256,11 @@ def check(
       gaitbench check my_model.py --workers 0
     """
     passed = gaitbench.check(
-        submission, parameters=parameters(settings), workers=workers, optimise=not no_optimise
+        submission,
+        parameters=parameters(settings),
+        workers=workers,
+        optimise=not no_optimise,
+        sandbox=sandbox_of(sandbox, sandbox_options),
     )
     for name, role, data, shape in passed[["submission", "role", "data", "shape"]].to_numpy():
         output = f" Its output is {list(shape)}." if shape else ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from . import connections, devices, libraries, stores
+from . import connections, devices, libraries, sandbox, stores
 from .finding import Check, Finding, run_check
 
 
@@ -17,6 +17,7 @@ def findings(address: str | None) -> Iterator[Finding]:
         ("Devices", "processor", devices.processor),
         ("Devices", "memory", devices.memory),
         ("Devices", "GPUs", devices.gpus),
+        ("Devices", "sandbox", sandbox.sandbox),
         ("Stores", "home", stores.home_folder),
         ("Stores", "disk", stores.disk),
         ("Stores", "data", stores.data_sets),

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -21,6 +22,9 @@ from ...harness.results.redo.parameters import may_name_code
 from ...harness.results.redo.recipe import Original, RedoJob, ScoreRecipe, SubmitRecipe
 from ...harness.results.redo.stored import redo_jobs
 from ...harness.results.report.documents import tidy
+from ...harness.sandbox.errors import NoSandboxError
+from ...harness.sandbox.probe import check_sandbox
+from ...harness.sandbox.settings import Sandbox
 from ..built_ins import built_ins
 from ..request import ExecutionOptions, OnResult, RunReport, RunRequest
 from ..runs.run_submissions import run_submissions
@@ -29,6 +33,7 @@ from ..scoring.score_file import score_file
 from .bundles import chosen_entries
 from .find_data import DataFinder
 from .find_files import FileFinder
+from .sandboxing import obstacles, sandboxed
 from .verdict import judge, version_changes
 from .workspace import Workspace
 
@@ -45,6 +50,7 @@ class RedoRequest:
     data: Sequence[str]
     parameters: Mapping[str, Any]
     trust: bool | Callable[[], bool]
+    sandbox: Sandbox | None = None
 
     @property
     def is_bundle(self) -> bool:
@@ -80,8 +86,7 @@ def redo_entries(
         workspaces = [one.workspace for one in prepared]
         _say_what_differs(workspaces, observer)
         _refuse_lacking(request, [*data.lacking, *(t for w in workspaces for t in w.lacking)])
-        if any(job.foreign and _has_code(job) for job in jobs):
-            _ask_for_trust(request, observer)
+        request = replace(request, sandbox=_choose_sandbox(request, jobs, options, observer))
         with data.generating():
             for one in prepared:
                 one.workspace.lay_out()
@@ -171,14 +176,42 @@ def _has_code(job: RedoJob) -> bool:
     return any(brought) or may_name_code(list(run.parameters.values()))
 
 
-def _ask_for_trust(request: RedoRequest, observer: Observer) -> None:
+def _choose_sandbox(
+    request: RedoRequest, jobs: Sequence[RedoJob], options: ExecutionOptions, observer: Observer
+) -> Sandbox | None:
+    """Return where the models run. Others' code runs outside a sandbox only if it is trusted."""
+    if not (others := [job for job in jobs if job.foreign and _has_code(job)]):
+        return request.sandbox
+    reasons = [reason for job in others for reason in obstacles(job)]
+    reasons += ["a sandbox can't use a cluster"] if options.address else []
+    problem = f"It can't all run in a sandbox, since {reasons[0]}." if reasons else ""
+    if request.sandbox and problem:
+        raise GaitbenchError(f"Can't redo {request.entry}. {problem} Nothing was run.")
+    if request.sandbox:
+        return request.sandbox
+    if request.trust is not True and not problem:
+        try:
+            check_sandbox(Sandbox())
+        except NoSandboxError as error:
+            problem = str(error)
+        else:
+            observer.say(
+                "Its code runs in a sandbox, on the CPU. To give it a GPU, add --sandbox-option "
+                "gpu=true. To run it with your own rights, add --trust."
+            )
+            return Sandbox()
+    _ask_for_trust(request, problem, observer)
+    return None
+
+
+def _ask_for_trust(request: RedoRequest, problem: str, observer: Observer) -> None:
     if request.is_bundle:
         warning, reading = f"{request.entry} holds code", "unpack the bundle"
     else:
-        warning = f"{request.entry} was not run by you in this home"
+        warning = f"{request.entry} was not run by you in this home, or only in a sandbox"
         reading = f"run gaitbench bundle {shlex.quote(request.entry)} FILE.zip, and unpack that"
     warning += ". A redo runs its author's code, with your rights and your files. To read the "
-    warning += f"code first, {reading}."
+    warning += f"code first, {reading}.\n{problem}".rstrip()
     if request.trust is not False:
         observer.say(warning)
     if not (request.trust() if callable(request.trust) else request.trust):
@@ -216,11 +249,19 @@ def _run(
             on_result(entry)  # type: ignore[misc]
         return
     taken = {step for original in workspace.job.originals for step in original.optimised}
-    with workspace.environment():
+    with ExitStack() as stack:
+        if sandbox := request.sandbox:
+            sandbox, parameters = sandboxed(workspace, sandbox)
+        else:
+            stack.enter_context(workspace.environment())
+            options, parameters = (
+                replace(options, working=workspace.working),
+                workspace.parameters(),
+            )
         submission = RunRequest(
             built_ins()[run.submission] if run.built_in else workspace.path(run.submission),
             prepared.protocols,
-            workspace.parameters(),
+            parameters,
             seeds=1 + max(seed for original in workspace.job.originals for seed in original.scores),
             train_on=prepared.train_on,
             needs=Needs.checked({"requirements": run.requirements}, "The recipe's needs"),
@@ -231,8 +272,8 @@ def _run(
             init_weights=workspace.weights if run.weights == "init_weights" else None,
             extra_metrics=metrics,
             redo=command,
+            sandbox=sandbox,
         )
-        options = replace(options, working=workspace.working)
         run_submissions([(submission, report)], options, observer, on_result)
 
 

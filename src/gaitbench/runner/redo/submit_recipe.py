@@ -99,7 +99,9 @@ class RecipeWriter:
             present=dict(sorted(self._present(trace))),
         )
         protocol = applied_recipe(job.applied, inputs)
-        return collector.stored(run, request.extra_metrics, protocol, is_copy=bool(request.redo))
+        stored = collector.stored(run, request.extra_metrics, protocol, is_copy=bool(request.redo))
+        # With no author, it counts as someone else's code, which a redo keeps in a sandbox.
+        return stored.model_copy(update={"author": None}) if request.sandbox else stored
 
     def _collect(self, collector: FileCollector, trace: Trace) -> dict[Path, str]:
         """List the submission's file and those that it read. Return each one's key."""
@@ -165,6 +167,8 @@ class RecipeWriter:
 
     def _working(self, trace: Trace) -> str:
         """Return the working folder's path. If the model never used it, any empty one will do."""
+        if (sandbox := self._request.sandbox) and not self._built_in:
+            return _placed((sandbox.files and sandbox.files.working) or self._source.path.parent)
         places = [*trace.written, *(key.place for key, seen in trace.read() if seen.value)]
         if any(place and place.anchor == "working" for place in places):
             return _placed(self._places.working)

@@ -66,10 +66,9 @@ def run_submissions(
         eager = len(requests) == fit_workers == 1 and not dry_run
         if options.working:  # Only now, since MLflow's address may be a relative path.
             stack.enter_context(chdir(options.working))
+        workers = 0 if all(request.sandbox for request, _ in requests) else options.workers
         backend = stack.enter_context(
-            start_backend(
-                options.workers, options.address, observer, eager=eager, fit_workers=fit_workers
-            )
+            start_backend(workers, options.address, observer, eager=eager, fit_workers=fit_workers)
         )
         runs = [run for run in runs if run.request_workers(backend)]
         if backend.parallel:

@@ -22,6 +22,7 @@ from ...harness.redaction import remember_secrets_in
 from ...harness.registry import plugin_failure
 from ...harness.results.db.tables import Board
 from ...harness.results.run_log import RunLog, RunLogger
+from ...harness.sandbox.pool import SandboxBackend
 from ...protocols.protocol import Protocol
 from ...protocols.split import InapplicableError
 from .. import boards
@@ -61,6 +62,11 @@ class SubmissionRun:
                 raise GaitbenchError(
                     f"Can't fit on {request.fit_workers} workers. Ask for 1 or more."
                 )
+            if request.sandbox and (request.fit_workers > 1 or self._options.address):
+                raise GaitbenchError(
+                    "A sandbox has one worker, on this machine. Leave out --fit-workers and "
+                    "--address."
+                )
             self._weights = weights = open_weights(request.weights, request.init_weights, self._log)
             source = read_source(request.submission, request.parameters)
             self._source = with_card_settings(weights, source)
@@ -68,7 +74,8 @@ class SubmissionRun:
                 weights.check_seed(request.seeds - 1)
                 if request.seeds == 1 and not request.predict_arguments:
                     self._request = replace(request, seeds=weights.card.seeds)
-            remember_secrets_in(self._source.path, self._source.code)
+            if not request.sandbox:  # That would read any file that the code names.
+                remember_secrets_in(self._source.path, self._source.code)
             self._extra_metrics = shared.extra_metrics(tuple(request.extra_metrics))
             self._planner = shared.with_train_on(request.train_on, weights)
             for protocol in self._planner.choose(request.protocols):
@@ -81,6 +88,8 @@ class SubmissionRun:
 
     def request_workers(self, backend: Backend) -> bool:
         """Ask for workers that meet the submission's needs. Return whether there can be any."""
+        if self._request.sandbox:
+            backend = SandboxBackend(self._request.sandbox)
         self._parallel = backend.parallel
         with self._catching_failures(None):
             needs = self._request.needs.over(declared_needs(self._source.code))
@@ -263,7 +272,7 @@ class SubmissionRun:
         if isinstance(error, InapplicableError) and protocol:
             verb = "run" if self._request.predict_arguments else "score"
             text = f"Can't {verb} {protocol.name}: {error}."
-        elif isinstance(error, ModelError) and protocol:
+        elif isinstance(error, ModelError) and protocol and not self._request.sandbox:
             text = f"{error}\nFinished walks are kept."
             if self._options.workers != 0 and self._source.generated:
                 text += " To debug it, pass workers=0."

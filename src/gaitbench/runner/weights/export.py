@@ -78,6 +78,8 @@ def _with_fits(entries: list[Entry]) -> tuple[Entry, list[tuple[FitRecord, dict[
         reason = f"was scored from a folder of weights. Use that folder: {result.command}"
     elif FITTED not in entry.training_kinds:
         reason = "has no fit(), so gaitbench has no weights of it."
+    elif " --sandbox" in result.command:
+        reason = "was trained in a sandbox. Its weights could run code, so they were not kept."
     else:
         reason = (
             "has no weights in the cache. They were removed, or were trained in another home or by "
