@@ -1,19 +1,18 @@
 """Boards with made-up scores, for what real runs would take long to show."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from gaitbench.harness.hashing import fingerprint
+from gaitbench.harness.metrics.rounding import rounded_scorecard
 from gaitbench.harness.metrics.scale import ERROR_RATE, RATE
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.results.db.tables import Board, Submission
 from gaitbench.harness.results.marks import MIXED
 from gaitbench.harness.results.recording import RunInfo, record
 from gaitbench.harness.results.training import TrainingHistory
-from gaitbench.protocols.competition.grading import public_scorecard
 from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.boards import board_row
 
@@ -85,6 +84,6 @@ def store_team_entry(like, team, name):
         Submission(id=fingerprint(label), name=label, identity={}, **sent),
         like.board,
         RunInfo(like.first.protocol, 0, TrainingHistory(), "", {}, {}, {}),
-        public_scorecard(replace(card, chance=like.board.chance)),
+        rounded_scorecard(card),
     )
     return label

@@ -65,7 +65,7 @@ def send(
             observer.say(f"{who} will be able to read this code.")
         if confirm and not confirm():
             raise GaitbenchError("Nothing was sent.")
-        query = package.query | {"name": request.name or ""}
+        query = package.query | ({"name": request.name} if request.name else {})
         query["public_source"] = "true" if request.public_source else ""
         path = f"api/entries?{urlencode({key: text for key, text in query.items() if text})}"
         try:

@@ -96,6 +96,7 @@ def _zipped(
     query = {
         "file": f"{source.path.stem}.zip",
         "main": main,
+        "name": source.path.stem.removeprefix("submitted_") if source.generated else "",
         "parameters": _as_json(replace_paths(source.parameters, moved)),
         "weights": "" if weights is None else WEIGHTS,
     }
