@@ -27,6 +27,12 @@ CALLS = {
     ),
     "submit m.py --sandbox": ("submit", {"sandbox": True}),
     "redo a --sandbox-option gpu=true": ("redo", {"sandbox": gaitbench.Sandbox(gpu=True)}),
+    "submit m.py --to u --set a=1 --name n --public-source --no-wait": (
+        "send_entry",
+        {"url": "u", "parameters": {"a": 1}, "name": "n", "public_source": True, "wait": False},
+    ),
+    "entries u": ("sent_entries", {"url": "u"}),
+    "entries u e": ("follow_entry", {"entry": "e"}),
     "submit m.py --fit-workers 4": ("submit", {"fit_workers": 4}),
     f"predict m.py d f.csv --format hid {RUNNING}": (
         "predict",

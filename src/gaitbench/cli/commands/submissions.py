@@ -31,6 +31,7 @@ from ..options import (
     sandbox_of,
 )
 from ..output import result_stream
+from .entering import EntryName, NoWait, PublicSource, To, send_if_asked
 
 if TYPE_CHECKING:
     from ..tables import Printer
@@ -46,6 +47,7 @@ ExtraMetrics = Annotated[
 
 
 def submit(
+    context: typer.Context,
     submission: Submission,
     protocol: Protocols = None,
     settings: Settings = None,
@@ -73,6 +75,10 @@ def submit(
     no_optimise: NoOptimise = False,
     sandbox: InSandbox = False,
     sandbox_options: SandboxOptions = None,
+    to: To = None,
+    name: EntryName = None,
+    public_source: PublicSource = False,
+    no_wait: NoWait = False,
     as_json: Json = False,
 ) -> None:
     """Fit a model, score it, and store the results.
@@ -83,6 +89,8 @@ def submit(
     Example:
       gaitbench submit my_model.py -p casia-b/lt --set strips=8
     """
+    if send_if_asked(context):
+        return
     with printing_report(Path(submission).stem, as_json) as (printer, on_report):
         gaitbench.submit(
             submission,
