@@ -3,9 +3,11 @@
 This file has the network. `shared/set_recognizer.py` has the training.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
@@ -86,7 +88,10 @@ class Block(nn.Module):
 
 
 class Network(nn.Module):
-    """Maps `[walks, frames, height, width]` to embeddings, `[walks, strips, dimensions]`."""
+    """Maps `[walks, frames, height, width]` to embeddings, `[walks, strips, dimensions]`.
+
+    With `lengths`, it takes the frames of several walks end to end: `[frames, height, width]`.
+    """
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -95,9 +100,12 @@ class Network(nn.Module):
         self.backbone = nn.Sequential(layer(1, channels[0], 3), nn.ReLU(inplace=True), *blocks)
         self.projection = StripLinear(self.strips, channels[-1], settings.dimensions)
 
-    def forward(self, sets: Tensor) -> Tensor:
+    def forward(self, sets: Tensor, lengths: list[int] | None = None) -> Tensor:
         maps = self.backbone(as_maps(sets))  # The paper's ResNet-9, on each frame.
-        maxima = pool_sets(maps, len(sets))  # Temporal pooling.
+        if lengths is None:
+            maxima = pool_sets(maps, len(sets))  # Temporal pooling.
+        else:
+            maxima = torch.cat([pool_sets(own, 1) for own in torch.split(maps, lengths)])
         strips = pool_strips(maxima, [self.strips])  # Horizontal pooling.
         return self.projection(strips)  # The separate fully connected layers.
 
@@ -110,3 +118,9 @@ class GaitBase(SetRecognizer):
         settings = load_settings(PRESETS, preset, changes)
         settings.check_strips(settings.strips, "strips")
         super().__init__(settings, Network(settings), settings.strips)
+
+    def embed_sets(self, sets: Sequence[Tensor]) -> Tensor:
+        # One walk leaves a GPU partly idle. A subclass's own network may not take `lengths`.
+        if self.device == "cuda" and type(self.network) is Network:
+            return self.network(torch.cat(list(sets)), [len(frames) for frames in sets])
+        return super().embed_sets(sets)

@@ -100,10 +100,18 @@ class SetRecognizer(Recognizer):
             )
 
     def embed_batch(self, walks: Sequence[Walk]) -> Tensor:
-        if self.settings.energy:  # Each walk is a set of one image, so they fit in one tensor.
-            energies = np.stack([walk.gei[None] for walk in walks])
-            return self._embed(torch.from_numpy(energies).to(self.device))
-        return torch.cat([self._embed(frames[None]) for frames in on_device(walks, self.device)])
+        energies = (torch.from_numpy(walk.gei[None]).to(self.device) for walk in walks)
+        moved = energies if self.settings.energy else on_device(walks, self.device)
+        sets = [self._shrunk(frames) for frames in moved]
+        if not self.mirror:
+            return self.embed_sets(sets)
+        return (self.embed_sets(sets) + self.embed_sets([frames.flip(2) for frames in sets])) / 2
+
+    def embed_sets(self, sets: Sequence[Tensor]) -> Tensor:
+        """Embed sets of any lengths, each `[frames, height, width]`."""
+        if self.settings.energy:  # Each set is one image, so they fit in one tensor.
+            return self.network(torch.stack(list(sets)))
+        return torch.cat([self.network(frames[None]) for frames in sets])
 
     def save(self, folder: Path) -> None:
         weights = {name: value.contiguous() for name, value in self.network.state_dict().items()}
@@ -111,12 +119,6 @@ class SetRecognizer(Recognizer):
 
     def load(self, folder: Path) -> None:
         self.network.load_state_dict(load_file(folder / "network.safetensors"))
-
-    def _embed(self, sets: Tensor) -> Tensor:
-        sets = self._shrunk(sets)
-        if self.mirror:
-            return (self.network(sets) + self.network(sets.flip(-1))) / 2
-        return self.network(sets)
 
     def _shrunk(self, frames: Tensor) -> Tensor:
         side = self.settings.shrink

@@ -15,10 +15,12 @@ from gaitbench import Recognizer, Walk, on_device
 from gaitbench.harness.metrics.distances import gpu
 from gaitbench.harness.metrics.distances.distance import Distance
 from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
+from gaitbench.harness.optimiser.mode import Optimiser
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
 from gaitbench.submissions.gaitset import GaitSet
 from gaitbench.submissions.gei import EnergyImage
+from gaitbench.submissions.opengait.packing import allows_packing
 from gaitbench.submissions.shared import training_loop
 from tests.harness.metrics import reference
 from tests.harness.metrics import test_bounds as bounds
@@ -76,13 +78,29 @@ def test_silhouettes_arrive_unchanged_while_the_device_is_busy():
 @pytest.mark.parametrize("cls", [GaitSet, GaitBase])
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 3e-2)])
 def test_embeddings_are_those_of_the_plain_layers_on_the_cpu(cls, precision, tolerance):
-    walks, plain = noise(1, 3), built(cls, "cpu", "paper")
+    walks, plain = noise(1, 3 if DEVICE == "cpu" else 90), built(cls, "cpu", "paper")
     model = built(cls, DEVICE, "paper", precision=precision)
     with inference(plain):
         expected = torch.cat([plain.network(torch.from_numpy(w.silhouettes)[None]) for w in walks])
-    with inference(model):
+    with inference(model), Optimiser():
         found = model.embed_batch(walks).cpu()
     assert (found - expected).norm() < tolerance * expected.norm()
+
+
+@pytest.mark.parametrize("in_time", [1, 3])
+def test_a_pack_of_walks_is_used_only_if_no_convolution_crosses_them(in_time):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv3d(1, 8, (in_time, 3, 3), padding=(in_time // 2, 1, 1)).to(DEVICE)
+
+    def forward(batch):
+        (frames,), *_, lengths = batch
+        walks = layer(frames[:, None]).relu().split(lengths[0].tolist(), dim=2)
+        return torch.cat([maps.amax(dim=2) for maps in walks])
+
+    labels = torch.zeros(1), [""], [""]
+    walks = [([f[None]], *labels, torch.tensor([[len(f)]])) for f in on_device(noise(5, 3), DEVICE)]
+    with inference(built(Recognizer, DEVICE)), Optimiser():
+        assert allows_packing(forward, *walks) == (in_time == 1)
 
 
 @pytest.mark.parametrize("precision", ["ieee", "tf32"])

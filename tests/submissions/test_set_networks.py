@@ -11,6 +11,8 @@ from benchmarks.cuda import built
 from benchmarks.opengait_models import CONFIGS, twin
 from gaitbench import GaitbenchError, TrainingSet, Walk
 from gaitbench.harness.data.store.dataset import open_dataset
+from gaitbench.harness.optimiser.mode import Optimiser
+from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.harness.plugin.training import Examples
 from gaitbench.submissions import gaitbase, gaitset
 from gaitbench.submissions.deepgaitv2 import DeepGaitV2
@@ -158,6 +160,15 @@ def test_energy_images_give_the_same_embeddings_together_and_alone():
     model, walks = build(GaitBase, "transfer"), noise(3, 1, 2)
     alone = torch.cat([embed(model, [walk]) for walk in walks])
     assert (embed(model, walks) - alone).norm() < 1e-4 * (alone[0] - alone[1]).norm()
+
+
+def test_walks_that_a_gpu_takes_end_to_end_get_their_own_embeddings():
+    model, sets = build(GaitBase), [torch.rand(length, 32, 22) for length in (3, 1, 2)]
+    with inference(model):
+        alone, model.device = model.embed_sets(sets), "cuda"
+        with Optimiser():
+            together = model.embed_sets(sets)
+    assert (together - alone).norm() < 1e-3 * (alone[0] - alone[1]).norm()
 
 
 def test_saved_weights_keep_their_names_and_load_into_another_model(train, tmp_path):
