@@ -2,17 +2,16 @@
 
     python -m benchmarks.cuda [OPENGAIT_CHECKOUT] [--only training] [--device cuda] [--small]
 
+With the checkout, `scorecard`, `training` and `models` are timed beside OpenGait.
 It needs no Ray, MLflow, database or Streamlit. `--device cpu --small` tries it without a GPU.
 Each time is the median of its rounds, after a warm-up, and ends with the answers on the CPU.
 """
 
 import argparse
 import os
-import statistics
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -30,6 +29,7 @@ from gaitbench import Recognizer, Walk, on_device
 from gaitbench.distributed import triplet_loss
 from gaitbench.harness.machine import hardware
 from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
+from gaitbench.harness.optimiser.mode import Optimiser
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
 
@@ -42,7 +42,7 @@ class Size:
     frames: int = 82
     walks: int = 128  # That are embedded outside the harness.
     gallery: int = 4760
-    steps: int = 30
+    steps: int = 100
     rounds: int = 3
     network: dict[str, Any] = field(default_factory=dict)
     opengait: Path | None = None
@@ -54,7 +54,7 @@ SMALL = Size(
 )
 
 Case = tuple[str, int, str, Callable[[], object]]
-"""A name, how much it does, of what, and the work."""
+"""A name, an amount, its unit and the work. A group's peer has a name that starts "OpenGait"."""
 
 
 def built(cls: type[Recognizer], device: str, *arguments: Any, **changes: Any) -> Any:
@@ -73,6 +73,7 @@ def embedding(device: str, size: Size) -> Iterator[Case]:
     pixels = [train[index].pixels for index in range(size.walks)]
     frames = sum(map(len, pixels))
     exact = built(GaitBase, device, "paper", **size.network)
+    exact.trainable = False  # Its weights are left as they are.
     rounded = built(GaitBase, device, "paper", precision="bfloat16", **size.network)
 
     def plainly(walks: Sequence[Walk], device: str) -> Iterable[Tensor]:
@@ -83,16 +84,16 @@ def embedding(device: str, size: Size) -> Iterator[Case]:
             moved = move([Walk(walk) for walk in pixels], device)
             return torch.stack([work(walk[None]) for walk in moved]).cpu()
 
-    def batched(model: GaitBase) -> None:
-        with inference(model):
+    def batched(model: GaitBase, optimiser: Optimiser) -> None:
+        with inference(model), optimiser:
             for first in range(0, len(pixels), model.batch_size):
                 model.embed_batch([Walk(p) for p in pixels[first : first + model.batch_size]]).cpu()
 
     for name, work in (("Transfers alone", torch.sum), ("GaitBase's layers", exact.network)):
         yield f"{name}, as pageable float32", frames, "frames", partial(each, plainly, work)
         yield f"{name}, by `on_device`", frames, "frames", partial(each, on_device, work)
-    yield "`gaitbase`", frames, "frames", partial(batched, exact)
-    yield "`gaitbase`, bfloat16", frames, "frames", partial(batched, rounded)
+    yield "`gaitbase`", frames, "frames", partial(batched, exact, Optimiser())
+    yield "`gaitbase`, bfloat16", frames, "frames", partial(batched, rounded, Optimiser())
     yield "`evaluate` of `gaitbase`", 1, "runs", partial(gaitbench.evaluate, exact, PROTOCOL)
 
 
@@ -106,6 +107,16 @@ def matching(device: str, size: Size) -> Iterator[Case]:
             yield f"{name}, 16 parts of 256, {where}", len(sides[0]), "probes", work
 
 
+def scorecard(device: str, size: Size) -> Iterator[Case]:
+    data, cells = scoring.walks(size.gallery, 3, 2, (16, 256), "learned", 90), 9
+    work = partial(scoring.ours, data, "euclidean", 20, True, by_torch(device))
+    yield "CMC, verification and open set", cells, "cells", work
+    if size.opengait:
+        peer = scoring.theirs(size.opengait, data, "euclidean", device)
+        np.testing.assert_allclose(work(), peer(), atol=0.05)  # Its distances are not exact.
+        yield "OpenGait's rank-1 alone", cells, "cells", peer
+
+
 def training(device: str, size: Size) -> Iterator[Case]:
     train = gaitbench.training_walks(PROTOCOL)
 
@@ -116,7 +127,9 @@ def training(device: str, size: Size) -> Iterator[Case]:
 
     yield "`fit` of `gaitbase`, with its start and its checkpoint", size.steps, "steps", fit
     if size.opengait:
-        work = their_steps(size.opengait, built(GaitBase, device, "paper"), size.steps)
+        batch = {name: value for name, value in size.network.items() if name != "channels"}
+        ours = built(GaitBase, device, "paper", **batch)
+        work = their_steps(size.opengait, ours, size.steps)
         yield "OpenGait's layers in float16, on one batch that is there", size.steps, "steps", work
 
 
@@ -146,30 +159,33 @@ def their_steps(checkout: Path, ours: GaitBase, steps: int) -> Callable[[], floa
     return work
 
 
-def report(cases: Iterable[Case], device: str, rounds: int) -> None:
-    for name, amount, unit, work in cases:
-        work()
-        gpu, seconds = device != "cpu", []
-        if gpu:
+def report(cases: Sequence[Case], device: str, rounds: int) -> None:
+    """Run each case once, which gives its memory, and then time the cases in turn."""
+    peaks = {}
+    for name, *_, work in cases:
+        if gpu := device != "cpu":
             torch.cuda.reset_peak_memory_stats(device)
-        for _ in range(rounds):
-            start = time.perf_counter()
-            work()
-            seconds.append(time.perf_counter() - start)
-        median = statistics.median(seconds)
-        peak = f"{torch.cuda.max_memory_allocated(device) / 2**20:,.0f} MB" if gpu else ""
-        print(f"| {name} | {median:.3f} s | {amount / median:,.1f} {unit}/s | {peak} |", flush=True)
+        work()
+        peaks[name] = f"{torch.cuda.max_memory_allocated(device) / 2**20:,.0f} MB" if gpu else ""
+    timed = scoring.race({name: work for name, *_, work in cases}, rounds)
+    peer = next((seconds for name, (seconds, _) in timed.items() if name.startswith("OpenGait")), 0)
+    for name, amount, unit, _ in cases:
+        seconds = timed[name][0]
+        rate, ratio = f"{amount / seconds:,.1f} {unit}/s", f"{peer / seconds:.2f}x" if peer else ""
+        print(f"| {name} | {seconds:.3f} s | {rate} | {ratio} | {peaks[name]} |", flush=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    groups = {cases.__name__: cases for cases in (embedding, matching, training)}
-    parser.add_argument("opengait", type=Path, nargs="?", help="its training step is timed too")
-    parser.add_argument("--only", choices=groups, nargs="+", default=groups)
+    groups = {cases.__name__: cases for cases in (embedding, matching, scorecard, training)}
+    names = [*groups, "models"]
+    parser.add_argument("opengait", type=Path, nargs="?", help="a checkout, for the peer")
+    parser.add_argument("--only", choices=names, nargs="+", default=names)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--small", action="store_true", help="a tiny network, on a few walks")
     options = parser.parse_args(arguments)
-    device, size = options.device, SMALL if options.small else Size(opengait=options.opengait)
+    device, size = options.device, SMALL if options.small else Size()
+    size = replace(size, opengait=options.opengait)
     if device == "cuda" and not torch.cuda.is_available():
         parser.error("torch finds no GPU. Without one, give: --device cpu --small")
     with tempfile.TemporaryDirectory() as home:
@@ -179,9 +195,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
         )
         torch.empty(0, device=device)  # A GPU is named once it is in use.
         print(f"{hardware(device)}, torch {torch.__version__}.\n")
-        print("| Case | Time | Rate | GPU memory |\n|---|--:|--:|--:|")
+        print("| Case | Time | Rate | Against OpenGait | GPU memory |\n|---|--:|--:|--:|--:|")
         for name in options.only:
-            report(groups[name](device, size), device, size.rounds)
+            if name in groups:
+                report(list(groups[name](device, size)), device, size.rounds)
+        if size.opengait and "models" in options.only:
+            from benchmarks import models  # It imports timm, which is slow.
+
+            print()
+            sizes = [f"--walks={max(size.walks, 3)}", f"--rounds={size.rounds}", "--data=walkers"]
+            models.main(
+                [str(size.opengait), *sizes, "--device", device, "--only", *models.OPENGAIT]
+            )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,7 @@ from gaitbench.harness.data.store.dataset import open_dataset
 from gaitbench.harness.execution.messages import ModelInstance, ModelSetup, State, WalkInput
 from gaitbench.harness.execution.worker.worker import Worker, WorkerEnv
 from gaitbench.harness.machine import hardware
+from gaitbench.harness.optimiser.steps import STEPS
 from gaitbench.harness.plugin import preflight
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.runner.built_ins import read_source
@@ -113,30 +114,26 @@ def make_case(name: str, options: argparse.Namespace, sample: Pixels, folder: Pa
 def measure(
     case: Case, walks: Sequence[PackedWalk], options: argparse.Namespace, folder: Path
 ) -> Measured:
-    """Time the two ways in turn, after each has seen one walk."""
+    """Time the two ways in turn, after a run that builds the model and warms both up."""
     frames = [walk.unpack(case.model.size[1]) for walk in walks]
     inputs = [WalkInput(walk) for walk in walks]
     source = read_source(case.submission, case.parameters)
-    optimiser: Any = nullcontext()
-    if options.steps != []:
-        from gaitbench.harness.optimiser.mode import Optimiser
-        from gaitbench.harness.optimiser.steps import STEPS
-
-        optimiser = Optimiser(tuple(options.steps or STEPS))
     with closing(Worker(source, WorkerEnv(options.device, folder, folder, ()))) as worker:
         batch_size = worker.describe().roles["recognizer"].batch_size
         worker.load(ModelInstance(ModelSetup("recognizer", case.state), 0, None))
-        worker.run(inputs[:1], 1, None)
 
         def bare(count: int) -> Floats:
             with inference(case.model):
                 return case.bare_loop(frames[:count])
 
         def in_worker(count: int) -> Floats:
-            with optimiser:
-                return worker.run(inputs[:count], batch_size, None).values
+            batch = worker.run(inputs[:count], batch_size, None, steps=tuple(options.steps))
+            if batch.optimiser_error:
+                print(f"The worker ran without the optimiser: {batch.optimiser_error}")
+            return batch.values
 
-        timed(bare, 1), timed(in_worker, 1)
+        first = len(walks) if options.device == "cuda" else 1  # A GPU plans for each new size.
+        bare(first), in_worker(first)
         rounds = [
             [timed(way, len(walks)) for way in (bare, in_worker)] for _ in range(options.rounds)
         ]
@@ -188,7 +185,7 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         choices=["float32", "bfloat16", "float16"],
         help="of OpenGait's models on both sides, and of `gaitbase` in the worker",
     )
-    parser.add_argument("--steps", nargs="*", help="of the optimiser; by default, all")
+    parser.add_argument("--steps", nargs="*", choices=STEPS, default=STEPS, help="of the optimiser")
     options = parser.parse_args(arguments)
     options.only = options.only or [n for n in NAMES if options.opengait or n not in OPENGAIT]
     if not options.opengait and OPENGAIT.keys() & options.only:
