@@ -74,7 +74,7 @@ class DirectConvolution:
 
     def __init__(self, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> None:
         self._format = channels_last(weight.ndim)
-        self._weight, self._bias = weight.to(memory_format=self._format), bias  # type: ignore[call-overload]
+        self._weight, self._bias = weight.to(memory_format=self._format), bias
         self._geometry, self._onednn = geometry, has_onednn(weight)
         self._cudnn = (
             weight.ndim == 4 and geometry.groups == 1 and has_cudnn(weight.device, weight.dtype)

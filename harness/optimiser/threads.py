@@ -16,7 +16,7 @@ def run_in_threads(run: Callable[[slice], None], chunks: Sequence[slice], thread
             run(chunk)
         return
     # Both settings belong to a thread.
-    in_mode = torch.inference_mode(torch.is_inference_mode_enabled())(torch.no_grad()(run))  # type: ignore[no-untyped-call]
+    in_mode = torch.inference_mode(torch.is_inference_mode_enabled())(torch.no_grad()(run))
     list(_pool(threads, os.getpid()).map(in_mode, chunks))
 
 

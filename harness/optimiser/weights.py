@@ -39,7 +39,7 @@ class WeightCopies:
     """The latest copy of each tensor. A copy is dropped with its original."""
 
     def __init__(self) -> None:
-        self._copies = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._copies = WeakIdKeyDictionary()
 
     def of(self, first: Tensor, *others: Tensor) -> WeightCopy:
         """Return a copy of a tensor as it is now, or of the stack of several."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from types import EllipsisType, NoneType
+from types import EllipsisType
 from typing import Any
 
 import torch
@@ -60,5 +60,4 @@ def concatenate(recorder: Recorder, _: Any, tensors: Sequence[Any], dim: int = 0
 
 
 def _is_basic_index(index: object) -> bool:
-    numbers = Integral | slice | EllipsisType | NoneType
-    return isinstance(index, numbers) and not isinstance(index, bool)
+    return isinstance(index, Integral | slice | EllipsisType | None) and not isinstance(index, bool)

@@ -4,6 +4,9 @@ Maps are `[frames, height, width, channels]`, and tiles are `[frames, rows, colu
 The number of channels must be a multiple of `LANES`.
 """
 
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
 from numba import njit
 
@@ -13,10 +16,11 @@ from . import transforms
 from .transforms import LANES, OUTPUTS, POINTS
 from .vectors import leaky_relu, load, store, zeros
 
-_to_points, _from_points = njit(transforms.to_points), njit(transforms.from_points)
+_inner = cast(Callable[[Callable[..., Any]], Callable[..., Any]], njit)
+_to_points, _from_points = _inner(transforms.to_points), _inner(transforms.from_points)
 
 
-@njit
+@_inner
 def _six(array: Floats, start: int, step: int) -> tuple[object, ...]:
     return (
         load(array, start),

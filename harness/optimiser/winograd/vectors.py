@@ -27,7 +27,12 @@ _VECTOR = _VectorType("Vector")
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
+        super().__init__(manager, kind, _FLOATS)  # type: ignore[no-untyped-call]
+
+
+def _intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for Numba. `define` gets the types, after a context that callers omit."""
+    return intrinsic(define)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -35,7 +40,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(start, [arguments[1]]), _FLOATS.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """Return the vector at an index of a flat float32 array. The bounds are not checked."""
 
@@ -45,7 +50,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _VECTOR(array, types.intp), generate
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write a vector at an index of a flat float32 array. The bounds are not checked."""
 
@@ -60,13 +65,13 @@ def _repeated(builder: Any, number: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-@intrinsic
+@_intrinsic
 def zeros(_: Any) -> Any:
     """Return a vector of zeros."""
     return _VECTOR(), lambda *_: _FLOATS(None)
 
 
-@intrinsic
+@_intrinsic
 def leaky_relu(_: Any, vector: Any, slope: Any) -> Any:
     """Multiply a vector's negative numbers by `slope`."""
 
@@ -85,7 +90,7 @@ def _define(operation: Callable[[Any, Any], Any], instruction: str, operand: Any
         second = arguments[1] if operand is _VECTOR else _repeated(builder, arguments[1])
         return getattr(builder, instruction)(arguments[0], second, flags=["contract"])
 
-    compiled = intrinsic(lambda _, left, right: (_VECTOR(_VECTOR, operand), generate))
+    compiled = _intrinsic(lambda _, left, right: (_VECTOR(_VECTOR, operand), generate))
     overload(operation)(
         lambda left, right: (lambda left, right: compiled(left, right)) if left is _VECTOR else None
     )
