@@ -140,7 +140,7 @@ def count_flops(model: object, run: Callable[[], object]) -> int | None:
 
     counts: list[int] = []
 
-    class Counter(TorchDispatchMode):
+    class Counter(TorchDispatchMode):  # type: ignore[no-untyped-call]
         """Uses the formulas of torch's `FlopCounterMode`, which imports all of torch's compiler."""
 
         @classmethod

@@ -88,6 +88,7 @@ class Sync:
             _exit(f"lacks {self._pending:,} older results" if self._pending else "")
 
     def _copy_until_end(self, keep_claim: Callable[[], object]) -> None:
+        from ..report import plots
         from . import runs, sync_state
 
         client = runs.open_client(self._uri)
@@ -105,6 +106,7 @@ class Sync:
             elif ended:
                 return
             else:
+                plots.warm_up()
                 self._ended.wait(POLL_SECONDS)
 
     def _due(self) -> list["PendingSync"]:

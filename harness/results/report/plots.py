@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import vl_convert
@@ -32,6 +33,13 @@ def write_plots(entry: Entry, folder: Path, formats: Sequence[str] = ("png",)) -
             written.append(folder / f"{file_name(name)}.{suffix}")
             written[-1].write_bytes(PICTURES[suffix](svg))
     return written
+
+
+@cache
+def warm_up() -> None:
+    """Start the renderer, which takes most of a second, before there is a chart to draw."""
+    text = {"data": {"values": [{}]}, "mark": {"type": "text", "text": "a"}}
+    PICTURES["png"](vl_convert.vegalite_to_svg(text, allowed_base_urls=[]))
 
 
 def as_svg(panels: Sequence[Plot]) -> str:
