@@ -101,6 +101,7 @@ class Engine:
         cache: The cache's folder, if not the one in the home.
         saved: Fits to load, in place of training or before it.
         steps: The steps that the optimiser may take. With none, the model runs as it is written.
+            To replay an earlier run, give the steps that it took for each role.
     """
 
     def __init__(
@@ -116,7 +117,7 @@ class Engine:
         redo: bool = False,
         cache: Path | None = None,
         saved: SavedFits | None = None,
-        steps: Steps = STEPS,
+        steps: Steps | Mapping[str, Steps] = STEPS,
     ) -> None:
         """Import the submission on a worker, and read its description."""
         self.source, self.pool, self._datasets, self._steps = source, pool, datasets, steps
@@ -316,6 +317,7 @@ class Engine:
     ) -> InferenceSession:
         # A file that the submission names and its fit writes is no input of the outputs either.
         written = [Trace(written=fit.folder.trace.written) for fit in fits.values()]
+        steps = self._steps.get(role, ()) if isinstance(self._steps, Mapping) else self._steps
         return InferenceSession(
             self.pool,
             self._observer,
@@ -324,9 +326,10 @@ class Engine:
             traits=self.description.roles[role],
             known=Trace.joined([self.description.trace, *written]),
             classes=len(trainings[role].classes) if role == "classifier" else None,
-            steps=self._steps,
+            steps=steps,
+            replayed=isinstance(self._steps, Mapping),
             store=self._store,
-            key=partial(self._keys.outputs, role, seed, _weights(fits), input_type, self._steps),
+            key=partial(self._keys.outputs, role, seed, _weights(fits), input_type, steps),
         )
 
     def _mark(self, session: InferenceSession, fits: dict[str, Fit], *, finished: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from .cache.lookup import TracedCache, TracedFolder, require_unchanged_inputs
 from .cache.outputs import OutputCache
 from .cache_check import CacheCheck, cached_steps
 from .failures import ModelError
-from .inference_task import InferenceTask
+from .inference_task import MIN_SECONDS_PER_WORKER, InferenceTask
 from .inputs import Inputs
 from .messages import ModelInstance
+from .methods import bind
 from .pool import WorkerPool
 from .trials import Preflight, TrialRunner
+from .worker.worker import Worker
 
 
 class InferenceSession:
@@ -27,6 +30,7 @@ class InferenceSession:
 
     Args:
         steps: The steps that the optimiser may take.
+        replayed: Whether an earlier run chose those steps.
         known: What the model is known to read. The session adds what its workers read.
         key: Returns the outputs' key for a kind of device.
     """
@@ -41,11 +45,13 @@ class InferenceSession:
         traits: Traits,
         classes: int | None,
         steps: Steps,
+        replayed: bool,
         known: Trace,
         store: TracedCache,
         key: Callable[[str], str],
     ) -> None:
-        self._observer, self._store, self._key, self._steps = observer, store, key, steps
+        self._observer, self._store, self._key = observer, store, key
+        self._steps, self._replayed = steps, replayed
         self.runner = TrialRunner(pool, load, traits, classes, file, self._add_trace)
         self.trace = Trace.joined([known])
         self.folder: TracedFolder | None = None
@@ -86,7 +92,18 @@ class InferenceSession:
         """Check the model on a few of these inputs."""
         self._device(inputs)
         steps = self._earlier_steps.get(inputs.family, self._steps)
-        return Preflight(self.runner, inputs.trial(), steps, self._observer.say)
+        replayed = self._replayed or inputs.family in self._earlier_steps
+        return Preflight(self.runner, inputs.trial(), steps, self._observer.say, replayed=replayed)
+
+    def _warm_up(self, inputs: Inputs, count: int) -> None:
+        """Let the other workers import torch during the preflight, if they will be needed."""
+        runner, typical = self.runner, inputs.typical()
+        seconds = count * runner.run_alone(typical, ()).seconds
+        if runner.status.has_torch and seconds > 2 * MIN_SECONDS_PER_WORKER:
+            (item,) = typical.build(typical.order)
+            # Another instance, so that the preflight stays on the worker that it began on.
+            load = replace(runner.load)
+            runner.pool.warm_up(bind(Worker.warm_up, item, runner.classes, self._steps), load)
 
     def _device(self, inputs: Inputs) -> str:
         """Return the workers' kind of device, after the model's first call.
@@ -94,8 +111,7 @@ class InferenceSession:
         That call is plain, and has an input of middle length. What it reads is in the model's id.
         """
         if not hasattr(self.runner, "status"):
-            sample = inputs.sample()
-            self.runner.run_alone(inputs.trial(sample[[len(sample) // 2]]), (), typical=True)
+            self.runner.run_alone(inputs.typical(), (), typical=True)
         return self.runner.status.device
 
     def _open_cache(self, inputs: Inputs) -> OutputCache:
@@ -128,6 +144,7 @@ class InferenceSession:
     ) -> None:
         runner, total = self.runner, len(missing)
         if first_of_family := inputs.family not in self._preflights:
+            self._warm_up(inputs, total)
             self._preflights[inputs.family] = self.preflight(inputs)
         passed = self._preflights[inputs.family]
         if cache.spec is None:

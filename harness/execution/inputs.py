@@ -59,6 +59,11 @@ class Inputs(ABC):
         among = self.order if among is None else among
         return among[preflight.choose(self.lengths[among], count or self.sample_size)]
 
+    def typical(self) -> "Inputs":
+        """Return the preflight's input of middle length."""
+        sample = self.sample()
+        return self.trial(sample[[len(sample) // 2]])
+
     def spacing(self, outputs: Floats, metric: str) -> float:
         return preflight.spacing(outputs, metric)
 

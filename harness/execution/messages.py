@@ -104,8 +104,9 @@ class OutputBatch:
     """The outputs of some inputs, stacked; how many each input gave; and the time it took.
 
     Attributes:
-        steps: The steps that the optimiser has taken on this model.
         optimiser_error: What went wrong, if some inputs had to run without the optimiser.
+        steps: The steps that the optimiser has taken on this model.
+        pays: Whether they save time, by its estimate.
     """
 
     values: Floats
@@ -114,6 +115,7 @@ class OutputBatch:
     status: WorkerStatus
     steps: tuple[str, ...] = ()
     optimiser_error: str = ""
+    pays: bool = False
 
     def split(self) -> list["OutputBatch"]:
         """Return a batch for each input, with an equal share of the time."""

@@ -43,6 +43,9 @@ class WorkerPool(ABC):
         (result,) = self.perform(SingleCallTask(method, load))
         return result
 
+    def warm_up(self, method: Method[Worker, object], load: ModelInstance) -> None:  # noqa: B027
+        """Start a call on each worker that has done nothing yet. Its result is dropped."""
+
     def score(self, score: Callable[[], Result]) -> Result:
         """Call a function that may hold labels, here or in a process that runs no submission."""
         return score()

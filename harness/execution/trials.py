@@ -77,7 +77,7 @@ class Preflight:
     """Refuses a model whose output for an input depends on anything but the input.
 
     It tries the optimiser's `FALLBACKS` in turn, as far as they are `allowed`. So only the plain
-    model is ever refused.
+    model is ever refused. Steps that are `replayed` from an earlier run don't have to pay.
 
     Attributes:
         trial: The inputs that it runs, from the shortest to the longest.
@@ -86,7 +86,13 @@ class Preflight:
     """
 
     def __init__(
-        self, runner: TrialRunner, trial: Inputs, allowed: Steps, say: Callable[[str], None]
+        self,
+        runner: TrialRunner,
+        trial: Inputs,
+        allowed: Steps,
+        say: Callable[[str], None],
+        *,
+        replayed: bool,
     ) -> None:
         self._runner, self._traits, self.trial = runner, runner.traits, trial
         self.outputs: dict[str, OutputBatch] = {}
@@ -95,7 +101,7 @@ class Preflight:
         for steps in dict.fromkeys(offered if runner.status.has_torch else [()]):
             self.steps = steps
             try:
-                self.steps = self._steps_taken() if steps else ()
+                self.steps = self._steps_taken(replayed) if steps else ()
                 self.spec = self._run()
                 break
             except ModelError as error:
@@ -115,11 +121,11 @@ class Preflight:
             raise self._error(change, *preflight.CAUSES[cause])
         return change
 
-    def _steps_taken(self) -> Steps:
-        """Return the steps that apply to the longest inputs. No other step could be checked."""
-        size = min(self._traits.batch_size, preflight.WALKS // 2)
-        taken = self._computed(self._all[-size:], size).steps
-        return tuple(step for step in self.steps if step in taken)
+    def _steps_taken(self, replayed: bool) -> Steps:
+        """Return the steps that apply to the longer inputs. No other step could be checked."""
+        longer, size = self._all[len(self._all) // 2 :], self._traits.batch_size
+        tried = self._computed(longer if size > 1 else np.unique(longer[[0, -1]]), size)
+        return tuple(s for s in self.steps if s in tried.steps) if tried.pays or replayed else ()
 
     def _run(self) -> OutputSpec:
         runner, trial, metric = self._runner, self.trial, self._traits.metric

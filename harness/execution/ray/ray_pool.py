@@ -15,10 +15,10 @@ from ...plugin.source import Source
 from ...plurals import counted
 from ..failures import CancelledError
 from ..messages import ModelInstance
-from ..methods import Result
+from ..methods import Method, Result
 from ..pool import WorkerPool
-from ..tasks import FitCall, FitTask, Task
-from ..worker.worker import FitListener
+from ..tasks import Call, FitCall, FitTask, SingleCallTask, Task
+from ..worker.worker import FitListener, Worker
 from .cluster import Cluster
 from .group_fit import GroupFit
 from .node_registry import NodeRegistry
@@ -155,6 +155,18 @@ class RayPool(WorkerPool):
                 yield item
         finally:
             self._call_soon(lambda: self.tasks.pop(task, None))
+
+    def warm_up(self, method: Method[Worker, object], load: ModelInstance) -> None:
+        task = SingleCallTask(method, load)
+        task.emit = lambda result: None
+
+        def send() -> None:
+            for worker in self.workers:
+                if worker.node and not (worker.has_answered or worker.pending or worker.group):
+                    worker.send(task, Call(method), None)
+
+        if self._cluster.local:
+            self._call_soon(send)
 
     def score(self, score: Callable[[], Result]) -> Result:
         return self._capacity.scorers.run(score, self.threads or 1)

@@ -143,8 +143,9 @@ class Scheduler(Backend):
         for task in [task for task in pool.tasks if task.demand()]:
             available = [worker for worker in pool.workers if self._is_available(worker, task)]
             counts = Counter(worker.node for worker in available)
-            # Idle workers first, and of those, the ones that hold this model already.
+            # Idle workers first: those that hold this model, and then those that have its imports.
             workers = [worker for worker in available if worker.accepts_call]
+            workers.sort(key=lambda worker: not worker.has_answered)
             workers.sort(key=lambda worker: (len(worker.pending), worker.load is not task.load))
             for worker in workers * 2:
                 if worker.accepts_call and not self._send_call(pool, worker, task, counts):

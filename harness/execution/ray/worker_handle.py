@@ -64,11 +64,11 @@ class WorkerHandle:
         self.pending: list[PendingCall] = []
         self.load: ModelInstance | None = None
         self.driver_thread: int | None = None
-        """The thread whose task it last worked on."""
+        """The thread whose model it holds."""
         self.group: Task | None = None
         """The fit on several workers that it was started for. It does nothing else."""
         self._allowed, self._observer, self._watch = allowed, observer, watch
-        self._has_answered = self._is_idle_in_fit = False
+        self.has_answered = self._is_idle_in_fit = False
         self.when_done(actor.location.remote().future(), self._start)
         self._poll([])
 
@@ -96,7 +96,7 @@ class WorkerHandle:
         if not self.pending:
             self.last_progress = time.monotonic()
         self.pending.append(PendingCall(task, call, loads_model, files))
-        self.load, self.driver_thread = task.load, task.driver_thread
+        self.load, self.driver_thread = task.load, task.driver_thread if task.load else None
         task.pending += 1
         self.when_done(result.future(), partial(self._finish, self.pending[-1]))
 
@@ -109,7 +109,7 @@ class WorkerHandle:
             return self._hang(f"stood idle in fit() for {limit:,.0f} s")
         is_fit = isinstance(oldest.call.work, FitCall)
         limit *= SILENT_FIT_FACTOR if is_fit else oldest.call.time_factor
-        if oldest.loads_model or not self._has_answered:
+        if oldest.loads_model or not self.has_answered:
             limit += FIRST_CALL_SECONDS
         if self.seconds_since_progress() > limit:
             return self._hang(f"gave no answer in {limit:,.0f} s")
@@ -133,9 +133,9 @@ class WorkerHandle:
         (self.node, self.folder), self.last_progress = location, time.monotonic()
 
     def _finish(self, finished: PendingCall, result: object) -> None:
-        if not self._has_answered:
+        if not self.has_answered:
             self.start_seconds = min(1 + self.seconds_since_progress(), MAX_START_SECONDS)
-        self.last_progress, self._has_answered, self._is_idle_in_fit = time.monotonic(), True, False
+        self.last_progress, self.has_answered, self._is_idle_in_fit = time.monotonic(), True, False
         self.pending.remove(finished)
         finished.task.pending -= 1
         finished.task.finish(finished.call, result, self)

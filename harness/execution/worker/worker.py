@@ -168,9 +168,9 @@ class Worker:
         counts = [len(output) for output in outputs]
         status = self.status(traced=self._changes_sent != self._tracer.log.changes)
         self._changes_sent = self._tracer.log.changes
-        taken = tuple(self._optimisers[steps].taken) if steps in self._optimisers else ()
-        seconds = time.perf_counter() - start
-        return OutputBatch(np.concatenate(outputs), counts, seconds, status, taken, problem)
+        seconds, used = time.perf_counter() - start, self._optimisers.get(steps)
+        taken, pays = (tuple(used.taken), used.pays) if used else ((), False)
+        return OutputBatch(np.concatenate(outputs), counts, seconds, status, taken, problem, pays)
 
     def compare(self, first: Floats, second: Floats) -> Floats:
         """Return the model's own distances or similarities between two stacks of outputs."""
@@ -183,6 +183,10 @@ class Worker:
         count = torch_support.count_flops(self._loaded.model, lambda: self.run([item], 1, classes))
         self._changes_sent = None  # That run's trace was not sent.
         return count
+
+    def warm_up(self, item: WalkInput | ClipInput, classes: int | None, steps: Steps) -> None:
+        """Run one input, so that the model's imports and compiled code are ready."""
+        self.run([item], 1, classes, steps=steps)
 
     def status(self, *, traced: bool = True) -> WorkerStatus:
         """Describe the worker. The trace may be long, so it is left out if the driver has it."""

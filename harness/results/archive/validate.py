@@ -66,7 +66,7 @@ class _Cost(BaseModel, strict=True, extra="allow"):
     flops_a_walk: NonNegativeFloat = 0
     embedding_size: NonNegativeFloat = 0
     inputs: list[str] = []
-    optimised: list[str] = []
+    optimised: dict[str, list[str]] = {}
     embedding_shape: list[int] = []
 
 

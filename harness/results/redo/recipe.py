@@ -237,7 +237,7 @@ class Original(_Checked):
         scores: For each seed, each metric's value.
         rounded: Whether those were rounded, as an outside team's are.
         identity: The parts of `Submission.identity` that are hashes by name.
-        optimised: The steps that the optimiser took.
+        optimised: The steps that the optimiser took, by role.
     """
 
     id: Digest
@@ -253,7 +253,7 @@ class Original(_Checked):
     rounded: bool = False
     versions: dict[Line, Line]
     identity: dict[Name, dict[Line, Line]] | None
-    optimised: list[Line] = []
+    optimised: dict[Name, list[Name]] = {}
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ def original_of(entry: Entry, protocol: ProtocolRecipe | None) -> Original:
         rounded=entry.submission.run_by_owner,
         versions=entry.first.versions,
         identity=identity and {k: part for k, part in identity.items() if isinstance(part, dict)},
-        optimised=sorted({step for run in entry.runs for step in run.cost.get("optimised", ())}),
+        optimised=entry.first.cost.get("optimised", {}),
     )
 
 
@@ -137,6 +137,7 @@ def _can_join(job: RedoJob, other: RedoJob) -> bool:
         job.recipe.run.command == "submit"
         and (job.recipe, job.contents, job.foreign) == (other.recipe, other.contents, other.foreign)
         and (ours.id, max(ours.scores)) == (theirs[0].id, max(theirs[0].scores))
+        and ours.optimised == theirs[0].optimised
         and _key(ours) not in map(_key, theirs)
     )
 

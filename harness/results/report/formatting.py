@@ -75,6 +75,7 @@ def file_name(text: str) -> str:
 def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
     """Return `Result.cost` as text, by the columns' headings."""
     shape = cost.get("embedding_shape")
+    steps = (step for taken in cost.get("optimised", {}).values() for step in taken)
     return {
         "parameters": short_count(cost.get("parameters")),
         "FLOPs a walk": short_count(cost.get("flops_a_walk")),
@@ -82,7 +83,7 @@ def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
         "time a frame": duration(cost.get("seconds_a_frame")),
         "training time": duration(cost.get("training_seconds")),
         "embedding": " x ".join(f"{side:,}" for side in shape) if shape else "",
-        "optimised": ", ".join(cost.get("optimised", ())),
+        "optimised": ", ".join(dict.fromkeys(steps)),
         "hardware": cost.get("hardware", ""),
     }
 

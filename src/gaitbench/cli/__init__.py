@@ -78,6 +78,7 @@ def _stop(number: int, frame: object) -> None:
 
 def main() -> None:
     """Run the command in `sys.argv`. An error that the user can fix prints with no traceback."""
+    gc.set_threshold(10_000)  # At Python's 700, collections take a sixth of the imports' time.
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     for stream in (sys.stdout, sys.stderr):

@@ -95,7 +95,7 @@ def cost(description: Description, answers: Answers, threads: int | None) -> dic
         "parameters": sum(answer.status.parameters or 0 for answer in answers.values()) or None,
         "inputs": sorted(read),
         "training_seconds": sum(fit.seconds for fit in fitted.values()) if fitted else None,
-        "optimised": sorted({step for answer in answers.values() for step in answer.steps}) or None,
+        "optimised": {role: list(one.steps) for role, one in answers.items() if one.steps} or None,
     }
     for role, answer in answers.items():
         form, inputs = answer.spec, answer.inputs

@@ -50,8 +50,8 @@ class RunRequest:
     """A folder of weights to score with no training."""
     init_weights: str | Path | None = None
     """A folder of weights from which training continues."""
-    steps: Steps = STEPS
-    """The steps that the optimiser may take. They are no part of the model's id."""
+    steps: Steps | Mapping[str, Steps] = STEPS
+    """The steps that the optimiser may take, or for `redo` those that each role took."""
     sandbox: Sandbox | None = None
     """The sandbox that the model runs in, in place of the run's workers."""
     redo: str = ""

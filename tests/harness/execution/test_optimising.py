@@ -31,8 +31,8 @@ from torch import nn
 class Network(Recognizer):
     def __init__(self):
         self.layers = nn.Sequential(
-            nn.Conv2d(1, 16, 3, 2, 1), nn.BatchNorm2d(16), nn.ReLU(), nn.MaxPool2d(2),
-            nn.Conv2d(16, 16, 3, 1, 1), nn.BatchNorm2d(16), nn.ReLU(),
+            nn.Conv2d(1, 32, 3, 1, 1), nn.BatchNorm2d(32), nn.ReLU(), nn.MaxPool2d(4),
+            nn.Conv2d(32, 8, 3, 1, 1), nn.BatchNorm2d(8), nn.ReLU(),
         )
     def embed(self, walk):
         return self.layers(torch.from_numpy(walk.silhouettes)[:, None]).mean((0, 3)).T
@@ -43,7 +43,7 @@ class Spy:
     """Stands in for the optimiser. `effect` is how much its steps change a walk's output."""
 
     def __init__(self):
-        self.taken, self.active, self.calls = set(STEPS), (), []
+        self.taken, self.pays, self.active, self.calls = set(STEPS), True, (), []
         self.effect = lambda steps, walk: 0
 
     def __call__(self, steps):
@@ -69,7 +69,7 @@ def spy(monkeypatch):
 
 
 def recorded():
-    return load_entries()[0].first.cost.get("optimised", [])
+    return load_entries()[0].first.cost.get("optimised", {}).get("recognizer", [])
 
 
 def test_a_network_keeps_its_id_its_flops_and_its_embeddings(model, home, tmp_path, monkeypatch):
@@ -78,30 +78,28 @@ def test_a_network_keeps_its_id_its_flops_and_its_embeddings(model, home, tmp_pa
         own = shutil.copytree(home, tmp_path / f"home-{optimise}")
         monkeypatch.setenv("GAITBENCH_HOME", str(own))
         submit(file, optimise=optimise)
-        gaitbench.embed(file, "walkers", own / "all.npz", workers=0, optimise=optimise)
-        runs.append((load_entries()[0], np.load(own / "all.npz")["embeddings"]))
-    (fast, ours), (plain, theirs) = runs
+        runs += load_entries()
+    fast, plain = runs
     assert "fused-layers" in cost_columns(fast.first.cost)["optimised"]
     assert "optimised" not in plain.first.cost
     assert "--no-optimise" in plain.first.command
     assert fast.id == plain.id
     assert fast.first.cost["flops_a_walk"] == plain.first.cost["flops_a_walk"]
-    change = preflight.change(ours, theirs, "euclidean") / preflight.spacing(theirs, "euclidean")
-    assert 0 < change < 1e-3
+    assert fast.first.output_summary == pytest.approx(plain.first.output_summary, rel=1e-5)
 
 
 def test_the_checks_add_few_calls_and_plain_ones_are_rarer_still(model, spy):
     submit(model(SPY))
     assert spy.calls.count(()) <= 4
-    assert TEST_WALKS < spy.calls.count(STEPS) <= TEST_WALKS + 17
-    assert recorded() == sorted(STEPS)
+    assert TEST_WALKS < spy.calls.count(STEPS) <= TEST_WALKS + 18
+    assert recorded() == list(STEPS)
 
 
-@pytest.mark.parametrize("taken", [(), STEPS[:1]])
-def test_only_the_steps_that_the_preflight_saw_are_used(model, spy, taken):
-    spy.taken = set(taken)
+@pytest.mark.parametrize(("seen", "pays"), [((), True), (STEPS[:1], True), (STEPS, False)])
+def test_only_steps_that_the_preflight_saw_and_that_pay_are_used(model, spy, seen, pays):
+    spy.taken, spy.pays, taken = set(seen), pays, seen if pays else ()
     submit(model(SPY))
-    assert set(spy.calls[2:]) == {taken, ()}
+    assert set(spy.calls[3:]) == {taken, ()}
     assert recorded() == list(taken)
 
 
@@ -125,7 +123,7 @@ def test_it_falls_back_and_says_so_once(model, spy, capsys, effect, steps, line)
     said = " ".join(capsys.readouterr().err.split())
     assert (said.count("When it was optimised"), line in said) == (bool(line), True)
     assert set(spy.calls[-TEST_WALKS:]) == {steps}
-    assert recorded() == sorted(steps)
+    assert recorded() == list(steps)
 
 
 @pytest.mark.parametrize(
@@ -158,12 +156,14 @@ def test_a_resumed_run_and_a_redo_replay_the_steps(model, spy, monkeypatch):
     monkeypatch.setattr("gaitbench.harness.execution.inference_task.MAX_WALKS_PER_CALL", 10)
     with pytest.raises(KeyboardInterrupt):
         submit(model(SPY))
-    # From now on every step would pass, as it might on another processor.
-    spy.effect, spy.calls = lambda steps, walk: 5e-5, []
+    # From now on every step would pass and none would pay, as might be so on another machine.
+    spy.effect, spy.pays, spy.calls = lambda steps, walk: 5e-5, False, []
     submit(model(SPY))
     assert len(spy.calls) < TEST_WALKS
+    assert set(spy.calls[-20:]) == {FALLBACKS[1]}
+    spy.calls = []
     assert gaitbench.redo(load_entries()[0].id, workers=0)["same_score"].all()
-    assert len(spy.calls) > TEST_WALKS
+    assert spy.calls.count(FALLBACKS[1]) > TEST_WALKS
     assert set(spy.calls) == {FALLBACKS[1], ()}
 
 
@@ -177,7 +177,7 @@ def test_a_plain_run_uses_no_optimised_output_and_leaves_them_cached(model, spy)
 
 
 @pytest.mark.parametrize("optimise", [True, False])
-def test_check_evaluate_and_suites_take_the_option(model, spy, optimise):
+def test_check_evaluate_embed_and_suites_take_the_option(model, spy, optimise):
     class Live(gaitbench.Recognizer):
         def embed(self, walk):
             return walk.gei.ravel() + spy.call(walk)
@@ -190,7 +190,10 @@ def test_check_evaluate_and_suites_take_the_option(model, spy, optimise):
     for call in (
         lambda: gaitbench.check(file, workers=0, optimise=optimise),
         lambda: gaitbench.evaluate(Live(), "walkers/per-view", optimise=optimise),
-        lambda: gaitbench.run(suite, workers=0),
+        lambda: gaitbench.embed(
+            file, "walkers", file.with_suffix(".npz"), workers=0, optimise=optimise, fresh=True
+        ),
+        lambda: gaitbench.run(suite, workers=0, fresh=True),
     ):
         spy.calls = []
         call()
@@ -228,3 +231,19 @@ def test_flops_are_counted_as_torch_counts_them(mode):
     with FlopCounterMode(display=False) as counter:
         run()
     assert torch_support.count_flops(network, run) == counter.get_total_flops() > 0
+
+
+def test_every_ray_worker_takes_the_same_steps(model, tmp_path):
+    log = tmp_path / "calls"
+    body = f"""
+        with open({str(log)!r}, "a") as file:
+            print(os.getpid(), torch._C._len_torch_function_stack(), file=file)
+        time.sleep(0.03)
+        return"""
+    gaitbench.submit(
+        model(NETWORK.replace("\n        return", body)), "walkers/per-view", workers=2
+    )
+    calls = [line.split() for line in log.read_text().splitlines()]
+    assert "fused-layers" in recorded()
+    assert sum(optimised == "0" for _, optimised in calls) <= 4
+    assert len(calls) <= TEST_WALKS + 40

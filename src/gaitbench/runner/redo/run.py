@@ -14,7 +14,6 @@ from ...harness.data.readers.saved_arrays import read_arrays
 from ...harness.errors import GaitbenchError
 from ...harness.files import scratch
 from ...harness.observer import Observer
-from ...harness.optimiser.steps import STEPS
 from ...harness.plugin.needs import Needs
 from ...harness.results.entries import Entry
 from ...harness.results.redo.bundle import read_bundle
@@ -248,7 +247,7 @@ def _run(
         for entry in report.entries if on_result else ():
             on_result(entry)  # type: ignore[misc]
         return
-    taken = {step for original in workspace.job.originals for step in original.optimised}
+    taken = workspace.job.originals[0].optimised
     with ExitStack() as stack:
         if sandbox := request.sandbox:
             sandbox, parameters = sandboxed(workspace, sandbox)
@@ -267,7 +266,7 @@ def _run(
             needs=Needs.checked({"requirements": run.requirements}, "The recipe's needs"),
             rerank=run.rerank,
             fit_workers=run.fit_workers,
-            steps=tuple(step for step in STEPS if step in taken),
+            steps={role: tuple(steps) for role, steps in taken.items()},
             weights=workspace.weights if run.weights == "weights" else None,
             init_weights=workspace.weights if run.weights == "init_weights" else None,
             extra_metrics=metrics,
