@@ -22,7 +22,8 @@ from unittest import mock
 import numpy as np
 import torch
 
-from benchmarks import opengait_models, timm_frames
+from benchmarks import opengait_models
+from benchmarks.submissions import timm_frames
 from gaitbench import Recognizer, Walk
 from gaitbench.harness.arrays import Floats, Pixels
 from gaitbench.harness.data.packed_walk import PackedWalk, cut, pack

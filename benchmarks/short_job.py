@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import timm_frames
 from benchmarks.running import Run, gaitbench, python
+from benchmarks.submissions import timm_frames
 from gaitbench.harness.data.store.dataset import open_dataset
 
 PROTOCOL = "casia-a/per-view"

@@ -1,4 +1,7 @@
-"""A submission as a user would write it: a timm network on each frame, and the mean over frames."""
+"""A submission as a user would write it: a timm network on each frame, and the mean over frames.
+
+It has its own folder, since a file beside it, such as `cuda.py`, would hide a library of that name.
+"""
 
 import timm
 import torch
