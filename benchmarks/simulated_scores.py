@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from gaitbench.harness.metrics.classification.precision_recall import macro_estimates
-from gaitbench.harness.metrics.detection.matches import RankedDetections
+from gaitbench.harness.metrics.detection.coco import RankedDetections
 from gaitbench.harness.metrics.detection.resampled_ap import COCO_STEPS, ImageResamples, bootstrap
 from gaitbench.harness.metrics.scorecard import Scorecard
 from gaitbench.harness.metrics.statistics.bootstrap import draw_counts

@@ -8,12 +8,14 @@ import numba
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 
-def compiled(loop: Loop) -> Loop:
+def compiled(loop: Loop, *, reorder: bool = True) -> Loop:
     """Compile a function, and cache it on disk if that is possible.
 
-    Its sums may be reordered, so that they vectorise. It runs without Python's global lock.
+    It runs without Python's global lock. With `reorder`, its sums may be added in any order, so
+    that they vectorise.
     """
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc"}, "error_model": "numpy"}
+    fastmath = {"reassoc"} if reorder else False
+    options: dict[str, Any] = {"nogil": True, "fastmath": fastmath, "error_model": "numpy"}
     try:
         return cast(Loop, numba.njit(cache=True, **options)(loop))
     except RuntimeError:  # There is no folder that the cache can be written to.

@@ -62,7 +62,10 @@ def table(rows: Iterable[Mapping[str, Any]] | pd.DataFrame = ()) -> pd.DataFrame
     if filled[BOX].isna().any(axis=None):
         raise ValueError("Every annotation needs a box. `from_mask` gives a mask's.")
     for name, default in _DEFAULTS.items():
-        filled[name] = filled[name].astype(object).fillna(default) if name in given else default
+        if name not in given:
+            filled[name] = default
+        elif filled[name].hasnans:
+            filled[name] = filled[name].astype(object).fillna(default)
     filled["area"] = filled["area"].fillna(filled["width"] * filled["height"])
     filled["mask"] = filled["mask"].astype(object).where(filled["mask"].notna(), None)
     return filled.astype(COLUMNS)

@@ -24,11 +24,10 @@ def decode(counts: bytes, height: int, width: int) -> Bools:
     return np.ascontiguousarray(rle.decode(as_coco(counts, height, width)), dtype=np.bool_)
 
 
-def from_polygons(polygons: Sequence[ArrayLike], height: int, width: int) -> bytes:
-    """Fill the union of polygons as COCO does. Each is `[points, 2]`, or x, y, x, y, ..."""
-    outlines = (np.ravel(polygon).astype(float).tolist() for polygon in polygons)
-    filled = [bytes(rle.fr_poly(outline, height, width)["counts"]) for outline in outlines]
-    return union(filled, height, width)
+def from_polygons(polygons: Sequence[list[float]], height: int, width: int) -> bytes:
+    """Fill the union of polygons as COCO does. Each is x, y, x, y, ..."""
+    filled: list[bytes] = [rle.fr_poly(polygon, height, width)["counts"] for polygon in polygons]
+    return filled[0] if len(filled) == 1 else union(filled, height, width)
 
 
 def from_runs(counts: str | list[int], height: int, width: int) -> bytes:
@@ -38,11 +37,12 @@ def from_runs(counts: str | list[int], height: int, width: int) -> bytes:
             raise ValueError("The run lengths don't add up to the mask's size.")
         return rle.rle_to_string({"size": [height, width], "counts": counts}).encode()
     # The library refuses only runs that overflow, as those of a whole mask do one pixel fewer.
-    area(counts.encode(), height, width)
+    text = counts.encode()
+    area(text, height, width)
     try:
-        area(counts.encode(), 1, height * width - 1)
+        area(text, 1, height * width - 1)
     except ValueError:
-        return counts.encode()
+        return text
     raise ValueError("The run lengths fall short of the mask's size.")
 
 

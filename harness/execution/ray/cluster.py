@@ -1,6 +1,5 @@
 """Starting a private Ray instance or joining a cluster, and starting workers there."""
 
-import gc
 import logging
 import os
 import secrets
@@ -38,6 +37,7 @@ from ray.exceptions import OutOfMemoryError as OutOfMemoryError
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from ...errors import GaitbenchError
+from ...garbage_collection import paused_collection
 from ...redaction import redacted
 from .placement import GIGABYTE, Resources
 from .worker_actor import CONCURRENCY_GROUPS, Actor, WorkerActor, WorkerConfig
@@ -205,10 +205,7 @@ def joined_ray(address: str) -> Iterator[None]:
 
 def _shut_down() -> None:
     """Leave Ray. It ends the process if another thread frees one of its references meanwhile."""
-    with ExitStack() as stack:
-        if gc.isenabled():
-            gc.disable()
-            stack.callback(gc.enable)
+    with paused_collection():
         ray.shutdown()
 
 

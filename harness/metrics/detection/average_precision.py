@@ -13,8 +13,8 @@ from ..scale import error_count
 from ..scorecard import Chart, Scorecard
 from ..statistics.bootstrap import Bootstrap, draw_counts
 from ..statistics.intervals import FEWEST_SUBJECTS
-from .coco import COCO_METRICS, SIZES, CocoEvaluation
-from .matches import Overlaps, RankedDetections
+from .coco import COCO_METRICS, SIZES, CocoEvaluation, RankedDetections
+from .matches import Overlaps
 from .resampled_ap import VOC_STEPS, ImageResamples, bootstrap
 from .trials import DetectionTrials
 
@@ -43,9 +43,8 @@ def score_segmentation(
     kinds = _kinds(truth, predictions, card.notes.append)
     curves: dict[str, list[tuple[float, float]]] = {}
     for kind in kinds:
-        evaluation = CocoEvaluation(sizes, truth, predictions, kind)
-        overlaps = Overlaps(sizes, truth, predictions, kind)
-        _add_coco(card, kind, evaluation.values(), overlaps, draws)
+        overlaps = Overlaps(truth, predictions, kind)
+        evaluation = _add_coco(card, kind, overlaps, draws)
         card.add_bootstrap(f"{kind}/voc-ap50", _voc(overlaps.voc(), draws))
         curves |= {f"{kind}, IoU 0.{iou}": evaluation.curve(f"ap{iou}") for iou in (50, 75)}
     card.charts.append(
@@ -59,16 +58,6 @@ def score_segmentation(
     card.trials[""] = DetectionTrials(sizes, truth, predictions, unit)
     card.headline = [*(f"{kind}/ap" for kind in kinds), f"{kinds[0]}/ap50", "count/accuracy"]
     return card
-
-
-def coco_metrics(
-    items: pd.DataFrame, truth: pd.DataFrame, predictions: pd.DataFrame, kind: str
-) -> dict[str, float]:
-    """Return COCO's metrics for "box" or "mask" with no intervals, which is much faster."""
-    tables = _in_images(items, AnnotatedFrames(items), truth, predictions)
-    return {
-        f"{kind}/{name}": value for name, value in CocoEvaluation(*tables, kind).values().items()
-    }
 
 
 def _in_images(
@@ -121,16 +110,17 @@ def _kinds(
 
 
 def _add_coco(
-    card: Scorecard, kind: str, values: dict[str, float], overlaps: Overlaps, draws: ImageResamples
-) -> None:
+    card: Scorecard, kind: str, overlaps: Overlaps, draws: ImageResamples
+) -> CocoEvaluation:
     rankings = {size: overlaps.coco(size) for size in SIZES}
-    drawn = draws.coco(rankings)
-    for name, value in values.items():
+    evaluation, drawn = CocoEvaluation(rankings), draws.coco(rankings)
+    for name, value in evaluation.values().items():
         metric = COCO_METRICS[name]
         own = rankings[metric.size]
         units = draws.units_with_truth(own)
         resampled = bootstrap(value, drawn[name], units, own, precision=metric.is_precision)
         card.add_bootstrap(f"{kind}/{name}", resampled)
+    return evaluation
 
 
 def _voc(rankings: list[RankedDetections], draws: ImageResamples) -> Bootstrap:
@@ -145,10 +135,10 @@ def _count_errors(sizes: Ints, truth: pd.DataFrame, predictions: pd.DataFrame) -
     truth = truth[truth["label"].isin(wanted)]
     found = predictions[predictions["label"].isin(wanted) & (predictions["score"] >= CONFIDENT)]
     # Nobody counted a crowd, so a prediction in one may be counted or not.
-    crowds = Overlaps(sizes, truth[truth["crowd"]], found, "box")
+    crowds = Overlaps(truth[truth["crowd"]], found, "box")
     true = np.bincount(truth["image"], ~truth["crowd"], len(sizes))
     most = np.bincount(found["image"], minlength=len(sizes))
-    fewest = np.bincount(crowds.predictions["image"], ~crowds.on_crowd(), len(sizes))
+    fewest = np.bincount(crowds.images, ~crowds.on_crowd(), len(sizes))
     return np.abs(true - np.clip(true, fewest, most))
 
 

@@ -1,17 +1,18 @@
-"""COCO's twelve metrics, computed by hotcoco."""
+"""COCO's twelve metrics, from predictions that have been matched with the truth."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import hotcoco
 import numpy as np
-import pandas as pd
 
-from ...arrays import Floats, Ints
-from ...scenes import annotations
+from ...arrays import Bools, Floats, Ints
 
 SIZES = {"all": (0, 1e10), "small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, 1e10)}
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
 MAX_DETECTIONS = (1, 10, 100)
+RECALLS = np.linspace(0, 1, 101)
+"""They are rounded as COCO's are. So a recall of 7 in 10 falls short of the step at 0.7."""
 
 
 class CocoMetric(NamedTuple):
@@ -33,55 +34,57 @@ COCO_METRICS = {  # in COCO's order
 }
 
 
+@dataclass(frozen=True)
+class RankedDetections:
+    """One label's predictions, from the highest score down."""
+
+    truth: Ints  # The image of each instance that must be found.
+    image: Ints
+    place: Ints  # among its image's predictions of this label
+    hit: Bools  # [thresholds, predictions]
+    wrong: Bools  # Neither is true for a prediction on a crowd, or of another size.
+
+    def precision(self) -> Floats:
+        """Return `[thresholds, RECALLS]`: the best precision at each recall or beyond it."""
+        # Only a hit raises the precision, so it is kept at the first hit, the second, and so on.
+        at_hits = np.zeros((len(self.hit), len(self.truth) + 1))
+        found, errors = (flags.cumsum(axis=1)[self.hit] for flags in (self.hit, self.wrong))
+        level = np.arange(len(self.hit)).repeat(self.hit.sum(axis=1))
+        at_hits[level, found] = found / (found + errors)
+        best = np.maximum.accumulate(at_hits[:, ::-1], axis=1)[:, ::-1]
+        return best[:, np.searchsorted(np.arange(best.shape[1]) / len(self.truth), RECALLS)]
+
+    def recall(self, max_detections: int) -> Floats:
+        """Return the recall at each threshold, with only the best predictions of each image."""
+        return np.asarray((self.hit & (self.place < max_detections)).sum(axis=1) / len(self.truth))
+
+
 class CocoEvaluation:
-    """Predictions matched to truth, by "box" or by "mask".
+    """COCO's metrics, from the rankings of each label in each of `SIZES`."""
 
-    Both tables have an `image` column, which indexes `sizes`: `[images, 2]` heights and widths.
-    """
-
-    def __init__(self, sizes: Ints, truth: pd.DataFrame, predictions: pd.DataFrame, kind: str):
-        labels = pd.Index(truth["label"].unique()).sort_values()
-        shapes = sizes.tolist()
-        images = [{"id": i, "height": h, "width": w} for i, (h, w) in enumerate(shapes)]
-        categories = [{"id": number, "name": label} for number, label in enumerate(labels)]
-        known = predictions[predictions["label"].isin(labels)]
-
-        def runs(rows: pd.DataFrame) -> list[Any] | None:
-            if kind != "mask":
-                return None
-            pairs = zip(rows["image"].tolist(), rows["mask"].tolist(), strict=True)
-            return [{"size": shapes[image], "counts": mask} for image, mask in pairs]
-
-        true = hotcoco.COCO.from_arrays(
-            images,
-            categories,
-            truth["image"].to_numpy(),
-            labels.get_indexer(pd.Index(truth["label"])),
-            annotations.boxes(truth),
-            area=truth["area"].to_numpy(),
-            iscrowd=truth["crowd"].to_numpy(),
-            segmentation=runs(truth),
-        )
-        columns = known[["image", *annotations.BOX, "score"]].to_numpy(np.float64)
-        columns = np.column_stack([columns, labels.get_indexer(pd.Index(known["label"]))])
-        found = true.load_res(columns, segmentation=runs(known))
-        found.update_anns(ids=np.arange(len(known)) + 1, area=known["area"].to_numpy())
-        self._run = hotcoco.COCOeval(true, found, "segm" if kind == "mask" else "bbox")
-        self._run.evaluate()
-        self._run.accumulate()
+    def __init__(self, rankings: Mapping[str, Sequence[RankedDetections]]) -> None:
+        self._rankings = {size: some for size, some in rankings.items() if some}
+        self._precision = {
+            size: np.mean([ranking.precision() for ranking in some], axis=0)
+            for size, some in self._rankings.items()
+        }
 
     def values(self) -> dict[str, float]:
         """Return those of `COCO_METRICS` that have any truth. COCO gives the others as -1."""
-        self._run.summary_lines()  # computes `stats`, where `summarize` would also print
-        named = zip(COCO_METRICS, self._run.stats, strict=True)
-        return {name: float(value) for name, value in named if value >= 0}
+        return {
+            name: float(self._by_threshold(metric)[metric.thresholds].mean())
+            for name, metric in COCO_METRICS.items()
+            if metric.size in self._rankings
+        }
 
     def curve(self, metric: str) -> list[tuple[float, float]]:
         """Return the (recall, precision) points of an AP metric, as a mean over labels."""
-        totals = self._run.eval
-        assert totals is not None
-        precision: Floats = np.asarray(totals["precision"])[
-            COCO_METRICS[metric].thresholds, ..., 0, -1
-        ]
-        mean = precision.mean(axis=(0, 2), where=precision >= 0)
-        return list(zip(np.linspace(0, 1, len(mean)).tolist(), mean.tolist(), strict=True))
+        precision = self._precision["all"]
+        mean = precision[COCO_METRICS[metric].thresholds].mean(axis=0)
+        return list(zip(RECALLS.tolist(), mean.tolist(), strict=True))
+
+    def _by_threshold(self, metric: CocoMetric) -> Floats:
+        if metric.is_precision:
+            return np.asarray(self._precision[metric.size])
+        recalls = [ranking.recall(metric.max_detections) for ranking in self._rankings[metric.size]]
+        return np.asarray(np.mean(recalls, axis=0))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
-from ..distances.kernels import compiled
+from ...compiled import compiled
+from ..distances.backends import in_parallel
 from ..statistics.bootstrap import Bootstrap
-from .coco import COCO_METRICS, MAX_DETECTIONS
-from .matches import RankedDetections
+from .coco import COCO_METRICS, MAX_DETECTIONS, RankedDetections
 
 COCO_STEPS, VOC_STEPS = 100, 10
 
@@ -39,18 +39,21 @@ class ImageResamples:
 
     def __init__(self, counts: Floats, unit: Ints) -> None:
         self.counts, self.unit = counts, unit
+        self._copies = counts.astype(np.uint16)  # Half the memory, which is what limits a sweep.
 
     def coco(self, rankings: dict[str, list[RankedDetections]]) -> dict[str, Floats]:
         """Return the draws of each of `COCO_METRICS` that has any truth."""
-        swept = {size: self.sweep(some, COCO_STEPS) for size, some in rankings.items() if some}
-        draws = {}
-        for name, metric in COCO_METRICS.items():
-            if metric.size in swept:
-                precision, recall = swept[metric.size]
-                if metric.max_detections < MAX_DETECTIONS[-1]:
-                    recall = self.sweep(rankings[metric.size], 0, metric.max_detections)[1]
-                values = precision if metric.is_precision else recall
-                draws[name] = values[metric.thresholds].mean(axis=0)
+        metrics = {name: metric for name, metric in COCO_METRICS.items() if rankings[metric.size]}
+        jobs = list(dict.fromkeys((each.size, each.max_detections) for each in metrics.values()))
+
+        def sweep(job: tuple[str, int]) -> Floats:
+            size, most = job
+            return self.sweep(rankings[size], COCO_STEPS if most == MAX_DETECTIONS[-1] else 0, most)
+
+        swept, draws = dict(zip(jobs, in_parallel(sweep, jobs, 0), strict=True)), {}
+        for name, metric in metrics.items():
+            precision, recall = swept[metric.size, metric.max_detections]
+            draws[name] = (precision if metric.is_precision else recall)[metric.thresholds].mean(0)
         return draws
 
     def units_with_truth(self, rankings: Sequence[RankedDetections]) -> int:
@@ -67,49 +70,56 @@ class ImageResamples:
         sums = np.zeros((2, len(rankings[0].hit), self.counts.shape[1]))
         labels = np.zeros(self.counts.shape[1])
         for ranking in rankings:
-            truth = _total(self.counts, self.unit[ranking.truth])
+            truth = _total(self._copies, self.unit[ranking.truth])
             hits = ranking.hit & (ranking.place < max_detections)
-            _sweep(self.counts, self.unit[ranking.image], hits, ranking.wrong, truth, steps, sums)
+            _sweep(self._copies, self.unit[ranking.image], hits, ranking.wrong, truth, steps, sums)
             labels += truth > 0
         with np.errstate(invalid="ignore"):
             return sums / labels
 
 
 @compiled
-def _total(counts: Floats, units: Ints) -> Floats:
-    total = np.zeros(counts.shape[1])
+def _total(copies: Ints, units: Ints) -> Ints:
+    total = np.zeros(copies.shape[1], np.int32)
     for unit in units:
         for draw in range(len(total)):
-            total[draw] += counts[unit, draw]
+            total[draw] += copies[unit, draw]
     return total
 
 
 @compiled
 def _sweep(
-    counts: Floats, unit: Ints, hits: Bools, wrong: Bools, truth: Floats, steps: int, sums: Floats
+    copies: Ints, unit: Ints, hits: Bools, wrong: Bools, truth: Ints, steps: int, sums: Floats
 ) -> None:
     """Add one label's AP and recall to `sums`. Draws are the inner loop, so that it vectorises."""
-    share = 1 / np.maximum(truth, 1)
+    draws, share = len(truth), 1 / np.maximum(truth, 1)
     for threshold in range(len(hits)):
         hit, miss = hits[threshold], wrong[threshold]
-        found = _total(counts, unit[hit])
-        sums[1, threshold] += found * share
-        if not steps:
+        rows = np.flatnonzero(hit)
+        found = _total(copies, unit[rows])
+        for draw in range(draws):
+            sums[1, threshold, draw] += found[draw] * share[draw]
+        if not steps or not len(rows):
             continue
-        errors = _total(counts, unit[miss])
-        best, area = np.zeros(len(truth)), np.zeros(len(truth))
-        # From the last prediction back, since a recall takes the best precision at or beyond it.
-        for row in range(len(unit) - 1, -1, -1):
-            copies = counts[unit[row]]
-            if hit[row]:
-                for draw in range(len(truth)):
-                    after, before = found[draw], found[draw] - copies[draw]
-                    best[draw] = max(best[draw], after / max(after + errors[draw], 1.0))
-                    step = steps * share[draw]
-                    passed = np.floor(after * step + 1e-9) - np.floor(before * step + 1e-9)
-                    area[draw] += best[draw] * passed
-                    found[draw] = before
-            elif miss[row]:
-                for draw in range(len(truth)):
-                    errors[draw] -= copies[draw]
-        sums[0, threshold] += (area + best) / (steps + 1)
+        errors = _total(copies, unit[np.flatnonzero(miss[: rows[-1]])])
+        best, reached, area = np.zeros(draws), np.zeros(draws), np.zeros(draws)
+        # From the last hit back, since a recall takes the best precision at or beyond it. Precision
+        # rises along a run of hits, so only the last of each run can be the best.
+        in_run = False
+        for row in range(rows[-1], -1, -1):
+            if hit[row] and not in_run:
+                for draw in range(draws):
+                    step = np.floor(found[draw] * share[draw] * steps + 1e-9)
+                    area[draw] += best[draw] * (reached[draw] - step)
+                    reached[draw] = step
+                    right = np.float64(found[draw])
+                    best[draw] = max(best[draw], right / max(right + errors[draw], 1.0))
+            if hit[row] or miss[row]:
+                in_run, own = hit[row], unit[row]
+                total = found if in_run else errors
+                for draw in range(draws):
+                    total[draw] -= copies[own, draw]
+        for draw in range(draws):
+            sums[0, threshold, draw] += (area[draw] + best[draw] * (reached[draw] + 1)) / (
+                steps + 1
+            )

@@ -1,24 +1,9 @@
 """The loops that NumPy would take several passes over memory for, compiled by Numba."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from ...arrays import Floats, Ints
-
-Loop = TypeVar("Loop", bound=Callable[..., Any])
-
-
-def compiled(loop: Loop) -> Loop:
-    # Sums may be reordered, so that they vectorise: the bounds hold for any order.
-    """Compile a function with Numba, and cache it on disk if that is possible."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc"}, "error_model": "numpy"}
-    try:
-        return cast(Loop, numba.njit(cache=True, **options)(loop))
-    except RuntimeError:  # There is no folder that the cache can be written to.
-        return cast(Loop, numba.njit(**options)(loop))
+from ...compiled import compiled
 
 
 @compiled

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import roots_sh_legendre
 
 from ...arrays import Floats, Ints
-from ..distances.kernels import compiled
+from ...compiled import compiled
 
 
 def expected_cmc(true: Floats, others: Floats, subjects: Ints, max_rank: int) -> Floats:

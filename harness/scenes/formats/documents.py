@@ -2,12 +2,12 @@
 
 import io
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
@@ -58,20 +58,24 @@ def read_json(file: File, form: TypeAdapter[Parsed], what: str) -> Parsed:
         ) from None
 
 
-def check_polygon(numbers: int, entry: str) -> None:
-    if numbers % 2:
-        raise GaitbenchError(
-            f"{entry} has a polygon of {numbers} numbers. Give an x and a y for each point."
-        )
-    if numbers < 6:
-        raise GaitbenchError(
-            f"{entry} has a polygon of {counted(numbers // 2, 'point')}, which encloses "
-            "nothing. Give it three or more, or delete it."
-        )
-
-
-def check_outlines(polygons: Sequence[ArrayLike], entry: str) -> None:
-    """Refuse an instance whose polygons would take too long to fill."""
+def check_polygons(polygons: Sequence[list[float]], entry: str) -> None:
+    """Refuse an instance whose polygons enclose nothing, or would take too long to fill."""
+    longest = 0.0
+    for polygon in polygons:
+        if len(polygon) % 2:
+            raise GaitbenchError(
+                f"{entry} has a polygon of {len(polygon)} numbers. "
+                "Give an x and a y for each point."
+            )
+        if len(polygon) < 6:
+            raise GaitbenchError(
+                f"{entry} has a polygon of {counted(len(polygon) // 2, 'point')}, which encloses "
+                "nothing. Give it three or more, or delete it."
+            )
+        # The outline is never longer than this, which takes far less time to find.
+        longest += 2 * math.sqrt(len(polygon)) * math.hypot(*polygon)
+    if longest <= limits.OUTLINE_PIXELS:
+        return
     corners = (np.reshape(polygon, (-1, 2)) for polygon in polygons)
     length = sum(abs(np.diff(each, axis=0, append=each[:1])).sum() for each in corners)
     if length > limits.OUTLINE_PIXELS:
@@ -89,6 +93,6 @@ def _entry(path: tuple[int | str, ...]) -> str:
 def _cause(problem: Any) -> str:
     if problem["type"] == "missing":
         return "it is missing"
-    if problem["type"] == "model_type":  # Pydantic's own words name a class of ours.
+    if problem["type"] in ("model_type", "dict_type"):  # Pydantic's own words are Python's.
         return "it should be a JSON object"
     return str(problem["msg"]).replace("Input", "it", 1)

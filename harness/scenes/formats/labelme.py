@@ -15,7 +15,7 @@ from ...files import images
 from ...files.folders import File
 from .. import annotations, masks
 from ..source_items import Extent, Row
-from .documents import Coordinate, Listed, Side, check_outlines, check_polygon, read_json
+from .documents import Coordinate, Listed, Side, check_polygons, read_json
 
 _IGNORE, _BACKGROUND = "__ignore__", "_background_"
 _NO_AREA = {"point", "points", "line", "linestrip"}
@@ -99,7 +99,7 @@ def _region(shapes: list[tuple[Shape, str]], extent: Extent) -> dict[str, Any]:
     parts = [
         _painted(shape, entry, *size)
         if shape.shape_type == "mask"
-        else masks.from_polygons([_outline(shape, entry)], *size)
+        else masks.from_polygons([_outline(shape, entry).ravel().tolist()], *size)
         for shape, entry in shapes
     ]
     return annotations.from_mask(masks.union(parts, *size), *size)
@@ -115,8 +115,7 @@ def _outline(shape: Shape, entry: str) -> Floats:
             turn, radius = np.linspace(0, 2 * np.pi, 64), np.hypot(*(points[1] - points[0]))
             return np.asarray(points[0] + radius * np.stack([np.cos(turn), np.sin(turn)], axis=1))
         case "polygon" | "oriented_rectangle", _:
-            check_polygon(points.size, entry)
-            check_outlines([points], entry)
+            check_polygons([points.ravel().tolist()], entry)
             return points
     raise GaitbenchError(
         f"{entry} is a {shape.shape_type} of {len(points)} points, which gaitbench can't fill. "

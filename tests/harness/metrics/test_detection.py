@@ -9,8 +9,9 @@ from pycocotools import mask as rle
 
 from benchmarks import mask_ap
 from gaitbench.harness.errors import GaitbenchError
-from gaitbench.harness.metrics.detection.average_precision import coco_metrics, score_segmentation
+from gaitbench.harness.metrics.detection.average_precision import score_segmentation
 from gaitbench.harness.metrics.detection.coco import COCO_METRICS, SIZES
+from gaitbench.harness.metrics.detection.iou import Runs, box_ious, mask_ious
 from gaitbench.harness.metrics.detection.matches import Overlaps
 from gaitbench.harness.metrics.detection.resampled_ap import ImageResamples
 from gaitbench.harness.scenes import annotations
@@ -72,9 +73,15 @@ def read(paths):
     return items, truth, read_coco_results(paths[1], items)
 
 
+def coco_metrics(items, truth, predictions, kind):
+    metrics = score_segmentation(items, truth, predictions).metrics
+    names = (f"{kind}/{name}" for name in COCO_METRICS)
+    return {name: metrics[name].value for name in names if name in metrics}
+
+
 def drawn(items, truth, predictions, kind, counts):
     placed = (rows.assign(image=rows["item"]) for rows in (truth, predictions))
-    overlaps = Overlaps(items[["height", "width"]].to_numpy(), *placed, kind)
+    overlaps = Overlaps(*placed, kind)
     draws = ImageResamples(np.array(counts, np.float32)[:, None], np.arange(len(items)))
     figures = draws.coco({size: overlaps.coco(size) for size in SIZES})
     return {f"{kind}/{name}": values[0] for name, values in figures.items() if values[0] >= 0}
@@ -101,9 +108,25 @@ def test_figures_and_resampled_matches_agree_with_pycocotools(tmp_path_factory, 
     stats = zip(COCO_METRICS, mask_ap.theirs(*mask_ap.load(*paths), kind), strict=True)
     expected = {f"{kind}/{name}": value for name, value in stats if value != -1}
     tables = read(paths)
-    assert coco_metrics(*tables, kind) == pytest.approx(expected)
+    assert coco_metrics(*tables, kind) == pytest.approx(expected, abs=1e-12)
     # COCO's recall steps are rounded, so that 7/10 falls short of its 0.7. A draw's are exact.
     assert drawn(*tables, kind, [1] * 4) == pytest.approx(expected, abs=0.003)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_ious_equal_those_of_pycocotools_to_the_last_bit():
+    random = np.random.default_rng(0)
+    # Empty, full, noisy and nearly empty masks, whose runs need from one to four characters.
+    shares = [0, 1, 0.5, 0.9, 0.999, 0.1, 1e-3, 1e-5]
+    encoded = [rle.encode(np.asfortranarray(random.random((300, 200)) < s)) for s in shares * 2]
+    boxes, crowd = random.integers(1, 60, (16, 4)) / 10, np.arange(16) >= 8
+    pairs, runs = np.indices((16, 16)).reshape(2, -1), Runs.of([e["counts"] for e in encoded])
+    expected = rle.iou(encoded, encoded, crowd.tolist()).ravel()
+    np.testing.assert_array_equal(mask_ious(pairs, runs, runs, crowd, 0.0), expected)
+    quick = mask_ious(pairs, runs, runs, crowd, 0.5)
+    np.testing.assert_array_equal(quick * (quick >= 0.5), expected * (expected >= 0.5))
+    expected = rle.iou(boxes, boxes, crowd.tolist()).ravel()
+    np.testing.assert_array_equal(box_ious(pairs, boxes, boxes, crowd), expected)
 
 
 def test_a_draw_scores_as_the_images_would_if_repeated(tmp_path):

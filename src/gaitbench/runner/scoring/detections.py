@@ -24,7 +24,12 @@ def score_detections(request: ScoreRequest, report: RunReport, observer: Observe
     assert request.truth
     if not isinstance(request.file, Path):
         raise GaitbenchError("With `truth`, give a file. For arrays, use `gaitbench.metrics`.")
-    file, truth_file = request.file.expanduser(), request.truth.expanduser()
+    # MLflow's slow import then overlaps the scoring.
+    with Mirror(observer):
+        _score(request, request.file.expanduser(), request.truth.expanduser(), report)
+
+
+def _score(request: ScoreRequest, file: Path, truth_file: Path, report: RunReport) -> None:
     extras = load_metrics(request.extra_metrics)
     if truth_file.suffix.lower() == ".json":
         items, truth = coco.read_coco_truth(truth_file)
@@ -71,5 +76,3 @@ def score_detections(request: ScoreRequest, report: RunReport, observer: Observe
         recipe=score_recipe(request, digest),
     )
     report.entries.append(entry)
-    with Mirror(observer):
-        pass
