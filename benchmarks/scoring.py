@@ -35,7 +35,13 @@ class Walks:
 
 
 def walks(
-    subjects: int, views: int, runs: int, shape: tuple[int, int], kind: str, rank1: int
+    subjects: int,
+    views: int,
+    runs: int,
+    shape: tuple[int, int],
+    kind: str,
+    rank1: int,
+    noise: float = 0,
 ) -> Walks:
     """Return clusters of subjects, moved by view, by subject and view together, and by run.
 
@@ -44,7 +50,7 @@ def walks(
     """
     rng = np.random.default_rng(0)
     normal = partial(rng.standard_normal, dtype=np.float32)
-    size, noise = shape[0] * shape[1], NOISE[kind][rank1]
+    size, noise = shape[0] * shape[1], noise or NOISE[kind][rank1]
     factors = _FACTORS if kind == "learned" else size
     strengths = (1 + np.arange(_FACTORS, dtype=np.float32)[:, None] / 8) ** -0.5
     mixing, offset = normal((_FACTORS, size)) * strengths, 3 * normal(size)
@@ -92,6 +98,18 @@ def theirs(checkout: Path, data: Walks, metric: str, device: str = "cpu") -> Cal
         "views": data.view,
     }
     return lambda: opengait_evaluator.rank1_cells(evaluator, given, "OUMVLP", metric)[0]
+
+
+def product_alone(probes: int, gallery: int, shape: tuple[int, int]) -> Callable[[], None]:
+    """Return a call of only the float32 matrix products that a match of this size needs."""
+    left, right = (np.ones((shape[0], rows, shape[1]), np.float32) for rows in (probes, gallery))
+    out = np.empty((probes, gallery), np.float32)
+
+    def multiply() -> None:
+        for first, second in zip(left, right, strict=True):
+            np.matmul(first, second.T, out=out)
+
+    return multiply
 
 
 def race(jobs: dict[str, Callable[[], Any]], repeats: int) -> dict[str, tuple[float, Any]]:

@@ -215,7 +215,7 @@ def verification(
     """
     subjects, cameras = (probe_subjects, gallery_subjects), (probe_cameras, gallery_cameras)
     card = Scorecard([])
-    ArraySearch(distances, subjects, cameras).collected().add_metrics(card, "")
+    ArraySearch(distances, subjects, cameras).collected().add_metrics(card, [""])
     if not card.metrics:
         raise GaitbenchError("Verification needs ten pairs of two different subjects. Add walks.")
     return card.metrics

@@ -15,6 +15,7 @@ from gaitbench import Recognizer, Walk, on_device
 from gaitbench.harness.metrics.distances import gpu
 from gaitbench.harness.metrics.distances.distance import Distance
 from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
+from gaitbench.harness.metrics.verification import det, impostors
 from gaitbench.harness.optimiser.mode import Optimiser
 from gaitbench.harness.plugin.torch_support import inference
 from gaitbench.submissions.gaitbase import GaitBase
@@ -25,6 +26,7 @@ from gaitbench.submissions.shared import training_loop
 from tests.harness.metrics import reference
 from tests.harness.metrics import test_bounds as bounds
 from tests.harness.metrics import test_matching as matching
+from tests.harness.metrics import test_verification as verification
 from tests.harness.metrics.conftest import cuda_matmul  # noqa: F401 (a fixture)
 
 DEVICE = os.environ.get("GAITBENCH_TEST_DEVICE", "cuda")
@@ -124,12 +126,37 @@ def test_the_processor_takes_over_from_a_gpu_that_is_full(full_device):
     assert_ranks_are_exact("plain", "euclidean")
 
 
+@pytest.mark.parametrize("case", ["plain", "duplicates", "whole numbers"])
+@pytest.mark.parametrize(("sampled", "tolerance"), [(10**6, 0.002), (20_000, 0.005)])
+def test_verification_is_that_of_every_pair_sorted(case, sampled, tolerance, gpu_only, monkeypatch):
+    monkeypatch.setattr(impostors, "_SAMPLED_PAIRS", sampled)
+    assert_verifies(case, tolerance, monkeypatch)
+
+
+@pytest.mark.parametrize("step", ["sorted_up_to", "argsort"])
+def test_the_processor_takes_over_from_a_gpu_that_fails_while_counting(step, monkeypatch):
+    monkeypatch.setattr(gpu.TorchDevice, step, failing := Mock(side_effect=torch.OutOfMemoryError))
+    assert_ranks_are_exact("plain", "euclidean")
+    assert_verifies("plain", 0.002, monkeypatch)
+    failing.assert_called()
+
+
+def assert_verifies(case, tolerance, monkeypatch):
+    monkeypatch.setattr(det, "_REPLICATES", 20)
+    sets, embeddings = {"all": verification.PROBES >= 0}, verification.embed(case)
+    found = verification.collect(embeddings, "euclidean", sets, device=by_torch(DEVICE))
+    pairs, searches = verification.exact_curves(case, "euclidean")
+    verification.assert_verifies(found.verification("all"), pairs, tolerance)
+    assert found.open_set("all")[0.1].value == pytest.approx(reference.misses_at(0.1, *searches))
+
+
 def assert_ranks_are_exact(case, metric):
     embeddings, truth = matching.hard_case(case, metric, (4, 254), np.float32)
     sides = matching.PROBES, matching.GALLERY, matching.SUBJECTS
     space = EmbeddingSpace(embeddings, metric, device=by_torch(DEVICE))
-    found = space.match(*sides, max_rank=5, cameras=matching.CAMERAS, retrieval=True)
-    matching.assert_agrees(found, truth)
+    for retrieval in (False, True):
+        found = space.match(*sides, max_rank=5, cameras=matching.CAMERAS, retrieval=retrieval)
+        matching.assert_agrees(found, truth, retrieval)
 
 
 def test_training_follows_the_cpus_losses_and_weights(few_walkers, tmp_path, monkeypatch):

@@ -1,19 +1,16 @@
 """Classifying embeddings by their nearest neighbour."""
 
-from contextlib import suppress
-
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...errors import GaitbenchError
 from ..distances.backends import DistanceBackend, in_parallel
-from ..distances.distance import OUT_OF_RANGE, Distance, spans
-from ..distances.distance_block import DistanceBlock, TooCoarseError, places
+from ..distances.device import CPU
+from ..distances.distance import Distance, spans
+from ..distances.distance_block import DistanceBlock
 from ..identification import rank_counting
 
 _BLOCK = 256
 _FEWEST_A_CLASS = 200  # With fewer references, measuring each class's nearest undoes int8's gain.
-_NO_MATCHES = np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool)
 
 
 def class_scores(
@@ -40,12 +37,8 @@ def class_scores(
         np.minimum.at(nearest, (probe, targets[walk]), exact)
         return -nearest
 
-    @np.errstate(over="ignore", invalid="ignore", under="ignore")
     def score(span: slice) -> Floats:
-        for block in backend.blocks(probes[span], _NO_MATCHES):
-            with suppress(TooCoarseError):
-                return scores(block)
-        raise GaitbenchError(OUT_OF_RANGE)
+        return backend.apply(scores, probes[span])
 
     size = _BLOCK * 8 * max(len(references), distance.size)
     return np.concatenate(list(in_parallel(score, spans(len(probes), _BLOCK), size)))
@@ -53,13 +46,14 @@ def class_scores(
 
 def _class_distances(block: DistanceBlock, starts: Ints) -> Floats:
     """Return the distance to each class's nearest walk. `starts` has each class's first column."""
-    estimates, values = block.estimates, block.impostors
+    estimates, values = block.estimates, block.device.fetch(block.impostors)
     if (slack := estimates.gallery_slack) is None:
         return np.minimum.reduceat(values, starts, axis=1).astype(float) * estimates.unit
     # Estimates from int8 would bend the curves, so all that may be the nearest are measured.
     reach = np.minimum.reduceat(values + slack, starts, axis=1) + 2 * estimates.probe_slack[:, None]
     sizes = np.diff(starts, append=values.shape[1])
-    pairs = block.pairs(*places(values - slack <= reach.astype(values.dtype).repeat(sizes, axis=1)))
+    near = values - slack <= reach.astype(values.dtype).repeat(sizes, axis=1)
+    pairs = block.pairs(*CPU.places(near))
     block.refine(pairs, np.ones(len(pairs.walk), bool), 0)
     nearest = np.full(reach.shape, np.inf)
     np.minimum.at(nearest, (pairs.probe, starts.searchsorted(pairs.walk, "right") - 1), pairs.high)

@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, TypeVar
 
@@ -12,11 +12,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ...arrays import Bools, Ints
+from ...errors import GaitbenchError
 from ...machine import count_cores, count_gpus
-from .distance import Distance
-from .distance_block import DistanceBlock, PairDistance
-from .float_products import FloatProduct, Product
+from .distance import OUT_OF_RANGE, Distance
+from .distance_block import DistanceBlock, PairDistance, TooCoarseError
+from .float_products import DistanceEstimates, FloatProduct, Product
 
+Block = TypeVar("Block")
 Result = TypeVar("Result")
 
 # Multiplications in one match. Below this, importing torch and Numba costs more than they save.
@@ -24,6 +26,7 @@ LARGE = 5 * 10**10
 _INT8_CHANNELS = range(64, 2**31 // 127**2)  # Worth the rounding, and safe in int32.
 _FLOAT32_CHANNELS = range(2**16)  # With more channels, its error bound is too wide to help.
 _WORKING_BYTES = 800 * 2**20
+_NO_MATCHES = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, bool)
 
 
 class DistanceBackend:
@@ -74,16 +77,31 @@ class DistanceBackend:
                     self._made.append(make())
             yield self._made[index], index == len(self._makers) - 1
 
-    def blocks(
-        self, probes: Ints, same_subject: tuple[Ints, Ints, Bools]
-    ) -> Iterator[DistanceBlock]:
-        """Yield these probes' block at each precision. Take the next after a `TooCoarseError`."""
-        for product, finest in self.products():
-            if (estimates := product.estimate(probes)) is not None:
-                budget = None if finest else self.undecided_share * estimates.values.size
-                yield DistanceBlock(
-                    estimates, (probes, self._gallery), same_subject, self.refiners, budget
-                )
+    def apply(
+        self,
+        work: Callable[[DistanceBlock], Result],
+        probes: Ints,
+        same_subject: tuple[Ints, Ints, Bools] = _NO_MATCHES,
+    ) -> Result:
+        """Return what `work` makes of these probes' block, at the first precision that serves.
+
+        `work` starts again after a `TooCoarseError` or a GPU's failure, so it must change nothing
+        but the block.
+        """
+
+        def on_block(finest: bool, estimates: DistanceEstimates) -> Result:
+            pairs = len(probes) * len(self._gallery)
+            budget = None if finest else self.undecided_share * pairs
+            rows = probes, self._gallery
+            return work(DistanceBlock(estimates, rows, same_subject, self.refiners, budget))
+
+        # Overflow is found where it matters, and answered by a finer product or an error.
+        with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+            for product, finest in self.products():
+                with suppress(TooCoarseError):
+                    if (result := product.apply(partial(on_block, finest), probes)) is not None:
+                        return result
+        raise GaitbenchError(OUT_OF_RANGE)
 
 
 def fast_int8() -> bool:
@@ -119,7 +137,7 @@ def _compiled_distance(distance: Distance) -> PairDistance:
 
 
 def in_parallel(
-    work: Callable[[slice], Result], blocks: Sequence[slice], size: int, most: int | None = None
+    work: Callable[[Block], Result], blocks: Sequence[Block], size: int, most: int | None = None
 ) -> Iterator[Result]:
     """Run `work` on each block in threads, and yield the results in order.
 

@@ -58,7 +58,7 @@ class Distance:
 
     def exact(self, left: Ints, right: Ints) -> Floats:
         """Return the distance from each row in `left` to its partner in `right`."""
-        if len(left) > 8 * (len(np.unique(left)) + len(np.unique(right))):
+        if len(left) > 8 * (_count_distinct(left) + _count_distinct(right)):
             # A collapsed model ties every pair, but has few different pairs to measure.
             count = len(self.embeddings)
             keys = self._first_copies(left) * count + self._first_copies(right)
@@ -67,11 +67,27 @@ class Distance:
         return self._measure(left, right)
 
     def _measure(self, left: Ints, right: Ints) -> Floats:
-        measure = _chord if self.cosine else _euclidean
+        measure = self._chord if self.cosine else self._euclidean
         distances = np.empty(len(left))
         for span in spans(len(left), self.batch):
-            distances[span] = measure(self.embeddings[left[span]], self.embeddings[right[span]])
+            distances[span] = measure(left[span], right[span])
         return distances
+
+    def _euclidean(self, left: Ints, right: Ints) -> Floats:
+        # It works in place. With more arrays at once, malloc gives memory back after each batch,
+        # and the page faults then take four times as long as the arithmetic.
+        differences = self.embeddings[left].astype(np.float64, order="C", copy=False)
+        differences -= self.embeddings[right]
+        squares = np.square(differences, out=differences).sum(axis=-1)
+        return np.asarray(np.sqrt(squares).sum(axis=-1) / self.parts)
+
+    def _chord(self, left: Ints, right: Ints) -> Floats:
+        first, second = (_unit_parts(self.embeddings[rows])[0] for rows in (left, right))
+        # Zero vectors and right angles are exactly 1 apart, however the unit vectors were rounded.
+        right_angle = (first * second).sum(axis=-1) == 0
+        first -= second
+        squares = np.where(right_angle, 2.0, _squared_lengths(first))
+        return np.asarray(np.sqrt(squares.sum(axis=-1)))
 
     def _first_copies(self, rows: Ints) -> Ints:
         distinct, places = np.unique(rows, return_inverse=True)
@@ -79,6 +95,12 @@ class Distance:
         digests = (xxhash.xxh3_128_digest(self.embeddings[row].tobytes()) for row in distinct)
         firsts = [seen.setdefault(key, row) for key, row in zip(digests, distinct, strict=True)]
         return np.array(firsts, np.int64)[places]
+
+
+def _count_distinct(rows: Ints) -> int:
+    """Return `len(np.unique(rows))`, in a tenth of its time."""
+    ordered = np.sort(rows)
+    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _refuse_tiny(embeddings: Floats, axes: tuple[int, ...]) -> None:
@@ -92,19 +114,6 @@ def _squared_lengths(vectors: Floats) -> Floats:
     # Unlike BLAS, a plain sum adds in the same order in any batch, so equal pairs tie.
     lengths: Floats = np.square(vectors).sum(axis=-1)
     return lengths
-
-
-def _euclidean(left: Floats, right: Floats) -> Floats:
-    differences = left.astype(np.float64, order="C")
-    differences -= right
-    return np.asarray(np.sqrt(_squared_lengths(differences)).mean(axis=-1))
-
-
-def _chord(left: Floats, right: Floats) -> Floats:
-    left, right = _unit_parts(left)[0], _unit_parts(right)[0]
-    # Zero vectors and right angles are exactly 1 apart, however the unit vectors were rounded.
-    squares = np.where((left * right).sum(axis=-1) == 0, 2.0, _squared_lengths(left - right))
-    return np.asarray(np.sqrt(squares.sum(axis=-1)))
 
 
 def _unit_parts(embeddings: Floats) -> tuple[Floats, Floats]:

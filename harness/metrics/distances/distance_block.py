@@ -40,17 +40,12 @@ class BoundedPairs:
         return BoundedPairs(*(np.concatenate(both) for both in columns))
 
 
-def places(mask: Bools) -> tuple[Ints, Ints]:
-    """Return `np.nonzero` of a matrix, which is many times faster on a flat array."""
-    return np.divmod(np.flatnonzero(mask), mask.shape[1])
-
-
 class DistanceBlock:
     """The estimated distances from some probes to a gallery.
 
-    True matches are kept as a list, and impostors as a matrix. `refiners` run from the fastest to
-    the exact one. A block that must refine more than `budget` pairs raises `TooCoarseError`. The
-    most precise product has no budget.
+    True matches are kept as a list, and impostors as a matrix, which stays on `device`. `refiners`
+    run from the fastest to the exact one. A block that must refine more than `budget` pairs raises
+    `TooCoarseError`. The most precise product has no budget.
     """
 
     def __init__(
@@ -65,10 +60,11 @@ class DistanceBlock:
         self.probe_rows, self.gallery_rows = rows
         self.size = len(self.probe_rows)
         probe, walk, kept = same_subject
+        self.device, self.impostors = estimates.device, estimates.values
         self.true = self.pairs(probe[kept], walk[kept])
-        self._true_values = estimates.values[probe[kept], walk[kept]].astype(np.float64)
-        self.impostors = estimates.values
-        self.impostors[probe, walk] = np.inf
+        true_values = self.device.take(self.impostors, self.true.probe, self.true.walk)
+        self._true_values, self.dtype = true_values.astype(np.float64), true_values.dtype
+        self.impostors[self.device.send(probe), self.device.send(walk)] = np.inf
         self.coarse = estimates.gallery_slack is not None
         if self.coarse:
             self.tighten(self.true)
@@ -76,10 +72,8 @@ class DistanceBlock:
     def pairs(self, probe: Ints, walk: Ints) -> BoundedPairs:
         """Return these pairs with the bounds that their estimates give."""
         estimates = self.estimates
-        value, slack = (
-            estimates.values[probe, walk].astype(np.float64),
-            estimates.probe_slack[probe],
-        )
+        value = self.device.take(estimates.values, probe, walk).astype(np.float64)
+        slack = estimates.probe_slack[probe]
         if estimates.gallery_slack is not None:
             slack = slack + estimates.gallery_slack[walk]
         low = (value - slack) * (estimates.unit / (1 + estimates.relative))
@@ -97,7 +91,7 @@ class DistanceBlock:
 
         Both leave out the gallery's slack, and are finite, so they never take in a true match.
         """
-        estimates, dtype = self.estimates, self.impostors.dtype
+        estimates, dtype = self.estimates, self.dtype
         slack, largest = estimates.probe_slack[probe], np.finfo(dtype).max
         least = low * ((1 - estimates.relative) / estimates.unit) - slack
         greatest = high * ((1 + estimates.relative) / estimates.unit) + slack
@@ -108,9 +102,9 @@ class DistanceBlock:
     def within(self, reach: Floats) -> BoundedPairs:
         """Return every impostor that may be as near as its probe's `reach`."""
         slack = self.estimates.gallery_slack
-        floor = self.impostors if slack is None else self.impostors - slack
+        floor = self.impostors if slack is None else self.impostors - self.device.send(slack)
         limit = self.window(np.arange(self.size), reach, reach)[1]
-        return self.pairs(*places(floor <= limit[:, None]))
+        return self.pairs(*self.device.places(floor <= self.device.send(limit[:, None])))
 
     def measure(self, probe: Ints, walk: Ints, level: int = 0) -> Floats:
         """Return the distances of these pairs, by default from the fastest refiner."""

@@ -2,20 +2,24 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from ...arrays import Floats, Ints
+from .device import CPU, Array, Device
 from .distance import Distance, spans
 
 Form = TypeVar("Form")
+Result = TypeVar("Result")
 
 TILE_WALKS = 512  # With a few hundred probes, a tile stays in a core's own cache.
 _HELD_BYTES = 600 * 2**20
 _SAMPLE_WALKS = 33
+_WORTH_WARMING = 2**25  # Multiplications in a tile.
+_thread = threading.local()
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,15 @@ class DistanceEstimates:
 
     With d the true distance divided by `unit`,
     |values[i, j] - d| <= probe_slack[i] + gallery_slack[j] + relative * d.
+    Only `values` is on the device.
     """
 
-    values: Floats
+    values: Array
     probe_slack: Floats
     gallery_slack: Floats | None = None
     relative: float = 0.0
     unit: float = 1.0
+    device: Device = CPU
 
 
 class Product(ABC, Generic[Form]):
@@ -63,6 +69,11 @@ class Product(ABC, Generic[Form]):
     @abstractmethod
     def estimate(self, probes: Ints) -> DistanceEstimates | None:
         """Estimate the distances from these rows, or return None if the precision overflows."""
+
+    def apply(self, work: Callable[[DistanceEstimates], Result], probes: Ints) -> Result | None:
+        """Return what `work` makes of these rows' estimates, or None if the precision overflows."""
+        estimates = self.estimate(probes)
+        return None if estimates is None else work(estimates)
 
     @abstractmethod
     def prepare_gallery(self, rows: Ints) -> Form:
@@ -97,8 +108,19 @@ class Product(ABC, Generic[Form]):
         return not squared_lengths.max() < np.finfo(self.dtype).max / 16
 
 
+def _warm_blas(dtype: type[np.floating[Any]]) -> None:
+    """Make OpenBLAS write to more of this thread's buffer than a narrow product does.
+
+    Until some product has had many columns, those with a few hundred can run at a third of the
+    speed. The likely cause is that its kernel prefetches pages which are not yet mapped.
+    """
+    np.matmul(np.ones((48, 256), dtype), np.ones((256, 1024), dtype))
+
+
 class FloatProduct(Product[tuple[Any, Floats]]):
     """Products in float32 or float64, by NumPy."""
+
+    device, tile_probes = CPU, 256
 
     def __init__(self, distance: Distance, gallery: Ints, dtype: type[np.floating[Any]]) -> None:
         super().__init__(distance, gallery, dtype)
@@ -127,17 +149,16 @@ class FloatProduct(Product[tuple[Any, Floats]]):
         for span, (walks, tile_longest) in self.tiles(values.itemsize):
             if self.overflows(tile_longest):
                 return None
-            values[:, span], tile_least = self._tile(form, walks)
-            least, longest = np.minimum(least, tile_least), np.maximum(longest, tile_longest)
+            longest = np.maximum(longest, tile_longest)
+            for rows in spans(len(probes), self.tile_probes):
+                values[rows, span], tile_least = self._tile(form[:, rows], walks)
+                least[:, rows] = np.minimum(least[:, rows], tile_least)
         slack = self._slack(squares.astype(np.float64), longest, least)
         relative = 2 * self._error + 2 * (self.distance.parts + 8) * self.roundoff
-        return DistanceEstimates(self._as_array(values), slack, None, relative, self.unit)
+        return DistanceEstimates(values, slack, None, relative, self.unit, self.device)
 
     def _empty(self, *shape: int) -> Any:
         return np.empty(shape, self.dtype)
-
-    def _as_array(self, values: Any) -> Floats:
-        return values
 
     def _extended(self, rows: Ints) -> tuple[Any, Floats]:
         """Return [x, |x|^2, 1] as [parts, rows, channels + 2], and |x|^2 as [parts, rows]."""
@@ -146,7 +167,7 @@ class FloatProduct(Product[tuple[Any, Floats]]):
             form[:, span, :-2] = points.swapaxes(0, 1)
             form[:, span, -2] = self._squared_lengths(points).T + extra
         form[..., -1] = 1
-        return form, self._as_array(form[..., -2]).copy()
+        return form, self.device.fetch(form[..., -2]).copy()
 
     def _squared_lengths(self, points: Any) -> Any:
         return np.vecdot(points, points)
@@ -154,6 +175,9 @@ class FloatProduct(Product[tuple[Any, Floats]]):
     def _tile(self, probes: Any, walks: Any) -> tuple[Any, Floats]:
         """Return distances summed over parts, and [parts, probes] least squared distances."""
         total, squares, least = None, None, []
+        if probes.size * walks.shape[1] > _WORTH_WARMING and not hasattr(_thread, "warm"):
+            _warm_blas(self.dtype)
+            _thread.warm = True
         for probe_part, walk_part in zip(probes, walks, strict=True):
             squares = np.matmul(probe_part, walk_part.T, out=squares)
             # A square that rounded below zero is no further from the truth for changing sign.

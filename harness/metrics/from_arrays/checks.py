@@ -20,7 +20,9 @@ def numbers(value: Any, name: str, shape: str, dimensions: tuple[int, ...]) -> F
         raise GaitbenchError(f"`{name}` must be {shape}, but its shape is {array.shape}.")
     if array.dtype not in (np.float32, np.float64):
         array = array.astype(np.float32 if array.dtype == np.float16 else np.float64)
-    if array.size and not np.isfinite([array.min(), array.max()]).all():
+    with np.errstate(over="ignore", invalid="ignore"):
+        suspect = not np.isfinite(array.sum())  # One quick pass, but the sum itself can overflow.
+    if suspect and not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(array))[0, 0]
         raise GaitbenchError(
             f"`{name}` has a NaN or an infinity in row {row}. Give finite numbers."

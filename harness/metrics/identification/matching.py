@@ -1,8 +1,8 @@
 """Exact ranks of probes against a gallery, a block of probes at a time."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from ...arrays import Bools, Floats, Ints
 from ...errors import GaitbenchError
 from ..distances import backends
 from ..distances.backends import DistanceBackend, in_parallel
-from ..distances.distance import OUT_OF_RANGE, Distance, spans
-from ..distances.distance_block import DistanceBlock, PairDistance, TooCoarseError
+from ..distances.distance import Distance, spans
+from ..distances.distance_block import DistanceBlock, PairDistance
 from ..distances.float_products import DistanceEstimates
 from ..verification.collectors import BlockScores, MatchCollector
 from . import cmc_map, rank_counting
@@ -20,6 +20,7 @@ from .labels import Labels
 _BLOCK_PROBES = 256
 _GPU_BLOCK_PROBES, _GPU_CORES = 1024, 4  # More and smaller blocks only queue for Python's lock.
 _BLOCK_VALUES = 2**24
+_SMALL_GALLERY, _MOST_JOINED = 400, 3  # Its blocks are joined, or Python's overhead would dominate.
 _PILOT_PROBES = 64
 _MOST_CROWDED = 0.02  # Measuring this share of the pairs costs about what int8 saves.
 _BYTES_A_PAIR = 24  # Its estimate, a sorted or shifted copy, and masks.
@@ -76,24 +77,20 @@ class EmbeddingSpace:
         labels = Labels(gallery, subjects, cameras)
         backend = self._backend(probes, gallery, labels, retrieval)
 
-        # Overflow is found where it matters, and answered by a finer product or an error.
-        @np.errstate(over="ignore", invalid="ignore", under="ignore")
-        def score(span: slice) -> _BlockResult:
-            for block in backend.blocks(probes[span], labels.same_subject(probes[span])):
-                with suppress(TooCoarseError):
-                    matches, listed = _score(block, max_rank, retrieval, collector, subjects)
-                    return matches, collector.collect(
-                        block, listed, span, subjects
-                    ) if collector else []
-            raise GaitbenchError(OUT_OF_RANGE)
-
         widest = max(len(gallery), self._distance.size)
         most, cores = (_GPU_BLOCK_PROBES, _GPU_CORES) if backend.on_gpu else (_BLOCK_PROBES, None)
-        size = int(np.clip(_BLOCK_VALUES // widest, 1, most))
+        size = sampled = int(np.clip(_BLOCK_VALUES // widest, 1, most))
+        if len(gallery) <= _SMALL_GALLERY and not backend.on_gpu:
+            size *= int(np.clip(_BLOCK_VALUES // (size * widest), 1, _MOST_JOINED))
+        scorer = _BlockScorer(subjects, max_rank, retrieval, collector, sampled)
+
+        def score(span: slice) -> _BlockResult:
+            work = partial(scorer.score, span)
+            return backend.apply(work, probes[span], labels.same_subject(probes[span]))
+
         blocks = in_parallel(score, spans(len(probes), size), size * widest * _BYTES_A_PAIR, cores)
         return _join(blocks, collector)
 
-    @np.errstate(over="ignore", invalid="ignore", under="ignore")
     def _backend(
         self, probes: Ints, gallery: Ints, labels: Labels, retrieval: bool
     ) -> DistanceBackend:
@@ -106,8 +103,7 @@ class EmbeddingSpace:
         backend = DistanceBackend(*job, retrieval and not long)
         if retrieval and backend.coarse:
             few = probes[:: -(-len(probes) // _PILOT_PROBES)]
-            block = next(backend.blocks(few, labels.same_subject(few)), None)
-            if block is None or rank_counting.crowding(block) > _MOST_CROWDED:
+            if backend.apply(rank_counting.crowding, few, labels.same_subject(few)) > _MOST_CROWDED:
                 return DistanceBackend(*job, fine=True)
         return backend
 
@@ -132,6 +128,8 @@ def match_distances(
     subjects = np.concatenate([gallery_subjects, probe_subjects])
     labels = Labels(gallery, subjects, None if cameras is None else np.concatenate(cameras[::-1]))
     refiners = [PairDistance(lambda probe, walk: distances[probe - walks, walk])]
+    size = max(1, 2**21 // walks)
+    scorer = _BlockScorer(subjects, max_rank, True, collector, size)
 
     def score(span: slice) -> _BlockResult:
         values = distances[span].astype(np.promote_types(distances.dtype, np.float32), order="C")
@@ -139,35 +137,41 @@ def match_distances(
             raise GaitbenchError("A distance is a NaN or an infinity. Give finite distances.")
         estimates, rows = DistanceEstimates(values, np.zeros(len(values))), (probes[span], gallery)
         block = DistanceBlock(estimates, rows, labels.same_subject(probes[span]), refiners)
-        matches, listed = _score(block, max_rank, True, collector, subjects)
-        return matches, collector.collect(block, listed, span, subjects) if collector else []
+        return scorer.score(span, block)
 
-    size = max(1, 2**21 // walks)
     return _join(in_parallel(score, spans(count, size), size * walks * _BYTES_A_PAIR), collector)
 
 
-def _score(
-    block: DistanceBlock,
-    max_rank: int,
-    retrieval: bool,
-    collector: MatchCollector | None,
-    subjects: Ints,
-) -> tuple[Matches, rank_counting.Shortlist]:
-    present = collector.present(subjects[block.gallery_rows]) if collector else None
-    listed = rank_counting.shortlist(block, 0 if retrieval else max_rank, present)
-    if retrieval:
-        ties = rank_counting.all_matches(block)
-        ap = cmc_map.average_precision(ties, block.size)
-        inp = cmc_map.inverse_negative_penalty(ties, block.size)
-    else:
-        ties = rank_counting.first_matches(block, listed)
-        ap = inp = np.full(block.size, np.nan)
-    leading = rank_counting.nearest(block, listed)
-    rows = block.least(listed.pairs.probe[leading], block.gallery_rows[listed.pairs.walk[leading]])
-    nearest = np.where(np.isfinite(rows), rows, -1).astype(np.int64)
-    cmc = cmc_map.cmc(ties, block.size, max_rank)
-    enrolled = block.count(block.true.probe) > 0
-    return Matches(enrolled, cmc, nearest, ap, inp, ties if retrieval else None), listed
+@dataclass(frozen=True)
+class _BlockScorer:
+    """What one match wants from each of its blocks."""
+
+    subjects: Ints
+    max_rank: int
+    retrieval: bool
+    collector: MatchCollector | None
+    sampled: int  # The probes whose impostors are summarised together.
+
+    def score(self, span: slice, block: DistanceBlock) -> _BlockResult:
+        """Rank a block, which holds a `span` of the match's probes, and collect its distances."""
+        collector, subjects, retrieval = self.collector, self.subjects, self.retrieval
+        present = collector.present(subjects[block.gallery_rows]) if collector else None
+        listed = rank_counting.shortlist(block, 0 if retrieval else self.max_rank, present)
+        if retrieval:
+            ties = rank_counting.all_matches(block)
+            ap = cmc_map.average_precision(ties, block.size)
+            inp = cmc_map.inverse_negative_penalty(ties, block.size)
+        else:
+            ties = rank_counting.first_matches(block, listed)
+            ap = inp = np.full(block.size, np.nan)
+        leading, pairs = rank_counting.nearest(block, listed), listed.pairs
+        rows = block.least(pairs.probe[leading], block.gallery_rows[pairs.walk[leading]])
+        nearest = np.where(np.isfinite(rows), rows, -1).astype(np.int64)
+        cmc = cmc_map.cmc(ties, block.size, self.max_rank)
+        enrolled = block.count(block.true.probe) > 0
+        matches = Matches(enrolled, cmc, nearest, ap, inp, ties if retrieval else None)
+        scores = collector.collect(block, listed, span, subjects, self.sampled) if collector else []
+        return matches, scores
 
 
 def _join(blocks: Iterable[_BlockResult], collector: MatchCollector | None) -> Matches:

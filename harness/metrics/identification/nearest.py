@@ -1,7 +1,6 @@
 """Each probe's nearest gallery walks, in their exact order, found without any label."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,9 @@ import pandas as pd
 from ...arrays import Bools, Floats, Ints
 from ...errors import GaitbenchError
 from ..distances.backends import DistanceBackend, in_parallel
-from ..distances.distance import OUT_OF_RANGE, Distance, spans
-from ..distances.distance_block import BoundedPairs, DistanceBlock, TooCoarseError, places
+from ..distances.device import CPU
+from ..distances.distance import Distance, spans
+from ..distances.distance_block import BoundedPairs, DistanceBlock
 
 _BLOCK_PROBES = 256
 _BLOCK_VALUES = 2**23
@@ -32,15 +32,10 @@ def nearest(distance: Distance, probes: Ints, gallery: Ints, count: int) -> Iter
     """Yield the `count` nearest of some rows for each probe."""
     count = min(count, len(gallery))
     backend = DistanceBackend(distance, gallery, len(probes), None, fine=True)
-    nobody = np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, bool)
 
-    @np.errstate(over="ignore", invalid="ignore", under="ignore")
     def find(span: slice) -> list[Nearest]:
-        for block in backend.blocks(probes[span], nobody):
-            with suppress(TooCoarseError):
-                pairs = _candidates(block, count)
-                return _listed(pairs.probe, pairs.walk, pairs.low, count)
-        raise GaitbenchError(OUT_OF_RANGE)
+        pairs = backend.apply(lambda block: _candidates(block, count), probes[span])
+        return _listed(pairs.probe, pairs.walk, pairs.low, count)
 
     widest = max(len(gallery), distance.size)
     size = int(np.clip(_BLOCK_VALUES // widest, 1, _BLOCK_PROBES))
@@ -56,13 +51,13 @@ def nearest_given(distances: Floats, count: int) -> Iterator[Nearest]:
         if not np.isfinite(values).all():
             raise GaitbenchError("A distance is a NaN or an infinity. Give finite distances.")
         reach = np.partition(values, count - 1, axis=1)[:, count - 1]
-        probe, walk = places(values <= reach[:, None])
+        probe, walk = CPU.places(values <= reach[:, None])
         yield from _listed(probe, walk, values[probe, walk], count)
 
 
 def _candidates(block: DistanceBlock, count: int) -> BoundedPairs:
     """Return all pairs that may be among the nearest, with bounds that are apart or exact."""
-    leading = np.argpartition(block.impostors, count - 1, axis=1)[:, :count]
+    leading = block.device.smallest(block.impostors, count)
     leaders = block.pairs(np.arange(block.size).repeat(count), leading.ravel())
     pairs = block.within(leaders.high.reshape(-1, count).max(axis=1))
     for level in range(len(block.refiners)):

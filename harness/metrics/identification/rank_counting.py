@@ -1,16 +1,16 @@
 """Exact ranks, by counting nearer impostors. Only pairs that bounds can't order are measured."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
+from ..distances.device import Array
 from ..distances.distance import spans
-from ..distances.distance_block import BoundedPairs, DistanceBlock, places
+from ..distances.distance_block import BoundedPairs, DistanceBlock
 from .cmc_map import Ties
 
-_WORTH_GATHERING = 0.04  # Below this share of a block, picking values out beats sorting them all.
+_PAIRS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,15 @@ def shortlist(block: DistanceBlock, max_rank: int, present: Bools | None) -> Sho
 
 def _nearest_impostor(block: DistanceBlock, present: Bools | None) -> Floats:
     """Return an upper bound on the distance to each probe's nearest `present` impostor."""
-    walk = block.impostors.argmin(axis=1)
+    device = block.device
+    walk = device.fetch(block.impostors.argmin(1))
     if present is not None:
         if not present.any():
             return np.full(block.size, np.inf)
-        again, staying = np.flatnonzero(~present[walk]), np.flatnonzero(present)
-        walk[again] = staying[block.impostors[again].take(staying, axis=1).argmin(axis=1)]
+        again = np.flatnonzero(~present[walk])
+        absent = device.send(np.where(present, 0, np.inf).astype(block.dtype))
+        walk[again] = device.fetch((block.impostors[device.send(again)] + absent).argmin(1))
+        walk[~present[walk]] = present.argmax()  # These probes have no such impostor at all.
     leaders = block.pairs(np.arange(block.size), walk)
     if block.coarse:
         block.tighten(leaders)
@@ -56,12 +59,11 @@ def _outranked(block: DistanceBlock, best_low: Floats, leader: Floats, max_rank:
         return beaten | (max_rank == 0)
     outranked = np.zeros(block.size, bool)
     probe = np.flatnonzero(beaten & np.isfinite(best_low))
-    ahead = block.impostors[probe] < (best_low[probe, None] / block.estimates.unit).astype(
-        block.impostors.dtype
-    )
-    probe = probe[np.count_nonzero(ahead, axis=1) >= max_rank]
+    device, limit = block.device, (best_low[probe, None] / block.estimates.unit).astype(block.dtype)
+    ahead = block.impostors[device.send(probe)] < device.send(limit)
+    probe = probe[device.count(ahead, axis=1) >= max_rank]
     if len(probe):
-        walk = np.argpartition(block.impostors[probe], max_rank - 1, axis=1)[:, :max_rank]
+        walk = device.smallest(block.impostors[device.send(probe)], max_rank)
         leaders = block.pairs(probe.repeat(max_rank), walk.ravel())
         block.refine(leaders, leaders.high >= best_low[leaders.probe], 0)
         outranked[probe] = leaders.high.reshape(-1, max_rank).max(axis=1) < best_low[probe]
@@ -102,12 +104,13 @@ def all_matches(block: DistanceBlock) -> Ties:
     true = block.true
     block.tighten(true)
     least, greatest, ordered = _windows(block)
-    ahead = _count_below(ordered, true.probe, least)
-    unsure = np.flatnonzero(ordered[true.probe, ahead] <= greatest)
+    ahead = _count_below(block, ordered, least)
+    unsure = np.flatnonzero(block.device.take(ordered, true.probe, ahead) <= greatest)
     tied = np.zeros_like(ahead)
-    for span in spans(len(unsure), block.size):
+    # The step is small enough for memory even if every walk ties with every match.
+    for span in spans(len(unsure), max(block.size, _PAIRS_AT_ONCE // len(block.gallery_rows))):
         match = unsure[span]
-        owner, walk = _between(block.impostors, true.probe[match], least[match], greatest[match])
+        owner, walk = _between(block, true.probe[match], least[match], greatest[match])
         nearer, tied[match] = _count_nearer(block, match, owner, walk)
         ahead[match] += nearer
     return Ties.of_matches(true.probe, ahead, tied)
@@ -116,70 +119,59 @@ def all_matches(block: DistanceBlock) -> Ties:
 def crowding(block: DistanceBlock) -> float:
     """Return the share of a block's pairs that `all_matches` might have to measure."""
     least, greatest, ordered = _windows(block)
-    first, last = (_count_below(ordered, block.true.probe, end) for end in (least, greatest))
-    return float((last - first).sum() / block.impostors.size)
+    first, last = (_count_below(block, ordered, end) for end in (least, greatest))
+    return float((last - first).sum() / (block.size * len(block.gallery_rows)))
 
 
-def _windows(block: DistanceBlock) -> tuple[Floats, Floats, Floats]:
+def _windows(block: DistanceBlock) -> tuple[Floats, Floats, Array]:
     """Return the estimates that may tie with each true match, and the sorted impostors."""
     true, slack = block.true, block.estimates.gallery_slack
     least, greatest = block.window(true.probe, true.low, true.high)
     if slack is not None:
         least, greatest = least - slack.max(), greatest + slack.max()
     last = -block.least(true.probe, -greatest).astype(greatest.dtype)
-    return least, greatest, _sorted_up_to(block.impostors, last)
+    # A true match's own place holds infinity, which is above them all.
+    return least, greatest, block.device.sorted_up_to(block.impostors, last)
 
 
-def _between(values: Floats, row: Ints, least: Floats, greatest: Floats) -> tuple[Ints, Ints]:
-    """Return (range, column) for each value that lies in a range of its row. Rows are ascending."""
-    starts = np.flatnonzero(np.diff(row, prepend=-1)).tolist()
-    owners, columns = [], []
-    # A row is read once for all its ranges, which seldom reach far into it.
-    for start, stop in pairwise([*starts, len(row)]):
-        low, high, own = least[start:stop, None], greatest[start:stop, None], values[row[start]]
-        near = np.flatnonzero(own <= high.max())
-        own = own[near]
-        owner, place = places((own >= low) & (own <= high))
-        owners.append(start + owner)
-        columns.append(near[place])
-    return np.concatenate(owners), np.concatenate(columns)
+def _between(
+    block: DistanceBlock, probe: Ints, least: Floats, greatest: Floats
+) -> tuple[Ints, Ints]:
+    """Return (range, walk) for each impostor whose estimate lies in a range of its probe."""
+    device, owners, walks = block.device, [], []
+    rows, low, high = map(device.send, (probe, least[:, None], greatest[:, None]))
+    for span in spans(len(probe), max(1, device.values_at_once // len(block.gallery_rows))):
+        values = block.impostors[rows[span]]
+        inside = values >= low[span]
+        inside &= values <= high[span]
+        owner, walk = device.places(inside)
+        owners.append(span.start + owner)
+        walks.append(walk)
+    return np.concatenate(owners), np.concatenate(walks)
 
 
-def _sorted_up_to(impostors: Floats, last: Floats) -> Floats:
-    """Sort each row's values up to its `last`, and follow them with at least one that is greater.
-
-    NumPy sorts bare values with vector instructions, faster than it could count them.
-    """
-    near = impostors <= last[:, None]
-    if np.count_nonzero(near) < _WORTH_GATHERING * near.size:
-        flat = np.flatnonzero(near)
-        sizes = np.diff(np.searchsorted(flat, np.arange(len(near) + 1) * near.shape[1]))
-        rows = np.full((len(near), sizes.max() + 1), np.inf, impostors.dtype)
-        rows[np.arange(rows.shape[1]) < sizes[:, None]] = impostors.take(flat)
-    else:
-        # Equal values sort quickly. A true match's own place is always one of them.
-        rows = np.minimum(impostors, np.nextafter(last, np.inf)[:, None])
-    rows.sort(axis=1)
-    return rows
-
-
-def _count_below(ordered: Floats, row: Ints, limit: Floats) -> Ints:
-    """Search sorted rows, each of which ends above its limits, all at once."""
-    count, last = np.zeros(len(row), np.int64), ordered.shape[1] - 1
+def _count_below(block: DistanceBlock, ordered: Array, limit: Floats) -> Ints:
+    """Count the values under each true match's limit, in sorted rows that end above the limits."""
+    rows, limits = map(block.device.send, (block.true.probe, limit))
+    count, last = 0 * rows, ordered.shape[1] - 1
     for power in reversed(range(last.bit_length())):
         step = 1 << power
-        count += step * (ordered[row, np.minimum(count + step - 1, last)] < limit)
-    return count
+        count += step * (ordered[rows, (count + (step - 1)).clip(max=last)] < limits)
+    return block.device.fetch(count)
 
 
 def _count_nearer(block: DistanceBlock, match: Ints, owner: Ints, walk: Ints) -> tuple[Ints, Ints]:
     """Count the listed walks that are nearer than, and tied with, the true `match[owner]`."""
     true, rival = block.true, match[owner]
     pairs = block.pairs(true.probe[rival], walk)
-    for level in range(len(block.refiners) + 1):
-        close = (pairs.low <= true.high[rival]) & (pairs.high >= true.low[rival])
-        if level < len(block.refiners):
-            block.refine(pairs, close, level)
-            block.refine(true, np.bincount(rival[close], minlength=len(true.probe)) > 0, level)
+
+    def find_close() -> Bools:
+        return (pairs.low <= true.high[rival]) & (pairs.high >= true.low[rival])
+
+    for level in range(len(block.refiners)):
+        # The true matches go first, since that decides about half of their rivals.
+        block.refine(true, np.bincount(rival[find_close()], minlength=len(true.probe)) > 0, level)
+        block.refine(pairs, find_close(), level)
+    close = find_close()
     nearer = np.bincount(owner[pairs.high < true.low[rival]], minlength=len(match))
     return nearer, np.bincount(owner[close], minlength=len(match))

@@ -1,12 +1,13 @@
 """Collecting distances for verification and open-set scores, over any number of galleries."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...arrays import Bools, Floats, Ints
+from ..distances.backends import in_parallel
 from ..distances.distance_block import DistanceBlock, TooCoarseError
 from ..identification import rank_counting
 from ..scale import ERROR_RATE, RATE
@@ -82,24 +83,30 @@ class ScoreCollector:
 
     def open_set(self, name: str) -> dict[float, Estimate | None]:
         """Return a probe set's missed identifications by false alarm rate; None if too few."""
-        entry = self._merged(name)
-        curve = DetCurve(entry.mated, entry.unmated, self._seed)
+        mated = WeightedDistances.join(entry.mated for entry in self._entries[name])
+        unmated = WeightedDistances.join(entry.unmated for entry in self._entries[name])
+        curve = DetCurve(mated, unmated, self._seed)
         return {rate: curve.misses_at(rate) for rate in FALSE_ALARM_RATES}
 
-    def add_metrics(self, card: Scorecard, name: str) -> Floats:
-        """Add those of `METRIC_TITLES` that a probe set can measure, and return its DET curve."""
-        verification = self.verification(name)
-        estimates = [
-            (verification.eer, ERROR_RATE),
-            *((estimate, RATE) for estimate in verification.true_accepts.values()),
-            *((estimate, ERROR_RATE) for estimate in self.open_set(name).values()),
-        ]
-        for metric, (estimate, scale) in zip(METRIC_TITLES, estimates, strict=True):
-            if estimate:
-                card.add(metric_name(metric, name), estimate, scale)
-                if metric in _CHANCE:
-                    card.chance[metric_name(metric, name)] = _CHANCE[metric]
-        return verification.det
+    def add_metrics(self, card: Scorecard, names: Sequence[str]) -> list[Floats]:
+        """Add those of `METRIC_TITLES` that each probe set can measure. Return their DET curves."""
+        curves = []
+        measured = in_parallel(
+            lambda name: (self.verification(name), self.open_set(name)), names, 0
+        )
+        for name, (verification, open_set) in zip(names, measured, strict=True):
+            estimates = [
+                (verification.eer, ERROR_RATE),
+                *((estimate, RATE) for estimate in verification.true_accepts.values()),
+                *((estimate, ERROR_RATE) for estimate in open_set.values()),
+            ]
+            for metric, (estimate, scale) in zip(METRIC_TITLES, estimates, strict=True):
+                if estimate:
+                    card.add(metric_name(metric, name), estimate, scale)
+                    if metric in _CHANCE:
+                        card.chance[metric_name(metric, name)] = _CHANCE[metric]
+            curves.append(verification.det)
+        return curves
 
     def _merged(self, name: str) -> BlockScores:
         entries = self._entries[name]
@@ -139,17 +146,31 @@ class MatchCollector:
         return ~np.isin(subjects, self._collector.absent)
 
     def collect(
-        self, block: DistanceBlock, listed: rank_counting.Shortlist, span: slice, subjects: Ints
+        self,
+        block: DistanceBlock,
+        listed: rank_counting.Shortlist,
+        span: slice,
+        subjects: Ints,
+        sampled: int,
     ) -> list[BlockScores]:
-        """Return a block's scores. This changes nothing, so threads may call it and start over."""
-        members = {name: mask[span] for name, mask in self._sets.items() if mask[span].any()}
+        """Return the scores of a block, which holds a `span` of the probes, `sampled` at a time.
+
+        This changes nothing, so threads may call it and start over.
+        """
+        piece = np.arange(block.size) // sampled
+        members = [
+            (name, member)
+            for number in range(piece[-1] + 1)
+            for name, mask in self._sets.items()
+            if (member := mask[span] & (piece == number)).any()
+        ]
         if not members:
             return []
         probe_subjects, walk_subjects = subjects[block.probe_rows], subjects[block.gallery_rows]
-        counted = np.logical_or.reduce(list(members.values()))
+        counted = np.logical_or.reduce([member for _, member in members])
         searches = _searches(block, listed, self.present(walk_subjects), counted)
         entries = []
-        for name, member in members.items():
+        for name, member in members:
             pairs = _comparisons(block, member, self._sizes[name] * len(walk_subjects))
             own = [
                 replace(s, left=probe_subjects[s.left], right=walk_subjects[s.right]) for s in pairs

@@ -51,12 +51,14 @@ class DetCurve:
 
     def _estimate(self, read: Callable[[Curve], float]) -> Estimate:
         value = read(self._curve)
-        sides = (self._genuine.left, self._impostor.left)
-        subjects = [len(np.unique(side)) for side in sides]
-        if min(subjects) < _FEWEST_SUBJECTS:
+        if min(self._subjects) < _FEWEST_SUBJECTS:
             return Estimate(value)
         draws = np.array([read(curve) for curve in self._replicates])
-        return Bootstrap(value, draws, subjects[0]).estimate()
+        return Bootstrap(value, draws, self._subjects[0]).estimate()
+
+    @cached_property
+    def _subjects(self) -> list[int]:
+        return [len(np.unique(side.left)) for side in (self._genuine, self._impostor)]
 
     @cached_property
     def _curve(self) -> Curve:
@@ -80,8 +82,10 @@ class DetCurve:
         # An impostor pair is drawn as often as both its subjects are; a search has only one.
         left, right = subjects.searchsorted(impostor.left), subjects.searchsorted(impostor.right)
         right[left == right] = count
-        places = np.searchsorted(thresholds, impostor.distance), np.arange(len(impostor))
-        false = csr_array((impostor.weight, places), shape=(bins, len(impostor)))
+        pairs, pair = np.unique(left * (count + 1) + right, return_inverse=True)
+        left, right = np.divmod(pairs, count + 1)
+        places = np.searchsorted(thresholds, impostor.distance), pair
+        false = csr_array((impostor.weight, places), shape=(bins, len(pairs)))
         counts = draw_counts(count, _REPLICATES, self._seed)
         counts = np.vstack([counts, np.ones_like(counts[:1])])
         curves: list[Curve] = []

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ..distances.device import Array, Device
 from ..distances.distance_block import DistanceBlock
 from .weighted_distances import WeightedDistances, thin
 
@@ -15,29 +16,30 @@ _AUDITED = 24
 
 def sample(block: DistanceBlock, probes: Ints, pairs_in_match: int) -> WeightedDistances:
     """Return a sorted, weighted sample of these probes' impostor distances."""
-    values = (block.impostors if len(probes) == block.size else block.impostors[probes]).ravel()
+    device = block.device
+    values = block.impostors if len(probes) == block.size else block.impostors[device.send(probes)]
+    values = values.ravel()
     stride = min(pairs_in_match // _SAMPLED_PAIRS, _WIDEST_STRIDE, len(values))
     if stride > 1:
-        place, weight = _stratified(values, stride, int(block.probe_rows[probes[0]]))
+        place, weight = _stratified(device, values, stride, int(block.probe_rows[probes[0]]))
     else:
-        place = np.flatnonzero(values < np.inf)
-        weight = np.ones(len(place))
-    kept, weight = thin(values[place], weight, _RESOLUTION)
-    probe, walk = np.divmod(place[kept], len(block.gallery_rows))
-    distance = values[place[kept]].astype(np.float64) * block.estimates.unit
-    return WeightedDistances(distance, weight, probes[probe], walk)
+        place, weight = device.flatnonzero(values < np.inf), None
+    kept, kept_weight = thin(values[place], weight, _RESOLUTION, device)
+    probe, walk = np.divmod(device.fetch(place[kept]), len(block.gallery_rows))
+    distance = device.fetch(values[place[kept]]).astype(np.float64) * block.estimates.unit
+    return WeightedDistances(distance, kept_weight, probes[probe], walk)
 
 
-def _stratified(values: Floats, stride: int, seed: int) -> tuple[Ints, Floats]:
+def _stratified(device: Device, values: Array, stride: int, seed: int) -> tuple[Array, Array]:
     """Take all the near pairs, on which low error rates rest, and one in `stride` of the rest."""
-    drawn = np.arange(0, len(values) - stride + 1, stride)
-    drawn += np.random.default_rng(abs(seed)).integers(stride, size=len(drawn))
+    starts = np.arange(0, len(values) - stride + 1, stride)
+    starts += np.random.default_rng(abs(seed)).integers(stride, size=len(starts))
+    drawn = device.send(starts)
     distances = values[drawn]
-    rank = int(_NEAR_SHARE * len(drawn))
-    cut = np.partition(distances, rank)[rank]
-    near, far = np.flatnonzero(values < cut), drawn[(distances >= cut) & (distances < np.inf)]
-    far_weight = (np.count_nonzero(values < np.inf) - len(near)) / max(len(far), 1)
-    return np.append(near, far), np.repeat([1.0, far_weight], [len(near), len(far)])
+    cut = device.kth_smallest(distances, int(_NEAR_SHARE * len(drawn)))
+    near, far = device.flatnonzero(values < cut), drawn[(distances >= cut) & (distances < np.inf)]
+    far_weight = (int(device.count(values < np.inf)) - len(near)) / max(len(far), 1)
+    return device.join(near, far), device.send(np.repeat([1.0, far_weight], [len(near), len(far)]))
 
 
 def trustworthy(block: DistanceBlock, scores: WeightedDistances, pairs_in_match: int) -> bool:

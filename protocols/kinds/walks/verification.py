@@ -7,9 +7,9 @@ from ....harness.metrics.verification.collectors import METRIC_TITLES, ScoreColl
 def add_verification(card: Scorecard, collector: ScoreCollector, sets: list[str]) -> None:
     """Add each metric that there are enough impostors to measure."""
     rows, lines = {}, {}
-    for name in sets:
+    for name, curve in zip(sets, collector.add_metrics(card, sets), strict=True):
         rows[name or "all"] = [metric_name(metric, name) for metric in METRIC_TITLES]
-        if len(curve := collector.add_metrics(card, name)):
+        if len(curve):
             lines[name or "all"] = [(x, y) for x, y in curve.tolist()]
     card.add_table("Verification and open-set identification", list(METRIC_TITLES.values()), rows)
     if lines:

@@ -5,6 +5,7 @@ import torch
 
 from gaitbench.harness.metrics.distances import backends, float_products, gpu
 from gaitbench.harness.metrics.identification import matching
+from tests.harness.metrics import remote_tensor
 
 
 @pytest.fixture(params=["numpy", "compiled", "int8", "float64", "torch"])
@@ -20,6 +21,7 @@ def path(request, monkeypatch):
         monkeypatch.setattr(backends, "_FLOAT32_CHANNELS", range(0))
     if name == "torch":
         monkeypatch.setattr(backends, "FloatProduct", partial(gpu.GpuProduct, device="cpu"))
+        remote_tensor.install(monkeypatch)
     return name
 
 
@@ -27,6 +29,7 @@ def path(request, monkeypatch):
 def small_tiles(monkeypatch):
     """Give small matches several blocks and tiles, with ragged last ones."""
     monkeypatch.setattr(matching, "_BLOCK_PROBES", 17)
+    monkeypatch.setattr(matching, "_MOST_JOINED", 1)
     monkeypatch.setattr(float_products, "TILE_WALKS", 37)
     monkeypatch.setattr(gpu.GpuProduct, "tile_walks", 37)
 

@@ -36,7 +36,7 @@ def assert_within(product, case):
     truth = product.distance.exact(LEFT, RIGHT).reshape(20, 60) / found.unit
     slack = found.probe_slack[:, None] + found.relative * truth
     slack += 0 if found.gallery_slack is None else found.gallery_slack
-    assert (abs(found.values - truth) <= slack).all()
+    assert (abs(found.device.fetch(found.values) - truth) <= slack).all()
 
 
 @pytest.mark.parametrize("case", ["plain", "offset", "huge", "tiny", "outliers"])

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from gaitbench.harness.errors import GaitbenchError
-from gaitbench.harness.metrics.distances import backends, float_products
-from gaitbench.harness.metrics.identification import matching, rank_counting
+from gaitbench.harness.metrics.distances import backends, device, float_products
+from gaitbench.harness.metrics.identification import matching
 from gaitbench.harness.metrics.identification.labels import Labels
 from gaitbench.harness.metrics.identification.matching import EmbeddingSpace, match_distances
 from tests.harness.metrics import reference
@@ -163,7 +163,7 @@ def test_a_ready_matrix_is_ranked_by_the_same_rules(dtype):
 @pytest.mark.parametrize("share", [0, 1])
 @pytest.mark.parametrize("case", reference.HARD)
 def test_gathering_the_near_impostors_changes_no_rank(case, share, monkeypatch):
-    monkeypatch.setattr(rank_counting, "_WORTH_GATHERING", share)
+    monkeypatch.setattr(device, "_WORTH_GATHERING", share)
     embeddings, truth = hard_case(case, "euclidean", (4, 24), np.float32)
     options = {"cameras": CAMERAS, "max_rank": 5, "retrieval": True}
     assert_agrees(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_curve
 
+from gaitbench.harness.metrics.identification import matching
 from gaitbench.harness.metrics.identification.matching import EmbeddingSpace
 from gaitbench.harness.metrics.verification import collectors, impostors
 from gaitbench.harness.metrics.verification.collectors import ScoreCollector
@@ -22,8 +23,9 @@ def embed(case):
     return reference.embed(SUBJECTS, (2, 8), case, noise=0.8)
 
 
-def collect(embeddings, metric, sets, galleries=GALLERIES, seed=0):
-    space, result = EmbeddingSpace(embeddings, metric), ScoreCollector(SUBJECTS, seed=seed)
+def collect(embeddings, metric, sets, galleries=GALLERIES, seed=0, device=None):
+    space = EmbeddingSpace(embeddings, metric, device=device)
+    result = ScoreCollector(SUBJECTS, seed=seed)
     for gallery in galleries:
         space.match(PROBES, gallery, SUBJECTS, collector=result.of(sets))
     return result
@@ -52,7 +54,7 @@ def assert_verifies(got, curve, tolerance=0.002):
         assert misses == pytest.approx(reference.misses_at(rate, *curve), abs=tolerance)
 
 
-@pytest.mark.parametrize("path", ["numpy", "int8"], indirect=True)
+@pytest.mark.parametrize("path", ["numpy", "int8", "torch"], indirect=True)
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("case", CASES)
 def test_figures_pooled_over_matches_agree_with_every_pair_sorted(case, metric, path, monkeypatch):
@@ -64,13 +66,24 @@ def test_figures_pooled_over_matches_agree_with_every_pair_sorted(case, metric, 
     assert result.open_set("all")[0.1].value == pytest.approx(reference.misses_at(0.1, *searches))
 
 
-def test_sampling_the_far_impostors_keeps_the_near_ones_exact(monkeypatch):
+@pytest.mark.parametrize("path", ["numpy", "torch"], indirect=True)
+def test_sampling_the_far_impostors_keeps_the_near_ones_exact(path, monkeypatch):
     monkeypatch.setattr(impostors, "_SAMPLED_PAIRS", 20_000)
     got = collect(embed("plain"), "euclidean", {"all": PROBES >= 0}).verification("all")
     curve = exact_curves("plain", "euclidean")[0]
     assert_verifies(got, curve, tolerance=0.005)  # This sample is a fiftieth of the usual least.
     for rate in (1e-3, 1e-4):
         assert 1 - got.true_accepts[rate].value == pytest.approx(reference.misses_at(rate, *curve))
+
+
+def test_joining_the_blocks_of_a_small_gallery_changes_no_figure(monkeypatch):
+    sets = {"early": PROBES < 400, "late": PROBES >= 300}
+    joined = collect(embed("plain"), "euclidean", sets)
+    monkeypatch.setattr(matching, "_MOST_JOINED", 1)
+    apart = collect(embed("plain"), "euclidean", sets)
+    for name in sets:
+        np.testing.assert_equal(vars(joined.verification(name)), vars(apart.verification(name)))
+        assert joined.open_set(name) == apart.open_set(name)
 
 
 def test_the_reference_curve_is_scikit_learns():
