@@ -83,7 +83,8 @@ class Lab:
         setup = (
             f"mount -t tmpfs none {self._hidden}; mount -t tmpfs none {self._folder / 't'}; "
             f"echo; read _; ip addr add {address}/24 dev eth; "
-            'ip link set lo up; ip link set eth up; "$@"; exit'
+            # Ray gives a node a fixed time to start, which a busy machine may miss.
+            'ip link set lo up; ip link set eth up; "$@" || "$@" || "$@"; exit'
         )
         options = [f"--address={ADDRESS}", f"--num-cpus={cores}", f"--num-gpus={gpus}"]
         prefix = [*_ALONE, "--net", "sh", "-ec", setup, "sh"]
@@ -134,7 +135,7 @@ class Lab:
                 _ip(f"link set {link} master lab up")
                 process.stdin.write(b"\n")
         if wait:
-            wait_until(lambda: "--block" in log.read_text() or process.poll() is not None)
+            wait_until(lambda: "--block" in log.read_text() or process.poll() is not None, 300)
             assert process.poll() is None, log.read_text()
         return process
 

@@ -24,9 +24,8 @@ SLOW = MEAN.replace("return", "time.sleep(0.02); return")
 @pytest.fixture(scope="module", autouse=True)
 def lab(tmp_path_factory):
     with laboratory(tmp_path_factory.getbasetemp()) as lab:
-        lab.start_node("first", gpus=1, cores=2, wait=False)
+        lab.start_node("first", gpus=1, cores=2)
         lab.start_node("second", gpus=1, cores=2)
-        wait_until(lab.all_up)
         yield lab
 
 
