@@ -308,9 +308,9 @@ class Engine:
         return run_fit(self.pool, load, examples, folder, self._observer)
 
     def _setup(self, role: str, fits: dict[str, Fit], seed: int) -> ModelSetup:
-        uses = tuple(self._setup(used, fits, seed) for used in self.description.roles[role].uses)
-        saved = self._saved.state(role, seed) if self._saved else None
-        return ModelSetup(role, fits[role].state if role in fits else saved, uses)
+        states = dict(self._saved.of_seed(seed)) if self._saved else {}
+        states |= {fitted: fit.state for fitted, fit in fits.items()}
+        return ModelSetup.of(role, self.description, states)
 
     def _start(
         self, role: str, input_type: str, trainings: Trainings, fits: dict[str, Fit], seed: int

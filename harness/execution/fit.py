@@ -29,6 +29,7 @@ class Fit:
     curves: Curves
     seconds: float
     folder: TracedFolder
+    replaced_weights: bool
 
     @cached_property
     def digest(self) -> str:
@@ -44,10 +45,10 @@ def stored_fit(folder: TracedFolder) -> Fit | None:
     """Return the fit in a folder, or None if it is unfinished or damaged."""
     try:
         # Only this home's own runs write here.
-        state, curves, seconds = pickle.loads((folder.path / "fit.pickle").read_bytes())
+        state, curves, seconds, *replaced = pickle.loads((folder.path / "fit.pickle").read_bytes())
     except Exception:  # A damaged pickle can raise nearly anything.
         return None
-    return Fit(state, curves, seconds, folder)
+    return Fit(state, curves, seconds, folder, any(replaced))
 
 
 def run_fit(
@@ -93,8 +94,9 @@ def run_fit(
     traced.trace.update(result.status.trace)
     traced.save()
     require_unchanged_inputs(traced.trace)
-    fit = Fit(result.state, curves, result.seconds, traced)
-    owned(folder).write("fit.pickle", pickle.dumps((fit.state, curves, fit.seconds)))
+    fit = Fit(result.state, curves, result.seconds, traced, result.replaced_weights)
+    fields = fit.state, curves, fit.seconds, fit.replaced_weights
+    owned(folder).write("fit.pickle", pickle.dumps(fields))
     return fit
 
 

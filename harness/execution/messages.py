@@ -5,7 +5,7 @@ carry no labels, and gets an `OutputBatch` or a `FitResult`.
 """
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, SupportsIndex
@@ -16,6 +16,7 @@ from ..arrays import Floats, Ints, Pixels
 from ..data.packed_walk import PackedWalk
 from ..identity.trace import Trace
 from ..plugin.training import FrameExamples, Instances, PackedValidation
+from ..plugin.traits import Description
 from ..scenes.scenes import PackedClip
 
 if TYPE_CHECKING:  # These are slow to import, and a worker rarely needs them.
@@ -47,6 +48,12 @@ class ModelSetup:
     state: State | None = None
     uses: tuple["ModelSetup", ...] = ()
     fitting: bool = False
+
+    @classmethod
+    def of(cls, role: str, description: Description, states: Mapping[str, State]) -> "ModelSetup":
+        """Return the setup of a role and of all that it uses, with those states that are given."""
+        uses = (cls.of(used, description, states) for used in description.roles[role].uses)
+        return cls(role, states.get(role), tuple(uses))
 
     def roles(self) -> set[str]:
         """Return its own role, and all that it uses."""
@@ -136,11 +143,12 @@ class OutputBatch:
 
 @dataclass(frozen=True)
 class FitResult:
-    """The state that a fit saved, and the time it took."""
+    """The state that a fit saved, the time it took, and whether it replaced loaded weights."""
 
     state: State
     seconds: float
     status: WorkerStatus
+    replaced_weights: bool = False
 
 
 DETECTION_FIELDS = (

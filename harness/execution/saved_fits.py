@@ -26,5 +26,5 @@ class SavedFits:
     def option(self) -> str:
         return "--init-weights" if self.continued else "--weights"
 
-    def state(self, role: str, seed: int) -> State | None:
-        return self.states[seed % len(self.states)].get(role)
+    def of_seed(self, seed: int) -> Mapping[str, State]:
+        return self.states[seed % len(self.states)]

@@ -6,15 +6,15 @@ the user would believe that the model was trained with the value that they gave.
 
 import inspect
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from ..errors import GaitbenchError
+from .class_attributes import replaced_attributes
 from .models import ROLES, Model
 
 _ALLOWED = {"metric", "precision", "batch_size"}
 """gaitbench's own attributes that don't decide how a model is trained or checked for leaks."""
-_ABSENT = object()
 
 
 def declared_names(classes: Mapping[str, type[Model]], file: str) -> frozenset[str]:
@@ -60,20 +60,10 @@ def given_values(cls: type[Model], parameters: Mapping[str, Any]) -> dict[str, A
     return {name: _checked(cls, name, value) for name, value in own.items()}
 
 
-@contextmanager
-def withheld(cls: type[Model], *, settable: bool = False) -> Iterator[None]:
+def withheld(cls: type[Model], *, settable: bool = False) -> AbstractContextManager[None]:
     """Refuse any use of a class's test parameters in this block, unless it is `settable`."""
-    before = {name: vars(cls).get(name, _ABSENT) for name in cls.test_parameters}
-    for name in before:
-        setattr(cls, name, _Withheld(name, getattr(cls, name, None), settable))
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is _ABSENT:
-                delattr(cls, name)
-            else:
-                setattr(cls, name, value)
+    guards = {n: _Withheld(n, getattr(cls, n, None), settable) for n in cls.test_parameters}
+    return replaced_attributes(cls, guards)
 
 
 @contextmanager

@@ -156,7 +156,9 @@ class SandboxPool(WorkerPool):
         fitted: FitResult = self._exchange((call, self._change_to(load)), FitResult, listen)
         self._states.append(fitted.state)
         status = replies.checked_status(fitted.status, self._device)
-        return FitResult(fitted.state, time.monotonic() - start, status)
+        return FitResult(
+            fitted.state, time.monotonic() - start, status, fitted.replaced_weights is True
+        )
 
     def _run(
         self, work: Method[Worker, Any], load: ModelInstance, inputs: list[Any], classes: int | None

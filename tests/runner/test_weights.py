@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -123,7 +124,7 @@ def test_weights_give_the_same_scores_in_another_home_and_are_refused_on_their_p
         ("backbone", {"steps": 1, "backbone": "lenet", "side": 32}, True),
     ],
 )
-def test_a_built_in_is_written_out_and_loaded(name, parameters, pickled, move, tmp_path, capsys):
+def test_a_built_in_is_written_out_and_loaded(name, parameters, pickled, move, tmp_path):
     sides = 'train = { subject = "001..002", view = "090" }\n'
     few = protocol(tmp_path, sides + 'test = { subject = "003..005", view = "090" }')
     _, folder = trained(name, few, parameters=parameters)
@@ -132,9 +133,10 @@ def test_a_built_in_is_written_out_and_loaded(name, parameters, pickled, move, t
     move()
     submit(name, few, weights=folder, quiet=True)
     no_steps = {"steps": 0} if "steps" in parameters else {}
-    submit(name, few, init_weights=folder, parameters=no_steps, quiet=True)
-    assert ("did not continue" in capsys.readouterr().err) == (name == "pca-lda")
+    with pytest.raises(GaitbenchError, match="can't continue") if not no_steps else nullcontext():
+        submit(name, few, init_weights=folder, parameters=no_steps, quiet=True)
     for entry in gaitbench.list_entries():
+        assert not any("replaced" in note for note in entry.notes)
         assert entry.first.output_summary == before.first.output_summary
 
 
@@ -236,6 +238,34 @@ def test_training_continues_and_the_new_card_has_both_training_sets(model, tmp_p
     for options in ({"weights": both}, {"init_weights": start}):
         with pytest.raises(GaitbenchError, match="from 003 to 003"):
             submit(file, protocol(tmp_path, sides), **options)
+
+
+REPLACING = """
+class Replacing(Recognizer):
+    def __init__(self, how="new"):
+        self.how, self.constant = how, np.ones(44)
+
+    def fit(self, train):
+        change = train[0].gei * self.constant
+        self.mean = change + self.mean if self.how == "sum" else change
+        self.spread = self.mean.std(axis=0) + 1
+
+    def embed(self, walk):
+        return ((walk.gei - self.mean) / self.spread).ravel()
+"""
+
+
+def test_a_fit_that_replaces_the_loaded_weights_is_refused_or_says_so(model, tmp_path):
+    file = model(REPLACING)
+    sides = 'train = { subject = "001..003" }\ntest = { subject = "010..015" }'
+    _, start = trained(file, few := protocol(tmp_path, sides))
+    with pytest.raises(GaitbenchError, match=r"replaces self\.spread without using the loaded"):
+        submit(file, few, init_weights=start)
+    assert len(gaitbench.list_entries()) == 1
+    for seeds in (1, 2):  # The second run finds the first seed's fit in the cache.
+        submit(file, few, init_weights=start, parameters={"how": "sum"}, seeds=seeds)
+    notes = [" ".join(run.notes) for entry in gaitbench.list_entries() for run in entry.runs]
+    assert sorted("replaced all the weights" in text for text in notes) == [False, True, True]
 
 
 def test_only_our_own_files_are_replaced_and_only_if_the_cache_has_them(model, home, tmp_path):

@@ -1,9 +1,8 @@
 """Importing a submission on a worker, and building, saving and loading its models."""
 
-import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -49,8 +48,7 @@ class ModelBuilder:
         self._open.callback(self.tracer.close)
         self._classes: dict[str, type[Model]] = {}
         self._untrained: state.Untrained | None = None
-        self._started_from: Mapping[int, Any] | None = None
-        """The arrays that were loaded into the model that is being fitted, if any were."""
+        self._initial = state.InitialWeights()
         self._not_default: dict[str, bool] = {}
         """For each test parameter that was given, whether that changes it in any class."""
 
@@ -114,6 +112,7 @@ class ModelBuilder:
             torch_support.evaluate(other)
             setattr(model, role, other)
         if setup.fitting:
+            self._initial = state.InitialWeights()
             with state.located(self.tracer.places):
                 self._untrained = state.Untrained.of(model)
         if setup.state is not None:
@@ -121,21 +120,22 @@ class ModelBuilder:
             for name, content in setup.state.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(content)
-            with self.running("load()"), state.located(self.tracer.places):
+            noting = self._initial.loading(model) if setup.fitting else nullcontext()
+            with noting, self.running("load()"), state.located(self.tracer.places):
                 model.load(folder)
             vars(model).update(later)  # Its own `load` may have replaced them.
-        if setup.fitting:
-            self._started_from = state.held_arrays(model) or None if setup.state else None
         return LoadedModel(model, setup.role, read, seed, self._source.path)
 
-    def save(self, model: Model) -> State:
-        loaded = self._started_from
-        if loaded is not None and not any(key in loaded for key in state.held_arrays(model)):
-            print(
-                f"{type(model).__name__}.fit() replaced all the loaded weights. If it builds a new "
-                "model, its training did not continue from --init-weights.",
-                file=sys.stderr,
-            )
+    def fit(self, model: Model, train: Any) -> tuple[State, bool]:
+        """Train the model that was built last. Return its state, and `InitialWeights.are_gone`."""
+        # Beside a class that continues from loaded weights, another may well start from nothing.
+        required = self._initial.required(model) if len(self._classes) == 1 else nullcontext()
+        with after_training.withheld(type(model)):
+            with required, self.running("fit()"):
+                model.fit(train)
+            return self._save(model), self._initial.are_gone(model)
+
+    def _save(self, model: Model) -> State:
         with self._scratch() as name:
             try:
                 with (

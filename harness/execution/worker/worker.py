@@ -16,7 +16,7 @@ from ...identity.trace import Trace
 from ...identity.trace_log import SOME_INPUTS
 from ...machine import hardware
 from ...optimiser.steps import Steps
-from ...plugin import after_training, torch_support
+from ...plugin import torch_support
 from ...plugin.models import Segmenter
 from ...plugin.source import Source
 from ...plugin.training import Examples, FrameExamples, TrainingFrames, TrainingSet, TrainingStep
@@ -107,11 +107,9 @@ class Worker:
         train.rank, train.world_size = rank, world_size
         listen(self.status().trace)
         start = time.perf_counter()
-        with self._tracer.fitting(listen), after_training.withheld(type(model)):
-            with self._builder.running("fit()"):
-                model.fit(train)
-            saved = self._builder.save(model)
-        fitted = FitResult(saved, time.perf_counter() - start, self.status())
+        with self._tracer.fitting(listen):
+            saved, replaced = self._builder.fit(model, train)
+        fitted = FitResult(saved, time.perf_counter() - start, self.status(), replaced)
         fitted.status.trace.update(self._tracer.state_trace(saved.values()))
         self._model_in_use = None
         return fitted

@@ -14,20 +14,20 @@ from .attributes import (
     CARD,
     Untrained,
     exported,
-    held_arrays,
     is_one_pickle,
     load_attributes,
     save_attributes,
     trained_from,
 )
+from .initial_weights import InitialWeights
 from .pickling import _load_storage as _load_storage  # Earlier fits' pickles name it here.
 from .pickling import located
 
 __all__ = [
     "CARD",
+    "InitialWeights",
     "Untrained",
     "exported",
-    "held_arrays",
     "is_one_pickle",
     "load_attributes",
     "located",

@@ -2,8 +2,7 @@
 
 import json
 import math
-import weakref
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -50,7 +49,7 @@ def trained_from(untrained: Untrained | None) -> Iterator[None]:
 
 def save_attributes(model: Any, folder: Path) -> None:
     """Write a model's attributes into a folder."""
-    attributes, used = _attributes(model), Named()
+    attributes, used = own_attributes(model), Named()
     names = {id(array): name for name, array in named_arrays(model, attributes).items()}
 
     def name_of(array: Any) -> str:
@@ -87,7 +86,7 @@ def load_attributes(model: Any, folder: Path) -> None:
     rebuilt = index["rebuilt"] if index.get("exported") else []
     if index.get("exported") and index["untrained"] is not None:
         _check_shapes(index["untrained"], _shapes(model))
-    built = named_arrays(model, _attributes(model))
+    built = named_arrays(model, own_attributes(model))
     kept = named_arrays(model, {name: vars(model).get(name) for name in rebuilt})
     in_place = set(map(id, kept.values()))
 
@@ -111,12 +110,6 @@ def load_attributes(model: Any, folder: Path) -> None:
     vars(model).update({name: value for name, value in loaded.items() if name not in rebuilt})
 
 
-def held_arrays(model: Any) -> MutableMapping[int, Any]:
-    """Return a model's tensors and arrays by their ids, without keeping them in memory."""
-    found = named_arrays(model, _attributes(model)).values()
-    return weakref.WeakValueDictionary({id(array): array for array in found})
-
-
 def exported(files: Mapping[str, bytes]) -> dict[str, bytes]:
     """Return a saved state as it is written out: without the pickle, if that isn't needed."""
     with suppress(KeyError, ValueError, TypeError):  # A model's own `save` wrote other files.
@@ -132,14 +125,15 @@ def is_one_pickle(files: Mapping[str, bytes]) -> bool:
     return PICKLE in files and INDEX not in files
 
 
-def _attributes(model: Any) -> dict[str, Any]:
+def own_attributes(model: Any) -> dict[str, Any]:
+    """Return a model's attributes, without those that gaitbench gives it."""
     given = {"device", CARD, *model.uses, *model.test_parameters}
     return {name: value for name, value in vars(model).items() if name not in given}
 
 
 def _structures(model: Any) -> dict[str, str]:
     """Hash each attribute, with the names and forms of its arrays but not their values."""
-    attributes, found = _attributes(model), {}
+    attributes, found = own_attributes(model), {}
     names = {id(array): name for name, array in named_arrays(model, attributes).items()}
 
     def form(array: Any) -> str:
@@ -154,7 +148,9 @@ def _structures(model: Any) -> dict[str, str]:
 
 
 def _shapes(model: Any) -> dict[str, list[int]]:
-    return {name: list(one.shape) for name, one in named_arrays(model, _attributes(model)).items()}
+    return {
+        name: list(one.shape) for name, one in named_arrays(model, own_attributes(model)).items()
+    }
 
 
 def _check_shapes(trained: Mapping[str, list[int]], built: Mapping[str, list[int]]) -> None:

@@ -9,25 +9,18 @@ import pandas as pd
 
 from ...harness.errors import GaitbenchError
 from ...harness.files.output_files import write_output_files
-from ...harness.results.entries import Entry, named
+from ...harness.results.entries import Entry
 from ...harness.results.redo.bundle import MOST_BYTES, MOST_RECIPE_BYTES, bundle_bytes
 from ...harness.results.redo.public import for_bundle
 from ...harness.results.redo.recipe import RedoJob
 from ...harness.results.redo.stored import redo_jobs
-from ..results.stored import require_one_submission, stored_entries
+from ..results.stored import find_entries, require_one_submission
 from .find_files import FileFinder
 
 
 def chosen_entries(name: str, protocols: Sequence[str]) -> list[Entry]:
     """Return the entries of one id, or of one submission's name. Withdrawn ones count too."""
-    shown, withdrawn = stored_entries(protocols), stored_entries(protocols, withdrawn=True)
-    by_id = [e for e in shown + withdrawn if len(name) >= 4 and e.submission.id.startswith(name)]
-    entries = by_id or named(shown, name) or named(withdrawn, name)
-    if not entries:
-        where = " on those protocols" if protocols else ""
-        raise GaitbenchError(
-            f"No result{where} has the id or name {name}. List them: gaitbench results"
-        )
+    entries = find_entries(name, protocols)
     require_one_submission(entries, name)
     return entries
 

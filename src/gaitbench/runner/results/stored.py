@@ -22,6 +22,18 @@ def stored_entries(protocols: str | Sequence[str] = (), *, withdrawn: bool = Fal
     return sorted(entries, key=lambda entry: min(result.created for result in entry.results))
 
 
+def find_entries(name: str, protocols: Sequence[str] = ()) -> list[Entry]:
+    """Return the entries with an id, or else with a name. Withdrawn ones count too."""
+    shown, withdrawn = stored_entries(protocols), stored_entries(protocols, withdrawn=True)
+    by_id = [e for e in shown + withdrawn if len(name) >= 4 and e.submission.id.startswith(name)]
+    if not (entries := by_id or named(shown, name) or named(withdrawn, name)):
+        where = " on those protocols" if protocols else ""
+        raise GaitbenchError(
+            f"No result{where} has the id or name {name}. List them: gaitbench results"
+        )
+    return entries
+
+
 def require_one_submission(entries: Sequence[Entry], name: str) -> None:
     """Raise if the entries that fit a name are those of several submissions."""
     if len(by_submission(entries)) > 1:

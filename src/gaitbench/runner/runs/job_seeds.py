@@ -22,7 +22,7 @@ from .. import boards, provenance
 from ..planning import Job
 from ..redo.submit_recipe import RecipeWriter
 from ..request import RunRequest
-from ..weights.checks import change_notes
+from ..weights.checks import change_notes, replacement_notes
 from ..weights.describe import fit_record
 from ..weights.fit_records import FitRecord
 
@@ -51,6 +51,7 @@ class JobSeeds:
         identity = engine.identity(answers.values())
         if job.weights:
             card.notes += change_notes(job.weights, identity.files)
+            card.notes += replacement_notes(provenance.fits(answers))
         run = RunInfo(
             protocol=job.name,
             seed=seed,

@@ -10,6 +10,7 @@ import pandas as pd
 from ...harness.arrays import Ints
 from ...harness.data.walk_names import walk_names
 from ...harness.errors import GaitbenchError
+from ...harness.execution.fit import Fit
 from ...harness.execution.messages import Training
 from ...harness.hashing import fingerprint
 from ...harness.observer import Observer
@@ -112,6 +113,16 @@ def refuse_second_training(tested: AppliedProtocol, role: str) -> None:
 def names_digest(walks: pd.DataFrame, rows: Ints) -> str:
     """Hash the names of some walks, in any order."""
     return fingerprint(sorted(walk_names(walks.iloc[rows])))
+
+
+def replacement_notes(fits: Mapping[str, Fit]) -> list[str]:
+    """Return a note for each fit that kept none of the weights which it was to continue from."""
+    return [
+        f"The {role}'s fit() replaced all the weights from --init-weights. Unless it computed the "
+        "new ones from them, it was trained from nothing."
+        for role, fit in fits.items()
+        if fit.replaced_weights
+    ]
 
 
 def change_notes(weights: Weights, files: Mapping[str, str]) -> list[str]:

@@ -9,9 +9,10 @@ from ...harness.execution.fit import Fit
 from ...harness.observer import Observer
 from ...harness.plugin import state
 from ...harness.plurals import counted
-from ...harness.results.entries import Entry, load_entries, named, title
+from ...harness.results.entries import Entry, title
 from ...harness.results.training import FITTED
 from ...protocols.leaks.overlap import LeakCheck
+from ..results.stored import find_entries
 from .describe import with_hashes
 from .fit_records import FitRecord, find_fits
 from .folder import CARD, read_card, write_folder
@@ -55,10 +56,7 @@ def export_weights(model: str, folder: Path, observer: Observer) -> Path:
 
 def _entries_of(model: str) -> list[Entry]:
     """Return one trained model's entries on all boards. A name must fit only one model."""
-    listed, withdrawn = load_entries(), load_entries(withdrawn=True)
-    by_id = [e for e in listed + withdrawn if len(model) >= 4 and e.submission.id.startswith(model)]
-    if not (entries := by_id or named(listed, model)):
-        raise GaitbenchError(f"No result has the id or name {model}. List them: gaitbench results")
+    entries = find_entries(model)
     if len({entry.submission.id for entry in entries}) > 1:
         lines = "".join(f"\n  {e.id}  {title(e.board)}  {e.label}" for e in entries[:50])
         raise GaitbenchError(f"Several trained models fit {model}:{lines}\nGive one's id.")

@@ -17,11 +17,9 @@ from ...harness.observer import Observer
 from ...harness.plugin import state, torch_support
 from ...harness.plugin.models import Model
 from ...harness.plugin.needs import declared_needs
-from ...harness.plugin.traits import Description
 from ...protocols.split import InapplicableError
 from ..built_ins import Submitted, read_source
 from .checks import check_model, open_weights, with_card_settings
-from .folder import Weights
 
 
 def load_trained(
@@ -65,14 +63,9 @@ def load_trained(
             weights.check_roles([one for one in needed if description.roles[one].fits] or [role])
         except InapplicableError as error:
             raise GaitbenchError(f"Can't load the {role}: {error}.") from None
-        model = builder.build(_setup(role, description, weights, seed), seed).model
+        model = builder.build(ModelSetup.of(role, description, weights.states[seed]), seed).model
     torch_support.evaluate(model)
     roles = {name: card for name, card in weights.card.roles.items() if name in needed}
     card = weights.card.model_copy(update={"roles": roles})
     vars(model)[state.CARD] = replace(weights, card=card, states=[])
     return model
-
-
-def _setup(role: str, description: Description, weights: Weights, seed: int) -> ModelSetup:
-    uses = (_setup(used, description, weights, seed) for used in description.roles[role].uses)
-    return ModelSetup(role, weights.states[seed].get(role), tuple(uses))
