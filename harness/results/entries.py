@@ -19,6 +19,7 @@ from .db.database import transaction
 from .db.tables import Board, BoardName, Detail, Result, Submission
 from .equality import distinct_runs, open_arrays
 from .grouping import submission_groups
+from .legacy.results import hardware_name
 from .marks import board_marks, mark_labels
 from .naming import Configuration, load_configurations
 
@@ -96,6 +97,12 @@ class Entry:
         if "seconds_a_frame" in cost:  # Old results list silhouettes for a model of frames too.
             inputs = inputs | {FRAMES} if "seconds_a_walk" in cost else {FRAMES}
         return sorted(inputs)
+
+    @property
+    def hardware(self) -> str:
+        """The processor or GPU that it was timed on, or "" if it has no times."""
+        name: str = self.first.cost.get("hardware", "")
+        return name if "threads" in self.first.cost else hardware_name(name)
 
     @property
     def training_kinds(self) -> list[str]:

@@ -177,7 +177,7 @@ class SandboxPool(WorkerPool):
         status = replies.checked_status(batch.status, self._device)
         steps = tuple(step for step in STEPS if step in batch.steps)
         problem = batch.optimiser_error[:_ERROR_CHARACTERS]
-        return OutputBatch(batch.values, batch.counts, seconds, status, steps, problem)
+        return OutputBatch(batch.values, batch.counts, seconds, status, steps, problem, batch.pays)
 
     def _compare(self, first: Floats, second: Floats, load: ModelInstance | None) -> Floats:
         rows, columns = _order_without_labels(first), _order_without_labels(second)

@@ -1,7 +1,6 @@
 """The chart of accuracy against cost, with its Pareto frontier."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,6 +8,7 @@ from ...harness.plurals import counted
 from ...harness.results.entries import Entry, title
 from ...harness.results.ranking import Ranking
 from ...harness.results.report.charts import COLOURS, Spec, field, plot
+from ...harness.results.report.formatting import cost_columns
 from .blocks import Plots, View
 from .legend import legend
 from .markup import aside
@@ -46,13 +46,8 @@ def frontier(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
     return kept
 
 
-def machine(entry: Entry) -> str:
-    """Return the processor or GPU that an entry was timed on, without its number of threads."""
-    return re.sub(r", [\d,]+ threads?$", "", str(entry.first.cost.get("hardware", "")))
-
-
 def _hardware(entry: Entry, cost: str) -> str:
-    return machine(entry) if "seconds" in cost else ""
+    return entry.hardware if "seconds" in cost else ""
 
 
 def _with_room_for_label(entries: Sequence[Entry], metric: str, cost: str) -> list[Entry]:
@@ -79,7 +74,7 @@ def against_cost(ranking: Ranking, cost: str) -> View:
             "cost": entry.first.cost[cost] * (1000 if cost.startswith("seconds_a") else 1),
             **vars(entry.estimate(metric)),
             "hardware": _hardware(entry, cost),
-            "timed on": entry.first.cost.get("hardware", ""),
+            "timed on": cost_columns(entry.first.cost)["hardware"],
             "place": "on the frontier" if entry in on_frontier else "behind it",
             "label": ranking.rank_text(entry) if entry in labelled else "",
         }

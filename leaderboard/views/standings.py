@@ -19,7 +19,6 @@ from ...harness.results.report.verdict import verdict
 from ...harness.results.training import DECLARED, FITTED, UNDECLARED, UNTRAINED
 from . import labels
 from .blocks import Code, Download, Downloads, Expander, Links, View
-from .frontier import machine
 from .markup import aside, badge, join, link, table, tag
 
 TRAININGS = {
@@ -142,7 +141,7 @@ def _row(scores: ScoreTable, row: Sequence[Cell], by: str, links: Links) -> Mark
 
 
 def _timed_on(entries: Sequence[Entry]) -> str:
-    machines = sorted(set(map(machine, entries)) - {""})
+    machines = sorted({entry.hardware for entry in entries} - {""})
     if len(machines) > 1:
         return f" Times come from {len(machines)} kinds of hardware: point at one to see which."
     return "".join(f" Times are on {name}." for name in machines)

@@ -128,13 +128,13 @@ def test_postgresql_withdraws_and_counts_tries_too(postgres, board):  # noqa: F8
 
 def test_the_frontier_holds_what_nothing_cheaper_on_its_hardware_beats(board):
     made_up = {
-        "a": (0.3, 1, "x"),
-        "b": (0.2, 2, "x, 2 threads"),
-        "c": (0.8, 3, "x"),
-        "d": (0.1, 9, "y"),
+        "a": (0.3, 1, {"hardware": "x", "threads": 1}),
+        "b": (0.2, 2, {"hardware": "x, 2 threads"}),  # As 0.1.0 stored it.
+        "c": (0.8, 3, {"hardware": "x", "threads": 4}),
+        "d": (0.1, 9, {"hardware": "y"}),
     }
     for name, (rate, cost, machine) in made_up.items():
-        store(board, name, {"rank1": rate}, seconds_a_walk=cost, parameters=cost, hardware=machine)
+        store(board, name, {"rank1": rate}, seconds_a_walk=cost, parameters=cost, **machine)
     for cost, expected in (("seconds_a_walk", "acd"), ("parameters", "ac")):
         assert "".join(e.id for e in frontier(load_entries(), "rank1", cost)) == expected
 

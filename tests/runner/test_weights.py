@@ -120,7 +120,7 @@ def test_weights_give_the_same_scores_in_another_home_and_are_refused_on_their_p
     ("name", "parameters", "pickled"),
     [
         ("pca-lda", {"components": 10}, True),
-        ("gaitbase", {"steps": 1, "energy": True, "channels": (4, 4, 4, 4)}, False),
+        ("gaitbase", {"steps": 1, "energy": True, "channels": (8, 8, 8, 8)}, False),
         ("backbone", {"steps": 1, "backbone": "lenet", "side": 32}, True),
     ],
 )

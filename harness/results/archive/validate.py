@@ -12,7 +12,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, NonNegativeFloat, StrictFloat, StrictInt, ValidationError
+from pydantic import (
+    BaseModel,
+    NonNegativeFloat,
+    NonNegativeInt,
+    StrictFloat,
+    StrictInt,
+    ValidationError,
+)
 from sqlmodel import SQLModel
 
 from ...files.safe_zip import DAMAGE_ERRORS, SafeZip
@@ -59,6 +66,7 @@ class _Cost(BaseModel, strict=True, extra="allow"):
     """The keys of `Result.cost` that pages read."""
 
     hardware: str = ""
+    threads: NonNegativeInt = 0
     parameters: NonNegativeFloat = 0
     training_seconds: NonNegativeFloat = 0
     seconds_a_frame: NonNegativeFloat = 0

@@ -1,5 +1,6 @@
 """The fields of a result that release 0.1.0 didn't store, for the migration and old archives."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -36,6 +37,11 @@ def parse_training(text: str) -> TrainingHistory:
 
     undeclared = parts[-1] == "training data undeclared"
     return TrainingHistory(after("fitted on "), after("trained on "), undeclared)
+
+
+def hardware_name(text: str) -> str:
+    """Return the processor's name, to which that release added the number of threads."""
+    return re.sub(r", [\d,]+ threads?$", "", text)
 
 
 def legacy_scales(metrics: Iterable[str]) -> dict[str, dict[str, Any]]:

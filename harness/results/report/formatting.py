@@ -6,6 +6,7 @@ from typing import Any
 
 from ...metrics.scale import Scale
 from ...metrics.statistics.intervals import Estimate
+from ...plurals import counted
 from ..entries import Entry
 
 MOST_NAMED = 5
@@ -74,7 +75,9 @@ def file_name(text: str) -> str:
 
 def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
     """Return `Result.cost` as text, by the columns' headings."""
-    shape = cost.get("embedding_shape")
+    shape, hardware = cost.get("embedding_shape"), cost.get("hardware", "")
+    if threads := cost.get("threads"):
+        hardware += f", {counted(threads, 'thread')}"
     steps = (step for taken in cost.get("optimised", {}).values() for step in taken)
     return {
         "parameters": short_count(cost.get("parameters")),
@@ -84,7 +87,7 @@ def cost_columns(cost: dict[str, Any]) -> dict[str, str]:
         "training time": duration(cost.get("training_seconds")),
         "embedding": " x ".join(f"{side:,}" for side in shape) if shape else "",
         "optimised": ", ".join(dict.fromkeys(steps)),
-        "hardware": cost.get("hardware", ""),
+        "hardware": hardware,
     }
 
 

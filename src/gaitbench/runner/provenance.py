@@ -11,7 +11,6 @@ from ..harness.execution.inputs import ClipInputs, WalkInputs
 from ..harness.hashing import fingerprint
 from ..harness.identity.libraries import BUILT_INS
 from ..harness.plugin.traits import Description
-from ..harness.plurals import counted
 from ..harness.results.db.tables import Submission
 from ..harness.results.entries import FRAMES
 from ..harness.results.equality import summarise_outputs
@@ -110,8 +109,7 @@ def cost(description: Description, answers: Answers, threads: int | None) -> dic
                 "embedding_size": math.prod(form.shape),
             }
         costs["hardware"], costs["precision"] = form.hardware, description.roles[role].precision
-        if threads and answer.status.device == "cpu":
-            costs["hardware"] += f", {counted(threads, 'thread')}"
+        costs["threads"] = threads if answer.status.device == "cpu" else None
     return {name: value for name, value in costs.items() if value is not None}
 
 
