@@ -69,6 +69,7 @@ nav:
       - guides/team.md
       - guides/sandbox.md
       - guides/competitions.md
+      - guides/intake.md
       - guides/entering.md
   - Extending:
       - extending/index.md

@@ -4,7 +4,7 @@ A secret is found in three ways: by its name (`names`), by a service's format (`
 because this process has already seen the same text as a secret (`known`).
 """
 
-from .known import known_secrets, remember, remember_environment
+from .known import known_secrets, not_remembering, remember, remember_environment
 from .names import HIDDEN, is_secret, is_secret_name
 from .source import redacted_source, remember_secrets_in, secret_parameters
 from .text import quote_password, redacted, redacted_command
@@ -14,6 +14,7 @@ __all__ = [
     "is_secret",
     "is_secret_name",
     "known_secrets",
+    "not_remembering",
     "quote_password",
     "redacted",
     "redacted_command",

@@ -3,6 +3,9 @@
 import json
 import os
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from urllib.parse import quote
 
@@ -13,14 +16,30 @@ MOST_REMEMBERED = 1000
 
 _LONG = 12
 _remembered: dict[str, None] = {}
+_paused = threading.Event()
 
 
 def remember(secret: object) -> None:
     """Hide a secret from now on, unless it is so short and plain that it may be a common word."""
+    if _paused.is_set():
+        return
     text = secret.decode("latin-1") if isinstance(secret, bytes) else str(secret)
     _remembered.update(dict.fromkeys(_spellings(text)))
     while len(_remembered) > MOST_REMEMBERED:
         _remembered.pop(next(iter(_remembered.copy())), None)
+
+
+@contextmanager
+def not_remembering() -> Iterator[None]:
+    """Learn no secret during a block that reads a stranger's code.
+
+    That code could call any text a secret, such as a board's name, and so have it stored as `***`.
+    """
+    _paused.set()
+    try:
+        yield
+    finally:
+        _paused.clear()
 
 
 def remember_environment() -> None:

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         show_protocol,
     )
     from .api.entering import follow_entry, send_entry, sent_entries
+    from .api.intake import list_teams, list_uploads, make_token, revoke_token, start_intake
     from .api.maintenance import cache, doctor
     from .api.paper import plot, table
     from .api.redoing import bundle, redo
@@ -120,8 +121,11 @@ __all__ = [
     "list_runs",
     "list_submissions",
     "list_suites",
+    "list_teams",
+    "list_uploads",
     "load_model",
     "logs",
+    "make_token",
     "new",
     "on_device",
     "picture",
@@ -132,6 +136,7 @@ __all__ = [
     "restore",
     "results",
     "reveal_competition",
+    "revoke_token",
     "run",
     "score",
     "score_entry",
@@ -141,6 +146,7 @@ __all__ = [
     "serve_mlflow",
     "show_data",
     "show_protocol",
+    "start_intake",
     "status",
     "submit",
     "table",

@@ -91,6 +91,18 @@ CALLS = {
     "competition score c p.csv --team t": ("score_entry", {"team": "t"}),
     "competition reveal c --yes": ("reveal_competition", {"name": "c"}),
     "competition list": ("list_competitions", {}),
+    "intake start -p p --train-on t --per-day 0 --total 9 --deadline d --leaderboard-port 0": (
+        "start_intake",
+        {"train_on": ["t"], "per_day": None, "total": 9, "deadline": "d", "leaderboard_port": None},
+    ),
+    "intake start --competition c --code --upload-mb 2 --sandbox-option seconds=60": (
+        "start_intake",
+        {"code": True, "upload_mb": 2, "sandbox": gaitbench.Sandbox(seconds=60)},
+    ),
+    "intake token t": ("make_token", {"team": "t"}),
+    "intake revoke t": ("revoke_token", {"team": "t"}),
+    "intake teams": ("list_teams", {}),
+    "intake entries": ("list_uploads", {}),
 }
 
 

@@ -18,6 +18,7 @@ from .commands import (
     competitions,
     data,
     entering,
+    intake,
     maintenance,
     paper,
     redoing,
@@ -50,6 +51,7 @@ for command in (
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(data.app, name="data")
 app.add_typer(competitions.app, name="competition")
+app.add_typer(intake.app, name="intake")
 
 
 def _show_version(asked: bool) -> None:

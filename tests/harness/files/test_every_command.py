@@ -25,6 +25,7 @@ FOLDERS = [
     *("data/.drafts", "data/.locks", "data/walkers", "data/casia-b", "mlflow/artifacts", "workers"),
     "removed-data",
     "cache/inputs",
+    *("intake/entries", "intake/incoming"),
 ]
 """Each gets files under the names that gaitbench itself would use, and under others."""
 NAMES = ["mine/notes.txt", f"{KEY}/values", f"{KEY}/fit.pickle", f"{KEY}.lock", "a.removed/file"]
@@ -84,6 +85,11 @@ validate {model} cup.zip --workers 0
 predict {model} cup.zip sent.csv --workers 0
 competition score cup sent.csv --team Us
 competition list
+intake token Us
+intake start --competition cup --leaderboard-port 0
+intake teams
+intake entries
+intake revoke Us
 entries http://lab.invalid
 competition reveal cup --yes
 leaderboard
@@ -107,7 +113,7 @@ def test_no_command_is_left_out():
         assert any(f"{line} ".startswith(f"{name} ") for line in COMMANDS), f"Add `{name}` above."
 
 
-def serve(name):
+def serve(words):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
 
@@ -116,7 +122,9 @@ def serve(name):
         with socket.socket() as client:
             return client.connect_ex(("127.0.0.1", port)) == 0
 
-    with subprocess.Popen([*COMMAND, name, "--port", str(port)], start_new_session=True) as server:
+    with subprocess.Popen(
+        [*COMMAND, *words, "--port", str(port)], start_new_session=True
+    ) as server:
         try:
             wait_until(listening)
         finally:
@@ -124,8 +132,8 @@ def serve(name):
 
 
 def execute(words):
-    if words[0] in ("leaderboard", "mlflow"):
-        serve(words[0])
+    if words[0] in ("leaderboard", "mlflow") or words[:2] == ["intake", "start"]:
+        serve(words)
     elif words[-2:] == ["--workers", "1"]:  # Through Ray.
         done = run(*words)
         assert done.returncode == 0, done.stderr

@@ -15,7 +15,7 @@ from ...protocols.competition.task import PredictionTask
 from ...protocols.competition.upload_task import HEADERS, UploadTask
 from ...protocols.dataset_view import open_dataset_view
 from ..planning import Job
-from ..request import ExecutionOptions, RunReport, RunRequest, reporting
+from ..request import ExecutionOptions, OnReport, RunReport, RunRequest, reporting
 from ..runs.run_submissions import run_submissions
 from .planner import PredictionPlanner
 
@@ -27,6 +27,7 @@ def write_predictions(
     file_format: str | None,
     options: ExecutionOptions,
     observer: Observer,
+    on_report: OnReport | None = None,
 ) -> Path:
     """Run a submission on the probes in `data`, write its predictions, and return their path."""
     target, arguments = Path(file).expanduser(), [data, file]
@@ -36,7 +37,7 @@ def write_predictions(
         task.check_target(target)
         request = replace(request, protocols=[task.protocol.name], predict_arguments=arguments)
         prediction = _CsvPlanner(task, target, observer)
-        with replacing(target, observer.say), reporting(request.label, None) as report:
+        with replacing(target, observer.say), reporting(request.label, on_report) as report:
             run_submissions([(request, report)], options, observer, prediction=prediction)
     return target
 

@@ -15,6 +15,7 @@ from sqlmodel import Session
 from ...harness.hashing import file_digest
 from ...harness.metrics.rounding import rounded_scorecard
 from ...harness.metrics.scorecard import Scorecard
+from ...harness.results.db.storable import redacted_submission
 from ...harness.results.db.tables import Board, Result, Submission, Upload
 from ...harness.results.entries import SHORT_ID, Entry, stored_scale
 from ...harness.results.recording import RunInfo, append_seeds, scored
@@ -88,13 +89,13 @@ def team_submission(upload: Upload) -> Submission:
     )
     if job.public_source:
         paths = _files(upload)
-        row.parameters = job.parameters
         row.files = {name: file_digest(path) or "" for name, path in paths.items()}
-        row.sources = {
+        sources = {
             name: path.read_text(encoding="utf-8", errors="replace")
             for name, path in paths.items()
             if name.endswith(".py")
         }
+        row.sources, row.parameters = redacted_submission(sources, job.parameters)
     return row
 
 
@@ -144,7 +145,9 @@ def _recipe(upload: Upload, submission: Submission, public: PublicResult) -> Sto
     run = SubmitRecipe(
         submission=job.main,
         # JSON names no file and holds no array.
-        parameters={n: encode(value, lambda _: None, str) for n, value in job.parameters.items()},
+        parameters={
+            n: encode(value, lambda _: None, str) for n, value in submission.parameters.items()
+        },
         train_on=public.train_on,
         weights="weights" if job.weights else None,
         working=Path(MODEL_FOLDER, job.main).parent.as_posix(),

@@ -25,6 +25,7 @@ from ...harness.sandbox.errors import NoSandboxError
 from ...harness.sandbox.probe import check_sandbox
 from ...harness.sandbox.settings import Sandbox
 from ..built_ins import built_ins
+from ..intake.redo import redo_upload, upload_of
 from ..request import ExecutionOptions, OnResult, RunReport, RunRequest
 from ..runs.run_submissions import run_submissions
 from ..scoring.request import ScoreRequest
@@ -73,7 +74,11 @@ def redo_entries(
     on_result: OnResult | None,
 ) -> None:
     """Fill in the report. Nothing runs unless all that is needed is there."""
-    jobs = _jobs(request)
+    entries = [] if request.is_bundle else chosen_entries(request.entry, request.protocols)
+    if entries and (upload := upload_of(entries)):
+        redo_upload(upload, entries, request.sandbox, report, observer, on_result)
+        return
+    jobs = redo_jobs(entries) if entries else _bundled_jobs(request)
     report.name = jobs[0].originals[0].name
     _check_parameters(request, jobs)
     with scratch.temporary() as folder:
@@ -106,9 +111,7 @@ def redo_table(report: RunReport) -> pd.DataFrame:
     return table
 
 
-def _jobs(request: RedoRequest) -> list[RedoJob]:
-    if not request.is_bundle:
-        return redo_jobs(chosen_entries(request.entry, request.protocols))
+def _bundled_jobs(request: RedoRequest) -> list[RedoJob]:
     patterns = [pattern.lower() for pattern in request.protocols]
 
     def is_chosen(original: Original) -> bool:

@@ -61,13 +61,13 @@ def serve_mlflow(port: int, observer: Observer) -> None:
     _wait_for("MLflow", _running("MLflow", command, LOOPBACK, port, settings, observer))
 
 
-def listening(host: str, port: int) -> socket.socket:
+def listening(host: str, port: int, option: str = "--port") -> socket.socket:
     """Return a server's socket, or raise a clear error."""
     try:
         return socket.create_server((host, port))
     except (OSError, OverflowError) as error:
         raise GaitbenchError(
-            f"Can't listen on {host}:{port}: {error}. Pick another --port."
+            f"Can't listen on {host}:{port}: {error}. Pick another {option}."
         ) from None
 
 
