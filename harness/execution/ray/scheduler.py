@@ -157,7 +157,7 @@ class Scheduler(Backend):
         if worker.group is not (task if isinstance(task, GroupFit) else None):
             return False
         if not worker.node:
-            return worker.seconds_since_progress() < STARTING_SECONDS
+            return not _is_waiting(worker)
         if worker.node not in self._registry.nodes:  # Ray may use a node before we have checked it.
             return False
         is_its_own = worker.driver_thread in (task.driver_thread, None)
@@ -203,10 +203,17 @@ class Scheduler(Backend):
         # command, which waits for these resources.
         if self.cluster.local and len(pool.workers) == 1 and not pool.groups:
             return False
-        if worker.node:
-            return _is_idle(worker, IDLE_SECONDS)
-        is_waiting = worker.seconds_since_progress() > STARTING_SECONDS
-        return is_waiting and len(pool.workers) > pool.demand()
+        if not worker.node:
+            return _is_waiting(worker) and len(pool.workers) > pool.demand()
+        if _is_idle(worker, IDLE_SECONDS):
+            return True
+        if self.cluster.local or not _is_idle(worker, worker.start_seconds):
+            return False
+        # Another submission's worker may wait in Ray's queue for a node that never comes.
+        others = (
+            one for one, own in self._workers().items() if own is not pool and _is_waiting(one)
+        )
+        return any(worker.config.resources.holds(one.config.resources) for one in others)
 
     def _start_workers(self) -> None:
         """Start the workers that pools want: groups first, then those of pools that have none."""
@@ -326,6 +333,10 @@ def _isolating_errors(pool: RayPool) -> Iterator[None]:
         yield
     except Exception as error:
         pool.stop(error)
+
+
+def _is_waiting(worker: WorkerHandle) -> bool:
+    return not worker.node and worker.seconds_since_progress() > STARTING_SECONDS
 
 
 def _is_idle(worker: WorkerHandle, seconds: float) -> bool:

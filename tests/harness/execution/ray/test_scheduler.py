@@ -239,6 +239,18 @@ def test_a_lasting_shortage_at_most_doubles_the_workers_and_is_withdrawn(
     assert [waiting(600), waiting(11), waiting(8)] == [8, 3, 0]
 
 
+def test_an_idle_worker_makes_way_for_one_that_waits_in_rays_queue(backend, new_pool, monkeypatch):
+    monkeypatch.setattr(scheduler, "IDLE_SECONDS", 1e6)
+    monkeypatch.setattr(scheduler, "STARTING_SECONDS", 1e6)
+    call(first := new_pool()).result(PATIENCE)
+    first.workers[0].start_seconds, backend.cluster.starts = 0, False
+    call(new_pool())
+    settle(backend)
+    assert not backend.cluster.actors[0].killed
+    monkeypatch.setattr(scheduler, "STARTING_SECONDS", 0)
+    wait_until(lambda: backend.cluster.actors[0].killed)
+
+
 def test_a_worker_on_a_new_node_gets_no_work_until_that_has_the_same_gaitbench(
     backend, new_pool, monkeypatch
 ):
