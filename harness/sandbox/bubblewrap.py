@@ -12,7 +12,6 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..machine import count_cores
 from .errors import NoSandboxError
 from .model_files import private_paths
 from .seccomp import ARCHITECTURES
@@ -34,6 +33,7 @@ _SYSTEM = [
     *("/usr/libexec", "/usr/include", "/usr/local/lib", "/usr/share/zoneinfo"),
     *("/etc/ld.so.cache", "/etc/alternatives", "/sys/devices/system/cpu"),
 ]
+_THREADS = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
 _GPU_FOLDERS = ["/sys", "/usr/local/cuda", "/usr/local/nvidia", "/opt/rocm"]
 _GPU_DEVICES = ["nvidia*", "kfd", "dri"]
 _GPU_CHOICE = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"]
@@ -82,21 +82,21 @@ def arguments(sandbox: Sandbox, given: Path, user: int | None) -> list[str]:
 
 def environment(sandbox: Sandbox) -> dict[str, str]:
     """Return all of a sandbox's environment variables."""
-    threads = os.environ.get("OMP_NUM_THREADS", "")
+    is_editable = _PACKAGE.parent not in map(Path, site.getsitepackages())
+    search_path = [_PACKAGE.parent] if is_editable else []
     variables = {
         "HOME": str(SCRATCH / "home"),
         "USER": "model",
         "LANG": "C.UTF-8",
         "PATH": "/usr/bin:/bin",
-        "PYTHONPATH": os.pathsep.join(map(str, [_PACKAGE.parent, _PLUGINS, *_user_packages()])),
+        "PYTHONPATH": os.pathsep.join(map(str, [*search_path, _PLUGINS, *_user_packages()])),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONUNBUFFERED": "1",
-        "OMP_NUM_THREADS": threads if threads.isdigit() else str(count_cores()),
         "GOMP_SPINCOUNT": "10000",
         "HF_HUB_OFFLINE": "1",  # Otherwise a download is tried again for a long time.
     }
-    if _PACKAGE.parent in map(Path, site.getsitepackages()):  # It must follow the standard library.
-        variables["PYTHONPATH"] = variables["PYTHONPATH"].partition(os.pathsep)[2]
+    # The number of threads decides how sums are rounded, and so can change a fit.
+    variables |= {name: os.environ[name] for name in _THREADS if os.getenv(name, "").isdigit()}
     chosen = {name: os.environ[name] for name in _GPU_CHOICE if name in os.environ}
     return variables | (chosen if sandbox.gpu else {"CUDA_VISIBLE_DEVICES": ""})
 
@@ -130,9 +130,9 @@ def _read_only(paths: list[Path]) -> list[str]:
                 inside = path / private.relative_to(real)
                 if not any(map(inside.is_relative_to, hidden)):
                     hidden.append(inside)
-    for path in map(str, hidden):
-        folder = ["--tmpfs", path, "--remount-ro", path]
-        words += folder if Path(path).is_dir() else ["--ro-bind", os.devnull, path]
+    for name in map(str, hidden):
+        folder = ["--tmpfs", name, "--remount-ro", name]
+        words += folder if Path(name).is_dir() else ["--ro-bind", os.devnull, name]
     return words
 
 

@@ -105,7 +105,7 @@ class _Folder:
     def __init__(self, root: Path) -> None:
         self.root, self._searched = root, set[tuple[Path, bool]]()
         # An upload lies in the home, and is the model's own all the same.
-        self._private = [path for path in private_paths() if not root.is_relative_to(path)]
+        self._private = [path for path in private_paths() if path not in root.parents]
 
     def named(self, names: Iterable[str], starts: list[Path]) -> list[Path]:
         """Return the files that some paths lead to, from any of several folders."""
@@ -145,6 +145,8 @@ def _named_in_code(folder: _Folder, file: Path, code: bytes, top: Path) -> Itera
     names = scan(_ROOT / file.relative_to(root), code)
     for level, dotted in names.imports:
         name = dotted.partition(".")[0]
+        if not level and name == root.name and (root / "__init__.py").exists():
+            yield from folder.files_at(root, only_modules=True)
         for start in file.parents[level - 1 : level] if level else {top, file.parent}:
             if start / name != root:
                 yield from folder.files_at(start / name, only_modules=True)

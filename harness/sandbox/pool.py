@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from enum import IntEnum, auto
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -14,12 +15,13 @@ import xxhash
 from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
 from ..execution.failures import CancelledError, ModelError
-from ..execution.messages import FitResult, ModelInstance, ModelSetup, OutputBatch, State
+from ..execution.messages import ClipInput, FitResult, ModelInstance, ModelSetup, OutputBatch, State
 from ..execution.methods import Method, bind
 from ..execution.pool import Backend, WorkerPool
 from ..execution.tasks import FitCall, FitTask, Task, Work, WorkerSlot
 from ..execution.worker.worker import FitListener, Worker
 from ..files import scratch
+from ..machine import count_cores, count_visible_cores, has_gpu_driver
 from ..observer import Observer
 from ..optimiser.steps import STEPS
 from ..plugin.needs import Needs
@@ -28,7 +30,7 @@ from ..plugin.training import TrainingStep
 from ..plugin.traits import Description
 from . import bubblewrap, replies
 from .clips import FrameServer
-from .errors import LimitError
+from .errors import LimitError, NoSandboxError
 from .messages import FILES, WHEELS, Device, Failure
 from .model_copy import ModelCopy
 from .model_files import ModelFiles
@@ -38,6 +40,16 @@ from .wheels import fetch_wheels
 from .wire import MalformedError
 
 _ERROR_CHARACTERS = 20_000
+
+
+class _Reveals(IntEnum):
+    """What a call shows the model. Each may give away the answers to those before it."""
+
+    PIXELS = auto()
+    SILHOUETTES = auto()
+    TRUE_BOXES = auto()
+    PAIRINGS = auto()
+    """Which outputs are compared with which."""
 
 
 class SandboxPool(WorkerPool):
@@ -59,13 +71,18 @@ class SandboxPool(WorkerPool):
         bubblewrap.find_bubblewrap()
         self._source, self._sandbox = source, replace(sandbox, gpu=sandbox.gpu and needs.gpus != 0)
         self.summary = f"a sandbox, on the {'GPU' if self._sandbox.gpu else 'CPU'}"
-        self.threads = int(bubblewrap.environment(sandbox)["OMP_NUM_THREADS"]) or None
+        if self._sandbox.gpu and not has_gpu_driver():
+            raise NoSandboxError("This machine has no GPU for the sandbox. Leave gpu=true out.")
+        if (cores := count_cores()) < count_visible_cores():
+            self.threads = cores
         self._cancelled, self._requirements = False, needs.requirements
         self._budget = Budget(sandbox, observer.printed, self.check)
         self._process: SandboxProcess | None = None
+        self._load: ModelInstance | None = None
         self._packages: list[str] | None = None
         self._description: Description | None = None
-        self._shapes: dict[tuple[int, ...], tuple[ModelSetup, tuple[int, ...]]] = {}
+        self._states, self._revealed = list[State](), _Reveals.PIXELS
+        self._forms: dict[tuple[int, _Reveals], tuple[ModelSetup, Floats]] = {}
         with ExitStack() as stack:
             folder = stack.enter_context(scratch.temporary(parent))
             self.cache, self._given = folder / "cache", folder / "given"
@@ -136,7 +153,7 @@ class SandboxPool(WorkerPool):
                 return [True] * len(arguments["traces"])
             case Worker.describe:
                 if not self._description:  # Once, before it has seen any data.
-                    described = self._call(work, load)
+                    described = self._call(work, load, _Reveals.PIXELS)
                     self._description = replies.checked_description(
                         described, self._source, self._copy
                     )
@@ -147,11 +164,11 @@ class SandboxPool(WorkerPool):
             case Worker.compare:
                 return self._compare(arguments["first"], arguments["second"], load)
             case Worker.flops:
-                return replies.rounded(self._call(work, load))
+                return replies.rounded(self._call(work, load, _Reveals.SILHOUETTES))
         raise GaitbenchError(f"A sandbox can't run {work.function.__qualname__}.")
 
     def _fit(self, call: FitCall, load: ModelInstance, listen: FitListener | None) -> FitResult:
-        self._enter(load, is_comparison=False)
+        self._enter(load, _Reveals.PIXELS)  # Its labels are accounted for by its state.
         call, start = FitCall(call.examples, bubblewrap.SCRATCH / "checkpoints"), time.monotonic()
         fitted: FitResult = self._exchange((call, self._change_to(load)), FitResult, listen)
         self._states.append(fitted.state)
@@ -163,17 +180,26 @@ class SandboxPool(WorkerPool):
     def _run(
         self, work: Method[Worker, Any], load: ModelInstance, inputs: list[Any], classes: int | None
     ) -> OutputBatch:
-        self._enter(load, is_comparison=False)
+        reveals = _Reveals.SILHOUETTES
+        if isinstance(inputs[0], ClipInput):
+            reveals = _Reveals.TRUE_BOXES if inputs[0].crops else _Reveals.PIXELS
+        self._enter(load, reveals)
         start = time.monotonic()
-        batch: OutputBatch = self._call(work, load)
-        seconds, shape = time.monotonic() - start, batch.values.shape[1:]
+        batch: OutputBatch = self._call(work, load, reveals, len(inputs))
+        seconds, values = time.monotonic() - start, batch.values
         replies.check_outputs(batch, inputs, classes)
-        # The setup is kept with its shape, so that no other gets its id.
-        if self._shapes.setdefault((id(load.setup), len(shape)), (load.setup, shape))[1] != shape:
+        # The setup is kept with its first outputs' form, so that no other object gets its id.
+        _, first = self._forms.setdefault(
+            (id(load.setup), reveals), (load.setup, values[:0].copy())
+        )
+        if values.shape[1:] != first.shape[1:]:
             raise ModelError(
                 f"{self._source.path.name} changed the shape of its output",
                 "Every walk's embedding must have the same shape: pool over the frames.",
             )
+        if values.dtype != first.dtype:  # The cache will convert it, and it may overflow.
+            with np.errstate(over="ignore"):
+                replies.check_numbers(values.astype(first.dtype), values.shape)
         status = replies.checked_status(batch.status, self._device)
         steps = tuple(step for step in STEPS if step in batch.steps)
         problem = batch.optimiser_error[:_ERROR_CHARACTERS]
@@ -182,29 +208,30 @@ class SandboxPool(WorkerPool):
     def _compare(self, first: Floats, second: Floats, load: ModelInstance | None) -> Floats:
         rows, columns = _order_without_labels(first), _order_without_labels(second)
         work = bind(Worker.compare, first[rows], second[columns])
-        values = self._call(work, load, is_comparison=True)
+        values = self._call(work, load, _Reveals.PAIRINGS)
         replies.check_numbers(values, (len(first), len(second)))
         return values[np.ix_(rows.argsort(), columns.argsort())]
 
     def _call(
-        self, work: Method[Worker, Any], load: ModelInstance | None, *, is_comparison: bool = False
+        self,
+        work: Method[Worker, Any],
+        load: ModelInstance | None,
+        reveals: _Reveals,
+        inputs: int = 0,
     ) -> Any:
-        self._enter(load, is_comparison=is_comparison)
+        self._enter(load, reveals)
         returned = get_type_hints(work.function)["return"]
-        inputs = len(work.arguments[0]) if work.function is Worker.run else 0
         return self._exchange((work, self._change_to(load)), returned, inputs=inputs)
 
-    def _enter(self, load: ModelInstance | None, *, is_comparison: bool) -> None:
-        """Make sure that there is a sandbox, and that it knows no more than this model may."""
+    def _enter(self, load: ModelInstance | None, reveals: _Reveals) -> None:
+        """Make sure that there is a sandbox, and that it knows no more than this call may."""
         states = list(_states(load.setup)) if load else []
-        if self._process:
-            knows_more = any(all(old is not new for new in states) for old in self._states)
-            # Which outputs are compared with which depends on their labels.
-            if knows_more or (self._has_compared and not is_comparison):
-                self._stop()
+        other_fit = any(all(old is not new for new in states) for old in self._states)
+        if other_fit or reveals < self._revealed:
+            self._stop()
         if not self._process:
             self._start()
-        self._states, self._has_compared = states, is_comparison
+        self._states, self._revealed = states, reveals
 
     def _change_to(self, load: ModelInstance | None) -> ModelInstance | None:
         """Return the model to send with a call, or None if the worker holds it."""
@@ -217,9 +244,7 @@ class SandboxPool(WorkerPool):
         if self._packages is None:
             wheels, room = self._given / WHEELS, self._copy.room
             self._packages = fetch_wheels(self._requirements, wheels, room, self._budget)
-        self._states: list[State] = []
-        self._has_compared = False
-        self._load: ModelInstance | None = None
+        self._load = None
         self._process = SandboxProcess(self._sandbox, self._given, self._budget)
         start = self._copy.start(self._packages, gpu=self._sandbox.gpu)
         self._device: Device = self._exchange(start, Device)

@@ -56,7 +56,9 @@ def checked_description(given: Description, source: Source, copy: ModelCopy) -> 
 
 def checked_status(given: WorkerStatus, device: Device) -> WorkerStatus:
     parameters = rounded(given.parameters)
-    return WorkerStatus(Trace(), device.kind, device.name, parameters, given.has_torch)
+    return WorkerStatus(
+        Trace(), device.kind, device.name[:NAME_LENGTH], parameters, given.has_torch
+    )
 
 
 def rounded(count: int | None) -> int | None:

@@ -15,6 +15,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import TypedDict
 
@@ -44,10 +45,19 @@ def supervise(orders: Orders) -> str:
     worker = subprocess.Popen(orders["command"], pass_fds=orders["inherited"])
     for descriptor in orders["inherited"]:
         os.close(descriptor)
+    try:
+        return _watch(worker, orders, deadline)
+    finally:
+        worker.kill()
+        worker.wait()  # So that its CPU time counts as the driver's.
+
+
+def _watch(worker: "subprocess.Popen[bytes]", orders: Orders, deadline: float) -> str:
     driver = select.poll()
     driver.register(orders["control"], select.POLLIN)  # It is also ready if the driver has died.
     while not driver.poll(POLL_SECONDS * 1000):
-        for process, status in iter(lambda: os.waitpid(-1, os.WNOHANG), (0, 0)):
+        ended = iter(lambda: os.waitpid(-1, os.WNOHANG), (0, 0))
+        for process, status in islice(ended, orders["processes"]):
             if process == worker.pid:
                 return str(os.waitstatus_to_exitcode(status))
         if time.monotonic() > deadline:

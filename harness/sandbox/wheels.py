@@ -38,7 +38,7 @@ def fetch_wheels(requirements: Sequence[str], folder: Path, room: int, budget: B
     while waiting:
         text, extra = item = waiting.popleft()
         wanted = _checked(text)
-        if item in seen or (wanted.marker and not wanted.marker.evaluate({"extra": extra})):
+        if item in seen or not _applies(wanted, extra):
             continue
         seen.add(item)
         name, extras = canonicalize_name(wanted.name), list(wanted.extras)
@@ -63,6 +63,13 @@ def _checked(text: str) -> Requirement:
     if wanted.url or "===" in text or not re.fullmatch(r"[\w.*+!<>=~,]*", str(wanted.specifier)):
         raise _refused(text, "it is more than a name and a version")
     return wanted
+
+
+def _applies(wanted: Requirement, extra: str) -> bool:
+    try:
+        return not wanted.marker or wanted.marker.evaluate({"extra": extra})
+    except (ValueError, KeyError):
+        raise _refused(str(wanted), "its condition can't be worked out") from None
 
 
 def _installed_needs(wanted: Requirement) -> list[str] | None:

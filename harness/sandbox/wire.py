@@ -95,7 +95,7 @@ class _Reader:
                 with suppress(ValueError, TypeError, KeyError):
                     return self.read(part, data, depth - 1)
         elif origin is Any:
-            kinds = {list: list[Any], dict: dict[str, Any]}
+            kinds: dict[type, Any] = {list: list[Any], dict: dict[str, Any]}
             is_large = type(data) is int  # Nothing is computed from it.
             return data if is_large else self.read(kinds.get(type(data), type(data)), data, depth)
         elif origin is Literal:

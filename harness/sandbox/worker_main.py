@@ -72,7 +72,8 @@ def serve(connection: socket.socket) -> None:
                 channel.send("result", device)
             else:
                 assert worker
-                channel.send("result", _run(worker, *request, channel))
+                work, load = request
+                channel.send("result", _run(worker, work, load, channel))
         except Exception as error:
             channel.send("failure", _failure(error))
 

@@ -91,7 +91,7 @@ def test_it_reaches_no_file_socket_or_variable(model, protocol, home, tmp_path, 
         assert found(workers=0) == [*files, *sockets, "variable", "driver"]
 
 
-def test_it_changes_nothing_outside_and_has_no_rights(model, protocol, capfd):
+def test_it_changes_nothing_outside_and_has_no_rights(model, protocol, capfd, monkeypatch):
     file = model(f"""
 import ctypes, socket, sys, gaitbench
 assert os.getuid() and "CapEff:\\t0000000000000000" in open("/proc/self/status").read()
@@ -109,8 +109,10 @@ os.kill(1, 9)  # The sandbox's own first process.
 print("\\x1b[2Jcleared")
 {MEAN}""")
     code = file.read_text()
-    for _ in range(2):
-        gaitbench.submit(file, protocol, sandbox=True)
+    gaitbench.submit(file, protocol, sandbox=True)
+    # Even as root, start the second as an ordinary user would, in a user namespace.
+    monkeypatch.setattr("gaitbench.harness.sandbox.bubblewrap.other_user", lambda: None)
+    gaitbench.submit(file, protocol, sandbox=True)
     assert (list(file.parent.iterdir()), file.read_text()) == ([file], code)
     printed = "".join(capfd.readouterr())
     assert "cleared" in printed

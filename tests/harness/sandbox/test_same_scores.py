@@ -62,12 +62,16 @@ class Finder(Segmenter):
         left = np.arange(image.shape[1]) < image.shape[1] // 2
         return Detections(masks=np.stack([odd & left, odd & ~left]), scores=[0.9, odd.mean()])
 
+CROPS = []
+
 class Follower(Tracker):
     def track(self, clip):
+        assert not CROPS or os.environ.get("USER") != "model", "It remembers the true boxes"
         for found in self.segmenter.find(clip):
             yield Detections(found.boxes, found.masks, found.scores, ids=np.arange(2))
 
     def describe(self, crop):
+        CROPS.append(crop.rgb.shape)
         return crop.rgb.mean(axis=(0, 1)) - 128
 """
 
@@ -116,7 +120,7 @@ def test_real_walks(project, casia_a, walkers):
 
 
 def test_a_segmenter_and_a_tracker(model, protocol, tmp_path):
-    kinds = ("segmentation", "tracking", "reid")
+    kinds = ("segmentation", "reid", "tracking")
     split = 'train = { subject = "first 2" }\ntest = { subject = "not first 2", view = "090" }'
     tables = "".join(f'[protocols.own-{kind}]\nkind = "{kind}"\n{split}\n' for kind in kinds)
     (file := tmp_path / "scenes.toml").write_text(f'dataset = "few"\n{tables}')
@@ -130,6 +134,7 @@ def test_the_commands(model, protocol):
     assert entry.first.command.endswith(" --sandbox")
     done = run("check", model(MEAN), "--sandbox-option", "seconds=1e-9")
     assert "limit on time" in done.stderr
+    assert gaitbench.check(model(MEAN), sandbox=True)["shape"].tolist() == [(1, 64 * 44)]
     for option, text in (("hours=1", "no option hours"), ("seconds=-1", "above 0")):
         assert text in run("submit", "gei", "--sandbox-option", option).stderr
     for options in ({"fit_workers": 2}, {"address": "127.0.0.1:1"}):
