@@ -35,11 +35,13 @@ def not_remembering() -> Iterator[None]:
 
     That code could call any text a secret, such as a board's name, and so have it stored as `***`.
     """
+    is_outermost = not _paused.is_set()
     _paused.set()
     try:
         yield
     finally:
-        _paused.clear()
+        if is_outermost:
+            _paused.clear()
 
 
 def remember_environment() -> None:

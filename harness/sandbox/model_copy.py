@@ -12,7 +12,7 @@ from ..identity.parameters import texts
 from ..plugin.source import Source, replace_paths
 from .errors import LimitError
 from .messages import COPY, Start
-from .model_files import ModelFiles
+from .model_files import ModelFiles, located
 
 
 class ModelCopy:
@@ -52,9 +52,9 @@ class ModelCopy:
         working = files.working or (files.root if self._built_in else source.path.parent)
         moved = {}
         for text in texts(source.parameters):
-            path = Path(os.path.abspath(text))  # noqa: PTH100 (it must not follow links)
+            path = located(text)
             is_path = os.sep in text and any(one.is_relative_to(path) for one in files.paths)
-            would_miss = Path(text).is_absolute() or Path.cwd() != working
+            would_miss = text.startswith((os.sep, "~")) or Path.cwd() != working
             if is_path and would_miss and path.is_relative_to(files.root):
                 moved[text] = str(self._inside(path))
         inside = replace(

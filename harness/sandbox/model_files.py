@@ -71,7 +71,8 @@ class ModelFiles:
             return cls(root, tuple(found))
         folder = _Folder(root)
         waiting = [*_named_in_code(folder, script, source.code, script.parent)]
-        waiting += folder.named(texts(source.parameters), [script.parent, Path.cwd()])
+        given = texts(source.parameters)
+        waiting += folder.named([*given, *(str(located(text)) for text in given)], [script.parent])
         while waiting and len(found) <= MOST_FILES:
             if (path := waiting.pop()) in found:
                 continue
@@ -85,6 +86,13 @@ class ModelFiles:
                     words = re.findall(r"(?<![\w./-])[\w.][\w./-]*", path.read_text("latin-1"))
                     waiting += folder.named(set(words), [path.parent, script.parent])
         return cls(root, tuple(sorted(found)))
+
+
+def located(text: str) -> Path:
+    """Return the path that a parameter means here, with no link among its folders."""
+    with suppress(OSError, ValueError, RuntimeError):  # Most text is no path.
+        return (path := Path(text).expanduser()).parent.resolve() / path.name
+    return Path()
 
 
 def private_paths() -> list[Path]:

@@ -22,6 +22,7 @@ from gaitbench.harness.execution.messages import (
 from gaitbench.harness.identity.trace import Trace
 from gaitbench.harness.observer import Observer
 from gaitbench.harness.plugin.traits import Description
+from gaitbench.harness.redaction import known_secrets
 from gaitbench.harness.sandbox import replies, wire
 from gaitbench.harness.sandbox.clips import FrameServer
 from gaitbench.harness.sandbox.errors import failure_kind
@@ -87,6 +88,7 @@ def lying(status):
 forge_OutputBatch = lambda batch: replace(batch, status=lying(batch.status), steps=(TEXT,))
 forge_TrainingStep = lambda step: replace(step, values={{TEXT: 1.0}})
 forge_FitResult = lambda fit: replace(fit, status=lying(fit.status))
+API_KEY = "rank1-enrolled/all"  # If that were believed, a metric would be stored as ***.
 {MEAN}
     def fit(self, train):
         train.report(loss=1)
@@ -95,6 +97,7 @@ forge_FitResult = lambda fit: replace(fit, status=lying(fit.status))
     scores = gaitbench.submit(file, protocol, sandbox=True, quiet=True)
     assert b"smuggled" not in everything_in(home)
     assert gaitbench.list_entries()[0].first.cost["parameters"] == 123_000_000
+    assert "rank1-enrolled/all" not in known_secrets()
     assert not list(home.glob("cache/*/*"))
     with pytest.raises(gaitbench.GaitbenchError, match="trained in a sandbox"):
         gaitbench.weights(scores["id"][0], tmp_path / "weights")

@@ -109,6 +109,21 @@ def test_a_folder_of_weights(project, protocol, tmp_path):
     assert same_inside(project, protocol, weights=folder)["value"].equals(trained["value"])
 
 
+def test_a_package_with_relative_imports_and_a_relative_path(protocol, tmp_path, monkeypatch):
+    (folder := tmp_path / "zoo" / "models").mkdir(parents=True)
+    (folder.parent / "__init__.py").touch()
+    (folder.parent / "base.py").write_text(f"from gaitbench import Recognizer{MEAN}")
+    (folder / "rows.txt").write_text("32")
+    (folder / "top.py").write_text(
+        "from ..base import MeanSilhouette\n"
+        "class Top(MeanSilhouette):\n"
+        "    def __init__(self, rows): self.rows = int(open(rows).read())\n"
+        "    def embed(self, walk): return super().embed(walk)[: 44 * self.rows]\n"
+    )
+    monkeypatch.chdir(tmp_path)
+    same_inside("zoo/models/top.py", protocol, parameters={"rows": "zoo/models/rows.txt"})
+
+
 def test_a_torch_model_with_a_loader(model, protocol):
     same_inside(model(NETWORK), protocol)
 

@@ -116,7 +116,7 @@ def test_the_code_of_others_runs_in_a_sandbox_or_with_trust(lab, marking):
 def test_code_that_would_run_outside_the_sandbox_needs_trust(lab, marking):
     good, key = members(lab.bundle(marking[0])), '"parameters": {}'
     named = json.dumps({"a": {"type": "name", "value": "helper:ROWS"}})
-    recipe = good["recipe.json"].decode().replace(key, f'"parameters": {named}')
+    recipe = good["recipe.json"].decode().replace(key, f'"parameters": {named}', 1)
     Path("named.zip").write_bytes(zipped(good | {"recipe.json": recipe}))
     for sandbox in (False, True):
         with pytest.raises(GaitbenchError, match=r"(?s)names a library.*Nothing was run"):

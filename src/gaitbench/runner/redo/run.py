@@ -83,8 +83,9 @@ def redo_entries(
     _check_parameters(request, jobs)
     with scratch.temporary() as folder:
         data, finder = DataFinder(folder, request.data, observer), FileFinder(request.files)
+        root = folder.resolve()  # As a submission's path is.
         prepared = [
-            _prepare(job, Workspace(folder / str(number), job, finder, request.parameters), data)
+            _prepare(job, Workspace(root / str(number), job, finder, request.parameters), data)
             for number, job in enumerate(jobs)
         ]
         workspaces = [one.workspace for one in prepared]

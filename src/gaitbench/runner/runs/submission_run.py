@@ -3,7 +3,7 @@
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -18,7 +18,7 @@ from ...harness.execution.pool import Backend, WorkerPool
 from ...harness.home import home
 from ...harness.plugin.needs import declared_needs
 from ...harness.plugin.traits import Description
-from ...harness.redaction import remember_secrets_in
+from ...harness.redaction import not_remembering, remember_secrets_in
 from ...harness.registry import plugin_failure
 from ...harness.results.db.tables import Board
 from ...harness.results.run_log import RunLog, RunLogger
@@ -172,7 +172,7 @@ class SubmissionRun:
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        with closing(self):
+        with closing(self), not_remembering() if self._request.sandbox else nullcontext():
             with driver_lock(), self._catching_failures(None):
                 yield
             self._finish()
