@@ -98,8 +98,8 @@ class InferenceSession:
     def _warm_up(self, inputs: Inputs, count: int) -> None:
         """Let the other workers import torch during the preflight, if they will be needed."""
         runner, typical = self.runner, inputs.typical()
-        seconds = count * runner.run_alone(typical, ()).seconds
-        if runner.status.has_torch and seconds > 2 * MIN_SECONDS_PER_WORKER:
+        seconds = runner.run_alone(typical, ()).seconds if runner.status.has_torch else 0
+        if count * seconds > 2 * MIN_SECONDS_PER_WORKER:
             (item,) = typical.build(typical.order)
             # Another instance, so that the preflight stays on the worker that it began on.
             load = replace(runner.load)

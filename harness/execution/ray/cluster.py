@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 import psutil
 import ray
-from ray._private import ray_constants, services
+from ray._private import ray_constants, services, utils
 from ray._private import worker as ray_worker
 from ray._private.node import Node
 from ray._raylet import (  # type: ignore[attr-defined]
@@ -86,6 +86,8 @@ def private_ray(cores: int, gpus: int) -> Iterator[None]:
         stack.enter_context(_replaced(Node, "start_api_server", _do_nothing))
         stack.enter_context(_replaced(Node, "start_monitor", _do_nothing))  # The autoscaler.
         stack.enter_context(_replaced(Node, "start_log_monitor", _do_nothing))
+        # It imports a web server, only to choose a flag for one of the agents.
+        stack.enter_context(_replaced(utils, "get_dashboard_dependency_error", _do_nothing))
         start = _without_agents(services.start_ray_process)
         stack.enter_context(_replaced(services, "start_ray_process", start))
         stack.enter_context(_replaced(services, "get_node", _without_sleep(services.get_node)))
