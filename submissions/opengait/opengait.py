@@ -157,8 +157,10 @@ class OpenGait(_Adapter, Recognizer):
         return self._outputs(walk)
 
     def embed_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
-        packed = self._packed_outputs(walks)
-        return [self.embed(walk) for walk in walks] if packed is None else list(packed.cpu())
+        unchanged = type(self).embed is OpenGait.embed  # A pack would skip a subclass's own.
+        if unchanged and (packed := self._packed_outputs(walks)) is not None:
+            return list(packed.cpu())
+        return [self.embed(walk) for walk in walks]
 
 
 class OpenGaitClassifier(_Adapter, Classifier):
@@ -183,6 +185,7 @@ class OpenGaitClassifier(_Adapter, Classifier):
         return self._outputs(walk).mean(dim=0)
 
     def classify_batch(self, walks: Sequence[Walk]) -> list[Tensor]:
-        if (packed := self._packed_outputs(walks)) is None:
-            return [self.classify(walk) for walk in walks]
-        return list(packed.mean(dim=1).cpu())
+        unchanged = type(self).classify is OpenGaitClassifier.classify
+        if unchanged and (packed := self._packed_outputs(walks)) is not None:
+            return list(packed.mean(dim=1).cpu())
+        return [self.classify(walk) for walk in walks]

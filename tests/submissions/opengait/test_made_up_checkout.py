@@ -245,6 +245,15 @@ def test_a_cpu_packs_only_if_it_is_asked_to(parameters, batch_size, calls):
     assert model.network.calls == calls
 
 
+def test_a_subclasss_own_embed_is_never_skipped(parameters):
+    class Negated(OpenGait):
+        def embed(self, walk):
+            return -super().embed(walk)
+
+    model = Negated(**parameters(CUT, model="Sets"), batch_size=4)
+    assert all((embedding < 0).all() for embedding in model.embed_batch(noise(2, 3)))
+
+
 def test_a_classifiers_pack_gives_each_walks_scores(parameters):
     settings = parameters(CUT, model="Sets", task="evaluate_scoliosis")
     model = OpenGaitClassifier(**settings, batch_size=4)
