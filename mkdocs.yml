@@ -81,6 +81,7 @@ nav:
       - models/submissions.md
       - models/validation.md
       - models/inputs.md
+      - models/speed.md
       - The cache: models/cache.md
       - models/weights.md
   - Built-in models:
