@@ -25,8 +25,9 @@ from gaitbench import Recognizer
 class Small(Recognizer):
     def __init__(self, steps=1):
         self.steps = steps
-        layers = [nn.Conv2d(1, 16, 3, 2), nn.ReLU(), nn.Conv2d(16, 32, 3, 2), nn.ReLU()]
-        self.net = nn.Sequential(*layers, nn.Flatten(), nn.Linear(32 * 15 * 10, 128))
+        # The second layer gets the optimiser's kernels, which a sandbox compiles for each job.
+        layers = [nn.Conv2d(1, 64, 4, 4), nn.ReLU(), nn.Conv2d(64, 64, 3, 1, 1), nn.ReLU()]
+        self.net = nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 16 * 11, 128))
 
     def fit(self, train):
         images = torch.from_numpy(np.stack([walk.gei for walk in train]))[:, None]
@@ -67,8 +68,8 @@ def main() -> None:
             return gaitbench("submit", file, *protocols, *setting, *WAYS[way])
 
         submit("--workers 0", 2)  # It sets up the database, and compiles what scoring needs.
-        few, more = (submit("--workers 0", steps).seconds for steps in (2, 502))
-        steps = max(2, round((options.seconds - few) / max(more - few, 0.5) * 500))
+        few, more = (submit("--workers 0", steps).seconds for steps in (2, 202))
+        steps = max(2, round((options.seconds - few) / max(more - few, 0.5) * 200))
         runs: dict[str, list[Run]] = {way: [] for way in WAYS}
         for _ in range(options.repeats):
             for way, own in runs.items():
