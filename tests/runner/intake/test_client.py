@@ -99,7 +99,7 @@ HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE / "repo"))
 from net.blocks import Block
 NAMED = ["w.bin", "notes.md", ".env", "token.pickle", "../outside.bin", "link.bin"]
-MORE = ["data", "who.csv"]
+MORE = ["data", "who.csv", "home/walk.bin"]
 open(HERE / "log.json", "w")
 class Mine:
     files = ["vocabulary"]
@@ -107,9 +107,13 @@ if __name__ == "__main__":
     import training
     open("labels.json")
 """
-    needed = {"mine.py": code, "helper.py": "open('configs/a.yaml')", "configs/a.yaml": "a: 1\n"}
+    needed = {
+        "mine.py": code,
+        "helper.py": "open('configs/a.yaml')",
+        "configs/a.yaml": "start: b.pt\n",
+    }
     needed |= {"repo/net/__init__.py": "", "repo/net/blocks.py": "from . import layers"}
-    needed |= {"repo/net/layers.py": "", "w.bin": "\0", "vocabulary/words": "one"}
+    needed |= {"repo/net/layers.py": "", "w.bin": "\0", "b.pt": "\0", "vocabulary/words": "one"}
     others = ["notes.md", ".env", "token.pickle", "../outside.bin", "log.json", "labels.json"]
     others += [
         "who.csv",
@@ -122,6 +126,8 @@ if __name__ == "__main__":
     write(project, needed | dict.fromkeys(others, "words\n") | {"token.pickle": "\0"})
     write(tmp_path, {"runs/best.pt": "\0"})
     (project / "link.bin").symlink_to(tmp_path / "runs/best.pt")
+    write(project, {"home/walk.bin": "\0"})
+    monkeypatch.setenv("GAITBENCH_HOME", str(project / "home"))
     monkeypatch.chdir(tmp_path)
 
     query, archive = sent(server, "project/mine.py", parameters={"start": "runs/best.pt", "n": 2})
@@ -130,7 +136,9 @@ if __name__ == "__main__":
     assert query == {"file": "mine.zip", "main": "mine.py"}
     shown, _, left_out = capsys.readouterr().err.partition("Not sent")
     assert all(name in shown for name in needed)
-    assert all(name in left_out for name in ("notes.md", ".env", "outside.bin", "link.bin"))
+    assert all(
+        name in left_out for name in ("notes.md", ".env", "outside.bin", "link.bin", "/data,")
+    )
 
 
 def test_a_package_and_a_folder_of_weights_work_where_they_arrive(server, walkers, tmp_path):

@@ -4,6 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
+import gaitbench
 from gaitbench.runner.intake import plan
 from tests.leaderboard.proxy import nginx_server
 from tests.postgres import free_port
@@ -30,3 +33,7 @@ def test_the_manual_s_proxy_passes_a_large_upload_and_a_refusal(walkers, tmp_pat
         assert "<form" in team.get("").text
         assert team.send(b"#" * 2_000_000).status_code == 201  # nginx's default limit is 1 MiB.
         assert team.send(b"#" * 4_000_000).json()["error"] == "size"
+        with pytest.raises(gaitbench.GaitbenchError, match="CERTIFICATE_VERIFY_FAILED"):
+            gaitbench.sent_entries(team.url, token=token)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert gaitbench.send_entry("gei", f"{team.url}/", token=token, wait=False)["ahead"] == 1

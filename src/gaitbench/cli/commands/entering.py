@@ -109,7 +109,9 @@ def _print_json(document: dict[str, Any]) -> None:
 
 def _print_scores(status: dict[str, Any]) -> None:
     if lines := _score_lines(status):
-        print(f"\n{status['name']}, with 95% intervals:", *lines, sep="\n  ")
+        has_intervals = any(score["low"] is not None for score in status["scores"])
+        heading = f"{status['name']}, with 95% intervals" if has_intervals else status["name"]
+        print(f"\n{heading}:", *lines, sep="\n  ")
 
 
 def _score_lines(status: dict[str, Any]) -> list[str]:

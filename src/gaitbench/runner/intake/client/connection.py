@@ -119,7 +119,7 @@ def _parsed(kind: type[Message], content: bytes) -> Message:
 
 
 def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "".join(one if one.isprintable() or one == "\n" else " " for one in text)
 
 
 def _checked_url(url: str) -> tuple[str, bool]:

@@ -20,7 +20,7 @@ from ....harness.redaction import redacted, redacted_source
 from ....harness.results.redo.public import as_text
 from ...built_ins import Submitted, as_file, locate
 from ..messages import IntakeInfo
-from .model_files import ModelFiles, is_private
+from .sent_files import SentFiles, is_private
 
 WEIGHTS, INPUTS = "sent-weights", "sent-inputs"
 """The zip file's folders for `--weights`, and for the files that `--set` names."""
@@ -80,7 +80,7 @@ def size_text(size: int) -> str:
 def _zipped(
     source: Source, weights: str | Path | None, content: IO[bytes], intake: IntakeInfo
 ) -> Package:
-    found = ModelFiles(source)
+    found = SentFiles(source)
     main, files, moved = found.name_of(source.path), found.chosen, dict[str, str]()
     for text in texts(source.parameters):
         path = Path(os.path.abspath(os.path.expanduser(text)))  # noqa: PTH100, PTH111
@@ -88,6 +88,8 @@ def _zipped(
             inside = path.is_relative_to(found.root)
             name = found.name_of(path) if inside else f"{INPUTS}/{len(moved)}/{path.name}"
             files[name], moved[text] = path, "../" * main.count("/") + name
+        elif text and os.path.exists(path) and path not in files.values():  # noqa: PTH110
+            found.left_out[path] = "--set sends only a file with a suffix, such as .pt"
     if weights is not None:
         from ...weights.folder import CARD, HASHES, Weights
 

@@ -1,8 +1,12 @@
-"""Choosing the files that a submission needs on another machine. Its code is read, and not run."""
+"""Choosing the files that a submission needs on another machine. Its code is read, and not run.
+
+A sandbox gets every file that its model might use. These leave the machine, so they are fewer.
+"""
 
 import ast
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,13 +16,14 @@ from ....harness.identity.libraries import belongs
 from ....harness.identity.scan import scan
 from ....harness.plugin.source import Source
 from ....harness.results.redo.public import as_text
+from ....harness.sandbox.model_files import private_paths
 from ...redo.collector import has_private_name, is_data, is_settings
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 """These more often list the entrant's own people or results than anything that a model needs."""
 
 
-class ModelFiles:
+class SentFiles:
     """A submission's modules, and the weights and settings that those name, inside its folder.
 
     Attributes:
@@ -33,9 +38,13 @@ class ModelFiles:
         self.chosen: dict[str, Path] = {}
         self.left_out: dict[Path, str] = {}
         self._search_path = [self.root]
+        self._data_folders = [path for path in private_paths() if path not in source.path.parents]
         self._read_code(source.path, source.code)
         for package in source.path.parents[: len(source.path.relative_to(self.root).parts) - 1]:
             self._add_module(package / "__init__.py")
+        for folder in self._search_path[1:]:
+            if not any(folder in path.parents for path in (self._main, *self.chosen.values())):
+                self.left_out[folder] = "it is a folder, and is not in `files`"
 
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -45,14 +54,7 @@ class ModelFiles:
         names = scan(file, ast.unparse(tree).encode())
         for text in _declared(tree):
             self._add_declared(text)
-        written = {_normal(file.parent, text) for text in names.outputs}
-        for text in sorted(names.constants | names.paths):
-            for folder in dict.fromkeys([file.parent, self._main.parent]):
-                with suppress(OSError, ValueError):  # Most text is no path.
-                    if (path := _normal(folder, text)).is_file() and path not in written:
-                        self._add_file(path, declared=False)
-                    elif path.is_dir() and self._is_inside(path) and path not in self._search_path:
-                        self._search_path.append(path)  # The code may add it to `sys.path`.
+        self._add_named(names.constants | names.paths, file, names.outputs)
         for level, dotted in sorted(names.imports):
             for module in file.parents[level - 1 : level] if level else list(self._search_path):
                 if level:
@@ -61,6 +63,17 @@ class ModelFiles:
                     module /= part
                     self._add_module(module / "__init__.py")
                     self._add_module(module.with_name(f"{part}.py"))
+
+    def _add_named(self, texts: Iterable[str], file: Path, outputs: Iterable[str] = ()) -> None:
+        """Add the files that the strings in one file name, except for those that it writes."""
+        written = {_normal(file.parent, text) for text in outputs}
+        for text in sorted(texts):
+            for folder in dict.fromkeys([file.parent, self._main.parent]):
+                with suppress(OSError, ValueError):  # Most text is no path.
+                    if (path := _normal(folder, text)).is_file() and path not in written:
+                        self._add_file(path, declared=False)
+                    elif path.is_dir() and self._is_inside(path) and path not in self._search_path:
+                        self._search_path.append(path)  # The code may add it to `sys.path`.
 
     def _add_module(self, path: Path) -> None:
         if path.is_file() and belongs(path, self.root) and self._choose(path):
@@ -81,10 +94,14 @@ class ModelFiles:
             self.left_out[path] = "it is outside the model's folder"
         elif is_private(self.name_of(path)) or is_private(path.resolve().name):
             self.left_out[path] = "its name says that it is private"
+        elif any(map(path.resolve().is_relative_to, self._data_folders)):
+            self.left_out[path] = "it is part of a data set, or of gaitbench's home"
         elif path.suffix == ".py":
             self._add_module(path)
         elif declared or _is_weights_or_settings(path):
             self._choose(path)
+            if is_settings(path, text := _small_text(path) or ""):  # They may name the weights.
+                self._add_named(set(re.findall(r"[\w./-]+\.\w+", text)), path)
         else:
             self.left_out[path] = "it is neither weights nor settings, and is not in `files`"
 
@@ -139,5 +156,9 @@ def _declared(tree: ast.Module) -> Iterator[str]:
 def _is_weights_or_settings(path: Path) -> bool:
     if path.suffix.lower() in _TABLES:
         return False
-    text = as_text(path.read_bytes()) if path.stat().st_size <= LARGEST_TEXT else None
+    text = _small_text(path)
     return text is None or is_data(path, text) or is_settings(path, text)
+
+
+def _small_text(path: Path) -> str | None:
+    return as_text(path.read_bytes()) if path.stat().st_size <= LARGEST_TEXT else None
