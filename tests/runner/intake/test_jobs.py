@@ -11,7 +11,7 @@ import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.results.attempts import load_attempts
 from gaitbench.harness.results.entries import load_entries
-from gaitbench.runner.intake import job
+from gaitbench.runner.intake import job, plan, start
 from gaitbench.runner.intake.messages import FAILURES
 from gaitbench.runner.intake.publish import team_submission
 from gaitbench.runner.intake.queue import pending_uploads
@@ -40,7 +40,7 @@ class Chatty(Recognizer):
         (train.folder / f"{seen}.txt").write_text(seen)
         if self.ending == "raise":
             raise type(seen, (Exception,), {})(seen)
-        time.sleep({"slow": 3, "hang": 600}.get(self.ending, 0))
+        time.sleep({"slow": 5, "hang": 600}.get(self.ending, 0))
 
     def embed(self, walk):
         return walk.silhouettes.mean(axis=0).ravel()
@@ -49,8 +49,8 @@ SEEN, PRIVATE = b"saw270walks", b"secret recipe"
 
 
 @pytest.fixture(autouse=True)
-def owner(lab):
-    pass
+def owner(lab, monkeypatch):
+    monkeypatch.setattr(plan, "check_sandbox", lambda _: None)  # The jobs try it anyway.
 
 
 def scored(team, content=CHATTY, **query):
@@ -175,10 +175,20 @@ def test_a_failed_trial_shows_its_log_and_is_no_entry(home, tmp_path):
     assert str(home) not in log
 
 
-def test_a_result_is_stored_with_the_end_of_its_job_or_not_at_all(monkeypatch):
-    def stop(_):
+def test_a_model_that_does_not_suit_the_protocols_costs_no_entry(monkeypatch):
+    monkeypatch.setattr(job, "_trial", lambda *_: None)
+    with http_only(["walkers/tracking"]) as url:
+        entry = scored(Team.new(url, "Team"))
+    assert (entry["error"], entry["counted"]) == ("unsuitable", False)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_result_is_stored_with_the_end_of_its_job_or_not_at_all(database, request, monkeypatch):
+    def stop(*_):
         raise KeyboardInterrupt
 
+    if database == "postgres":
+        request.getfixturevalue("postgres")
     with http_only() as url:
         team = Team.new(url, "Team")
         key = team.send(CHATTY).json()["id"]
@@ -188,9 +198,31 @@ def test_a_result_is_stored_with_the_end_of_its_job_or_not_at_all(monkeypatch):
             with pytest.raises(KeyboardInterrupt):
                 job.run_job(key)
         assert (team.entry(key)["state"], load_entries()) == ("running", [])
-        job.set_state(key, "done")
+        job.run_job(key)
         monkeypatch.setattr(job, "run_privately", stop)
-        job.run_job(key)  # One that has ended never runs again.
+        job.run_job(key)  # One that has ended never runs again, and never changes.
+        assert not job.set_state(key, "failed", error="internal")
+        assert (team.entry(key)["state"], len(load_entries())) == ("done", 1)
+    assert load_attempts() == []
+
+
+def test_a_run_over_a_limit_counts():
+    with http_only(sandbox=gaitbench.Sandbox(seconds=1)) as url:
+        team = Team.new(url, "Team")
+        key = team.send(CHATTY, parameters='{"ending": "hang"}').json()["id"]
+        job.set_state(key, "running")
+        job.run_job(key)
+        assert (team.entry(key)["error"], team.entry(key)["counted"]) == ("limit", True)
+
+
+def test_a_job_whose_process_keeps_dying_leaves_the_queue(monkeypatch):
+    monkeypatch.setattr(start, "child_command", lambda *_: ["sh", "-c", "echo started; exit 9"])
+    with http_only() as url:
+        team = Team.new(url, "Team")
+        key = team.send(CHATTY).json()["id"]
+        start._run_job(pending_uploads()[0])
+        assert (team.entry(key)["error"], team.entry(key)["counted"]) == ("internal", False)
+    assert (upload_folder(key) / "run.log").read_text() == "started\n" * start.STARTS
 
 
 def test_a_kill_in_mid_job_loses_no_entry_and_scores_none_twice():

@@ -12,6 +12,7 @@ import pytest
 import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.results.db.tables import now
+from gaitbench.harness.sandbox.probe import check_sandbox
 from gaitbench.runner.intake import plan, queue, server, uploads
 from tests.runner.intake.serving import Team, http_only, zipped
 
@@ -252,3 +253,10 @@ def test_the_main_file_of_a_zip_is_found(names, main):
 def test_the_owner_s_mistakes_stop_the_start(options, cause):
     with pytest.raises(GaitbenchError, match=cause):
         gaitbench.start_intake(**{"protocols": "walkers/per-view"} | options)
+
+
+def test_no_intake_for_code_starts_without_a_sandbox(monkeypatch, tmp_path):
+    monkeypatch.setattr(plan, "check_sandbox", check_sandbox)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(GaitbenchError, match="bubblewrap"):
+        gaitbench.start_intake("walkers/per-view")

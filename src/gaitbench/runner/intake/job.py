@@ -65,6 +65,7 @@ def run_job(upload_id: str) -> None:
     try:
         if is_code and upload.state != "running" and set_state(upload.id, "trial"):
             _trial(upload, trial_home(log))
+            _plan(upload, log)
         if not set_state(upload.id, "running"):
             return  # Its token was revoked.
         if upload.competition:
@@ -88,6 +89,18 @@ def _trial(upload: Upload, walkers_home: Path) -> None:
                 score = number(entry.estimate(name).value, entry.scale(name))
                 log.say(f"{entry.first.protocol}: {name} is {score}.")
         log.say("The trial has passed.")
+
+
+def _plan(upload: Upload, log: Observer) -> None:
+    """Refuse a model that doesn't suit the real protocols, before its entry counts.
+
+    It sees no walk here. Weights are left to the real run: their card's hashes of frames are looked
+    up in the data, so each answer must cost an entry.
+    """
+    request = run_request(upload)
+    if request.protocols and not request.weights:
+        with private_home(home()):
+            _check(run_privately(request, log, dry_run=True), log)
 
 
 def _score_on_protocols(upload: Upload, log: Observer) -> None:
@@ -160,7 +173,7 @@ def _check(report: RunReport, log: Observer, *, trial: bool = False) -> None:
     """If a run has failed, write its errors to its log, and raise the fixed kind of the first."""
     for error in report.failed.values():
         log.say(str(error))
-    if report.failed or not (report.entries or report.written):
+    if report.failed or not (report.entries or report.written or report.planned):
         first = next(map(failure_kind, report.failed.values()), "other")
         kind = _FAILURES.get(first, "unsuitable")
         raise JobFailedError("trial" if trial and kind != "internal" else kind)

@@ -16,7 +16,10 @@ FAILURES: dict[Failure, str] = {
     "trial": "It failed on the synthetic walkers, and its log says why.",
     "model": "The model failed on the real data. Its output there is private.",
     "limit": "The model went over a limit on the real data, such as that on time or memory.",
-    "unsuitable": "The model can't be scored on these protocols. Ask the owner why.",
+    "unsuitable": (
+        "The model doesn't suit these protocols. It may need training data or an input that they "
+        "lack, or it may have been trained on their test subjects."
+    ),
     "refused": "The competition took no more entries from your team.",
     "revoked": "Your team's token was revoked before this entry ran.",
     "internal": "The intake could not finish this entry. Tell the owner its id.",

@@ -47,9 +47,14 @@ def plan_intake(
     target = Target(competition=competition, train_on=absolute_files(train_on), sandbox=limits)
     for protocol in planner.choose(protocols) if protocols else ():
         try:
-            planner.apply(protocol)
+            training = planner.apply(protocol).split.train
         except InapplicableError as error:
             raise GaitbenchError(f"Can't score {protocol.name}: {error}.") from None
+        if not (len(training) or train_on):
+            observer.say(
+                f"{protocol.name} has no training data, so a model with a fit() must come with its "
+                "weights. To let models train, add for example: --train-on walkers/per-view"
+            )
         names.append(protocol.name)
         target.protocols += absolute_files([str(protocol.file or protocol.name)])
     target.protocols, accepts = list(dict.fromkeys(target.protocols)), CODE

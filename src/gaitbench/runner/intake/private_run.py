@@ -1,7 +1,7 @@
 """Running an entrant's code in a temporary home, so that nothing of the run is ever published.
 
-That home has its own database, cache and pictures, and shares only the data sets. It is deleted
-afterwards, so no run can leave anything for a later one.
+That home has its own database and cache, and shares only the data sets. It is deleted afterwards,
+so no model can leave anything for a later one.
 """
 
 import os
@@ -28,7 +28,8 @@ from ..runs.run_submissions import run_submissions
 from .settings import JobSpec, intake_folder, upload_folder
 
 PRIVATE = ExecutionOptions(mlflow=False)
-TRIAL_WALKERS = Walkers(subjects=20, views=(0, 54, 90))
+TRIAL_WALKERS = Walkers(seed=1001, subjects=20, views=(0, 54, 90))
+"""Other people than the built-in walkers, on whom an entrant's weights may have been trained."""
 
 
 @contextmanager
@@ -87,8 +88,8 @@ def run_request(
     )
 
 
-def run_privately(request: RunRequest, observer: Observer) -> RunReport:
+def run_privately(request: RunRequest, observer: Observer, *, dry_run: bool = False) -> RunReport:
     """Score a request inside `private_home`, and return its report."""
     report = RunReport(request.label)
-    run_submissions([(request, report)], PRIVATE, observer)
+    run_submissions([(request, report)], PRIVATE, observer, dry_run=dry_run)
     return report

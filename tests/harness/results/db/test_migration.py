@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
+import gaitbench
 from gaitbench.harness.results.db import migrations
 from gaitbench.harness.results.db.database import backend
 from gaitbench.harness.results.entries import load_entries
@@ -37,5 +38,11 @@ def test_every_row_of_the_first_release_keeps_its_values(either_database, tmp_pa
     assert [(entry.first.revision, entry.submission.identity) for entry in entries] == [
         (0, None)
     ] * 5
+    models = [entry.submission for entry in entries]
+    assert {(one.team, one.run_by_owner, one.private_source) for one in models} == {
+        (None, False, False)
+    }
+    gaitbench.make_token("Osaka")
+    assert gaitbench.list_teams()["team"].tolist() == ["Osaka"]
     with backend().engine.connect() as connection:
         assert rows(connection) == before
