@@ -25,7 +25,7 @@ class Runs(NamedTuple):
     def of(cls, masks: Sequence[bytes]) -> "Runs":
         """Decode COCO's compressed run lengths."""
         text, ends = np.frombuffer(b"".join(masks), np.uint8), np.cumsum([0, *map(len, masks)])
-        runs = cls(np.empty(len(text), np.uint32), np.zeros_like(ends), np.zeros_like(ends[1:]))
+        runs = cls(np.empty(len(text), np.int32), np.zeros_like(ends), np.zeros_like(ends[1:]))
         _decode(text, ends, *runs)
         return runs
 
@@ -37,7 +37,7 @@ def _decode(text: Pixels, ends: Ints, edges: Ints, first: Ints, area: Ints) -> N
         value = shift = count = pixel = last = before_last = 0
         for character in text[ends[mask] : ends[mask + 1]]:
             # A character has five bits of a signed number, and a sixth that says if more follow.
-            bits = np.int64(character) - 48
+            bits = int(character) - 48
             value |= (bits & 31) << shift
             shift += 5
             if bits & 32:
@@ -70,7 +70,7 @@ def mask_ious(pairs: Ints, found: Runs, true: Runs, crowd: Bools, least: float) 
         shared = i = j = 0
         while i < len(left) and j < len(right):
             start, end = max(left[i], right[j]), min(left[i + 1], right[j + 1])
-            shared += max(np.int64(end) - np.int64(start), 0)
+            shared += max(end - start, 0)
             i, j = i + 2 * (left[i + 1] == end), j + 2 * (right[j + 1] == end)
         ious[pair] = shared / (area if crowd[other] else area + true_area - shared)
     return ious
