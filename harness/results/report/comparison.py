@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from ...errors import GaitbenchError
 from ...metrics.statistics.paired_test import Difference, difference
 from ..entries import Entry, named, title
 from ..training import UNTRAINED
 from .formatting import number
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,10 @@ class EntryComparison:
             return f" until you submit {' and '.join(old)} again: gaitbench 0.1.0 stored too little"
         return ""
 
-    def probes(self) -> pd.DataFrame:
+    def probes(self) -> "pd.DataFrame":
         """Return the probes on which the two differ in credit, the largest difference first."""
+        import pandas as pd  # A ranking needs only the tests, and this import is slow.
+
         outcomes = {"first": self.first.outcomes(), "second": self.second.outcomes()}
         has_frames = all("frame" in own for own in outcomes.values())
         keys = ["set", "probe", *(["frame"] if has_frames else [])]

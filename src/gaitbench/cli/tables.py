@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
+from rich.segment import Segment, Segments
 
 from ..harness.metrics.scale import Scale
 from ..harness.metrics.scorecard import Table
@@ -271,9 +272,11 @@ class Printer:
             and all(_NUMBER.match(row[index]) for row in rows[headers:])
             for index in range(len(widths))
         ]
+        # They are printed at once, since rich takes a long time over each call.
+        lines: list[Segment] = []
         for block in blocks:
             if block is not blocks[0]:
-                self.line("")
+                lines.append(Segment.line())
             is_bare = footer and not any(rows[-1][index] for index in block[fixed:])
             for place, row in enumerate(rows[:-1] if is_bare else rows):
                 spaces = [" " * (widths[index] - cell_len(row[index])) for index in block]
@@ -284,14 +287,16 @@ class Printer:
                 style = "dim" if row[0].startswith(" ") else None
                 style = "underline" if place == headers - 1 else style
                 if line := (" " * gap).join(cells).rstrip():
-                    self.line(line, style)
+                    lines += [Segment(line, self._console.get_style(style or "")), Segment.line()]
+        self._console.print(Segments(lines), crop=False)
 
 
 def _cell_lines(cell: Cell, role: str) -> list[str]:
     """Return the pieces of a cell that may go on lines of their own."""
-    text = _printable(cell.text)
-    interval, spread = replace(cell, spread=""), replace(cell, interval=None)
-    pieces = [interval.uncertainty(), spread.uncertainty("sd" if cell.interval else "±")]
+    text, pieces = _printable(cell.text), [cell.uncertainty()]
+    if cell.spread:
+        interval, spread = replace(cell, spread=""), replace(cell, interval=None)
+        pieces = [interval.uncertainty(), spread.uncertainty("sd" if cell.interval else "±")]
     return [f"*{text}" if cell.bold and role == "score" else text, *filter(None, pieces)]
 
 
