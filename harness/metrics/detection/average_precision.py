@@ -65,7 +65,7 @@ def _in_images(
 ) -> tuple[Ints, pd.DataFrame, pd.DataFrame]:
     """Return each annotated frame's size, and both tables with only those frames."""
     truth = frames.keep(truth[truth["label"] != annotations.IGNORED])
-    if truth["crowd"].all():
+    if (truth["crowd"] | ~truth["area"].between(*SIZES["all"])).all():
         raise GaitbenchError(
             "The truth marks nothing to find in these scenes, so there is no precision to measure. "
             "Score scenes that have annotations."

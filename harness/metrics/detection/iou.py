@@ -12,6 +12,7 @@ import numpy as np
 
 from ...arrays import Bools, Floats, Ints, Pixels
 from ...compiled import compiled
+from ...errors import GaitbenchError
 
 
 class Runs(NamedTuple):
@@ -26,12 +27,14 @@ class Runs(NamedTuple):
         """Decode COCO's compressed run lengths."""
         text, ends = np.frombuffer(b"".join(masks), np.uint8), np.cumsum([0, *map(len, masks)])
         runs = cls(np.empty(len(text), np.int32), np.zeros_like(ends), np.zeros_like(ends[1:]))
-        _decode(text, ends, *runs)
+        if not _decode(text, ends, *runs):
+            raise GaitbenchError("A mask has a run of negative length. Encode it again.")
         return runs
 
 
 @compiled
-def _decode(text: Pixels, ends: Ints, edges: Ints, first: Ints, area: Ints) -> None:
+def _decode(text: Pixels, ends: Ints, edges: Ints, first: Ints, area: Ints) -> bool:
+    """Fill the arrays of `Runs`, and tell whether all the runs were valid."""
     written = 0
     for mask in range(len(area)):
         value = shift = count = pixel = last = before_last = 0
@@ -45,12 +48,15 @@ def _decode(text: Pixels, ends: Ints, edges: Ints, first: Ints, area: Ints) -> N
             value -= (bits & 16) << (shift - 4)
             # From the fourth on, a number is the change from the last run of the same colour.
             before_last, last = last, value + before_last if count > 2 else value
+            if last < 0:
+                return False
             if count % 2:
                 edges[written], edges[written + 1] = pixel, pixel + last
                 written += 2
                 area[mask] += last
             pixel, count, value, shift = pixel + last, count + 1, 0, 0
         first[mask + 1] = written
+    return True
 
 
 @compiled

@@ -129,6 +129,12 @@ def test_ious_equal_those_of_pycocotools_to_the_last_bit():
     np.testing.assert_array_equal(box_ious(pairs, boxes, boxes, crowd), expected)
 
 
+def test_a_mask_cannot_cancel_its_area_with_a_negative_run():
+    assert Runs.of([b"0?0B"]).area.tolist() == [16]  # Its runs are 0, 15, 0 and 1.
+    with pytest.raises(GaitbenchError, match="negative length"):
+        Runs.of([b"0?0@"])
+
+
 def test_a_draw_scores_as_the_images_would_if_repeated(tmp_path):
     items, truth, predictions = read(random_files(tmp_path, 24))
     predictions["score"] = np.random.default_rng(0).random(len(predictions))
@@ -197,3 +203,5 @@ def test_one_long_clip_is_resampled_in_stretches():
 def test_truth_with_nothing_to_find_is_refused():
     with pytest.raises(GaitbenchError, match="nothing to find"):
         score(images(1), [box(0, crowd=True), box(0, label=annotations.IGNORED)], [box(0)])
+    with pytest.raises(GaitbenchError, match="nothing to find"):
+        score(images(1), [box(0, width=1e9)], [box(0)])  # COCO leaves out an area over 1e10.
