@@ -175,7 +175,7 @@ def test_a_folder_of_weights(lab, option):
 
 def test_every_option_of_a_run_is_in_its_recipe():
     elsewhere = {"protocols", "seeds", "extra_metrics", "init_weights", "needs", "steps"}
-    no_score = {"predict_arguments", "in_suite", "redo"}
+    no_score = {"predict_command", "predict_arguments", "in_suite", "redo", "sandbox"}
     for request, recipe in ((RunRequest, SubmitRecipe), (ScoreRequest, ScoreRecipe)):
         assert {
             f.name for f in fields(request)
