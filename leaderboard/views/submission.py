@@ -48,8 +48,7 @@ def _heading(entry: Entry, ranking: Ranking, links: Links) -> Markup:
     tiles = [tag("div", tag("small", "rank"), *rank)]
     tiles += [tag("div", tag("small", m), labels.score(entry, m)) for m in entry.headline]
     rival = next((other for other in ranking.entries if other is not entry), None)
-    failures = links("failures", board=entry.board.id, submission=entry.id)
-    onward = {"Where it fails": None if entry.is_rounded else failures}
+    onward = {"Where it fails": links("failures", board=entry.board.id, submission=entry.id)}
     if rival:
         text = (
             "Compare with the runner-up" if entry is ranking.entries[0] else "Compare with the top"
