@@ -40,10 +40,13 @@ print("It has started", flush=True)
 """
 OVER = {
     "time": ({"seconds": 1}, "time.sleep(600)"),
-    "memory": ({"memory_gb": 0.3}, "self.held = np.ones(10**8); time.sleep(600)"),
+    "memory": (  # No single process is over it.
+        {"memory_gb": 0.3, "seconds": 200},
+        "[os.fork() or [np.ones(10**7), time.sleep(600)] for _ in range(5)]; time.sleep(600)",
+    ),
     "disk": ({"disk_gb": 0.01}, "pathlib.Path('big').write_bytes(bytes(10**8))"),
     "processes": ({"processes": 30}, "[os.fork() or time.sleep(600) for _ in range(60)]"),
-    "output": ({"output_gb": 0.001}, "[print('x' * 1000) for _ in range(3000)]"),
+    "output": ({"output_gb": 0.00005}, "[print('x' * 50) for _ in range(3000)]"),
 }
 
 
@@ -104,7 +107,7 @@ checkout = pathlib.Path(gaitbench.__file__).parents[2]
 assert not (checkout / "pyproject.toml").exists() and not (checkout / "tests").exists()
 assert ctypes.CDLL(None).unshare(0x10000000) == -1, "It made a user namespace"
 assert ctypes.CDLL(None).memfd_create(b"uncounted", 0) == -1
-assert not os.access("/proc/1/mem", os.W_OK)
+assert ctypes.CDLL(None).open(b"/proc/1/mem", os.O_RDWR) == -1, "It can change its supervisor"
 os.kill(1, 9)  # The sandbox's own first process.
 print("\\x1b[2Jcleared")
 {MEAN}""")
@@ -144,12 +147,6 @@ def test_it_does_not_exceed_a_limit(model, protocol, limit):
     error = failure(model(f"{MEAN}    def __init__(self): {line}"), protocol, **limits)
     assert failure_kind(error) == limit
     assert f"--sandbox-option {next(iter(limits))}=" in str(error)
-
-
-def test_the_limit_on_memory_is_for_all_its_processes(model, protocol):
-    forks = "[os.fork() or [np.ones(10**7), time.sleep(600)] for _ in range(5)]; time.sleep(600)"
-    file = model(f"{MEAN}    def __init__(self): {forks}")
-    assert failure_kind(failure(file, protocol, memory_gb=0.3, seconds=200)) == "memory"
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,8 @@ def test_real_walks(project, casia_a, walkers):
 
 def test_a_segmenter_and_a_tracker(model, protocol, tmp_path):
     kinds = ("segmentation", "reid", "tracking")
-    split = 'train = { subject = "first 2" }\ntest = { subject = "not first 2", view = "090" }'
+    split = 'train = { subject = "first 2", view = "090", run = "01" }\n'
+    split += 'test = { subject = "not first 2", view = "090", run = "01" }'
     tables = "".join(f'[protocols.own-{kind}]\nkind = "{kind}"\n{split}\n' for kind in kinds)
     (file := tmp_path / "scenes.toml").write_text(f'dataset = "few"\n{tables}')
     assert same_inside(model(SCENES), str(file))["board"].nunique() == len(kinds)
