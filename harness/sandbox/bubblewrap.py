@@ -91,7 +91,6 @@ def environment(sandbox: Sandbox) -> dict[str, str]:
         "PATH": "/usr/bin:/bin",
         "PYTHONPATH": os.pathsep.join(map(str, [*search_path, _PLUGINS, *_user_packages()])),
         "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONUNBUFFERED": "1",
         "GOMP_SPINCOUNT": "10000",
         "HF_HUB_OFFLINE": "1",  # Otherwise a download is tried again for a long time.
     }

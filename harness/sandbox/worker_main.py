@@ -4,6 +4,7 @@ The model runs in this process, and can change any of it. So nothing here is a s
 """
 
 import errno
+import io
 import os
 import pickle
 import shutil
@@ -58,6 +59,8 @@ class _Channel:
 def serve(connection: socket.socket) -> None:
     """Answer a `Start`, and then each call, until the driver ends the sandbox."""
     connection.set_inheritable(False)
+    assert isinstance(sys.stdout, io.TextIOWrapper)
+    sys.stdout.reconfigure(line_buffering=True)  # The driver shows each piece as a line.
     channel, stream = _Channel(connection, threading.Lock()), connection.makefile("rb")
     channel.send("ready", None)
     worker = None
