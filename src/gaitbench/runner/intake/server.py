@@ -2,6 +2,7 @@
 
 import traceback
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -11,6 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import Receive, Scope, Send
 
 from ...harness.errors import GaitbenchError
 from ...harness.files import scratch
@@ -31,6 +33,7 @@ HEADERS = [
 """They are sent with every response."""
 UPLOADS_AT_ONCE = 3
 STALL_SECONDS = 60
+LINGER_SECONDS = 5
 
 
 class IntakeServer:
@@ -109,7 +112,28 @@ class IntakeServer:
             refusal = Refusal(error="unavailable", message="The intake has a problem. Try later.")
             if not isinstance(error, ClientDisconnect):
                 self._observer.say("".join(traceback.format_exception_only(error)).strip())
-        return JSONResponse(refusal.model_dump(), STATUS_CODES[refusal.error])
+        return _RefusalResponse(refusal, request)
+
+
+class _RefusalResponse(JSONResponse):
+    """A refusal that is sent at once, after which the rest of the upload is read for a while.
+
+    Closing a connection with unread bytes resets it, and a proxy may then lose the refusal.
+    """
+
+    def __init__(self, refusal: Refusal, request: Request) -> None:
+        super().__init__(refusal.model_dump(), STATUS_CODES[refusal.error])
+        self._request = request
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start = {"status": self.status_code, "headers": self.raw_headers}
+        await send({"type": "http.response.start", **start})
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        # Starlette raises RuntimeError if all of it has been read.
+        with anyio.move_on_after(LINGER_SECONDS), suppress(ClientDisconnect, RuntimeError):
+            async for _ in self._request.stream():
+                pass
+        await send({"type": "http.response.body"})
 
 
 def _token(request: Request) -> str:
