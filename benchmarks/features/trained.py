@@ -11,7 +11,7 @@ PROTOCOL = "walkers/per-view"
 
 
 def trained(bench: Bench) -> None:
-    """`pca-lda` on the built-in walkers: its weights, its embeddings, a paper's table and `redo`."""
+    """`pca-lda` on the built-in walkers: its weights and embeddings, a table and `redo`."""
     bench.first_use()
     run = running.gaitbench("submit", "pca-lda", "--json", *INLINE)
     bench.row("`submit`, with its fit", *run[:3])
