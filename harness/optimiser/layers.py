@@ -11,7 +11,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from ..identity.hooks import muted
 from .direct import DirectConvolution, Geometry
-from .small_maps import SmallMapConvolution
+from .small_maps import LONGEST_SIDE, SmallMapConvolution, count_products
 from .steps import SMALL_MAPS, WINOGRAD, StepLog
 from .weights import WeightCopy
 from .winograd.gpu import GpuWinograd
@@ -91,11 +91,13 @@ class Convolution:
         (frames, _, height, width), weight, own = shape, self.weight.values, self.geometry
         usual = weight.shape[-2:] == (KERNEL, KERNEL) and own.padding[-2:] == (1, 1)
         usual &= {*own.stride, *own.dilation, own.groups} == {1} and self.learned
-        kernels, pixels = frames * weight.numel() // KERNEL**2, height * width
-        direct = pixels * KERNEL**2
-        if not usual or kernels * direct < FEWEST_MULTIPLICATIONS:
+        kernels, direct = frames * weight.numel() // KERNEL**2, height * width * KERNEL**2
+        precise = self.dtype is torch.float32  # Both methods round too much for 16 bits.
+        if not (usual and precise) or kernels * direct < FEWEST_MULTIPLICATIONS:
             return None
-        counts = {SMALL_MAPS: pixels**2} if len(own.stride) == 2 else {}
+        counts = {}
+        if len(own.stride) == 2 and max(height, width) <= LONGEST_SIDE:
+            counts[SMALL_MAPS] = count_products(height, width)
         if self._suits_winograd():
             counts[WINOGRAD] = count_tiles(height, width) * POINTS**2
         for step, count in sorted(counts.items(), key=lambda item: item[1]):
@@ -108,8 +110,7 @@ class Convolution:
         weight = self.weight.values
         channels, is_2d = weight.shape[:2], len(self.geometry.stride) == 2
         able = math.gcd(*channels) % LANES == 0 if weight.is_cpu else is_2d
-        precise = self.dtype is torch.float32  # It rounds too much for 16 bits.
-        return able and precise and min(channels) >= WINOGRAD_CHANNELS[weight.device.type]
+        return able and min(channels) >= WINOGRAD_CHANNELS[weight.device.type]
 
     def _prepare(self, method: str | None, size: tuple[int, ...]) -> Kernel:
         weight = self.weight.values.float()

@@ -70,7 +70,7 @@ def test_3d(processor, options, step, walks):
     assert step in check_block(conv, nn.BatchNorm3d(16, affine=False), videos)
 
 
-@pytest.mark.parametrize("size", [(1, 1), (2, 2), (3, 2), (1, 5)])
+@pytest.mark.parametrize("size", [(1, 1), (2, 2), (2, 1), (1, 2)])
 def test_small_maps(processor, size):
     conv, frames = nn.Conv2d(8, 16, 3, padding=1), torch.randn(5, 8, *size)
     assert SMALL_MAPS in check_block(conv, nn.BatchNorm2d(16), frames)
