@@ -68,6 +68,7 @@ class Measured:
     cpu_ratio: float
     movement: float
     same_ranks: bool
+    optimised: bool
 
 
 def opengait_case(name: str, checkout: Path, sample: Pixels, folder: Path, chosen: Any) -> Case:
@@ -123,18 +124,22 @@ def measure(
         batch_size = worker.describe().roles["recognizer"].batch_size
         worker.load(ModelInstance(ModelSetup("recognizer", case.state), 0, None))
 
+        first = len(walks) if options.device == "cuda" else 1  # A GPU plans for each new size.
+        steps = tuple(options.steps)
+        if not worker.run(inputs[:first], batch_size, None, steps=steps).pays:
+            steps = ()  # As the preflight decides.
+
         def bare(count: int) -> Floats:
             with inference(case.model):
                 return case.bare_loop(frames[:count])
 
         def in_worker(count: int) -> Floats:
-            batch = worker.run(inputs[:count], batch_size, None, steps=tuple(options.steps))
+            batch = worker.run(inputs[:count], batch_size, None, steps=steps)
             if batch.optimiser_error:
                 print(f"The worker ran without the optimiser: {batch.optimiser_error}")
             return batch.values
 
-        first = len(walks) if options.device == "cuda" else 1  # A GPU plans for each new size.
-        bare(first), in_worker(first)
+        bare(first)
         rounds = [
             [timed(way, len(walks)) for way in (bare, in_worker)] for _ in range(options.rounds)
         ]
@@ -146,6 +151,7 @@ def measure(
         *np.median(seconds[:, 0] / seconds[:, 1], axis=0),
         preflight.change(expected, found, metric) / preflight.spacing(expected, metric),
         np.array_equal(ranks(expected), ranks(found)),
+        bool(steps),
     )
 
 
@@ -205,8 +211,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     print(f"{hardware(options.device)}, torch {torch.__version__}, threads: {options.threads}.")
     print(f"{len(walks)} walks of {options.data}, {frames:,} frames, rounds: {options.rounds}.")
     print("Movement is the largest of an embedding, as a share of the distance between walks.\n")
-    print("| Model | Bare, frames/s | Worker | Ratio | In CPU time | Movement | Ranks |")
-    print("|---|--:|--:|--:|--:|--:|---|")
+    print("| Model | Bare, frames/s | Worker | Ratio | In CPU time | Movement | Ranks | Steps |")
+    print("|---|--:|--:|--:|--:|--:|---|---|")
     ratios = {}
     for name in options.only:
         with tempfile.TemporaryDirectory(prefix="gaitbench-") as scratch:
@@ -216,7 +222,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(
             f"| {name} | {frames / found.bare:,.0f} | {frames / found.worker:,.0f} "
             f"| {found.ratio:.2f}x | {found.cpu_ratio:.2f}x | {found.movement:.0e} "
-            f"| {'the same' if found.same_ranks else '**different**'} |",
+            f"| {'the same' if found.same_ranks else '**different**'} "
+            f"| {'taken' if found.optimised else 'none'} |",
             flush=True,
         )
     if OPENGAIT.keys() <= ratios.keys():

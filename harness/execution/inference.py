@@ -169,7 +169,7 @@ class InferenceSession:
             shape=cache.spec.shape,
             steps=passed.steps,
             trusted=runner.trusted,
-            trial=(trial, np.arange(len(trial.keys))),
+            trial=(trial, passed.few),
             seconds_per_frame=max(seconds, 1e-4) / trial.lengths.sum(),
         )
         for result in runner.results(task):

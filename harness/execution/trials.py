@@ -81,6 +81,7 @@ class Preflight:
 
     Attributes:
         trial: The inputs that it runs, from the shortest to the longest.
+        few: The shortest, the middle and the longest of them.
         steps: The optimiser's steps with which the model passed.
         outputs: Outputs that may be kept as results, by their input's key.
     """
@@ -97,6 +98,7 @@ class Preflight:
         self._runner, self._traits, self.trial = runner, runner.traits, trial
         self.outputs: dict[str, OutputBatch] = {}
         self._all, problem = np.arange(len(trial.keys)), ""
+        self.few = np.unique(self._all[[0, len(self._all) // 2, -1]])
         offered = (tuple(step for step in steps if step in allowed) for steps in FALLBACKS)
         for steps in dict.fromkeys(offered if runner.status.has_torch else [()]):
             self.steps = steps
@@ -133,15 +135,14 @@ class Preflight:
         self._first, self._spacing = first.split(), trial.spacing(first.values, metric)
         precision, size = self._traits.precision, self._traits.batch_size
         self._tolerance = trial.tolerance(first.values, metric, precision, runner.status.device)
-        few = np.unique(self._all[[0, len(self._all) // 2, -1]])
         if self.steps:
-            change = self._change(few, runner.run_alone(trial.trial(few), ()).values)
+            change = self._change(self.few, runner.run_alone(trial.trial(self.few), ()).values)
             if change > trial.optimiser_tolerance(first.values, metric, precision):
                 raise self._error(change, "from the plain model's")
         repeated = self._rerun("repeat", np.unique(self._all[[0, -1]]))
         # Each input's rerun is on a new instance and in another order, so it shows either cause.
         runner.load = replace(runner.load)
-        rebuilt = self._rerun("instance", (self._all if size == 1 else few)[::-1])
+        rebuilt = self._rerun("instance", (self._all if size == 1 else self.few)[::-1])
         if size > 1:
             # First the shortest beside the longest, then neighbours in reverse.
             mixed = np.argsort(np.minimum(2 * self._all, 2 * self._all[::-1] + 1))
