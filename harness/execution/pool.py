@@ -1,9 +1,9 @@
-"""The interface of a pool of workers, and the pool that runs in the calling process."""
+"""The interface of a pool of workers, and the pools that have one worker here."""
 
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -89,38 +89,22 @@ class Backend(ABC):
     def pool(self, source: Source, needs: Needs, observer: Observer) -> WorkerPool: ...
 
 
-class InlinePool(WorkerPool):
-    """One worker in the calling process, where a debugger works. It has no time limit."""
+class SerialPool(WorkerPool):
+    """A pool of one worker on this machine, which the calling thread gives one call at a time."""
 
-    def __init__(
-        self,
-        source: Source,
-        needs: Needs,
-        observer: Observer,
-        build: Callable[[Source, WorkerEnv], Worker] = Worker,
-    ) -> None:
-        device = "cuda" if needs.gpus != 0 and count_gpus() else "cpu"
-        self.summary = f"this process, on the {'GPU' if device == 'cuda' else 'CPU'}"
+    def __init__(self) -> None:
         if (cores := count_cores()) < count_visible_cores():
             self.threads = cores
-        self._observer, self._cancelled = observer, False
+        self._cancelled = False
         self._load: ModelInstance | None = None
-        self._scratch = ExitStack()
-        folder = self._scratch.enter_context(scratch.temporary())
-        env = WorkerEnv(device, home(), folder, needs.requirements)
-        self._worker = build(source, env)
 
     def perform(self, task: Task) -> Iterator[Any]:
         results: list[Any] = []
         task.emit = results.append
         while call := task.take(WorkerSlot(self)):
             self.check()
-            if task.load and task.load is not self._load:
-                self._worker.load(task.load)
-                self._load = task.load
             try:
-                with self._copying_output():
-                    result = self._run(task, call.work)
+                result = self._answer(task, call.work)
             except GaitbenchError as error:
                 self.check()
                 result = error
@@ -130,9 +114,6 @@ class InlinePool(WorkerPool):
                     raise item
                 yield item
 
-    def require(self, needs: Needs) -> None:
-        pass
-
     def check(self) -> None:
         if self._cancelled:
             raise CancelledError
@@ -140,22 +121,52 @@ class InlinePool(WorkerPool):
     def cancel(self) -> None:
         self._cancelled = True
 
+    @abstractmethod
+    def _answer(self, task: Task, work: Work) -> object:
+        """Run one of a task's calls, and return its result."""
+
+    def _change_to(self, load: ModelInstance | None) -> ModelInstance | None:
+        """Return the model to send with a call, or None if the worker holds it."""
+        if load is None or load is self._load:
+            return None
+        self._load = load
+        return load
+
+
+class InlinePool(SerialPool):
+    """One worker in the calling process, where a debugger works. It has no time limit."""
+
+    def __init__(
+        self,
+        source: Source,
+        needs: Needs,
+        observer: Observer,
+        build: Callable[[Source, WorkerEnv], Worker] = Worker,
+    ) -> None:
+        super().__init__()
+        device = "cuda" if needs.gpus != 0 and count_gpus() else "cpu"
+        self.summary = f"this process, on the {'GPU' if device == 'cuda' else 'CPU'}"
+        self._observer, self._scratch = observer, ExitStack()
+        folder = self._scratch.enter_context(scratch.temporary())
+        self._worker = build(source, WorkerEnv(device, home(), folder, needs.requirements))
+
+    def require(self, needs: Needs) -> None:
+        pass
+
     def close(self) -> None:
         with self._scratch:
             self._worker.close()
 
-    def _run(self, task: Task, work: Work) -> object:
-        if not isinstance(work, FitCall):
-            return work(self._worker)
-        assert isinstance(task, FitTask)
-        return self._worker.fit(work.examples, work.folder, task.listen)
-
-    @contextmanager
-    def _copying_output(self) -> Iterator[None]:
+    def _answer(self, task: Task, work: Work) -> object:
+        if load := self._change_to(task.load):
+            self._worker.load(load)
         out: Any = _Tee(sys.stdout, self._observer)
         err: Any = _Tee(sys.stderr, self._observer)
         with redirect_stdout(out), redirect_stderr(err):
-            yield
+            if not isinstance(work, FitCall):
+                return work(self._worker)
+            assert isinstance(task, FitTask)
+            return self._worker.fit(work.examples, work.folder, task.listen)
 
 
 class _Tee:

@@ -3,7 +3,7 @@
 import inspect
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from enum import IntEnum, auto
 from pathlib import Path
@@ -14,14 +14,14 @@ import xxhash
 
 from ..arrays import Floats, Ints
 from ..errors import GaitbenchError
-from ..execution.failures import CancelledError, ModelError
+from ..execution.failures import ModelError
 from ..execution.messages import ClipInput, FitResult, ModelInstance, ModelSetup, OutputBatch, State
 from ..execution.methods import Method, bind
-from ..execution.pool import Backend, WorkerPool
-from ..execution.tasks import FitCall, FitTask, Task, Work, WorkerSlot
+from ..execution.pool import Backend, SerialPool, WorkerPool
+from ..execution.tasks import FitCall, FitTask, Task, Work
 from ..execution.worker.worker import FitListener, Worker
 from ..files import scratch
-from ..machine import count_cores, count_visible_cores, has_gpu_driver
+from ..machine import has_gpu_driver
 from ..observer import Observer
 from ..optimiser.steps import STEPS
 from ..plugin.needs import Needs
@@ -52,7 +52,7 @@ class _Reveals(IntEnum):
     """Which outputs are compared with which."""
 
 
-class SandboxPool(WorkerPool):
+class SandboxPool(SerialPool):
     """One worker in a sandbox, with a cache that lasts only as long as the job.
 
     A model can remember whatever it has seen. So it gets a new sandbox whenever its old one has
@@ -68,17 +68,15 @@ class SandboxPool(WorkerPool):
         parent: Path | None = None,
     ) -> None:
         """Copy the model's files into a new folder in `parent`, or by default in the home."""
+        super().__init__()
         bubblewrap.find_bubblewrap()
         self._source, self._sandbox = source, replace(sandbox, gpu=sandbox.gpu and needs.gpus != 0)
         self.summary = f"a sandbox, on the {'GPU' if self._sandbox.gpu else 'CPU'}"
         if self._sandbox.gpu and not has_gpu_driver():
             raise NoSandboxError("This machine has no GPU for the sandbox. Leave gpu=true out.")
-        if (cores := count_cores()) < count_visible_cores():
-            self.threads = cores
-        self._cancelled, self._requirements = False, needs.requirements
+        self._requirements = needs.requirements
         self._budget = Budget(sandbox, observer.printed, self.check)
         self._process: SandboxProcess | None = None
-        self._load: ModelInstance | None = None
         self._packages: list[str] | None = None
         self._description: Description | None = None
         self._states, self._revealed = list[State](), _Reveals.PIXELS
@@ -96,42 +94,19 @@ class SandboxPool(WorkerPool):
             stack.callback(self._stop)
             self._open = stack.pop_all()
 
-    def perform(self, task: Task) -> Iterator[Any]:
-        results: list[Any] = []
-        task.emit = results.append
-        listen = task.listen if isinstance(task, FitTask) else None
-        while call := task.take(WorkerSlot(self)):
-            try:
-                with self._stopping_on_failure():
-                    result = self._answer(call.work, task.load, listen)
-            except GaitbenchError as error:
-                result = error
-            task.finish(call, result, self)
-            while results:
-                if isinstance(item := results.pop(0), BaseException):
-                    raise item
-                yield item
-
     def require(self, needs: Needs) -> None:
         if not set(needs.requirements) <= set(self._requirements):  # Its code computes them.
             self._requirements = (*self._requirements, *needs.requirements)
             self._packages = None
             self._stop()
 
-    def check(self) -> None:
-        if self._cancelled:
-            raise CancelledError
-
-    def cancel(self) -> None:
-        self._cancelled = True
-
     def close(self) -> None:
         self._open.close()
 
-    @contextmanager
-    def _stopping_on_failure(self) -> Iterator[None]:
+    def _answer(self, task: Task, work: Work) -> object:
+        """Return a call's checked result. After any failure, the sandbox is stopped."""
         try:
-            yield
+            return self._result(work, task.load, task.listen if isinstance(task, FitTask) else None)
         except MalformedError as error:
             self._stop()
             name = self._source.path.name
@@ -140,7 +115,7 @@ class SandboxPool(WorkerPool):
             self._stop()
             raise
 
-    def _answer(self, work: Work, load: ModelInstance | None, listen: FitListener | None) -> Any:
+    def _result(self, work: Work, load: ModelInstance | None, listen: FitListener | None) -> Any:
         self._budget.spend()
         if isinstance(work, FitCall):
             assert load
@@ -232,13 +207,6 @@ class SandboxPool(WorkerPool):
         if not self._process:
             self._start()
         self._states, self._revealed = states, reveals
-
-    def _change_to(self, load: ModelInstance | None) -> ModelInstance | None:
-        """Return the model to send with a call, or None if the worker holds it."""
-        if load is None or load is self._load:
-            return None
-        self._load = load
-        return load
 
     def _start(self) -> None:
         if self._packages is None:
