@@ -11,6 +11,7 @@ import gaitbench
 from gaitbench import GaitbenchError
 from gaitbench.harness.results.attempts import load_attempts
 from gaitbench.harness.results.entries import load_entries
+from gaitbench.protocols.protocol import one_protocol
 from gaitbench.runner.intake import job, plan, start
 from gaitbench.runner.intake.messages import FAILURES
 from gaitbench.runner.intake.publish import team_submission
@@ -45,6 +46,13 @@ class Chatty(Recognizer):
     def embed(self, walk):
         return walk.silhouettes.mean(axis=0).ravel()
 '''
+BROKEN_TRACKER = """
+from gaitbench import Tracker
+
+class Broken(Tracker):
+    def track(self, clip):
+        raise ValueError("A mistake in track")
+"""
 SEEN, PRIVATE = b"saw270walks", b"secret recipe"
 
 
@@ -173,6 +181,30 @@ def test_a_failed_trial_shows_its_log_and_is_no_entry(home, tmp_path):
     assert "FileNotFoundError" in log
     assert "owner's notes" not in log
     assert str(home) not in log
+
+
+def test_the_trial_runs_the_class_that_the_real_run_needs():
+    with http_only(["walkers/tracking"]) as url:
+        team = Team.new(url, "Team")
+        entry = scored(team, CHATTY + BROKEN_TRACKER)
+        log = team.get(f"api/entries/{entry['id']}/log").text
+    assert (entry["error"], entry["counted"]) == ("trial", False)
+    assert "A mistake in track" in log
+
+
+@pytest.mark.parametrize(
+    ("real", "trial"),
+    [
+        ("casia-b/lt", "per-view"),
+        ("sustech1k/camera-lidar", "per-view"),
+        ("casia-b/view", "view"),
+        ("casia-a/multi-to-multi", "multi-to-multi"),
+        ("penn-fudan/segmentation", "segmentation"),
+        ("casia-a/reid", "reid"),
+    ],
+)
+def test_each_kind_of_protocol_has_its_own_trial(real, trial):
+    assert plan.trial_protocol(one_protocol(real)) == f"walkers/{trial}"
 
 
 def test_a_model_that_does_not_suit_the_protocols_costs_no_entry(monkeypatch):

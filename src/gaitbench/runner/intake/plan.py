@@ -8,6 +8,9 @@ from ...harness.observer import Observer
 from ...harness.sandbox.probe import check_sandbox
 from ...harness.sandbox.settings import Sandbox
 from ...protocols.competition.storage import CompetitionStorage
+from ...protocols.dataset_protocols import catalog
+from ...protocols.kinds.walks.cross_input import CrossInput
+from ...protocols.protocol import BUILT_IN_DATA, Protocol, protocols_of
 from ...protocols.split import InapplicableError
 from ..planning import Planner
 from .messages import IntakeInfo
@@ -57,6 +60,8 @@ def plan_intake(
             )
         names.append(protocol.name)
         target.protocols += absolute_files([str(protocol.file or protocol.name)])
+        if (trial := trial_protocol(protocol)) and trial not in target.trials:
+            target.trials.append(trial)
     target.protocols, accepts = list(dict.fromkeys(target.protocols)), CODE
     if competition:
         key, accepts = CompetitionStorage(competition).key(), CODE + CSV if code else CSV
@@ -75,3 +80,15 @@ def plan_intake(
         leaderboard=None,
     )
     return Intake(info, target)
+
+
+def trial_protocol(real: Protocol) -> str | None:
+    """Return the protocol of the walkers that calls the same methods of a model as a real one."""
+    alike = [
+        one
+        for one in protocols_of(BUILT_IN_DATA, catalog()[BUILT_IN_DATA])
+        # The walkers' cross-input protocol would refuse a model for two other inputs.
+        if one.kind.roles == real.kind.roles and not isinstance(one.kind, CrossInput)
+    ]
+    alike.sort(key=lambda one: (type(one.kind) is not type(real.kind), one.key != real.key))
+    return alike[0].name if alike else None

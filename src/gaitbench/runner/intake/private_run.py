@@ -79,7 +79,7 @@ def run_request(
     files = ModelFiles.in_folder(folder / MODEL_FOLDER)
     return RunRequest(
         folder / MODEL_FOLDER / job.main,
-        [] if trial else job.target.protocols,
+        job.target.trials if trial else job.target.protocols,
         job.parameters,
         train_on=[] if trial or job.weights else job.target.train_on,
         in_suite=True,  # So that `train_on` applies only to a model that has a `fit`.

@@ -21,10 +21,12 @@ class Target(BaseModel):
 
     Attributes:
         protocols: Names, and the absolute paths of TOML files. A competition has none.
+        trials: The protocols of the walkers that stand for those. With none, the default ones.
         sandbox: The arguments of `Sandbox`.
     """
 
     protocols: list[str] = []
+    trials: list[str] = []
     competition: str | None = None
     train_on: list[str] = []
     sandbox: dict[str, Any] = {}
