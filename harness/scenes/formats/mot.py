@@ -98,7 +98,7 @@ def _parse(file: File) -> Floats:
     """Return `[boxes, 11]`: the line's number, how many fields it has, and the first nine."""
     numbers = array("d")
     for number, line in enumerate(read_lines(file), 1):
-        if not (line := line.strip().rstrip(",")):
+        if not (line := line.strip().rstrip(',;" \t')):  # Spreadsheets add empty columns.
             continue
         fields = line.split(";" if ";" in line else "," if "," in line else None)
         values: list[float] = []

@@ -157,6 +157,16 @@ def test_wholly_hidden_people_are_no_crops_and_are_counted(root, model, no_mlflo
     assert submit(file, "unmeasured/reid").loc["rank1/market", "value"] == 3 / 4
 
 
+@pytest.mark.parametrize(
+    ("separator", "end"), [(",", ","), (";", ";"), (", ", ", ,"), (",", ',""')]
+)
+def test_empty_columns_after_the_visibility_do_not_hide_it(tmp_path, separator, end):
+    lines = ["1 1 3 3 12 24 1 1 0.5", "1 2 3 3 12 24 1 1 0", ""]
+    file = tmp_path / "gt.txt"
+    file.write_text("".join(f"{line.replace(' ', separator)}{end}\n" for line in lines))
+    assert read_mot(file, truth=True)["hidden"].tolist() == [False, True]
+
+
 @pytest.mark.parametrize("bug", [KeyError, FileNotFoundError])
 def test_a_bug_in_detecting_a_layout_is_not_swallowed(root, monkeypatch, bug):
     def broken(self, marker):
