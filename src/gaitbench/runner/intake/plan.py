@@ -60,7 +60,7 @@ def plan_intake(
             )
         names.append(protocol.name)
         target.protocols += absolute_files([str(protocol.file or protocol.name)])
-        if (trial := trial_protocol(protocol)) and trial not in target.trials:
+        if trial := trial_protocol(protocol):
             target.trials.append(trial)
     target.protocols, accepts = list(dict.fromkeys(target.protocols)), CODE
     if competition:
@@ -83,7 +83,7 @@ def plan_intake(
 
 
 def trial_protocol(real: Protocol) -> str | None:
-    """Return the protocol of the walkers that calls the same methods of a model as a real one."""
+    """Return the walkers' protocol that is most like a real one, if any takes the same models."""
     alike = [
         one
         for one in protocols_of(BUILT_IN_DATA, catalog()[BUILT_IN_DATA])

@@ -21,7 +21,7 @@ class Target(BaseModel):
 
     Attributes:
         protocols: Names, and the absolute paths of TOML files. A competition has none.
-        trials: The protocols of the walkers that stand for those. With none, the default ones.
+        trials: The walkers' protocols that the trial uses. If empty, it uses the default ones.
         sandbox: The arguments of `Sandbox`.
     """
 
